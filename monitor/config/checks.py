@@ -1,0 +1,173 @@
+"""Mistakes that only show when settings are seen together."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from monitor.config.schema import Config, ModelSettings, Reading, Receiver, Rule
+from monitor.stats.metrics import MODEL_METRICS, METRICS
+from monitor.text import fold, quoted, suggestion
+
+Location = tuple[str | int, ...]
+
+_KEYS_OF_KIND = {
+    "metric": {"window", "below", "above", "min_events", "for_"},
+    "spike": {"baseline", "false_alarm_every", "step"},
+    "silent_for": set(),
+}
+_OWN_LABELS = {"alert", "alertname", "severity", "model", "class", "field", "segment"}
+_OWN_LABELS |= {"state", "name", "text", "job", "instance"}
+
+
+class Mistake(NamedTuple):
+    location: Location
+    message: str
+
+
+def find_mistakes(config: Config) -> Iterator[Mistake]:
+    yield from _under((), _in_model(config, config))
+    for name, own in config.models.items():
+        yield from _under(("models", name), _in_model(own, config.settings_of(name)))
+    for index, rule in enumerate(config.alerts):
+        yield from _under(("alerts", index), _in_rule(rule, config, config.alerts[:index]))
+    yield from _in_reading(config)
+    for index, source in enumerate(config.sources):
+        yield from _under(("sources", index), _in_reading(source))
+        if not source.file:
+            yield Mistake(("sources", index), "a source needs `file`")
+        if source.model and not config.takes(source.model):
+            yield Mistake(("sources", index, "model"), _no_such_model(source.model, config))
+    for index, receiver in enumerate(config.notify):
+        yield from _under(("notify", index), _in_receiver(receiver))
+    if config.auth.token is not None and not config.auth.token.get_secret_value().strip():
+        yield Mistake(("auth", "token"), "the token is empty; give one or remove the key")
+    if config.auth.protect_reads and config.auth.token is None:
+        yield Mistake(("auth", "protect_reads"), "needs a `token` beside it")
+
+
+def _under(parent: Location, mistakes: Iterator[Mistake]) -> Iterator[Mistake]:
+    return (Mistake((*parent, *location), message) for location, message in mistakes)
+
+
+def _no_such_model(name: str, config: Config) -> str:
+    return f"there is no model {quoted(name)}; {suggestion(name, config.models)}"
+
+
+def _in_model(own: ModelSettings, settings: ModelSettings) -> Iterator[Mistake]:
+    if own.classes and own.positive:
+        yield Mistake(("positive",), "give `positive` for a binary model or `classes`, not both")
+    if own.negative and not settings.positive:
+        yield Mistake(("negative",), "needs `positive` beside it")
+    if own.negative and own.negative == settings.positive:
+        yield Mistake(("negative",), "is the same as `positive`; name the other class")
+    if settings.classes and settings.unlabeled and (own.classes or own.unlabeled):
+        yield Mistake(("unlabeled",), "is for binary models: with `classes`, none is the negative")
+    windows = [window.definition for window in own.windows]
+    lists = {"classes": own.classes or [], "segments": own.segments, "features": own.features}
+    for key, names in {**lists, "windows": windows}.items():
+        for index, name in enumerate(names):
+            if name in names[:index]:
+                yield Mistake((key, index), "repeats an earlier entry; remove it")
+
+
+def _in_rule(rule: Rule, config: Config, earlier: list[Rule]) -> Iterator[Mistake]:
+    kinds = [kind for kind in _KEYS_OF_KIND if getattr(rule, kind) is not None]
+    if len(kinds) != 1:
+        yield Mistake((), "a rule needs exactly one of `metric`, `spike` and `silent_for`")
+        return
+    for kind, keys in _KEYS_OF_KIND.items():
+        for key in sorted(keys & rule.model_fields_set) if kind not in kinds else ():
+            yield Mistake((key.rstrip("_"),), f"belongs in a rule with `{kind}`; remove it here")
+    for other in earlier:
+        if other.name == rule.name and (other.model == rule.model or not other.model or not rule.model):
+            yield Mistake(("name",), f"an earlier rule is also called {quoted(rule.name)}; rename one")
+    for name in rule.labels:
+        if name in _OWN_LABELS or not re.fullmatch(r"(?!__)[a-zA-Z_]\w*", name, re.ASCII):
+            fix = "use letters, digits and _, and none of " + ", ".join(sorted(_OWN_LABELS))
+            yield Mistake(("labels", name), f"cannot be a label's name; {fix}")
+    if rule.baseline is not None and not 0 < rule.baseline < 1:
+        yield Mistake(("baseline",), "is a rate above 0 and below 1" + _as_percent(rule.baseline))
+    if rule.model and not config.takes(rule.model):
+        yield Mistake(("model",), _no_such_model(rule.model, config))
+        return
+    names = [rule.model] if rule.model else list(config.models) or [""]
+    models = [config.settings_of(name) for name in names]
+    found = [*_in_scope(rule, models), *(_in_threshold(rule, models) if rule.metric else ())]
+    yield from found
+    if not found and not any(rule in config.rules_of(name) for name in names):
+        yield Mistake((), "no one model has this rule's window, class and `per` field together")
+
+
+def _in_scope(rule: Rule, models: list[ModelSettings]) -> Iterator[Mistake]:
+    fields = [field for model in models for field in model.segments]
+    if rule.per and rule.per not in fields:
+        fix = suggestion(rule.per, fields) if fields else f"add `segments: [{rule.per}]`"
+        yield Mistake(("per",), f"{quoted(rule.per)} is not among the `segments`; {fix}")
+    classes = [name for model in models for name in model.reported_classes]
+    if rule.class_ and (rule.silent_for or rule.metric in MODEL_METRICS):
+        yield Mistake(("class",), "this rule covers all classes together; remove it")
+    elif rule.class_ and rule.class_ not in classes:
+        fix = suggestion(rule.class_, classes)
+        yield Mistake(("class",), f"there is no class {quoted(rule.class_)}; {fix}")
+
+
+def _in_threshold(rule: Rule, models: list[ModelSettings]) -> Iterator[Mistake]:
+    windows = {window.definition: window.name for model in models for window in model.windows}
+    choices = f"add it to `windows` or use one of: {', '.join(windows.values())}"
+    if rule.window is None:
+        yield Mistake((), f"needs a `window`, one of: {', '.join(windows.values())}")
+    elif rule.window.definition not in windows:
+        yield Mistake(("window",), f"there is no window {quoted(rule.window.name)}; {choices}")
+    elif rule.window.count and rule.min_events > rule.window.count:
+        yield Mistake(("min_events",), f"is more than the window of {rule.window.name} can hold")
+    name = rule.metric or ""
+    if name not in METRICS:
+        yield Mistake(("metric",), f"there is no metric {quoted(name)}; {suggestion(name, METRICS)}")
+        return
+    if name == "fbeta" and not all(model.beta for model in models):
+        yield Mistake(("metric",), "fbeta needs the model's `beta` setting")
+    if rule.below is None and rule.above is None:
+        yield Mistake((), "needs `below` or `above`")
+    if rule.below is not None and rule.above is not None and rule.below > rule.above:
+        yield Mistake(("below",), "is more than `above`, so the rule would always fire; swap them")
+    lowest = METRICS[name].lowest
+    for key, limit, never in (("below", rule.below, lowest), ("above", rule.above, 1)):
+        if limit is not None and (not lowest <= limit <= 1 or limit == never):
+            effect = "so this can never fire" if limit == never else f"not {limit:g}"
+            yield Mistake((key,), f"{name} runs from {lowest:g} to 1, {effect}{_as_percent(limit)}")
+
+
+def _as_percent(number: float) -> str:
+    return f"; did you mean {number / 100:g}?" if 1 < number <= 100 else ""
+
+
+def _in_reading(reading: Reading) -> Iterator[Mistake]:
+    if reading.encoding:
+        try:
+            codecs.getincrementaldecoder(reading.encoding)
+            "".encode(reading.encoding)
+        except (LookupError, ValueError):
+            yield Mistake(("encoding",), "is no encoding; examples are utf-8, utf-16 and cp1252")
+    delimiter = reading.delimiter
+    if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
+        yield Mistake(("delimiter",), 'must be one character, such as ";" or "\\t"')
+
+
+def _in_receiver(receiver: Receiver) -> Iterator[Mistake]:
+    if (receiver.webhook is None) == (receiver.apprise is None):
+        yield Mistake((), "needs exactly one of `webhook` and `apprise`")
+    if receiver.webhook is not None and not _is_web_address(receiver.webhook.get_secret_value()):
+        yield Mistake(("webhook",), "must be a URL that starts with http:// or https://")
+    if receiver.apprise is not None and not find_spec("apprise"):
+        yield Mistake(("apprise",), "needs Apprise; install the monitor with its `notify` extra")
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return fold(parts.scheme) in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

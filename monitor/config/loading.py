@@ -1,0 +1,170 @@
+"""From a file and flags to a valid config, or to a list of everything that is wrong with them."""
+
+import glob
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from monitor.config.checks import Location, Mistake, find_mistakes
+from monitor.config.document import Document
+from monitor.config.schema import Config, ModelSettings, Reading
+from monitor.errors import MonitorError
+from monitor.text import listed, printable, quoted, suggestion
+
+_FLAG_OF = {"segments": "segment", "windows": "window", "features": "feature"}
+_EXPECTED = {
+    "float_parsing": "a number, such as 0.8",
+    "finite_number": "a finite number",
+    "int_parsing": "a whole number",
+    "bool_parsing": "true or false",
+    "string_type": "a single value",
+    "list_type": "a list, such as [a, b]",
+    "dict_type": "keys with values (`name: value`)",
+    "model_type": "keys with values (`name: value`)",
+}
+
+
+def load_config(path: Path | None, flags: Mapping[str, Any] | None = None) -> Config:
+    """`flags` are top-level settings that win over the file's, also inside models and sources."""
+    document = Document(path) if path else None
+    data = _overridden(document.data if document else {}, flags or {})
+    config, mistakes = _validated(data, document.mistakes if document else [])
+    if mistakes:
+        lines = sorted({_describe(mistake, document, flags or {}) for mistake in mistakes})
+        raise MonitorError("\n".join(text for _, text in lines))
+    return _relative_to(path.parent, config, flags or {}) if path else config
+
+
+def config_of(settings: Mapping[str, Any]) -> Config:
+    """A config from keys and values given in Python."""
+    config, mistakes = _validated(_overridden(dict(settings), {}), [])
+    if mistakes:
+        raise MonitorError("\n".join(f"{_dotted(at)}: {message}" for at, message in mistakes))
+    return config
+
+
+def _overridden(data: dict[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
+    def apply(section: Any, keys: Any) -> Any:
+        if not isinstance(section, dict):
+            return section
+        given = {key: value for key, value in flags.items() if key in keys}
+        if given.keys() & {"positive", "classes"}:
+            rivals = ("positive", "negative", "classes")
+            section = {key: value for key, value in section.items() if key not in rivals}
+        if "fields" in given and isinstance(section.get("fields"), dict):
+            given["fields"] = section["fields"] | given["fields"]
+        return section | given
+
+    data = apply(data, Config.model_fields)
+    if isinstance(models := data.get("models"), dict):
+        keys = ModelSettings.model_fields
+        data["models"] = {name: apply(model, keys) for name, model in models.items()}
+    if isinstance(sources := data.get("sources"), list):
+        data["sources"] = [apply(source, {*Reading.model_fields, "fields"}) for source in sources]
+    return data
+
+
+def _validated(data: dict[str, Any], known: list[Mistake]) -> tuple[Config, list[Mistake]]:
+    """Sets wrong values aside and goes on, so that one run finds every mistake."""
+    mistakes = list(known)
+    try:
+        config = Config.model_validate(data)
+    except ValidationError as error:
+        mistakes += [Mistake(detail["loc"], _explain(detail)) for detail in error.errors()]
+        config = _without_mistakes(data)
+    # What a value that was set aside makes wrong in turn is no mistake of its own.
+    spoiled = {location[:2] for location, _ in mistakes}
+    return config, mistakes + [m for m in find_mistakes(config) if m.location[:2] not in spoiled]
+
+
+def _without_mistakes(data: dict[str, Any]) -> Config:
+    stand_ins = {
+        "alerts": lambda index: {"name": f"#{index}", "silent_for": "1s"},
+        "sources": lambda _: {},
+        "notify": lambda _: {},
+    }
+    while True:
+        try:
+            return Config.model_validate(data)
+        except ValidationError as error:
+            location = error.errors()[0]["loc"]
+        top = str(location[0])
+        if top in stand_ins and len(location) > 1:  # keep the later entries at their indexes
+            data[top] = list(data[top])
+            data[top][location[1]] = stand_ins[top](location[1])
+        elif top == "models" and len(location) > 2 and location[2] != "[key]":
+            model = data[top][location[1]]
+            data[top][location[1]] = {k: v for k, v in model.items() if k != location[2]}
+        else:
+            del data[location[0]]
+
+
+def _explain(detail: ErrorDetails) -> str:
+    kind, value, context = detail["type"], detail["input"], detail.get("ctx", {})
+    if kind == "extra_forbidden":
+        return "unknown key; " + suggestion(str(detail["loc"][-1]), _keys_at(detail["loc"][:-1]))
+    if kind == "missing":
+        return "is missing; add it"
+    if kind == "value_error":
+        return str(context["error"])
+    if kind == "literal_error":
+        options = str(context["expected"]).replace(" or ", ", ").split(", ")
+        fix = suggestion(str(value), [option.strip("'") for option in options])
+        return f"cannot be {quoted(str(value))}; {fix}"
+    if kind in _EXPECTED:
+        is_shown = isinstance(value, str) and kind.endswith(("parsing", "number"))
+        return f"must be {_EXPECTED[kind]}" + (f", not {quoted(value)}" if is_shown else "")
+    message = detail["msg"].replace(" after validation", "")
+    return message.partition(" ")[2] if " should " in message else message
+
+
+def _keys_at(location: Location) -> list[str]:
+    section: type[BaseModel] = Config
+    steps = iter(location)
+    for step in steps:
+        if isinstance(step, str):
+            annotation = section.model_fields[step].annotation
+            kinds = [annotation, *get_args(annotation)]
+            section = next(k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel))
+            if step == "models":
+                next(steps, None)
+    return [field.alias or name for name, field in section.model_fields.items()]
+
+
+def _dotted(location: Location) -> str:
+    steps = [f"[{step}]" if isinstance(step, int) else f".{step}" for step in location]
+    return printable("".join(steps).removeprefix("."))
+
+
+def _describe(
+    mistake: Mistake, document: Document | None, flags: Mapping[str, Any]
+) -> tuple[int, str]:
+    location, message = mistake
+    own = location[2:] if location[:1] in (("models",), ("sources",)) else location
+    key = str(own[0]) if own else ""
+    is_flag = key in flags and (key != "fields" or own[-1] in flags["fields"])
+    if is_flag or document is None:
+        name = str(own[-1]) if key == "fields" else _FLAG_OF.get(key, key)
+        return 0, f"--{listed([name]).replace('_', '-')}: {message}"
+    for secret, variable in document.secrets.items():
+        message = message.replace(quoted(secret), variable)
+    line = document.line_of(location)
+    return line, f"{document.path}:{line}: {_dotted(location)}: {message}"
+
+
+def _relative_to(folder: Path, config: Config, flags: Mapping[str, Any]) -> Config:
+    """Paths in a file are relative to that file."""
+    base = Path(glob.escape(str(folder)))
+    sources = [
+        source.model_copy(update={"file": str(base / Path(source.file).expanduser())})
+        if source.file and source.file != "-"
+        else source
+        for source in config.sources
+    ]
+    state_dir = config.state_dir
+    if state_dir and "state_dir" not in flags:
+        state_dir = folder / state_dir.expanduser()
+    return config.model_copy(update={"sources": sources, "state_dir": state_dir})

@@ -1,0 +1,118 @@
+"""The kinds of value that settings take. YAML scalars arrive as text and are converted here."""
+
+import ipaddress
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    StringConstraints,
+)
+
+from monitor.text import quoted
+from monitor.times import DAY, SECOND, parse_duration
+
+LONGEST_COUNT_WINDOW = 10_000_000
+LONGEST_NAME = 200
+_LONGEST_DURATION = 36_500 * DAY
+
+
+@dataclass(frozen=True)
+class Span:
+    """A length of time, a number of events, or neither: everything."""
+
+    name: str
+    duration: int | None = None
+    count: int | None = None
+
+    @property
+    def definition(self) -> str:
+        """The same for two spellings of one span, such as `60m` and `1h`."""
+        if self.duration:
+            return f"{self.duration}us"
+        return str(self.count or "all")
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _duration(value: Any) -> int:
+    text = str(value).strip()
+    length = 0 if text == "0" else parse_duration(text)
+    if length is None:
+        raise ValueError(f"{quoted(text)} is not a duration; give a unit, as in 30s, 5m, 12h or 7d")
+    if length > _LONGEST_DURATION:
+        raise ValueError(f"{quoted(text)} is longer than the limit of 100 years")
+    return length
+
+
+def _span(value: Any, forms: str) -> Span:
+    text = value.name if isinstance(value, Span) else str(value).strip()
+    if re.fullmatch(r"[0-9][0-9_]{0,17}", text) and int(text.replace("_", "")):
+        return Span(text, count=int(text.replace("_", "")))
+    if not parse_duration(text):
+        raise ValueError(f"{quoted(text)} is not {forms}")
+    return Span(text, duration=_duration(text))
+
+
+def parse_window(value: Any) -> Span:
+    if value in ("all", Span("all")):
+        return Span("all")
+    span = _span(value, "a window; write a duration (5m, 24h), a count of events (10000) or all")
+    if span.count and span.count > LONGEST_COUNT_WINDOW:
+        raise ValueError(f"a count window holds at most {LONGEST_COUNT_WINDOW:,}; use a duration")
+    if span.duration and span.duration < SECOND:
+        raise ValueError("a time window is at least 1s long")
+    return span
+
+
+def _budget(value: Any) -> Span:
+    return _span(value, "a budget; write a number of labeled cases (50000) or a duration (30d)")
+
+
+def parse_address(value: Any) -> Address:
+    host, colon, port = str(value).rpartition(":")
+    if not (colon and port.isdecimal() and int(port) < 65536):
+        raise ValueError(f"{quoted(str(value))} is not HOST:PORT; write it as 127.0.0.1:10910")
+    return Address(host.strip("[]") or "0.0.0.0", int(port))
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+def _above_zero(length: int) -> int:
+    if not length:
+        raise ValueError("must be longer than 0s")
+    return length
+
+
+_by_name = PlainSerializer(lambda span: span.name)
+
+Duration = Annotated[int, PlainValidator(_duration), PlainSerializer(lambda us: f"{us / 1e6:f}s")]
+Period = Annotated[Duration, AfterValidator(_above_zero)]
+Window = Annotated[Span, PlainValidator(parse_window), _by_name]
+Budget = Annotated[Span, PlainValidator(_budget), _by_name]
+Listen = Annotated[Address, PlainValidator(parse_address), PlainSerializer(str)]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=LONGEST_NAME)]
+Number = Annotated[float, Field(allow_inf_nan=False)]
+Positive = Annotated[Number, Field(gt=0)]
+OneOrMore = BeforeValidator(_as_list)

@@ -1,0 +1,1 @@
+"""Pure mathematics: counts, histograms, rates, intervals and the spike test."""

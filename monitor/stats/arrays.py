@@ -1,0 +1,35 @@
+"""Array types, and the few operations on sorted runs that everything else shares."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.signedinteger[Any]]
+Bools = NDArray[np.bool_]
+
+
+def run_starts(values: Ints) -> Ints:
+    """Where each run of equal values begins."""
+    changed = np.ones(len(values), dtype=bool)
+    np.not_equal(values[1:], values[:-1], out=changed[1:])
+    return np.flatnonzero(changed)
+
+
+def running_sums(values: Ints, groups: Ints) -> Ints:
+    """Cumulative sums that start again in each run of `groups`."""
+    sums = np.cumsum(values)
+    starts = run_starts(groups)
+    before = (sums - values)[starts]
+    return sums - np.repeat(before, np.diff(starts, append=len(values)))
+
+
+def rows_by_value(values: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each distinct value with the positions that hold it, in their order."""
+    order = np.argsort(values, kind="stable")
+    starts = run_starts(values[order])
+    ends = [*starts[1:].tolist(), len(values)]
+    for value, start, end in zip(values[order[starts]].tolist(), starts, ends, strict=False):
+        yield value, order[start:end]

@@ -1,0 +1,127 @@
+"""Score histograms that need no range and no tuning, for many groups in one table.
+
+Guarantee: while a group's distinct scores fit the budget, each has its own bin and nothing is
+lost. Past that, the group gets the finest level that fits. The result depends on the scores
+alone, not on their order or on how they were batched and merged.
+
+Level 0 keeps scores apart. At level L, a bin is a score's key shifted right by L - 1 bits.
+
+>>> scores = np.array([0.2, 0.9, 0.2])
+>>> bins = Histograms.of(scores, scores > 0.5, np.ones(3, int), np.zeros(3, int), budget=16)
+>>> bins.low.tolist(), bins.negatives.tolist(), bins.positives.tolist()
+([0.2, 0.9], [2, 0], [0, 1])
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.stats.arrays import Bools, Floats, Ints, run_starts
+
+_SIGN_BIT = np.int64(-(2**63))
+_HEIGHTS = 66  # a boundary's height runs from -1 to 64
+
+
+@dataclass(frozen=True)
+class Histograms:
+    """Occupied bins, sorted by group and score. `low` and `high` are scores that were seen."""
+
+    group: Ints
+    level: Ints
+    low: Floats
+    high: Floats
+    negatives: Ints
+    positives: Ints
+
+    @classmethod
+    def of(cls, scores: Floats, positive: Bools, weights: Ints, groups: Ints, budget: int) -> Self:
+        """Bins of the scores that are not NaN. A weight of -1 takes a score back."""
+        order = _sorted_by(groups, scores)
+        if np.isnan(scores).any():
+            order = order[~np.isnan(scores[order])]
+        scores, weights = scores[order], weights[order]
+        positives = weights * positive[order]
+        level = np.zeros(len(order), np.int8)
+        groups = groups[order].astype(np.int16, copy=False)
+        return cls(groups, level, scores, scores, weights - positives, positives)._fitted(budget)
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self], budget: int) -> Self:
+        table = cls.stacked(parts)
+        return table._take(_sorted_by(table.group, table.low))._fitted(budget)
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        """The rows of all parts, as they are: a histogram if their groups are apart and rising."""
+        types = (np.int16, np.int8, np.float64, np.float64, np.int64, np.int64)
+        empty = [np.empty(0, dtype) for dtype in types]
+        columns = zip(empty, *(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(column) for column in columns))
+
+    def __len__(self) -> int:
+        return len(self.group)
+
+    def of_group(self, group: int) -> Self:
+        return self._take(slice(*np.searchsorted(self.group, [group, group + 1])))
+
+    def _take(self, rows: Ints | Bools | slice) -> Self:
+        return type(self)(*(column[rows] for column in vars(self).values()))
+
+    def _fitted(self, budget: int) -> Self:
+        """Join neighbouring rows until each group fits the budget."""
+        if not len(self):
+            return self
+        firsts = run_starts(self.group)
+        sizes = np.diff(firsts, append=len(self))
+        heights = _boundary_heights(self.low)
+        heights[firsts] = 64
+        finest = _finest_levels(heights, sizes, budget)
+        levels = np.repeat(np.maximum(finest, np.maximum.reduceat(self.level, firsts)), sizes)
+        starts = np.flatnonzero(heights >= levels)
+        bins = type(self)(
+            self.group[starts],
+            levels[starts],
+            self.low[starts],
+            np.maximum.reduceat(self.high, starts),
+            np.add.reduceat(self.negatives, starts, dtype=np.int64),
+            np.add.reduceat(self.positives, starts, dtype=np.int64),
+        )
+        # A wide bin that sums to nothing may hide a retraction whose score is in another part.
+        cancelled = (bins.negatives == 0) & (bins.positives == 0) & (bins.low == bins.high)
+        return bins._take(~cancelled) if cancelled.any() else bins
+
+
+def _sorted_by(groups: Ints, scores: Floats) -> Ints:
+    order = np.argsort(scores)
+    if groups.any():
+        return order[np.argsort(groups[order], kind="stable")]
+    return order
+
+
+def _keys(scores: Floats) -> NDArray[np.uint64]:
+    """Integers in the order of the scores, as dense near 1 as floats are near 0."""
+    upper = scores >= 0.5
+    bits = (scores - upper + 0.0).view(np.int64)  # adding 0.0 turns -0.0 into 0.0
+    ordered = (bits ^ ((bits >> 63) | _SIGN_BIT)).view(np.uint64)
+    return (ordered >> np.uint64(1)) | (upper.astype(np.uint64) << np.uint64(63))
+
+
+def _boundary_heights(scores: Floats) -> Ints:
+    """The coarsest level at which each score is still apart from the one before; -1 if equal."""
+    keys = _keys(scores)
+    differing = keys[1:] ^ keys[:-1]
+    differing &= ~(differing >> np.uint64(1))  # so that rounding to a float cannot carry upward
+    heights = np.empty(len(scores), np.int8)
+    heights[1:] = np.frexp(differing.astype(np.float64))[1] - (scores[1:] == scores[:-1])
+    return heights
+
+
+def _finest_levels(heights: Ints, sizes: Ints, budget: int) -> Ints:
+    slots = np.repeat(np.arange(len(sizes)) * _HEIGHTS + 1, sizes) + heights
+    boundaries = np.bincount(slots, minlength=len(sizes) * _HEIGHTS).reshape(-1, _HEIGHTS)
+    bins_at_level = np.cumsum(boundaries[:, :0:-1], axis=1)[:, ::-1]
+    levels: Ints = np.argmax(bins_at_level <= budget, axis=1).astype(np.int8)
+    return levels

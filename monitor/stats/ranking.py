@@ -1,0 +1,67 @@
+"""How well scores rank positives above negatives, read from histograms.
+
+Pairs that share a bin of several scores get half credit, so AUC is off by at most half their
+share of all pairs. That is `error_bound`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import digamma
+
+from monitor.stats.arrays import Floats, Ints, running_sums
+from monitor.stats.histogram import Histograms
+
+
+class Ranking(NamedTuple):
+    """One group's figures; NaN where they are undefined."""
+
+    positives: int
+    negatives: int
+    auc: float
+    error_bound: float
+    variance: float  # DeLong's, of the AUC
+    average_precision: float
+
+
+def rank(bins: Histograms, groups: int) -> list[Ranking]:
+    group = bins.group.astype(np.intp)
+
+    def total(values: Floats | Ints) -> Floats:
+        return np.bincount(group, values, minlength=groups).astype(np.float64)
+
+    pos, neg = bins.positives.astype(np.float64), bins.negatives.astype(np.float64)
+    positives, negatives = total(pos), total(neg)
+    neg_below = running_sums(bins.negatives, group) - neg
+    pos_above = positives[group] - running_sums(bins.positives, group)
+    neg_above = negatives[group] - neg_below - neg
+    wide = bins.low != bins.high
+    with np.errstate(divide="ignore", invalid="ignore"):
+        pairs = positives * negatives
+        beaten = neg_below + neg / 2
+        auc = total(pos * beaten) / pairs
+        bound = total(pos * neg * wide) / (2 * pairs)
+        among_positives = total(pos * (beaten / negatives[group] - auc[group]) ** 2)
+        among_negatives = total(neg * ((pos_above + pos / 2) / positives[group] - auc[group]) ** 2)
+        variance = among_positives / (positives * (positives - 1))
+        variance += among_negatives / (negatives * (negatives - 1))
+        variance[np.minimum(positives, negatives) < 2] = np.nan
+        precision = (pos_above + pos) / (pos_above + pos + neg_above + neg)
+        mixed = wide & (pos > 0) & (pos + neg > 1)
+        precision[mixed] = _precision_in_random_order(
+            pos[mixed], neg[mixed], pos_above[mixed], neg_above[mixed]
+        )
+        average_precision = total(np.where(pos > 0, pos * precision, 0)) / positives
+    counts = positives.astype(np.int64), negatives.astype(np.int64)
+    columns = (*counts, auc, bound, variance, average_precision)
+    return [Ranking(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
+
+
+def _precision_in_random_order(
+    pos: Floats, neg: Floats, pos_above: Floats, neg_above: Floats
+) -> Floats:
+    """Mean precision at a wide bin's positives. Treating them as tied would bias it low."""
+    size, above = pos + neg, pos_above + neg_above
+    rate = (pos - 1) / (size - 1)
+    harmonic: Floats = digamma(above + size + 1) - digamma(above + 1)
+    return rate + (pos_above + 1 - rate * (above + 1)) * harmonic / size

@@ -1,0 +1,37 @@
+"""Time is an integer everywhere: microseconds since 1970, UTC."""
+
+import re
+import time
+from datetime import UTC, datetime, timedelta
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+NO_TIME = -(2**62)
+
+_UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "ms": 1000, "m": MINUTE, "s": SECOND}
+_PART = re.compile(rf"(\d+(?:\.\d+)?) *({'|'.join(_UNITS)}) *")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1000
+
+
+def parse_duration(text: str) -> int | None:
+    """The length of `90s`, `1h30m` or `7d`; None if the text is no duration."""
+    if not re.fullmatch(f"(?:{_PART.pattern})+", text):
+        return None
+    return sum(round(float(amount) * _UNITS[unit]) for amount, unit in _PART.findall(text))
+
+
+def rough_duration(length: float) -> str:
+    """A length of time for people to read, such as `3.5h`."""
+    unit = next((unit for unit in "dhm" if length >= 2 * _UNITS[unit]), "s")
+    amount = length / _UNITS[unit]
+    return f"{amount:,.0f}{unit}" if amount >= 10 else f"{amount:.2g}{unit}"
+
+
+def iso(moment: int) -> str:
+    return (_EPOCH + timedelta(microseconds=moment)).isoformat().replace("+00:00", "Z")
