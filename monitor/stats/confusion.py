@@ -86,11 +86,7 @@ class OneAgainstRest:
 
     def __init__(self, tp: int, fp: int, fn: int, tn: int) -> None:
         self.counts = (tp, fp, fn, tn)
-        self._matrix = metrics.ConfusionMatrix()
-        self._matrix.update(True, True, w=tp)
-        self._matrix.update(False, True, w=fp)
-        self._matrix.update(True, False, w=fn)
-        self._matrix.update(False, False, w=tn)
+        self._matrix = _two_by_two(tp, fp, fn, tn)
 
     def precision(self) -> float:
         return float(metrics.Precision(cm=self._matrix).get())
@@ -101,8 +97,22 @@ class OneAgainstRest:
     def specificity(self) -> float:
         return float(metrics.Recall(cm=self._matrix, pos_val=False).get())
 
+    def error_rate(self, positive: bool) -> float:
+        """The recall of the opposite answers; `1 - recall` would turn 0.3 into 0.30000000000000004."""
+        tp, fp, fn, tn = self.counts
+        return float(metrics.Recall(cm=_two_by_two(fn, tn, tp, fp), pos_val=positive).get())
+
     def fbeta(self, beta: float) -> float:
         return float(metrics.FBeta(beta, cm=self._matrix).get())
 
     def mcc(self) -> float:
         return float(metrics.MCC(cm=self._matrix).get())
+
+
+def _two_by_two(tp: int, fp: int, fn: int, tn: int) -> metrics.ConfusionMatrix:
+    matrix = metrics.ConfusionMatrix()
+    matrix.update(True, True, w=tp)
+    matrix.update(False, True, w=fp)
+    matrix.update(True, False, w=fn)
+    matrix.update(False, False, w=tn)
+    return matrix

@@ -95,6 +95,12 @@ class SpikeTest:
             return self.baseline
         return wilson(self.learned.misses, self.learned.cases, _Z_99)[1]
 
+    @property
+    def reach(self) -> int:
+        """How many of the latest cases belong to the incident, or could yet belong to one."""
+        stretches = [self.incident] if self.firing and self.incident else self.suspects
+        return max(stretch.cases for stretch in stretches)
+
     def read(self, cases: Ints, misses: Ints, log_credit: Floats, moments: Ints) -> int:
         """Take blocks up to the first that starts or ends an incident; return how many."""
         done, was_firing = 0, self.firing

@@ -1,0 +1,1 @@
+"""Alert rules and their lifecycle. Pure, like the core: delivery is in `monitor.notify`."""

@@ -1,0 +1,53 @@
+"""An alert, and a change of its state."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+AlertState = Literal["ok", "no_data", "learning", "pending", "firing"]
+ALERT_STATES: tuple[AlertState, ...] = ("ok", "no_data", "learning", "pending", "firing")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Which rule, about what."""
+
+    name: str
+    severity: str
+    model: str
+    class_name: str | None = None
+    field: str | None = None
+    segment: str | None = None
+
+    @property
+    def labels(self) -> dict[str, str]:
+        labels = {"alert": self.name, "severity": self.severity, "model": self.model}
+        optional = {"class": self.class_name, "field": self.field, "segment": self.segment}
+        return labels | {name: value for name, value in optional.items() if value is not None}
+
+    def __str__(self) -> str:
+        about = f", class {self.class_name}" if self.class_name is not None else ""
+        about += f", {self.field}={self.segment}" if self.field else ""
+        return f"{self.name} (model {self.model}{about})"
+
+
+@dataclass(frozen=True)
+class Change:
+    subject: Subject
+    state: Literal["firing", "resolved"]
+    time: int
+    event: int  # the model's outcomes so far
+    fired: int  # when this incident's alert fired
+    summary: str
+    evidence: dict[str, Any] = field(default_factory=dict)  # plain JSON values
+    labels: dict[str, str] = field(default_factory=dict)  # the rule's own
+    annotations: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Alert:
+    """A rule's present verdict on one subject."""
+
+    subject: Subject
+    state: AlertState
+    labels: dict[str, str]  # the rule's own
+    cause: Change | None  # while it fires

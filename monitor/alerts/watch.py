@@ -1,0 +1,135 @@
+"""What all kinds of rule share: one rule, applied to one model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from monitor.alerts.alert import Alert, AlertState, Change, Subject
+from monitor.config.schema import ModelSettings, Rule
+from monitor.core.breakdown import Breakdown
+from monitor.core.outcomes import Outcomes
+from monitor.core.state import State
+from monitor.core.windows.tally import Grouped
+from monitor.stats.arrays import Ints
+
+ALL_CLASSES = -1
+
+Key = tuple[int, int]  # a class number or ALL_CLASSES, and a group
+
+
+class Point(NamedTuple):
+    """When something happened, by the clock and by the model's count of outcomes."""
+
+    time: int
+    event: int
+
+
+class Arrival(NamedTuple):
+    """Outcomes that are about to enter the windows."""
+
+    by_field: dict[str | None, Grouped]
+    events: Ints  # the model's count of outcomes after each
+
+    def point(self, row: int) -> Point:
+        return Point(int(self.by_field[None].outcomes.moment[row]), int(self.events[row]))
+
+
+class Scope(NamedTuple):
+    """The model that a watch looks at, and where it reports."""
+
+    model: str
+    settings: ModelSettings
+    breakdowns: dict[str | None, Breakdown]
+    changes: list[Change]
+    timed: bool  # False in a replay without timestamps, whose clock counts rows
+
+
+class Watch(ABC):
+    def __init__(self, rule: Rule, scope: Scope, by_class: bool) -> None:
+        self.rule, self._scope = rule, scope
+        self._breakdown = scope.breakdowns[rule.per]
+        classes = scope.settings.reported_classes
+        wanted = [number for name, number in classes.items() if rule.class_ in (None, name)]
+        self._labels = wanted if by_class else [ALL_CLASSES]
+        self._firing: dict[Key, Change] = {}
+
+    def cuts(self, outcomes: Outcomes, events: Ints) -> Ints:
+        """Where a batch must be divided for this rule to see what it needs."""
+        return np.empty(0, np.int64)
+
+    def before(self, arrival: Arrival) -> None:  # noqa: B027
+        """Look at outcomes before the windows take them."""
+
+    def after(self, point: Point) -> None:  # noqa: B027
+        """Look at the windows once they have."""
+
+    @abstractmethod
+    def tick(self, point: Point) -> None:
+        """Time has passed."""
+
+    def resume(self, now: int) -> None:  # noqa: B027
+        """The monitor starts, perhaps after a time in which it could see nothing."""
+
+    @abstractmethod
+    def _quiet_state(self, key: Key) -> AlertState: ...
+
+    @property
+    @abstractmethod
+    def _meaning(self) -> list[Any]:
+        """The settings under which saved state still means the same."""
+
+    @abstractmethod
+    def _save(self) -> State: ...
+
+    @abstractmethod
+    def _restore(self, state: State) -> None: ...
+
+    def alerts(self) -> Iterator[Alert]:
+        for key in self._keys():
+            cause = self._firing.get(key)
+            state = "firing" if cause else self._quiet_state(key)
+            yield Alert(self._subject(key), state, self.rule.labels, cause)
+
+    def save(self) -> State:
+        firing = msgspec.to_builtins(list(self._firing.items()))
+        return {"meaning": [self.rule.per, *self._meaning], "firing": firing, **self._save()}
+
+    def restore(self, state: State) -> None:
+        if list(state["meaning"]) == [self.rule.per, *self._meaning]:
+            firing = msgspec.convert(state["firing"], list[tuple[Key, Change]])
+            self._firing = {
+                key: replace(cause, annotations=self.rule.annotations)
+                for key, cause in firing
+                if key[0] in self._labels
+            }
+            self._restore(state)
+
+    def _keys(self) -> list[Key]:
+        groups = range(len(self._breakdown.segments))
+        return [(label, group) for label in self._labels for group in groups]
+
+    def _subject(self, key: Key) -> Subject:
+        label, group = key
+        return Subject(
+            self.rule.name,
+            self.rule.severity,
+            self._scope.model,
+            None if label == ALL_CLASSES else self._scope.settings.class_names[label],
+            self.rule.per,
+            self._breakdown.segments[group] if self.rule.per else None,
+        )
+
+    def _fire(self, key: Key, point: Point, summary: str, evidence: dict[str, Any]) -> None:
+        own = self.rule.labels, self.rule.annotations
+        change = Change(self._subject(key), "firing", *point, point.time, summary, evidence, *own)
+        self._firing[key] = change
+        self._scope.changes.append(change)
+
+    def _resolve(self, key: Key, point: Point, summary: str, evidence: dict[str, Any]) -> None:
+        cause, when = self._firing.pop(key), point._asdict()
+        change = replace(cause, state="resolved", summary=summary, evidence=evidence, **when)
+        self._scope.changes.append(change)

@@ -1,0 +1,97 @@
+"""A model's outcomes divided by one segment field, or not at all, with the windows over them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.config.schema import ModelSettings
+from monitor.core.outcomes import Outcomes
+from monitor.core.segments import Segments
+from monitor.core.state import State
+from monitor.core.windows import window_for
+from monitor.core.windows.tally import Channel, Grouped, Shape
+from monitor.core.windows.view import WindowView
+from monitor.stats.cells import Cells
+
+
+@dataclass(frozen=True)
+class BreakdownView:
+    field: str | None
+    segments: list[str]  # the name of each group; [""] for the whole model
+    counted: Cells  # ever
+    retracted: Cells
+    windows: dict[str, WindowView]  # by name, as spelled in the config
+
+
+class Breakdown:
+    def __init__(self, settings: ModelSettings, field: str | None, since: int) -> None:
+        self.field, self._settings = field, settings
+        self._segments = Segments(settings.max_segments, [] if field else [""])
+        self.shape = Shape(
+            len(settings.class_names),
+            _channels(settings, with_features=field is None),
+            settings.auc_bins,
+            len(self._segments.numbers),
+        )
+        self.windows = {
+            span.definition: window_for(span, self.shape, since) for span in settings.windows
+        }
+        self._counted = self._retracted = Cells.sum([])
+        self._names = list(self._segments.numbers)
+
+    @property
+    def segments(self) -> list[str]:
+        if len(self._names) != len(self._segments.numbers):
+            self._names = list(self._segments.numbers)
+        return self._names
+
+    def group(self, outcomes: Outcomes) -> Grouped:
+        if self.field is None:
+            return Grouped(outcomes, np.zeros(len(outcomes), np.int16), self.shape)
+        values = outcomes.segments[self._settings.segments.index(self.field)]
+        groups = self._segments.groups_of(values)
+        self.shape.groups = len(self._segments.numbers)
+        return Grouped(outcomes, groups, self.shape)
+
+    def add(self, batch: Grouped) -> None:
+        added = [batch.cells]
+        if batch.retracts:
+            added.append(Cells.of(batch.keys, np.maximum(-batch.outcomes.weight, 0)))
+            self._retracted = Cells.sum([self._retracted, added[1]])
+        self._counted = Cells.sum([self._counted, *added])
+        for window in self.windows.values():
+            window.add(batch)
+
+    def view(self) -> BreakdownView:
+        windows = {span.name: self.windows[span.definition].view() for span in self._settings.windows}
+        return BreakdownView(self.field, self.segments, self._counted, self._retracted, windows)
+
+    def save(self) -> State:
+        return {
+            "cap": self._settings.max_segments,
+            "segments": self.segments,
+            "counted": vars(self._counted),
+            "retracted": vars(self._retracted),
+            "windows": {definition: window.save() for definition, window in self.windows.items()},
+        }
+
+    def can_restore(self, state: State | None) -> bool:
+        """Under another cap a value could change its segment, and a retraction miss its outcome."""
+        return state is not None and (not self.field or state["cap"] == self._settings.max_segments)
+
+    def restore(self, state: State) -> list[str]:
+        """Returns the names of the windows that the state does not have."""
+        self._segments = Segments(self._settings.max_segments, state["segments"])
+        self.shape.groups = len(state["segments"])
+        self._counted, self._retracted = Cells(**state["counted"]), Cells(**state["retracted"])
+        for definition in self.windows.keys() & state["windows"].keys():
+            self.windows[definition].restore(state["windows"][definition])
+        return [span.name for span in self._settings.windows if span.definition not in state["windows"]]
+
+
+def _channels(settings: ModelSettings, with_features: bool) -> list[Channel]:
+    labels = list(settings.reported_classes.values())
+    channels = [Channel(column, label) for column, label in enumerate(labels)]
+    for column, feature in enumerate(settings.features if with_features else [], len(labels)):
+        channels += [Channel(column, label, feature) for label in labels]
+    return channels

@@ -1,0 +1,130 @@
+"""From a batch of events to an update: the checks that need a clock, and the join."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.config.schema import Monitoring
+from monitor.core.feed import FeedCounts, count_classes
+from monitor.core.join.batch import Waiting, join
+from monitor.core.join.results import outcomes_of
+from monitor.core.outcomes import Outcomes
+from monitor.engine.engine import Engine
+from monitor.engine.snapshot import RejectedRow
+from monitor.engine.update import Update
+from monitor.ingest.events import ABSENT, ANY_MODEL, Batch, Events
+from monitor.ingest.rejections import Rejections
+from monitor.stats.arrays import Ints
+from monitor.text import quoted
+from monitor.times import NO_TIME, iso
+
+_EXPIRIES_AT_A_TIME = 50_000
+
+Timed = list[tuple[Events, Ints]]  # events with their moments
+
+
+def arriving(
+    batch: Batch, source: str, now: int, max_future: int, engine: Engine, waiting: Waiting
+) -> Update:
+    """The update for a batch that arrives now. What is refused here moves to its rejections."""
+    now = max(now, engine.now)
+    dated = (_dated(events, now, max_future, batch.rejections) for events in _by_model(batch))
+    batch.events = _admitted([events for events in dated if len(events)], engine, batch.rejections)
+    timed = [(events, np.full(len(events), now)) for events in batch.events]
+    return with_rejections(_update(timed, [], now, engine, waiting), batch.rejections, source)
+
+
+def replaying(batch: Batch, engine: Engine, waiting: Waiting) -> Update:
+    """The update for the next events of a replay, whose own times are the clock."""
+    now = max(int(events.time[-1]) for events in batch.events)
+    timed = [(e, e.time) for e in _admitted(_by_model(batch), engine, batch.rejections)]
+    update = _update(timed, waiting.take_due(now, None), now, engine, waiting)
+    return with_rejections(update, batch.rejections, "")
+
+
+def expiring(now: int, engine: Engine, waiting: Waiting) -> Update | None:
+    """The update for some of the waits that are over, if any are."""
+    now = max(now, engine.now)
+    due = waiting.take_due(now, _EXPIRIES_AT_A_TIME)
+    return _update([], due, now, engine, waiting) if due else None
+
+
+def with_rejections(update: Update, rejections: Rejections, source: str) -> Update:
+    examples = [RejectedRow(update.now, source, *example) for example in rejections.examples]
+    return replace(update, rejected=rejections.counts.copy(), examples=examples)
+
+
+def _by_model(batch: Batch) -> list[Events]:
+    parts = defaultdict(list)
+    for events in batch.events:
+        parts[events.model].append(events)
+    joined = [(Events.joined(own), len(own)) for own in parts.values()]
+    return [e if count == 1 else e[np.argsort(e.line, kind="stable")] for e, count in joined]
+
+
+def _dated(events: Events, now: int, max_future: int, rejections: Rejections) -> Events:
+    time = np.where(events.time == NO_TIME, now, events.time)
+    ahead = time > now + max_future
+    events = replace(events, time=time)
+    if not ahead.any():
+        return events
+    rejections.add_rows(
+        events.line,
+        np.flatnonzero(ahead),
+        "future_timestamp",
+        lambda row: f"{iso(int(time[row]))} is further ahead than `max_future`; check its clock",
+    )
+    return events[np.flatnonzero(~ahead)]
+
+
+def _admitted(found: list[Events], engine: Engine, rejections: Rejections) -> list[Events]:
+    cap, admitted = engine.monitoring.max_models, []
+    room = cap - len(engine.models)
+    for events in found:
+        is_new = events.model != ANY_MODEL and events.model not in engine.models
+        if is_new and room <= 0:
+            message = f"model {quoted(events.model)} would be one more than `max_models` ({cap})"
+            rows = np.arange(len(events))
+            rejections.add_rows(events.line, rows, "too_many_models", lambda _, m=message: m)  # type: ignore[misc]
+        else:
+            room -= is_new
+            admitted.append(events)
+    return admitted
+
+
+def _update(timed: Timed, due: list[str], now: int, engine: Engine, waiting: Waiting) -> Update:
+    monitoring = engine.monitoring
+    feed: FeedCounts = Counter()
+    parts: dict[str, list[tuple[Outcomes, Ints]]] = defaultdict(list)
+    halves: Timed = []
+    for events, moments in timed:
+        whole = (events.truth != ABSENT) & (events.predicted != ABSENT)
+        if not whole.all():
+            halves.append((events[np.flatnonzero(~whole)], moments[~whole]))
+            events, moments = events[np.flatnonzero(whole)], moments[whole]
+        if len(events):
+            parts[events.model].append((Outcomes.of_labeled(events, moments), events.line))
+            _count_labeled(feed, events, monitoring)
+    if halves or due:
+        pairing = join(monitoring, waiting, halves, due, now)
+        feed.update(pairing.feed)
+        for model, results in pairing.results.items():
+            if results:
+                parts[model].append(outcomes_of(model, monitoring.settings_of(model), results, feed))
+    is_mixed = bool(halves or due)
+    outcomes = [_in_order(own, engine.now) if is_mixed else own[0][0] for own in parts.values()]
+    return Update(now, outcomes, feed)
+
+
+def _count_labeled(feed: FeedCounts, events: Events, monitoring: Monitoring) -> None:
+    names = monitoring.settings_of(events.model).class_names
+    count_classes(feed, events.model, "predictions", events.predicted, names)
+    count_classes(feed, events.model, "labeled", events.predicted, names)
+
+
+def _in_order(parts: list[tuple[Outcomes, Ints]], earliest: int) -> Outcomes:
+    outcomes = Outcomes.joined([outcomes for outcomes, _ in parts])
+    order = np.lexsort((np.concatenate([lines for _, lines in parts]), outcomes.moment))
+    outcomes = outcomes[order]
+    return replace(outcomes, moment=np.maximum(outcomes.moment, earliest))

@@ -1,0 +1,1 @@
+"""Bytes to validated columns of events: formats, field mapping and rejections."""

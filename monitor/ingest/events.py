@@ -1,0 +1,79 @@
+"""Valid events in columns: what ingest hands on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from monitor.ingest.factor import Factor
+from monitor.ingest.rejections import Rejections
+from monitor.stats.arrays import Floats, Ints
+
+ANY_MODEL = ""  # of a label that names no model
+ABSENT = -1  # in place of a class number
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Rows of one model. Every other field is a column, or a list of columns."""
+
+    model: str
+    time: Ints
+    truth: Ints
+    predicted: Ints
+    values: list[Floats]  # a score for each reported class, then the features; NaN if missing
+    segments: list[Factor]
+    ids: pl.Series
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: Ints | slice) -> Self:
+        def take(column: Any) -> Any:
+            if isinstance(column, list):
+                return [take(each) for each in column]
+            return column if isinstance(column, str) else column[rows]
+
+        return type(self)(*map(take, vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        def join(columns: Sequence[Any]) -> Any:
+            match columns[0]:
+                case str():
+                    return columns[0]
+                case list():
+                    return [join(each) for each in zip(*columns, strict=True)]
+                case Factor():
+                    return Factor.joined(columns)
+                case pl.Series():
+                    return pl.concat(columns)
+            return np.concatenate(columns)
+
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(join, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+@dataclass(frozen=True)
+class Events(Columns):
+    """Labeled events, predictions (truth ABSENT) and labels (predicted ABSENT), as they came."""
+
+    line: Ints
+    label: Factor  # as written: a label that names no model is read by each model it meets
+
+
+@dataclass
+class Batch:
+    events: list[Events] = field(default_factory=list)
+    rejections: Rejections = field(default_factory=Rejections)
+
+    @property
+    def accepted(self) -> int:
+        return sum(map(len, self.events))
+
+    def extend(self, other: "Batch") -> None:
+        self.events += other.events
+        self.rejections.extend(other.rejections)

@@ -1,0 +1,56 @@
+"""A column of text as its distinct values and a code for each row.
+
+Whatever must be decided about text is then decided once for each value, not once for each row.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from monitor.stats.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Factor:
+    codes: Ints
+    names: list[str]  # a missing value is ""
+
+    @classmethod
+    def of(cls, column: pl.Series) -> Self:
+        if column.dtype != pl.String:
+            column = column.cast(pl.String)
+        if column.has_nulls():
+            column = column.fill_null("")
+        names = column.unique()
+        if len(names) == 1:
+            return cls.constant(names[0], len(column))
+        return cls(column.cast(pl.Enum(names)).to_physical().to_numpy(), names.to_list())
+
+    @classmethod
+    def constant(cls, name: str, rows: int) -> Self:
+        return cls(np.zeros(rows, np.int8), [name])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        offsets = np.cumsum([0, *(len(part.names) for part in parts)])
+        codes = [part.codes.astype(np.int32) + at for part, at in zip(parts, offsets, strict=False)]
+        return cls(np.concatenate(codes), [name for part in parts for name in part.names])
+
+    def __getitem__(self, rows: Ints | slice) -> Self:
+        return type(self)(self.codes[rows], self.names)
+
+    def at(self, row: int) -> str:
+        return self.names[int(self.codes[row])]
+
+    def map(self, number_of: Callable[[str], int]) -> Ints:
+        return np.array([number_of(name) for name in self.names], np.int16).take(self.codes)
+
+    def to_list(self) -> list[str]:
+        names: list[str] = np.array(self.names, object)[self.codes].tolist()
+        return names
+
+    def to_series(self) -> pl.Series:
+        return pl.Series(self.names, dtype=pl.String).gather(self.codes)

@@ -1,0 +1,12 @@
+"""The limits on input. docs/inputs.md states them for users."""
+
+LONGEST_LINE = 1 << 20
+LARGEST_BODY = 32 << 20  # also once decompressed
+DEEPEST_NESTING = 128
+MOST_COLUMNS = 20_000
+LONGEST_ID = 512
+LINES_ABOVE_HEADER = 50
+LINES_IN_A_CSV_ROW = 200
+
+BLOCK_BYTES = 8 << 20  # read at a time
+BLOCK_LINES = 100_000  # decoded at a time
