@@ -1,0 +1,1 @@
+"""Live precision, recall and AUC of production classifiers, for Prometheus."""

@@ -31,7 +31,9 @@ class Budget:
     def pay(self, moments: Ints) -> Floats:
         """The logarithm of each case's credit."""
         most = -math.log(self.cases) if self.cases else 0.0
-        return np.minimum(self.time.pay(moments), most) if self.time else np.full(len(moments), most)
+        return (
+            np.minimum(self.time.pay(moments), most) if self.time else np.full(len(moments), most)
+        )
 
     def steady_credit(self, time_per_case: float | None) -> float:
         """What each case gets in even traffic."""

@@ -31,7 +31,9 @@ class Trail:
         self.ids = [*self.ids, *(ids[row] for row in shown)][-_SHOWN_IDS:]
         self.missed = np.concatenate([self.missed, missed[-reach:]])[-reach:]
         added = [batch.groups[rows[-reach:]] for name, batch in arrival.by_field.items() if name]
-        self.groups = [np.concatenate(both)[-reach:] for both in zip(self.groups, added, strict=True)]
+        self.groups = [
+            np.concatenate(both)[-reach:] for both in zip(self.groups, added, strict=True)
+        ]
 
     def worst_segments(self, scope: Scope, cases: int, rate: float, per: str | None) -> list[Any]:
         """By misses beyond the expected, so that being large is not enough."""
@@ -61,7 +63,10 @@ def figures(incident: Stretch, rate: float, timed: bool) -> dict[str, Any]:
 
 
 def sentence(kind: str, evidence: dict[str, Any]) -> str:
-    errors, cases = kind.replace("_", " "), "positives" if kind == "false_negatives" else "negatives"
+    errors, cases = (
+        kind.replace("_", " "),
+        "positives" if kind == "false_negatives" else "negatives",
+    )
     low, high = evidence["rate_interval"]
     text = (
         f"{evidence['misses']:,} {errors} in {evidence['cases']:,} labeled {cases}, where "

@@ -28,7 +28,9 @@ def present(share: Share, window: Window, label: int, groups: Ints) -> Readings:
     return _readings(share, _counts(window, label, groups))
 
 
-def after_each(share: Share, window: Window, label: int, batch: Grouped, moves: Movements) -> Readings:
+def after_each(
+    share: Share, window: Window, label: int, batch: Grouped, moves: Movements
+) -> Readings:
     """For each outcome, the rate in that outcome's own group just after it."""
     rows, classes = len(batch), batch.shape.classes
     keys = np.concatenate([moves.keys, batch.keys])

@@ -51,7 +51,9 @@ class SilenceWatch(Watch):
                 self._fall_silent(key, Point(max(due, self._deaf_until), point.event))
 
     def _fall_silent(self, key: Key, point: Point) -> None:
-        summary = f"no labels for {rough_duration(self._limit)}: the feed, not the model, needs a look"
+        summary = (
+            f"no labels for {rough_duration(self._limit)}: the feed, not the model, needs a look"
+        )
         self._fire(key, point, summary, {"silent_seconds": self._limit / 1e6})
 
     def _quiet_state(self, key: Key) -> AlertState:

@@ -79,7 +79,9 @@ class SpikeWatch(Watch):
             self._trails[key] = Trail(np.empty(0, bool), groups)
         return self._seen[key]
 
-    def _judge_each(self, key: Key, arrival: Arrival, rows: Ints, missed: Bools, credit: Floats) -> None:
+    def _judge_each(
+        self, key: Key, arrival: Arrival, rows: Ints, missed: Bools, credit: Floats
+    ) -> None:
         test, moments = self._tests[key], arrival.by_field[None].outcomes.moment[rows]
         ones, misses, done = np.ones(len(rows), np.int64), missed.astype(np.int64), 0
         while done < len(rows):
@@ -88,7 +90,9 @@ class SpikeWatch(Watch):
             self._announce(key, arrival.point(rows[end - 1]))
             done = end
 
-    def _gather(self, key: Key, arrival: Arrival, rows: Ints, missed: Bools, credit: Floats) -> None:
+    def _gather(
+        self, key: Key, arrival: Arrival, rows: Ints, missed: Bools, credit: Floats
+    ) -> None:
         outcomes, step = arrival.by_field[None].outcomes, self.rule.step or 1
         moments = outcomes.moment[rows]
         for part in np.split(np.arange(len(rows)), run_starts(moments // step)[1:]):
@@ -121,12 +125,16 @@ class SpikeWatch(Watch):
         incident, rate, trail = test.incident, test.expected_rate, self._trails[key]
         evidence = figures(incident, rate, self._scope.timed)
         if test.firing:
-            evidence["segments"] = trail.worst_segments(self._scope, incident.cases, rate, self.rule.per)
+            evidence["segments"] = trail.worst_segments(
+                self._scope, incident.cases, rate, self.rule.per
+            )
             evidence["ids"] = [id_[:100] for id_ in trail.ids[-incident.misses :] if id_]
             self._fire(key, point, sentence(self._kind, evidence), evidence)
         else:
             errors = f"{incident.misses:,} {self._kind.replace('_', ' ')}"
-            summary = f"Back at the baseline of {rate:.1%}, after {errors} in {incident.cases:,} cases."
+            summary = (
+                f"Back at the baseline of {rate:.1%}, after {errors} in {incident.cases:,} cases."
+            )
             self._resolve(key, point, summary, evidence)
 
     def sensitivities(self, now: int) -> Iterator[Sensitivity]:

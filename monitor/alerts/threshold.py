@@ -96,7 +96,9 @@ class ThresholdWatch(Watch):
         known = (readings.cases >= self.rule.min_events) & ~np.isnan(readings.values)
         return np.where(known, breach, _UNKNOWN)
 
-    def _follow(self, key: Key, rows: Ints, verdicts: Ints, readings: Readings, arrival: Arrival) -> None:
+    def _follow(
+        self, key: Key, rows: Ints, verdicts: Ints, readings: Readings, arrival: Arrival
+    ) -> None:
         """Only the start of a run of equal verdicts, and the end of a `for`, can change anything."""
         moments = arrival.by_field[None].outcomes.moment
         for run in np.split(rows, run_starts(verdicts[rows])[1:]):
@@ -119,11 +121,17 @@ class ThresholdWatch(Watch):
                 self._fire(key, point, *self._describe(readings, row, limit))
 
     def _describe(self, readings: Readings, row: int, verdict: str) -> tuple[str, dict[str, Any]]:
-        value, cases, window = float(readings.values[row]), int(readings.cases[row]), self._span.name
+        value, cases, window = (
+            float(readings.values[row]),
+            int(readings.cases[row]),
+            self._span.name,
+        )
         summary = f"{self._metric} is {value:.4g} in window {window} ({counted(cases, 'case')}), {verdict}"
         limits = {"below": self.rule.below, "above": self.rule.above}
         evidence = {"metric": self._metric, "window": window, "value": value, "cases": cases}
-        return summary, evidence | {key: limit for key, limit in limits.items() if limit is not None}
+        return summary, evidence | {
+            key: limit for key, limit in limits.items() if limit is not None
+        }
 
     def _quiet_state(self, key: Key) -> AlertState:
         return "pending" if key in self._pending else "ok" if key in self._fine else "no_data"

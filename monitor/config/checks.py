@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from monitor.config.schema import Config, ModelSettings, Reading, Receiver, Rule
-from monitor.stats.metrics import MODEL_METRICS, METRICS
+from monitor.stats.metrics import METRICS, MODEL_METRICS
 from monitor.text import fold, quoted, suggestion
 
 Location = tuple[str | int, ...]
@@ -82,8 +82,12 @@ def _in_rule(rule: Rule, config: Config, earlier: list[Rule]) -> Iterator[Mistak
         for key in sorted(keys & rule.model_fields_set) if kind not in kinds else ():
             yield Mistake((key.rstrip("_"),), f"belongs in a rule with `{kind}`; remove it here")
     for other in earlier:
-        if other.name == rule.name and (other.model == rule.model or not other.model or not rule.model):
-            yield Mistake(("name",), f"an earlier rule is also called {quoted(rule.name)}; rename one")
+        if other.name == rule.name and (
+            other.model == rule.model or not other.model or not rule.model
+        ):
+            yield Mistake(
+                ("name",), f"an earlier rule is also called {quoted(rule.name)}; rename one"
+            )
     for name in rule.labels:
         if name in _OWN_LABELS or not re.fullmatch(r"(?!__)[a-zA-Z_]\w*", name, re.ASCII):
             fix = "use letters, digits and _, and none of " + ", ".join(sorted(_OWN_LABELS))
@@ -125,7 +129,9 @@ def _in_threshold(rule: Rule, models: list[ModelSettings]) -> Iterator[Mistake]:
         yield Mistake(("min_events",), f"is more than the window of {rule.window.name} can hold")
     name = rule.metric or ""
     if name not in METRICS:
-        yield Mistake(("metric",), f"there is no metric {quoted(name)}; {suggestion(name, METRICS)}")
+        yield Mistake(
+            ("metric",), f"there is no metric {quoted(name)}; {suggestion(name, METRICS)}"
+        )
         return
     if name == "fbeta" and not all(model.beta for model in models):
         yield Mistake(("metric",), "fbeta needs the model's `beta` setting")

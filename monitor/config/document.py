@@ -82,7 +82,9 @@ class Document:
                 own[key] = value
         # A model with nothing under it is still a model; any other empty key is as if left out.
         empty: dict[str, Any] | None = {} if location == ("models",) else None
-        merged = {key: empty if value is None else value for key, value in (inherited | own).items()}
+        merged = {
+            key: empty if value is None else value for key, value in (inherited | own).items()
+        }
         return {key: value for key, value in merged.items() if value is not None}
 
     def _variable(self, match: re.Match[str], location: Location) -> str:

@@ -33,7 +33,9 @@ class Section(BaseModel):
 
     def given(self, keys: type["Section"]) -> dict[str, object]:
         """Those settings of the kind `keys` that were set here, not left to their default."""
-        return {key: getattr(self, key) for key in self.model_fields_set if key in keys.model_fields}
+        return {
+            key: getattr(self, key) for key in self.model_fields_set if key in keys.model_fields
+        }
 
 
 class Fields(Section):

@@ -63,7 +63,9 @@ class Breakdown:
             window.add(batch)
 
     def view(self) -> BreakdownView:
-        windows = {span.name: self.windows[span.definition].view() for span in self._settings.windows}
+        windows = {
+            span.name: self.windows[span.definition].view() for span in self._settings.windows
+        }
         return BreakdownView(self.field, self.segments, self._counted, self._retracted, windows)
 
     def save(self) -> State:
@@ -86,7 +88,9 @@ class Breakdown:
         self._counted, self._retracted = Cells(**state["counted"]), Cells(**state["retracted"])
         for definition in self.windows.keys() & state["windows"].keys():
             self.windows[definition].restore(state["windows"][definition])
-        return [span.name for span in self._settings.windows if span.definition not in state["windows"]]
+        return [
+            span.name for span in self._settings.windows if span.definition not in state["windows"]
+        ]
 
 
 def _channels(settings: ModelSettings, with_features: bool) -> list[Channel]:

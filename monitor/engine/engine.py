@@ -99,7 +99,9 @@ class Engine:
         empty = engine._restore(self.save(), self.now + 1)
         continuing = engine._firing()
         engine._changes += [
-            replace(cause, state="resolved", time=engine.now, summary="its rule changed or was removed")
+            replace(
+                cause, state="resolved", time=engine.now, summary="its rule changed or was removed"
+            )
             for subject, cause in self._firing().items()
             if subject not in continuing
         ]

@@ -111,7 +111,9 @@ def _update(timed: Timed, due: list[str], now: int, engine: Engine, waiting: Wai
         feed.update(pairing.feed)
         for model, results in pairing.results.items():
             if results:
-                parts[model].append(outcomes_of(model, monitoring.settings_of(model), results, feed))
+                parts[model].append(
+                    outcomes_of(model, monitoring.settings_of(model), results, feed)
+                )
     is_mixed = bool(halves or due)
     outcomes = [_in_order(own, engine.now) if is_mixed else own[0][0] for own in parts.values()]
     return Update(now, outcomes, feed)

@@ -25,7 +25,8 @@ class Model:
         self.events = 0
         self._last_label: int | None = None
         self._breakdowns = {
-            field: Breakdown(self.settings, field, since) for field in (None, *self.settings.segments)
+            field: Breakdown(self.settings, field, since)
+            for field in (None, *self.settings.segments)
         }
         scope = Scope(name, self.settings, self._breakdowns, changes, timed)
         self.watches = [_watch_for(rule, scope) for rule in monitoring.rules_of(name)]
@@ -62,7 +63,9 @@ class Model:
         by_field = {field: each.view() for field, each in self._breakdowns.items() if field}
         alerts = [alert for watch in self.watches for alert in watch.alerts()]
         overall = self._breakdowns[None].view()
-        return ModelView(self.name, self.settings, overall, by_field, feed, self._last_label, alerts)
+        return ModelView(
+            self.name, self.settings, overall, by_field, feed, self._last_label, alerts
+        )
 
     def save(self) -> State:
         return {

@@ -57,7 +57,12 @@ def find_header(lines: list[str], wanted: list[str], delimiters: str) -> tuple[i
 
 
 def decode_table(
-    block: bytes, first_line: int, header: Header, wanted: list[str], rejections: Rejections, final: bool
+    block: bytes,
+    first_line: int,
+    header: Header,
+    wanted: list[str],
+    rejections: Rejections,
+    final: bool,
 ) -> tuple[Rows, bytes]:
     """The rows, and the lines at the end that may be the start of a row still to come."""
     text = pl.read_lines(block).to_series()
@@ -79,12 +84,16 @@ def decode_table(
         return Rows(lines, {}), unfinished
     if not (usable.all() and plain.all()):
         block = text.filter(usable).str.join("\n").item().encode() + b"\n"
-    frame = pl.scan_csv(
-        block,
-        has_header=False,
-        separator=header.delimiter,
-        schema={str(index): pl.String for index in range(width)},
-    ).select(sorted({str(found[0]) for found in indexes.values()})).collect()
+    frame = (
+        pl.scan_csv(
+            block,
+            has_header=False,
+            separator=header.delimiter,
+            schema={str(index): pl.String for index in range(width)},
+        )
+        .select(sorted({str(found[0]) for found in indexes.values()}))
+        .collect()
+    )
     return Rows(lines, {name: frame[str(found[0])] for name, found in indexes.items()}), unfinished
 
 
@@ -135,7 +144,9 @@ def _mend(
         if fits:
             usable[index + 1 : index + reader.line_num] = False
             cells = [*fields, *[""] * len(names)][: len(names)]
-            lines[index] = header.delimiter.join('"' + re.sub('"', '""', cell) + '"' for cell in cells)
+            lines[index] = header.delimiter.join(
+                '"' + re.sub('"', '""', cell) + '"' for cell in cells
+            )
         else:
             usable[index] = False
             rejections.add(first_line + index, "malformed", f"{problem}: {quoted(lines[index])}")

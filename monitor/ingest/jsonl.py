@@ -19,7 +19,7 @@ from monitor.ingest.rows import Rows
 from monitor.stats.arrays import Ints
 from monitor.text import fold, quoted
 
-_SAMPLED_LINES = 8
+SAMPLED_BYTES = 16_384  # of a block, searched for keys in another letter case
 _LINES_IN_A_PIECE = 2000
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?')
 _KEY = re.compile(rb'"([^"\\]{1,200})"\s*:')
@@ -30,11 +30,15 @@ _as_text = json.JSONDecoder(
 
 
 def decode_objects(
-    block: bytes, first_line: int, wanted: list[str], rejections: Rejections, ends: Ints | None = None
+    block: bytes,
+    first_line: int,
+    wanted: list[str],
+    rejections: Rejections,
+    ends: Ints | None = None,
 ) -> Rows:
     """`block` is whole lines; `ends` are their ends, if already known."""
     ends = line_ends(block) if ends is None else ends
-    spellings = _spellings(block, ends, wanted)
+    spellings = _spellings(block, wanted)
     lines = np.arange(first_line, first_line + len(ends))
     frame = None if _may_be_too_deep(block, ends) else _frame(block, len(ends), spellings)
     if frame is None:
@@ -47,13 +51,15 @@ def decode_objects(
         lines = np.concatenate([kept for kept, _ in pieces])
         frame = pl.concat([piece for _, piece in pieces], rechunk=True)
     found = Rows(lines, {col.name: col for col in frame if col.null_count() < len(col)})
-    columns = {name: found.first_of([*keys, _path_column(name)]) for name, keys in spellings.items()}
+    columns = {
+        name: found.first_of([*keys, _path_column(name)]) for name, keys in spellings.items()
+    }
     return Rows(lines, {name: column for name, column in columns.items() if column is not None})
 
 
-def _spellings(block: bytes, ends: Ints, wanted: list[str]) -> dict[str, list[str]]:
+def _spellings(block: bytes, wanted: list[str]) -> dict[str, list[str]]:
     """For each wanted name, the keys that stand for it: itself and, in any case, those seen."""
-    sample = block[: min(ends[:_SAMPLED_LINES][-1], 1 << 16)] + block[-2000:]
+    sample = block[:SAMPLED_BYTES] + block[max(SAMPLED_BYTES, len(block) - 2000) :]
     spellings = {name: [name] for name in wanted}
     by_fold = {fold(name): name for name in wanted}
     for raw in dict.fromkeys(_KEY.findall(sample)):
@@ -136,7 +142,9 @@ def _may_be_too_deep(block: bytes, ends: Ints) -> bool:
         return False
     openers = np.flatnonzero((np.frombuffer(block, np.uint8) | 0x20) == ord("{"))
     crowded = np.diff(np.searchsorted(openers, ends), prepend=0) > DEEPEST_NESTING
-    return any(_is_too_deep(block[a:b]) for a, b in zip(starts[crowded], ends[crowded], strict=True))
+    return any(
+        _is_too_deep(block[a:b]) for a, b in zip(starts[crowded], ends[crowded], strict=True)
+    )
 
 
 def _is_too_deep(line: bytes) -> bool:

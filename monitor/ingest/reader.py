@@ -49,7 +49,9 @@ class Reader:
             text = progress.flattener.feed(text)
         block, ends, too_long = progress.splitter.feed(text, final)
         for index in too_long:
-            batch.rejections.add(progress.line + index, "too_long", "longer than the limit of 1 MiB")
+            batch.rejections.add(
+                progress.line + index, "too_long", "longer than the limit of 1 MiB"
+            )
         cuts = [0, *ends[BLOCK_LINES - 1 : -1 : BLOCK_LINES].tolist(), len(block)] if block else []
         unfinished = b""
         for start, end in pairwise(cuts):
@@ -100,7 +102,9 @@ class Reader:
 
     def _header(self, lines: list[bytes], seen_enough: bool) -> tuple[int, Header] | None:
         source = self.layout.source
-        texts = [line.decode(errors="replace") if len(line) <= LONGEST_LINE else "" for line in lines]
+        texts = [
+            line.decode(errors="replace") if len(line) <= LONGEST_LINE else "" for line in lines
+        ]
         if not texts:
             return None
         delimiters = source.delimiter or ("\t" if source.format == "tsv" else DELIMITERS)

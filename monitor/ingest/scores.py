@@ -20,7 +20,9 @@ def class_scores(rows: Rows, score: pl.Series | None, classes: list[str]) -> lis
     for name in classes:
         found = {str(at): source[name] for at, source in enumerate(sources) if name in source}
         column = Rows(rows.lines, found).first_of(list(found))
-        columns.append(pl.repeat(None, len(rows), dtype=pl.String, eager=True) if column is None else column)
+        columns.append(
+            pl.repeat(None, len(rows), dtype=pl.String, eager=True) if column is None else column
+        )
     return columns
 
 

@@ -40,7 +40,9 @@ def read_times(column: pl.Series, date_order: str | None) -> Times:
     for form in _USUAL_FORMATS:
         if len(left):
             text = column if len(left) == len(column) else column[left]
-            values[left] = _filled(text.str.to_datetime(form, time_unit="us", strict=False, cache=False))
+            values[left] = _filled(
+                text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+            )
             left = left[values[left] < _YEAR_1000]  # `05-01-30` is not the year 5
     bad = np.zeros(len(column), bool)
     if len(left):
@@ -80,12 +82,18 @@ def _spelled(text: pl.Series, date_order: str | None) -> tuple[Ints, Bools, str 
     could_be_date = is_open & (pl.min_horizontal(a, b) <= 12) & (pl.max_horizontal(a, b) <= 31)
     date_order = date_order or parts.select(shown.filter(could_be_date).drop_nulls().first()).item()
     month_first = a.is_null() | (b.is_not_null() & ~year_first & (date_order == "mdy"))
-    century = pl.when(pl.col("c").str.len_bytes() == 2).then(pl.when(c < 69).then(2000).otherwise(1900))
+    century = pl.when(pl.col("c").str.len_bytes() == 2).then(
+        pl.when(c < 69).then(2000).otherwise(1900)
+    )
     year = pl.when(year_first).then(a).otherwise(c + century.fill_null(0))
     month = pl.when(month_first).then(_month("a")).otherwise(_month("b"))
     day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
     hour = _number("hour").fill_null(0)
-    hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "pm"))
+    hour = (
+        pl.when(pl.col("half").is_null())
+        .then(hour)
+        .otherwise(hour % 12 + 12 * (pl.col("half") == "pm"))
+    )
     clock = [hour, _number("minute").fill_null(0), _number("second").fill_null(0)]
     local = pl.format("{}-{}-{} {}:{}:{}", pl.when(year >= 1000).then(year), month, day, *clock)
     fraction = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)

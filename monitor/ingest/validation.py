@@ -67,7 +67,9 @@ def _by_model(rows: Rows, layout: Layout) -> list[tuple[str, Rows]]:
 class _Validation:
     """The rows of one model."""
 
-    def __init__(self, rows: Rows, model: str, layout: Layout, habits: Habits, batch: Batch) -> None:
+    def __init__(
+        self, rows: Rows, model: str, layout: Layout, habits: Habits, batch: Batch
+    ) -> None:
         self._rows, self._model, self._layout = rows, model, layout
         self._habits, self._batch = habits, batch
         self._settings = layout.monitoring.settings_of(model or layout.monitoring.unnamed_model)
@@ -177,7 +179,9 @@ class _Validation:
             of_any = label.map(lambda text: max(reader.of_label(text) for reader in readers))
             truth = np.where(predicted == ABSENT, of_any, truth)
         self._reject(
-            truth == UNKNOWN, "unknown_label", lambda row: self._labels.explain("label", label.at(row))
+            truth == UNKNOWN,
+            "unknown_label",
+            lambda row: self._labels.explain("label", label.at(row)),
         )
         return truth
 
@@ -195,7 +199,8 @@ class _Validation:
         problems = {
             f"has no {label}, {score} or {prediction}": no_label & no_output,
             f"has no {label}, and no {id_} to join one by": no_label & (length == 0),
-            f"has no {score} or {prediction}, and no {id_} to join one by": no_output & (length == 0),
+            f"has no {score} or {prediction}, and no {id_} to join one by": no_output
+            & (length == 0),
         }
         for problem, rows in problems.items():
             self._reject(rows, "missing_field", lambda _, message=problem: message)  # type: ignore[misc]

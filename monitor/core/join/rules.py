@@ -36,7 +36,9 @@ class Pairing:
         self._monitoring = monitoring
         self._terms = cache(self._terms_of)
 
-    def take(self, slots: list[Slot], id_: str, model: str, half: Half, now: int, line: int) -> None:
+    def take(
+        self, slots: list[Slot], id_: str, model: str, half: Half, now: int, line: int
+    ) -> None:
         """Change an id's slots for a half that arrives now."""
         if slots:
             self.expire(slots, id_, now)
@@ -79,7 +81,13 @@ class Pairing:
                 self.feed[slot.model, "expired", half] += 1
 
     def _take_prediction(
-        self, slot: Slot, unnamed: Slot | None, id_: str, prediction: Prediction, now: int, line: int
+        self,
+        slot: Slot,
+        unnamed: Slot | None,
+        id_: str,
+        prediction: Prediction,
+        now: int,
+        line: int,
     ) -> None:
         model, terms = slot.model, self._terms(slot.model)
         if slot.prediction:
@@ -133,7 +141,12 @@ class Pairing:
 
     def _settle(self, slot: Slot, id_: str, label: Label, now: int, line: int) -> None:
         """A label for a slot that has its prediction."""
-        model, terms, prediction, held = slot.model, self._terms(slot.model), slot.prediction, slot.label
+        model, terms, prediction, held = (
+            slot.model,
+            self._terms(slot.model),
+            slot.prediction,
+            slot.label,
+        )
         assert prediction is not None
         truth, results = terms.truth_of(label.text), self.results[model]
         if truth < 0:
@@ -149,7 +162,9 @@ class Pairing:
         else:
             self.feed[model, "corrections", ""] += 1
             old = (slot.token, slot.counted)
-            results.append(Result(now, line, id_, prediction, held.time, slot.truth, "retraction", *old))
+            results.append(
+                Result(now, line, id_, prediction, held.time, slot.truth, "retraction", *old)
+            )
             slot.token, kind = slot.token + 1, "correction"
         slot.label, slot.truth, slot.counted = label, truth, now
         results.append(Result(now, line, id_, prediction, label.time, truth, kind, slot.token, now))
@@ -157,7 +172,9 @@ class Pairing:
     def _terms_of(self, model: str) -> _Terms:
         settings, wait = self._monitoring.settings_of(model), None
         if model == ANY_MODEL and self._monitoring.models:
-            wait = max(self._monitoring.settings_of(name).label_wait for name in self._monitoring.models)
+            wait = max(
+                self._monitoring.settings_of(name).label_wait for name in self._monitoring.models
+            )
         return _Terms(
             wait or settings.label_wait,
             classes_checksum(settings),

@@ -33,9 +33,14 @@ class AllTimeWindow(Window):
             for number, (moment, cells) in finer.items():
                 self._add_to(number // 2, moment, cells)
         added = np.maximum(batch.outcomes.weight, 0)  # a trend shows what was believed at the time
-        for end in range(-self._seen % self._width or self._width, len(batch) + self._width, self._width):
+        for end in range(
+            -self._seen % self._width or self._width, len(batch) + self._width, self._width
+        ):
             rows = slice(max(end - self._width, 0), end)
-            number, moment = (self._seen + rows.start) // self._width, batch.outcomes.moment[rows][-1]
+            number, moment = (
+                (self._seen + rows.start) // self._width,
+                batch.outcomes.moment[rows][-1],
+            )
             self._add_to(number, int(moment), Cells.of(batch.keys[rows], added[rows]))
         self._seen += len(batch)
 

@@ -60,7 +60,11 @@ class Tally:
     def merged(cls, parts: Sequence[Self], shape: Shape) -> Self:
         histograms = {
             channel.name: Histograms.merged(
-                [part.histograms[channel.name] for part in parts if channel.name in part.histograms],
+                [
+                    part.histograms[channel.name]
+                    for part in parts
+                    if channel.name in part.histograms
+                ],
                 shape.budget(channel),
             )
             for channel in shape.channels

@@ -1,0 +1,95 @@
+"""The flags that `serve` and `report` share, declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Protocol
+
+import typer
+
+from monitor.config.loading import load_config
+from monitor.config.schema import Config, Fields, Source
+
+Listen = Annotated[
+    str | None,
+    typer.Option(metavar="HOST:PORT", help="Where to serve.", show_default="127.0.0.1:10910"),
+]
+
+
+class Loader(Protocol):
+    """Reads the config file and applies the flags, the command's own too. `files` become sources."""
+
+    def __call__(self, files: list[str] | None = None, **flags: object) -> Config: ...
+
+
+class _Flag(NamedTuple):
+    panel: str
+    metavar: str
+    help: str
+    setting: str | None = None  # for a flag that may be repeated: the list that it makes
+
+
+_FIELDS, _MODEL, _FILES = "Field names", "The model", "Reading files"
+_FLAGS = {
+    "id": _Flag(_FIELDS, "FIELD", "Joins a label to its prediction."),
+    "timestamp": _Flag(_FIELDS, "FIELD", "When it happened."),
+    "model": _Flag(_FIELDS, "FIELD", "Holds the model's name."),
+    "score": _Flag(_FIELDS, "FIELD", "Any number; higher is more positive."),
+    "prediction": _Flag(_FIELDS, "FIELD", "What the model decided."),
+    "label": _Flag(_FIELDS, "FIELD", "The truth."),
+    "segment": _Flag(_FIELDS, "FIELD", "Also measure by this. Repeatable.", "segments"),
+    "feature": _Flag(_FIELDS, "FIELD", "Give this input's own AUC. Repeatable.", "features"),
+    "positive": _Flag(_MODEL, "VALUE", "The positive class, unless it is 1, true or yes."),
+    "threshold": _Flag(_MODEL, "X", "Lowest positive score; 0.5 by default."),
+    "classes": _Flag(_MODEL, "A,B,C", "The classes of a multi-class model."),
+    "window": _Flag(_MODEL, "W", "5m, 24h, 10000 or all. Repeatable.", "windows"),
+    "encoding": _Flag(_FILES, "NAME", "Such as cp1250, if it is not UTF or Windows-1252."),
+    "delimiter": _Flag(_FILES, "CHAR", "Between a table's fields, if not , ; | or tab."),
+    "decimal": _Flag(_FILES, "CHAR", "The decimal mark: . or ,"),
+    "date_order": _Flag(_FILES, "dmy|mdy", "How to read 03/04/2030."),
+}
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command --config and the shared flags; it gets a `Loader` as its first argument."""
+
+    @functools.wraps(command)
+    def run(config: Path | None, **given: Any) -> None:
+        shared = _settings({name: given.pop(name) for name in _FLAGS})
+
+        def load(files: list[str] | None = None, **flags: object) -> Config:
+            own = {key: value for key, value in flags.items() if value is not None}
+            loaded = load_config(config, shared | own)
+            sources = [*loaded.sources, *(Source(file=file) for file in files or ())]
+            return loaded.model_copy(update={"sources": sources})
+
+        command(load, **given)
+
+    options = {
+        "config": Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML config.")]
+    }
+    for name, flag in _FLAGS.items():
+        spelled = f"--{name.replace('_', '-')}"
+        option = typer.Option(
+            spelled, metavar=flag.metavar, help=flag.help, rich_help_panel=flag.panel
+        )
+        options[name] = Annotated[(list[str] if flag.setting else str) | None, option]
+    parameters = list(inspect.signature(command).parameters.values())[1:]
+    parameters += [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in options.items()
+    ]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _settings(flags: dict[str, Any]) -> dict[str, Any]:
+    given = {
+        _FLAGS[name].setting or name: value for name, value in flags.items() if value is not None
+    }
+    fields = {name: given.pop(name) for name in Fields.model_fields if name in given}
+    if "classes" in given:
+        given["classes"] = [name.strip() for name in given["classes"].split(",")]
+    return given | ({"fields": fields} if fields else {})

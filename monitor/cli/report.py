@@ -1,0 +1,65 @@
+"""`monitor report`: replay, then write the result in one of three formats."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from monitor.cli.options import Loader, with_settings
+from monitor.errors import MonitorError
+from monitor.text import printable
+
+_QUIET_SECONDS = 0.5  # a short job shows no progress bar
+
+
+@with_settings
+def report(
+    load: Loader,
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Files to replay; - is standard input.")
+    ],
+    format: Annotated[Literal["text", "json"], typer.Option(help="What to write.")] = "text",
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
+    ] = None,
+) -> None:
+    """Replay files through the same engine, alerts included, and print the result."""
+    config = load()
+    from monitor.outputs.report import report_json
+    from monitor.replay.run import describe_rejections, replay
+
+    with _progress_bar() as progress:
+        result = replay(files, config, progress)
+    for line in describe_rejections(result.snapshot.rejected, result.snapshot.recent_rejections):
+        print(f"warning: {line}", file=sys.stderr)
+    text = json.dumps(report_json(result), indent=2, allow_nan=False) + "\n"
+    if output is None:
+        sys.stdout.write(text)
+        return
+    try:
+        output.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise MonitorError(f"cannot write {output}: {error.strerror}") from None
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[str, float], None]]:
+    console, began = Console(stderr=True), time.monotonic()
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=1, visible=False)
+
+        def show(doing: str, share: float) -> None:
+            is_long = time.monotonic() - began > _QUIET_SECONDS
+            bar.update(task, description=printable(doing), completed=share, visible=is_long)
+
+        yield show

@@ -1,0 +1,48 @@
+"""What a replay found, in the form that all three report formats start from."""
+
+from dataclasses import dataclass
+
+from monitor.alerts.alert import Change, Subject
+from monitor.alerts.spike import Sensitivity
+from monitor.engine.snapshot import Snapshot
+from monitor.outputs.status import Json, change_of, status_of, subject_of
+from monitor.times import SECOND
+
+
+@dataclass(frozen=True)
+class Report:
+    snapshot: Snapshot
+    sensitivities: list[Sensitivity]
+    notes: list[str]  # on what could not be replayed as configured
+
+    @property
+    def incidents(self) -> list[tuple[Change, Change | None]]:
+        """Each firing, with its resolution if it had one."""
+        found: list[tuple[Change, Change | None]] = []
+        open_at: dict[Subject, int] = {}
+        for change in self.snapshot.changes:
+            if change.state == "firing":
+                open_at[change.subject] = len(found)
+                found.append((change, None))
+            elif (index := open_at.pop(change.subject, None)) is not None:
+                found[index] = found[index][0], change
+        return found
+
+
+def report_json(report: Report) -> Json:
+    def point(change: Change | None) -> Json | None:
+        shown = change and change_of(change, report.snapshot)
+        return {"time": shown["time"], "event": shown["event"]} if shown else None
+
+    incidents = [
+        subject_of(start.subject) | {"start": point(start), "end": point(end)}
+        for start, end in report.incidents
+    ]
+    sensitivities = [
+        subject_of(each.subject)
+        | {"baseline": each.baseline, "cases_to_see_doubling": each.cases}
+        | {"seconds_to_see_doubling": each.duration and each.duration / SECOND}
+        for each in report.sensitivities
+    ]
+    backtest = {"incidents": incidents, "spike_rules": sensitivities, "notes": report.notes}
+    return status_of(report.snapshot) | {"backtest": backtest}

@@ -1,0 +1,1 @@
+"""`monitor report`: whole files through the engine, in time order."""

@@ -1,0 +1,46 @@
+"""A config as a replay can follow it."""
+
+from monitor.alerts.budget import DEFAULT_CASES
+from monitor.config.schema import ModelSettings, Monitoring, Rule
+from monitor.config.values import Span, parse_window
+
+
+def for_replay(monitoring: Monitoring, timed: bool) -> tuple[Monitoring, list[str]]:
+    """With the window `all` and, if the input has no times, nothing that needs them; and notes."""
+
+    def windows(own: ModelSettings) -> dict[str, list[Span]]:
+        kept = [span for span in own.windows if timed or not span.duration]
+        return {"windows": list(dict.fromkeys([*kept, parse_window("all")]))}
+
+    models = {
+        name: ModelSettings.model_construct(
+            None, **own.given(ModelSettings) | windows(monitoring.settings_of(name))
+        )
+        for name, own in monitoring.models.items()
+    }
+    adapted = [(rule, "") if timed else _without_time(rule) for rule in monitoring.alerts]
+    alerts = [rule for rule, _ in adapted if rule]
+    given = (
+        monitoring.given(Monitoring) | windows(monitoring) | {"models": models, "alerts": alerts}
+    )
+    return Monitoring.model_construct(None, **given), [note for _, note in adapted if note]
+
+
+def _without_time(rule: Rule) -> tuple[Rule | None, str]:
+    start = f"The input has no timestamps, so {rule.name}"
+    if rule.silent_for or (rule.window and rule.window.duration):
+        return None, f"{start} was not replayed."
+    budget = rule.false_alarm_every
+    changes = [
+        *(["without its `for`"] if rule.for_ else []),
+        *(["without its `step`"] if rule.step else []),
+        *(
+            [f"with one false alarm in {DEFAULT_CASES:,} cases"]
+            if budget and budget.duration
+            else []
+        ),
+    ]
+    if rule.spike and not (budget and budget.count):
+        budget = Span(str(DEFAULT_CASES), count=DEFAULT_CASES)
+    adapted = rule.model_copy(update={"for_": 0, "step": None, "false_alarm_every": budget})
+    return adapted, f"{start} was replayed {' and '.join(changes)}." if changes else ""

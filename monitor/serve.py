@@ -1,0 +1,90 @@
+"""`monitor serve`: the service behind an HTTP server, until a signal stops it."""
+
+import asyncio
+import logging
+import signal
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import prometheus_client
+import uvicorn
+
+from monitor.config.schema import Config
+from monitor.config.values import Address
+from monitor.errors import MonitorError
+from monitor.service.service import Service
+from monitor.sources.base import Feeder
+from monitor.web.access import writes_are_open
+from monitor.web.app import create_app
+
+log = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # uvicorn would raise the signal again before the state is saved
+
+
+def serve(
+    load: Callable[[], Config],
+    extra: Sequence[Feeder] = (),
+    on_ready: Callable[[Address], None] | None = None,
+) -> None:
+    config = load()
+    prometheus_client.disable_created_metrics()
+    with _listener(config.listen) as listener:
+        address = Address(config.listen.host, listener.getsockname()[1])
+        service = Service(config, extra)
+        server = _Server(server_settings(create_app(service)))
+
+        async def run() -> None:
+            loop = asyncio.get_running_loop()
+            for number in (signal.SIGTERM, signal.SIGINT):
+                loop.add_signal_handler(number, setattr, server, "should_exit", True)
+            loop.add_signal_handler(signal.SIGHUP, loop.run_in_executor, None, service.reload, load)
+            service.failure.add_done_callback(lambda _: setattr(server, "should_exit", True))
+            if on_ready:
+                on_ready(address)
+            service.start()
+            log.info("listening on http://%s (metrics at /metrics)", address)
+            if not (config.auth.token or writes_are_open(config)):
+                log.warning("events sent over HTTP are refused: on this address that needs `auth`")
+            await server.serve([listener])
+            service.writer.drain()
+
+        try:
+            with asyncio.Runner(loop_factory=server.config.get_loop_factory()) as runner:
+                runner.run(run())
+        finally:
+            service.stop()
+    if service.failure.done():
+        service.failure.result()
+    log.info("stopped")
+
+
+def server_settings(app: Callable[..., object]) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=5,
+    )
+
+
+def _listener(address: Address) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        listener = socket.create_server((address.host, address.port), family=family, backlog=2048)
+    except OSError as error:
+        problem = (error.strerror or str(error)).partition(" (while")[0]
+        raise MonitorError(f"cannot listen on {address}: {problem}; try another --listen") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

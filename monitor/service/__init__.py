@@ -1,0 +1,1 @@
+"""The running monitor: one writer thread, and the doors to it."""

@@ -1,0 +1,60 @@
+"""Runs the configured sources, each on a thread of its own."""
+
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from monitor.config.schema import Config, Source
+from monitor.ingest.layout import Layout
+from monitor.sources.base import Deliver, Feeder
+from monitor.sources.files import Files
+from monitor.sources.stream import Stream
+
+
+def layout_of(config: Config, source: Source) -> Layout:
+    return Layout(config.monitoring, config.with_defaults(source), config.clock == "event")
+
+
+class Feeders:
+    def __init__(
+        self, deliver: Deliver, fail: Callable[[BaseException], None], extra: Sequence[Feeder]
+    ) -> None:
+        self._deliver, self._fail, self._extra = deliver, fail, extra
+        self._streams: dict[str, Stream] = {}  # these outlive a reload, with their half-read line
+        self._threads: list[threading.Thread] = []
+        self._stop = threading.Event()
+
+    def start(self, config: Config, positions: dict[str, Any]) -> None:
+        self._stop = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._run, args=(feeder, positions), daemon=True)
+            for feeder in (*self._feeders_of(config), *self._extra)
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        for thread in self._threads:
+            thread.join()
+
+    def _feeders_of(self, config: Config) -> list[Feeder]:
+        feeders: list[Feeder] = []
+        files = []
+        for source in config.sources:
+            layout, path = layout_of(config, source), source.file or ""
+            if path == "-" or Path(path).is_fifo():
+                if path not in self._streams:
+                    self._streams[path] = Stream(path, layout)
+                self._streams[path].reader.layout = layout
+                feeders += [] if self._streams[path] in feeders else [self._streams[path]]
+            else:
+                files.append(layout)
+        return [*feeders, Files(files)] if files else feeders
+
+    def _run(self, feeder: Feeder, positions: dict[str, Any]) -> None:
+        try:
+            feeder.run(self._deliver, positions, self._stop)
+        except Exception as error:  # a monitor that runs on without a source would mislead
+            self._fail(error)

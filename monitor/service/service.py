@@ -1,0 +1,128 @@
+"""Starts, reloads and stops the writer, the sources and the notifiers together."""
+
+import logging
+import sqlite3
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Gauge, PlatformCollector, ProcessCollector
+
+from monitor.config.schema import Config
+from monitor.errors import MonitorError
+from monitor.notify.notifier import Notifier, receiver_key
+from monitor.service.feeders import Feeders
+from monitor.service.ledger import Ledger
+from monitor.service.writer import CannotSave, Writer
+from monitor.sources.base import Feeder
+from monitor.store.store import Store
+from monitor.times import wall_clock
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(
+        self, config: Config, extra: Sequence[Feeder] = (), clock: Callable[[], int] = wall_clock
+    ) -> None:
+        self.registry = CollectorRegistry()  # the process's own metrics
+        self.failure: Future[None] = Future()
+        self._store = Store(config.state_dir)
+        try:
+            self._ledger = Ledger(config, self._store, clock)
+        except MonitorError:
+            self._store.close()
+            raise
+        self._notifier = Notifier(self.registry, self._strike)
+        self.writer = Writer(self._ledger, self._notifier.send)
+        self._feeders = Feeders(self.writer.deliver, self._fail, extra)
+        self._thread = threading.Thread(target=self.writer.run, name="writer", daemon=True)
+        self._switching = threading.Lock()
+        ProcessCollector(registry=self.registry)
+        PlatformCollector(registry=self.registry)
+        self._reloaded = self._gauge("config_last_reload_successful", "0 if a reload was refused.")
+        self._reloaded.set(1)
+        writable = self._gauge("store_writable", "0 while state cannot be saved.")
+        writable.set_function(lambda: self.writer.problem is None)
+
+    @property
+    def config(self) -> Config:
+        return self.writer.config
+
+    def start(self) -> None:
+        config, ledger = self.config, self._ledger
+        if config.state_dir is None:
+            log.info("no state_dir is set: nothing is kept when the monitor stops")
+        else:
+            log.info(
+                "%s %s", "storing state in" if ledger.is_new else "resuming from", config.state_dir
+            )
+        self._notifier.configure(config.notify)
+        self._notifier.send(self._store.outbox())
+        try:
+            _configure(ledger, config)
+            ledger.resume()
+            self._notifier.send(ledger.commit())
+        except sqlite3.OperationalError as error:
+            raise MonitorError(f"cannot save to {self._store.path}: {error}") from None
+        self.writer.finished.add_done_callback(lambda done: self._fail(done.exception()))
+        self._thread.start()
+        self._feeders.start(config, ledger.positions)
+
+    def reload(self, load: Callable[[], Config]) -> None:
+        """Switch to a new config, or keep the old one and say why."""
+        with self._switching:
+            try:
+                config = load()
+                if self.writer.problem:
+                    raise CannotSave(self.writer.problem)
+                self._switch_to(config)
+            except (MonitorError, CannotSave) as error:
+                for line in str(error).splitlines():
+                    log.error("reload refused, the old config stays: %s", line)
+                self._reloaded.set(0)
+            else:
+                log.info("config reloaded")
+                self._reloaded.set(1)
+
+    def stop(self) -> None:
+        self.writer.drain()
+        with self._switching:
+            self._feeders.stop()
+            self._notifier.stop()
+            self.writer.stop()
+            if self._thread.is_alive():
+                self._thread.join()
+            self._store.close()
+
+    def _switch_to(self, config: Config) -> None:
+        old = self.config
+        fixed = {key: getattr(old, key) for key in ("listen", "state_dir")}
+        for key in (key for key, value in fixed.items() if getattr(config, key) != value):
+            log.warning("`%s` changes only at a restart", key)
+        config = config.model_copy(update=fixed)
+        self._feeders.stop()
+        try:
+            self.writer.change(lambda ledger: None).result()  # commits what the sources delivered
+            self._notifier.configure(config.notify)
+            self.writer.change(lambda ledger: _configure(ledger, config)).result()
+        finally:
+            self._feeders.start(self.config, self._ledger.positions)
+
+    def _strike(self, numbers: list[int]) -> None:
+        self.writer.change(lambda ledger: ledger.store.strike(numbers))
+
+    def _fail(self, error: BaseException | None) -> None:
+        with suppress(InvalidStateError):
+            if error:
+                self.failure.set_exception(error)
+
+    def _gauge(self, name: str, help: str) -> Any:
+        return Gauge(f"classifier_{name}", help, registry=self.registry)
+
+
+def _configure(ledger: Ledger, config: Config) -> None:
+    ledger.receivers = list(dict.fromkeys(map(receiver_key, config.notify)))
+    ledger.configure(config)

@@ -1,0 +1,26 @@
+"""What a source gives, and what it is given."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from monitor.ingest.events import Batch
+
+
+@dataclass(frozen=True)
+class Delivery:
+    source: str  # as shown beside its rejected rows
+    batch: Batch
+    # Stored in the same transaction as the batch's counts. Plain values; None removes a key.
+    positions: dict[str, Any] = field(default_factory=dict)
+
+
+# Blocks while the monitor is behind. The future is done once the delivery is stored.
+Deliver = Callable[[Delivery], Future[Any]]
+
+
+class Feeder(Protocol):
+    def run(self, deliver: Deliver, positions: dict[str, Any], stop: threading.Event) -> None:
+        """Deliver until told to stop, on a thread of its own, starting from `positions`."""

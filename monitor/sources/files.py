@@ -1,0 +1,279 @@
+"""Follows files through rotation, truncation and replacement.
+
+What can be lost: lines that are written and then truncated away, with no copy left in the same
+folder, between two polls or while the monitor is down.
+"""
+
+import glob
+import logging
+import os
+import stat
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import msgspec
+
+from monitor.errors import MonitorError
+from monitor.ingest.events import Batch
+from monitor.ingest.layout import Layout
+from monitor.ingest.reader import Reader
+from monitor.sources import tail
+from monitor.sources.base import Deliver, Delivery
+from monitor.sources.bookmark import Bookmark
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.2
+GRACE_SECONDS = 60  # for last writes to a file that was rotated away
+
+_PREFIX = "file:"
+_BLOCKS_PER_TURN = 4  # so that one source's backlog does not starve the others
+_MOST_OPEN = 128
+_MOST_RETIRED = 200
+
+
+class _Found(NamedTuple):
+    path: Path
+    status: os.stat_result
+    layout: Layout
+
+
+@dataclass
+class _Followed:
+    key: str
+    bookmark: Bookmark
+    layout: Layout
+    active: float  # when it last had something new
+    file: IO[bytes] | None = None  # held open, so that it can be read after it is deleted
+    batches: Iterator[Batch] | None = None  # while there is more to read
+    seen: tuple[int, int] | None = None  # size and time of change
+
+
+class Files:
+    def __init__(self, layouts: list[Layout], clock: Callable[[], float] = time.monotonic) -> None:
+        self._layouts, self._clock = layouts, clock
+        self._followed: list[_Followed] = []
+        self._retired: dict[str, Bookmark] = {}
+        self._complaints: dict[str, str] = {}
+
+    def run(self, deliver: Deliver, positions: dict[str, Any], stop: threading.Event) -> None:
+        self.start(deliver, positions)
+        while not stop.is_set():
+            began = time.thread_time()
+            if not self.poll():  # with very many files, poll less often rather than burn a core
+                stop.wait(min(max(POLL_SECONDS, 200 * (time.thread_time() - began)), 0.8))
+        self.close()
+
+    def start(self, deliver: Deliver, positions: dict[str, Any]) -> None:
+        self._deliver = deliver
+        for key, position in positions.items():
+            if key.startswith(_PREFIX):
+                bookmark = msgspec.convert(position["bookmark"], Bookmark)
+                own = [each for each in self._layouts if _pattern(each) == position["pattern"]]
+                if own and not bookmark.retired:
+                    self._followed.append(_Followed(key, bookmark, own[0], self._clock()))
+                else:
+                    self._retired[key] = bookmark
+        for layout in self._layouts:
+            waiting = "" if _matches(layout) else " (no such file yet)"
+            log.info("following %s%s", layout.source.file, waiting)
+
+    def close(self) -> None:
+        for followed in self._followed:
+            self._release(followed)
+
+    def poll(self) -> bool:
+        """Read what is new. True if there is more to read at once."""
+        found = {_identity(each.status): each for l in self._layouts[::-1] for each in _matches(l)}
+        unclaimed = dict(found)
+        busy: set[int] = set()
+        for followed in list(self._followed):  # older files first, so that events keep their order
+            self._guarded(followed, unclaimed, busy)
+        for each in sorted(
+            unclaimed.values(), key=lambda each: (each.status.st_mtime_ns, each.path)
+        ):
+            if id(each.layout) not in busy and (new := self._take_on(each)):
+                self._guarded(new, {_identity(each.status): each}, busy)
+        held = [each for each in self._followed if each.file and not each.batches]
+        for followed in sorted(held, key=lambda each: each.active)[:-_MOST_OPEN]:
+            self._release(followed)
+        return bool(busy)
+
+    def _guarded(self, followed: _Followed, unclaimed: dict[Any, _Found], busy: set[int]) -> None:
+        try:
+            self._serve(followed, unclaimed, busy)
+        except (OSError, MonitorError) as error:
+            followed.batches = None
+            if isinstance(error, OSError):
+                followed.seen = None  # try again at the next poll
+            path, problem = followed.bookmark.path, getattr(error, "strerror", None) or str(error)
+            if self._complaints.get(path) != problem:
+                log.error("cannot read %s: %s", path, problem)
+                self._complaints[path] = problem
+
+    def _serve(self, followed: _Followed, unclaimed: dict[Any, _Found], busy: set[int]) -> None:
+        bookmark = followed.bookmark
+        status = self._locate(followed)
+        if status is None:
+            self._turn_to_copy(followed, unclaimed, busy)
+            return
+        if listed := unclaimed.pop(_identity(status), None):
+            bookmark.path = str(listed.path)
+        if id(followed.layout) in busy:
+            return
+        if followed.seen != (status.st_size, status.st_mtime_ns) and not followed.batches:
+            followed.seen, followed.active = (status.st_size, status.st_mtime_ns), self._clock()
+            followed.file = followed.file or Path(bookmark.path).open("rb", buffering=0)  # noqa: SIM115
+            followed.batches = tail.read_on(followed.file, bookmark, followed.layout)
+        try:
+            if self._read_some(followed):
+                busy.add(id(followed.layout))
+            elif not listed and self._clock() - followed.active > GRACE_SECONDS:
+                self._retire(followed)
+        except tail.Rewritten:
+            log.info("%s was truncated or replaced; reading it from its start", bookmark.path)
+            self._turn_to_copy(followed, unclaimed, busy)
+            busy.add(id(followed.layout))  # the next poll takes it on as new
+
+    def _locate(self, followed: _Followed) -> os.stat_result | None:
+        """The file as it is now, under whatever name in its folder."""
+        if followed.file:
+            return os.fstat(followed.file.fileno())
+        path = Path(followed.bookmark.path)
+        with suppress(FileNotFoundError):
+            if (status := path.stat()).st_ino == followed.bookmark.inode:
+                return status
+        for sibling, status in _siblings(path):
+            if status.st_ino == followed.bookmark.inode:
+                followed.bookmark.path = str(sibling)
+                return status
+        return None
+
+    def _turn_to_copy(
+        self, followed: _Followed, unclaimed: dict[Any, _Found], busy: set[int]
+    ) -> None:
+        """Its content is gone from the file. A rotation may have left it, with unread lines, nearby."""
+        self._release(followed)
+        bookmark, taken = followed.bookmark, {each.bookmark.inode for each in self._followed}
+        for path, status in _siblings(Path(bookmark.path)) if bookmark.offset else ():
+            if status.st_ino not in taken and tail.continues(path, bookmark):
+                bookmark.path, bookmark.inode, followed.seen = str(path), status.st_ino, None
+                self._serve(followed, unclaimed, busy)
+                self._send(followed, Batch())
+                return
+        self._retire(followed)
+
+    def _take_on(self, found: _Found) -> _Followed | None:
+        path = found.path
+        if not found.status.st_size or self._is_copy_in_the_making(found):
+            return None
+        for old in self._followed:  # replaced in one step by a longer version of itself?
+            is_deleted = old.file and not os.fstat(old.file.fileno()).st_nlink and not old.batches
+            if is_deleted and old.bookmark.offset and tail.continues(path, old.bookmark):
+                self._release(old)
+                old.bookmark.path, old.bookmark.inode, old.seen = (
+                    str(path),
+                    found.status.st_ino,
+                    None,
+                )
+                return old
+        key, bookmark = (
+            f"{_PREFIX}{uuid.uuid4().hex}",
+            Bookmark("", 0, Reader(found.layout).progress),
+        )
+        for old_key, retired in self._retired.items():
+            is_same_file = retired.inode == found.status.st_ino and not retired.retired
+            is_copy = retired.path != str(path) and _is_named_after(path, Path(retired.path))
+            if (is_same_file or is_copy) and retired.offset and tail.continues(path, retired):
+                key, bookmark = old_key, self._retired.pop(old_key)
+                break
+        bookmark.path, bookmark.inode, bookmark.retired = str(path), found.status.st_ino, False
+        self._followed.append(_Followed(key, bookmark, found.layout, self._clock()))
+        return self._followed[-1]
+
+    def _is_copy_in_the_making(self, found: _Found) -> bool:
+        """`events.log.1`, copied from `events.log`, waits until the original is truncated."""
+        is_young = time.time() - found.status.st_mtime < 1
+        return any(
+            tail.continues(found.path, each.bookmark, only_start=True)
+            or (is_young and found.status.st_size < each.bookmark.offset)
+            for each in self._followed
+            if each.bookmark.offset
+            and str(found.path).startswith(each.bookmark.path)
+            and str(found.path) != each.bookmark.path
+            and Path(each.bookmark.path).exists()
+            and each.bookmark.progress.line > (2 if each.bookmark.progress.header else 1)
+        )
+
+    def _read_some(self, followed: _Followed) -> bool:
+        blocks = 0
+        for batch in islice(followed.batches or (), _BLOCKS_PER_TURN):
+            self._send(followed, batch)
+            blocks, followed.active = blocks + 1, self._clock()
+        if blocks < _BLOCKS_PER_TURN:
+            followed.batches = None
+        return followed.batches is not None
+
+    def _retire(self, followed: _Followed) -> None:
+        self._release(followed)
+        self._followed.remove(followed)
+        batch = tail.finish(followed.bookmark, followed.layout)
+        followed.bookmark.retired = True
+        self._retired[followed.key] = followed.bookmark
+        self._send(followed, batch)
+        gone = [key for key, bookmark in self._retired.items() if bookmark.retired]
+        for key in gone[:-_MOST_RETIRED]:
+            del self._retired[key]
+            self._deliver(Delivery("", Batch(), {key: None}))
+
+    def _send(self, followed: _Followed, batch: Batch) -> None:
+        bookmark = msgspec.to_builtins(followed.bookmark, builtin_types=[bytes])
+        position = {"pattern": _pattern(followed.layout), "bookmark": bookmark}
+        self._deliver(Delivery(followed.bookmark.path, batch, {followed.key: position}))
+
+    def _release(self, followed: _Followed) -> None:
+        if followed.file:
+            followed.file.close()
+        followed.file = followed.batches = None
+
+
+def _pattern(layout: Layout) -> str:
+    return os.path.abspath(layout.source.file or "")  # noqa: PTH100 (it must not follow links)
+
+
+def _matches(layout: Layout) -> list[_Found]:
+    pattern = _pattern(layout)
+    if Path(pattern).exists():  # a plain name, even if it has brackets in it
+        pattern = glob.escape(pattern) + ("/*" if Path(pattern).is_dir() else "")
+    paths = map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207 (the pattern is absolute)
+    return [_Found(path, status, layout) for path, status in _regular(paths)]
+
+
+def _siblings(path: Path) -> list[tuple[Path, os.stat_result]]:
+    with suppress(OSError):
+        return _regular(path.parent.iterdir())
+    return []
+
+
+def _regular(paths: Iterator[Path]) -> list[tuple[Path, os.stat_result]]:
+    found = []
+    for path in paths:
+        with suppress(OSError):
+            if stat.S_ISREG((status := path.stat()).st_mode):
+                found.append((path, status))
+    return found
+
+
+def _identity(status: os.stat_result) -> tuple[int, int]:
+    return status.st_dev, status.st_ino
+
+
+def _is_named_after(path: Path, original: Path) -> bool:
+    return path.name.startswith(original.name.partition(".")[0])

@@ -1,0 +1,104 @@
+"""One open file, read on from its bookmark."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from monitor.errors import MonitorError
+from monitor.ingest.events import Batch
+from monitor.ingest.files import GZIP_ERRORS, is_parquet, parquet_batches, unpacked
+from monitor.ingest.layout import Layout
+from monitor.ingest.limits import BLOCK_BYTES
+from monitor.ingest.reader import Reader
+from monitor.sources.bookmark import PROOF_BYTES, Bookmark
+
+_GZIP_PIECE = 1 << 16
+
+
+class Rewritten(Exception):
+    """The file no longer holds what was read from it."""
+
+
+def text_of(file: IO[bytes]) -> IO[bytes]:
+    file.seek(0)
+    return unpacked(file, os.pread(file.fileno(), 8, 0))
+
+
+def continues(path: Path, bookmark: Bookmark, only_start: bool = False) -> bool:
+    """Whether the file holds what the bookmark has read."""
+    with suppress(OSError, MonitorError, *GZIP_ERRORS), path.open("rb") as file:
+        text = text_of(file)
+        return bookmark.starts_like(text) if only_start else bookmark.resume(text) is not None
+    return False
+
+
+def read_on(file: IO[bytes], bookmark: Bookmark, layout: Layout) -> Iterator[Batch]:
+    """Batches up to the file's present end. At each, the bookmark is just past it."""
+    text = text_of(file)
+    try:
+        last = bookmark.resume(text)
+    except GZIP_ERRORS:
+        last = None
+    if last is None:
+        raise Rewritten
+    if is_parquet(os.pread(file.fileno(), 8, 0), layout):
+        yield from _read_parquet(file, bookmark, layout)
+    elif text is file:
+        yield from _read_plain(file, bookmark, layout, last)
+    else:
+        yield from _read_gzip(text, bookmark, layout, last)
+
+
+def finish(bookmark: Bookmark, layout: Layout) -> Batch:
+    """Nothing more will come, so a last line counts even without its line feed."""
+    return Reader(layout, bookmark.progress).feed(b"", final=True)
+
+
+def _read_plain(
+    file: IO[bytes], bookmark: Bookmark, layout: Layout, last: bytes
+) -> Iterator[Batch]:
+    while data := os.pread(file.fileno(), _left(file, bookmark), bookmark.offset):
+        # Checked after the read: the file may have been truncated and refilled just before it.
+        if os.pread(file.fileno(), len(last), bookmark.offset - len(last)) != last:
+            raise Rewritten
+        last = bookmark.advance(last, data)
+        yield Reader(layout, bookmark.progress).feed(data)
+
+
+def _left(file: IO[bytes], bookmark: Bookmark) -> int:
+    return min(max(os.fstat(file.fileno()).st_size - bookmark.offset, 0), BLOCK_BYTES)
+
+
+def _read_gzip(text: IO[bytes], bookmark: Bookmark, layout: Layout, last: bytes) -> Iterator[Batch]:
+    ended = cut_short = False
+    while not (ended or cut_short):
+        data = bytearray()
+        try:
+            while len(data) < BLOCK_BYTES and not ended:
+                data += (piece := text.read1(_GZIP_PIECE))  # type: ignore[attr-defined]
+                ended = not piece
+        except EOFError:  # it is still being written
+            cut_short = True
+        except GZIP_ERRORS as error:
+            raise MonitorError(f"the gzip data is damaged ({error})") from None
+        last = bookmark.advance(last, bytes(data))
+        yield Reader(layout, bookmark.progress).feed(bytes(data), final=ended)
+
+
+def _read_parquet(file: IO[bytes], bookmark: Bookmark, layout: Layout) -> Iterator[Batch]:
+    size = os.fstat(file.fileno()).st_size
+    length = min(size, PROOF_BYTES)
+    end = os.pread(file.fileno(), length, size - length)
+    if bookmark.finished or size < 12 or not end.endswith(b"PAR1"):  # or still being written
+        return
+    bookmark.offset, bookmark.tail = size, zlib.crc32(end)
+    bookmark.head = zlib.crc32(os.pread(file.fileno(), length, 0))
+    file.seek(0)
+    for batch in parquet_batches(file, layout, skip=bookmark.rows):
+        bookmark.rows += batch.accepted + batch.rejections.total
+        yield batch
+    bookmark.finished = True
+    yield Batch()

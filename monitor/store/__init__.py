@@ -1,0 +1,1 @@
+"""The state directory and its versioned format. docs/state.md describes it."""

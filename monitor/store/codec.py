@@ -1,0 +1,44 @@
+"""State as MessagePack. An array is an extension value: its bytes, or the number of a stored one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import numpy as np
+
+_INLINE, _STORED = 1, 2
+_LARGEST_INLINE = 4096
+
+Array = np.ndarray[Any, Any]
+
+
+def encode(state: Any, store_array: Callable[[Array], int] | None = None) -> bytes:
+    def extension(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray):
+            raise NotImplementedError(type(value))
+        if store_array and value.nbytes > _LARGEST_INLINE:
+            return msgspec.msgpack.Ext(_STORED, msgspec.msgpack.encode(store_array(value)))
+        return msgspec.msgpack.Ext(_INLINE, encode_array(value))
+
+    return msgspec.msgpack.encode(state, enc_hook=extension)
+
+
+def decode(data: bytes, load_array: Callable[[int], Array] | None = None) -> Any:
+    def extension(code: int, content: memoryview) -> Array:
+        if code == _STORED and load_array:
+            return load_array(msgspec.msgpack.decode(content))
+        return decode_array(content)
+
+    return msgspec.msgpack.decode(data, ext_hook=extension)
+
+
+def encode_array(array: Array) -> bytes:
+    dtype = array.dtype.descr if array.dtype.names else array.dtype.str
+    return msgspec.msgpack.encode([dtype, np.ascontiguousarray(array).view(np.uint8).data])
+
+
+def decode_array(data: bytes | memoryview) -> Array:
+    dtype, content = msgspec.msgpack.decode(data)
+    return np.frombuffer(content, dtype if isinstance(dtype, str) else list(map(tuple, dtype)))

@@ -1,0 +1,92 @@
+"""Opens the one SQLite file that holds all state, and refuses any that it should not touch."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from monitor.errors import MonitorError
+
+FORMAT = 1
+FILE_NAME = "state.sqlite"
+
+_APPLICATION = int.from_bytes(b"clmo")
+_CACHE_KIB = 128 * 1024
+_SCHEMA = f"""
+PRAGMA auto_vacuum = INCREMENTAL;
+PRAGMA application_id = {_APPLICATION};
+PRAGMA user_version = {FORMAT};
+CREATE TABLE checkpoint (crc INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE TABLE arrays (id INTEGER PRIMARY KEY, crc INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE TABLE journal (id INTEGER PRIMARY KEY, crc INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE TABLE positions (source TEXT PRIMARY KEY, crc INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE TABLE halves (id TEXT PRIMARY KEY, slots BLOB NOT NULL) WITHOUT ROWID;
+CREATE TABLE deadlines (earliest INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE INDEX deadlines_by_time ON deadlines (earliest);
+CREATE TABLE requests (key TEXT PRIMARY KEY, time INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE INDEX requests_by_time ON requests (time);
+CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, receiver TEXT NOT NULL, data BLOB NOT NULL);
+"""
+
+
+class DamagedStore(MonitorError):
+    def __init__(self, path: Path | None, problem: object) -> None:
+        fix = "Nothing was changed. Restore the directory from a backup, or move it away to start empty"
+        super().__init__(f"{path} is damaged ({problem}). {fix}.")
+
+
+def open_scratch() -> sqlite3.Connection:
+    """A database that spills to a temporary file, and is gone when it is closed."""
+    connection = _connect("")
+    connection.executescript(_SCHEMA + f"PRAGMA cache_size = -{_CACHE_KIB};")
+    return connection
+
+
+def open_database(path: Path) -> sqlite3.Connection:
+    try:
+        if not path.exists():
+            _create(path)
+        _inspect(path)
+        connection = _connect(path)
+        connection.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+            f"PRAGMA journal_size_limit = {64 << 20}; PRAGMA cache_size = -{_CACHE_KIB};"
+        )
+    except sqlite3.OperationalError as error:
+        raise MonitorError(
+            f"cannot use {path}: {error}; check free space and permissions"
+        ) from None
+    except sqlite3.DatabaseError as error:
+        raise DamagedStore(path, error) from None
+    return connection
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    return sqlite3.connect(path, isolation_level="IMMEDIATE", check_same_thread=False)
+
+
+def _create(path: Path) -> None:
+    """Under another name first, so that an empty or partial file is never a new store."""
+    if path.with_name(path.name + "-wal").exists():
+        raise DamagedStore(path, "it is missing, but its write-ahead log is there")
+    draft = path.with_suffix(".new")
+    draft.unlink(missing_ok=True)
+    with closing(_connect(draft)) as connection:
+        connection.executescript("PRAGMA journal_mode = OFF;" + _SCHEMA)
+    draft.rename(path)
+
+
+def _inspect(path: Path) -> None:
+    if not path.stat().st_size:  # SQLite would take it for a new database, and drop its log
+        raise DamagedStore(path, "it is empty")
+    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
+        if connection.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
+            raise DamagedStore(path, "it is not a store of this program")
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT:
+            raise MonitorError(
+                f"{path} has format {version}, from a newer release; this one reads format "
+                f"{FORMAT}. Nothing was changed. Upgrade, or use another state directory."
+            )
+        (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise DamagedStore(path, verdict.splitlines()[-1])

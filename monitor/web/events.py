@@ -1,0 +1,55 @@
+"""The routes that take events."""
+
+import hashlib
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from monitor.config.schema import Config, Source
+from monitor.ingest.events import Batch
+from monitor.ingest.files import read_body
+from monitor.ingest.limits import LARGEST_BODY
+from monitor.service import ledger
+from monitor.service.feeders import layout_of
+from monitor.service.writer import Writer
+from monitor.web.access import check_write
+from monitor.web.inbox import Inbox
+from monitor.web.reads import json_response
+from monitor.web.singles import Singles, is_single
+
+_LONGEST_KEY = 255
+_ANY_FORMAT = Source(format="auto")
+
+
+def event_routes(writer: Writer) -> list[Route]:
+    inbox = Inbox(writer)
+    singles = Singles(inbox)
+
+    async def post_events(request: Request) -> Response:
+        check_write(request, writer.config)
+        async with inbox.admitted(request) as body:
+            key = _idempotency_key(request, body)
+            if key is None and is_single(body):
+                return _reply(await singles.count(body))
+
+            def decode(config: Config) -> Batch:
+                return read_body(body, layout_of(config, _ANY_FORMAT), LARGEST_BODY)
+
+            return _reply(await inbox.count(decode, is_quick=False, request=key))
+
+    return [Route("/api/v1/events", post_events, methods=["POST"])]
+
+
+def _idempotency_key(request: Request, body: bytes) -> ledger.Request | None:
+    key = request.headers.get("idempotency-key")
+    if key and len(key) > _LONGEST_KEY:
+        raise HTTPException(400, f"an Idempotency-Key is at most {_LONGEST_KEY} characters")
+    return ledger.Request(key, hashlib.sha256(body).digest()) if key else None
+
+
+def _reply(receipt: ledger.Receipt) -> Response:
+    content = receipt._asdict() | {"errors": [error._asdict() for error in receipt.errors]}
+    status = 400 if receipt.rejected and not receipt.accepted else 200
+    return json_response(content, status)

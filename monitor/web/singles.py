@@ -1,0 +1,64 @@
+"""Requests of one event each are counted together, since a batch costs no more than one event."""
+
+import asyncio
+
+from monitor.config.schema import Config, Source
+from monitor.ingest.events import Batch
+from monitor.ingest.jsonl import SAMPLED_BYTES
+from monitor.ingest.reader import Reader
+from monitor.ingest.rejections import MOST_EXAMPLES
+from monitor.service.feeders import layout_of
+from monitor.service.ledger import Receipt
+from monitor.web.inbox import Inbox
+
+_LINES = Source(format="jsonl", encoding="utf-8")
+_ACCEPTED = Receipt(1, 0, [])
+
+
+def is_single(body: bytes) -> bool:
+    """Whether it is one short line of JSON in UTF-8."""
+    line = body.rstrip()
+    is_one_line = line.startswith(b"{") and b"\n" not in line and b"\r" not in line
+    return (
+        is_one_line and len(line) < SAMPLED_BYTES and "\ufffd" not in line.decode(errors="replace")
+    )
+
+
+class Singles:
+    def __init__(self, inbox: Inbox) -> None:
+        self._inbox = inbox
+        self._waiting: list[tuple[bytes, asyncio.Future[Receipt]]] = []
+        self._worker: asyncio.Task[None] | None = None
+
+    async def count(self, body: bytes) -> Receipt:
+        future: asyncio.Future[Receipt] = asyncio.get_running_loop().create_future()
+        self._waiting.append((body.rstrip() + b"\n", future))
+        if self._worker is None or self._worker.done():
+            self._worker = asyncio.create_task(self._work())
+        return await future
+
+    async def _work(self) -> None:
+        while self._waiting:
+            # Few enough that each line's keys are looked at, and each rejection is an example.
+            size = taken = 0
+            for line, _ in self._waiting[:MOST_EXAMPLES]:
+                size += len(line)
+                taken += size <= SAMPLED_BYTES
+            group, self._waiting = self._waiting[:taken], self._waiting[taken:]
+            await self._count_together(group)
+
+    async def _count_together(self, group: list[tuple[bytes, asyncio.Future[Receipt]]]) -> None:
+        def decode(config: Config) -> Batch:
+            return Reader(layout_of(config, _LINES)).feed(b"".join(line for line, _ in group))
+
+        try:
+            receipt = await self._inbox.count(decode, is_quick=True)
+        except Exception as error:
+            for _, future in group:
+                if not future.done():
+                    future.set_exception(error)
+            return
+        refused = {each.line: Receipt(0, 1, [each._replace(line=1)]) for each in receipt.errors}
+        for line, (_, future) in enumerate(group, 1):
+            if not future.done():
+                future.set_result(refused.get(line, _ACCEPTED))
