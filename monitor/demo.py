@@ -80,7 +80,7 @@ class _Show:
     def introduce(self, address: Address) -> None:
         rate = _TURNS_A_SECOND * _PAGES_A_TURN
         self._console.print(
-            f"[bold]A logistic regression is judging {rate} web pages a second: phishing or safe?[/]\n"
+            f"[bold]A logistic regression judges {rate} web pages a second: phishing or safe?[/]\n"
             "Their labels follow 2 seconds later. The pages are river's Phishing data set.\n\n"
             f"  Live page  [bold cyan]http://{address}/[/]\n"
             f"  Metrics    http://{address}/metrics\n\n"

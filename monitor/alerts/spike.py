@@ -168,7 +168,7 @@ class SpikeWatch(Watch):
         return [self._scope.settings.max_segments, *self._scope.settings.segments]
 
     def _save(self) -> State:
-        tables = {"tests": self._tests, "blocks": self._blocks, "seen": self._seen}
+        tables: State = {"tests": self._tests, "blocks": self._blocks, "seen": self._seen}
         state = {name: msgspec.to_builtins(list(table.items())) for name, table in tables.items()}
         return state | {
             "credit": msgspec.to_builtins([(at, each.time) for at, each in self._budgets.items()]),

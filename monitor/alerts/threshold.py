@@ -76,11 +76,12 @@ class ThresholdWatch(Watch):
         view, beta = self._window.view(), self._scope.settings.beta
         if label == ALL_CLASSES:
             overall = MODEL_METRICS[self._metric]
-            found = [(overall.value(s), overall.cases(s)) for s in map(view.model_sample, groups)]
+            wholes = map(view.model_sample, groups.tolist())
+            found = [(overall.value(whole), overall.cases(whole)) for whole in wholes]
         else:
             metric = CLASS_METRICS[self._metric]
             samples = [
-                view.class_sample(group, label)
+                view.class_sample(int(group), label)
                 if metric.needs_scores
                 else ClassSample(view.confusions[group].against_rest(label), beta=beta)
                 for group in groups
@@ -99,7 +100,7 @@ class ThresholdWatch(Watch):
     def _follow(
         self, key: Key, rows: Ints, verdicts: Ints, readings: Readings, arrival: Arrival
     ) -> None:
-        """Only the start of a run of equal verdicts, and the end of a `for`, can change anything."""
+        """Only the start of a run of equal verdicts, and the end of a `for`, change anything."""
         moments = arrival.by_field[None].outcomes.moment
         for run in np.split(rows, run_starts(verdicts[rows])[1:]):
             self._judge(key, int(verdicts[run[0]]), arrival.point(run[0]), readings, run[0])
@@ -113,12 +114,14 @@ class ThresholdWatch(Watch):
             self._pending.pop(key, None)
             if verdict == _FINE and key in self._firing:
                 self._resolve(key, point, *self._describe(readings, row, "back within its limit"))
-        elif key not in self._firing:
-            if point.time - self._pending.setdefault(key, point.time) >= self.rule.for_:
-                del self._pending[key]
-                is_low = self.rule.below is not None and readings.values[row] < self.rule.below
-                limit = f"below {self.rule.below:g}" if is_low else f"above {self.rule.above:g}"
-                self._fire(key, point, *self._describe(readings, row, limit))
+            return
+        if key in self._firing:
+            return
+        if point.time - self._pending.setdefault(key, point.time) >= self.rule.for_:
+            del self._pending[key]
+            is_low = self.rule.below is not None and readings.values[row] < self.rule.below
+            limit = f"below {self.rule.below:g}" if is_low else f"above {self.rule.above:g}"
+            self._fire(key, point, *self._describe(readings, row, limit))
 
     def _describe(self, readings: Readings, row: int, verdict: str) -> tuple[str, dict[str, Any]]:
         value, cases, window = (
@@ -126,7 +129,8 @@ class ThresholdWatch(Watch):
             int(readings.cases[row]),
             self._span.name,
         )
-        summary = f"{self._metric} is {value:.4g} in window {window} ({counted(cases, 'case')}), {verdict}"
+        where = f"in window {window} ({counted(cases, 'case')})"
+        summary = f"{self._metric} is {value:.4g} {where}, {verdict}"
         limits = {"below": self.rule.below, "above": self.rule.above}
         evidence = {"metric": self._metric, "window": window, "value": value, "cases": cases}
         return summary, evidence | {

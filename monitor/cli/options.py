@@ -18,7 +18,7 @@ Listen = Annotated[
 
 
 class Loader(Protocol):
-    """Reads the config file and applies the flags, the command's own too. `files` become sources."""
+    """Reads the config and applies the flags, the command's own too. `files` become sources."""
 
     def __call__(self, files: list[str] | None = None, **flags: object) -> Config: ...
 

@@ -1,7 +1,7 @@
 """From a file and flags to a valid config, or to a list of everything that is wrong with them."""
 
 import glob
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -64,7 +64,7 @@ def _overridden(data: dict[str, Any], flags: Mapping[str, Any]) -> dict[str, Any
         data["models"] = {name: apply(model, keys) for name, model in models.items()}
     if isinstance(sources := data.get("sources"), list):
         data["sources"] = [apply(source, {*Reading.model_fields, "fields"}) for source in sources]
-    return data
+    return dict(data)
 
 
 def _validated(data: dict[str, Any], known: list[Mistake]) -> tuple[Config, list[Mistake]]:
@@ -81,7 +81,7 @@ def _validated(data: dict[str, Any], known: list[Mistake]) -> tuple[Config, list
 
 
 def _without_mistakes(data: dict[str, Any]) -> Config:
-    stand_ins = {
+    stand_ins: dict[str, Callable[[object], dict[str, str]]] = {
         "alerts": lambda index: {"name": f"#{index}", "silent_for": "1s"},
         "sources": lambda _: {},
         "notify": lambda _: {},
@@ -99,7 +99,7 @@ def _without_mistakes(data: dict[str, Any]) -> Config:
             model = data[top][location[1]]
             data[top][location[1]] = {k: v for k, v in model.items() if k != location[2]}
         else:
-            del data[location[0]]
+            del data[top]
 
 
 def _explain(detail: ErrorDetails) -> str:

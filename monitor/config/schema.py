@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
@@ -31,7 +31,7 @@ Fraction = Annotated[Number, Field(gt=0, le=1)]
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
-    def given(self, keys: type["Section"]) -> dict[str, object]:
+    def given(self, keys: type["Section"]) -> dict[str, Any]:
         """Those settings of the kind `keys` that were set here, not left to their default."""
         return {
             key: getattr(self, key) for key in self.model_fields_set if key in keys.model_fields

@@ -43,4 +43,5 @@ class Outcomes(Columns):
     def restored(cls, state: State) -> Self:
         segments = [Factor(**factor) for factor in state["segments"]]
         ids = pl.Series(state["ids"], dtype=pl.String)
-        return cls(**state | {"segments": segments, "ids": ids})
+        columns: State = state | {"segments": segments, "ids": ids}
+        return cls(**columns)

@@ -14,7 +14,8 @@ _USUAL_FORMATS = ("%Y-%m-%dT%H:%M:%S%.fZ", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _SPELLED = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?<a>[0-9]{1,4}|[a-z]{3,9})(?<gap>[-/. ]) ?(?<b>[0-9]{1,2}|[a-z]{3,9})[-/., ] ?(?<c>[0-9]{1,4})"
+    r"(?<a>[0-9]{1,4}|[a-z]{3,9})(?<gap>[-/. ]) ?"
+    r"(?<b>[0-9]{1,2}|[a-z]{3,9})[-/., ] ?(?<c>[0-9]{1,4})"
     r"(?:(?:t|,? +)(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})"
     r"(?::(?<second>[0-9]{2})(?:[.,](?<fraction>[0-9]+))?)?\s?(?<half>am|pm)?)?"
     r" ?(?:z|utc|gmt)?(?:(?<sign>[-+])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?$"

@@ -1,4 +1,4 @@
-"""Decoded rows to valid events. Each bad row is rejected once, for the first thing wrong with it."""
+"""Decoded rows to valid events. A bad row is rejected once, for the first thing wrong with it."""
 
 import re
 from collections.abc import Callable
@@ -132,7 +132,7 @@ class _Validation:
             values = [self._score(each, self._numbers(each)) for each in columns]
             missing = np.isnan(values)
             self._reject(
-                missing.any(axis=0) & ~missing.all(axis=0),
+                np.asarray(missing.any(axis=0) & ~missing.all(axis=0)),
                 "bad_score",
                 lambda row: f"there is no score for {quoted(classes[missing[:, row].argmax()])}",
             )
@@ -170,7 +170,7 @@ class _Validation:
                 "bad_score",
                 lambda row: f"score {quoted(str(score[row]))} is not {form}",
             )
-        return predicted
+        return np.asarray(predicted)
 
     def _truth(self, label: Factor, predicted: Ints) -> Ints:
         truth = label.map(self._labels.of_label)

@@ -33,7 +33,7 @@ def channel_for(receiver: Receiver) -> Channel:
 
 
 def webhook_payload(change: Change) -> dict[str, Any]:
-    """Version 4 of Alertmanager's webhook format, with the evidence as one more key of the alert."""
+    """Version 4 of Alertmanager's webhook format, with the evidence as one more key."""
     own = change.subject.labels
     labels = change.labels | {"alertname": own.pop("alert")} | own
     annotations = {"summary": change.summary} | change.annotations

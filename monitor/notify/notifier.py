@@ -114,8 +114,8 @@ class Notifier:
         for index, receiver in enumerate(receivers):
             key = receiver_key(receiver)
             if key not in couriers:
-                couriers[key] = old.pop(key, None) or _Courier(
-                    receiver, self._metrics, self._strike
+                couriers[key] = (
+                    old.pop(key) if key in old else _Courier(receiver, self._metrics, self._strike)
                 )
                 couriers[key].rename(f"{'webhook' if receiver.webhook else 'apprise'}-{index}")
         self._couriers = couriers

@@ -1,5 +1,7 @@
 """A config as a replay can follow it."""
 
+from typing import Any
+
 from monitor.alerts.budget import DEFAULT_CASES
 from monitor.config.schema import ModelSettings, Monitoring, Rule
 from monitor.config.values import Span, parse_window
@@ -8,7 +10,7 @@ from monitor.config.values import Span, parse_window
 def for_replay(monitoring: Monitoring, timed: bool) -> tuple[Monitoring, list[str]]:
     """With the window `all` and, if the input has no times, nothing that needs them; and notes."""
 
-    def windows(own: ModelSettings) -> dict[str, list[Span]]:
+    def windows(own: ModelSettings) -> dict[str, Any]:
         kept = [span for span in own.windows if timed or not span.duration]
         return {"windows": list(dict.fromkeys([*kept, parse_window("all")]))}
 
@@ -20,7 +22,7 @@ def for_replay(monitoring: Monitoring, timed: bool) -> tuple[Monitoring, list[st
     }
     adapted = [(rule, "") if timed else _without_time(rule) for rule in monitoring.alerts]
     alerts = [rule for rule, _ in adapted if rule]
-    given = (
+    given: dict[str, Any] = (
         monitoring.given(Monitoring) | windows(monitoring) | {"models": models, "alerts": alerts}
     )
     return Monitoring.model_construct(None, **given), [note for _, note in adapted if note]

@@ -71,7 +71,9 @@ class Spool:
         values = range(len(settings.reported_classes) + len(settings.features))
         return Events(
             model,
-            *(frame[name].to_numpy() for name in ("time", "truth", "predicted")),
+            time=frame["time"].to_numpy(),
+            truth=frame["truth"].to_numpy(),
+            predicted=frame["predicted"].to_numpy(),
             values=[frame[f"value {index}"].to_numpy() for index in values],
             segments=[
                 Factor.of(frame[f"segment {index}"]) for index in range(len(settings.segments))
@@ -79,7 +81,7 @@ class Spool:
             ids=frame["id"],
             line=frame["line"].to_numpy(),
             label=Factor.of(frame["label"]),
-        )  # type: ignore[misc]
+        )
 
 
 def _frame_of(events: Events) -> pl.DataFrame:

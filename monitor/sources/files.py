@@ -91,7 +91,11 @@ class Files:
 
     def poll(self) -> bool:
         """Read what is new. True if there is more to read at once."""
-        found = {_identity(each.status): each for l in self._layouts[::-1] for each in _matches(l)}
+        found = {
+            _identity(each.status): each
+            for layout in self._layouts[::-1]
+            for each in _matches(layout)
+        }
         unclaimed = dict(found)
         busy: set[int] = set()
         for followed in list(self._followed):  # older files first, so that events keep their order
@@ -159,7 +163,7 @@ class Files:
     def _turn_to_copy(
         self, followed: _Followed, unclaimed: dict[Any, _Found], busy: set[int]
     ) -> None:
-        """Its content is gone from the file. A rotation may have left it, with unread lines, nearby."""
+        """Its content is gone. A rotation may have left it nearby, with unread lines."""
         self._release(followed)
         bookmark, taken = followed.bookmark, {each.bookmark.inode for each in self._followed}
         for path, status in _siblings(Path(bookmark.path)) if bookmark.offset else ():

@@ -98,7 +98,7 @@ class OneAgainstRest:
         return float(metrics.Recall(cm=self._matrix, pos_val=False).get())
 
     def error_rate(self, positive: bool) -> float:
-        """The recall of the opposite answers; `1 - recall` would turn 0.3 into 0.30000000000000004."""
+        """The recall of the opposite answers: `1 - recall` turns 0.3 into 0.30000000000000004."""
         tp, fp, fn, tn = self.counts
         return float(metrics.Recall(cm=_two_by_two(fn, tn, tp, fp), pos_val=positive).get())
 

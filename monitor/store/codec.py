@@ -1,4 +1,4 @@
-"""State as MessagePack. An array is an extension value: its bytes, or the number of a stored one."""
+"""State as MessagePack. An array is an extension value: its bytes, or a stored one's number."""
 
 from collections.abc import Callable
 from typing import Any

@@ -24,13 +24,15 @@ CREATE TABLE deadlines (earliest INTEGER NOT NULL, data BLOB NOT NULL);
 CREATE INDEX deadlines_by_time ON deadlines (earliest);
 CREATE TABLE requests (key TEXT PRIMARY KEY, time INTEGER NOT NULL, data BLOB NOT NULL);
 CREATE INDEX requests_by_time ON requests (time);
-CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, receiver TEXT NOT NULL, data BLOB NOT NULL);
+CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, receiver TEXT NOT NULL, data BLOB NOT NULL
+);
 """
 
 
 class DamagedStore(MonitorError):
     def __init__(self, path: Path | None, problem: object) -> None:
-        fix = "Nothing was changed. Restore the directory from a backup, or move it away to start empty"
+        fix = "Nothing was changed. Restore the directory from a backup, or move it to start empty"
         super().__init__(f"{path} is damaged ({problem}). {fix}.")
 
 

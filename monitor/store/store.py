@@ -99,7 +99,8 @@ class Store:
         (pages,) = self._db.execute("PRAGMA page_count").fetchone()
         if free > max(_SPARE_PAGES, pages // 2):
             self._db.executescript(
-                f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_A_TIME}); PRAGMA wal_checkpoint(TRUNCATE);"
+                f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_A_TIME});"
+                "PRAGMA wal_checkpoint(TRUNCATE);"
             )
 
     def close(self) -> None:

@@ -1,0 +1,26 @@
+import itertools
+
+import pytest
+from hypothesis import settings
+
+from tests.support.processes import Server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts the real process, and kills what is left of it after the test."""
+    started, numbers = [], itertools.count()
+
+    def start(*arguments, config=None, wait=True, **options):
+        if config is not None:
+            (tmp_path / "monitor.yaml").write_text(config)
+            arguments += ("--config", tmp_path / "monitor.yaml")
+        started.append(Server(tmp_path / f"serve-{next(numbers)}.log", *arguments, **options))
+        return started[-1].wait_until_listening() if wait else started[-1]
+
+    yield start
+    for server in started:
+        server.kill()

@@ -1,0 +1,80 @@
+import signal
+import subprocess
+
+import pytest
+
+from tests.support.outside import public_data
+from tests.support.processes import eventually, json_lines
+
+HIT, MISS = {"label": 1, "score": 0.9}, {"label": 1, "score": 0.1}
+
+
+def recall(server, window="5m"):
+    return server.scrape().value("classifier_recall", window=window)
+
+
+def test_posted_events_show_in_the_next_scrape(serve):
+    server = serve()
+    answer = server.post([HIT, HIT, HIT, MISS, {"label": 1, "score": "high"}])
+    assert (answer.status_code, answer.json()["accepted"], answer.json()["rejected"]) == (200, 4, 1)
+    assert recall(server) == 0.75
+    assert "nothing is kept" in server.log
+
+
+def test_following_the_nfl_games_gives_the_known_answers(serve):
+    flags = "--label result1 --score elo_prob1 --segment playoff --window 1000 --window all"
+    server = serve(public_data("nfl_games.csv"), *flags.split())
+    eventually(lambda: sum(server.scrape().values("classifier_outcomes_total")) == 16494)
+    scrape = server.scrape()
+    order = ["true_positive", "false_positive", "false_negative", "true_negative"]
+
+    def counts(family, **labels):
+        return [scrape.value(f"classifier_{family}", outcome=each, **labels) for each in order]
+
+    assert counts("window_outcomes", window="all") == [7682, 3633, 1884, 3295]
+    assert counts("window_outcomes", window="1000") == [442, 255, 104, 199]
+    assert counts("segment_outcomes_total", segment="1") == [354, 153, 36, 47]
+    assert scrape.value("classifier_roc_auc", window="all") == pytest.approx(0.709286, abs=1e-4)
+    assert scrape.value("classifier_roc_auc", window="1000") == pytest.approx(0.692094, abs=1e-6)
+    assert scrape.value("classifier_rejected_events_total", reason="unknown_label") == 316
+
+
+def test_standard_input_is_read_as_it_comes_and_its_end_stops_nothing(serve):
+    server = serve("-", stdin=subprocess.PIPE)
+    server.process.stdin.write(json_lines([HIT]).encode())
+    server.process.stdin.flush()
+    eventually(lambda: recall(server) == 1)
+    server.process.stdin.write(json_lines([MISS]).encode().strip())
+    server.process.stdin.close()
+    eventually(lambda: recall(server) == 0.5)
+    assert server.http.get("/-/ready").status_code == 200
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_stops_it_cleanly_and_the_state_is_there_again(serve, tmp_path, number):
+    server = serve("--state-dir", tmp_path / "state")
+    server.post([HIT, MISS, {"id": "a", "score": 0.9}])
+    server.process.send_signal(number)
+    assert server.process.wait(30) == 0
+    assert "Traceback" not in server.log
+    server = serve("--state-dir", tmp_path / "state")
+    server.post([{"id": "a", "label": 1}])
+    assert recall(server) == pytest.approx(2 / 3)
+
+
+def test_a_reload_keeps_unchanged_windows_and_refuses_a_bad_config(serve, tmp_path):
+    server = serve(config="windows: [5m, 100]")
+    server.post([HIT, MISS])
+
+    (tmp_path / "monitor.yaml").write_text("windows: [5m, 200]")
+    server.process.send_signal(signal.SIGHUP)
+    eventually(lambda: "config reloaded" in server.log)
+    assert [recall(server, window) for window in ("5m", "100", "200")] == [0.5, None, None]
+    assert any("200" in line and "empty" in line for line in server.log.splitlines())
+
+    (tmp_path / "monitor.yaml").write_text("windws: [5m]")
+    server.process.send_signal(signal.SIGHUP)
+    eventually(lambda: server.scrape().value("classifier_config_last_reload_successful") == 0)
+    assert "windows" in server.log.splitlines()[-1]
+    assert server.post([HIT]).status_code == 200
+    assert recall(server, "200") == 1

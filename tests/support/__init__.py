@@ -1,0 +1,1 @@
+"""What tests share: real processes, outside programs and a stepped clock."""

@@ -1,0 +1,100 @@
+"""The real command, as a user runs it."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+
+import httpx
+from prometheus_client.parser import text_string_to_metric_families
+
+COMMAND = [sys.executable, "-m", "monitor"]
+
+
+def run(*arguments, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def eventually(look, seconds=60):
+    """Wait for another process: the first result of `look` that is true."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, f"still {found!r} after {seconds} s"
+        time.sleep(0.05)
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def json_lines(events):
+    return "".join(json.dumps(event) + "\n" for event in events)
+
+
+class Scrape:
+    """One answer of /metrics. Labels are keywords; `class` is spelled `class_`."""
+
+    def __init__(self, text):
+        self.text = text
+        self.samples = [s for f in text_string_to_metric_families(text) for s in f.samples]
+
+    def values(self, name, **labels):
+        wanted = {key.rstrip("_"): value for key, value in labels.items()}.items()
+        return [s.value for s in self.samples if s.name == name and wanted <= s.labels.items()]
+
+    def value(self, name, **labels):
+        """The one matching sample's value, or None if there is none."""
+        found = self.values(name, **labels)
+        assert len(found) <= 1, f"{len(found)} samples of {name} match {labels}"
+        return found[0] if found else None
+
+
+class Server:
+    """`monitor serve`, or another command that listens, on a free loopback port."""
+
+    def __init__(self, log, *arguments, command="serve", env=None, **options):
+        self._log = log
+        listen = [] if "--listen" in arguments else ["--listen", "127.0.0.1:0"]
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                [*COMMAND, command, *map(str, arguments), *listen],
+                **{"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output} | options,
+                env=os.environ | (env or {}),
+            )
+        self.http = httpx.Client(timeout=60, trust_env=False)
+
+    def wait_until_listening(self):
+        def address():
+            assert self.process.poll() is None, self.log
+            return re.search(r"listening on (http://[^ ]+)", self.log)
+
+        self.url = self.http.base_url = eventually(address)[1]
+        return self
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def post(self, events, **options):
+        return self.http.post("/api/v1/events", content=json_lines(events), **options)
+
+    def status(self):
+        return self.http.get("/api/v1/status").raise_for_status().json()
+
+    def scrape(self):
+        return Scrape(self.http.get("/metrics").raise_for_status().text)
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(30)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.http.close()
