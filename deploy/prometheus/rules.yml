@@ -1,0 +1,78 @@
+# Thresholds are written once, in the monitor's config. Nothing here needs to change with them.
+groups:
+  - name: classifier-alerts
+    rules:
+      # What fires, and its texts. A monitor that cannot be scraped has not said that an incident
+      # is over, so the last verdict stands until it answers again, or for an hour.
+      - record: classifier:alert:held
+        expr: |
+          classifier_alert_firing == 1
+          or classifier_alert_annotation{text!=""}
+          or (
+            classifier:alert:held
+            and on (job, instance) (max_over_time(up{job="classifier-monitor"}[1h]) == 1)
+            unless on (job, instance) (up{job="classifier-monitor"} == 1)
+          )
+
+      # The texts are looked up, not joined in: as labels, each new wording would be a new alert.
+      - alert: ClassifierAlert
+        expr: classifier:alert:held{text=""}
+        annotations:
+          summary: >-
+            {{ range printf "classifier:alert:held{name='summary',job=%q,instance=%q,alert=%q,model=%q,class=%q,field=%q,segment=%q}"
+            $labels.job $labels.instance $labels.alert $labels.model $labels.class $labels.field $labels.segment
+            | query }}{{ .Labels.text }}{{ end }}
+          runbook_url: >-
+            {{ with printf "classifier:alert:held{name=~'runbook|runbook_url',job=%q,instance=%q,alert=%q,model=%q,class=%q,field=%q,segment=%q}"
+            $labels.job $labels.instance $labels.alert $labels.model $labels.class $labels.field $labels.segment
+            | query }}{{ . | sortByLabel "name" | first | label "text" }}{{ end }}
+          # Prometheus cannot name an annotation at run time, so all the others share this one.
+          description: >-
+            {{ range $i, $note := printf "classifier:alert:held{name!~'|summary',job=%q,instance=%q,alert=%q,model=%q,class=%q,field=%q,segment=%q}"
+            $labels.job $labels.instance $labels.alert $labels.model $labels.class $labels.field $labels.segment
+            | query | sortByLabel "name" }}{{ if $i }}{{ "\n" }}{{ end }}{{ .Labels.name }}: {{ .Labels.text }}{{ end }}
+
+  # last_over_time keeps one failed scrape from resolving an alert.
+  - name: classifier-monitor-health
+    rules:
+      - alert: ClassifierMonitorDown
+        expr: up{job="classifier-monitor"} == 0 or absent(up{job="classifier-monitor"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The monitor cannot be scraped, so a failing model would page nobody.
+
+      - alert: ClassifierMonitorCannotSave
+        expr: last_over_time(classifier_store_writable[5m]) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The monitor cannot save its state and takes no events. Is its disk full?
+
+      - alert: ClassifierMonitorReloadRefused
+        expr: last_over_time(classifier_config_last_reload_successful[5m]) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The monitor refused its new config and runs on the old one. Its log says why.
+
+      - alert: ClassifierMonitorNotificationsFailing
+        expr: last_over_time(classifier_notifications_waiting[5m]) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Notifications to {{ $labels.receiver }} have been waiting for 5 minutes.
+
+      # `unless`, because a monitor that rejects everything has no predictions to divide by.
+      - alert: ClassifierMonitorRejectingEvents
+        expr: |
+          sum by (job, instance) (rate(classifier_rejected_events_total[10m])) > 0
+          unless
+          sum by (job, instance) (rate(classifier_rejected_events_total[10m]))
+            <= 0.05 * sum by (job, instance) (rate(classifier_predictions_total[10m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The monitor rejects more than 1 row for every 20 predictions, so its metrics may be
+            skewed. Its log shows examples.
