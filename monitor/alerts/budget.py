@@ -1,6 +1,6 @@
 """A spike rule's false-alarm budget, as the credit that each case brings to its test."""
 
-import math
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,6 +14,8 @@ from monitor.times import DAY
 DEFAULT_CASES = 50_000
 DEFAULT_PERIOD = 90 * DAY
 
+_CASES_AHEAD = 1000
+
 
 @dataclass
 class Budget:
@@ -23,21 +25,18 @@ class Budget:
     time: TimeCredit | None
 
     @classmethod
-    def of(cls, span: Span | None) -> Self:
-        if span is None:
-            return cls(DEFAULT_CASES, TimeCredit(DEFAULT_PERIOD))
-        return cls(span.count, TimeCredit(span.duration) if span.duration else None)
+    def of(cls, span: Span | None, classes: int) -> Self:
+        """Each class has cases of its own, but time passes once for all of them."""
+        cases, period = (span.count, span.duration) if span else (DEFAULT_CASES, DEFAULT_PERIOD)
+        return cls(cases, TimeCredit(period * classes) if period else None)
 
     def pay(self, moments: Ints) -> Floats:
-        """The logarithm of each case's credit."""
-        most = -math.log(self.cases) if self.cases else 0.0
-        return (
-            np.minimum(self.time.pay(moments), most) if self.time else np.full(len(moments), most)
-        )
+        most = 1 / (self.cases or 1)
+        if self.time is None:
+            return np.full(len(moments), most)
+        return np.minimum(self.time.pay(moments), most)
 
-    def steady_credit(self, time_per_case: float | None) -> float:
-        """What each case gets in even traffic."""
-        limits = [1 / self.cases if self.cases else 1.0]
-        if self.time and time_per_case:
-            limits.append(time_per_case / self.time.period)
-        return min(limits)
+    def coming_credit(self, now: int, time_per_case: float) -> float:
+        """What each of the next cases would get in even traffic."""
+        moments = now + (np.arange(_CASES_AHEAD) * time_per_case).astype(np.int64)
+        return float(deepcopy(self).pay(moments).mean())

@@ -1,53 +1,16 @@
 """What a spike's page says: how many misses, since when, where, and which."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from monitor.alerts.watch import Arrival, Scope
-from monitor.stats.arrays import Bools, Ints
+from monitor.stats.baseline import Stretch
 from monitor.stats.intervals import wilson
-from monitor.stats.spike import Stretch
+from monitor.text import counted
 from monitor.times import iso
 
-_LONGEST_TRAIL = 5000
-_SHOWN_IDS = 5
-_SHOWN_SEGMENTS = 3
-
-
-@dataclass
-class Trail:
-    """The latest cases of one test, as far back as an incident could reach."""
-
-    missed: Bools
-    groups: list[Ints]  # for each segment field
-    ids: list[str | None] = field(default_factory=list)  # of the last few misses
-
-    def extend(self, arrival: Arrival, rows: Ints, missed: Bools, reach: int) -> None:
-        reach = max(min(reach, _LONGEST_TRAIL), 1)
-        shown = rows[np.flatnonzero(missed)[-_SHOWN_IDS:]].tolist()
-        ids = arrival.by_field[None].outcomes.ids
-        self.ids = [*self.ids, *(ids[row] for row in shown)][-_SHOWN_IDS:]
-        self.missed = np.concatenate([self.missed, missed[-reach:]])[-reach:]
-        added = [batch.groups[rows[-reach:]] for name, batch in arrival.by_field.items() if name]
-        self.groups = [
-            np.concatenate(both)[-reach:] for both in zip(self.groups, added, strict=True)
-        ]
-
-    def worst_segments(self, scope: Scope, cases: int, rate: float, per: str | None) -> list[Any]:
-        """By misses beyond the expected, so that being large is not enough."""
-        found = []
-        for name, groups in zip(scope.settings.segments, self.groups, strict=True):
-            seen = np.bincount(groups[-cases:])
-            misses = np.bincount(groups[-cases:], self.missed[-cases:]).astype(int)
-            excess = misses - rate * seen
-            for group in np.argsort(-excess)[:_SHOWN_SEGMENTS].tolist() if name != per else ():
-                segment = {"field": name, "segment": scope.breakdowns[name].segments[group]}
-                counts = {"misses": int(misses[group]), "cases": int(seen[group])}
-                found.append((excess[group], segment | counts))
-        found.sort(key=lambda entry: -entry[0])
-        return [segment for excess, segment in found[:_SHOWN_SEGMENTS] if excess > 0]
+_NOUNS = {
+    "false_negatives": ("false negative", "labeled positive"),
+    "false_positives": ("false positive", "labeled negative"),
+}
 
 
 def figures(incident: Stretch, rate: float, timed: bool) -> dict[str, Any]:
@@ -62,22 +25,35 @@ def figures(incident: Stretch, rate: float, timed: bool) -> dict[str, Any]:
     }
 
 
-def sentence(kind: str, evidence: dict[str, Any]) -> str:
-    errors, cases = (
-        kind.replace("_", " "),
-        "positives" if kind == "false_negatives" else "negatives",
-    )
-    low, high = evidence["rate_interval"]
+def firing_summary(kind: str, evidence: dict[str, Any]) -> str:
+    low, high = map(_percent, evidence["rate_interval"])
     text = (
-        f"{evidence['misses']:,} {errors} in {evidence['cases']:,} labeled {cases}, where "
-        f"{evidence['expected']:,.1f} were expected: {evidence['rate']:.1%} "
-        f"(95% interval {low:.1%} to {high:.1%}) against a baseline of {evidence['baseline']:.1%}."
+        f"{_seen(kind, evidence)}, where {evidence['expected']:,.1f} were expected: "
+        f"{_percent(evidence['rate'])} (95% interval {low} to {high}) "
+        f"against a baseline of {_percent(evidence['baseline'])}."
     )
     if evidence["began"]:
         text += f" Probably began {evidence['began'][:19].replace('T', ' ')} UTC."
     if segments := evidence["segments"]:
-        where = (f"{s['field']}={s['segment']} ({s['misses']} of {s['cases']})" for s in segments)
+        where = (
+            f"{s['field']}={s['segment']} ({s['misses']:,} of {s['cases']:,})" for s in segments
+        )
         text += f" Most in {', '.join(where)}."
     if evidence["ids"]:
         text += f" Latest ids: {', '.join(evidence['ids'])}."
     return text
+
+
+def resolved_summary(kind: str, evidence: dict[str, Any]) -> str:
+    baseline = _percent(evidence["baseline"])
+    return f"Back at the baseline of {baseline}, after {_seen(kind, evidence)}."
+
+
+def _seen(kind: str, evidence: dict[str, Any]) -> str:
+    miss, case = _NOUNS[kind]
+    return f"{counted(evidence['misses'], miss)} in {counted(evidence['cases'], case)}"
+
+
+def _percent(rate: float) -> str:
+    """A rate that is small is not shown as none."""
+    return f"{rate:.1%}" if rate >= 0.01 else f"{rate * 100:.2g}%"

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.alerts.watch import ALL_CLASSES
+from monitor.core.outcomes import Outcomes
 from monitor.core.windows.base import Movements, Window
 from monitor.core.windows.tally import Grouped
-from monitor.stats.arrays import Floats, Ints, running_sums
+from monitor.stats.arrays import Bools, Floats, Ints, running_sums
 from monitor.stats.metrics import CLASS_METRICS, Share
 
 # Accuracy is the precision of "the answer was right": right ones count as tp, wrong ones as fp.
@@ -24,6 +25,11 @@ def share_of(metric: str) -> Share | None:
     return _SHARES.get(metric)
 
 
+def are_cases(share: Share, label: int, outcomes: Outcomes) -> Bools:
+    """Which outcomes are in the rate's denominator."""
+    return np.array(share.whole, bool)[_kinds(label, outcomes.truth, outcomes.predicted)]
+
+
 def present(share: Share, window: Window, label: int, groups: Ints) -> Readings:
     return _readings(share, _counts(window, label, groups))
 
@@ -37,17 +43,20 @@ def after_each(
     groups, cells = np.divmod(keys, classes * classes)
     positions = np.concatenate([moves.positions, np.arange(rows)])
     order = np.argsort(groups * (rows + 1) + positions, kind="stable")  # departures first
-    actual, predicted = np.divmod(cells[order], classes)
-    if label == ALL_CLASSES:
-        kinds = (actual != predicted).astype(np.intp)
-    else:
-        kinds = (actual != label) + 2 * (predicted != label)  # tp, fp, fn, tn
+    kinds = _kinds(label, *np.divmod(cells[order], classes))
     weights, groups = np.concatenate([-moves.counts, moves.entering])[order], groups[order]
     sums = np.stack([running_sums(weights * (kinds == kind), groups) for kind in range(4)], axis=1)
     place = np.empty(len(order), np.intp)
     place[order] = np.arange(len(order))
     present_groups, inverse = np.unique(batch.groups, return_inverse=True)
     return _readings(share, sums[place[-rows:]] + _counts(window, label, present_groups)[inverse])
+
+
+def _kinds(label: int, actual: Ints, predicted: Ints) -> Ints:
+    """0 to 3 for tp, fp, fn and tn."""
+    if label == ALL_CLASSES:
+        return np.asarray(actual != predicted, np.intp)
+    return np.asarray((actual != label) + 2 * (predicted != label))
 
 
 def _counts(window: Window, label: int, groups: Ints) -> Ints:

@@ -8,8 +8,8 @@ from monitor.alerts.alert import AlertState
 from monitor.alerts.watch import ALL_CLASSES, Arrival, Key, Point, Scope, Watch
 from monitor.config.schema import Rule
 from monitor.core.state import State
-from monitor.stats.arrays import rows_by_value
-from monitor.times import MINUTE, NO_TIME, rough_duration
+from monitor.stats.arrays import Ints, rows_by_value
+from monitor.times import MINUTE, NO_TIME, SECOND, rough_duration
 
 
 class SilenceWatch(Watch):
@@ -17,44 +17,68 @@ class SilenceWatch(Watch):
         assert rule.silent_for
         super().__init__(rule, scope, by_class=False)
         self._limit = rule.silent_for
-        self._heard: dict[int, int] = {}  # by group: its last label, or when the watch began
+        self._heard: dict[int, int] = {}  # by group: its last label, or when it was first watched
         self._deaf_until = NO_TIME
 
     def resume(self, now: int) -> None:
-        """Labels may be queued up: the monitor's own absence is not the feed's silence."""
-        self._deaf_until = now + min(self._limit, MINUTE)
+        """The monitor's own absence is not the feed's silence, so the feed gets time to catch up.
+
+        A deadline that passed unnoticed shows how long the monitor was away, at the least.
+        """
+        heard = min((self._heard[group] for group in self._listening(now)), default=now)
+        away = now - max(heard + self._limit, self._deaf_until)
+        self._deaf_until = max(self._deaf_until, now + min(self._limit, max(away, MINUTE)))
 
     def before(self, arrival: Arrival) -> None:
-        batch = arrival.by_field[self.rule.per]
-        labeled = np.flatnonzero(batch.outcomes.labeled & (batch.outcomes.weight > 0))
-        for group, places in rows_by_value(batch.groups[labeled]):
-            rows, key = labeled[places], (ALL_CLASSES, group)
-            moments = batch.outcomes.moment[rows]
-            earlier = np.concatenate([[self._heard.get(group, moments[0])], moments[:-1]])
-            ends_silence = (moments - earlier > self._limit) & (moments > self._deaf_until)
-            ends_silence[0] |= key in self._firing
-            for at in np.flatnonzero(ends_silence).tolist():
-                last, point = int(earlier[at]), arrival.point(rows[at])
-                if key not in self._firing:
-                    due = last + self._limit
-                    passed = int(np.searchsorted(batch.outcomes.moment, due, side="right"))
-                    events = arrival.events[passed] - batch.outcomes.weight[passed]
-                    self._fall_silent(key, Point(due, int(events)))
-                gap = rough_duration(point.time - last)
-                self._resolve(key, point, f"labels are back after {gap}", {})
-            self._heard[group] = int(moments[-1])
+        outcomes = arrival.outcomes
+        labeled = outcomes.labeled & (outcomes.weight > 0)
+        for group, rows in rows_by_value(arrival.by_field[self.rule.per].groups):
+            self._heard.setdefault(group, int(outcomes.moment[rows[0]]))
+            if len(labels := rows[labeled[rows]]):
+                self._hear(group, labels, arrival)
+        now = int(outcomes.moment[-1])
+        for group in self._overdue(now):
+            self._fall_silent_within(arrival, group)
 
     def tick(self, point: Point) -> None:
-        for key in self._keys():
-            due = self._heard.setdefault(key[1], point.time) + self._limit
-            if point.time > max(due, self._deaf_until) and key not in self._firing:
-                self._fall_silent(key, Point(max(due, self._deaf_until), point.event))
+        for group in self._overdue(point.time):
+            self._fall_silent(group, point.event)
 
-    def _fall_silent(self, key: Key, point: Point) -> None:
-        summary = (
-            f"no labels for {rough_duration(self._limit)}: the feed, not the model, needs a look"
-        )
-        self._fire(key, point, summary, {"silent_seconds": self._limit / 1e6})
+    def _hear(self, group: int, rows: Ints, arrival: Arrival) -> None:
+        key, moments = (ALL_CLASSES, group), arrival.outcomes.moment[rows]
+        earlier = np.append(self._heard[group], moments[:-1])
+        ends_silence = moments > np.maximum(earlier + self._limit, self._deaf_until)
+        ends_silence[0] |= key in self._firing
+        for at in np.flatnonzero(ends_silence).tolist():
+            self._heard[group] = int(earlier[at])
+            if key not in self._firing:
+                self._fall_silent_within(arrival, group)
+            gap = int(moments[at] - earlier[at])
+            summary = f"labels are back after {rough_duration(gap)}"
+            self._resolve(key, arrival.point(rows[at]), summary, {"silent_seconds": gap / SECOND})
+        self._heard[group] = int(moments[-1])
+
+    def _listening(self, now: int) -> list[int]:
+        """The groups that are not known to be silent."""
+        for group in range(len(self._breakdown.segments)):
+            self._heard.setdefault(group, now)
+        return [group for group in self._heard if (ALL_CLASSES, group) not in self._firing]
+
+    def _overdue(self, now: int) -> list[int]:
+        return sorted(group for group in self._listening(now) if now > self._deadline(group))
+
+    def _deadline(self, group: int) -> int:
+        return max(self._heard[group] + self._limit, self._deaf_until)
+
+    def _fall_silent_within(self, arrival: Arrival, group: int) -> None:
+        later = np.searchsorted(arrival.outcomes.moment, self._deadline(group), side="right")
+        self._fall_silent(group, arrival.events_before(int(later)))
+
+    def _fall_silent(self, group: int, event: int) -> None:
+        point = Point(self._deadline(group), event)
+        gap = point.time - self._heard[group]
+        summary = f"no labels for {rough_duration(gap)}: the feed, not the model, needs a look"
+        self._fire((ALL_CLASSES, group), point, summary, {"silent_seconds": gap / SECOND})
 
     def _quiet_state(self, key: Key) -> AlertState:
         return "ok"
@@ -64,7 +88,7 @@ class SilenceWatch(Watch):
         return ["silence"]
 
     def _save(self) -> State:
-        return {"heard": list(self._heard.items()), "deaf_until": self._deaf_until}
+        return {"heard": sorted(self._heard.items()), "deaf_until": self._deaf_until}
 
     def _restore(self, state: State) -> None:
         self._heard, self._deaf_until = dict(state["heard"]), state["deaf_until"]

@@ -2,10 +2,14 @@
 
 Rates are judged after every outcome. Metrics that need more than running counts (AUC, MCC,
 averages) are judged at fixed counts of outcomes. Neither depends on how events were batched.
+
+A window also changes as it drains, and its last few outcomes can look fine by chance. So an alert
+resolves only on news (a case of its metric, or a correction) or when the whole interval is fine.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from monitor.alerts import shares
@@ -15,12 +19,22 @@ from monitor.alerts.watch import ALL_CLASSES, Arrival, Key, Point, Scope, Watch
 from monitor.config.schema import Rule
 from monitor.core.outcomes import Outcomes
 from monitor.core.state import State
-from monitor.stats.arrays import Ints, rows_by_value, run_starts
-from monitor.stats.metrics import CLASS_METRICS, MODEL_METRICS, ClassSample
+from monitor.stats.arrays import Bools, Ints, rows_by_value, run_starts
+from monitor.stats.metrics import CLASS_METRICS, METRICS, ClassSample, Metric
 from monitor.text import counted
 
 _UNKNOWN, _FINE, _BREACH = -1, 0, 1
 _LONGEST_STRIDE = 4096
+_BACK = "back within its limit"
+
+
+class _Course(NamedTuple):
+    """How a rate fares at each outcome of an arrival."""
+
+    arrival: Arrival
+    readings: Readings
+    verdicts: Ints
+    news: Bools
 
 
 class ThresholdWatch(Watch):
@@ -32,6 +46,8 @@ class ThresholdWatch(Watch):
         self._share = shares.share_of(rule.metric)
         self._pending: dict[Key, int] = {}  # since when
         self._fine: set[Key] = set()
+        self._news: set[Key] = set()  # had some that has not been judged
+        self._correcting = False  # the last outcome was a retraction
 
     def cuts(self, outcomes: Outcomes, events: Ints) -> Ints:
         if self._share is None:
@@ -41,15 +57,23 @@ class ThresholdWatch(Watch):
 
     def before(self, arrival: Arrival) -> None:
         batch = arrival.by_field[self.rule.per]
-        judged = np.flatnonzero(batch.outcomes.weight > 0)  # not halfway through a correction
-        if self._share is None or not len(judged):
+        retracts = batch.outcomes.weight < 0
+        corrects, self._correcting = np.append(self._correcting, retracts[:-1]), bool(retracts[-1])
+        judged = np.flatnonzero(~retracts)  # not halfway through a correction
+        if not len(judged):
             return
-        moves = self._window.movements(batch)
+        moves = self._window.movements(batch) if self._share else None
         for label in self._labels:
+            news = corrects | self._are_cases(label, batch.outcomes)
+            if not (self._share and moves):
+                self._news.update(
+                    (label, group) for group in np.unique(batch.groups[news]).tolist()
+                )
+                continue
             readings = shares.after_each(self._share, self._window, label, batch, moves)
-            verdicts = self._verdicts(readings)
+            course = _Course(arrival, readings, self._verdicts(readings), news)
             for group, places in rows_by_value(batch.groups[judged]):
-                self._follow((label, group), judged[places], verdicts, readings, arrival)
+                self._follow((label, group), judged[places], course)
 
     def after(self, point: Point) -> None:
         if self._share is None and self._is_due(np.array([point.event]))[0]:
@@ -59,7 +83,19 @@ class ThresholdWatch(Watch):
         for label in self._labels:
             readings = self._present(label)
             for group, verdict in enumerate(self._verdicts(readings).tolist()):
-                self._judge((label, group), verdict, point, readings, group)
+                key = label, group
+                self._judge(key, verdict, point, readings, group)
+                is_back = verdict == _FINE and key in self._firing
+                if is_back and (key in self._news or self._is_surely_fine(key)):
+                    self._resolve(key, point, *self._describe(readings, group, _BACK))
+        self._news.clear()
+
+    def _are_cases(self, label: int, outcomes: Outcomes) -> Bools:
+        if label == ALL_CLASSES:
+            return np.ones(len(outcomes), bool)
+        if self._share:
+            return shares.are_cases(self._share, label, outcomes)
+        return np.asarray(outcomes.truth == label)
 
     def _is_due(self, events: Ints) -> Any:
         """Every outcome at first, then ever more rarely: about 64 times for each doubling."""
@@ -73,22 +109,24 @@ class ThresholdWatch(Watch):
         groups = np.arange(len(self._breakdown.segments))
         if self._share:
             return shares.present(self._share, self._window, label, groups)
-        view, beta = self._window.view(), self._scope.settings.beta
-        if label == ALL_CLASSES:
-            overall = MODEL_METRICS[self._metric]
-            wholes = map(view.model_sample, groups.tolist())
-            found = [(overall.value(whole), overall.cases(whole)) for whole in wholes]
-        else:
-            metric = CLASS_METRICS[self._metric]
-            samples = [
-                view.class_sample(int(group), label)
-                if metric.needs_scores
-                else ClassSample(view.confusions[group].against_rest(label), beta=beta)
-                for group in groups
-            ]
-            found = [(metric.value(sample), metric.cases(sample)) for sample in samples]
+        metric, samples = self._samples(label, groups.tolist())
+        found = [(metric.value(sample), metric.cases(sample)) for sample in samples]
         table = np.array(found, float).reshape(-1, 2)
         return Readings(table[:, 0], table[:, 1].astype(np.int64))
+
+    def _samples(self, label: int, groups: list[int]) -> tuple[Metric[Any], list[Any]]:
+        view, beta, metric = self._window.view(), self._scope.settings.beta, METRICS[self._metric]
+        if label == ALL_CLASSES:
+            return metric, [view.model_sample(group) for group in groups]
+        if metric.needs_scores:
+            return metric, [view.class_sample(group, label) for group in groups]
+        rates = (view.confusions[group].against_rest(label) for group in groups)
+        return metric, [ClassSample(each, beta=beta) for each in rates]
+
+    def _is_surely_fine(self, key: Key) -> bool:
+        metric, (sample,) = self._samples(key[0], [key[1]])
+        ends = np.array(metric.interval(sample) or np.nan)
+        return bool(np.all(self._verdicts(Readings(ends, np.array(metric.cases(sample)))) == _FINE))
 
     def _verdicts(self, readings: Readings) -> Ints:
         below, above = self.rule.below, self.rule.above
@@ -97,25 +135,24 @@ class ThresholdWatch(Watch):
         known = (readings.cases >= self.rule.min_events) & ~np.isnan(readings.values)
         return np.where(known, breach, _UNKNOWN)
 
-    def _follow(
-        self, key: Key, rows: Ints, verdicts: Ints, readings: Readings, arrival: Arrival
-    ) -> None:
-        """Only the start of a run of equal verdicts, and the end of a `for`, change anything."""
-        moments = arrival.by_field[None].outcomes.moment
+    def _follow(self, key: Key, rows: Ints, course: _Course) -> None:
+        """Only a new verdict, news, and the end of a `for` can change anything."""
+        arrival, readings, verdicts, news = course
+        moments = arrival.outcomes.moment
         for run in np.split(rows, run_starts(verdicts[rows])[1:]):
-            self._judge(key, int(verdicts[run[0]]), arrival.point(run[0]), readings, run[0])
+            verdict = int(verdicts[run[0]])
+            self._judge(key, verdict, arrival.point(run[0]), readings, run[0])
+            if verdict == _FINE and key in self._firing and news[run].any():
+                row = run[news[run].argmax()]
+                self._resolve(key, arrival.point(row), *self._describe(readings, row, _BACK))
             if key in self._pending and moments[run[-1]] >= self._pending[key] + self.rule.for_:
                 row = run[np.searchsorted(moments[run], self._pending[key] + self.rule.for_)]
                 self._judge(key, _BREACH, arrival.point(row), readings, row)
 
     def _judge(self, key: Key, verdict: int, point: Point, readings: Readings, row: int) -> None:
         (self._fine.add if verdict == _FINE else self._fine.discard)(key)
-        if verdict != _BREACH:
+        if verdict != _BREACH or key in self._firing:
             self._pending.pop(key, None)
-            if verdict == _FINE and key in self._firing:
-                self._resolve(key, point, *self._describe(readings, row, "back within its limit"))
-            return
-        if key in self._firing:
             return
         if point.time - self._pending.setdefault(key, point.time) >= self.rule.for_:
             del self._pending[key]
@@ -124,11 +161,8 @@ class ThresholdWatch(Watch):
             self._fire(key, point, *self._describe(readings, row, limit))
 
     def _describe(self, readings: Readings, row: int, verdict: str) -> tuple[str, dict[str, Any]]:
-        value, cases, window = (
-            float(readings.values[row]),
-            int(readings.cases[row]),
-            self._span.name,
-        )
+        value, cases = float(readings.values[row]), int(readings.cases[row])
+        window = self._span.name
         where = f"in window {window} ({counted(cases, 'case')})"
         summary = f"{self._metric} is {value:.4g} {where}, {verdict}"
         limits = {"below": self.rule.below, "above": self.rule.above}
@@ -144,10 +178,16 @@ class ThresholdWatch(Watch):
     def _meaning(self) -> list[Any]:
         return [self._metric, self._span.definition]
 
+    @property
+    def _limits(self) -> list[Any]:
+        return [self.rule.below, self.rule.above, self.rule.min_events]
+
     def _save(self) -> State:
-        pending = [[*key, since] for key, since in self._pending.items()]
-        return {"pending": pending, "fine": sorted(self._fine)}
+        keys = {"fine": sorted(self._fine), "news": sorted(self._news)}
+        return {"limits": self._limits, "pending": sorted(self._pending.items()), **keys}
 
     def _restore(self, state: State) -> None:
-        self._pending = {(label, group): since for label, group, since in state["pending"]}
-        self._fine = {(label, group) for label, group in state["fine"]}
+        self._pending = dict(msgspec.convert(state["pending"], list[tuple[Key, int]]))
+        self._fine, self._news = (msgspec.convert(state[n], set[Key]) for n in ("fine", "news"))
+        if state["limits"] != self._limits:
+            self._news.update(self._firing)

@@ -34,8 +34,15 @@ class Arrival(NamedTuple):
     by_field: dict[str | None, Grouped]
     events: Ints  # the model's count of outcomes after each
 
+    @property
+    def outcomes(self) -> Outcomes:
+        return self.by_field[None].outcomes
+
     def point(self, row: int) -> Point:
-        return Point(int(self.by_field[None].outcomes.moment[row]), int(self.events[row]))
+        return Point(int(self.outcomes.moment[row]), int(self.events[row]))
+
+    def events_before(self, row: int) -> int:
+        return int(self.events[row] - self.outcomes.weight[row])
 
 
 class Scope(NamedTuple):

@@ -1,7 +1,8 @@
-"""One attempt to tell one receiver of one change. A URL is a secret, so no error may quote it."""
+"""One attempt to tell one receiver of one change. Its URL is a secret."""
 
 import hashlib
 import logging
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,16 +10,18 @@ import httpx
 
 from monitor.alerts.alert import Change
 from monitor.config.schema import Receiver
+from monitor.text import printable
 from monitor.times import iso
 
 _TIMEOUT_SECONDS = 10
 _NOT_ENDED = "0001-01-01T00:00:00Z"  # as Alertmanager spells it
+_MENTION = re.compile(r"(?<!\w)@|@(?=everyone|here)")
 
 Channel = Callable[[Change], None]
 
 
 class NotDelivered(Exception):
-    pass
+    """Its message is safe to log, which that of any other error may not be."""
 
 
 def channel_for(receiver: Receiver) -> Channel:
@@ -66,25 +69,35 @@ def _fingerprint(change: Change) -> str:
 
 
 def _post(url: str, payload: dict[str, Any]) -> None:
-    try:
-        with httpx.stream("POST", url, json=payload, timeout=_TIMEOUT_SECONDS) as response:
-            if not response.is_success:
-                raise NotDelivered(f"HTTP {response.status_code}")
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise NotDelivered(type(error).__name__) from None
+    with httpx.stream("POST", url, json=payload, timeout=_TIMEOUT_SECONDS) as response:
+        if not response.is_success:
+            raise NotDelivered(f"HTTP {response.status_code}")
 
 
 def _apprise(address: str, change: Change) -> None:
     import apprise
 
     sender = apprise.Apprise()
-    if not sender.add(address):
+    if not sender.add(_as_one_incident(address, change)):
         raise NotDelivered("Apprise does not understand the URL")
     notes = [f"{name}: {text}" for name, text in (change.labels | change.annotations).items()]
     if not sender.notify(
-        title=f"[{change.state.upper()}] {change.subject}",
-        body="\n".join([change.summary, *notes]),
+        title=_inert(f"[{change.state.upper()}] {change.subject}"),
+        body="\n".join([_inert(change.summary), *notes]),
         notify_type=apprise.NotifyType("failure" if change.state == "firing" else "success"),
         body_format=apprise.NotifyFormat.TEXT,
     ):
         raise NotDelivered("Apprise could not deliver")
+
+
+def _as_one_incident(address: str, change: Change) -> str:
+    """Left to itself, Apprise would tell PagerDuty of a resolution by opening another incident."""
+    if not address.lower().startswith("pagerduty://"):
+        return address
+    start, _, own = address.partition("?")
+    return f"{start}?action=map&dedup={_fingerprint(change)}&{own}"  # the last of a name counts
+
+
+def _inert(text: str) -> str:
+    """Ids and segments come from events: they may neither add a line nor call a whole chat."""
+    return _MENTION.sub("@\N{ZERO WIDTH SPACE}", printable(text))

@@ -13,10 +13,12 @@ from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from monitor.alerts.alert import Change
 from monitor.config.schema import Receiver
-from monitor.notify.backlog import Backlog
+from monitor.notify.backlog import Backlog, Entry
 from monitor.notify.channels import NotDelivered, channel_for
 
 log = logging.getLogger(__name__)
+
+_LAST_CHANCE_SECONDS = 2  # at a stop, so that a delivery under way need not be repeated
 
 Strike = Callable[[list[int]], None]  # takes changes out of the stored outbox
 
@@ -60,46 +62,56 @@ class _Courier:
 
     def add(self, number: int, change: Change) -> None:
         with self._wake:
-            dropped = self._backlog.add(number, change)
+            dropped = self._backlog.add(Entry(number, change))
             self._wake.notify()
         if dropped:
             self._metrics.dropped.labels(self._name).inc(len(dropped))
             self._strike(dropped)
 
-    def stop(self) -> list[int]:
+    def stop(self) -> None:
         with self._wake:
             self._stopped = True
             self._wake.notify()
-            return self._backlog.clear()
+
+    def dismiss(self) -> None:
+        """Stop for good: what is waiting will never be sent."""
+        self.stop()
+        with self._wake:
+            self._strike(self._backlog.clear())
 
     def _waiting(self) -> int:
         with self._wake:
             return len(self._backlog)
 
     def _run(self) -> None:
-        while letter := self._next():
-            number, change = letter
+        while entry := self._next():
             try:
-                self._channel(change)
-            except NotDelivered as error:
-                self._metrics.failed.labels(self._name).inc()
-                log.error(
-                    "could not tell %s of %s: %s; will retry", self._name, change.subject, error
-                )
-                delivered = False
-            else:
-                self._metrics.sent.labels(self._name).inc()
-                self._strike([number])
-                delivered = True
+                self._channel(entry.change)
+            except Exception as error:  # whatever it was, later pages must still go out
+                self._failed(entry, error)
+                continue
             with self._wake:
-                self._backlog.settle(change, delivered, time.monotonic())
+                if self._backlog.delivered(entry):
+                    self._strike([entry.number])
+            self._metrics.sent.labels(self._name).inc()
 
-    def _next(self) -> tuple[int, Change] | None:
+    def _failed(self, entry: Entry, error: Exception) -> None:
+        # Only our own messages are known not to quote the URL.
+        reason = error if isinstance(error, NotDelivered) else type(error).__name__
+        subject = entry.change.subject
+        log.error("could not tell %s of %s: %s; will retry", self._name, subject, reason)
+        self._metrics.failed.labels(self._name).inc()
+        with self._wake:
+            self._backlog.failed(entry, time.monotonic())
+
+    def _next(self) -> Entry | None:
         with self._wake:
             while not self._stopped:
-                if letter := self._backlog.next(now := time.monotonic()):
-                    return letter
-                self._wake.wait(self._backlog.not_before - now if len(self._backlog) else None)
+                due, entry = self._backlog.next() or (None, None)
+                wait = None if due is None else due - time.monotonic()
+                if wait is not None and wait <= 0:
+                    return entry
+                self._wake.wait(wait)
         return None
 
 
@@ -120,7 +132,7 @@ class Notifier:
                 couriers[key].rename(f"{'webhook' if receiver.webhook else 'apprise'}-{index}")
         self._couriers = couriers
         for courier in old.values():
-            self._strike(courier.stop())
+            courier.dismiss()
 
     def send(self, letters: list[tuple[int, str, Change]]) -> None:
         for number, key, change in letters:
@@ -133,5 +145,6 @@ class Notifier:
     def stop(self) -> None:
         for courier in self._couriers.values():
             courier.stop()
+        deadline = time.monotonic() + _LAST_CHANCE_SECONDS
         for courier in self._couriers.values():
-            courier.thread.join(timeout=2)  # a delivery under way need not be repeated
+            courier.thread.join(max(deadline - time.monotonic(), 0))

@@ -5,34 +5,44 @@ what has accrued, whatever the traffic does. Three pots pay at different speeds,
 a trickle nor a lump of a million labels is left without.
 """
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from monitor.stats.arrays import Floats, Ints
-from monitor.stats.spike import recurrence
 
-_PAID_PER_CASE = np.array([1e-2, 1e-4, 1e-6])
-_HEAD_START = 0.01  # of the budget, so that the first cases are judged too; repaid from income
+HEAD_START = 0.01  # of the budget, so that the first cases are judged too; repaid from income
+
+_PAID = np.array([1e-2, 1e-4, 1e-6])  # the share of each pot that a case takes
+_LONGEST_PASS = 4096
+_KEPT = (1 - _PAID[:, None]) ** np.arange(_LONGEST_PASS + 1)  # after so many cases
 
 
 @dataclass
 class TimeCredit:
     period: int
     last: int | None = None
-    log_pots: list[float] = field(
-        default_factory=lambda: [math.log(_HEAD_START / len(_PAID_PER_CASE))] * len(_PAID_PER_CASE)
-    )
+    pots: list[float] = field(default_factory=lambda: [HEAD_START / len(_PAID)] * len(_PAID))
 
     def pay(self, moments: Ints) -> Floats:
-        """The logarithm of each case's credit."""
-        waited = np.diff(moments, prepend=moments[0] if self.last is None else self.last)
-        with np.errstate(divide="ignore"):
-            income = np.log(waited * ((1 - _HEAD_START) / self.period / len(_PAID_PER_CASE)))
-        kept = np.repeat(np.log1p(-_PAID_PER_CASE)[:, None], len(moments), axis=1)
-        pots = recurrence(np.array(self.log_pots), income, kept)
-        self.last, self.log_pots = int(moments[-1]), pots[:, -1].tolist()
-        paid = (_PAID_PER_CASE / (1 - _PAID_PER_CASE)) @ np.exp(np.maximum(pots, -600))
-        log_paid: Floats = np.log(paid)
-        return log_paid
+        """Each case's credit."""
+        paid = np.empty(len(moments))
+        for start in range(0, len(moments), _LONGEST_PASS):
+            part = slice(start, start + _LONGEST_PASS)
+            paid[part] = self._pay(moments[part])
+        return paid
+
+    def _pay(self, moments: Ints) -> Floats:
+        first, last, cases = moments.item(0), moments.item(-1), len(moments)
+        income = (1 - HEAD_START) / self.period / len(_PAID)
+        waited = 0 if self.last is None else first - self.last
+        pots = np.array(self.pots) + waited * income
+        kept = _KEPT[:, :cases]
+        if first == last:  # as in every live batch
+            paid, pots = (_PAID * pots) @ kept, pots * _KEPT[:, cases]
+        else:
+            deposits = np.cumsum(np.diff(moments, prepend=first) * income / kept, axis=1)
+            held = (deposits + pots[:, None]) * kept
+            paid, pots = _PAID @ held, held[:, -1] * (1 - _PAID)
+        self.last, self.pots = last, pots.tolist()
+        return np.asarray(paid)

@@ -7,188 +7,148 @@ at least A cases between false alarms, however the cases are divided among tests
 
 Return: CUSUMs of the evidence for the baseline against a raised rate.
 
-Input comes in blocks of (cases, misses); a single case is a block of one.
+Input comes in blocks of cases, inside which order does not matter; a single case is a block of one.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from monitor.stats.arrays import Floats, Ints
-from monitor.stats.intervals import wilson
+from monitor.stats.baseline import Baseline, Stretch
 
 RISES = np.array([1.5, 2.25, 4.0, 9.0])  # of the odds of a miss
-SETTLED_AFTER = 500  # cases; until then a learned baseline is shown as still learning
 
-_SHORTEST_STAGE = 50
-_Z_99 = 2.3263478740408408
+# A generous budget could raise an alarm by credit alone, without a single miss.
+_LEAST_EVIDENCE = math.log(20)
 _BACK_FROM_MILD = math.log(200)
 _BACK_FROM_SEVERE = math.log(1000)
-_LONGEST_PASS = 16_384  # blocks; an alarm wastes the rest of its pass
+_LONGEST_PASS = 4096  # blocks; an alarm wastes the rest of its pass
 
 
-def recurrence(start: Floats, added: Floats, factor: Floats) -> Floats:
-    """Every value of `x = (x + added) * factor`, a row for each start. All are logarithms."""
-    product = np.cumsum(factor, axis=1)
-    terms = added - product + factor
-    terms[:, 0] = np.logaddexp(terms[:, 0], start)
-    values: Floats = np.logaddexp.accumulate(terms, axis=1) + product
-    return values
+class Blocks(NamedTuple):
+    counts: Floats  # two rows: cases and misses
+    credit: Floats
+    moments: Ints
 
-
-def _cusum(start: Floats, evidence: Floats) -> Floats:
-    walk = np.cumsum(evidence, axis=1) + start[:, None]
-    return walk - np.minimum(np.minimum.accumulate(walk, axis=1), 0)
-
-
-def _log_ratios(rate: float, cases: Ints, misses: Ints) -> Floats:
-    """The evidence for each rise against the rate, a row for each."""
-    ratios: Floats = np.outer(np.log(RISES), misses)
-    ratios -= np.outer(np.log1p(rate * (RISES - 1)), cases)
-    return ratios
+    def part(self, start: int, end: int | None = None) -> "Blocks":
+        return Blocks(self.counts[:, start:end], self.credit[start:end], self.moments[start:end])
 
 
 @dataclass
-class Stretch:
-    """The cases since some point."""
+class Rise:
+    """The evidence for one size of rise."""
 
-    cases: int = 0
-    misses: int = 0
-    began: int | None = None
+    log_statistic: float = -math.inf
+    cusum: float = 0.0
+    suspect: Stretch = field(default_factory=Stretch)  # since the CUSUM was last 0
 
-    def extend(self, cases: Ints, misses: Ints, moments: Ints) -> None:
-        if len(cases) and self.began is None:
-            self.began = int(moments[0])
-        self.cases += int(cases.sum())
-        self.misses += int(misses.sum())
+
+@lru_cache(1024)
+def _weights(rate: float) -> Floats:
+    """What a case and a miss add to each rise's log likelihood ratio."""
+    return np.stack([-np.log1p(rate * (RISES - 1)), np.log(RISES)], axis=1)
+
+
+def _cusum(start: list[float], walk: Floats) -> Floats:
+    walk = walk + np.array(start)[:, None]
+    return np.asarray(walk - np.minimum(np.minimum.accumulate(walk, axis=1), 0))
 
 
 @dataclass
 class SpikeTest:
-    baseline: float | None = None  # None: learn it
-    learned: Stretch = field(default_factory=Stretch)
-    cleared: Stretch = field(default_factory=Stretch)  # healthy cases, learned when the stage ends
-    stage_left: int = _SHORTEST_STAGE
-    log_statistics: list[float] = field(default_factory=lambda: [-math.inf] * len(RISES))
-    # For each rise, a CUSUM and its cases since it was last 0: the likeliest incident so far.
-    cusums: list[float] = field(default_factory=lambda: [0.0] * len(RISES))
-    suspects: list[Stretch] = field(default_factory=lambda: [Stretch() for _ in RISES])
-    incident: Stretch | None = None  # the present one, or the last
+    baseline: Baseline
+    rises: list[Rise] = field(default_factory=lambda: [Rise() for _ in RISES])
     firing: bool = False
+    incident: Stretch = field(default_factory=Stretch)  # the present one, or the last
     recovery: list[float] = field(default_factory=lambda: [0.0, 0.0])
 
     @property
-    def learning(self) -> bool:
-        return self.baseline is None and self.learned.cases < SETTLED_AFTER
+    def likeliest(self) -> int:
+        """The rise that fits best. Its suspect is the maximum-likelihood incident."""
+        return max(range(len(RISES)), key=lambda index: self.rises[index].cusum)
 
-    @property
-    def expected_rate(self) -> float | None:
-        if self.baseline is not None or not self.learned.cases:
-            return self.baseline
-        return self.learned.misses / self.learned.cases
-
-    @property
-    def tested_rate(self) -> float | None:
-        """The baseline; for a learned one, the highest that it plausibly is."""
-        if self.baseline is not None or not self.learned.cases:
-            return self.baseline
-        return wilson(self.learned.misses, self.learned.cases, _Z_99)[1]
-
-    @property
-    def reach(self) -> int:
-        """How many of the latest cases belong to the incident, or could yet belong to one."""
-        stretches = [self.incident] if self.firing and self.incident else self.suspects
-        return max(stretch.cases for stretch in stretches)
-
-    def read(self, cases: Ints, misses: Ints, log_credit: Floats, moments: Ints) -> int:
+    def read(self, blocks: Blocks) -> int:
         """Take blocks up to the first that starts or ends an incident; return how many."""
         done, was_firing = 0, self.firing
-        while done < len(cases) and self.firing == was_firing:
-            part = slice(done, done + _LONGEST_PASS)
-            if self.firing:
-                done += self._await_return(cases[part], misses[part], moments[part])
-                continue
-            if self.baseline is None:
-                length = int(np.searchsorted(np.cumsum(cases[part]), self.stage_left)) + 1
-                part = slice(done, done + min(length, _LONGEST_PASS))
-            done += self._await_rise(cases[part], misses[part], log_credit[part], moments[part])
+        while done < len(blocks.credit) and self.firing == was_firing:
+            part = blocks.part(done, done + _LONGEST_PASS)
+            sums = np.zeros((2, len(part.credit) + 1))  # column n: of the first n blocks
+            np.add.accumulate(part.counts, axis=1, out=sums[:, 1:])
+            done += self._await_return(sums) if self.firing else self._await_rise(sums, part)
         return done
 
-    def _await_rise(self, cases: Ints, misses: Ints, log_credit: Floats, moments: Ints) -> int:
-        rate, taken = self.tested_rate, len(cases)
+    def _await_rise(self, sums: Floats, blocks: Blocks) -> int:
+        baseline, rate = self.baseline, self.baseline.tested
+        if sums[0, -1] > baseline.holds_for:
+            sums = sums[:, : np.searchsorted(sums[0], baseline.holds_for) + 1]
+        taken = len(sums[0]) - 1
         if rate is None:
-            self.cleared.extend(cases, misses, moments)
+            baseline.clear(*map(int, sums[:, -1]))
         else:
-            ratios = _log_ratios(rate, cases, misses)
-            logs = recurrence(np.array(self.log_statistics), log_credit, ratios)
-            close = np.flatnonzero(logs.max(axis=0) >= 0)
-            alarms = close[np.logaddexp.reduce(logs[:, close], axis=0) >= math.log(len(RISES))]
-            taken = int(alarms[0]) + 1 if len(alarms) else taken
-            self.log_statistics = logs[:, taken - 1].tolist()
-            self._follow_suspects(ratios[:, :taken], cases[:taken], misses[:taken], moments[:taken])
-            if len(alarms):
-                self._fire()
-        self.stage_left -= int(cases[:taken].sum())
-        if self.stage_left <= 0:
-            self._end_stage()
+            walk = _weights(rate) @ sums
+            taken = self._weigh(walk, blocks.credit[:taken])
+            self._follow_suspects(walk[:, : taken + 1], sums, blocks.moments)
+        if self.firing:
+            self.incident, self.recovery = replace(self.rises[self.likeliest].suspect), [0.0, 0.0]
+            baseline.distrust()
+        else:
+            baseline.advance(int(sums[0, taken]))
         return taken
 
-    def _follow_suspects(self, ratios: Floats, cases: Ints, misses: Ints, moments: Ints) -> None:
-        cusums = _cusum(np.array(self.cusums), ratios)
-        self.cusums = cusums[:, -1].tolist()
-        for rise, cusum in enumerate(cusums):
-            zeros = np.flatnonzero(cusum <= 1e-9)
-            start = int(zeros[-1]) + 1 if len(zeros) else 0
-            if start and rise == 0:  # only what even the mildest suspicion has let go is learned
-                self.cleared.cases += self.suspects[0].cases + int(cases[:start].sum())
-                self.cleared.misses += self.suspects[0].misses + int(misses[:start].sum())
-            if start:
-                self.suspects[rise] = Stretch()
-            self.suspects[rise].extend(cases[start:], misses[start:], moments[start:])
+    def _weigh(self, walk: Floats, credit: Floats) -> int:
+        """Advance the statistics to the end of the walk, or to an alarm; return how far."""
+        logs = np.empty_like(walk)
+        logs[:, 0] = [rise.log_statistic for rise in self.rises]
+        np.subtract(np.log(credit), walk[:, :-1], out=logs[:, 1:])
+        np.logaddexp.accumulate(logs, axis=1, out=logs)
+        logs += walk
+        taken = len(credit)
+        if logs.max() >= 0:
+            evidence = _cusum([rise.cusum for rise in self.rises], walk).max(axis=0)
+            close = np.flatnonzero(evidence[1:] >= _LEAST_EVIDENCE) + 1
+            alarms = close[np.logaddexp.reduce(logs[:, close], axis=0) >= math.log(len(RISES))]
+            if len(alarms):
+                self.firing, taken = True, int(alarms[0])
+        for rise, log in zip(self.rises, logs[:, taken].tolist(), strict=True):
+            rise.log_statistic = log
+        return taken
 
-    def _end_stage(self) -> None:
-        if not self.firing:
-            self.learned.cases += self.cleared.cases
-            self.learned.misses += self.cleared.misses
-        self.cleared = Stretch()
-        self.stage_left = max(_SHORTEST_STAGE, self.learned.cases // 10)
+    def _follow_suspects(self, walk: Floats, sums: Floats, moments: Ints) -> None:
+        end = walk.shape[1] - 1
+        for index, lowest in enumerate(walk.argmin(axis=1).tolist()):
+            rise, start = self.rises[index], 0
+            if rise.cusum + walk.item(index, lowest) <= 0:
+                start = lowest
+                if index == 0:  # only what even the mildest suspicion has let go is learned
+                    self.baseline.clear(
+                        rise.suspect.cases + int(sums.item(0, start)),
+                        rise.suspect.misses + int(sums.item(1, start)),
+                    )
+                rise.cusum = 0.0
+                rise.suspect = Stretch(began=moments.item(start) if start < end else None)
+            rise.cusum += walk.item(index, end) - walk.item(index, start)
+            rise.suspect.cases += int(sums.item(0, end) - sums.item(0, start))
+            rise.suspect.misses += int(sums.item(1, end) - sums.item(1, start))
 
-    def _fire(self) -> None:
-        self.incident = self.suspects[int(np.argmax(self.cusums))]
-        self.firing = True
-        self.recovery = [0.0, 0.0]
-        self.log_statistics = [-math.inf] * len(RISES)
-        self.cusums = [0.0] * len(RISES)
-        self.suspects = [Stretch() for _ in RISES]
-        self.stage_left = 0
-
-    def _await_return(self, cases: Ints, misses: Ints, moments: Ints) -> int:
-        rate, incident = self.tested_rate, self.incident
-        assert rate is not None and incident is not None
-        mild, quick = _cusum(np.array(self.recovery), -_log_ratios(rate, cases, misses)[:2])
+    def _await_return(self, sums: Floats) -> int:
+        rate, incident = self.baseline.tested, self.incident
+        assert rate is not None
+        walk = _weights(rate) @ sums
+        mild, quick = _cusum(self.recovery, -walk[:2])
         # The quick test cannot tell a mild rise from health, so it may only end a severe one:
         # one that fits odds x4 better than x1.5, leaving out the recovery seen since.
-        so_far = _log_ratios(
-            rate, incident.cases + np.cumsum(cases), incident.misses + np.cumsum(misses)
-        )
+        so_far = walk + _weights(rate) @ [[incident.cases], [incident.misses]]
         severe = so_far[2] - so_far[0] + 2 * quick > _BACK_FROM_SEVERE
-        ends = np.flatnonzero((mild >= _BACK_FROM_MILD) | (severe & (quick >= _BACK_FROM_SEVERE)))
-        taken = int(ends[0]) + 1 if len(ends) else len(cases)
-        self.recovery = [float(mild[taken - 1]), float(quick[taken - 1])]
-        incident.extend(cases[:taken], misses[:taken], moments[:taken])
-        self.firing = not len(ends)
+        over = (mild >= _BACK_FROM_MILD) | (severe & (quick >= _BACK_FROM_SEVERE))
+        ends = np.flatnonzero(over[1:]) + 1
+        taken = int(ends[0]) if len(ends) else len(over) - 1
+        self.recovery = [mild.item(taken), quick.item(taken)]
+        incident.cases += int(sums[0, taken])
+        incident.misses += int(sums[1, taken])
+        if len(ends):
+            self.firing, self.rises = False, [Rise() for _ in RISES]
         return taken
-
-
-def cases_to_detect(rate: float, raised: float, credit: float, runs: int = 200) -> int:
-    """Mean cases from a rise to the alarm, by seeded simulation."""
-    raised = min(raised, 1.0)
-    size = int(min(max(30 / raised, 200), 20_000))
-    random, ones = np.random.default_rng(0), np.ones(size, np.int64)
-    log_credit, total = np.full(size, math.log(credit)), 0
-    for _ in range(runs):
-        test = SpikeTest(rate)
-        while not test.firing and total < 50_000_000:
-            total += test.read(ones, random.binomial(1, raised, size), log_credit, ones)
-    return round(total / runs)
