@@ -23,4 +23,4 @@ def serve(tmp_path):
 
     yield start
     for server in started:
-        server.kill()
+        server.close()

@@ -1,6 +1,6 @@
 """A model's outcomes divided by one segment field, or not at all, with the windows over them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,6 +36,7 @@ class Breakdown:
         self.windows = {
             span.definition: window_for(span, self.shape, since) for span in settings.windows
         }
+        self._features_since = dict.fromkeys([] if field else settings.features, since)
         self._counted = self._retracted = Cells.sum([])
         self._names = list(self._segments.numbers)
 
@@ -47,11 +48,22 @@ class Breakdown:
 
     def group(self, outcomes: Outcomes) -> Grouped:
         if self.field is None:
-            return Grouped(outcomes, np.zeros(len(outcomes), np.int16), self.shape)
+            groups = np.zeros(len(outcomes), np.int16)
+            return Grouped(self._without_uncounted_features(outcomes), groups, self.shape)
         values = outcomes.segments[self._settings.segments.index(self.field)]
         groups = self._segments.groups_of(values)
         self.shape.groups = len(self._segments.numbers)
         return Grouped(outcomes, groups, self.shape)
+
+    def _without_uncounted_features(self, outcomes: Outcomes) -> Outcomes:
+        """A retraction takes nothing from a feature that was added after its outcome."""
+        if not self._features_since or outcomes.weight.min() > 0:
+            return outcomes
+        values, scored = list(outcomes.values), len(self._settings.reported_classes)
+        for column, since in enumerate(self._features_since.values(), scored):
+            uncounted = (outcomes.weight < 0) & (outcomes.counted < since)
+            values[column] = np.where(uncounted, np.nan, values[column])
+        return replace(outcomes, values=values)
 
     def add(self, batch: Grouped) -> None:
         added = [batch.cells]
@@ -72,6 +84,7 @@ class Breakdown:
         return {
             "cap": self._settings.max_segments,
             "segments": self.segments,
+            "features_since": self._features_since,
             "counted": vars(self._counted),
             "retracted": vars(self._retracted),
             "windows": {definition: window.save() for definition, window in self.windows.items()},
@@ -85,6 +98,8 @@ class Breakdown:
         """Returns the names of the windows that the state does not have."""
         self._segments = Segments(self._settings.max_segments, state["segments"])
         self.shape.groups = len(state["segments"])
+        for feature in self._features_since.keys() & state["features_since"].keys():
+            self._features_since[feature] = state["features_since"][feature]
         self._counted, self._retracted = Cells(**state["counted"]), Cells(**state["retracted"])
         for definition in self.windows.keys() & state["windows"].keys():
             self.windows[definition].restore(state["windows"][definition])

@@ -4,10 +4,8 @@ What can be lost: lines that are written and then truncated away, with no copy l
 folder, between two polls or while the monitor is down.
 """
 
-import glob
 import logging
 import os
-import stat
 import threading
 import time
 import uuid
@@ -16,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import msgspec
 
@@ -27,6 +25,15 @@ from monitor.ingest.reader import Reader
 from monitor.sources import tail
 from monitor.sources.base import Deliver, Delivery
 from monitor.sources.bookmark import Bookmark
+from monitor.sources.lookup import (
+    Found,
+    Identity,
+    identity,
+    is_named_after,
+    matches,
+    pattern_of,
+    siblings,
+)
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +46,6 @@ _MOST_OPEN = 128
 _MOST_RETIRED = 200
 
 
-class _Found(NamedTuple):
-    path: Path
-    status: os.stat_result
-    layout: Layout
-
-
 @dataclass
 class _Followed:
     key: str
@@ -54,6 +55,7 @@ class _Followed:
     file: IO[bytes] | None = None  # held open, so that it can be read after it is deleted
     batches: Iterator[Batch] | None = None  # while there is more to read
     seen: tuple[int, int] | None = None  # size and time of change
+    complaint: str | None = None  # the last one, which is not repeated
 
 
 class Files:
@@ -61,7 +63,6 @@ class Files:
         self._layouts, self._clock = layouts, clock
         self._followed: list[_Followed] = []
         self._retired: dict[str, Bookmark] = {}
-        self._complaints: dict[str, str] = {}
 
     def run(self, deliver: Deliver, positions: dict[str, Any], stop: threading.Event) -> None:
         self.start(deliver, positions)
@@ -76,13 +77,13 @@ class Files:
         for key, position in positions.items():
             if key.startswith(_PREFIX):
                 bookmark = msgspec.convert(position["bookmark"], Bookmark)
-                own = [each for each in self._layouts if _pattern(each) == position["pattern"]]
+                own = [each for each in self._layouts if pattern_of(each) == position["pattern"]]
                 if own and not bookmark.retired:
                     self._followed.append(_Followed(key, bookmark, own[0], self._clock()))
                 else:
                     self._retired[key] = bookmark
         for layout in self._layouts:
-            waiting = "" if _matches(layout) else " (no such file yet)"
+            waiting = "" if matches(layout) else " (no such file yet)"
             log.info("following %s%s", layout.source.file, waiting)
 
     def close(self) -> None:
@@ -92,9 +93,9 @@ class Files:
     def poll(self) -> bool:
         """Read what is new. True if there is more to read at once."""
         found = {
-            _identity(each.status): each
+            identity(each.status): each
             for layout in self._layouts[::-1]
-            for each in _matches(layout)
+            for each in matches(layout)
         }
         unclaimed = dict(found)
         busy: set[int] = set()
@@ -104,31 +105,36 @@ class Files:
             unclaimed.values(), key=lambda each: (each.status.st_mtime_ns, each.path)
         ):
             if id(each.layout) not in busy and (new := self._take_on(each)):
-                self._guarded(new, {_identity(each.status): each}, busy)
+                self._guarded(new, {identity(each.status): each}, busy)
         held = [each for each in self._followed if each.file and not each.batches]
         for followed in sorted(held, key=lambda each: each.active)[:-_MOST_OPEN]:
             self._release(followed)
         return bool(busy)
 
-    def _guarded(self, followed: _Followed, unclaimed: dict[Any, _Found], busy: set[int]) -> None:
+    def _guarded(
+        self, followed: _Followed, unclaimed: dict[Identity, Found], busy: set[int]
+    ) -> None:
         try:
             self._serve(followed, unclaimed, busy)
         except (OSError, MonitorError) as error:
             followed.batches = None
             if isinstance(error, OSError):
                 followed.seen = None  # try again at the next poll
-            path, problem = followed.bookmark.path, getattr(error, "strerror", None) or str(error)
-            if self._complaints.get(path) != problem:
-                log.error("cannot read %s: %s", path, problem)
-                self._complaints[path] = problem
+            problem = getattr(error, "strerror", None) or str(error)
+            self._complain(followed, logging.ERROR, f"cannot be read: {problem}")
 
-    def _serve(self, followed: _Followed, unclaimed: dict[Any, _Found], busy: set[int]) -> None:
+    def _complain(self, followed: _Followed, level: int, problem: str) -> None:
+        if followed.complaint != problem:
+            log.log(level, "%s %s", followed.bookmark.path, problem)
+            followed.complaint = problem
+
+    def _serve(self, followed: _Followed, unclaimed: dict[Identity, Found], busy: set[int]) -> None:
         bookmark = followed.bookmark
         status = self._locate(followed)
         if status is None:
             self._turn_to_copy(followed, unclaimed, busy)
             return
-        if listed := unclaimed.pop(_identity(status), None):
+        if listed := unclaimed.pop(identity(status), None):
             bookmark.path = str(listed.path)
         if id(followed.layout) in busy:
             return
@@ -141,6 +147,11 @@ class Files:
                 busy.add(id(followed.layout))
             elif not listed and self._clock() - followed.active > GRACE_SECONDS:
                 self._retire(followed)
+            elif tail.unfinished_line(bookmark) and time.time() - status.st_mtime > GRACE_SECONDS:
+                problem = (
+                    "ends in a line that may be half written; it counts once a line feed follows"
+                )
+                self._complain(followed, logging.WARNING, problem)
         except tail.Rewritten:
             log.info("%s was truncated or replaced; reading it from its start", bookmark.path)
             self._turn_to_copy(followed, unclaimed, busy)
@@ -154,19 +165,19 @@ class Files:
         with suppress(FileNotFoundError):
             if (status := path.stat()).st_ino == followed.bookmark.inode:
                 return status
-        for sibling, status in _siblings(path):
+        for sibling, status in siblings(path):
             if status.st_ino == followed.bookmark.inode:
                 followed.bookmark.path = str(sibling)
                 return status
         return None
 
     def _turn_to_copy(
-        self, followed: _Followed, unclaimed: dict[Any, _Found], busy: set[int]
+        self, followed: _Followed, unclaimed: dict[Identity, Found], busy: set[int]
     ) -> None:
         """Its content is gone. A rotation may have left it nearby, with unread lines."""
         self._release(followed)
         bookmark, taken = followed.bookmark, {each.bookmark.inode for each in self._followed}
-        for path, status in _siblings(Path(bookmark.path)) if bookmark.offset else ():
+        for path, status in siblings(Path(bookmark.path)) if bookmark.offset else ():
             if status.st_ino not in taken and tail.continues(path, bookmark):
                 bookmark.path, bookmark.inode, followed.seen = str(path), status.st_ino, None
                 self._serve(followed, unclaimed, busy)
@@ -174,7 +185,7 @@ class Files:
                 return
         self._retire(followed)
 
-    def _take_on(self, found: _Found) -> _Followed | None:
+    def _take_on(self, found: Found) -> _Followed | None:
         path = found.path
         if not found.status.st_size or self._is_copy_in_the_making(found):
             return None
@@ -194,7 +205,7 @@ class Files:
         )
         for old_key, retired in self._retired.items():
             is_same_file = retired.inode == found.status.st_ino and not retired.retired
-            is_copy = retired.path != str(path) and _is_named_after(path, Path(retired.path))
+            is_copy = retired.path != str(path) and is_named_after(path, Path(retired.path))
             if (is_same_file or is_copy) and retired.offset and tail.continues(path, retired):
                 key, bookmark = old_key, self._retired.pop(old_key)
                 break
@@ -202,7 +213,7 @@ class Files:
         self._followed.append(_Followed(key, bookmark, found.layout, self._clock()))
         return self._followed[-1]
 
-    def _is_copy_in_the_making(self, found: _Found) -> bool:
+    def _is_copy_in_the_making(self, found: Found) -> bool:
         """`events.log.1`, copied from `events.log`, waits until the original is truncated."""
         is_young = time.time() - found.status.st_mtime < 1
         return any(
@@ -239,45 +250,10 @@ class Files:
 
     def _send(self, followed: _Followed, batch: Batch) -> None:
         bookmark = msgspec.to_builtins(followed.bookmark, builtin_types=[bytes])
-        position = {"pattern": _pattern(followed.layout), "bookmark": bookmark}
+        position = {"pattern": pattern_of(followed.layout), "bookmark": bookmark}
         self._deliver(Delivery(followed.bookmark.path, batch, {followed.key: position}))
 
     def _release(self, followed: _Followed) -> None:
         if followed.file:
             followed.file.close()
         followed.file = followed.batches = None
-
-
-def _pattern(layout: Layout) -> str:
-    return os.path.abspath(layout.source.file or "")  # noqa: PTH100 (it must not follow links)
-
-
-def _matches(layout: Layout) -> list[_Found]:
-    pattern = _pattern(layout)
-    if Path(pattern).exists():  # a plain name, even if it has brackets in it
-        pattern = glob.escape(pattern) + ("/*" if Path(pattern).is_dir() else "")
-    paths = map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207 (the pattern is absolute)
-    return [_Found(path, status, layout) for path, status in _regular(paths)]
-
-
-def _siblings(path: Path) -> list[tuple[Path, os.stat_result]]:
-    with suppress(OSError):
-        return _regular(path.parent.iterdir())
-    return []
-
-
-def _regular(paths: Iterator[Path]) -> list[tuple[Path, os.stat_result]]:
-    found = []
-    for path in paths:
-        with suppress(OSError):
-            if stat.S_ISREG((status := path.stat()).st_mode):
-                found.append((path, status))
-    return found
-
-
-def _identity(status: os.stat_result) -> tuple[int, int]:
-    return status.st_dev, status.st_ino
-
-
-def _is_named_after(path: Path, original: Path) -> bool:
-    return path.name.startswith(original.name.partition(".")[0])

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+import msgspec
+
 from monitor.errors import MonitorError
 from monitor.ingest.events import Batch
 from monitor.ingest.files import GZIP_ERRORS, is_parquet, parquet_batches, unpacked
@@ -57,6 +59,17 @@ def finish(bookmark: Bookmark, layout: Layout) -> Batch:
     return Reader(layout, bookmark.progress).feed(b"", final=True)
 
 
+def unfinished_line(bookmark: Bookmark) -> bytes:
+    return bookmark.progress.splitter.held.strip()
+
+
+def _is_json_object(line: bytes) -> bool:
+    with suppress(msgspec.DecodeError, RecursionError):
+        msgspec.json.decode(line, type=dict[str, msgspec.Raw])
+        return True
+    return False
+
+
 def _read_plain(
     file: IO[bytes], bookmark: Bookmark, layout: Layout, last: bytes
 ) -> Iterator[Batch]:
@@ -66,6 +79,9 @@ def _read_plain(
             raise Rewritten
         last = bookmark.advance(last, data)
         yield Reader(layout, bookmark.progress).feed(data)
+    # An object shows where it ends. A table's row does not: 0.9 may be the start of 0.91.
+    if _is_json_object(unfinished_line(bookmark) or bookmark.progress.unsniffed):
+        yield finish(bookmark, layout)
 
 
 def _left(file: IO[bytes], bookmark: Bookmark) -> int:

@@ -32,6 +32,8 @@ class EngineLog:
         self._wants_checkpoint = False
         row = self._db.execute("SELECT crc, data FROM checkpoint").fetchone()
         if row is None:
+            if self._db.execute("SELECT 1 FROM journal UNION ALL SELECT 1 FROM halves").fetchone():
+                raise sqlite3.DatabaseError("its checkpoint is missing")
             return None
         engine = Engine.restored(codec.decode(opened(*row), self._load_array))
         for entry in self._db.execute("SELECT crc, data FROM journal ORDER BY id"):

@@ -97,4 +97,7 @@ class Server:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def close(self):
+        self.kill()
         self.http.close()

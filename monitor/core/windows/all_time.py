@@ -72,7 +72,7 @@ class AllTimeWindow(Window):
 
     def restore(self, state: State) -> None:
         self._since, self._seen, self._width = state["since"], state["seen"], state["width"]
-        self._parts = tuple(map(Tally.restored, state["parts"]))
+        self._parts = tuple(Tally.restored(part, self.shape) for part in state["parts"])
         stretches = ((moment, Cells(**cells)) for moment, cells in state["stretches"])
         self._stretches = dict(enumerate(stretches))
         self._count(Cells.sum([part.cells for part in self._parts]))

@@ -91,5 +91,8 @@ class TimeWindow(Window):
 
     def restore(self, state: State) -> None:
         self._since, self._oldest = state["since"], state["oldest"]
-        self._steps = {step: tuple(map(Tally.restored, parts)) for step, parts in state["steps"]}
+        self._steps = {
+            step: tuple(Tally.restored(part, self.shape) for part in parts)
+            for step, parts in state["steps"]
+        }
         self._count(Cells.sum([part.cells for parts in self._steps.values() for part in parts]))

@@ -80,8 +80,9 @@ class Tally:
         return {"cells": vars(self.cells), "histograms": histograms}
 
     @classmethod
-    def restored(cls, state: State) -> Self:
-        histograms = {name: Histograms(**bins) for name, bins in state["histograms"].items()}
+    def restored(cls, state: State, shape: Shape) -> Self:
+        stored, names = state["histograms"], [channel.name for channel in shape.channels]
+        histograms = {name: Histograms(**stored[name]) for name in names if name in stored}
         return cls(Cells(**state["cells"]), histograms)
 
 

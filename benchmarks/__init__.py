@@ -1,0 +1,1 @@
+"""Seeded measurements of the product beside what a user would write instead."""

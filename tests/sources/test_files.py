@@ -1,0 +1,200 @@
+import gzip
+import os
+import shutil
+
+import polars as pl
+import pytest
+
+from monitor.config.schema import Source
+from monitor.service.feeders import layout_of
+from monitor.sources.files import GRACE_SECONDS, Files
+from tests.support.processes import json_lines
+from tests.support.stepped import Stepped
+
+
+class Follower:
+    """Each event has a segment of its own, so that one counted twice or never is seen."""
+
+    def __init__(self, folder, pattern):
+        self.folder, self._source, self.monitor = folder, Source(file=str(folder / pattern)), None
+        self.start()
+
+    def start(self):
+        self.monitor = Stepped("{windows: [all], segments: [n]}", self.folder / ".state")
+        ledger = self.monitor.ledger
+        self.files = Files([layout_of(ledger.config, self._source)], lambda: self.monitor.seconds)
+        self.files.start(self.monitor.deliver, ledger.positions)
+
+    def stop(self):
+        self.files.close()
+        self.monitor.store.close()
+
+    def poll(self):
+        while self.files.poll():
+            pass
+        status = self.monitor.status()
+        assert not status["rejected"]
+        if not status["models"]:
+            return []
+        segments = self.monitor.window()["segments"]["n"].items()
+        return sorted(int(n) for n, figures in segments for _ in range(figures["events"]))
+
+
+@pytest.fixture
+def follow(tmp_path):
+    followers = []
+
+    def follow(pattern):
+        followers.append(Follower(tmp_path, pattern))
+        return followers[-1]
+
+    yield follow
+    for follower in followers:
+        follower.stop()
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "events.log"
+
+
+def events(*numbers):
+    return json_lines({"label": 1, "score": 0.9, "n": number} for number in numbers)
+
+
+def table(*numbers):
+    return "label,score,n\n" + "".join(f"1,0.9,{number}\n" for number in numbers)
+
+
+def append(path, text):
+    with path.open("a") as file:
+        file.write(text)
+
+
+@pytest.mark.parametrize("later", [(4, 5), (4, 5, 6), (4, 5, 6, 7)])
+def test_truncated_and_written_again_between_polls(follow, log, later):
+    log.write_text(events(1, 2, 3))
+    follower = follow("events.log")
+    follower.poll()
+    log.write_text(events(*later))
+    assert follower.poll() == [1, 2, 3, *later]
+
+
+def test_a_table_replaced_under_the_same_header_while_stopped(follow, log):
+    log.write_text(table(1, 2, 3))
+    follower = follow("events.log")
+    follower.poll()
+    follower.stop()
+    log.unlink()
+    log.write_text(table(4, 5, 6, 7, 8))
+    follower.start()
+    assert follower.poll() == [1, 2, 3, 4, 5, 6, 7, 8]
+
+
+@pytest.mark.parametrize("pattern", ["events.log", "events.log*"])
+@pytest.mark.parametrize("is_stopped", [False, True])
+@pytest.mark.parametrize("rotation", ["rename", "copytruncate", "compress"])
+def test_rotation_with_a_last_write_to_the_old_file(follow, log, pattern, is_stopped, rotation):
+    log.write_text(events(1, 2))
+    follower, old = follow(pattern), log.with_suffix(".log.1")
+    follower.poll()
+    if is_stopped:
+        follower.stop()
+    append(log, events(3))
+    if rotation == "rename":
+        log.rename(old)
+    elif rotation == "copytruncate":
+        shutil.copy(log, old)
+    else:
+        old.with_suffix(".1.gz").write_bytes(gzip.compress(log.read_bytes()))
+        log.unlink()
+    log.write_text(events(4))
+    if is_stopped:
+        follower.start()
+    assert follower.poll() == [1, 2, 3, 4]
+    follower.monitor.wait(2 * GRACE_SECONDS)
+    append(log, events(5))
+    assert follower.poll() == follower.poll() == [1, 2, 3, 4, 5]
+
+
+def test_a_writer_that_keeps_the_rotated_file_open_loses_nothing(follow, log):
+    log.write_text(events(1))
+    follower = follow("events.log")
+    follower.poll()
+    log.rename(old := log.with_suffix(".old"))
+    log.write_text(events(2))
+    follower.poll()
+    append(old, events(3))
+    follower.poll()
+    follower.monitor.wait(GRACE_SECONDS + 1)
+    assert follower.poll() == [1, 2, 3]
+
+
+def test_a_file_replaced_by_a_longer_version_of_itself(follow, log):
+    log.write_text(table(1, 2))
+    follower = follow("events.log")
+    follower.poll()
+    log.with_suffix(".tmp").write_text(table(1, 2, 3))
+    log.with_suffix(".tmp").replace(log)
+    assert follower.poll() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("text", [events(1, 23), table(1, 23)])
+def test_a_file_written_byte_by_byte_with_restarts_between(follow, log, text):
+    follower = follow("events.log")
+    for index, character in enumerate(text):
+        append(log, character)
+        seen = follower.poll()
+        if index % 7 == 0:
+            follower.stop()
+            follower.start()
+    assert seen == [1, 23]
+
+
+def test_a_glob_picks_up_new_files_of_any_format(follow, tmp_path):
+    follower = follow("**/*.*")
+    assert follower.poll() == []
+    (tmp_path / "day").mkdir()
+    (tmp_path / "day" / "a.jsonl").write_text(events(1))
+    (tmp_path / "b.csv").write_text(table(2))
+    (tmp_path / "c.csv.gz").write_bytes(gzip.compress(table(3).encode()))
+    (tmp_path / "d.json").write_text('[{"label": 1, "score": 0.9, "n": 4}]')
+    pl.DataFrame({"label": [1], "score": [0.9], "n": [5]}).write_parquet(tmp_path / "e.parquet")
+    assert follower.poll() == [1, 2, 3, 4, 5]
+    follower.stop()
+    follower.start()
+    assert follower.poll() == [1, 2, 3, 4, 5]
+
+
+def test_two_files_with_the_same_content_both_count(follow, tmp_path):
+    follower = follow("*.csv")
+    for name in ("monday.csv", "tuesday.csv"):
+        (tmp_path / name).write_text(table(1))
+        follower.poll()
+    assert follower.poll() == [1, 1]
+
+
+def test_a_last_row_without_its_line_feed_waits_and_the_log_says_so(follow, log, caplog):
+    log.write_text(table(1, 2).strip())
+    os.utime(log, (0, 0))
+    follower = follow("events.log")
+    assert follower.poll() == follower.poll() == [1]
+    assert caplog.text.count("once a line feed follows") == 1
+    append(log, "3\n")
+    assert follower.poll() == [1, 23]
+
+
+def test_a_last_object_needs_no_line_feed(follow, log):
+    log.write_text(events(1).strip())
+    follower = follow("events.log")
+    assert follower.poll() == [1]
+    append(log, "\n" + events(2, 3).strip())
+    assert follower.poll() == [1, 2, 3]
+
+
+def test_an_unreadable_file_is_named_once_and_the_others_go_on(follow, tmp_path, caplog):
+    (tmp_path / "a.xlsx").write_bytes(b"PK\x03\x04" + os.urandom(100))
+    (tmp_path / "b.csv").write_text(table(1))
+    follower = follow("*.*")
+    assert follower.poll() == follower.poll() == [1]
+    assert caplog.text.count("save it as CSV") == 1

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from benchmarks.scores import SHAPES, labeled_scores
+from monitor.config.schema import ModelSettings
+from monitor.stats.histogram import Histograms
+from monitor.stats.ranking import rank
+
+BUDGET = ModelSettings().auc_bins
+
+any_score = st.floats(allow_nan=False, allow_infinity=False) | st.floats(0, 1)
+samples = st.lists(st.tuples(st.booleans(), any_score), min_size=1, max_size=200)
+
+
+def binned(positive, scores, budget, weight=1):
+    weights, groups = np.full(len(scores), weight), np.zeros(len(scores), int)
+    return Histograms.of(np.array(scores), np.array(positive), weights, groups, budget)
+
+
+def exact_auc(positive, scores):
+    return roc_auc_score(positive, np.unique(scores, return_inverse=True)[1])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_auc_is_within_a_ten_thousandth_with_no_tuning(shape):
+    positive, scores = labeled_scores(shape, 300_000)
+    parts = [binned(positive[start::10], scores[start::10], BUDGET) for start in range(10)]
+    bins = Histograms.merged(parts, BUDGET)
+    (ranking,) = rank(bins, 1)
+    assert len(bins) <= BUDGET
+    error = abs(ranking.auc - roc_auc_score(positive, scores))
+    assert error <= min(1e-4, ranking.error_bound + 1e-12)
+    assert ranking.average_precision == approx(average_precision_score(positive, scores), abs=1e-3)
+
+
+def test_the_bound_reports_scores_crowded_into_one_bin():
+    positive, scores = labeled_scores("spread over 0..1", 50_000)
+    scores[5000:] = 0.3 + 1e-8 * scores[5000:]
+    (ranking,) = rank(binned(positive, scores, BUDGET), 1)
+    assert abs(ranking.auc - roc_auc_score(positive, scores)) <= ranking.error_bound
+
+
+@given(samples, st.sampled_from([2, 16, 256]))
+def test_the_bound_always_holds_and_is_zero_while_the_scores_fit(sample, budget):
+    positive, scores = zip(*sample, (True, 0.5), (False, -0.0), strict=True)
+    (ranking,) = rank(binned(positive, scores, budget), 1)
+    assert abs(ranking.auc - exact_auc(positive, scores)) <= ranking.error_bound + 1e-12
+    assert ranking.error_bound == 0 or len(set(scores)) > budget
+
+
+@given(st.lists(samples, min_size=2, max_size=5))
+def test_bins_do_not_depend_on_order_or_batching(batches):
+    whole = binned(*zip(*(row for batch in batches for row in batch), strict=True), 16)
+    merged = Histograms.merged([binned(*zip(*rows, strict=True), 16) for rows in batches[::-1]], 16)
+    for column in ("low", "high", "negatives", "positives"):
+        assert getattr(merged, column).tolist() == getattr(whole, column).tolist()
+
+
+@given(samples, samples, st.sampled_from([4, 1000]))
+def test_scores_that_are_taken_back_leave_no_negative_count(kept, taken_back, budget):
+    positive, scores = zip(*kept, (True, 0.5), (False, 0.25), strict=True)
+    gone = list(zip(*taken_back, strict=True))
+    everything = binned(positive + gone[0], scores + gone[1], budget)
+    bins = Histograms.merged([everything, binned(*gone, budget, weight=-1)], budget)
+    (ranking,) = rank(bins, 1)
+    assert min(bins.positives.min(), bins.negatives.min()) >= 0
+    assert abs(ranking.auc - exact_auc(positive, scores)) <= ranking.error_bound + 1e-12

@@ -1,0 +1,74 @@
+"""The real reader, engine and store in this process, on a clock that the test moves."""
+
+import yaml
+from prometheus_client import generate_latest
+
+from monitor.config.loading import config_of
+from monitor.config.schema import Source
+from monitor.ingest.reader import Reader
+from monitor.outputs.prometheus import SnapshotCollector
+from monitor.outputs.status import status_of
+from monitor.service.feeders import layout_of
+from monitor.service.ledger import Ledger
+from monitor.sources.base import Delivery
+from monitor.store.store import Store
+from monitor.times import SECOND
+from tests.support.processes import Scrape, json_lines
+
+START = 1_893_834_000  # 2030-01-05T09:00:00Z
+
+TP, FP = {"label": 1, "score": 0.9}, {"label": 0, "score": 0.8}
+FN, TN = {"label": 1, "score": 0.2}, {"label": 0, "score": 0.1}
+
+
+class Stepped:
+    def __init__(self, config="", state_dir=None, seconds=START):
+        self.seconds = seconds
+        self.store = Store(state_dir)
+        config = config_of(yaml.safe_load(config) or {})
+        self.ledger = Ledger(config, self.store, lambda: round(self.seconds * SECOND))
+        self.ledger.configure(config)
+        self.wait(0)
+
+    def configure(self, config):
+        self.ledger.configure(config_of(yaml.safe_load(config)))
+        self.ledger.commit()
+
+    def deliver(self, delivery):
+        receipt = self.ledger.take(delivery)
+        self.ledger.commit()
+        return receipt
+
+    def send(self, *events):
+        reader = Reader(layout_of(self.ledger.config, Source(format="jsonl")))
+        return self.deliver(Delivery("test", reader.feed(json_lines(events).encode(), final=True)))
+
+    def wait(self, seconds):
+        self.seconds += seconds
+        while self.ledger.tick():
+            pass
+        self.ledger.commit()
+
+    def status(self):
+        return status_of(self.ledger.engine.snapshot())
+
+    def scrape(self):
+        return Scrape(generate_latest(SnapshotCollector(self.ledger.engine.snapshot)).decode())
+
+    def window(self, name="all", model="default"):
+        return self.status()["models"][model]["windows"][name]
+
+    def figures(self, window="all", model="default"):
+        """Of a binary model's positive class."""
+        (figures,) = self.window(window, model)["classes"].values()
+        return figures
+
+    def counts(self, window="all", model="default"):
+        return counts_of(self.figures(window, model))
+
+    def feed(self, model="default"):
+        return self.status()["models"][model]["label_feed"]
+
+
+def counts_of(figures):
+    return figures["tp"], figures["fp"], figures["fn"], figures["tn"]

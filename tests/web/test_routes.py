@@ -1,0 +1,139 @@
+import asyncio
+import gzip
+import json
+from contextlib import asynccontextmanager
+
+import httpx
+import pytest
+import yaml
+from prometheus_client.openmetrics.parser import text_string_to_metric_families
+
+from monitor.config.loading import config_of
+from monitor.service.service import Service
+from monitor.web import inbox
+from monitor.web.app import create_app
+from tests.support.processes import Scrape, json_lines
+from tests.support.stepped import FN, TP
+
+pytestmark = pytest.mark.anyio
+
+EVENTS = "/api/v1/events"
+TOKEN = {"Authorization": "Bearer s3cret"}
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@asynccontextmanager
+async def client_of(config="{}"):
+    """The whole service, reached without a socket."""
+    service = Service(config_of(yaml.safe_load(config)))
+    service.start()
+    transport = httpx.ASGITransport(create_app(service))
+    try:
+        async with httpx.AsyncClient(
+            transport=transport, base_url="http://127.0.0.1:10910"
+        ) as http:
+            yield http
+    finally:
+        service.stop()
+
+
+async def counted(http):
+    scrape = Scrape((await http.get("/metrics", headers=TOKEN)).text)
+    return sum(scrape.values("classifier_outcomes_total"))
+
+
+@pytest.mark.parametrize(
+    ("body", "accepted"),
+    [
+        (json.dumps(TP), 1),
+        (json.dumps(TP, indent=2), 1),
+        (json.dumps([TP, FN]), 2),
+        (json_lines([TP, FN]), 2),
+        ("label,score\n1,0.9\n1,0.2", 2),
+        (gzip.compress(json_lines([TP, FN]).encode()), 2),
+    ],
+)
+async def test_each_form_of_body_is_counted(body, accepted):
+    async with client_of() as http:
+        answer = await http.post(EVENTS, content=body)
+        assert answer.json() == {"accepted": accepted, "rejected": 0, "errors": []}
+        assert await counted(http) == accepted
+
+
+async def test_bad_rows_are_named_by_line_and_only_a_wholly_bad_body_is_a_400():
+    async with client_of() as http:
+        mixed = await http.post(EVENTS, content=json_lines([TP]) + "{oops\n" + json_lines([FN]))
+        bad = await http.post(EVENTS, json={"label": "maybe", "score": 1})
+        status = (await http.get("/api/v1/status")).json()
+    assert (mixed.status_code, mixed.json()["accepted"], bad.status_code) == (200, 2, 400)
+    assert [error["line"] for error in mixed.json()["errors"]] == [2]
+    assert [row["reason"] for row in status["recent_rejections"]][1:] == ["unknown_label"]
+
+
+async def test_single_events_sent_together_each_get_their_own_answer():
+    bodies = [json.dumps(TP) if number % 3 else '{"label": 1, "score":' for number in range(600)]
+    async with client_of() as http:
+        answers = await asyncio.gather(*(http.post(EVENTS, content=body) for body in bodies))
+        assert [answer.status_code for answer in answers] == [400, 200, 200] * 200
+        assert await counted(http) == 400
+
+
+async def test_a_retry_with_the_same_key_counts_once():
+    async with client_of() as http:
+        key = {"Idempotency-Key": "a"}
+        first, again = [await http.post(EVENTS, json=[TP, {}], headers=key) for _ in range(2)]
+        other = await http.post(EVENTS, json=[FN], headers=key)
+        assert (again.json(), other.status_code, await counted(http)) == (first.json(), 422, 1)
+
+
+async def test_a_full_queue_answers_429_and_drops_nothing_silently(monkeypatch):
+    monkeypatch.setattr(inbox, "MOST_REQUESTS", 5)
+    async with client_of() as http:
+        answers = await asyncio.gather(*(http.post(EVENTS, json=[TP]) for _ in range(40)))
+        refused = [answer for answer in answers if answer.status_code != 200]
+        assert {(each.status_code, each.headers["Retry-After"]) for each in refused} == {(429, "1")}
+        assert await counted(http) == 40 - len(refused) > 0
+
+
+async def test_a_body_past_the_limit_is_refused_also_when_it_is_compressed():
+    async with client_of() as http:
+        for body in (large := b" " * (33 << 20), gzip.compress(large, 1)):
+            assert (await http.post(EVENTS, content=body)).status_code == 413
+
+
+@pytest.mark.parametrize(
+    ("config", "headers", "writing", "reading"),
+    [
+        ("{}", {}, 200, 200),
+        ("{}", {"Origin": "http://127.0.0.1:10910"}, 200, 200),
+        ("{}", {"Origin": "https://example.com"}, 403, 200),
+        ("{}", {"Origin": "null"}, 403, 200),
+        ("{}", {"Origin": "http://example.com:10910", "Host": "example.com:10910"}, 403, 200),
+        ("listen: 0.0.0.0:1", {}, 403, 200),
+        ("{listen: '0.0.0.0:1', auth: {allow_anonymous_writes: true}}", {}, 200, 200),
+        ("auth: {token: s3cret}", {}, 401, 200),
+        ("auth: {token: s3cret, protect_reads: true}", {"Authorization": "Bearer s3"}, 401, 401),
+        ("auth: {token: s3cret, protect_reads: true}", TOKEN, 200, 200),
+    ],
+)
+async def test_who_may_write_and_read(config, headers, writing, reading):
+    async with client_of(config) as http:
+        assert (await http.post(EVENTS, json=TP, headers=headers)).status_code == writing
+        assert await counted(http) == (writing == 200)
+        for route in ("/metrics", "/api/v1/status"):
+            answer = await http.get(route, headers=headers)
+            assert (answer.status_code, "s3cret" in answer.text) == (reading, False)
+        for probe in ("/-/healthy", "/-/ready"):
+            assert (await http.get(probe)).status_code == 200
+
+
+async def test_openmetrics_passes_its_strict_parser():
+    async with client_of("segments: [region]") as http:
+        await http.post(EVENTS, json=[TP | {"region": 'a"\\\n'}, {"id": 1, "label": 1}, FN])
+        answer = await http.get("/metrics", headers={"Accept": "application/openmetrics-text"})
+    names = {family.name for family in text_string_to_metric_families(answer.text)}
+    assert {"classifier_segment_recall", "process_resident_memory_bytes"} <= names
