@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -33,20 +33,23 @@ def report(
     """Replay files through the same engine, alerts included, and print the result."""
     config = load()
     from monitor.outputs.report import report_json
+    from monitor.outputs.terminal import print_report
     from monitor.replay.run import describe_rejections, replay
 
     with _progress_bar() as progress:
         result = replay(files, config, progress)
     for line in describe_rejections(result.snapshot.rejected, result.snapshot.recent_rejections):
         print(f"warning: {line}", file=sys.stderr)
-    text = json.dumps(report_json(result), indent=2, allow_nan=False) + "\n"
-    if output is None:
-        sys.stdout.write(text)
-        return
     try:
-        output.write_text(text, encoding="utf-8")
+        with output.open("w", encoding="utf-8") if output else nullcontext(sys.stdout) as file:
+            if format == "json":
+                file.write(json.dumps(report_json(result), indent=2, allow_nan=False) + "\n")
+            else:
+                print_report(result, file)
+    except BrokenPipeError:
+        raise  # the reader has seen enough; Typer ends quietly
     except OSError as error:
-        raise MonitorError(f"cannot write {output}: {error.strerror}") from None
+        raise MonitorError(f"cannot write {output or 'the report'}: {error.strerror}") from None
 
 
 @contextmanager

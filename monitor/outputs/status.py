@@ -8,6 +8,10 @@ from monitor.config.schema import ModelSettings
 from monitor.core.feed import DELAY_BUCKETS, Feed
 from monitor.core.windows.view import WindowView
 from monitor.engine.snapshot import ModelView, Snapshot
+from monitor.stats import advice
+from monitor.stats.confusion import OneAgainstRest
+from monitor.stats.curves import Curves
+from monitor.stats.histogram import Histograms
 from monitor.stats.metrics import CLASS_METRICS, MODEL_METRICS, ClassSample, Metric, Sample
 from monitor.times import SECOND, iso
 
@@ -59,8 +63,40 @@ def group_of(window: WindowView, group: int, settings: ModelSettings) -> Json:
     }
     if not settings.classes:
         negative = _class(sample.classes[0])
-        figures["negative_class"] = {key: negative[key] for key in ("precision", "recall", "f1")}
+        names = ("precision", "recall", "f1")
+        figures["negative_class"] = {name: negative[name] for name in names} | {
+            "intervals": {name: negative["intervals"][name] for name in names}
+        }
     return figures
+
+
+def advice_of(bins: Histograms, settings: ModelSettings) -> Json:
+    """For each goal, a threshold and what it would do; None where no threshold reaches it."""
+    curves, costs = Curves.of(bins), settings.costs
+    recall, precision = settings.target_recall, settings.target_precision
+    found = {
+        "target_recall": _choice(advice.reaching_recall(curves, recall), target=recall),
+        "target_precision": _choice(advice.reaching_precision(curves, precision), target=precision),
+        "best_f1": _choice(advice.best_f1(curves)),
+    }
+    if costs:
+        prices = costs.false_negative, costs.false_positive
+        cheapest = advice.cheapest(curves, *prices)
+        found["lowest_cost"] = cheapest and _choice(cheapest, cost=cheapest.cost(*prices))
+    return found
+
+
+def features_of(window: WindowView, label: int, settings: ModelSettings) -> list[Json]:
+    """Best first, by how well each separates the classes in either direction."""
+    rates = window.confusions[0].against_rest(label)
+    metrics = [CLASS_METRICS["roc_auc"], CLASS_METRICS["roc_auc_error_bound"]]
+    rankings = {feature: window.ranking(0, label, feature) for feature in settings.features}
+    found: list[Json] = [
+        {"feature": feature, "cases": ranking.positives + ranking.negatives}
+        | _metrics(metrics, ClassSample(rates, ranking))
+        for feature, ranking in rankings.items()
+    ]
+    return sorted(found, key=lambda f: 1 if f["roc_auc"] is None else -abs(f["roc_auc"] - 0.5))
 
 
 def feed_of(model: ModelView, snapshot: Snapshot) -> Json:
@@ -92,6 +128,11 @@ def _model(model: ModelView, snapshot: Snapshot) -> Json:
             for field, breakdown in model.by_field.items()
         }
         windows[name] = group_of(window, 0, model.settings) | {"segments": segments}
+        for class_name, label in model.settings.reported_classes.items():
+            windows[name]["classes"][class_name] |= {
+                "threshold_advice": advice_of(window.histogram(0, label), model.settings),
+                "features": features_of(window, label, model.settings),
+            }
     rules = [subject_of(alert.subject) | {"state": alert.state} for alert in model.alerts]
     return {"windows": windows, "label_feed": feed_of(model, snapshot), "rules": rules}
 
@@ -100,6 +141,14 @@ def _class(sample: ClassSample) -> Json:
     metrics = [each for each in CLASS_METRICS.values() if sample.beta or each.name != "fbeta"]
     counts = dict(zip(("tp", "fp", "fn", "tn"), sample.rates.counts, strict=True))
     return counts | _metrics(metrics, sample)
+
+
+def _choice(choice: advice.Choice | None, **more: float) -> Json | None:
+    if choice is None:
+        return None
+    sample = ClassSample(OneAgainstRest(choice.tp, choice.fp, choice.fn, choice.tn))
+    rates = [CLASS_METRICS[name] for name in ("precision", "recall", "specificity", "f1")]
+    return more | choice._asdict() | _metrics(rates, sample)
 
 
 def _metrics(metrics: Iterable[Metric[Sample]], sample: Sample) -> Json:

@@ -1,6 +1,8 @@
 """What every threshold would do: the points of the ROC and precision-recall curves."""
 
+import math
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Decimal
 from typing import Self
 
 import numpy as np
@@ -14,6 +16,7 @@ class Curves:
     """Exact counts for `score >= threshold` at each bin's lowest score, highest threshold first."""
 
     thresholds: Floats
+    highest: Floats  # each bin's highest score
     tp: Ints
     fp: Ints
 
@@ -22,7 +25,7 @@ class Curves:
         """The curves of one group's bins."""
         occupied = np.flatnonzero(bins.positives + bins.negatives)[::-1]
         tp, fp = np.cumsum(bins.positives[occupied]), np.cumsum(bins.negatives[occupied])
-        return cls(bins.low[occupied], tp, fp)
+        return cls(bins.low[occupied], bins.high[occupied], tp, fp)
 
     @property
     def positives(self) -> int:
@@ -31,3 +34,27 @@ class Curves:
     @property
     def negatives(self) -> int:
         return int(self.fp[-1]) if len(self.fp) else 0
+
+    def threshold_flagging(self, bins: int) -> float:
+        """A threshold of few digits that flags exactly this many of the highest bins."""
+        lowest, top = float(self.thresholds[-1]), float(self.highest[0])
+        margin = (top / 100 - lowest / 100) or abs(top) or 1.0  # how far past the ends it may lie
+        above = float(self.highest[bins]) if bins < len(self.tp) else lowest - margin
+        up_to = float(self.thresholds[bins - 1]) if bins else top + margin
+        return shortest_between(above, up_to if bins else max(up_to, math.nextafter(top, math.inf)))
+
+
+def shortest_between(above: float, up_to: float) -> float:
+    """The number with the fewest digits that is more than `above` and at most `up_to`.
+
+    >>> shortest_between(0.2871, 0.3125), shortest_between(0.3, 0.3125)
+    (0.3, 0.31)
+    """
+    if above < 0 <= up_to:
+        return 0.0
+    exact = Decimal(repr(up_to))
+    for digits in range(17 if exact.is_finite() else 0):
+        rounded = float(exact.quantize(Decimal(1).scaleb(exact.adjusted() - digits), ROUND_FLOOR))
+        if rounded > above:
+            return rounded
+    return up_to

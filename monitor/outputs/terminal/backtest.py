@@ -1,0 +1,55 @@
+"""What the alert rules would have done."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.rule import Rule
+from rich.text import Text
+
+from monitor.alerts.alert import Change
+from monitor.outputs.report import Report
+from monitor.outputs.terminal.cells import note, plain, table
+from monitor.text import counted, listed
+from monitor.times import iso, rough_duration
+
+_INCIDENTS_SHOWN = 50
+
+
+def parts(report: Report) -> Iterator[RenderableType]:
+    incidents, snapshot = report.incidents, report.snapshot
+    alerts = [alert for model in snapshot.models.values() for alert in model.alerts]
+    if not (alerts or report.notes):
+        return
+    outcome = counted(len(incidents), "incident") if incidents else "none"
+    yield Rule(plain(f"Alerts that would have fired: {outcome}", "bold"), align="left", style="dim")
+    yield from map(note, report.notes)
+    if learning := [str(alert.subject) for alert in alerts if alert.state == "learning"]:
+        yield note(f"Still learning a baseline at the end of the input: {listed(learning, 3)}.")
+    for start, end in incidents[:_INCIDENTS_SHOWN]:
+        yield _incident(start, end, snapshot.timed)
+    if len(incidents) > _INCIDENTS_SHOWN:
+        yield plain(f"{len(incidents) - _INCIDENTS_SHOWN:,} more are in --format json.")
+    if report.sensitivities:
+        rows = [
+            [
+                str(each.subject),
+                f"{each.baseline:.1%}",
+                f"{each.cases:,}",
+                rough_duration(each.duration) if each.duration else "unknown",
+            ]
+            for each in report.sensitivities
+        ]
+        headers = ["Rule", "Baseline", "Labeled cases", "Time at this traffic"]
+        footnote = "On average. Cases are actual positives; for false positives, actual negatives."
+        yield table("What a spike rule needs to see the rate double", headers, rows, footnote)
+
+
+def _incident(start: Change, end: Change | None, timed: bool) -> RenderableType:
+    def when(change: Change) -> str:
+        event = f"event {change.event:,}"
+        return f"{iso(change.time)[:19].replace('T', ' ')} UTC ({event})" if timed else event
+
+    title = Text.assemble(plain(str(start.subject), "bold red"), " ", plain(start.subject.severity))
+    span = f"From {when(start)} " + (f"to {when(end)}" if end else "and still firing at the end")
+    return Group(title, Padding(Group(plain(span), plain(start.summary, "dim")), (0, 0, 0, 2)))

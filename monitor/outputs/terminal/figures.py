@@ -1,0 +1,103 @@
+"""The tables of what a model did."""
+
+from rich.console import RenderableType
+
+from monitor.outputs.status import Json
+from monitor.outputs.terminal.cells import Cell, bounds, counts, decimal, plain, table
+
+_RATES = ("precision", "recall", "f1")
+_LARGEST_MATRIX = 10
+_CONFUSIONS_SHOWN = 20
+_CLASS_METRICS = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "specificity": "Specificity",
+    "false_negative_rate": "False negative rate",
+    "false_positive_rate": "False positive rate",
+    "f1": "F1",
+    "fbeta": "F-beta",
+    "roc_auc": "ROC AUC",
+    "average_precision": "Average precision",
+}
+_MODEL_METRICS = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "mcc": "MCC",
+    "kappa": "Kappa",
+}
+
+
+def confusion_matrix(figures: Json) -> RenderableType:
+    names, matrix = figures["confusion"]["classes"], figures["confusion"]["matrix"]
+    if len(names) > _LARGEST_MATRIX:
+        return _commonest_confusions(names, matrix)
+
+    def cell(actual: int, predicted: int) -> Cell:
+        kind = " " + (("TN", "FP"), ("FN", "TP"))[actual][predicted] if is_binary else ""
+        return plain(f"{matrix[actual][predicted]:,}{kind}", "green" * (actual == predicted))
+
+    is_binary, labels = "negative_class" in figures, range(len(names))
+    order = labels[::-1] if is_binary else labels  # the positive class first
+    rows = [
+        [f"Actual {names[actual]}", *(cell(actual, predicted) for predicted in order)]
+        for actual in order
+    ]
+    return table("Confusion matrix", ["", *(f"Predicted {names[at]}" for at in order)], rows)
+
+
+def _commonest_confusions(names: list[str], matrix: list[list[int]]) -> RenderableType:
+    errors = [
+        (count, actual, predicted)
+        for actual, row in zip(names, matrix, strict=True)
+        for predicted, count in zip(names, row, strict=True)
+        if count and actual != predicted
+    ]
+    errors.sort(key=lambda error: -error[0])
+    rows = [[actual, predicted, f"{n:,}"] for n, actual, predicted in errors[:_CONFUSIONS_SHOWN]]
+    footnote = "The whole matrix is in --format html and --format json."
+    return table("Commonest confusions", ["Actual", "Predicted", "Events"], rows, footnote, (0, 1))
+
+
+def classification_report(figures: Json) -> RenderableType:
+    names, matrix = figures["confusion"]["classes"], figures["confusion"]["matrix"]
+    support = dict(zip(names, map(sum, matrix), strict=True))
+    classes = dict(figures["classes"])
+    if "negative_class" in figures:
+        classes[names[0]] = figures["negative_class"]
+    rows = [
+        [name, *(decimal(each[rate]) for rate in _RATES), f"{support[name]:,}"]
+        for name, each in classes.items()
+    ]
+    events = f"{figures['events']:,}"
+    averages = [
+        [f"{kind} average", *(decimal(figures[f"{kind}_{rate}"]) for rate in _RATES), events]
+        for kind in ("micro", "macro", "weighted")
+    ]
+    headers = ["Class", "Precision", "Recall", "F1", "Support"]
+    return table("Classification report", headers, [*rows, None, *averages])
+
+
+def intervals(figures: Json) -> RenderableType:
+    def lines(about: str, of: Json, metrics: dict[str, str]) -> list[list[str] | None]:
+        shown = [metric for metric in metrics if metric in of]
+        found = [["", metrics[name], decimal(of[name]), bounds(of, name)] for name in shown]
+        found[0][0] = about
+        return [*found, None]
+
+    brief = ("precision", "recall", "specificity", "roc_auc", "average_precision")
+    is_binary = "negative_class" in figures
+    metrics = {name: text for name, text in _CLASS_METRICS.items() if is_binary or name in brief}
+    rows = [row for name, each in figures["classes"].items() for row in lines(name, each, metrics)]
+    rows += lines("all classes", figures, _MODEL_METRICS)[:-1]
+    return table("Metrics", ["Class", "Metric", "Value", "95% interval"], rows, words=(0, 1))
+
+
+def windows(groups: dict[str, Json]) -> RenderableType:
+    rates = ("precision", "recall", "roc_auc")
+    rows = [
+        [window, name, *counts(each), *(decimal(each[rate]) for rate in rates)]
+        for window, figures in groups.items()
+        for name, each in figures["classes"].items()
+    ]
+    headers = ["Window", "Class", "TP", "FP", "FN", "TN", "Precision", "Recall", "ROC AUC"]
+    return table("Windows, at the end of the input", headers, rows, words=(0, 1))

@@ -1,0 +1,28 @@
+"""Phrases that the terminal report and the page share."""
+
+from monitor.config.schema import ModelSettings
+from monitor.outputs.status import Json
+
+_NEXT_TO_CHANCE = 0.02
+
+
+def goals_of(settings: ModelSettings) -> dict[str, str]:
+    """A name for each key of the threshold advice."""
+    goals = {
+        "target_recall": f"Recall of {100 * settings.target_recall:g}%",
+        "target_precision": f"Precision of {100 * settings.target_precision:g}%",
+        "best_f1": "Best F1",
+    }
+    return goals | ({"lowest_cost": "Lowest cost"} if settings.costs else {})
+
+
+def direction_of(feature: Json) -> str:
+    """What a feature's AUC says."""
+    if not feature["cases"]:
+        return "no numbers in this field"
+    interval = feature["intervals"]["roc_auc"]
+    if interval is None:
+        return "too few cases"
+    if interval[0] <= 0.5 <= interval[1] or abs(feature["roc_auc"] - 0.5) < _NEXT_TO_CHANCE:
+        return "does not separate"
+    return "higher is positive" if feature["roc_auc"] > 0.5 else "lower is positive"
