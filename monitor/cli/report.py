@@ -25,13 +25,26 @@ def report(
     files: Annotated[
         list[str], typer.Argument(metavar="FILE...", help="Files to replay; - is standard input.")
     ],
-    format: Annotated[Literal["text", "json"], typer.Option(help="What to write.")] = "text",
+    format: Annotated[
+        Literal["text", "json", "html"], typer.Option(help="What to write.")
+    ] = "text",
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
     ] = None,
+    curves: Annotated[
+        bool, typer.Option("--curves", help="Add curves and score distributions to the JSON.")
+    ] = False,
 ) -> None:
     """Replay files through the same engine, alerts included, and print the result."""
+    if curves and format != "json":
+        raise MonitorError("--curves needs --format json; --format html always draws them")
+    if format == "html" and output is None and sys.stdout.isatty():
+        raise MonitorError("--format html writes megabytes; add --output report.html")
+    if output and output.exists() and any(Path(f).exists() and output.samefile(f) for f in files):
+        raise MonitorError(f"--output would overwrite the input {printable(str(output))}")
     config = load()
+    from monitor.outputs.curves import curves_of, whole_models
+    from monitor.outputs.page import saved_page
     from monitor.outputs.report import report_json
     from monitor.outputs.terminal import print_report
     from monitor.replay.run import describe_rejections, replay
@@ -43,7 +56,12 @@ def report(
     try:
         with output.open("w", encoding="utf-8") if output else nullcontext(sys.stdout) as file:
             if format == "json":
-                file.write(json.dumps(report_json(result), indent=2, allow_nan=False) + "\n")
+                found = report_json(result)
+                if curves:
+                    found["curves"] = list(map(curves_of, whole_models(result.snapshot)))
+                file.write(json.dumps(found, indent=2, allow_nan=False) + "\n")
+            elif format == "html":
+                file.buffer.write(saved_page(result).encode())
             else:
                 print_report(result, file)
     except BrokenPipeError:

@@ -8,6 +8,8 @@ from monitor.engine.snapshot import Snapshot
 from monitor.outputs.status import Json, change_of, status_of, subject_of
 from monitor.times import SECOND
 
+Incident = tuple[Change, Change | None]  # a firing, with its resolution if it had one
+
 
 @dataclass(frozen=True)
 class Report:
@@ -16,17 +18,28 @@ class Report:
     notes: list[str]  # on what could not be replayed as configured
 
     @property
-    def incidents(self) -> list[tuple[Change, Change | None]]:
-        """Each firing, with its resolution if it had one."""
-        found: list[tuple[Change, Change | None]] = []
-        open_at: dict[Subject, int] = {}
-        for change in self.snapshot.changes:
-            if change.state == "firing":
-                open_at[change.subject] = len(found)
-                found.append((change, None))
-            elif (index := open_at.pop(change.subject, None)) is not None:
-                found[index] = found[index][0], change
-        return found
+    def incidents(self) -> list[Incident]:
+        return incidents_of(self.snapshot.changes)
+
+
+def incidents_of(changes: list[Change]) -> list[Incident]:
+    found: list[Incident] = []
+    open_at: dict[Subject, int] = {}
+    for change in changes:
+        if change.state == "firing":
+            open_at[change.subject] = len(found)
+            found.append((change, None))
+        elif (index := open_at.pop(change.subject, None)) is not None:
+            found[index] = found[index][0], change
+    return found
+
+
+def sensitivity_of(rule: Sensitivity) -> Json:
+    return subject_of(rule.subject) | {
+        "baseline": rule.baseline,
+        "cases_to_see_doubling": rule.cases,
+        "seconds_to_see_doubling": rule.duration and rule.duration / SECOND,
+    }
 
 
 def report_json(report: Report) -> Json:
@@ -38,11 +51,6 @@ def report_json(report: Report) -> Json:
         subject_of(start.subject) | {"start": point(start), "end": point(end)}
         for start, end in report.incidents
     ]
-    sensitivities = [
-        subject_of(each.subject)
-        | {"baseline": each.baseline, "cases_to_see_doubling": each.cases}
-        | {"seconds_to_see_doubling": each.duration and each.duration / SECOND}
-        for each in report.sensitivities
-    ]
+    sensitivities = list(map(sensitivity_of, report.sensitivities))
     backtest = {"incidents": incidents, "spike_rules": sensitivities, "notes": report.notes}
     return status_of(report.snapshot) | {"backtest": backtest}

@@ -19,12 +19,10 @@ class Segment(NamedTuple):
 
 
 def segments_of(model: ModelView, window: str) -> list[Segment]:
-    """Those of all fields that have outcomes in the window."""
     return [
         Segment(field, breakdown.segments[group], group, confusion)
         for field, breakdown in model.by_field.items()
         for group, confusion in enumerate(breakdown.windows[window].confusions)
-        if confusion.events
     ]
 
 

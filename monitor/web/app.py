@@ -8,10 +8,12 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from monitor.engine.snapshot import Snapshot
+from monitor.outputs.curves import NoSuchSelection, curves_of, selected
 from monitor.outputs.prometheus import SnapshotCollector
 from monitor.outputs.status import status_of
 from monitor.service.service import Service
 from monitor.web.events import event_routes
+from monitor.web.page import page_routes
 from monitor.web.reads import json_response, reading
 
 
@@ -26,6 +28,12 @@ def create_app(service: Service) -> Starlette:
     def status(snapshot: Snapshot, request: Request) -> Response:
         return json_response(status_of(snapshot))
 
+    def curves(snapshot: Snapshot, request: Request) -> Response:
+        try:
+            return json_response(curves_of(selected(snapshot, request.query_params)))
+        except NoSuchSelection as error:
+            raise HTTPException(404, str(error)) from None
+
     async def healthy(request: Request) -> Response:
         return PlainTextResponse("healthy\n")
 
@@ -37,6 +45,8 @@ def create_app(service: Service) -> Starlette:
         *event_routes(writer),
         Route("/metrics", reading(writer, metrics)),
         Route("/api/v1/status", reading(writer, status)),
+        Route("/api/v1/curves", reading(writer, curves)),
+        *page_routes(writer),
         Route("/-/healthy", healthy),
         Route("/-/ready", ready),
     ]

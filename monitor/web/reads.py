@@ -1,9 +1,11 @@
 """What every route that shows data does: check access, take a snapshot, render it on a thread."""
 
 import asyncio
+import gzip
 from collections.abc import Awaitable, Callable
 
 import msgspec
+from prometheus_client.exposition import gzip_accepted
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -14,23 +16,51 @@ from monitor.service.writer import CannotSave, Writer
 from monitor.web.access import check_read
 
 _RENDERED_AT_ONCE = 2
+_WORTH_COMPRESSING = 4096  # bytes
+
+GZIPPED = {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"}
 
 Render = Callable[[Snapshot, Request], Response]
 
 
-def reading(writer: Writer, render: Render) -> Callable[[Request], Awaitable[Response]]:
-    turns = asyncio.Semaphore(_RENDERED_AT_ONCE)
+def reading(
+    writer: Writer, render: Render, shared_seconds: float = 0
+) -> Callable[[Request], Awaitable[Response]]:
+    """With `shared_seconds`, a snapshot answers all who ask within that time, one by one."""
+    turns = asyncio.Semaphore(1 if shared_seconds else _RENDERED_AT_ONCE)
+    shared: list[Snapshot] = []
+
+    async def take() -> Snapshot:
+        if shared:
+            return shared[0]
+        try:
+            snapshot = await asyncio.wrap_future(writer.snapshot())
+        except CannotSave as error:
+            raise HTTPException(503, str(error)) from None
+        if shared_seconds:
+            shared.append(snapshot)
+            asyncio.get_running_loop().call_later(shared_seconds, shared.clear)
+        return snapshot
+
+    def respond(snapshot: Snapshot, request: Request) -> Response:
+        response = render(snapshot, request)
+        response.headers["Cache-Control"] = "no-store"
+        if len(response.body) > _WORTH_COMPRESSING and takes_gzip(request):
+            # Not Starlette's middleware: that would compress on the loop that takes events.
+            response.body = gzip.compress(response.body, compresslevel=1)
+            response.headers.update(GZIPPED | {"Content-Length": str(len(response.body))})
+        return response
 
     async def endpoint(request: Request) -> Response:
         check_read(request, writer.config)
         async with turns:
-            try:
-                snapshot = await asyncio.wrap_future(writer.snapshot())
-            except CannotSave as error:
-                raise HTTPException(503, str(error)) from None
-            return await run_in_threadpool(render, snapshot, request)
+            return await run_in_threadpool(respond, await take(), request)
 
     return endpoint
+
+
+def takes_gzip(request: Request) -> bool:
+    return gzip_accepted(request.headers.get("accept-encoding", ""))
 
 
 def json_response(content: object, status: int = 200) -> Response:

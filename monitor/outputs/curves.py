@@ -1,0 +1,111 @@
+"""Curves and score distributions as plain data: /api/v1/curves and `monitor report --curves`."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from monitor.core.windows.view import WindowView
+from monitor.engine.snapshot import ModelView, Snapshot
+from monitor.outputs.status import Json, advice_of
+from monitor.stats.arrays import Ints
+from monitor.stats.curves import Curves
+from monitor.stats.histogram import Histograms
+from monitor.text import quoted, suggestion
+
+_PARAMETERS = ("model", "window", "class", "field", "segment")
+
+
+class NoSuchSelection(Exception):
+    """A query names something that the monitor does not have."""
+
+
+class Selection(NamedTuple):
+    """One class in one window, of a whole model or of one segment."""
+
+    model: ModelView
+    window: str
+    class_name: str
+    field: str | None = None
+    group: int = 0
+
+    @property
+    def segment(self) -> str | None:
+        return self.model.by_field[self.field].segments[self.group] if self.field else None
+
+    @property
+    def label(self) -> int:
+        return self.model.settings.reported_classes[self.class_name]
+
+    def view(self, window: str | None = None) -> WindowView:
+        breakdown = self.model.by_field[self.field] if self.field else self.model.overall
+        return breakdown.windows[window or self.window]
+
+    @property
+    def histogram(self) -> Histograms:
+        return self.view().histogram(self.group, self.label)
+
+
+def selected(snapshot: Snapshot, query: Mapping[str, str]) -> Selection:
+    """What the query names. The first model, window, class and field are the defaults."""
+    for parameter in query:
+        _one_of("parameter", parameter, _PARAMETERS)
+    model = snapshot.models[_one_of("model", query.get("model"), snapshot.models)]
+    window = _one_of("window", query.get("window"), model.overall.windows)
+    name = _one_of("class", query.get("class"), model.settings.reported_classes)
+    if "segment" not in query:
+        if "field" in query:
+            raise NoSuchSelection("`field` needs `segment`")
+        return Selection(model, window, name)
+    field = _one_of("field", query.get("field"), model.by_field)
+    segments = model.by_field[field].segments
+    group = segments.index(_one_of("segment", query["segment"], segments))
+    return Selection(model, window, name, field, group)
+
+
+def whole_models(snapshot: Snapshot) -> Iterator[Selection]:
+    for model in snapshot.models.values():
+        for window in model.overall.windows:
+            yield from (Selection(model, window, name) for name in model.settings.reported_classes)
+
+
+def curves_of(selection: Selection) -> Json:
+    bins = selection.histogram
+    curves = Curves.of(bins)
+
+    def shares(counts: Ints, whole: int) -> list[float] | None:
+        return (counts / whole).tolist() if whole else None
+
+    return {
+        "model": selection.model.name,
+        "window": selection.window,
+        "class": selection.class_name,
+        "field": selection.field,
+        "segment": selection.segment,
+        "positives": curves.positives,
+        "negatives": curves.negatives,
+        "curves": {
+            "threshold": curves.thresholds.tolist(),
+            "tp": curves.tp.tolist(),
+            "fp": curves.fp.tolist(),
+            "recall": shares(curves.tp, curves.positives),
+            "false_positive_rate": shares(curves.fp, curves.negatives),
+            "precision": (curves.tp / (curves.tp + curves.fp)).tolist(),
+        },
+        "distribution": distribution_of(bins),
+        "threshold_advice": advice_of(bins, selection.model.settings),
+    }
+
+
+def distribution_of(bins: Histograms) -> Json:
+    occupied = bins.positives + bins.negatives != 0
+    columns = ("low", "high", "negatives", "positives")
+    return {column: getattr(bins, column)[occupied].tolist() for column in columns}
+
+
+def _one_of(kind: str, name: str | None, names: Collection[str]) -> str:
+    if name is None:
+        if not names:
+            raise NoSuchSelection(f"there is no {kind} yet")
+        return next(iter(names))
+    if name not in names:
+        raise NoSuchSelection(f"no {kind} {quoted(name)}; {suggestion(name, names)}")
+    return name

@@ -1,0 +1,72 @@
+// Building and updating the document. Strings only ever become text nodes, never markup.
+
+const byId = (id) => document.getElementById(id);
+const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
+/** An element: `el("td.words", {title: "…"}, "text", node)`. Absent children are left out. */
+function el(kind, ...children) {
+  const [tag, ...classes] = kind.split(".");
+  const node = document.createElement(tag);
+  if (classes.length) node.className = classes.join(" ");
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value != null) node.setAttribute(name, value);
+  }
+  node.append(...present(children));
+  return node;
+}
+
+/** Give an element these children, changing only what differs, so that focus and scrolling stay. */
+function show(id, ...children) {
+  patch(byId(id), el("div", ...children));
+}
+
+function patch(old, fresh) {
+  const wanted = [...fresh.childNodes];
+  while (old.childNodes.length > wanted.length) old.lastChild.remove();
+  wanted.forEach((node, at) => {
+    const existing = old.childNodes[at];
+    if (!existing) old.append(node);
+    else if (existing.isEqualNode(node)) return;
+    else if (existing.nodeName !== node.nodeName || !node.attributes) existing.replaceWith(node);
+    else {
+      for (const name of existing.getAttributeNames()) {
+        if (!node.hasAttribute(name)) existing.removeAttribute(name);
+      }
+      for (const { name, value } of node.attributes) existing.setAttribute(name, value);
+      patch(existing, node);
+    }
+  });
+}
+
+const heading = (title, remark) => el("h2", title, remark && [" ", el("small", remark)]);
+
+/** A button that changes the selection; main.js listens for it. */
+const chooser = (kind, change, text, pressed) =>
+  el(kind, { "data-choose": JSON.stringify(change), "aria-pressed": pressed }, text);
+
+const scrolling = (name, content) =>
+  el("div.scroll", { tabindex: 0, role: "group", "aria-label": name }, content);
+
+/** A table. A header that ends in "<" is of a column of words. A row is cells, or {cells, chosen}. */
+function list(name, headers, rows) {
+  const kinds = headers?.map((header) => (header.endsWith("<") ? ".words" : "")) ?? [];
+  const head = headers?.map((text, at) => el(`th${kinds[at]}`, { scope: "col" }, text.replace(/<$/, "")));
+  const cell = (content, at) =>
+    at ? el(`td${kinds[at] ?? ""}`, [content]) : el("th", { scope: "row" }, [content]);
+  const body = rows.map((row) => el(row.chosen ? "tr.chosen" : "tr", (row.cells ?? row).map(cell)));
+  return scrolling(name, el("table.list", head && el("thead", el("tr", head)), el("tbody", body)));
+}
+
+/** A bar from `low` to `high` on a scale of 0 to 1, with a mark to compare it with. */
+const gauge = (low, high, mark) =>
+  el("span.gauge", { style: `--mark:${100 * mark}%`, "aria-hidden": true },
+    el("i", { style: `left:${100 * low}%;width:${100 * (high - low)}%` }));
+
+/** The first rows of a long list, and a button for the rest. */
+function abridged(name, rows, most, wanted) {
+  const isOpen = wanted.more === name;
+  const text = isOpen ? "Show fewer" : `Show all ${count(rows.length)}`;
+  const button = rows.length > most && el("p", chooser("button.link", { more: isOpen ? null : name }, text));
+  return [isOpen ? rows : rows.slice(0, most), button];
+}

@@ -1,0 +1,146 @@
+// Trying a threshold: the line, what it would do to the counts, and the advice.
+
+const AXIS_NAMES = { linear: "Linear", logit: "Log-odds", rank: "By rank" };
+
+class Explorer {
+  isDragging = false;
+
+  /** `choose` is told of each change that belongs in the address. */
+  constructor(choose) {
+    const track = byId("track");
+    const drag = (event) => {
+      const { left, width } = track.getBoundingClientRect();
+      const place = Math.min(Math.max((event.clientX - left) / width, 0), 1);
+      this.try(scoreNear(this.axis, place, 1 / width));
+    };
+    track.onpointerdown = (event) => {
+      if (event.button) return;
+      event.preventDefault();
+      track.setPointerCapture(event.pointerId);
+      byId("handle").focus({ focusVisible: false, preventScroll: true });
+      this.isDragging = true;
+      if (event.pointerType !== "touch") drag(event); // a touch may be the start of a scroll
+    };
+    track.onpointermove = (event) => this.isDragging && drag(event);
+    track.onpointerup = drag;
+    track.onlostpointercapture = () => {
+      this.isDragging = false;
+      choose({ threshold: this.tried });
+    };
+    byId("handle").onkeydown = (event) => {
+      const steps = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -10, PageUp: 10, Home: -100, End: 100 };
+      if (!steps[event.key] && event.key !== "Escape") return;
+      event.preventDefault();
+      choose({ threshold: steps[event.key] ? this.stepped(steps[event.key] / 100) : null });
+    };
+    byId("threshold").onchange = ({ target }) => choose({ threshold: target.value || null });
+    byId("reset").onclick = () => choose({ threshold: null });
+    byId("scale").onchange = ({ target }) => choose({ axis: target.value });
+  }
+
+  show(view) {
+    const { scores, own, wanted } = (this.view = view);
+    const axes = scores.axes();
+    const name = Object.hasOwn(axes, wanted.axis) ? wanted.axis : this.steadyAxis(axes);
+    this.axis = axes[name];
+    this.rest = scores.resting(view.model.threshold, own);
+    show("scale", Object.keys(axes).map((each) => el("option", { value: each }, AXIS_NAMES[each])));
+    byId("scale").value = name;
+    show("score-legend",
+      el("span.negative.block", `Actual ${view.restName} (${count(scores.negatives)})`),
+      el("span.positive.block", `Actual ${view.className} (${count(scores.positives)})`));
+    show("roc-area", `AUC ${decimal(own.roc_auc)}`);
+    show("pr-area", `average precision ${decimal(own.average_precision)}`);
+    drawDistribution(scores, this.axis);
+    const tried = this.place(Number.isFinite(Number(wanted.threshold ?? NaN)) ? Number(wanted.threshold) : null);
+    if (view.hasCurves) drawCurves(scores, own, tried);
+  }
+
+  /** Chosen once for a selection, so that new events do not switch it under the reader's eyes. */
+  steadyAxis(axes) {
+    const { scores, selection } = this.view;
+    const key = JSON.stringify([selection, Math.round(Math.log10(scores.size))]);
+    if (this.automatic?.key !== key || !axes[this.automatic.name]) this.automatic = { key, name: scores.clearest(axes) };
+    return this.automatic.name;
+  }
+
+  try(threshold) {
+    const tried = this.place(threshold);
+    if (this.view.hasCurves) moveTriedPoints(tried);
+  }
+
+  /** A step along the axis, and at least to the next bin. */
+  stepped(step) {
+    const { scores } = this.view;
+    const from = this.tried ?? this.rest.threshold;
+    const to = scores.exact(scoreNear(this.axis, Math.min(Math.max(this.axis.place(from) + step, 0), 1), 0.002));
+    const bin = below(scores.bins.high, from);
+    return (below(scores.bins.high, to) - bin) * step > 0 ? to : scores.flagging(bin + Math.sign(step));
+  }
+
+  /** Put the line at a threshold, or at rest; return the counts that a threshold gives. */
+  place(threshold) {
+    const { scores } = this.view;
+    this.tried = threshold == null ? null : scores.exact(threshold);
+    const at = this.tried ?? this.rest.threshold;
+    const text = (this.tried == null && !this.rest.isKnown ? "≈ " : "") + scoreText(at);
+    const [handle, field, place] = [byId("handle"), byId("threshold"), this.axis.place(at)];
+    handle.style.left = `${100 * place}%`;
+    handle.style.setProperty("--place", `${15 + 70 * place}%`);
+    const range = { ariaValueMin: scores.bins.low[0], ariaValueMax: scores.bins.high.at(-1) };
+    Object.assign(handle, range, { ariaValueNow: at, ariaValueText: text });
+    show("handle-value", text);
+    if (document.activeElement !== field) field.value = at;
+    byId("reset").disabled = this.tried == null;
+    const counts = this.tried == null ? null : scores.countsAt(this.tried);
+    showTrial(this.view, this.tried, counts, threshold);
+    showAdvice(this.view, this.tried);
+    return counts;
+  }
+}
+
+/** Counts from scores can be compared with the predictions only if every event has a score. */
+const isComparable = ({ scores, figures }) => scores.positives + scores.negatives === figures.events;
+
+function change(view, counts, kind) {
+  const difference = counts[kind] - view.own[kind];
+  const isBetter = difference > 0 === kind.startsWith("t");
+  return isComparable(view) && difference !== 0 && el(isBetter ? "small.good" : "small.bad", signed(difference));
+}
+
+const costOf = ({ costs }, { fn, fp }) => count(fn * costs.false_negative + fp * costs.false_positive);
+
+function showTrial(view, threshold, counts, asked) {
+  const rates = withRates(counts ?? view.own);
+  const write = (name) => (name === "f1" ? decimal : percent);
+  const rows = Object.entries(NAMES).map(([name, title]) => [
+    title, estimate(rates, name, write(name)), el("span.muted", counts && `now ${write(name)(view.own[name])}`),
+  ]);
+  const difference = (kind) => counts && isComparable(view) && counts[kind] !== view.own[kind] && ` (${signed(counts[kind] - view.own[kind])})`;
+  show("trial",
+    counts ? heading(`At a threshold of ${scoreText(threshold)}`, "the model is not changed") : heading("As predicted"),
+    binaryMatrix(view, rates, difference), list("Rates", null, rows),
+    threshold !== asked && !explorer.isDragging && el("small", `The nearest threshold below ${scoreText(asked)} whose counts are exact.`),
+    !isComparable(view) && el("small", `Only ${count(view.scores.positives + view.scores.negatives)} of the events have a score.`));
+}
+
+function showAdvice(view, tried) {
+  const { model, advice, own } = view;
+  const cells = (of) => [
+    ...KINDS.map((kind) => [count(of[kind]), change(view, of, kind)]),
+    percent(of.recall), percent(of.precision), decimal(of.f1), ...(model.costs ? [costOf(model, of)] : []),
+  ];
+  const rows = Object.entries(model.goals).map(([goal, title]) => {
+    const choice = advice[goal];
+    if (!choice) return [title, el("span.muted", "out of reach")];
+    const link = chooser("button.link", { threshold: choice.threshold }, title);
+    return { chosen: choice.threshold === tried, cells: [link, el("b", scoreText(choice.threshold)), ...cells(choice)] };
+  });
+  const headers = ["Goal", "Threshold", "TP", "FP", "FN", "TN", "Recall", "Precision", "F1", ...(model.costs ? ["Cost"] : [])];
+  show("advice", advice.best_f1 && [
+    heading("Threshold advice", `${model.threshold == null ? "for this class against the rest; " : ""}choose a goal to try it`),
+    list("Threshold advice", headers, [["As predicted", "", ...cells(own)], ...rows]),
+    el("small", model.costs
+      ? `A false negative costs ${count(model.costs.false_negative)} and a false positive ${count(model.costs.false_positive)}.`
+      : ["Set ", el("code", "costs"), " in the config to see the cheapest threshold."])]);
+}

@@ -1,0 +1,67 @@
+// Rates from counts, and how numbers and times are written.
+
+const Z_95 = 1.959963984540054;
+const UNDEFINED = "–";
+const KINDS = ["tp", "fp", "fn", "tn"];
+const NAMES = { recall: "Recall", precision: "Precision", specificity: "Specificity", f1: "F1" };
+
+const countsOf = (values) => Object.fromEntries(KINDS.map((kind, at) => [kind, values[at]]));
+
+function wilson(hits, cases) {
+  const square = Z_95 ** 2;
+  const middle = (hits + square / 2) / (cases + square);
+  const half = (Z_95 * Math.sqrt((hits * (cases - hits)) / cases + square / 4)) / (cases + square);
+  return [hits ? middle - half : 0, hits < cases ? middle + half : 1];
+}
+
+/** The counts with their rates and intervals, in the shape that the monitor gives a class. */
+function withRates({ tp, fp, fn, tn }) {
+  const figures = { tp, fp, fn, tn, intervals: {} };
+  const shares = { recall: [tp, fn], precision: [tp, fp], specificity: [tn, fp], f1: [tp, fp + fn] };
+  for (const [name, [hits, misses]] of Object.entries(shares)) {
+    const cases = hits + misses;
+    const rate = name === "f1" ? (share) => (2 * share) / (1 + share) : (share) => share;
+    figures[name] = cases ? rate(hits / cases) : null;
+    figures.intervals[name] = cases ? wilson(hits, cases).map(rate) : null;
+  }
+  return figures;
+}
+
+const count = (number) => number.toLocaleString("en-US");
+const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+const signed = (number) => (number < 0 ? "−" : "+") + count(Math.abs(number));
+const decimal = (value) => (value == null ? UNDEFINED : value.toFixed(3));
+
+/** With more digits where one would round a few errors away to 0% or 100%. */
+function percent(share) {
+  if (share == null) return UNDEFINED;
+  const gap = 100 * Math.min(share, 1 - share);
+  return `${(100 * share).toFixed(gap > 0 && gap < 0.1 ? Math.ceil(-Math.log10(gap)) : 1)}%`;
+}
+
+function interval(figures, metric, write = percent) {
+  const bounds = figures.intervals?.[metric];
+  return bounds ? `${write(bounds[0]).replace("%", "")}–${write(bounds[1])}` : "";
+}
+
+/** A value, followed by its interval in small type. */
+const estimate = (figures, metric, write = percent) => [
+  el("span", { "data-metric": metric }, write(figures[metric])),
+  el("small", { title: "95% interval" }, interval(figures, metric, write)),
+];
+
+function duration(seconds) {
+  const units = [["years", 31557600], ["days", 86400], ["h", 3600], ["min", 60]];
+  const [unit, length] = units.find(([, each]) => seconds >= 2 * each) ?? ["s", 1];
+  return `${count(Math.round(Math.max(seconds, 0) / length))} ${unit}`;
+}
+
+/** Moments are microseconds; in a report without timestamps, row numbers. */
+const utc = (moment) => new Date(moment / 1000).toISOString().replace("T", " ").slice(0, -1);
+const when = (data, moment) => (data.timed ? `${utc(moment).slice(0, 19)} UTC` : `row ${count(moment)}`);
+const ago = (data, moment) =>
+  data.backtest ? when(data, moment) : `${duration((data.now - moment) / 1e6)} ago`;
+
+function windowName({ name, count: events, duration: length }) {
+  return events ? `Last ${counted(events, "event")}` : length ? `Last ${name}` : "All time";
+}

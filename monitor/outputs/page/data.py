@@ -1,0 +1,99 @@
+"""What the page shows: an overview, and parts that depend on the selection.
+
+The live page gets the parts of one selection, a saved report those of all.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+
+from monitor.engine.snapshot import Snapshot
+from monitor.outputs.curves import (
+    NoSuchSelection,
+    Selection,
+    distribution_of,
+    selected,
+    whole_models,
+)
+from monitor.outputs.notes import notes_on_figures, notes_on_labels
+from monitor.outputs.page.overview import overview_of
+from monitor.outputs.page.trend import context_of, trend_of
+from monitor.outputs.report import Report, sensitivity_of
+from monitor.outputs.segments import segments_of, share_of, worst_first
+from monitor.outputs.status import Json, advice_of, features_of, group_of
+from monitor.outputs.wording import direction_of
+
+_RANKED_BY = ("recall", "precision", "specificity")
+
+
+def live_data(snapshot: Snapshot, query: Mapping[str, str]) -> Json:
+    """Without parts if the query names nothing that exists: the page then chooses again."""
+    selections = []
+    with suppress(NoSuchSelection):
+        whole = {key: query.get(key, "") for key in ("model", "window", "class")}
+        selections = [selected(snapshot, whole)]
+        selections = [selected(snapshot, query)]
+    return overview_of(snapshot) | {"parts": _parts(selections, whole_file=False)}
+
+
+def saved_data(report: Report) -> Json:
+    snapshot = report.snapshot
+    on_labels = {name: list(notes_on_labels(model)) for name, model in snapshot.models.items()}
+    backtest = {
+        "notes": report.notes,
+        "notes_on_labels": list(on_labels.items()),
+        "spike_rules": list(map(sensitivity_of, report.sensitivities)),
+    }
+    parts = _parts(_everything(snapshot), whole_file=True)
+    return overview_of(snapshot) | {"backtest": backtest, "parts": parts}
+
+
+def _everything(snapshot: Snapshot) -> Iterator[Selection]:
+    for whole in whole_models(snapshot):
+        yield whole
+        for field, breakdown in whole.model.by_field.items():
+            groups = range(len(breakdown.segments))
+            yield from (whole._replace(field=field, group=group) for group in groups)
+
+
+def _parts(selections: Iterable[Selection], whole_file: bool) -> list[tuple[object, Json]]:
+    parts: dict[tuple[str | None, ...], Json] = {}
+    for each in selections:
+        window, segment = (each.model.name, each.window), (each.field, each.segment)
+        if (key := ("board", *window, each.class_name)) not in parts:
+            parts[key] = _board(each)
+        if (key := ("figures", *window, *segment)) not in parts:
+            parts[key] = _figures(each)
+        context = "all" if whole_file else context_of(each)
+        if (key := ("trend", each.model.name, context, each.class_name, *segment)) not in parts:
+            parts[key] = trend_of(each, context)
+        bins = each.histogram
+        parts["scores", *window, each.class_name, *segment] = {
+            "distribution": distribution_of(bins),
+            "advice": advice_of(bins, each.model.settings),
+            "trend_window": context,
+        }
+    return list(parts.items())
+
+
+def _board(selection: Selection) -> Json:
+    """What belongs to a class of the whole model: its segments and its features."""
+    model, label = selection.model, selection.label
+    segments = segments_of(model, selection.window)
+    counts = [each.confusion.against_rest(label).counts for each in segments]
+    features = features_of(model.overall.windows[selection.window], label, model.settings)
+    return {
+        "segments": [
+            (each.field, each.name, *own) for each, own in zip(segments, counts, strict=True)
+        ],
+        "worst": {by: worst_first([share_of(by, own) for own in counts]) for by in _RANKED_BY},
+        "features": [each | {"direction": direction_of(each)} for each in features],
+    }
+
+
+def _figures(selection: Selection) -> Json:
+    figures = group_of(selection.view(), selection.group, selection.model.settings)
+    # Names are never keys: JavaScript would put those that look like numbers first.
+    return figures | {
+        "classes": list(figures["classes"].values()),
+        "notes": list(notes_on_figures(figures)),
+    }

@@ -1,0 +1,59 @@
+"""What the page shows whatever is selected. Moments are the engine's own integers."""
+
+from monitor.alerts.alert import Change
+from monitor.engine.snapshot import ModelView, Snapshot
+from monitor.outputs.report import incidents_of
+from monitor.outputs.status import Json, feed_of, subject_of
+from monitor.outputs.wording import goals_of
+
+_MOST_INCIDENTS = 500
+
+
+def overview_of(snapshot: Snapshot) -> Json:
+    models = snapshot.models.values()
+    firing = [alert.cause for model in models for alert in model.alerts if alert.cause]
+    firing.sort(key=lambda cause: (cause.subject.severity != "critical", cause.time))
+    incidents = incidents_of(snapshot.changes)
+    return {
+        "now": snapshot.now,
+        "timed": snapshot.timed,
+        "models": [_model(model, snapshot) for model in models],
+        "firing": [_incident(cause, None) for cause in firing[:_MOST_INCIDENTS]],
+        "firing_count": len(firing),
+        "incidents": [_incident(*incident) for incident in incidents[-_MOST_INCIDENTS:]],
+        "incident_count": len(incidents),
+        "labels_without_model": snapshot.unnamed_labels.count("pending", "label"),
+        "rejected": snapshot.rejected.most_common(),
+        "recent_rejections": [row._asdict() for row in snapshot.recent_rejections],
+    }
+
+
+def _model(model: ModelView, snapshot: Snapshot) -> Json:
+    settings, windows = model.settings, model.overall.windows
+    rules = {(alert.subject.name, alert.state) for alert in model.alerts}
+    return {
+        "name": model.name,
+        "classes": list(settings.reported_classes),
+        "class_names": settings.class_names,
+        "windows": [
+            {"name": span.name, "count": span.count, "duration": span.duration}
+            | {"events": windows[span.name].confusions[0].events}
+            for span in settings.windows
+        ],
+        "threshold": None if settings.classes else settings.threshold,
+        "costs": settings.costs and settings.costs.model_dump(),
+        "goals": goals_of(settings),
+        "outcomes": int(model.overall.counted.counts.sum()),
+        "feed": feed_of(model, snapshot) | {"last_label": model.last_label},
+        "rules": sorted(rules),
+    }
+
+
+def _incident(start: Change, end: Change | None) -> Json:
+    return subject_of(start.subject) | {
+        "start": start.time,
+        "end": end and end.time,
+        "summary": start.summary,
+        "evidence": start.evidence,
+        "annotations": list(start.annotations.items()),
+    }

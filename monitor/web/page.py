@@ -1,0 +1,72 @@
+"""The live page. Only its data is guarded: the page itself must load, to ask for the token."""
+
+import gzip
+import json
+import shlex
+from functools import cache
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
+
+from monitor.config.schema import Config
+from monitor.engine.snapshot import Snapshot
+from monitor.outputs.page import chart_library, live_page
+from monitor.outputs.page.data import live_data
+from monitor.service.writer import Writer
+from monitor.web.reads import GZIPPED, json_response, reading, takes_gzip
+
+_SHARED_SECONDS = 1.0  # however many people watch, the writer is asked this often at most
+_PAGE_HEADERS = {
+    "Cache-Control": "no-cache",
+    "Content-Security-Policy": "frame-ancestors 'self'",  # the rest of the policy is in the page
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def page_routes(writer: Writer) -> list[Route]:
+    def data(snapshot: Snapshot, request: Request) -> Response:
+        query = request.query_params
+        command = _first_event(writer.config, query.get("model"))
+        return json_response(live_data(snapshot, query) | {"first_event": command})
+
+    return [
+        Route("/", _page),
+        Route("/page/plotly.js", _library),
+        Route("/page/data", reading(writer, data, _SHARED_SECONDS)),
+    ]
+
+
+def _page(request: Request) -> Response:
+    return HTMLResponse(live_page(), headers=_PAGE_HEADERS)
+
+
+def _library(request: Request) -> Response:
+    headers = {"Cache-Control": "max-age=31536000, immutable"}  # the address holds its version
+    if takes_gzip(request):
+        return Response(_packed_library(), 200, headers | GZIPPED, "text/javascript")
+    return Response(chart_library(), 200, headers, "text/javascript")
+
+
+@cache
+def _packed_library() -> bytes:
+    return gzip.compress(chart_library().encode(), compresslevel=6)
+
+
+def _first_event(config: Config, model: str | None) -> str:
+    """The arguments with which curl sends an event that this config accepts."""
+    model = model or config.unnamed_model
+    settings, event = config.settings_of(model), dict[str, Any]()
+    answer = settings.classes[0] if settings.classes else settings.positive or 1
+    values = {"prediction": answer} if settings.classes else {"score": 0.91}
+    values |= {"label": answer} | ({} if model == config.unnamed_model else {"model": model})
+    for role, value in values.items():
+        *parents, key = (getattr(settings.fields, role) or role).split(".")
+        holder = event
+        for parent in parents:
+            holder = holder.setdefault(parent, {})
+        holder[key] = value
+    token = '-H "Authorization: Bearer $TOKEN" ' if config.auth.token else ""
+    return f"{token}-H 'Content-Type: application/json' -d {shlex.quote(json.dumps(event))}"
