@@ -151,7 +151,7 @@ def test_every_panel_shows_the_expected_values(scene):
         "Share labeled": approx({"1": 95 / 110, "0": 120 / 160}),
         "Events a minute": a_minute({"Predictions": 260, "Labeled": 205}),
         # All delays are in the bucket from 10 s to 60 s.
-        "Label delay": approx({"Median": 35, "95th percentile": 57.5}),
+        "Label delay": approx({"Mean": 30, "95th percentile, roughly": 57.5}, abs=0.01),
         "Join trouble a minute": a_minute(
             {"Expired predictions": 40, "Expired labels": 3, "Corrections": 1}
             | {"Repeated predictions": 6, "Repeated labels": 8}
