@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from monitor.config.kafka_checks import kafka_mistakes
 from monitor.config.schema import Config, ModelSettings, Reading, Receiver, Rule
 from monitor.stats.metrics import METRICS, MODEL_METRICS
 from monitor.text import fold, quoted, suggestion
@@ -36,10 +37,11 @@ def find_mistakes(config: Config) -> Iterator[Mistake]:
     yield from _in_reading(config)
     for index, source in enumerate(config.sources):
         yield from _under(("sources", index), _in_reading(source))
-        if not source.file:
-            yield Mistake(("sources", index), "a source needs `file`")
+        if bool(source.file) == bool(source.kafka):
+            yield Mistake(("sources", index), "a source needs exactly one of `file` and `kafka`")
         if source.model and not config.takes(source.model):
             yield Mistake(("sources", index, "model"), _no_such_model(source.model, config))
+    yield from (Mistake(*found) for found in kafka_mistakes(config))
     for index, receiver in enumerate(config.notify):
         yield from _under(("notify", index), _in_receiver(receiver))
     if config.auth.token is not None and not config.auth.token.get_secret_value().strip():

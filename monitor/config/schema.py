@@ -1,10 +1,11 @@
 """Every setting, its type and its default."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 
 from monitor.config.values import (
     Address,
@@ -26,6 +27,15 @@ DEFAULT_WINDOWS = [parse_window(name) for name in ("5m", "1h", "24h", "10000")]
 
 Format = Literal["auto", "json", "jsonl", "csv", "tsv", "parquet", "sagemaker"]
 Fraction = Annotated[Number, Field(gt=0, le=1)]
+
+
+def _kafka_name(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,200}", name, re.ASCII):
+        raise ValueError("must be 1 to 200 letters, digits, dots, hyphens and underscores")
+    return name
+
+
+KafkaName = Annotated[str, AfterValidator(_kafka_name)]
 
 
 class Section(BaseModel):
@@ -178,8 +188,20 @@ class Reading(Section):
     date_order: Literal["dmy", "mdy"] | None = None
 
 
+class Kafka(Section):
+    brokers: Annotated[str, Field(min_length=1)]
+    topics: Annotated[list[KafkaName], Field(min_length=1, max_length=100), OneOrMore]
+    group: KafkaName = "classifier-monitor"
+    client: dict[str, SecretStr] = {}  # librdkafka's own settings
+
+    @property
+    def client_settings(self) -> dict[str, str]:
+        return {key: value.get_secret_value() for key, value in self.client.items()}
+
+
 class Source(Reading):
     file: str | None = None
+    kafka: Kafka | None = None
     fields: Fields = Fields()
     model: Name | None = None
 

@@ -1,6 +1,7 @@
 """From a batch of events to an update: the checks that need a clock, and the join."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -53,6 +54,14 @@ def expiring(now: int, engine: Engine, waiting: Waiting) -> Update | None:
 def with_rejections(update: Update, rejections: Rejections, source: str) -> Update:
     examples = [RejectedRow(update.now, source, *example) for example in rejections.examples]
     return replace(update, rejected=rejections.counts.copy(), examples=examples)
+
+
+def located(update: Update, locate: Callable[[int], tuple[str, int]]) -> Update:
+    """The update, with the source and line of each rejected row as `locate` gives them."""
+    examples = [
+        RejectedRow(row.time, *locate(row.line), row.reason, row.message) for row in update.examples
+    ]
+    return replace(update, examples=examples)
 
 
 def _by_model(batch: Batch) -> list[Events]:

@@ -2,13 +2,18 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+from prometheus_client import CollectorRegistry
 
 from monitor.config.schema import Config, Source
 from monitor.ingest.layout import Layout
 from monitor.sources.base import Deliver, Feeder
 from monitor.sources.files import Files
+from monitor.sources.kafka_health import KafkaMetrics
+from monitor.sources.kafka_messages import EventMessages
 from monitor.sources.stream import Stream
 
 
@@ -18,8 +23,13 @@ def layout_of(config: Config, source: Source) -> Layout:
 
 class Feeders:
     def __init__(
-        self, deliver: Deliver, fail: Callable[[BaseException], None], extra: Sequence[Feeder]
+        self,
+        deliver: Deliver,
+        fail: Callable[[BaseException], None],
+        extra: Sequence[Feeder],
+        registry: CollectorRegistry,
     ) -> None:
+        self._kafka_metrics = cache(lambda: KafkaMetrics(registry))  # absent without Kafka
         self._deliver, self._fail, self._extra = deliver, fail, extra
         self._streams: dict[str, Stream] = {}  # these outlive a reload, with their half-read line
         self._threads: list[threading.Thread] = []
@@ -40,9 +50,9 @@ class Feeders:
             thread.join()
 
     def _feeders_of(self, config: Config) -> list[Feeder]:
-        feeders: list[Feeder] = []
+        feeders = self._kafka_feeders_of(config)
         files = []
-        for source in config.sources:
+        for source in (source for source in config.sources if source.file):
             layout, path = layout_of(config, source), source.file or ""
             if path == "-" or Path(path).is_fifo():
                 if path not in self._streams:
@@ -52,6 +62,17 @@ class Feeders:
             else:
                 files.append(layout)
         return [*feeders, Files(files)] if files else feeders
+
+    def _kafka_feeders_of(self, config: Config) -> list[Feeder]:
+        sources = [(source.kafka, source) for source in config.sources if source.kafka]
+        if not sources:
+            return []
+        from monitor.sources.kafka import Topics  # an optional extra
+
+        return [
+            Topics(kafka, EventMessages(layout_of(config, source)).unpack, self._kafka_metrics())
+            for kafka, source in sources
+        ]
 
     def _run(self, feeder: Feeder, positions: dict[str, Any]) -> None:
         try:

@@ -70,7 +70,8 @@ class Ledger:
         batch.extend(delivery.batch)  # a copy: after a failed commit the delivery is taken again
         if batch.events or batch.rejections.total:
             settings = (now, self.config.max_future, self.engine, self.store.waiting)
-            self._apply(intake.arriving(batch, delivery.source, *settings))
+            update = intake.arriving(batch, delivery.source, *settings)
+            self._apply(intake.located(update, delivery.locate) if delivery.locate else update)
         self._moved |= delivery.positions
         receipt = Receipt(batch.accepted, batch.rejections.total, batch.rejections.examples)
         if request:

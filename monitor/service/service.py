@@ -37,7 +37,7 @@ class Service:
             raise
         self._notifier = Notifier(self.registry, self._strike)
         self.writer = Writer(self._ledger, self._notifier.send)
-        self._feeders = Feeders(self.writer.deliver, self._fail, extra)
+        self._feeders = Feeders(self.writer.deliver, self._fail, extra, self.registry)
         self._thread = threading.Thread(target=self.writer.run, name="writer", daemon=True)
         self._switching = threading.Lock()
         ProcessCollector(registry=self.registry)

@@ -15,6 +15,8 @@ class Delivery:
     batch: Batch
     # Stored in the same transaction as the batch's counts. Plain values; None removes a key.
     positions: dict[str, Any] = field(default_factory=dict)
+    # For a batch that mixes sources: the source and the line to show for one of its lines.
+    locate: Callable[[int], tuple[str, int]] | None = None
 
 
 # Blocks while the monitor is behind. The future is done once the delivery is stored.

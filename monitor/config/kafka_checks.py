@@ -1,0 +1,59 @@
+"""Mistakes in the settings for Kafka. Nothing here opens a connection."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+
+from monitor.config.schema import Config, Kafka, Source
+from monitor.text import quoted
+
+Found = Iterator[tuple[tuple[str | int, ...], str]]
+
+_OWN_SETTINGS = {
+    "bootstrap.servers": "is set by `brokers`; remove it",
+    "metadata.broker.list": "is set by `brokers`; remove it",
+    "group.id": "is set by `group`; remove it",
+    **dict.fromkeys(
+        ("enable.auto.commit", "enable.partition.eof", "enable.idempotence", "transactional.id"),
+        "is set by the monitor, so that each message counts once; remove it",
+    ),
+}
+_NO_SETTING = "~"
+
+
+def kafka_mistakes(config: Config) -> Found:
+    read: set[tuple[str, str]] = set()
+    for index, source in enumerate(config.sources):
+        if source.kafka:
+            for location, message in _in_source(source, source.kafka, read):
+                yield ("sources", index, *location), message
+
+
+def _in_source(source: Source, kafka: Kafka, read: set[tuple[str, str]]) -> Found:
+    for key in sorted(source.model_fields_set & {"encoding", "delimiter"}):
+        yield (key,), "is for files; a Kafka message is one JSON object in UTF-8"
+    if source.format not in ("auto", "json", "jsonl"):
+        yield ("format",), "is for files; a Kafka message is one JSON object in UTF-8"
+    for index, topic in enumerate(kafka.topics):
+        if (kafka.brokers, topic) in read:
+            yield ("kafka", "topics", index), f"{quoted(topic)} would be counted twice; remove it"
+        read.add((kafka.brokers, topic))
+    if not find_spec("confluent_kafka"):
+        yield ("kafka",), "needs confluent-kafka; install the monitor with its `kafka` extra"
+        return
+    for key, value in kafka.client_settings.items():
+        if problem := _OWN_SETTINGS.get(key) or _refusal(key, value):
+            yield ("kafka", "client", key), problem
+
+
+def _refusal(key: str, value: str) -> str | None:
+    """librdkafka's verdict on a setting, without its own words, which quote the value."""
+    from confluent_kafka import Consumer, KafkaException  # type: ignore[import-untyped]
+
+    try:  # settings are tried in order, and the last ends the attempt before a client exists
+        Consumer({"group.id": "check", key: value, _NO_SETTING: ""})
+    except (KafkaException, TypeError, ValueError) as error:
+        if f'"{_NO_SETTING}"' in str(error):
+            return None
+        if "No such configuration property" in str(error):
+            return "is no setting of librdkafka, whose names differ from the Java client's"
+    return "has a value that this build of librdkafka does not take"
