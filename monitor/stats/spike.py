@@ -26,7 +26,9 @@ RISES = np.array([1.5, 2.25, 4.0, 9.0])  # of the odds of a miss
 _LEAST_EVIDENCE = math.log(20)
 _BACK_FROM_MILD = math.log(200)
 _BACK_FROM_SEVERE = math.log(1000)
-_LONGEST_PASS = 4096  # blocks; an alarm wastes the rest of its pass
+_LONGEST_PASS = 2048  # blocks; an alarm wastes the rest of its pass
+# Sums of logarithms are slow, so a pass ends before its likelihood ratios leave the floats.
+_LONGEST_WALK, _FARTHEST = 640, 690
 
 
 class Blocks(NamedTuple):
@@ -42,7 +44,7 @@ class Blocks(NamedTuple):
 class Rise:
     """The evidence for one size of rise."""
 
-    log_statistic: float = -math.inf
+    statistic: float = 0.0
     cusum: float = 0.0
     suspect: Stretch = field(default_factory=Stretch)  # since the CUSUM was last 0
 
@@ -100,21 +102,24 @@ class SpikeTest:
         return taken
 
     def _weigh(self, walk: Floats, credit: Floats) -> int:
-        """Advance the statistics to the end of the walk, or to an alarm; return how far."""
-        logs = np.empty_like(walk)
-        logs[:, 0] = [rise.log_statistic for rise in self.rises]
-        np.subtract(np.log(credit), walk[:, :-1], out=logs[:, 1:])
-        np.logaddexp.accumulate(logs, axis=1, out=logs)
-        logs += walk
-        taken = len(credit)
-        if logs.max() >= 0:
-            evidence = _cusum([rise.cusum for rise in self.rises], walk).max(axis=0)
-            close = np.flatnonzero(evidence[1:] >= _LEAST_EVIDENCE) + 1
-            alarms = close[np.logaddexp.reduce(logs[:, close], axis=0) >= math.log(len(RISES))]
+        """Advance the statistics along the walk, but not past an alarm; return how far."""
+        far = np.abs(walk).max(axis=0) > _LONGEST_WALK
+        taken = int(far.argmax()) or len(credit)
+        ratios = np.exp(walk[:, : taken + 1].clip(-_FARTHEST, _FARTHEST))
+        values = np.empty_like(ratios)
+        values[:, 0] = [rise.statistic for rise in self.rises]
+        np.divide(credit[:taken], ratios[:, :-1], out=values[:, 1:])
+        np.add.accumulate(values, axis=1, out=values)
+        with np.errstate(over="ignore"):  # only long after an alarm
+            values *= ratios
+            high = values.sum(axis=0)[1:] >= len(RISES)
+        if high.any():
+            cusums = _cusum([rise.cusum for rise in self.rises], walk[:, : taken + 1])
+            (alarms,) = (high & (cusums.max(axis=0)[1:] >= _LEAST_EVIDENCE)).nonzero()
             if len(alarms):
-                self.firing, taken = True, int(alarms[0])
-        for rise, log in zip(self.rises, logs[:, taken].tolist(), strict=True):
-            rise.log_statistic = log
+                self.firing, taken = True, int(alarms[0]) + 1
+        for rise, value in zip(self.rises, values[:, taken].tolist(), strict=True):
+            rise.statistic = value
         return taken
 
     def _follow_suspects(self, walk: Floats, sums: Floats, moments: Ints) -> None:

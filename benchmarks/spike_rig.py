@@ -1,0 +1,53 @@
+"""The product's engine with one spike rule, fed labeled positives straight from arrays."""
+
+import numpy as np
+import polars as pl
+
+from monitor.config.loading import config_of
+from monitor.core.outcomes import Outcomes
+from monitor.engine.engine import Engine
+from monitor.engine.update import Update
+from monitor.ingest.events import Events
+from monitor.ingest.factor import Factor
+from monitor.times import SECOND
+
+_BATCH = 200_000
+
+
+def monitoring_with(**rule):
+    rule = {"name": "Spike", "spike": "false_negatives"} | rule
+    settings = {"windows": [1], "segments": ["region"] if "per" in rule else [], "alerts": [rule]}
+    return config_of(settings).monitoring
+
+
+class Rig:
+    def __init__(self, monitoring):
+        self.engine, self.changes = Engine(monitoring), []
+
+    @property
+    def alarms(self):
+        return [change for change in self.changes if change.state == "firing"]
+
+    def feed(self, missed, moments=None, regions=None):
+        """Without moments, case n comes at second n, counting from 1 like an alert's `event`."""
+        if moments is None:
+            moments = max(self.engine.now, 0) + np.arange(1, len(missed) + 1) * SECOND
+        for start in range(0, len(missed), _BATCH):
+            part = slice(start, start + _BATCH)
+            rows, times = len(missed[part]), moments[part]
+            segments = []
+            if regions is not None:
+                segments = [Factor(regions[part], [str(n) for n in range(regions.max() + 1)])]
+            events = Events(
+                *("default", times, np.ones(rows, np.int16), (~missed[part]).astype(np.int16)),
+                *([np.full(rows, np.nan)], segments, pl.Series(dtype=pl.String).clear(rows)),
+                *(np.arange(rows), Factor.constant("1", rows)),
+            )
+            update = Update(int(times[-1]), [Outcomes.of_labeled(events, times)])
+            self.changes += self.engine.apply(update)
+        return self
+
+
+def misses(random, *stretches):
+    """Whether each case is missed, for stretches given as (cases, miss rate)."""
+    return np.concatenate([random.random(cases) < rate for cases, rate in stretches])

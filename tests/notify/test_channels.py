@@ -1,0 +1,110 @@
+import io
+import json
+import subprocess
+from datetime import datetime
+
+import httpx
+import pytest
+import requests
+
+from monitor.config.schema import Receiver
+from monitor.notify.channels import NotDelivered, channel_for
+from tests.notify.changes import change
+from tests.support.outside import program
+from tests.support.processes import eventually, free_port
+
+
+def test_the_webhook_says_what_a_real_alertmanager_says(receivers, tmp_path):
+    ours, theirs = receivers(), receivers()
+    channel_for(Receiver(webhook=f"http://{ours.address}/"))(change())
+    (payload,) = ours.taken
+    (alert,) = payload["alerts"]
+    config, address = tmp_path / "alertmanager.yml", f"127.0.0.1:{free_port()}"
+    name, hooks = payload["receiver"], [{"url": f"http://{theirs.address}/"}]
+    route = {"receiver": name, "group_by": ["..."], "group_wait": "0s"}
+    config.write_text(
+        json.dumps({"route": route, "receivers": [{"name": name, "webhook_configs": hooks}]})
+    )
+    command = [program("prometheus-alertmanager", "alertmanager"), f"--config.file={config}"]
+    command += [f"--storage.path={tmp_path}", f"--web.listen-address={address}"]
+
+    def posted():
+        try:
+            raised = {key: alert[key] for key in ("labels", "annotations", "startsAt")}
+            raised["endsAt"] = "2100-01-01T00:00:00Z"
+            return httpx.post(f"http://{address}/api/v2/alerts", json=[raised]).is_success
+        except httpx.ConnectError:
+            return False
+
+    with subprocess.Popen([*command, "--cluster.listen-address="]) as alertmanager:
+        try:
+            eventually(posted)
+            real = eventually(lambda: theirs.taken)[0]
+        finally:
+            alertmanager.kill()
+    assert alert.pop("evidence") == {"misses": 9}
+    assert len(alert["fingerprint"]) == len(real["alerts"][0]["fingerprint"])
+    real["alerts"][0]["fingerprint"] = alert["fingerprint"]
+    assert payload == real | {"groupKey": payload["groupKey"], "externalURL": ""}
+
+
+def test_a_resolution_names_the_alert_that_it_ends(receivers):
+    hook = receivers()
+    send = channel_for(Receiver(webhook=f"http://{hook.address}/"))
+    segment = 'a "b"\\\n{{ c }}'
+    for each in (change("firing", segment), change("resolved", segment), change()):
+        send(each)
+    fired, resolved, other = (payload["alerts"][0] for payload in hook.taken)
+    assert fired["fingerprint"] == resolved["fingerprint"] != other["fingerprint"]
+    assert resolved["labels"]["segment"] == segment
+    start, end = (datetime.fromisoformat(resolved[key]) for key in ("startsAt", "endsAt"))
+    assert (resolved["status"], (end - start).total_seconds()) == ("resolved", 3600)
+
+
+def test_apprise_delivers_and_text_from_events_stays_text(receivers):
+    hook = receivers()
+    send = channel_for(Receiver(apprise=f"json://{hook.address}/"))
+    send(change("firing", "eu\nBcc: x", "Latest ids: @everyone, <@17>, ann@example.com."))
+    send(change("resolved"))
+    fired, resolved = hook.taken
+    assert fired["title"] == r"[FIRING] Spike (model fraud, class 1, region=eu\nBcc: x)"
+    assert fired["message"].splitlines() == [
+        "Latest ids: @\u200beveryone, <@\u200b17>, ann@example.com.",
+        "team: risk",
+        "runbook: https://example.com/spike",
+    ]
+    assert (fired["type"], resolved["type"]) == ("failure", "success")
+    hook.status = 500
+    with pytest.raises(NotDelivered):
+        send(change())
+
+
+@pytest.fixture
+def intercepted(monkeypatch):
+    """What Apprise would send to a service. Nothing leaves the process."""
+    bodies = []
+
+    def send(_, request, **__):
+        bodies.append(json.loads(request.body))
+        response = requests.Response()
+        response.status_code, response.raw = 200, io.BytesIO(b"ok")
+        return response
+
+    monkeypatch.setattr(requests.Session, "send", send)
+    return bodies
+
+
+def test_pagerduty_gets_one_incident_and_its_end(intercepted):
+    send = channel_for(Receiver(apprise="pagerduty://key@token?region=eu"))
+    for each in (change(), change("resolved", summary="Back."), change(segment="us")):
+        send(each)
+    fired, resolved, other = intercepted
+    assert (fired["event_action"], resolved["event_action"]) == ("trigger", "resolve")
+    assert fired["dedup_key"] == resolved["dedup_key"] != other["dedup_key"]
+
+
+def test_slack_gets_no_markup_from_events(intercepted):
+    send = channel_for(Receiver(apprise="slack://T1234/B1234/abcd"))
+    send(change(segment="<!channel>", summary="Latest ids: <!here>."))
+    assert "&lt;!here&gt;" in json.dumps(intercepted)
+    assert "<!" not in json.dumps(intercepted)
