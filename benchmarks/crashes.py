@@ -109,7 +109,3 @@ def main(kills=200):
     assert killed == undisturbed, (killed, undisturbed)
     outcomes = killed["windows"]["all"]["events"]
     print(f"After {kills} kills, all figures of {outcomes:,} outcomes equal an undisturbed run's.")
-
-
-if __name__ == "__main__":
-    main()

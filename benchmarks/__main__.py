@@ -1,0 +1,28 @@
+"""`python -m benchmarks [NAME...]`. Without names, all but the long ones."""
+
+import os
+import platform
+import sys
+
+from benchmarks import auc, crashes, footprint, report, responsiveness, throughput
+
+USUAL = {
+    "file": throughput.file,
+    "segments": throughput.segments,
+    "http": throughput.http,
+    "singles": throughput.singles,
+    "join": throughput.join,
+    "scrape": responsiveness.scrape,
+    "latency": responsiveness.latency,
+    "growth": footprint.growth,
+    "idle": footprint.idle,
+    "report": report.main,
+    "auc": auc.main,
+}
+ALL = USUAL | {"pending": footprint.pending, "crashes": crashes.main}
+
+if unknown := set(sys.argv[1:]) - set(ALL):
+    sys.exit(f"no benchmark is called {', '.join(unknown)}; choose from {', '.join(ALL)}")
+print(f"Python {platform.python_version()} on {os.cpu_count()} {platform.machine()} cores")
+for name in sys.argv[1:] or USUAL:
+    ALL[name]()

@@ -1,0 +1,70 @@
+"""Memory, disk and processor time as the job grows, and when there is none."""
+
+import time
+from contextlib import closing
+
+import psutil
+
+from benchmarks.rig import Monitor, fresh_monitor, medians, scratch, show
+from benchmarks.traffic import known_counts, labeled_events, shown_counts
+from tests.support.processes import eventually
+
+
+def growth():
+    events = labeled_events(5_000_000)
+    with scratch() as folder:
+        events.write_ndjson(small := folder / "small.jsonl")
+        with (large := folder / "large.jsonl").open("wb") as file:
+            file.writelines([small.read_bytes()] * 10)
+
+        def cost(path, copies):
+            with fresh_monitor() as monitor:
+                seconds = monitor.follow(path)
+                assert (shown_counts(monitor) == copies * known_counts(events)).all()
+                return seconds, monitor.peak_megabytes()
+
+        time_5, peak_5, time_50, peak_50 = medians(lambda: cost(small, 1) + cost(large, 10))
+    times, peaks = (
+        f"{time_50:.1f} s against {time_5:.1f} s",
+        f"{peak_50:.0f} against {peak_5:.0f} MB",
+    )
+    show("50 million events against 5: time", times, time_50 / time_5, at_most=11)
+    show("  peak memory", peaks, peak_50 / peak_5, at_most=1.2)
+    show("  peak memory", "", peak_50, at_most=400, unit=" MB")
+
+
+def idle():
+    with scratch() as folder, fresh_monitor() as monitor:
+        labeled_events(1_000_000).write_ndjson(folder / "events.jsonl")
+        monitor.follow(folder / "events.jsonl")
+        process = psutil.Process(monitor.process.pid)
+        time.sleep(2)
+        show("Idle, share of a core", "over 20 s", process.cpu_percent(20), at_most=1, unit="%")
+
+
+def pending():
+    waiting = 5_000_000
+
+    def megabytes_stored():
+        return sum(path.stat().st_size for path in (folder / "state").iterdir()) / 1e6
+
+    def count(name):
+        return monitor.scrape().value(f"classifier_{name}", model="fraud")
+
+    with scratch() as source, scratch() as folder:
+        labeled_events(waiting).drop("label").write_ndjson(source / "predictions.jsonl")
+        (config := folder / "monitor.yaml").write_text("label_wait: 3m")
+        with closing(Monitor(folder, "--config", config)) as monitor:
+            monitor.follow(source / "predictions.jsonl")
+            assert count("pending_predictions") == waiting
+            peak, full = monitor.peak_megabytes(), megabytes_stored()
+        began = time.perf_counter()
+        with closing(Monitor(folder, "--config", config)) as monitor:
+            restart = time.perf_counter() - began
+            assert count("pending_predictions") == waiting
+            eventually(lambda: time.sleep(5) or count("pending_predictions") == 0, seconds=900)
+            time.sleep(30)
+            peak, empty = max(peak, monitor.peak_megabytes()), megabytes_stored()
+    show("5 million pending: peak memory", "", peak, at_most=500, unit=" MB")
+    show("  ready after kill -9", "", restart, at_most=10, unit=" s")
+    show("  on disk once all have expired", f"{full:.0f} MB before", empty, unit=" MB")

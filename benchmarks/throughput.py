@@ -1,0 +1,115 @@
+"""Events a second through `monitor serve`, by each way in."""
+
+import re
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from benchmarks.baselines import decoding_rate, river_rate
+from benchmarks.rig import fresh_monitor, medians, rates, scratch, show
+from benchmarks.traffic import as_lines, known_counts, labeled_events, shown_counts
+
+EVENTS = 5_000_000
+
+
+def _from_a_file(segments):
+    events = labeled_events(EVENTS, segments)
+    with scratch() as folder:
+        events.write_ndjson(path := folder / "events.jsonl")
+
+        def measure():
+            with fresh_monitor() as monitor:
+                seconds = monitor.follow(path)
+                assert (shown_counts(monitor) == known_counts(events)).all()
+            return EVENTS / seconds, river_rate(path), decoding_rate(path)
+
+        return medians(measure)
+
+
+def file():
+    ours, loop, decoding = _from_a_file(segments=4)
+    show("File, 4 segments", rates(ours, loop), ours / loop, at_least=10)
+    show("  against decoding alone", rates(ours, decoding), ours / decoding)
+
+
+def segments():
+    ours, loop, _ = _from_a_file(segments=1000)
+    show("File, 1,000 segments", rates(ours, loop), ours / loop, at_least=4)
+
+
+def http():
+    events = labeled_events(EVENTS)
+    bodies = [as_lines(batch) for batch in events.iter_slices(10_000)]
+    with scratch() as folder:
+        events.head(500_000).write_ndjson(path := folder / "events.jsonl")
+
+        def measure():
+            with fresh_monitor() as monitor, ThreadPoolExecutor(4) as senders:
+                began = time.perf_counter()
+                list(
+                    senders.map(
+                        lambda body: monitor.http.post("/api/v1/events", content=body), bodies
+                    )
+                )
+                seconds = time.perf_counter() - began
+                assert (shown_counts(monitor) == known_counts(events)).all()
+            return EVENTS / seconds, river_rate(path)
+
+        ours, loop = medians(measure)
+    show("HTTP, batches of 10,000", rates(ours, loop), ours / loop, at_least=5)
+
+
+def _wrk(url, *options):
+    """Requests that were answered, and how many a second."""
+    command = ["wrk", "--threads", "1", "--connections", "64", "--duration", "5s", *options, url]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "Non-2xx" not in output, output
+    return int(re.search(r"(\d+) requests in", output)[1]), float(
+        re.search(r"/sec: *(\S+)", output)[1]
+    )
+
+
+def singles():
+    event = labeled_events(1)
+
+    def measure():
+        with fresh_monitor() as monitor:
+            script = monitor.folder / "post.lua"
+            script.write_text(f"wrk.method = 'POST'\nwrk.body = [[{as_lines(event).decode()}]]")
+            _, empty = _wrk(f"{monitor.url}/-/healthy")
+            answered, ours = _wrk(f"{monitor.url}/api/v1/events", "--script", script)
+            counted = shown_counts(monitor)
+            assert (counted == known_counts(event) * counted.sum()).all()
+            assert answered <= counted.sum() <= answered + 64  # some were on their way at the end
+        return ours, empty
+
+    ours, empty = medians(measure)
+    show("One event a request, 64 connections", rates(ours, empty), ours / empty, at_least=0.5)
+
+
+def join():
+    """A million predictions wait; then each new prediction is followed by a random one's label."""
+    waiting, pairs = 1_000_000, 1_000_000
+    events = labeled_events(waiting + pairs)
+    predictions, labeled = (
+        events.drop("label"),
+        events.head(pairs).sample(fraction=1, shuffle=True, seed=1),
+    )
+    with scratch() as folder:
+        predictions.head(waiting).write_ndjson(folder / "before.jsonl")
+        events.head(500_000).write_ndjson(folder / "events.jsonl")
+        with (folder / "during.jsonl").open("wb") as during:
+            for start in range(0, pairs, 1000):
+                during.write(as_lines(predictions.slice(waiting + start, 1000)))
+                during.write(as_lines(labeled.slice(start, 1000).select("id", "model", "label")))
+
+        def measure():
+            with fresh_monitor() as monitor:
+                monitor.follow(folder / "before.jsonl")
+                seconds = monitor.follow(folder / "during.jsonl")
+                assert (shown_counts(monitor) == known_counts(labeled)).all()
+                assert monitor.scrape().value("classifier_pending_predictions") == waiting
+            return pairs / seconds, river_rate(folder / "events.jsonl")
+
+        ours, loop = medians(measure)
+    show("Pairs joined, 1 million pending", rates(ours, loop), ours / loop, at_least=0.5)
