@@ -95,7 +95,8 @@ def _as_one_incident(address: str, change: Change) -> str:
     if not address.lower().startswith("pagerduty://"):
         return address
     start, _, own = address.partition("?")
-    return f"{start}?action=map&dedup={_fingerprint(change)}&{own}"  # the last of a name counts
+    usual = f"action=map&dedup={_fingerprint(change)}&overflow=truncate"  # it refuses long texts
+    return f"{start}?{usual}&{own}"  # the last of a name counts
 
 
 def _inert(text: str) -> str:

@@ -26,9 +26,10 @@ RISES = np.array([1.5, 2.25, 4.0, 9.0])  # of the odds of a miss
 _LEAST_EVIDENCE = math.log(20)
 _BACK_FROM_MILD = math.log(200)
 _BACK_FROM_SEVERE = math.log(1000)
-_LONGEST_PASS = 2048  # blocks; an alarm wastes the rest of its pass
+_LONGEST_PASS = 3072  # blocks; an alarm wastes the rest of its pass
 # Sums of logarithms are slow, so a pass ends before its likelihood ratios leave the floats.
-_LONGEST_WALK, _FARTHEST = 640, 690
+# On healthy cases they fall, so they start high.
+_LIFT, _FAR, _FARTHEST = 540, 620, 690
 
 
 class Blocks(NamedTuple):
@@ -103,11 +104,13 @@ class SpikeTest:
 
     def _weigh(self, walk: Floats, credit: Floats) -> int:
         """Advance the statistics along the walk, but not past an alarm; return how far."""
-        far = np.abs(walk).max(axis=0) > _LONGEST_WALK
-        taken = int(far.argmax()) or len(credit)
-        ratios = np.exp(walk[:, : taken + 1].clip(-_FARTHEST, _FARTHEST))
+        logs, taken = walk + _LIFT, len(credit)
+        if logs.min() < -_FAR or logs.max() > _FAR:
+            taken = int((np.abs(logs) > _FAR).any(axis=0).argmax())
+            logs[:, taken] = logs[:, taken].clip(-_FARTHEST, _FARTHEST)
+        ratios = np.exp(logs[:, : taken + 1])
         values = np.empty_like(ratios)
-        values[:, 0] = [rise.statistic for rise in self.rises]
+        values[:, 0] = [rise.statistic / math.exp(_LIFT) for rise in self.rises]
         np.divide(credit[:taken], ratios[:, :-1], out=values[:, 1:])
         np.add.accumulate(values, axis=1, out=values)
         with np.errstate(over="ignore"):  # only long after an alarm

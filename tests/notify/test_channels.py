@@ -96,11 +96,12 @@ def intercepted(monkeypatch):
 
 def test_pagerduty_gets_one_incident_and_its_end(intercepted):
     send = channel_for(Receiver(apprise="pagerduty://key@token?region=eu"))
-    for each in (change(), change("resolved", summary="Back."), change(segment="us")):
+    for each in (change(summary="long " * 300), change("resolved"), change(segment="us")):
         send(each)
     fired, resolved, other = intercepted
     assert (fired["event_action"], resolved["event_action"]) == ("trigger", "resolve")
     assert fired["dedup_key"] == resolved["dedup_key"] != other["dedup_key"]
+    assert len(fired["payload"]["summary"]) <= 1024
 
 
 def test_slack_gets_no_markup_from_events(intercepted):
