@@ -1,7 +1,9 @@
 """The command. Heavy imports wait inside each command, so that --help and `check` are quick."""
 
 import sys
+import warnings
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -64,6 +66,23 @@ def serve(
 
 
 app.command()(report)
+
+
+@app.command()
+def worker(
+    config: Annotated[Path, typer.Option(metavar="FILE", help="The YAML config of `serve`.")],
+) -> None:
+    """Run one worker of the scale-out join on Kafka."""
+    loaded = load_config(config)
+    if not loaded.workers:
+        raise MonitorError(f"{config}: a worker needs `workers: {{results: TOPIC}}`")
+    if not find_spec("quixstreams"):
+        raise MonitorError("this needs Quix Streams; install the monitor with its `worker` extra")
+    with warnings.catch_warnings(record=True):  # of libraries that it imports and does not use
+        from monitor.cluster.worker import run_worker
+
+    start_logging()
+    run_worker(loaded, loaded.workers)
 
 
 @app.command()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from importlib.util import find_spec
 
-from monitor.config.schema import Config, Kafka, Source
+from monitor.config.schema import Config, Kafka, Source, Workers
 from monitor.text import quoted
 
 Found = Iterator[tuple[tuple[str | int, ...], str]]
@@ -26,6 +26,22 @@ def kafka_mistakes(config: Config) -> Found:
         if source.kafka:
             for location, message in _in_source(source, source.kafka, read):
                 yield ("sources", index, *location), message
+    if config.workers:
+        yield from _with_workers(config, config.workers)
+
+
+def _with_workers(config: Config, workers: Workers) -> Found:
+    if not config.kafkas:
+        yield ("workers",), "needs a source with `kafka` for the workers to read"
+    if any(workers.results in kafka.topics for kafka in config.kafkas):
+        yield ("workers", "results"), "is among the `topics`; name a topic of its own"
+    for index, source in enumerate(config.sources):
+        if source.kafka and source.kafka.starts_at_end:
+            problem = "would make workers skip each other's messages; set the group's offsets"
+            yield ("sources", index, "kafka", "client", "auto.offset.reset"), problem
+        for key in ("brokers", "group", "client") if source.kafka else ():
+            if getattr(source.kafka, key) != getattr(config.kafkas[0], key):
+                yield ("sources", index, "kafka", key), "must be the same in all, with `workers`"
 
 
 def _in_source(source: Source, kafka: Kafka, read: set[tuple[str, str]]) -> Found:

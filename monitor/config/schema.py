@@ -198,12 +198,23 @@ class Kafka(Section):
     def client_settings(self) -> dict[str, str]:
         return {key: value.get_secret_value() for key, value in self.client.items()}
 
+    @property
+    def starts_at_end(self) -> bool:
+        return self.client_settings.get("auto.offset.reset") in ("latest", "largest", "end")
+
 
 class Source(Reading):
     file: str | None = None
     kafka: Kafka | None = None
     fields: Fields = Fields()
     model: Name | None = None
+
+
+class Workers(Section):
+    """With these, `monitor worker` reads the Kafka sources, and `monitor serve` its results."""
+
+    results: KafkaName
+    partitions: Annotated[int, Field(ge=1, le=1024)] = 16
 
 
 class Receiver(Section):
@@ -223,12 +234,17 @@ class Config(Monitoring, Reading):
     clock: Literal["arrival", "event"] = "arrival"
     max_future: Duration = 5 * MINUTE
     sources: list[Source] = []
+    workers: Workers | None = None
     notify: list[Receiver] = []
     auth: Auth = Auth()
 
     @cached_property
     def monitoring(self) -> Monitoring:
         return Monitoring.model_construct(None, **self.given(Monitoring))
+
+    @property
+    def kafkas(self) -> list[Kafka]:
+        return [source.kafka for source in self.sources if source.kafka]
 
     def with_defaults(self, source: Source) -> Source:
         """The source, with the top level's reading settings where it has none of its own."""

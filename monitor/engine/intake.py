@@ -1,8 +1,9 @@
 """From a batch of events to an update: the checks that need a clock, and the join."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from monitor.core.feed import FeedCounts, count_classes
 from monitor.core.join.batch import Waiting, join
 from monitor.core.join.results import outcomes_of
 from monitor.core.outcomes import Outcomes
-from monitor.engine.engine import Engine
 from monitor.engine.snapshot import RejectedRow
 from monitor.engine.update import Update
 from monitor.ingest.events import ABSENT, ANY_MODEL, Batch, Events
@@ -25,8 +25,21 @@ _EXPIRIES_AT_A_TIME = 50_000
 Timed = list[tuple[Events, Ints]]  # events with their moments
 
 
+class Known(Protocol):
+    """What intake needs of the engine. A worker, which has none, keeps as much."""
+
+    @property
+    def monitoring(self) -> Monitoring: ...
+
+    @property
+    def now(self) -> int: ...
+
+    @property
+    def models(self) -> Collection[str]: ...
+
+
 def arriving(
-    batch: Batch, source: str, now: int, max_future: int, engine: Engine, waiting: Waiting
+    batch: Batch, source: str, now: int, max_future: int, engine: Known, waiting: Waiting
 ) -> Update:
     """The update for a batch that arrives now. What is refused here moves to its rejections."""
     now = max(now, engine.now)
@@ -36,7 +49,7 @@ def arriving(
     return with_rejections(_update(timed, [], now, engine, waiting), batch.rejections, source)
 
 
-def replaying(batch: Batch, engine: Engine, waiting: Waiting) -> Update:
+def replaying(batch: Batch, engine: Known, waiting: Waiting) -> Update:
     """The update for the next events of a replay, whose own times are the clock."""
     now = max(int(events.time[-1]) for events in batch.events)
     timed = [(e, e.time) for e in _admitted(_by_model(batch), engine, batch.rejections)]
@@ -44,7 +57,7 @@ def replaying(batch: Batch, engine: Engine, waiting: Waiting) -> Update:
     return with_rejections(update, batch.rejections, "")
 
 
-def expiring(now: int, engine: Engine, waiting: Waiting) -> Update | None:
+def expiring(now: int, engine: Known, waiting: Waiting) -> Update | None:
     """The update for some of the waits that are over, if any are."""
     now = max(now, engine.now)
     due = waiting.take_due(now, _EXPIRIES_AT_A_TIME)
@@ -87,7 +100,7 @@ def _dated(events: Events, now: int, max_future: int, rejections: Rejections) ->
     return events[np.flatnonzero(~ahead)]
 
 
-def _admitted(found: list[Events], engine: Engine, rejections: Rejections) -> list[Events]:
+def _admitted(found: list[Events], engine: Known, rejections: Rejections) -> list[Events]:
     cap, admitted = engine.monitoring.max_models, []
     room = cap - len(engine.models)
     for events in found:
@@ -102,7 +115,7 @@ def _admitted(found: list[Events], engine: Engine, rejections: Rejections) -> li
     return admitted
 
 
-def _update(timed: Timed, due: list[str], now: int, engine: Engine, waiting: Waiting) -> Update:
+def _update(timed: Timed, due: list[str], now: int, engine: Known, waiting: Waiting) -> Update:
     monitoring = engine.monitoring
     feed: FeedCounts = Counter()
     parts: dict[str, list[tuple[Outcomes, Ints]]] = defaultdict(list)

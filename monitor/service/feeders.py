@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry
 
 from monitor.config.schema import Config, Source
 from monitor.ingest.layout import Layout
+from monitor.service.worker_reports import unpack_reports
 from monitor.sources.base import Deliver, Feeder
 from monitor.sources.files import Files
 from monitor.sources.kafka_health import KafkaMetrics
@@ -64,14 +65,19 @@ class Feeders:
         return [*feeders, Files(files)] if files else feeders
 
     def _kafka_feeders_of(self, config: Config) -> list[Feeder]:
-        sources = [(source.kafka, source) for source in config.sources if source.kafka]
-        if not sources:
+        if not config.kafkas:
             return []
         from monitor.sources.kafka import Topics  # an optional extra
 
+        metrics = self._kafka_metrics()
+        if config.workers:
+            kafka = config.kafkas[0]
+            own = {"topics": [config.workers.results], "group": f"{kafka.group}-serve"}
+            return [Topics(kafka.model_copy(update=own), unpack_reports, metrics)]
         return [
-            Topics(kafka, EventMessages(layout_of(config, source)).unpack, self._kafka_metrics())
-            for kafka, source in sources
+            Topics(source.kafka, EventMessages(layout_of(config, source)).unpack, metrics)
+            for source in config.sources
+            if source.kafka
         ]
 
     def _run(self, feeder: Feeder, positions: dict[str, Any]) -> None:

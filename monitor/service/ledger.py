@@ -1,8 +1,11 @@
 """The engine and the store, kept in step. Only the writer's thread may call this."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
+
+import msgspec
 
 from monitor.alerts.alert import Change
 from monitor.config.schema import Config
@@ -12,10 +15,14 @@ from monitor.engine.update import Update
 from monitor.ingest.events import Batch
 from monitor.ingest.rejections import Rejection
 from monitor.service.logbook import Logbook
+from monitor.service.worker_marks import Marks, note_change, update_from
+from monitor.service.worker_reports import Reports
 from monitor.sources.base import Delivery
 from monitor.store.store import Store
 
 log = logging.getLogger(__name__)
+
+_MARKS = "workers"
 
 
 class Receipt(NamedTuple):
@@ -51,6 +58,9 @@ class Ledger:
 
     def configure(self, config: Config) -> None:
         self.config = config
+        if _MARKS in self.positions | self._moved and self.engine.monitoring != config.monitoring:
+            with self._marks() as marks:
+                note_change(marks, self.engine.now)
         self.engine, empty, changes = self.engine.reconfigured(config.monitoring)
         self.store.request_checkpoint()
         self._announce(changes)
@@ -72,6 +82,9 @@ class Ledger:
             settings = (now, self.config.max_future, self.engine, self.store.waiting)
             update = intake.arriving(batch, delivery.source, *settings)
             self._apply(intake.located(update, delivery.locate) if delivery.locate else update)
+        if isinstance(delivery, Reports):
+            with self._marks() as marks:
+                self._apply(update_from(delivery.reports, marks, now, self.engine))
         self._moved |= delivery.positions
         receipt = Receipt(batch.accepted, batch.rejections.total, batch.rejections.examples)
         if request:
@@ -101,6 +114,13 @@ class Ledger:
         self._moved, self._changes = {}, []
         stored, self.positions = self.store.load()
         self.engine = stored or Engine(self.config.monitoring)
+
+    @contextmanager
+    def _marks(self) -> Iterator[Marks]:
+        """How far the workers' reports have been counted. It is stored like a position."""
+        marks = msgspec.convert(self._moved.get(_MARKS) or self.positions.get(_MARKS, {}), Marks)
+        yield marks
+        self._moved[_MARKS] = msgspec.to_builtins(marks)
 
     def _apply(self, update: Update) -> None:
         self.store.note(update)

@@ -32,10 +32,6 @@ Offsets = dict[tuple[str, int], int]  # of the next message to read, by topic an
 Unpack = Callable[[list[Message]], Delivery]
 
 
-def starts_at_end(kafka: Kafka) -> bool:
-    return kafka.client_settings.get("auto.offset.reset") in ("latest", "largest", "end")
-
-
 class Session:
     """After any trouble the next session starts from `positions`, which this moves on."""
 
@@ -97,7 +93,7 @@ class Session:
             place = each.topic, each.partition
             is_new = each.offset < 0
             offsets[place] = (
-                self._ends(*place)[starts_at_end(self._kafka)] if is_new else each.offset
+                self._ends(*place)[self._kafka.starts_at_end] if is_new else each.offset
             )
         if offsets:
             self._move(offsets, None)

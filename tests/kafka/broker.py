@@ -11,6 +11,10 @@ PARTITIONS = 4  # what the mock gives every topic
 REAL = os.environ.get("KAFKA_BROKERS")
 
 
+def value_of(event):
+    return json.dumps(event).encode() if isinstance(event, dict) else event
+
+
 class Broker:
     def __init__(self, address=REAL):
         self.is_mock = not address
@@ -38,9 +42,8 @@ class Broker:
     def send(self, topic, events, partition=None):
         """Without keys, to each partition in turn. Bytes and None are sent as they are."""
         for index, event in enumerate(events):
-            value = json.dumps(event).encode() if isinstance(event, dict) else event
             to = index % PARTITIONS if partition is None else partition
-            self._producer.produce(topic, value, partition=to)
+            self._producer.produce(topic, value_of(event), partition=to)
             if index % 50_000 == 49_999:
                 self._producer.flush(60)
         assert self._producer.flush(60) == 0

@@ -70,3 +70,28 @@ def test_a_kafka_source_without_its_extra_says_what_to_install(tmp_path):
     done = without(["confluent_kafka"], MAIN, "check", tmp_path / "monitor.yaml")
     assert done.returncode == 2
     assert "install the monitor with its `kafka` extra" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("sources", "results", "message"),
+    [
+        ([], "results", "workers: needs a source with `kafka`"),
+        ([source()], "events", "workers.results: is among the `topics`"),
+        ([source(), source(topics="b", group="b")], "results", "group: must be the same in all"),
+        ([source(client={"auto.offset.reset": "latest"})], "results", "would make workers skip"),
+    ],
+)
+def test_a_mistake_with_workers_is_named(sources, results, message):
+    with pytest.raises(MonitorError, match=message):
+        config_of({"sources": sources, "workers": {"results": results}})
+
+
+@pytest.mark.parametrize(
+    ("workers", "message"),
+    [("", "a worker needs `workers"), ("workers: {results: a}", "with its `worker` extra")],
+)
+def test_a_worker_that_cannot_run_says_why(tmp_path, workers, message):
+    (tmp_path / "monitor.yaml").write_text(f"sources: [{source()}]\n{workers}")
+    done = without(["quixstreams"], MAIN, "worker", "--config", tmp_path / "monitor.yaml")
+    assert done.returncode == 2
+    assert message in done.stderr

@@ -1,0 +1,60 @@
+"""Messages in bundles, on their way to the partition that keeps their ids."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from monitor.ingest.events import ABSENT
+from monitor.ingest.habits import Habits
+from monitor.ingest.layout import Layout
+from monitor.sources.kafka_messages import decode_messages
+from monitor.stats.arrays import Ints, rows_by_value
+
+_PARCEL_BYTES = 1 << 19  # and the message that fills it
+
+
+class Item(NamedTuple):
+    """A message, with its place in the topic that it was first sent to."""
+
+    partition: int
+    offset: int
+    timestamp: int
+    value: bytes | None
+
+
+class Parcel(msgspec.Struct, array_like=True):
+    """Without items, it only tells the time."""
+
+    now: int
+    topic: str = ""
+    items: list[Item] = []
+
+
+encode_parcel = msgspec.msgpack.Encoder().encode
+decode_parcel = msgspec.msgpack.Decoder(Parcel).decode
+
+
+def routed(
+    topic: str, items: list[Item], layout: Layout, partitions: int, now: int
+) -> Iterator[tuple[int, Parcel]]:
+    """Parcels, each with its partition. A message goes the same way whenever it is replayed."""
+    sizes = np.array([len(item.value or b"") + 32 for item in items])
+    for partition, rows in rows_by_value(_hashes(items, layout) % partitions):
+        filled = np.cumsum(sizes[rows]) - sizes[rows]
+        for _, some in rows_by_value(filled // _PARCEL_BYTES):
+            yield partition, Parcel(now, topic, [items[row] for row in rows[some].tolist()])
+
+
+def _hashes(items: list[Item], layout: Layout) -> Ints:
+    """Of the id for a half of a pair. Any other message may go anywhere."""
+    hashes = np.array([item.partition + item.offset // 1000 for item in items])
+    timeless = replace(layout, reads_time=False)
+    for events in decode_messages([item.value for item in items], timeless, Habits()).events:
+        halves = np.flatnonzero((events.truth == ABSENT) | (events.predicted == ABSENT))
+        ids = events.ids[halves].to_list()
+        hashes[events.line[halves]] = list(map(zlib.crc32, map(str.encode, ids)))
+    return hashes

@@ -1,0 +1,165 @@
+"""The Quix Streams application, and starting it again after trouble with Kafka."""
+
+import gc
+import logging
+import signal
+import tempfile
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from confluent_kafka import KafkaException  # type: ignore[import-untyped]
+from quixstreams import Application, State, message_context
+from quixstreams.exceptions import QuixException
+from quixstreams.models import Topic, TopicAdmin, TopicConfig
+
+from monitor.cluster.joiner import Joiner
+from monitor.cluster.parcels import decode_parcel
+from monitor.cluster.sinks import LARGEST_MESSAGE, Post, Reporter, Router, Stalled
+from monitor.config.schema import Config, Kafka, Workers
+from monitor.errors import MonitorError
+from monitor.service.worker_reports import Report
+from monitor.sources.kafka_messages import partition_name
+
+log = logging.getLogger(__name__)
+
+_CHECKPOINT_MESSAGES = 50_000
+_CHECKPOINT_EVERY = 1.0  # this and the rest are seconds
+_TELL_TIME_EVERY = 1.0
+_REQUEST_TIMEOUT = 10
+_RETRY_AFTER = 2
+
+
+def run_worker(config: Config, workers: Workers) -> None:
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = _state_folder(config.state_dir or Path(scratch))
+        while not stop.is_set():
+            try:
+                _Worker(config, workers, folder, stop).run()
+            except (KafkaException, QuixException, Stalled) as error:
+                log.warning("starting again from what was last saved: %s", _cause_of(error))
+            gc.collect()  # its clients have no other way to be closed
+            stop.wait(_RETRY_AFTER)
+    log.info("stopped")
+
+
+class _Application(Application):
+    def _setup_signal_handlers(self) -> None:
+        """Its own would forget a signal when the application is started again."""
+
+
+class _Worker:
+    def __init__(self, config: Config, workers: Workers, folder: Path, stop: threading.Event):
+        self._workers, self._joiner, self._stop = workers, Joiner(config), stop
+        self._topics = [topic for kafka in config.kafkas for topic in kafka.topics]
+        self._kafka = kafka = config.kafkas[0]
+        settings = _client_settings(kafka)
+        session_ms = settings.get("session.timeout.ms", 45_000)
+        self._sending = {
+            "compression.type": "lz4",
+            **settings,
+            "message.max.bytes": LARGEST_MESSAGE,
+        }
+        self._patience = session_ms / 1000
+        self._app = _Application(
+            kafka.brokers,
+            consumer_group=kafka.group,
+            auto_offset_reset="earliest",
+            commit_interval=_CHECKPOINT_EVERY,
+            commit_every=_CHECKPOINT_MESSAGES,
+            consumer_extra_config=settings,
+            # State that cannot be sent while the partition is surely ours must not be sent later.
+            producer_extra_config=self._sending | {"message.timeout.ms": session_ms},
+            state_dir=folder,
+            request_timeout=_REQUEST_TIMEOUT,
+            loglevel=None,
+            # Raise without logging a traceback.
+            on_consumer_error=lambda *_: False,
+            on_producer_error=lambda *_: False,
+            on_processing_error=lambda *_: False,
+        )
+
+    def run(self) -> None:
+        post = Post(self._sending | {"bootstrap.servers": self._kafka.brokers}, self._patience)
+        router, ended = self._wire(post), threading.Event()
+
+        def keep_time() -> None:
+            while not ended.wait(_TELL_TIME_EVERY):
+                if self._stop.is_set():
+                    self._app.stop()
+                with suppress(KafkaException, BufferError):  # the next flush raises it
+                    router.tell_time()
+
+        clock = threading.Thread(target=keep_time, daemon=True)
+        clock.start()
+        log.info("working on %s in group %s", ", ".join(self._topics), self._kafka.group)
+        try:
+            self._app.run()
+        finally:
+            ended.set()
+            clock.join()
+            post.close()
+
+    def _wire(self, post: Post) -> Router:
+        replicas = self._replicas_of_inputs()
+        by_id = self._topic(f"{self._kafka.group}-by-id", self._workers.partitions, replicas)
+        self._topic(self._workers.results, 1, replicas)
+        partitions = by_id.broker_config.num_partitions or 1
+        router = Router(post, by_id.name, partitions, self._joiner.layout_of)
+        for topic in self._topics:
+            self._app.dataframe(self._app.topic(topic, value_deserializer="bytes")).sink(router)
+        parcels = self._app.dataframe(by_id)
+        # Compaction must not drop a saved value for one that a crash left uncommitted.
+        changelog = _topic_config(partitions, replicas, {"min.compaction.lag.ms": "3600000"})
+        stores = parcels.processing_context.state_manager
+        stores.register_store(parcels.stream_id, changelog_config=changelog)
+        parcels.apply(self._join, stateful=True).sink(Reporter(post, self._workers.results))
+        return router
+
+    def _join(self, value: bytes, state: State[bytes, int]) -> Report | None:
+        at = message_context()
+        origin = partition_name(at.topic, at.partition)
+        return self._joiner.take(decode_parcel(value), origin, at.offset, state)
+
+    def _replicas_of_inputs(self) -> int:
+        """Also makes sure that they exist: Quix Streams would create a misspelled one."""
+        admin = TopicAdmin(self._kafka.brokers, extra_config=self._sending)
+        replicas = []
+        for topic, found in admin.inspect_topics(self._topics, _REQUEST_TIMEOUT).items():
+            if found is None:
+                raise QuixException(f"there is no topic {topic}")
+            replicas.append(found.replication_factor or 1)
+        return max(replicas)
+
+    def _topic(self, name: str, partitions: int, replicas: int) -> Topic:
+        config = _topic_config(partitions, replicas, {})
+        return self._app.topic(name, value_deserializer="bytes", config=config)
+
+
+def _topic_config(partitions: int, replicas: int, extra: dict[str, str]) -> TopicConfig:
+    return TopicConfig(partitions, replicas, extra | {"max.message.bytes": str(LARGEST_MESSAGE)})
+
+
+def _client_settings(kafka: Kafka) -> dict[str, Any]:
+    """Quix Streams calculates with some of the durations."""
+    given = kafka.client_settings.items()
+    durations = {key: int(value) for key, value in given if key.endswith(".ms") and value.isdigit()}
+    return {"client.id": "classifier-monitor", "log_level": 3, **dict(given), **durations}
+
+
+def _state_folder(state_dir: Path) -> Path:
+    try:
+        (folder := state_dir / "worker").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        problem = f"cannot use the state directory {state_dir}: {error.strerror}"
+        raise MonitorError(problem) from None
+    return folder
+
+
+def _cause_of(error: Exception) -> str:
+    first = error.args[0] if error.args else error
+    return str(first.str() if hasattr(first, "str") else error)

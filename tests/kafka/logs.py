@@ -1,0 +1,70 @@
+"""The workers' own steps over lists in place of topics, so that a test decides each replay."""
+
+import yaml
+
+from monitor.cluster.joiner import Joiner
+from monitor.cluster.parcels import Item, Parcel, decode_parcel, encode_parcel, routed
+from monitor.config.loading import config_of
+from monitor.service.worker_reports import unpack_reports
+from monitor.times import SECOND
+from tests.kafka.broker import value_of
+from tests.support.stepped import START
+
+
+class State(dict):
+    get_bytes, set, set_bytes = dict.get, dict.__setitem__, dict.__setitem__
+    delete = dict.__delitem__
+
+
+class Result(bytes):
+    def value(self):
+        return bytes(self)
+
+    topic, partition, offset = (lambda _: "results"), (lambda _: 0), (lambda _: 0)
+
+
+class Logs:
+    def __init__(self, config, partitions=3):
+        self.seconds = START
+        self.inputs, self.results = [], []
+        self.by_id = [[] for _ in range(partitions)]
+        self.states, self.joined = [State() for _ in self.by_id], [0] * partitions
+        self.configure(config)
+
+    def configure(self, config):
+        self._joiner = Joiner(config_of(yaml.safe_load(config) or {}))
+
+    def produce(self, events):
+        for event in events:
+            self.inputs.append(Item(0, len(self.inputs), self.seconds, value_of(event)))
+
+    def route(self, start, end=None):
+        layout, now = self._joiner.layout_of("events"), self.seconds * SECOND
+        if items := self.inputs[start:end]:
+            for partition, parcel in routed("events", items, layout, len(self.by_id), now):
+                self.by_id[partition].append(encode_parcel(parcel))
+
+    def join(self):
+        for partition, (log, state) in enumerate(zip(self.by_id, self.states, strict=True)):
+            for offset in range(self.joined[partition], len(log)):
+                parcel = decode_parcel(log[offset])
+                if report := self._joiner.take(parcel, f"by-id[{partition}]", offset, state):
+                    self.results += map(Result, report.messages())
+            self.joined[partition] = len(log)
+
+    def send(self, *events):
+        start = len(self.inputs)
+        self.produce(events)
+        self.route(start)
+        self.join()
+
+    def wait(self, seconds):
+        self.seconds += seconds
+        for log in self.by_id:
+            log.append(encode_parcel(Parcel(self.seconds * SECOND)))
+        self.join()
+
+    def report_to(self, monitor, start=0):
+        """All results from `start`, whether it has had them or not."""
+        monitor.seconds = max(monitor.seconds, self.seconds)
+        monitor.deliver(unpack_reports(self.results[start:]))

@@ -1,0 +1,144 @@
+import random
+
+import pytest
+
+from monitor.cluster.sinks import LARGEST_MESSAGE
+from monitor.cluster.waiting import StoredIds
+from monitor.times import SECOND
+from tests.kafka.logs import Logs, Result, State
+from tests.kafka.traffic import MODELS, assert_same_auc, counts_of, give, traffic
+from tests.support.stepped import START, Stepped
+
+ALL = "windows: [all]\n"
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_replay_of_any_step_gives_the_counts_of_one_process(seed, tmp_path):
+    config, pick = MODELS + "label_wait: 100s\nunlabeled: negative", random.Random(seed)
+    logs, single, served = Logs(config), Stepped(config), Stepped(config, tmp_path)
+    for round_ in range(5):
+        predictions, labels, corrections = traffic(range(round_ * 60, round_ * 60 + 120), seed)
+        unnamed = [{"id": label["id"], "label": label["label"]} for label in labels[:10]]
+        events = [*pick.sample(predictions + labels, len(predictions + labels)), *corrections]
+        give(single, events + unnamed)
+        committed, saved = logs.joined.copy(), [State(state) for state in logs.states]
+        start = len(logs.inputs)
+        logs.produce(events + unnamed)
+        logs.route(start, start + pick.randrange(200))  # a router dies, and the next starts over
+        logs.join()
+        logs.route(pick.randrange(start + 1))
+        logs.wait(0)
+        logs.wait(37)
+        logs.report_to(served)
+        logs.joined = committed  # a joiner dies, and its state is rolled back or not
+        logs.states = [pick.choice(pair) for pair in zip(saved, logs.states, strict=True)]
+        logs.join()
+        served.store.close()
+        served = Stepped(config, tmp_path, served.seconds)
+        logs.report_to(served)
+        single.wait(37)
+        assert counts_of(served.scrape()) == counts_of(single.scrape())
+    assert_same_auc(served.scrape(), single.scrape())
+    assert all(single.scrape().values("classifier_assumed_negative_total"))
+    logs.wait(300)
+    assert [list(state) for state in logs.states] == [[b"head"]] * 3
+
+
+def test_models_are_divided_among_monitors_by_their_configs():
+    logs, single = Logs(MODELS), Stepped(MODELS)
+    for events in traffic(range(300)):
+        logs.send(*events)
+        give(single, events)
+    for model, settings in (("fraud", "{features: [amount]}"), ("churn", "{}")):
+        served = Stepped(f"windows: [all, 1h]\nsegments: [region]\nmodels: {{{model}: {settings}}}")
+        logs.report_to(served)
+        assert list(served.status()["models"]) == [model]
+        assert served.window(model=model) == single.window(model=model)
+
+
+def test_a_monitor_that_joins_late_shows_all_that_waits_and_retracts_nothing_it_never_saw():
+    logs, served = Logs(ALL, partitions=1), Stepped(ALL + "models: {default: {}}")
+    logs.send(*({"id": n, "score": 0.9} for n in range(5)), {"id": 0, "label": 1})
+    missed = len(logs.results)
+    logs.send({"id": 0, "label": 0}, {"id": 1, "label": 1})
+    logs.report_to(served, start=missed)
+    assert served.counts() == (1, 1, 0, 0)
+    assert served.scrape().value("classifier_pending_predictions") == 3
+
+
+def test_a_correction_leaves_exactly_the_windows_that_held_its_outcome():
+    """The monitor lags: both outcomes are older, by the workers' clock, than both windows."""
+    logs, served = Logs(ALL, partitions=1), Stepped(ALL, seconds=START + 60)
+    logs.send({"id": "a", "score": 0.9}, {"id": "a", "label": 1})
+    logs.report_to(served)
+    logs.send({"id": "b", "score": 0.9}, {"id": "b", "label": 1})
+    served.configure("windows: [all, 1d]")
+    logs.report_to(served)
+    assert [served.counts("all"), served.counts("1d")] == [(2, 0, 0, 0), (1, 0, 0, 0)]
+    logs.send({"id": "a", "label": 0}, {"id": "b", "label": 0})
+    logs.report_to(served)
+    assert [served.counts("all"), served.counts("1d")] == [(0, 2, 0, 0)] * 2
+
+
+def test_workers_with_another_config_are_matched_by_name_or_refused():
+    logs = Logs("segments: [device, region]\nmodels: {a: {}, b: {positive: spam}}")
+    served = Stepped(ALL + "segments: [region, shop]\nmodels: {a: {}, b: {}}")
+    event = {"score": 0.9, "device": "phone", "region": "eu"}
+    logs.send(event | {"model": "a", "label": 1}, event | {"model": "b", "label": "spam"})
+    logs.report_to(served)
+    segments = served.window(model="a")["segments"]
+    assert [list(segments["region"]), list(segments["shop"])] == [["eu"], ["__missing__"]]
+    assert served.window(model="b")["events"] == 0
+    assert served.status()["rejected"] == {"unknown_model": 1}
+
+
+def test_the_cap_on_models_holds_across_partitions():
+    logs, served = Logs("max_models: 2"), Stepped("max_models: 2")
+    logs.send(*({"id": n, "model": f"m{n}", "score": 0.9} for n in range(30)))
+    logs.report_to(served)
+    assert len(served.status()["models"]) == 2
+    assert served.status()["rejected"] == {"too_many_models": 28}
+
+
+def test_a_large_report_is_sent_in_parts_that_each_count_once():
+    config = ALL + "segments: [note]"
+    logs, served = Logs(config, partitions=1), Stepped(config)
+    logs.send(*({"id": n, "score": 0.9, "note": f"{n}" + "x" * 100_000} for n in range(60)))
+    before = len(logs.results)
+    logs.send(*({"id": n, "label": label} for n in range(60) for label in (1, 0)))
+    assert len(logs.results) > before + 4
+    assert max(map(len, logs.results)) < LARGEST_MESSAGE
+    whole, logs.results = logs.results, logs.results[: before + 2]
+    logs.report_to(served)
+    logs.results = whole
+    logs.report_to(served)
+    assert served.counts() == (0, 60, 0, 0)
+
+
+def test_a_topic_that_was_made_anew_is_not_taken_for_a_replay():
+    logs, served = Logs(ALL), Stepped(ALL)
+    logs.send(*[{"score": 0.9, "label": 1}] * 5)
+    logs.wait(1)
+    logs.inputs = []
+    logs.send(*[{"score": 0.1, "label": 1}] * 3)
+    logs.route(0)
+    logs.join()
+    logs.report_to(served)
+    assert served.counts() == (5, 0, 3, 0)
+
+
+def test_a_stranger_in_the_results_topic_is_rejected():
+    logs, served = Logs(ALL), Stepped(ALL)
+    logs.results += map(Result, [b'{"label": 1}', b"", b"\x97" + b"\x01" * 7])
+    logs.send({"score": 0.9, "label": 1})
+    logs.report_to(served)
+    assert (served.counts(), served.status()["rejected"]) == ((1, 0, 0, 0), {"malformed": 3})
+
+
+def test_more_deadlines_than_fit_in_one_call_are_each_taken_once():
+    waiting, ids = StoredIds(state := State(), swept=0), [str(n) for n in range(4500)]
+    waiting.schedule([(SECOND + n % 2 * SECOND, id_) for n, id_ in enumerate(ids)])
+    assert waiting.take_due(SECOND, 1000) == []
+    taken = [waiting.take_due(3 * SECOND, 1000) for _ in range(5)]
+    assert max(map(len, taken)) < 2000
+    assert (sorted(id_ for some in taken for id_ in some), state) == (sorted(ids), {})
