@@ -69,6 +69,7 @@ class Events(Columns):
 class Batch:
     events: list[Events] = field(default_factory=list)
     rejections: Rejections = field(default_factory=Rejections)
+    fields: set[str] = field(default_factory=set)  # the wanted ones that some row had
 
     @property
     def accepted(self) -> int:
@@ -76,4 +77,5 @@ class Batch:
 
     def extend(self, other: "Batch") -> None:
         self.events += other.events
+        self.fields |= other.fields
         self.rejections.extend(other.rejections)

@@ -20,6 +20,8 @@ class Factor:
 
     @classmethod
     def of(cls, column: pl.Series) -> Self:
+        if isinstance(column.dtype, pl.Enum) and not column.has_nulls():
+            return cls(column.to_physical().to_numpy(), column.dtype.categories.to_list())
         if column.dtype != pl.String:
             column = column.cast(pl.String)
         if column.has_nulls():
@@ -54,3 +56,7 @@ class Factor:
 
     def to_series(self) -> pl.Series:
         return pl.Series(self.names, dtype=pl.String).gather(self.codes)
+
+    def to_enum(self) -> pl.Series:
+        """From which `of` gets it back at no cost."""
+        return pl.Series(self.names, dtype=pl.Enum([*dict.fromkeys(self.names)])).gather(self.codes)

@@ -5,16 +5,19 @@ import io
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import IO, cast
 
 from monitor.errors import MonitorError
 from monitor.ingest import parquet
 from monitor.ingest.events import Batch
+from monitor.ingest.habits import Habits
 from monitor.ingest.layout import Layout
-from monitor.ingest.limits import BLOCK_BYTES
+from monitor.ingest.limits import BLOCK_BYTES, LONGEST_LINE
 from monitor.ingest.reader import Reader
-from monitor.ingest.validation import Habits, validate
+from monitor.ingest.sample import SAMPLED_ROWS, Sample, sample_of, sample_of_text
+from monitor.ingest.validation import validate
 
 GZIP_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error)
 
@@ -23,8 +26,11 @@ _UNREADABLE = {
     b"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook; save it as CSV",
     b"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it in through `zstd -dc`",
+    b"BZh91AY": "compressed with bzip2; pipe it in through `bzip2 -dc`",
     b"\xfd7zXZ": "compressed with xz; pipe it in through `xz -dc`",
 }
+
+Offer = Callable[[Callable[[], Sample]], None]
 
 
 class TooLarge(MonitorError):
@@ -52,37 +58,51 @@ def parquet_batches(file: IO[bytes], layout: Layout, skip: int = 0) -> Iterator[
         yield batch
 
 
-def read_whole(file: io.BufferedReader, layout: Layout) -> Iterator[Batch]:
+def read_whole(
+    file: io.BufferedReader, layout: Layout, offer: Offer = lambda _: None
+) -> Iterator[Batch]:
+    """At its end, `offer` is given a way to sample the file, which is good until it returns."""
     head = file.peek(8)
     if is_parquet(head, layout):
-        with tempfile.TemporaryFile() as copy:
+        with ExitStack() as stack:
+            whole: IO[bytes] = file
             if not file.seekable():  # Parquet is read from its end
-                shutil.copyfileobj(file, copy)
-                copy.seek(0)
-            yield from parquet_batches(file if file.seekable() else copy, layout)
+                whole = stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(file, whole)
+                whole.seek(0)
+            yield from parquet_batches(whole, layout)
+            whole.seek(0)
+            offer(lambda: sample_of(parquet.first_rows(whole, SAMPLED_ROWS)))
         return
     reader, text = Reader(layout), unpacked(file, head)
-    try:
-        while block := text.read(BLOCK_BYTES):
+    with _gzip_explained():
+        block = text.read(BLOCK_BYTES)
+        start = block[: 2 * LONGEST_LINE]
+        while block:
             yield reader.feed(block)
-    except GZIP_ERRORS as error:
-        raise MonitorError(f"the gzip data is cut short or damaged ({error})") from None
+            block = text.read(BLOCK_BYTES)
     yield reader.feed(b"", final=True)
+    offer(lambda: sample_of_text(start, layout))
 
 
 def read_body(body: bytes, layout: Layout, limit: int) -> Batch:
     """A request's body, which may grow to `limit` bytes when it is decompressed."""
-    if is_parquet(body, layout):
-        whole = Batch()
-        for batch in parquet_batches(io.BytesIO(body), layout):
-            whole.extend(batch)
-            if whole.accepted + whole.rejections.total > limit // 16:
-                raise TooLarge(f"a Parquet body holds at most {limit // 16:,} rows")
-        return whole
-    try:
+    if is_parquet(body, layout):  # what its pages grow to is not known until they have
+        raise MonitorError("Parquet is read from files only; send JSON Lines or CSV")
+    with _gzip_explained():
         text = unpacked(io.BytesIO(body), body).read(limit + 1)
-    except GZIP_ERRORS as error:
-        raise MonitorError(f"the gzip data is cut short or damaged ({error})") from None
     if len(text) > limit:
         raise TooLarge(f"a body is at most {limit >> 20} MiB once decompressed")
-    return Reader(layout).feed(text, final=True)
+    reader, whole = Reader(layout), Batch()
+    for start in range(0, len(text), BLOCK_BYTES):
+        end = start + BLOCK_BYTES
+        whole.extend(reader.feed(text[start:end], final=end >= len(text)))
+    return whole
+
+
+@contextmanager
+def _gzip_explained() -> Iterator[None]:
+    try:
+        yield
+    except GZIP_ERRORS as error:
+        raise MonitorError(f"the gzip data is cut short or damaged ({error})") from None

@@ -20,6 +20,12 @@ def without_zero_decimals(text: str) -> str:
     return whole.group(1) if whole else text
 
 
+def plain_label(text: str) -> str:
+    """A binary label in the form in which it compares: `TRUE`, `yes` and `1.0` are all `1`."""
+    loose = without_zero_decimals(fold(text))
+    return _SYNONYMS.get(loose, loose)
+
+
 class Labels:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
@@ -70,5 +76,4 @@ class Labels:
         return loose not in self._loose and bool(_FRACTION.fullmatch(loose))
 
     def _loosely(self, text: str) -> str:
-        loose = without_zero_decimals(fold(text))
-        return loose if self._settings.classes else _SYNONYMS.get(loose, loose)
+        return without_zero_decimals(fold(text)) if self._settings.classes else plain_label(text)

@@ -1,9 +1,12 @@
 """Which fields a source's rows are read from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from monitor.config.schema import ModelSettings, Monitoring, Source
+from monitor.ingest.paths import steps_of
+
+OUTPUT = "output"  # the field under which a model server's own output is found
 
 USUAL_NAMES = {
     "id": ["id"],
@@ -20,16 +23,35 @@ class Layout:
     monitoring: Monitoring
     source: Source
     reads_time: bool  # under the arrival clock a timestamp is not looked at
+    from_server: bool = False
+
+    @cached_property
+    def of_server(self) -> "Layout":
+        """For what a model server logs, where `fields` only chooses among the model's output."""
+        return replace(self, from_server=True)
+
+    def settings_of(self, model: str | None) -> ModelSettings:
+        return self.monitoring.settings_of(model or self.monitoring.unnamed_model)
 
     def names(self, role: str, settings: ModelSettings) -> list[str]:
         if (role == "timestamp" and not self.reads_time) or (role == "model" and self.source.model):
             return []
-        name: str | None = getattr(self.source.fields, role) or getattr(settings.fields, role)
-        if name:
-            return [name]
+        stated = self.stated(settings)
+        if role in stated:
+            return [stated[role]]
+        if self.from_server:
+            return [] if stated and role in ("score", "prediction") else [role]
         # With `--score prediction`, that field is not also the prediction.
-        taken = {*vars(self.source.fields).values(), *vars(settings.fields).values()}
-        return [usual for usual in USUAL_NAMES[role] if usual not in taken]
+        return [usual for usual in USUAL_NAMES[role] if usual not in stated.values()]
+
+    def stated(self, settings: ModelSettings) -> dict[str, str]:
+        """The names that the user gave, by role."""
+        given = [*vars(settings.fields).items(), *vars(self.source.fields).items()]
+        stated = {role: name for role, name in given if name}
+        if not self.from_server:
+            return stated
+        picks = {role: stated[role] for role in ("score", "prediction") if role in stated}
+        return {role: name for role, name in picks.items() if steps_of(name)[0] == OUTPUT}
 
     @cached_property
     def all_settings(self) -> list[ModelSettings]:

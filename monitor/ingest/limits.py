@@ -7,6 +7,8 @@ MOST_COLUMNS = 20_000
 LONGEST_ID = 512
 LINES_ABOVE_HEADER = 50
 LINES_IN_A_CSV_ROW = 200
+LARGEST_RESPONSE = 4 << 20  # of a model server, in a KServe event
+ROWS_IN_A_RESPONSE = 100_000
 
 BLOCK_BYTES = 8 << 20  # read at a time
 BLOCK_LINES = 100_000  # decoded at a time

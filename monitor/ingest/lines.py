@@ -1,6 +1,7 @@
 """Bytes in any pieces to whole lines of UTF-8. Both stages can be stored and taken up again."""
 
 import codecs
+import json
 import re
 from dataclasses import dataclass
 
@@ -10,14 +11,25 @@ import numpy as np
 from monitor.ingest.limits import LONGEST_LINE
 from monitor.stats.arrays import Ints
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_NOT_ASCII = re.compile(rb"\A.?\0|[\x80-\xff]")
+_NARROW = ["utf-8", "cp1252"]  # in which ASCII is written as ASCII
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _SAMPLE = 4096
 
 
 def line_ends(block: bytes) -> Ints:
     """The offset just past each line feed."""
     return np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
+
+
+def _opening_encoding(start: bytes, stated: str | None) -> str | None:
+    """Only the first bytes of a text can show that its characters are wider than a byte."""
+    name = codecs.lookup(stated or json.detect_encoding(start)).name
+    if not stated and (name == "utf-8" or start.startswith(bytes(4))):  # or a hole in a file
+        return None
+    if name not in ("utf-16", "utf-32"):
+        return name
+    # Python's own decoders for these two raise an error where the byte order mark is missing.
+    return name + ("-be" if start.startswith((b"\xfe\xff", b"\0")) else "-le")
 
 
 @dataclass
@@ -28,10 +40,16 @@ class Transcoder:
     held: bytes = b""
     flags: int | None = None  # the codec's own state, such as its byte order
     after_return: bool = False
+    begun: bool = False
 
     def feed(self, data: bytes, final: bool) -> bytes:
         data, self.held = self.held + data, b""
-        if self.encoding or not data.isascii() or b"\0" in data[:2]:
+        if not self.begun:
+            if len(data) < 4 and not final and b"\n" not in data:
+                self.held = data
+                return b""
+            self.encoding, self.begun = _opening_encoding(data, self.encoding), True
+        if self.encoding or not data.isascii():
             data = self._decode(data, final)
         if data and self.after_return:
             data, self.after_return = data.removeprefix(b"\n"), False
@@ -49,8 +67,9 @@ class Transcoder:
             if end <= first.start() and not final and len(data) < LONGEST_LINE:
                 self.held = data[first.start() :]  # half a character would mislead the guess
                 return data[: first.start()]
-            sample = data[first.start() : end if end > first.start() else None][:LONGEST_LINE]
-            guess = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
+            start = data.rfind(b"\n", 0, first.start()) + 1
+            sample = data[start : end + 1 if end > first.start() else None][:LONGEST_LINE]
+            guess = chardet.detect(sample, include_encodings=_NARROW, no_match_encoding="utf-8")
             self.encoding = guess["encoding"] or "utf-8"
         decoder = codecs.getincrementaldecoder(self.encoding)("replace")
         if self.flags is not None:

@@ -1,23 +1,20 @@
 """One stream of text, in whatever pieces it arrives, to batches of events."""
 
-import re
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Literal
 
-from monitor.ingest.delimited import DELIMITERS, Header, decode_table, find_header
+from monitor.ingest.delimited import Header, decode_table
 from monitor.ingest.events import Batch
+from monitor.ingest.habits import Habits
 from monitor.ingest.json_document import Flattener
 from monitor.ingest.jsonl import decode_objects
 from monitor.ingest.layout import Layout
-from monitor.ingest.limits import BLOCK_LINES, LINES_ABOVE_HEADER, LONGEST_LINE
+from monitor.ingest.limits import BLOCK_LINES
 from monitor.ingest.lines import Splitter, Transcoder, line_ends
-from monitor.ingest.validation import Habits, validate
+from monitor.ingest.servers.sagemaker import decode_records
+from monitor.ingest.sniffing import Kind, sniff
+from monitor.ingest.validation import validate
 from monitor.stats.arrays import Ints
-
-_ARRAY = re.compile(rb'\s*\[\s*(?:[\[\]{"\d-]|null|true|false)')
-_SPREAD_OBJECT = re.compile(rb'\s*\{(?:[^\n]*[,{\[])?[ \t]*\n\s*["}]')
-_OBJECT_LINE = re.compile(rb"^[ \t\0]*\{[^\n]*\n\s*\S|^[ \t\0]*\{[^\n]*\}[ \t]*$", re.MULTILINE)
 
 
 @dataclass
@@ -27,7 +24,7 @@ class Progress:
     transcoder: Transcoder = field(default_factory=Transcoder)
     splitter: Splitter = field(default_factory=Splitter)
     habits: Habits = field(default_factory=Habits)
-    kind: Literal["json", "table"] | None = None
+    kind: Kind | None = None
     unsniffed: bytes = b""
     flattener: Flattener | None = None
     header: Header | None = None
@@ -62,53 +59,29 @@ class Reader:
         return batch
 
     def _decode(self, block: bytes, ends: Ints, final: bool, batch: Batch) -> bytes:
-        progress, wanted, unfinished = self.progress, self.layout.wanted, b""
+        progress, layout, unfinished = self.progress, self.layout, b""
         if progress.header:
             rows, unfinished = decode_table(
-                block, progress.line, progress.header, wanted, batch.rejections, final
+                block, progress.line, progress.header, layout.wanted, batch.rejections, final
             )
+        elif progress.kind == "sagemaker":
+            layout = layout.of_server
+            rows = decode_records(block, progress.line, layout, batch.rejections)
         else:
-            rows = decode_objects(block, progress.line, wanted, batch.rejections, ends)
+            rows = decode_objects(block, progress.line, layout.wanted, batch.rejections, ends)
         progress.line += len(ends) - unfinished.count(b"\n")
-        validate(rows, self.layout, progress.habits, batch)
+        validate(rows, layout, progress.habits, batch)
         return unfinished
 
     def _sniff(self, text: bytes, final: bool) -> bytes:
-        """Tell JSON from a table by the first lines; return what is left to decode."""
-        progress, stated = self.progress, self.layout.source.format
-        progress.unsniffed = b""
-        *lines, rest = text[: 4 * LONGEST_LINE].split(b"\n", LINES_ABOVE_HEADER)
-        seen_enough = final or len(lines) == LINES_ABOVE_HEADER or len(text) > LONGEST_LINE
-        head = text[: sum(map(len, lines)) + len(lines) + (len(rest) if seen_enough else 0)]
-        if stated not in ("csv", "tsv"):
-            is_array = bool(_ARRAY.match(text))
-            if stated != "jsonl" and (is_array or _SPREAD_OBJECT.match(text)):
-                progress.flattener = Flattener(is_array)
-            if progress.flattener or stated == "jsonl" or _OBJECT_LINE.search(head):
-                progress.kind = "json"
-                return text
-        if final and len(lines) < LINES_ABOVE_HEADER and rest:
-            lines.append(rest)
-        if stated in ("auto", "csv", "tsv") and (found := self._header(lines, seen_enough)):
-            index, progress.header = found
-            progress.kind, progress.line = "table", progress.line + index + 1
-            progress.habits.decimal_comma = progress.header.delimiter == ";"
-            return text[sum(map(len, lines[: index + 1])) + index + 1 :]
-        if not seen_enough:
+        """Settle the format, if enough has been seen; return what is then left to decode."""
+        progress, shape = self.progress, sniff(text, self.layout, final)
+        if shape is None:
             progress.unsniffed = text
             return b""
-        progress.kind = "json"  # of which each line is then rejected, unless JSON does follow
-        return text
-
-    def _header(self, lines: list[bytes], seen_enough: bool) -> tuple[int, Header] | None:
-        source = self.layout.source
-        texts = [
-            line.decode(errors="replace") if len(line) <= LONGEST_LINE else "" for line in lines
-        ]
-        if not texts:
-            return None
-        delimiters = source.delimiter or ("\t" if source.format == "tsv" else DELIMITERS)
-        index, header, matches = find_header(texts, self.layout.wanted, delimiters)
-        has_rows = any(text.strip() for text in texts[index + 1 :])
-        is_table = len(header.names) > 1 and not header.text.lstrip().startswith(("{", "["))
-        return (index, header) if matches > 1 or (seen_enough and has_rows and is_table) else None
+        progress.kind, progress.flattener, progress.unsniffed = shape.kind, shape.flattener, b""
+        if shape.header:
+            progress.header, progress.line = shape.header, progress.line + shape.skipped
+            progress.habits.decimal_comma = shape.header.delimiter == ";"
+            progress.habits.decimal_point = False
+        return shape.rest

@@ -5,6 +5,7 @@ import polars as pl
 
 from monitor.config.schema import ModelSettings
 from monitor.ingest.jsonl import decode_objects
+from monitor.ingest.labels import plain_label
 from monitor.ingest.rejections import Rejections
 from monitor.ingest.rows import Rows
 
@@ -30,8 +31,11 @@ def positive_score(score: pl.Series, settings: ModelSettings) -> pl.Series:
     """A binary model's score, taken out of any object or list of probabilities that holds it."""
     keys = [settings.positive] if settings.positive else _POSITIVE_KEYS
     found = [*_from_objects(score, keys).values(), *_from_lists(score, ["only"]).values()]
-    if settings.positive is None:  # only 0 and 1 have an order that needs no telling
-        found += list(_from_lists(score, ["0", "1"]).values())[1:]
+    pair = _from_lists(score, ["0", "1"])
+    if pair and plain_label(settings.positive or "1") == "1":  # else the order needs telling
+        total = pair["0"].cast(pl.Float64, strict=False) + pair["1"].cast(pl.Float64, strict=False)
+        # Two logits, or a class and its probability, are not a pair of probabilities.
+        found.append(pl.select(pl.when((total - 1).abs() <= 0.011).then(pair["1"])).to_series())
     return pl.select(pl.coalesce([*found, score])).to_series()
 
 

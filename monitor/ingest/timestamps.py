@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from monitor.ingest.habits import Habits
 from monitor.stats.arrays import Bools, Ints
 from monitor.times import MINUTE, NO_TIME, SECOND
 
 _EARLIEST, _LATEST = -62_135_596_800 * SECOND, 253_402_300_799 * SECOND  # years 1 to 9999
 _YEAR_1000 = -30_610_224_000 * SECOND
 _USUAL_FORMATS = ("%Y-%m-%dT%H:%M:%S%.fZ", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%:z")
+_SPREADSHEET_DAYS = range(32_874, 54_789)  # 1990 to 2049, as Excel numbers them
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _SPELLED = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -26,15 +28,15 @@ _COMPACT = r"^((?:19|20|21)\d\d)(0\d|1[0-2])([0-3]\d)(?:t?(\d\d)(\d\d)(\d\d)(z|[
 class Times(NamedTuple):
     values: Ints  # NO_TIME where there is none
     bad: Bools
-    ambiguous: Bools  # day and month could be either way round
-    date_order: str | None  # as given, or as these rows show it
+    ambiguous: Bools  # day and month could be either way round, or a number could count days
 
 
-def read_times(column: pl.Series, date_order: str | None) -> Times:
+def read_times(column: pl.Series, date_order: str | None, habits: Habits) -> Times:
+    """`date_order` is the user's setting. What the column shows goes into `habits`."""
     ambiguous = np.zeros(len(column), bool)
     if column.dtype.is_temporal() and column.dtype != pl.Time:
         values = _filled(column.cast(pl.Datetime("us", "UTC")))
-        return Times(values, ambiguous, ambiguous, date_order)
+        return Times(values, ambiguous, ambiguous)
     column = column.cast(pl.String)
     values = np.full(len(column), NO_TIME)
     left = np.arange(len(column))
@@ -48,17 +50,17 @@ def read_times(column: pl.Series, date_order: str | None) -> Times:
     bad = np.zeros(len(column), bool)
     if len(left):
         text = column[left].str.strip_chars().str.to_lowercase().replace(["", "nan", "nat"], None)
-        values[left], ambiguous[left], date_order = _unusual(text, date_order)
+        values[left], ambiguous[left] = _unusual(text, date_order, habits)
         in_range = (values[left] >= _EARLIEST) & (values[left] <= _LATEST)
         bad[left] = ~in_range & text.is_not_null().to_numpy()
-    return Times(values, bad, ambiguous, date_order)
+    return Times(values, bad, ambiguous)
 
 
 def _filled(times: pl.Series) -> Ints:
     return times.to_physical().fill_null(NO_TIME).to_numpy(writable=True)
 
 
-def _unusual(text: pl.Series, date_order: str | None) -> tuple[Ints, Bools, str | None]:
+def _unusual(text: pl.Series, date_order: str | None, habits: Habits) -> tuple[Ints, Bools]:
     number = text.cast(pl.Float64, strict=False).to_numpy()
     size = np.abs(number)
     # Seconds reach 1e11 in the year 5138; each finer unit starts where the one before ends.
@@ -66,11 +68,14 @@ def _unusual(text: pl.Series, date_order: str | None) -> tuple[Ints, Bools, str 
     is_epoch = (size < 1e20) & ~text.str.contains(_COMPACT).fill_null(False).to_numpy()
     values = np.full(len(text), NO_TIME)
     values[is_epoch] = np.rint(number[is_epoch] * unit[is_epoch])
-    ambiguous = np.zeros(len(text), bool)
+    could_be_days = (number >= _SPREADSHEET_DAYS.start) & (number < _SPREADSHEET_DAYS.stop)
+    habits.counts_seconds |= bool((is_epoch & ~could_be_days).any())
+    ambiguous = could_be_days & (not habits.counts_seconds)
     rest = np.flatnonzero(~is_epoch)
     if len(rest):
-        values[rest], ambiguous[rest], date_order = _spelled(text[rest], date_order)
-    return values, ambiguous, date_order
+        order = date_order or habits.date_order
+        values[rest], ambiguous[rest], habits.date_order = _spelled(text[rest], order)
+    return values, ambiguous
 
 
 def _spelled(text: pl.Series, date_order: str | None) -> tuple[Ints, Bools, str | None]:

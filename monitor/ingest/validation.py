@@ -2,66 +2,34 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from monitor.config.values import LONGEST_NAME
 from monitor.ingest import numbers, scores
 from monitor.ingest.events import ABSENT, ANY_MODEL, Batch, Events
 from monitor.ingest.factor import Factor
+from monitor.ingest.habits import Habits
 from monitor.ingest.labels import UNKNOWN, Labels
-from monitor.ingest.layout import Layout
+from monitor.ingest.layout import OUTPUT, Layout
 from monitor.ingest.limits import LONGEST_ID
+from monitor.ingest.models import by_model
 from monitor.ingest.rejections import Reason
 from monitor.ingest.rows import Rows
 from monitor.ingest.timestamps import read_times
-from monitor.stats.arrays import Bools, Floats, Ints, rows_by_value
-from monitor.text import fold, quoted, suggestion
+from monitor.stats.arrays import Bools, Floats, Ints
+from monitor.text import quoted
 from monitor.times import NO_TIME
 
-
-@dataclass
-class Habits:
-    """What earlier rows of a source have shown about how it writes."""
-
-    date_order: str | None = None
-    decimal_comma: bool = False
+_ROUNDED_ID = r"^\d(\.\d+)?[eE]\+\d+$"
 
 
 def validate(rows: Rows, layout: Layout, habits: Habits, batch: Batch) -> None:
     """Add the rows to the batch, as events or as rejections."""
-    if not len(rows):
-        return
-    for model, own in _by_model(rows, layout):
-        if len(model) <= LONGEST_NAME and (model == ANY_MODEL or layout.monitoring.takes(model)):
+    if len(rows):
+        batch.fields.update(rows.columns)
+        for model, own in by_model(rows, layout, batch.rejections):
             _Validation(own, model, layout, habits, batch).run()
-        else:
-            fix = suggestion(model, layout.monitoring.models) if len(model) <= LONGEST_NAME else ""
-            message = f"no model is called {quoted(model)}; {fix or 'the name is too long'}"
-            every = np.arange(len(own))
-            batch.rejections.add_rows(own.lines, every, "unknown_model", lambda _, m=message: m)  # type: ignore[misc]
-
-
-def _by_model(rows: Rows, layout: Layout) -> list[tuple[str, Rows]]:
-    """Rows that name no model come under ANY_MODEL, unless only one model can be meant."""
-    configured = layout.monitoring.models
-    unnamed = layout.source.model or (next(iter(configured)) if len(configured) == 1 else ANY_MODEL)
-    column = rows.first_of(layout.names_in_any_model("model"))
-    if column is None:
-        return [(unnamed, rows)]
-    written, by_fold = Factor.of(column), {fold(name): name for name in configured}
-    numbered: dict[str, int] = {}
-    numbers_of_names = []
-    for name in written.names:
-        name = name if name in configured else by_fold.get(fold(name), name.strip() or unnamed)
-        numbers_of_names.append(numbered.setdefault(name, len(numbered)))
-    models = list(numbered)
-    if len(models) == 1:
-        return [(models[0], rows)]
-    groups = sorted(rows_by_value(np.array(numbers_of_names)[written.codes]), key=lambda g: g[1][0])
-    return [(models[number], rows[own]) for number, own in groups]
 
 
 class _Validation:
@@ -72,7 +40,7 @@ class _Validation:
     ) -> None:
         self._rows, self._model, self._layout = rows, model, layout
         self._habits, self._batch = habits, batch
-        self._settings = layout.monitoring.settings_of(model or layout.monitoring.unnamed_model)
+        self._settings = layout.settings_of(model)
         self._labels = Labels(self._settings)
         self._good = np.ones(len(rows), bool)
 
@@ -113,13 +81,7 @@ class _Validation:
         return Factor.constant("", len(self._rows)) if column is None else Factor.of(column)
 
     def _numbers(self, column: pl.Series) -> numbers.Numbers:
-        decimal, habits = self._layout.source.decimal, self._habits
-        read = numbers.read_numbers(column, decimal, habits.decimal_comma)
-        is_open = not (decimal or habits.decimal_comma) and column.dtype == pl.String
-        if is_open and read.bad.any() and numbers.shows_decimal_comma(column):
-            habits.decimal_comma = True
-            return self._numbers(column)
-        return read
+        return numbers.read_numbers(column, self._layout.source.decimal, self._habits)
 
     def _feature(self, name: str) -> Floats:
         column = self._rows.columns.get(name)
@@ -145,7 +107,9 @@ class _Validation:
         return [self._score(column, read)]
 
     def _score(self, column: pl.Series, read: numbers.Numbers) -> Floats:
-        self._reject(read.bad, "bad_score", lambda row: _explain_score(str(column[row])))
+        names = self._layout.names("score", self._settings)
+        name = OUTPUT if self._layout.from_server else next(iter(names), "score")
+        self._reject(read.bad, "bad_score", lambda row: _explain_score(str(column[row]), name))
         return read.values
 
     def _predicted(self, scores: list[Floats]) -> Ints:
@@ -194,6 +158,7 @@ class _Validation:
         if not (no_label.any() or no_output.any()):
             return ids
         ids = ids.str.strip_chars().str.replace(r"^(-?[0-9]+)\.0+$", "$1")
+        ids = ids.replace(["NaN", "nan", "NULL", "null"], None)
         length = ids.str.len_bytes().fill_null(0).to_numpy()
         label, score, prediction, id_ = map(self._named, ("label", "score", "prediction", "id"))
         problems = {
@@ -206,6 +171,11 @@ class _Validation:
             self._reject(rows, "missing_field", lambda _, message=problem: message)  # type: ignore[misc]
         too_long = (no_label | no_output) & (length > LONGEST_ID)
         self._reject(too_long, "bad_id", lambda _: f"the id is longer than {LONGEST_ID} bytes")
+        self._reject(
+            (no_label | no_output) & ids.str.contains(_ROUNDED_ID).fill_null(False).to_numpy(),
+            "bad_id",
+            lambda row: f"id {quoted(ids[row])} has lost digits as a float; save ids as text",
+        )
         return ids
 
     def _named(self, role: str) -> str:
@@ -215,22 +185,30 @@ class _Validation:
         column = self._column("timestamp")
         if column is None:
             return np.full(len(self._rows), NO_TIME)
-        times = read_times(column, self._layout.source.date_order or self._habits.date_order)
-        self._habits.date_order = times.date_order
-
-        def explain(problem: str) -> Callable[[int], str]:
-            return lambda row: f"timestamp {quoted(str(column[row]))} {problem}"
-
-        either = "could be day or month first; set `date_order` (--date-order) to dmy or mdy"
-        self._reject(times.ambiguous, "ambiguous_date", explain(either))
-        self._reject(times.bad, "bad_timestamp", explain("is no date, ISO 8601 time or epoch"))
+        times = read_times(column, self._layout.source.date_order, self._habits)
+        self._reject(times.ambiguous, "ambiguous_date", lambda row: _explain_date(str(column[row])))
+        self._reject(
+            times.bad,
+            "bad_timestamp",
+            lambda row: f"timestamp {quoted(str(column[row]))} is no date, ISO 8601 time or epoch",
+        )
         return times.values
 
 
-def _explain_score(text: str) -> str:
+def _explain_date(text: str) -> str:
+    if re.fullmatch(r"[\d.]+", text.strip()):
+        problem = "could be seconds or a spreadsheet's count of days; save the column as dates"
+    else:
+        problem = "could be day or month first; set `date_order` (--date-order) to dmy or mdy"
+    return f"timestamp {quoted(text)} {problem}"
+
+
+def _explain_score(text: str, name: str) -> str:
     if re.match(numbers.AMBIGUOUS, text.strip()):
         fix = "set `decimal` (--decimal) to ',' or '.'"
         return f"score {quoted(text)} could have decimals or thousands; {fix}"
     if text.startswith(("[", "{")):
-        return f"score {quoted(text)} holds several values; pick one by a path, such as score.1"
+        path = quoted(f"{name}.{'1' if text.startswith('[') else 'KEY'}")
+        fix = f"pick one with --score (`fields.score`) and a path, such as {path}"
+        return f"score {quoted(text)} holds several values; {fix}"
     return f"score {quoted(text)} is not a finite number"

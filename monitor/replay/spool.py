@@ -1,28 +1,31 @@
 """Holds decoded events in temporary files until all are known, then gives them back in time order.
 
-Input that is already in order streams through. Other input is sorted by polars.
+Input that is already in order streams through; other input is sorted on disk.
 """
 
+import tempfile
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import ExitStack
 
 import numpy as np
 import polars as pl
 
 from monitor.config.schema import Monitoring
-from monitor.ingest.events import ABSENT, ANY_MODEL, Batch, Events
+from monitor.ingest.events import ABSENT, Batch, Events
 from monitor.ingest.factor import Factor
 from monitor.ingest.limits import BLOCK_LINES
+from monitor.replay import ordering
+from monitor.replay.shelves import Shelves, stacked
 from monitor.stats.arrays import rows_by_value
 from monitor.times import NO_TIME
 
 
 class Spool:
-    def __init__(self, folder: Path, monitoring: Monitoring) -> None:
-        self._folder, self._monitoring = folder, monitoring
-        self._files: list[Path] = []
+    def __init__(self, cleanup: ExitStack, monitoring: Monitoring) -> None:
+        self._cleanup, self._monitoring = cleanup, monitoring
+        self._blocks = self._shelves()
         self._newest, self._in_order = NO_TIME, True
-        self.rows = self._timed_rows = 0
+        self.rows = self._timed_rows = self._count = 0
 
     @property
     def timed(self) -> bool:
@@ -31,7 +34,7 @@ class Spool:
     def add(self, batch: Batch) -> None:
         if not batch.events:
             return
-        frame = pl.concat([_frame_of(events) for events in batch.events], how="diagonal")
+        frame = stacked([_frame_of(events) for events in batch.events])
         if len(batch.events) > 1:
             frame = frame.sort("line", maintain_order=True)
         time = frame["time"].to_numpy()
@@ -39,8 +42,8 @@ class Spool:
         self._newest = int(time[-1])
         self.rows += len(time)
         self._timed_rows += int((time != NO_TIME).sum())
-        self._files.append(self._folder / f"{len(self._files)}.arrow")
-        frame.drop("line").write_ipc(self._files[-1])
+        self._blocks.put(self._count, frame.drop("line"))
+        self._count += 1
 
     def batches(self) -> Iterator[Batch]:
         """Without any timestamp, a row's time is its number."""
@@ -50,21 +53,25 @@ class Spool:
             done += len(frame)
             frame = frame.with_columns(line=lines, time=frame["time"] if self.timed else lines)
             models = Factor.of(frame["model"])
+            if len(models.names) == 1:
+                yield Batch([self._events_of(models.names[0], frame)])
+                continue
             groups = sorted(rows_by_value(models.codes), key=lambda group: group[1][0])
-            parts = [
-                (models.names[code], frame if len(groups) == 1 else frame[rows])
-                for code, rows in groups
-            ]
-            if parts:
-                yield Batch([self._events_of(model, part) for model, part in parts])
+            yield Batch([self._events_of(models.names[code], frame[rows]) for code, rows in groups])
+
+    def _shelves(self) -> Shelves:
+        return Shelves(self._cleanup.enter_context(tempfile.TemporaryFile()))
 
     def _frames(self) -> Iterator[pl.DataFrame]:
+        blocks = times = self._blocks
         if not self.timed or (self._in_order and self._timed_rows == self.rows):
-            return map(pl.read_ipc, self._files)
-        table = pl.concat([pl.scan_ipc(file, glob=False) for file in self._files], how="diagonal")
+            yield from map(blocks.get, blocks.numbers())
+            return
         if self._timed_rows < self.rows:
-            table = _with_times_filled(table)
-        return iter(table.sort("time", maintain_order=True).collect_batches(chunk_size=BLOCK_LINES))
+            ordering.lend_times(blocks, self.rows, self._shelves(), lent := self._shelves())
+            ordering.fill_times(blocks, lent, times := self._shelves())
+        for part in ordering.in_time_order(blocks, times, self._shelves()):
+            yield from part.iter_slices(BLOCK_LINES)
 
     def _events_of(self, model: str, frame: pl.DataFrame) -> Events:
         settings = self._monitoring.settings_of(model or self._monitoring.unnamed_model)
@@ -87,28 +94,14 @@ class Spool:
 def _frame_of(events: Events) -> pl.DataFrame:
     is_label = (events.predicted == ABSENT).any()
     columns = {
-        "model": Factor.constant(events.model, len(events)).to_series(),
+        "model": Factor.constant(events.model, len(events)).to_enum(),
         "line": events.line,
         "time": events.time,
         "truth": events.truth.astype(np.int16),
         "predicted": events.predicted.astype(np.int16),
         "id": events.ids,
-        "label": (events.label if is_label else Factor.constant("", len(events))).to_series(),
+        "label": (events.label if is_label else Factor.constant("", len(events))).to_enum(),
     }
     columns |= {f"value {index}": column for index, column in enumerate(events.values)}
-    columns |= {f"segment {index}": each.to_series() for index, each in enumerate(events.segments)}
+    columns |= {f"segment {index}": each.to_enum() for index, each in enumerate(events.segments)}
     return pl.DataFrame(columns)
-
-
-def _with_times_filled(table: pl.LazyFrame) -> pl.LazyFrame:
-    """A half with no time takes its other half's; any other row takes that of the row before."""
-    time = pl.when(pl.col("time") != NO_TIME).then("time")
-    is_half = (pl.col("truth") == ABSENT) | (pl.col("predicted") == ABSENT)
-    predicted_at = pl.when(pl.col("truth") == ABSENT).then(time).min()
-    of_partner = pl.coalesce(
-        pl.when(pl.col("model") != ANY_MODEL).then(predicted_at.over("model", "id")),
-        predicted_at.over("id"),
-        pl.when(is_half).then(time).min().over("id"),
-    )
-    filled = pl.coalesce(time, pl.when(is_half).then(of_partner))
-    return table.with_columns(time=filled.forward_fill().backward_fill())

@@ -11,6 +11,7 @@ from monitor.config.schema import Config, Source
 from monitor.ingest.events import Batch
 from monitor.ingest.files import read_body
 from monitor.ingest.limits import LARGEST_BODY
+from monitor.ingest.servers import kserve, sagemaker
 from monitor.service import ledger
 from monitor.service.feeders import layout_of
 from monitor.service.writer import Writer
@@ -31,7 +32,7 @@ def event_routes(writer: Writer) -> list[Route]:
         check_write(request, writer.config)
         async with inbox.admitted(request) as body:
             key = _idempotency_key(request, body)
-            if key is None and is_single(body):
+            if key is None and is_single(body) and not sagemaker.is_record(body):
                 return _reply(await singles.count(body))
 
             def decode(config: Config) -> Batch:
@@ -39,7 +40,23 @@ def event_routes(writer: Writer) -> list[Route]:
 
             return _reply(await inbox.count(decode, is_quick=False, request=key))
 
-    return [Route("/api/v1/events", post_events, methods=["POST"])]
+    async def post_kserve(request: Request) -> Response:
+        check_write(request, writer.config)
+        if "ce-type" not in request.headers:
+            raise HTTPException(400, "this takes KServe's logger events, which have a `ce-type`")
+        async with inbox.admitted(request) as body:
+            if not kserve.holds_predictions(request.headers):
+                return _reply(ledger.Receipt(0, 0, []))
+
+            def decode(config: Config) -> Batch:
+                return kserve.read_response(request.headers, body, layout_of(config, _ANY_FORMAT))
+
+            return _reply(await inbox.count(decode, is_quick=False))
+
+    return [
+        Route("/api/v1/events", post_events, methods=["POST"]),
+        Route("/api/v1/kserve", post_kserve, methods=["POST"]),
+    ]
 
 
 def _idempotency_key(request: Request, body: bytes) -> ledger.Request | None:

@@ -1,0 +1,55 @@
+"""The first rows of an input with all their fields, to tell a user what was there."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from monitor.ingest.json_text import Json, parse_object
+from monitor.ingest.layout import Layout
+from monitor.ingest.lines import Transcoder
+from monitor.ingest.rejections import Rejections
+from monitor.ingest.sniffing import sniff
+
+SAMPLED_ROWS = 1000
+_MOST_FIELDS = 500
+_SHORT_LIST = 3  # the items of a longer one are not listed as fields
+
+Sample = dict[str, list[str]]  # the values under each dotted path
+
+
+def sample_of_text(start: bytes, layout: Layout) -> Sample:
+    text = Transcoder(layout.source.encoding).feed(start, final=True)
+    shape = sniff(text, layout, final=True)
+    if shape is None or shape.kind == "sagemaker":
+        return {}
+    text = shape.flattener.feed(shape.rest) if shape.flattener else shape.rest
+    lines = text.split(b"\n", SAMPLED_ROWS)[:SAMPLED_ROWS]
+    if shape.header is None:
+        return sample_of(filter(None, (parse_object(line, 0, Rejections()) for line in lines)))
+    names, rows = shape.header.names[:_MOST_FIELDS], []
+    with suppress(csv.Error):
+        texts = (line.decode(errors="replace") for line in lines)
+        for cells in csv.reader(texts, delimiter=shape.header.delimiter):
+            rows.append(dict(zip(names, cells, strict=False)))
+    return sample_of([dict.fromkeys(names), *rows])
+
+
+def sample_of(rows: Iterable[Json]) -> Sample:
+    sample: Sample = {}
+    for row in rows:
+        for path, value in _leaves(row, ""):
+            if path and (path in sample or len(sample) < _MOST_FIELDS):
+                text = "" if value is None else str(value).strip()
+                sample.setdefault(path, []).extend([text] if text else [])
+    return sample
+
+
+def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, list) and len(value) <= _SHORT_LIST:
+        value = dict(enumerate(value))
+    if not isinstance(value, dict):
+        yield path, "[…]" if isinstance(value, list) else value
+        return
+    for key, inner in value.items():
+        yield from _leaves(inner, f"{path}.{key}" if path else key)

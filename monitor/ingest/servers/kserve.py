@@ -1,0 +1,86 @@
+"""The CloudEvents of KServe's inference logger, for protocols v1 and v2."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from monitor.ingest.events import Batch
+from monitor.ingest.habits import Habits
+from monitor.ingest.json_text import Json, parse_object
+from monitor.ingest.layout import Layout
+from monitor.ingest.limits import LARGEST_RESPONSE, ROWS_IN_A_RESPONSE
+from monitor.ingest.servers.outputs import predictions_of, rows_of
+from monitor.ingest.validation import validate
+
+_RESPONSE = "org.kubeflow.serving.inference.response"
+
+
+def holds_predictions(headers: Mapping[str, str]) -> bool:
+    """The logger also sends requests, and what an explainer answers."""
+    return headers.get("ce-type") == _RESPONSE and headers.get("ce-component") != "explainer"
+
+
+def read_response(headers: Mapping[str, str], body: bytes, layout: Layout) -> Batch:
+    """A row's line is its number in the response, from 1."""
+    batch, layout = Batch(), layout.of_server
+    if len(body) > LARGEST_RESPONSE:
+        batch.rejections.add(1, "too_long", f"a response is at most {LARGEST_RESPONSE >> 20} MiB")
+        return batch
+    if (response := parse_object(body, 1, batch.rejections)) is None:
+        return batch
+    try:
+        outputs = _outputs_of(response)
+    except ValueError as error:
+        batch.rejections.add(1, "malformed", f"not a usable KServe response: {error}")
+        return batch
+    model = headers.get("ce-inferenceservicename")
+    id_, time = headers.get("ce-id"), headers.get("ce-time")
+    found = predictions_of(id_, time, outputs, layout.settings_of(model))
+    events, lines = [event | {"model": model} for event in found], list(range(1, len(found) + 1))
+    validate(rows_of(events, lines, layout, batch.rejections), layout, Habits(), batch)
+    return batch
+
+
+def _outputs_of(response: Json) -> list[Any]:
+    """A value for each row; of several tensors, an object keyed by their names."""
+    match response:
+        case {"predictions": list(rows)}:
+            pass
+        case {"outputs": [tensor]}:
+            rows = _rows_of(tensor)
+        case {"outputs": list(tensors)}:
+            columns = [_rows_of(tensor) for tensor in tensors]
+            if len({len(column) for column in columns}) > 1:
+                raise ValueError("its outputs differ in their number of rows")
+            names = [str(tensor.get("name")) for tensor in tensors]
+            rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+        case _:
+            raise ValueError("it has neither `predictions` (v1) nor `outputs` (v2)")
+    if len(rows) > ROWS_IN_A_RESPONSE:
+        raise ValueError(f"it has more than {ROWS_IN_A_RESPONSE:,} rows")
+    return rows
+
+
+def _rows_of(tensor: Any) -> list[Any]:
+    match tensor:
+        case {"shape": list(shape), "data": list(data)}:
+            values = list(_flat(data))
+        case _:
+            raise ValueError("an output has no `shape` or no `data`")
+    if str(tensor.get("datatype")).startswith("FP"):  # some servers write 1.0 as 1
+        values = [f"{value}.0" if str(value).isdecimal() else value for value in values]
+    sizes = [int(size) if re.fullmatch("[0-9]{1,9}", str(size)) else -1 for size in shape]
+    if not 0 < len(sizes) <= 8 or min(sizes) < 0 or math.prod(sizes) != len(values):
+        raise ValueError("an output's `data` does not fit its `shape`")
+    if (width := math.prod(sizes[1:])) <= 1:
+        return values
+    return [values[at : at + width] for at in range(0, len(values), width)]
+
+
+def _flat(data: list[Any]) -> Iterator[Any]:
+    for item in data:
+        if isinstance(item, list):
+            yield from _flat(item)
+        else:
+            yield item

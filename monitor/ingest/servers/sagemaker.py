@@ -1,0 +1,99 @@
+"""SageMaker's data capture and ground truth: JSON Lines whose payloads are CSV, JSON or base64."""
+
+import base64
+import csv
+import re
+from contextlib import suppress
+from typing import Any
+
+from monitor.ingest.json_text import Json, as_text, is_too_deep, parse_object
+from monitor.ingest.layout import Layout
+from monitor.ingest.limits import DEEPEST_NESTING, ROWS_IN_A_RESPONSE
+from monitor.ingest.paths import steps_of
+from monitor.ingest.rejections import Rejections
+from monitor.ingest.rows import Rows
+from monitor.ingest.servers.outputs import predictions_of, row_ids, rows_of
+
+_RECORD = re.compile(rb'\s*\{\s*"(captureData|groundTruthData|eventMetadata|eventVersion)"')
+
+
+def is_record(text: bytes) -> bool:
+    return bool(_RECORD.match(text))
+
+
+def decode_records(block: bytes, first_line: int, layout: Layout, rejections: Rejections) -> Rows:
+    needs_input = any(steps_of(name)[0] == "input" for name in layout.wanted)
+    events: list[Json] = []
+    lines: list[int] = []
+    for number, line in enumerate(block.split(b"\n"), first_line):
+        if line.strip() and (record := parse_object(line, number, rejections)) is not None:
+            try:
+                found = _events_of(record, layout, needs_input)
+            except (ValueError, csv.Error) as error:
+                rejections.add(number, "malformed", f"not a usable SageMaker record: {error}")
+            else:
+                events += found
+                lines += [number] * len(found)
+    return rows_of(events, lines, layout, rejections)
+
+
+def _events_of(record: Json, layout: Layout, needs_input: bool) -> list[Json]:
+    about = _part(record, "eventMetadata")
+    id_ = about.get("inferenceId") or about.get("eventId")
+    if "groundTruthData" in record:
+        labels = _payload(_part(record, "groundTruthData"))
+        ids = row_ids(id_, len(labels))
+        return [{"id": own, "label": label} for own, label in zip(ids, labels, strict=True)]
+    capture = _part(record, "captureData")
+    outputs = _payload(_part(capture, "endpointOutput"))
+    settings = layout.settings_of(layout.source.model)
+    events = predictions_of(id_, about.get("inferenceTime"), outputs, settings)
+    if needs_input:
+        with suppress(ValueError, csv.Error):  # the prediction counts without its input
+            inputs = _payload(_part(capture, "endpointInput"))
+            return [event | {"input": own} for event, own in zip(events, inputs, strict=True)]
+    return events
+
+
+def _part(parent: Json, key: str) -> Json:
+    if not isinstance(part := parent.get(key), dict):
+        raise ValueError(f"it has no `{key}`")
+    return part
+
+
+def _payload(part: Json) -> list[Any]:
+    """A value for each row of the request."""
+    text = part.get("data")
+    if not isinstance(text, str):
+        raise ValueError("its `data` is not text")
+    if part.get("encoding") == "BASE64":
+        try:
+            text = base64.b64decode(text, validate=True).decode()
+        except ValueError:
+            raise ValueError("its `data` is not text in base64") from None
+    if is_too_deep(text.encode(errors="replace")):
+        raise ValueError(f"its `data` is nested more than {DEEPEST_NESTING} levels deep")
+    try:
+        rows = _rows_in(as_text(text))
+    except ValueError:
+        rows = [_value_of(line) for line in text.splitlines() if line.strip()]
+    if not 0 < len(rows) <= ROWS_IN_A_RESPONSE:
+        raise ValueError(f"its `data` must hold 1 to {ROWS_IN_A_RESPONSE:,} rows")
+    return rows
+
+
+def _rows_in(document: Any) -> list[Any]:
+    match document:
+        case {"predictions": list(rows)} | {"instances": list(rows)}:
+            return rows
+        case [list() | dict(), *_]:
+            return list(document)
+    return [document]
+
+
+def _value_of(line: str) -> Any:
+    if line.startswith(("{", "[")) and not is_too_deep(line.encode(errors="replace")):
+        with suppress(ValueError):
+            return as_text(line)
+    cells = [cell.strip() for cell in next(csv.reader([line]))]
+    return cells if len(cells) > 1 else cells[0]

@@ -1,0 +1,85 @@
+"""The readers without a process around them."""
+
+import io
+from typing import NamedTuple
+
+from monitor.config.loading import config_of
+from monitor.config.schema import Source
+from monitor.ingest.events import Batch
+from monitor.ingest.files import read_body, read_whole
+from monitor.ingest.layout import Layout
+from monitor.ingest.limits import LARGEST_BODY
+from monitor.ingest.reader import Reader
+from monitor.outputs.report import report_json
+from monitor.replay.run import replay
+from monitor.times import NO_TIME, iso
+
+
+class Row(NamedTuple):
+    id: str | None
+    model: str
+    time: str | None
+    truth: int
+    predicted: int
+    values: list
+    segments: list
+
+
+class Result:
+    def __init__(self, batches):
+        found, whole = [], Batch()
+        for batch in batches:
+            whole.extend(batch)
+        for events in whole.events:
+            for at in range(len(events)):
+                row = Row(
+                    events.ids[at],
+                    events.model,
+                    None if events.time[at] == NO_TIME else iso(int(events.time[at])),
+                    int(events.truth[at]),
+                    int(events.predicted[at]),
+                    [float(each[at]) for each in events.values if each[at] == each[at]],
+                    [factor.at(at).strip() for factor in events.segments],
+                )
+                found.append((int(events.line[at]), row))
+        self.rows = [row for _, row in sorted(found, key=lambda pair: pair[0])]
+        self.rejected = dict(whole.rejections.counts)
+        self.errors = whole.rejections.examples
+
+    def column(self, name):
+        return [getattr(row, name) for row in self.rows]
+
+
+def layout(source=None, **settings):
+    config = config_of(settings)
+    return Layout(config.monitoring, config.with_defaults(Source(**source or {})), reads_time=True)
+
+
+def _encoded(data):
+    return data.encode() if isinstance(data, str) else data
+
+
+def read(data, **settings):
+    """As `report` reads a file."""
+    return Result(read_whole(io.BufferedReader(io.BytesIO(_encoded(data))), layout(**settings)))
+
+
+def read_posted(data, **settings):
+    return Result([read_body(_encoded(data), layout(**settings), LARGEST_BODY)])
+
+
+def read_in_pieces(data, size=67, **settings):
+    """As `serve` reads a pipe, or a file that is still being written."""
+    data, reader = _encoded(data), Reader(layout(**settings))
+    batches = [reader.feed(data[at : at + size]) for at in range(0, len(data), size)]
+    return Result([*batches, reader.feed(b"", final=True)])
+
+
+def report(*paths, **settings):
+    return report_json(replay([str(path) for path in paths], config_of(settings)))
+
+
+def counts(status, window="all", model="default", class_="1"):
+    """TP, FP, FN and TN."""
+    figures = status["models"][model]["windows"][window]["classes"][class_]
+    return tuple(figures[key] for key in ("tp", "fp", "fn", "tn"))
