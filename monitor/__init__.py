@@ -1,1 +1,25 @@
-"""Live precision, recall and AUC of production classifiers, for Prometheus."""
+"""Live precision, recall and AUC of production classifiers, for Prometheus.
+
+The names here are the whole Python interface; docs/python.md describes them.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from monitor.errors import MonitorError
+
+if TYPE_CHECKING:
+    from monitor.api.auc import HistogramROCAUC
+    from monitor.api.monitor import Monitor
+
+__all__ = ["HistogramROCAUC", "Monitor", "MonitorError"]
+
+# Imported at first use: river and polars take seconds, which `monitor --help` must not pay.
+_MODULE_OF = {"HistogramROCAUC": "monitor.api.auc", "Monitor": "monitor.api.monitor"}
+
+if not TYPE_CHECKING:  # so that a type checker still sees a mistyped name
+
+    def __getattr__(name):
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'monitor' has no attribute {name!r}")
+        return getattr(import_module(_MODULE_OF[name]), name)

@@ -1,0 +1,1 @@
+"""The Python interface. Users import it from `monitor` itself."""
