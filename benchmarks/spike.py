@@ -14,7 +14,7 @@ from benchmarks.spike_rivals import adwin, told_cusum, window_threshold
 from monitor.times import DAY, SECOND
 
 BASELINE, BUDGET = 0.1, 50_000
-CASES = 400 * BUDGET
+CASES = 200 * BUDGET
 HEALTHY = 2000  # cases before a rise
 RISES = {0.15: 6000, 0.2: 1500, 0.3: 600, 0.5: 300}  # and cases enough for any method to see each
 TOLD_DELAYS = {0.2: 137, 0.3: 48, 0.5: 17}
@@ -83,12 +83,12 @@ def healthy_streams(random):
     yield "20 segments", count(given(per="region"), regions=even), allowed
     yield "20 segments, 30% to 0.03% in size", count(given(per="region"), regions=uneven), allowed
     yield "Learned baseline", count(learned()), allowed
-    for rate in (0.02, 0.1, 0.4):
-        starts = sum(count(learned(), rate, CASES // 2000) for _ in range(2000))
-        yield f"Learned at {rate:.0%}, 2,000 fresh starts", starts, allowed
+    for rate in (0.02, 0.4):
+        starts = sum(count(learned(), rate, CASES // 1000) for _ in range(1000))
+        yield f"Learned at {rate:.0%}, 1,000 fresh starts", starts, allowed
     yield "Learned, 20 uneven segments", count(learned(per="region"), regions=uneven), allowed
 
-    days, monthly = 10_000, partial(given, false_alarm_every="25d")
+    days, monthly = 5000, partial(given, false_alarm_every="25d")
     moments = np.sort(random.integers(0, days * DAY, CASES))
     nightly = moments // DAY * DAY
     yield "`25d`, 2,000 a day at random times", count(monthly(), moments=moments), days // 25
@@ -112,7 +112,7 @@ def show_learning():
             f"{healthy:,}",
             *(mean_of(delays(rule, rate, 300, healthy, 10_000)) for rate in (0.2, 0.5)),
         ]
-        for healthy in (100, 500, 2000, 20_000)
+        for healthy in (100, 500, 1000, 10_000)
     ]
     table("Mean positives to the alarm, baseline learned", ["Learned from", "20%", "50%"], rows)
 
@@ -124,7 +124,9 @@ def show_incidents(length=5000, runs=300):
         for _ in range(runs):
             missed = misses(random, (HEALTHY, BASELINE), (length, rate), (5000, BASELINE))
             rig, end = Rig(monitoring).feed(missed), HEALTHY + length
-            alarms = [alarm for alarm in rig.alarms if HEALTHY < alarm.event <= end]
+            alarms = [alarm for alarm in rig.alarms if alarm.event <= end]
+            if alarms and alarms[0].event <= HEALTHY:
+                continue
             pages.append(len(alarms))
             began = (np.datetime64(alarm.evidence["began"][:-1], "us") for alarm in alarms[:1])
             onsets += [abs(each.astype(int) // SECOND - HEALTHY - 1) for each in began]

@@ -12,6 +12,7 @@ from monitor.stats.spike import RISES, Blocks, SpikeTest
 
 _SHOWN_IDS, _LONGEST_ID = 5, 100
 _SHOWN_SEGMENTS = 3
+_LEAST_SHARE = 0.25  # of the worst segment's excess; less is mostly chance
 
 Spread = dict[int, int]  # cases under `(group * fields + field) * 2 + missed`
 
@@ -95,7 +96,8 @@ class Series:
             segment = {"field": name, "segment": scope.breakdowns[name].segments[group]}
             found.append((misses - rate * cases, segment | {"misses": misses, "cases": cases}))
         found.sort(key=lambda entry: -entry[0])
-        return [segment for excess, segment in found[:_SHOWN_SEGMENTS] if excess > 0]
+        least = max(found[0][0], 0) * _LEAST_SHARE if found else 0
+        return [segment for excess, segment in found[:_SHOWN_SEGMENTS] if excess > least]
 
     def _note(self, cases: Cases) -> None:
         self.cases += len(cases.rows)

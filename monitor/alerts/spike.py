@@ -33,7 +33,7 @@ class Sensitivity(NamedTuple):
 @dataclass
 class _Saved:
     began: int | None
-    step_end: int | None
+    open_step: tuple[int, int] | None
     series: list[tuple[Key, Series]]
     credit: list[tuple[int, TimeCredit | None]]
     numbering: list[int | str]
@@ -50,7 +50,7 @@ class SpikeWatch(Watch):
         }
         self._series: dict[Key, Series] = {}
         self._began: int | None = None  # the moment of the first outcome
-        self._step_end: int | None = None  # of the open step
+        self._open_step: tuple[int, int] | None = None  # its start and end
 
     def before(self, arrival: Arrival) -> None:
         moments = arrival.outcomes.moment
@@ -64,20 +64,25 @@ class SpikeWatch(Watch):
         for start, end in pairwise([*run_starts(moments // self._step).tolist(), len(moments)]):
             moment = int(moments[start])
             self.tick(Point(moment, arrival.events_before(start)))
-            self._step_end = moment - moment % self._step + self._step
+            self._open_step = self._open_step or self._step_around(moment)
             for key, cases in self._cases(arrival, start, end):
                 self._series[key].gather(cases, self._fields)
 
     def tick(self, point: Point) -> None:
-        if self._step_end is None or self._began is None or point.time < self._step_end:
+        if self._open_step is None or self._began is None or point.time < self._open_step[1]:
             return
-        end, self._step_end = self._step_end, None
+        (start, end), self._open_step = self._open_step, None
         for key, series in sorted(self._series.items()):
-            if end - self._step < self._began:  # part of a step may hold one kind of lump only
+            if start < self._began:  # part of a step may hold one kind of lump only
                 series.step = None
             elif series.step:
-                series.close_step(end - self._step)
+                series.close_step(start)
                 self._announce(key, Point(end, point.event))
+
+    def resume(self, now: int) -> None:
+        """Labels of a step that ended unseen arrive only now, so it joins the present one."""
+        if self._open_step and now >= self._open_step[1]:
+            self._open_step = self._open_step[0], self._step_around(now)[1]
 
     def sensitivities(self, now: int) -> Iterator[Sensitivity]:
         """For each class that has a baseline to double; with `per`, for its busiest segment."""
@@ -94,6 +99,10 @@ class SpikeWatch(Watch):
             cases = mean_delay(tested, rate, min(2 * rate, 1), credit, gap and self._step / gap)
             if cases is not None:
                 yield Sensitivity(self._subject(key), rate, round(cases), cases * gap or None)
+
+    def _step_around(self, moment: int) -> tuple[int, int]:
+        start = moment - moment % self._step
+        return start, start + self._step
 
     def _cases(self, arrival: Arrival, start: int, end: int) -> Iterator[tuple[Key, Cases]]:
         """A retraction is no case: what the test has seen, it cannot take back."""
@@ -152,13 +161,13 @@ class SpikeWatch(Watch):
         series = sorted(self._series.items())
         return dict(
             msgspec.to_builtins(
-                _Saved(self._began, self._step_end, series, credit, self._numbering)
+                _Saved(self._began, self._open_step, series, credit, self._numbering)
             )
         )
 
     def _restore(self, state: State) -> None:
         saved = msgspec.convert(state, _Saved)
-        self._began, self._step_end = saved.began, saved.step_end
+        self._began, self._open_step = saved.began, saved.open_step
         self._series = {key: series for key, series in saved.series if key[0] in self._labels}
         for label, credit in saved.credit:
             budget = self._budgets.get(label)

@@ -7,7 +7,7 @@ from monitor.stats.intervals import wilson
 
 _SHORTEST_STAGE = 50
 _Z_99 = 2.3263478740408408
-_SETTLED_MISSES, _SETTLED_CASES = 50, 10_000
+_SETTLED_MISSES, _SETTLED_CASES = 100, 10_000
 
 
 @dataclass

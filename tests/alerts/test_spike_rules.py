@@ -19,7 +19,7 @@ def test_with_no_config_every_model_learns_and_then_pages():
     monitor = Watched()
     monitor.send(*positives(300, 0.1, model="a"))
     assert monitor.state == "learning"
-    monitor.send(*positives(1000, 0.1, model="a"))
+    monitor.send(*positives(1500, 0.1, model="a"))
     assert monitor.state == "ok"
     monitor.send(*positives(1000, 0.5, model="b"), *positives(200, 0.5, model="a"))
     (page,) = monitor.changes
@@ -155,6 +155,18 @@ def test_the_step_in_which_labels_began_is_neither_judged_nor_learned(rule, lump
     for _ in range(3):
         live_a_day(monitor, 50)
     assert (monitor.story, monitor.state) == ([], "ok")
+
+
+def test_a_file_held_up_by_a_restart_stays_in_its_step(tmp_path):
+    config = spike(GIVEN + ", step: 1d")
+    monitor = Watched(config, tmp_path, MIDNIGHT)
+    monitor.send(*[TP] * 450)
+    monitor = monitor.restarted(config, tmp_path, after=DAY)
+    monitor.send(*[FN] * 60)
+    live_a_day(monitor, 60)
+    assert monitor.story == []
+    live_a_day(monitor, 150)
+    assert monitor.story == ["firing"]
 
 
 def predictions(count, score):
