@@ -8,7 +8,7 @@ from monitor.config.schema import ModelSettings
 from monitor.core.outcomes import Outcomes
 from monitor.core.segments import Segments
 from monitor.core.state import State
-from monitor.core.windows import window_for
+from monitor.core.windows.collection import Windows
 from monitor.core.windows.tally import Channel, Grouped, Shape
 from monitor.core.windows.view import WindowView
 from monitor.stats.cells import Cells
@@ -24,7 +24,9 @@ class BreakdownView:
 
 
 class Breakdown:
-    def __init__(self, settings: ModelSettings, field: str | None, since: int) -> None:
+    def __init__(
+        self, settings: ModelSettings, field: str | None, watched: set[str], since: int
+    ) -> None:
         self.field, self._settings = field, settings
         self._segments = Segments(settings.max_segments, [] if field else [""])
         self.shape = Shape(
@@ -33,9 +35,7 @@ class Breakdown:
             settings.auc_bins,
             len(self._segments.numbers),
         )
-        self.windows = {
-            span.definition: window_for(span, self.shape, since) for span in settings.windows
-        }
+        self.windows = Windows(settings.windows, watched, self.shape, since)
         self._features_since = dict.fromkeys([] if field else settings.features, since)
         self._counted = self._retracted = Cells.sum([])
         self._names = list(self._segments.numbers)
@@ -71,13 +71,10 @@ class Breakdown:
             added.append(Cells.of(batch.keys, np.maximum(-batch.outcomes.weight, 0)))
             self._retracted = Cells.sum([self._retracted, added[1]])
         self._counted = Cells.sum([self._counted, *added])
-        for window in self.windows.values():
-            window.add(batch)
+        self.windows.add(batch)
 
     def view(self) -> BreakdownView:
-        windows = {
-            span.name: self.windows[span.definition].view() for span in self._settings.windows
-        }
+        windows = self.windows.views()
         return BreakdownView(self.field, self.segments, self._counted, self._retracted, windows)
 
     def save(self) -> State:
@@ -87,7 +84,7 @@ class Breakdown:
             "features_since": self._features_since,
             "counted": vars(self._counted),
             "retracted": vars(self._retracted),
-            "windows": {definition: window.save() for definition, window in self.windows.items()},
+            "windows": self.windows.save(),
         }
 
     def can_restore(self, state: State | None) -> bool:
@@ -101,11 +98,7 @@ class Breakdown:
         for feature in self._features_since.keys() & state["features_since"].keys():
             self._features_since[feature] = state["features_since"][feature]
         self._counted, self._retracted = Cells(**state["counted"]), Cells(**state["retracted"])
-        for definition in self.windows.keys() & state["windows"].keys():
-            self.windows[definition].restore(state["windows"][definition])
-        return [
-            span.name for span in self._settings.windows if span.definition not in state["windows"]
-        ]
+        return self.windows.restore(state["windows"])
 
 
 def _channels(settings: ModelSettings, with_features: bool) -> list[Channel]:

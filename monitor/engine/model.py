@@ -24,12 +24,13 @@ class Model:
         self.name, self.settings = name, monitoring.settings_of(name)
         self.events = 0
         self._last_label: int | None = None
+        rules = monitoring.rules_of(name)
         self._breakdowns = {
-            field: Breakdown(self.settings, field, since)
+            field: Breakdown(self.settings, field, _watched_windows(rules, field), since)
             for field in (None, *self.settings.segments)
         }
         scope = Scope(name, self.settings, self._breakdowns, changes, timed)
-        self.watches = [_watch_for(rule, scope) for rule in monitoring.rules_of(name)]
+        self.watches = [_watch_for(rule, scope) for rule in rules]
 
     def add(self, outcomes: Outcomes) -> None:
         events = self.events + np.cumsum(outcomes.weight, dtype=np.int64)
@@ -51,8 +52,7 @@ class Model:
 
     def advance(self, now: int) -> None:
         for breakdown in self._breakdowns.values():
-            for window in breakdown.windows.values():
-                window.advance(now)
+            breakdown.windows.advance(now)
 
     def tick(self, now: int) -> None:
         self.advance(now)
@@ -94,6 +94,10 @@ class Model:
             if watch.rule.name in state["rules"] and watch.rule.per in restored:
                 watch.restore(state["rules"][watch.rule.name])
         return empty
+
+
+def _watched_windows(rules: list[Rule], field: str | None) -> set[str]:
+    return {rule.window.definition for rule in rules if rule.window and rule.per == field}
 
 
 def _watch_for(rule: Rule, scope: Scope) -> Watch:

@@ -1,7 +1,7 @@
 """The summary of some outcomes, from which all metrics follow. Summaries add up."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -101,6 +101,18 @@ class Grouped:
     outcomes: Outcomes
     groups: Ints
     shape: Shape
+
+    @classmethod
+    def joined(cls, parts: Sequence["Grouped"]) -> "Grouped":
+        if len(parts) == 1:
+            return parts[0]
+        outcomes = Outcomes.joined([part.outcomes for part in parts])
+        return cls(outcomes, np.concatenate([part.groups for part in parts]), parts[0].shape)
+
+    def without_text(self) -> "Grouped":
+        """Ids and segment names can keep the whole block that they were read from in memory."""
+        ids = self.outcomes.ids.clear(len(self))
+        return replace(self, outcomes=replace(self.outcomes, segments=[], ids=ids))
 
     def __len__(self) -> int:
         return len(self.groups)
