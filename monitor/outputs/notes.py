@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from monitor.engine.snapshot import ModelView
+from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.outputs.status import Json
 from monitor.text import counted, listed, quoted
 
 _LARGE_AUC_ERROR = 0.005
+_FEW_CASES = 30
 
 
 def notes_on_figures(figures: Json) -> Iterator[str]:
@@ -30,6 +31,16 @@ def notes_on_figures(figures: Json) -> Iterator[str]:
         yield f"There are no negatives: every label is {quoted(commonest)}, so AUC is undefined."
     for name, each in classes.items():
         yield from _notes_on_auc(f"The AUC of class {quoted(name)}", each)
+    if few := [name for name, each in classes.items() if _has_few_cases(each)]:
+        yield (
+            f"With fewer than {_FEW_CASES} positives or negatives, the AUC of class {listed(few)} "
+            "is less certain than its interval says."
+        )
+
+
+def _has_few_cases(figures: Json) -> bool:
+    rarer = min(figures["tp"] + figures["fn"], figures["fp"] + figures["tn"])
+    return bool(figures["intervals"]["roc_auc"]) and rarer < _FEW_CASES
 
 
 def _notes_on_auc(subject: str, figures: Json) -> Iterator[str]:
@@ -43,7 +54,7 @@ def _notes_on_auc(subject: str, figures: Json) -> Iterator[str]:
         yield f"{subject} is below 0.5: the scores rank in reverse. Are they another class's?"
 
 
-def notes_on_labels(model: ModelView) -> Iterator[str]:
+def notes_on_labels(model: ModelView, snapshot: Snapshot) -> Iterator[str]:
     """Of a replay, in which a label that has not come never will."""
     feed = model.feed
     if feed.never_labeled:
@@ -53,5 +64,6 @@ def notes_on_labels(model: ModelView) -> Iterator[str]:
             f"{feed.never_labeled:,} of {counted(total, 'prediction')} never got a label, "
             f"and {'was' if feed.never_labeled == 1 else 'were'} {fate or 'left out'}."
         )
-    if unmatched := feed.count("pending", "label") + feed.count("expired", "label"):
-        yield f"{counted(unmatched, 'label')} matched no prediction."
+    for labels, which in ((feed, ""), (snapshot.unnamed_labels, " without a model")):
+        if unmatched := labels.count("pending", "label") + labels.count("expired", "label"):
+            yield f"{counted(unmatched, 'label')}{which} matched no prediction."

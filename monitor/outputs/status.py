@@ -118,7 +118,7 @@ def feed_of(model: ModelView, snapshot: Snapshot) -> Json:
 
 
 def _model(model: ModelView, snapshot: Snapshot) -> Json:
-    windows = {}
+    windows: Json = {}
     for name, window in model.overall.windows.items():
         segments = {
             field: {

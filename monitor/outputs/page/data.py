@@ -24,6 +24,8 @@ from monitor.outputs.wording import direction_of
 
 _RANKED_BY = ("recall", "precision", "specificity")
 
+_Key = tuple[str | None, ...]  # the kind of part, then what it depends on
+
 
 def live_data(snapshot: Snapshot, query: Mapping[str, str]) -> Json:
     """Without parts if the query names nothing that exists: the page then chooses again."""
@@ -37,7 +39,9 @@ def live_data(snapshot: Snapshot, query: Mapping[str, str]) -> Json:
 
 def saved_data(report: Report) -> Json:
     snapshot = report.snapshot
-    on_labels = {name: list(notes_on_labels(model)) for name, model in snapshot.models.items()}
+    on_labels = {
+        name: list(notes_on_labels(model, snapshot)) for name, model in snapshot.models.items()
+    }
     backtest = {
         "notes": report.notes,
         "notes_on_labels": list(on_labels.items()),
@@ -55,15 +59,16 @@ def _everything(snapshot: Snapshot) -> Iterator[Selection]:
             yield from (whole._replace(field=field, group=group) for group in groups)
 
 
-def _parts(selections: Iterable[Selection], whole_file: bool) -> list[tuple[object, Json]]:
-    parts: dict[tuple[str | None, ...], Json] = {}
+def _parts(selections: Iterable[Selection], whole_file: bool) -> list[tuple[_Key, Json]]:
+    parts: dict[_Key, Json] = {}
+    key: _Key
     for each in selections:
         window, segment = (each.model.name, each.window), (each.field, each.segment)
+        context = "all" if whole_file else context_of(each)
         if (key := ("board", *window, each.class_name)) not in parts:
-            parts[key] = _board(each)
+            parts[key] = _board(each, context)
         if (key := ("figures", *window, *segment)) not in parts:
             parts[key] = _figures(each)
-        context = "all" if whole_file else context_of(each)
         if (key := ("trend", each.model.name, context, each.class_name, *segment)) not in parts:
             parts[key] = trend_of(each, context)
         bins = each.histogram
@@ -75,19 +80,42 @@ def _parts(selections: Iterable[Selection], whole_file: bool) -> list[tuple[obje
     return list(parts.items())
 
 
-def _board(selection: Selection) -> Json:
+def _board(selection: Selection, context: str) -> Json:
     """What belongs to a class of the whole model: its segments and its features."""
     model, label = selection.model, selection.label
     segments = segments_of(model, selection.window)
     counts = [each.confusion.against_rest(label).counts for each in segments]
-    features = features_of(model.overall.windows[selection.window], label, model.settings)
     return {
         "segments": [
             (each.field, each.name, *own) for each, own in zip(segments, counts, strict=True)
         ],
         "worst": {by: worst_first([share_of(by, own) for own in counts]) for by in _RANKED_BY},
-        "features": [each | {"direction": direction_of(each)} for each in features],
+        "features": _features(selection, context),
     }
+
+
+def _features(selection: Selection, context: str) -> list[Json]:
+    """Best first, but for those that have lost their signal: they may be the cause."""
+    model = selection.model
+    now, longer = (
+        features_of(model.overall.windows[window], selection.label, model.settings)
+        for window in (selection.window, context)
+    )
+    before = {each["feature"]: each for each in longer}
+    for each in now:
+        usual = before[each["feature"]]
+        each["direction"] = direction_of(each)
+        each["lost"] = usual["roc_auc"] if _has_faded(each, usual) else None
+    return sorted(now, key=lambda each: each["lost"] is None)
+
+
+def _has_faded(now: Json, usual: Json) -> bool:
+    """It plausibly keeps no more than half of its distance from 0.5."""
+    interval, usual_interval = now["intervals"]["roc_auc"], usual["intervals"]["roc_auc"]
+    if not (interval and usual_interval):
+        return False
+    least_before = max(usual_interval[0] - 0.5, 0.5 - usual_interval[1])
+    return bool(max(abs(bound - 0.5) for bound in interval) < least_before / 2)
 
 
 def _figures(selection: Selection) -> Json:

@@ -6,7 +6,7 @@ from typing import TextIO
 from rich.console import Console, RenderableType
 from rich.rule import Rule
 
-from monitor.engine.snapshot import ModelView
+from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.outputs.notes import notes_on_figures, notes_on_labels
 from monitor.outputs.report import Report
 from monitor.outputs.status import advice_of, features_of, group_of
@@ -20,22 +20,23 @@ _WIDEST = 100
 def print_report(report: Report, file: TextIO) -> None:
     console = Console(file=file, markup=False, emoji=False, highlight=False)
     console.width = min(console.width, _WIDEST) if console.is_terminal else _WIDEST
-    models = report.snapshot.models.values()
-    parts = [*(part for model in models for part in _model(model)), *backtest.parts(report)]
+    snapshot = report.snapshot
+    parts = [part for model in snapshot.models.values() for part in _model(model, snapshot)]
+    parts = parts or [note("The input has labels, but no prediction to join them to.")]
     with console.capture() as capture:
-        for part in parts:
+        for part in (*parts, *backtest.parts(report)):
             console.print(part, "")
     text = "\n".join(line.rstrip() for line in capture.get().rstrip().splitlines()) + "\n"
     file.write(text.encode(console.encoding, "replace").decode(console.encoding))
 
 
-def _model(model: ModelView) -> Iterator[RenderableType]:
+def _model(model: ModelView, snapshot: Snapshot) -> Iterator[RenderableType]:
     settings, windows = model.settings, model.overall.windows
     groups = {name: group_of(window, 0, settings) for name, window in windows.items()}
     whole = groups["all"]
     title = f"Model {model.name}: {counted(whole['events'], 'labeled event')}"
     yield Rule(plain(title, "bold"), align="left", style="dim")
-    yield from map(note, (*notes_on_figures(whole), *notes_on_labels(model)))
+    yield from map(note, (*notes_on_figures(whole), *notes_on_labels(model, snapshot)))
     if not whole["events"]:
         return
     yield figures.confusion_matrix(whole)

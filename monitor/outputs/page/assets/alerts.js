@@ -22,7 +22,7 @@ function firingCard(data, alert) {
   const since = data.backtest ? `still firing at the end, since ${when(data, alert.start)}` : `fired ${ago(data, alert.start)}`;
   return el(alert.severity === "critical" ? "div.alert.critical" : "div.alert",
     el("div.title", el("span.badge", alert.severity), el("h2", alert.name), subjectLink(alert), el("span.muted", since)),
-    el("p", alert.summary),
+    el("p", el("span.muted", "When it fired: "), alert.summary),
     alert.annotations.map(annotation));
 }
 
@@ -53,10 +53,11 @@ function showAlerts(view) {
 
 function showIncidents({ data, model, wanted }) {
   const [shown, more] = abridged("incidents", data.incidents.toReversed(), 5, wanted);
-  const rows = shown.map((each) => [
-    [each.name, el("small", each.severity)], subjectLink(each), when(data, each.start),
-    each.end == null ? el("b.bad", "still firing") : when(data, each.end), each.summary,
-  ]);
+  const rows = shown.map((each) =>
+    el("div.past",
+      el("div.title", el("b", each.name), el("small", each.severity), subjectLink(each),
+        el("span.span", when(data, each.start), each.end == null ? [", ", el("b.bad", "still firing")] : ` to ${when(data, each.end)}`)),
+      el("p.muted", each.summary)));
   const rules = (data.backtest?.spike_rules ?? []).filter((rule) => rule.model === model?.name).map((rule) => [
     rule.name, subjectOf(rule), percent(rule.baseline), count(rule.cases_to_see_doubling),
     rule.seconds_to_see_doubling ? duration(rule.seconds_to_see_doubling) : UNDEFINED,
@@ -65,7 +66,7 @@ function showIncidents({ data, model, wanted }) {
   show("incidents",
     rows.length > 0 && [
       heading("Incidents", isCut ? `the newest ${data.incidents.length}` : "newest first"),
-      list("Incidents", ["Rule", "About<", "Start", "End", "Evidence when it fired<"], rows), more],
+      rows, more],
     rules.length > 0 && [
       heading("What a spike rule needs", "on average, to see the rate double"),
       list("Spike rules", ["Rule", "About<", "Baseline", "Labeled cases", "Time at this traffic"], rules)]);

@@ -56,10 +56,9 @@ function drawDistribution(scores, axis) {
   const traces = ["negative", "positive"].map((kind) => ({
     type: "bar", x, y: scores.bars(scores.bins[`${kind}s`], axis), marker: { color: colour(kind, 0.6) }, hoverinfo: "skip",
   }));
-  const steps = byId("distribution").clientWidth < 500 ? 2 : 5;
-  const ticks = new Set(Array.from({ length: steps + 1 }, (_, step) => scoreNear(axis, step / steps, 0.03)));
+  const ticks = ticksOf(axis, byId("distribution").clientWidth < 500 ? 2 : 5);
   draw("distribution", traces, {
-    x: { title: "Score", range: [0, 1], tickvals: [...ticks].map(axis.place), ticktext: [...ticks].map(scoreText), tickangle: 0, showgrid: false },
+    x: { title: "Score", range: [0, 1], tickvals: ticks.map(axis.place), ticktext: ticks.map(scoreText), tickangle: 0, showgrid: false },
     y: { title: "Share of its class", tickformat: ".0%", rangemode: "tozero" },
     barmode: "overlay", bargap: 0.08,
   });

@@ -14,16 +14,17 @@ class Explorer {
       this.try(scoreNear(this.axis, place, 1 / width));
     };
     track.onpointerdown = (event) => {
-      if (event.button) return;
+      const mayScroll = event.pointerType === "touch" && event.target === track;
+      if (event.button || mayScroll) return;
       event.preventDefault();
       track.setPointerCapture(event.pointerId);
       byId("handle").focus({ focusVisible: false, preventScroll: true });
       this.isDragging = true;
-      if (event.pointerType !== "touch") drag(event); // a touch may be the start of a scroll
+      drag(event);
     };
     track.onpointermove = (event) => this.isDragging && drag(event);
-    track.onpointerup = drag;
-    track.onlostpointercapture = () => {
+    track.onpointerup = track.onpointercancel = () => {
+      if (!this.isDragging) return;
       this.isDragging = false;
       choose({ threshold: this.tried });
     };
@@ -93,7 +94,7 @@ class Explorer {
     if (document.activeElement !== field) field.value = at;
     byId("reset").disabled = this.tried == null;
     const counts = this.tried == null ? null : scores.countsAt(this.tried);
-    showTrial(this.view, this.tried, counts, threshold);
+    showTrial(this.view, this.tried, counts, this.isDragging ? this.tried : threshold);
     showAdvice(this.view, this.tried);
     return counts;
   }
@@ -105,7 +106,7 @@ const isComparable = ({ scores, figures }) => scores.positives + scores.negative
 function change(view, counts, kind) {
   const difference = counts[kind] - view.own[kind];
   const isBetter = difference > 0 === kind.startsWith("t");
-  return isComparable(view) && difference !== 0 && el(isBetter ? "small.good" : "small.bad", signed(difference));
+  return el(`small.change.${isBetter ? "good" : "bad"}`, isComparable(view) && difference !== 0 && signed(difference));
 }
 
 const costOf = ({ costs }, { fn, fp }) => count(fn * costs.false_negative + fp * costs.false_positive);
@@ -120,7 +121,7 @@ function showTrial(view, threshold, counts, asked) {
   show("trial",
     counts ? heading(`At a threshold of ${scoreText(threshold)}`, "the model is not changed") : heading("As predicted"),
     binaryMatrix(view, rates, difference), list("Rates", null, rows),
-    threshold !== asked && !explorer.isDragging && el("small", `The nearest threshold below ${scoreText(asked)} whose counts are exact.`),
+    threshold !== asked && el("small", `The nearest threshold below ${scoreText(asked)} whose counts are exact.`),
     !isComparable(view) && el("small", `Only ${count(view.scores.positives + view.scores.negatives)} of the events have a score.`));
 }
 

@@ -78,7 +78,8 @@ function render() {
   if (!view.isWhole) return false;
   const hasEvents = view.figures?.events > 0;
   const [hasScores, hasTrend] = [hasEvents && view.scores.size > 0, view.trend?.time.length > 0];
-  if (hasEvents) state.defaults = view.selection; // new events must not move the reader elsewhere
+  // New events must not move the reader to another model or window.
+  if (hasEvents) state.defaults = { ...view.selection, field: null, segment: null };
   const visible = {
     "#content": true, "#empty": !hasEvents, ".needs-events, #features": hasEvents, "#trend-card": hasTrend,
     "#no-scores": hasEvents && !hasScores, ".needs-scores": hasScores, "#curves": hasScores && view.hasCurves, "#segments": view.board,
@@ -116,8 +117,8 @@ function showFreshness(problem) {
 }
 
 function askForToken() {
-  const hint = sessionStorage.token ? "That token was refused." : "It is `auth.token` in the config, and is kept in this tab only.";
-  show("login-hint", hint.replaceAll("`", ""));
+  const hint = sessionStorage.token ? "That token was refused." : "It is auth.token in the config, and is kept in this tab only.";
+  show("login-hint", hint);
   show("freshness", "Locked");
   byId("freshness").className = "";
   sessionStorage.removeItem("token");
@@ -168,7 +169,9 @@ function listen() {
   };
   document.onclick = ({ target }) => {
     const { choose: change, reveal } = target.closest("button")?.dataset ?? {};
+    const before = JSON.stringify(state.selection);
     if (change) choose(JSON.parse(change));
+    if (JSON.stringify(state.selection) !== before) scrollTo({ top: 0 }); // where the news is
     if (reveal) byId(reveal).scrollIntoView();
   };
   byId("theme").onclick = () => {

@@ -76,10 +76,11 @@ function showClasses({ figures, model, className }) {
     list("Classification report", ["Class", "Precision<", "Recall<", "F1<", "ROC AUC", "Support"], rows));
 }
 
-function showFeatures({ board, wanted, selection }) {
+function showFeatures({ board, wanted, selection, trendWindow }) {
   const [shown, more] = abridged("features", board.features, 6, wanted);
   const rows = shown.map((each) => [
-    [each.feature, el("small", each.direction)],
+    [each.feature, each.lost == null ? el("small", each.direction)
+      : el("small.bad", `lost its signal: ${decimal(each.lost)} over ${windowName(trendWindow).toLowerCase()}`)],
     each.roc_auc != null && gauge(Math.min(each.roc_auc, 0.5), Math.max(each.roc_auc, 0.5), 0.5),
     estimate(each, "roc_auc", decimal),
   ]);

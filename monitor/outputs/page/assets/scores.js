@@ -72,9 +72,11 @@ class Scores {
     const same = (score) => score;
     const axes = { linear: isShare ? stretched(same, same, 0, 1) : stretched(same, same, lowest, highest) };
     const [least, most] = [this.bins.low.find((s) => s > 0), this.bins.high.findLast((s) => s < 1)];
-    if (isShare && least < most) {
+    if (isShare && Math.max(least, 1e-15) < most) {
       const logit = (score) => Math.log(score) - Math.log1p(-score);
       axes.logit = stretched(logit, (odds) => 1 / (1 + Math.exp(-odds)), Math.max(least, 1e-15), most);
+      const powers = Array.from({ length: 15 }, (_, at) => Number(`1e-${at + 1}`));
+      axes.logit.round = [0.5, ...powers, ...powers.map((power, at) => Number((1 - power).toFixed(at + 1)))];
     }
     if (this.size > 1) axes.rank = this.rankAxis();
     return axes;
@@ -133,5 +135,16 @@ function stretched(forward, back, lowest, highest) {
 const scoreNear = (axis, place, reach) =>
   plainest(axis.score(place), (score) =>
     score >= axis.score(Math.max(place - reach, 0)) && score <= axis.score(Math.min(place + reach, 1)));
+
+/** Round scores to mark on an axis, about `wanted` of them and never crowded. */
+function ticksOf(axis, wanted) {
+  const round = (axis.round ?? []).filter((score) => score > axis.score(0) && score < axis.score(1));
+  const even = Array.from({ length: wanted + 1 }, (_, step) => scoreNear(axis, step / wanted, 0.03));
+  const ticks = [];
+  for (const score of round.length > 2 ? round : even) {
+    if (ticks.every((other) => Math.abs(axis.place(other) - axis.place(score)) > 0.55 / wanted)) ticks.push(score);
+  }
+  return ticks;
+}
 
 const scoreText = (score) => (score && Math.abs(score) < 1e-4 ? score.toExponential() : String(score));

@@ -1,0 +1,37 @@
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.outside import program
+
+QUIET = [
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    *("--disable-quic", "--no-first-run"),
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For one module at a time: Playwright's event loop would be in the way of other tests."""
+    path = program("chromium", "chromium-browser", "google-chrome")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture(scope="module")
+def shared_page(browser):
+    page = browser.new_page(viewport={"width": 1280, "height": 900})
+    page.set_default_timeout(60_000)
+    page.complaints, page.requests = [], []
+    page.on("console", lambda said: said.type == "error" and page.complaints.append(said.text))
+    page.on("pageerror", lambda error: page.complaints.append(error.stack))
+    page.on("request", lambda request: page.requests.append(request.url))
+    return page
+
+
+@pytest.fixture
+def page(shared_page):
+    """Any error in its console fails the test."""
+    shared_page.complaints.clear()
+    yield shared_page
+    assert shared_page.complaints == []

@@ -1,0 +1,42 @@
+"""The demo's own traffic and rules, on a clock that the test moves."""
+
+import json
+
+import pytest
+from rich.text import Text
+
+from monitor import demo
+from monitor.outputs.page.data import live_data
+from tests.support.stepped import Stepped
+
+
+def test_within_a_minute_an_input_breaks_alerts_fire_and_all_recovers():
+    config = demo.demo_config().monitoring.model_dump(
+        mode="json", by_alias=True, exclude_unset=True
+    )
+    monitor, traffic = Stepped(json.dumps(config)), demo.Traffic()
+    lines, features = {}, {}
+    for second in range(60):
+        turns = [traffic.turn(demo.BREAKS_AT <= second < demo.MENDED_AT) for _ in range(4)]
+        monitor.send(*map(json.loads, b"".join(turns).splitlines()))
+        monitor.wait(1)
+        if second in (14, 38, 59):
+            lines[second] = Text.from_markup(demo.progress_line(second, monitor.status())).plain
+            query = {"model": "phishing", "window": "15s", "class": "phishing"}
+            parts = dict(live_data(monitor.ledger.engine.snapshot(), query)["parts"])
+            features[second] = parts["board", "phishing", "15s", "phishing"]["features"][0]
+        if second == demo.BREAKS_AT - 1:
+            rules = monitor.status()["models"]["phishing"]["rules"]
+            assert {rule["state"] for rule in rules} == {"ok"}, "no longer learning"
+    assert [(alert["name"], alert["state"]) for alert in monitor.status()["alerts"]] == [
+        ("FalseNegativeSpike", "firing"),
+        ("RecallLow", "firing"),
+        ("FalseNegativeSpike", "resolved"),
+        ("RecallLow", "resolved"),
+    ]
+    assert {each["feature"] for each in features.values()} == {demo.BROKEN_INPUT}
+    aucs = [each["roc_auc"] for each in features.values()]
+    assert aucs == pytest.approx([0.13, 0.5, 0.13], abs=0.03)
+    assert [each["lost"] is not None for each in features.values()] == [False, True, False]
+    assert "input's AUC 0.50  FalseNegativeSpike, RecallLow" in lines[38]
+    assert "no alert" in lines[14] and "no alert" in lines[59]
