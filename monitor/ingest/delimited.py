@@ -14,7 +14,7 @@ import polars as pl
 from monitor.ingest.limits import LINES_IN_A_CSV_ROW, LONGEST_LINE, MOST_COLUMNS
 from monitor.ingest.rejections import Rejections
 from monitor.ingest.rows import Rows
-from monitor.stats.arrays import Bools
+from monitor.stats.arrays import Bools, Ints
 from monitor.text import counted, fold, quoted
 
 DELIMITERS = ",;\t|"
@@ -58,6 +58,7 @@ def find_header(lines: list[str], wanted: list[str], delimiters: str) -> tuple[i
 
 def decode_table(
     block: bytes,
+    ends: Ints,
     first_line: int,
     header: Header,
     wanted: list[str],
@@ -65,13 +66,16 @@ def decode_table(
     final: bool,
 ) -> tuple[Rows, bytes]:
     """The rows, and the lines at the end that may be the start of a row still to come."""
-    text = pl.read_lines(block).to_series()
-    width = len(header.names)
-    usable, plain = _classify(text, header, width, has_quotes=b'"' in block)
-    unfinished = b""
-    if (usable & ~plain).any():
-        text, unfinished = _mend(text, usable, plain, header, first_line, rejections, final)
-    lines = np.flatnonzero(usable) + first_line
+    width, unfinished = len(header.names), b""
+    lines = np.arange(first_line, first_line + len(ends))
+    if not _is_regular(block, ends, header, width):
+        text = pl.read_lines(block).to_series()
+        usable, plain = _classify(text, header, width, has_quotes=b'"' in block)
+        if (usable & ~plain).any():
+            text, unfinished = _mend(text, usable, plain, header, first_line, rejections, final)
+        lines = np.flatnonzero(usable) + first_line
+        if not (usable.all() and plain.all()):
+            block = text.filter(usable).str.join("\n").item().encode() + b"\n"
     indexes = header.indexes_of(wanted)
     twice = [name for name, found in indexes.items() if len(found) > 1]
     if twice or width > MOST_COLUMNS:
@@ -82,8 +86,6 @@ def decode_table(
         return Rows(lines[:0], {}), unfinished
     if not len(lines) or not indexes:
         return Rows(lines, {}), unfinished
-    if not (usable.all() and plain.all()):
-        block = text.filter(usable).str.join("\n").item().encode() + b"\n"
     frame = (
         pl.scan_csv(
             block,
@@ -95,6 +97,24 @@ def decode_table(
         .collect()
     )
     return Rows(lines, {name: frame[str(found[0])] for name, found in indexes.items()}), unfinished
+
+
+def _is_regular(block: bytes, ends: Ints, header: Header, width: int) -> bool:
+    """A quick proof that every line is a row with the right number of fields."""
+    if b'"' in block or header.text.encode() + b"\n" in block:
+        return False
+    codes, mark = np.frombuffer(block, np.uint8), ord(header.delimiter)
+    starts = np.concatenate([[0], ends[:-1]])
+    first = codes[starts]
+    if ((first <= ord(" ")) | (first > ord("~")) | (first == mark)).any():  # it may be empty
+        return False
+    is_mark = codes == mark
+    if np.count_nonzero(is_mark) != len(ends) * (width - 1) or width > 256:
+        return False
+    # Sums of bytes wrap round at 256, but then the total above would be too large.
+    return bool(
+        (np.add.reduceat(is_mark.view(np.uint8), starts, dtype=np.uint8) == width - 1).all()
+    )
 
 
 def _classify(text: pl.Series, header: Header, width: int, has_quotes: bool) -> tuple[Bools, Bools]:

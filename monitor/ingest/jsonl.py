@@ -5,6 +5,7 @@ that it refuses are gone through line by line.
 """
 
 import re
+from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
@@ -36,18 +37,23 @@ def decode_objects(
     wanted: list[str],
     rejections: Rejections,
     ends: Ints | None = None,
+    numeric: Collection[str] = (),
 ) -> Rows:
-    """`block` is whole lines; `ends` are their ends, if already known."""
+    """`block` is whole lines; `ends` are their ends, if already known.
+
+    The `numeric` fields come as floats if all their values are, which saves writing them as text.
+    """
     ends = line_ends(block) if ends is None else ends
     sample = block[:SAMPLED_BYTES] + block[max(SAMPLED_BYTES, len(block) - 2000) :]
     keys = [key.decode(errors="replace") for key in dict.fromkeys(_KEY.findall(sample))]
     spellings, refused = _spellings(keys, wanted), Rejections()
-    rows = _decode(block, first_line, ends, spellings, refused)
+    floats = [name for name in numeric if name in keys and _holds_numbers(sample, name)]
+    rows = _decode(block, first_line, ends, spellings, floats, refused)
     if len(block) > len(sample) and any(column.has_nulls() for column in rows.columns.values()):
         # The rows are not all alike, so some may spell a key as none in the sample did.
         more = _spellings(keys + _keys_like(block, wanted), wanted)
         if more != spellings:
-            rows = _decode(block, first_line, ends, more, refused := Rejections())
+            rows = _decode(block, first_line, ends, more, floats, refused := Rejections())
     rejections.extend(refused)
     return rows
 
@@ -61,6 +67,10 @@ def _spellings(keys: list[str], wanted: list[str]) -> Spellings:
     return {name: own[:_MOST_SPELLINGS] for name, own in spellings.items()}
 
 
+def _holds_numbers(sample: bytes, key: str) -> bool:
+    return not re.search(rb'"%b"\s*:\s*["\[{tf]' % re.escape(key.encode()), sample)
+
+
 def _keys_like(block: bytes, wanted: list[str]) -> list[str]:
     quoted_names = [f'"{name}"' for name in wanted]
     text = pl.Series([block.decode(errors="replace")])
@@ -69,10 +79,15 @@ def _keys_like(block: bytes, wanted: list[str]) -> list[str]:
 
 
 def _decode(
-    block: bytes, first_line: int, ends: Ints, spellings: Spellings, rejections: Rejections
+    block: bytes,
+    first_line: int,
+    ends: Ints,
+    spellings: Spellings,
+    floats: list[str],
+    rejections: Rejections,
 ) -> Rows:
     lines = np.arange(first_line, first_line + len(ends))
-    frame = _quickly(block, ends, spellings)
+    frame = _quickly(block, ends, spellings, floats)
     if frame is None:
         cuts = [*range(0, len(ends), _LINES_IN_A_PIECE), len(ends)]
         starts = np.concatenate([[0], ends])
@@ -87,12 +102,14 @@ def _decode(
     return Rows(lines, {name: column for name, column in columns.items() if column is not None})
 
 
-def _quickly(block: bytes, ends: Ints, spellings: Spellings) -> pl.DataFrame | None:
+def _quickly(
+    block: bytes, ends: Ints, spellings: Spellings, floats: Collection[str] = ()
+) -> pl.DataFrame | None:
     """None if polars refuses the block, or would misread it."""
     if _may_be_too_deep(block, ends):
         return None
     try:
-        frame = _frame(block, spellings)
+        frame = _frame(block, spellings, floats)
     except (pl.exceptions.PolarsError, UnicodeDecodeError):
         return None
     if frame.height != len(ends):  # it skips blank lines, which would shift the line numbers
@@ -103,8 +120,12 @@ def _quickly(block: bytes, ends: Ints, spellings: Spellings) -> pl.DataFrame | N
     return None if reached and _LONE_SURROGATE.search(block) else frame
 
 
-def _frame(block: bytes, spellings: Spellings) -> pl.DataFrame:
-    schema = {key: pl.String for keys in spellings.values() for key in keys}
+def _frame(block: bytes, spellings: Spellings, floats: Collection[str] = ()) -> pl.DataFrame:
+    schema = {
+        key: pl.Float64 if key in floats else pl.String
+        for keys in spellings.values()
+        for key in keys
+    }
     frame = pl.read_ndjson(block, schema=schema) if block else pl.DataFrame(schema=schema)
     paths = {
         _PATH + name: reach(pl.col("line"), steps)

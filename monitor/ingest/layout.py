@@ -63,6 +63,14 @@ class Layout:
         return list(dict.fromkeys(names))
 
     @cached_property
+    def numeric(self) -> list[str]:
+        """The wanted fields that are never needed as text."""
+        roles = [role for role in USUAL_NAMES if role != "score"]
+        texts = {name for role in roles for name in self.names_in_any_model(role)}
+        texts.update(*(settings.segments for settings in self.all_settings))
+        return [name for name in self.wanted if name not in texts]
+
+    @cached_property
     def wanted(self) -> list[str]:
         names = [name for role in USUAL_NAMES for name in self.names_in_any_model(role)]
         for settings in self.all_settings:

@@ -62,13 +62,15 @@ class Reader:
         progress, layout, unfinished = self.progress, self.layout, b""
         if progress.header:
             rows, unfinished = decode_table(
-                block, progress.line, progress.header, layout.wanted, batch.rejections, final
+                block, ends, progress.line, progress.header, layout.wanted, batch.rejections, final
             )
         elif progress.kind == "sagemaker":
             layout = layout.of_server
             rows = decode_records(block, progress.line, layout, batch.rejections)
         else:
-            rows = decode_objects(block, progress.line, layout.wanted, batch.rejections, ends)
+            rows = decode_objects(
+                block, progress.line, layout.wanted, batch.rejections, ends, layout.numeric
+            )
         progress.line += len(ends) - unfinished.count(b"\n")
         validate(rows, layout, progress.habits, batch)
         return unfinished

@@ -1,5 +1,6 @@
 """Times as people write them. One with no zone is UTC."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from monitor.times import MINUTE, NO_TIME, SECOND
 
 _EARLIEST, _LATEST = -62_135_596_800 * SECOND, 253_402_300_799 * SECOND  # years 1 to 9999
 _YEAR_1000 = -30_610_224_000 * SECOND
-_USUAL_FORMATS = ("%Y-%m-%dT%H:%M:%S%.fZ", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%:z")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d")
 _SPREADSHEET_DAYS = range(32_874, 54_789)  # 1990 to 2049, as Excel numbers them
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _SPELLED = (
@@ -38,15 +39,8 @@ def read_times(column: pl.Series, date_order: str | None, habits: Habits) -> Tim
         values = _filled(column.cast(pl.Datetime("us", "UTC")))
         return Times(values, ambiguous, ambiguous)
     column = column.cast(pl.String)
-    values = np.full(len(column), NO_TIME)
-    left = np.arange(len(column))
-    for form in _USUAL_FORMATS:
-        if len(left):
-            text = column if len(left) == len(column) else column[left]
-            values[left] = _filled(
-                text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-            )
-            left = left[values[left] < _YEAR_1000]  # `05-01-30` is not the year 5
+    values = _iso(column)
+    left = np.flatnonzero(values < _YEAR_1000)  # `05-01-30` is not the year 5
     bad = np.zeros(len(column), bool)
     if len(left):
         text = column[left].str.strip_chars().str.to_lowercase().replace(["", "nan", "nat"], None)
@@ -54,6 +48,29 @@ def read_times(column: pl.Series, date_order: str | None, habits: Habits) -> Tim
         in_range = (values[left] >= _EARLIEST) & (values[left] <= _LATEST)
         bad[left] = ~in_range & text.is_not_null().to_numpy()
     return Times(values, bad, ambiguous)
+
+
+def _iso(text: pl.Series) -> Ints:
+    """The usual case, quickly: the rows that are ISO 8601 in the manner of the first."""
+    first = text.first(ignore_nulls=True)
+    if not (isinstance(first, str) and (start := _ISO.match(first))):
+        return np.full(len(text), NO_TIME)
+
+    def parsed(column: pl.Series, rest: str) -> pl.Series:
+        form = f"%Y-%m-%d{start[1]}%H:%M:%S{rest}"
+        return column.str.to_datetime(form, time_unit="us", strict=False, cache=False).to_physical()
+
+    zone = first[start.end() :].lstrip(".0123456789")
+    if zone not in ("", "Z", "+00:00"):
+        return _filled(parsed(text, "%.f%:z"))
+    if first[start.end() :] == zone and zone in ("", "Z"):
+        return _filled(parsed(text, zone))
+    # polars takes five times as long over a format with a fraction in it.
+    rest = text.str.slice(start.end())
+    digits = rest.str.strip_suffix(zone).str.slice(1, 6).str.pad_end(6, "0")
+    fraction = digits.cast(pl.Int64, strict=False)
+    is_alike = rest.str.contains(rf"^(\.[0-9]+)?{re.escape(zone)}$")
+    return _filled((parsed(text.str.head(start.end()), "") + fraction).set(~is_alike, None))
 
 
 def _filled(times: pl.Series) -> Ints:

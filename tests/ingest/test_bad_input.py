@@ -117,6 +117,10 @@ def test_bad_table_row_is_named_and_its_neighbours_count(row):
     assert (len(result.rows), [error[:2] for error in result.errors]) == (2, [(3, "malformed")])
 
 
+def test_short_row_and_long_row_do_not_cancel_out():
+    assert read("label,score,note\n1,0.9\n1,0.9,a,b\n1,0.9,a\n").rejected == {"malformed": 2}
+
+
 def test_used_column_named_twice():
     assert "'score' twice" in read("label,score,score\n1,0.9,0.1\n").errors[0].message
 

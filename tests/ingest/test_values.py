@@ -1,5 +1,7 @@
 """Times, numbers, labels and ids: read rightly, or refused with the setting that settles it."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from monitor.ingest.events import ABSENT
@@ -43,6 +45,17 @@ def scores(*written, mark="|", **settings):
 )
 def test_time(written, expected):
     assert times(written).column("time") == [expected]
+
+
+@pytest.mark.parametrize("first", [0, 1, 2, 3, 4])
+def test_iso_times_of_mixed_manners(first):
+    ends = ["Z", ".5Z", ".000123+00:00", "+02:00", "", ".1234567", ".25-01:30", "+00:00"]
+    written = [f"2030-01-05T09:00:07{end}" for end in [ends[first], *ends]]
+    expected = [datetime.fromisoformat(text) for text in written]
+    found = map(
+        datetime.fromisoformat, times(*written, "", "2030-01-05T09:00:07.xZ").column("time")[:-1]
+    )
+    assert list(found) == [time.replace(tzinfo=time.tzinfo or UTC) for time in expected]
 
 
 @pytest.mark.parametrize(
@@ -143,6 +156,12 @@ def test_field_that_first_appears_far_in(key):
     odd = f'{{"Label": "0", "score": 1, "{key}": "eu"}}\n'
     result = read(plain + odd + plain, segments=["region"])
     assert (result.rows[1000].truth, result.rows[1000].segments, result.errors) == (0, ["eu"], [])
+
+
+def test_score_that_turns_to_text_far_in():
+    plain = '{"label": 1, "score": 0.9}\n' * 1000
+    result = read(plain + '{"label": 1, "score": "20%"}\n' + plain)
+    assert result.column("values") == [[0.9]] * 1000 + [[0.2]] + [[0.9]] * 1000
 
 
 def test_type_may_change_between_pieces():
