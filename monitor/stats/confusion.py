@@ -5,6 +5,7 @@ rate is undefined, so callers go through `stats.metrics`, which checks the denom
 """
 
 import math
+from functools import cached_property
 from typing import Self
 
 from river import metrics
@@ -16,8 +17,10 @@ class Confusion:
     def __init__(self, classes: int) -> None:
         self.classes = classes
         self._matrix = metrics.ConfusionMatrix()
+        self._against_rest: dict[int, OneAgainstRest] = {}
 
     def add(self, actual: int, predicted: int, count: int) -> None:
+        self._against_rest.clear()
         if count > 0:
             self._matrix.update(actual, predicted, w=count)
         elif count < 0:
@@ -27,7 +30,7 @@ class Confusion:
         twin = type(self)(self.classes)
         for actual, row in self._matrix.data.items():
             for predicted, count in row.items():
-                twin.add(actual, predicted, count)
+                twin._matrix.update(actual, predicted, count)
         return twin
 
     # Reads use `get`: indexing river's defaultdicts would write to a shared snapshot.
@@ -54,12 +57,14 @@ class Confusion:
         return [[self.count(actual, predicted) for predicted in labels] for actual in labels]
 
     def against_rest(self, label: int) -> "OneAgainstRest":
-        tp = self.count(label, label)
-        fp, fn = self.predicted(label) - tp, self.actual(label) - tp
-        return OneAgainstRest(tp, fp, fn, self.events - tp - fp - fn)
+        if label not in self._against_rest:
+            tp = self.count(label, label)
+            fp, fn = self.predicted(label) - tp, self.actual(label) - tp
+            self._against_rest[label] = OneAgainstRest(tp, fp, fn, self.events - tp - fp - fn)
+        return self._against_rest[label]
 
     def accuracy(self) -> float:
-        return float(metrics.Accuracy(cm=self.copy()._matrix).get())
+        return float(metrics.Accuracy(cm=self._matrix).get())
 
     def kappa(self) -> float | None:
         if self._chance_agreements() == self.events**2:
@@ -86,7 +91,15 @@ class OneAgainstRest:
 
     def __init__(self, tp: int, fp: int, fn: int, tn: int) -> None:
         self.counts = (tp, fp, fn, tn)
-        self._matrix = _two_by_two(tp, fp, fn, tn)
+
+    @cached_property
+    def _matrix(self) -> metrics.ConfusionMatrix:
+        return _two_by_two(*self.counts)
+
+    @cached_property
+    def _opposite(self) -> metrics.ConfusionMatrix:
+        tp, fp, fn, tn = self.counts
+        return _two_by_two(fn, tn, tp, fp)
 
     def precision(self) -> float:
         return float(metrics.Precision(cm=self._matrix).get())
@@ -99,8 +112,7 @@ class OneAgainstRest:
 
     def error_rate(self, positive: bool) -> float:
         """The recall of the opposite answers: `1 - recall` turns 0.3 into 0.30000000000000004."""
-        tp, fp, fn, tn = self.counts
-        return float(metrics.Recall(cm=_two_by_two(fn, tn, tp, fp), pos_val=positive).get())
+        return float(metrics.Recall(cm=self._opposite, pos_val=positive).get())
 
     def fbeta(self, beta: float) -> float:
         return float(metrics.FBeta(beta, cm=self._matrix).get())

@@ -51,7 +51,11 @@ class Histograms:
     @classmethod
     def merged(cls, parts: Sequence[Self], budget: int) -> Self:
         table = cls.stacked(parts)
-        return table._take(_sorted_by(table.group, table.low))._fitted(budget)
+        if table.group.any():  # complex numbers sort by two keys, and a stable sort merges runs
+            order = np.argsort(table.group + 1j * table.low, kind="stable")
+        else:
+            order = np.argsort(table.low)
+        return table._take(order)._fitted(budget)
 
     @classmethod
     def stacked(cls, parts: Sequence[Self]) -> Self:
