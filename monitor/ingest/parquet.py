@@ -15,16 +15,21 @@ from monitor.text import printable
 
 MAGIC = b"PAR1"
 
+_ROWS_AT_A_TIME = 5 * BLOCK_LINES
+
 
 def read_parquet(file: IO[bytes], wanted: list[str], skip: int = 0) -> Iterator[Rows]:
     """A row's line is its number, from 1."""
     with _explained():
         table = pl.scan_parquet(file).with_row_index("\0line", offset=1)
         columns = wanted_columns(dict(table.collect_schema()), wanted)
-        table = table.select("\0line", **columns).slice(skip)
-        for frame in table.collect_batches(chunk_size=BLOCK_LINES):
-            lines = frame["\0line"].to_numpy().astype(np.int64)
-            yield Rows(lines, {name: frame[name] for name in columns})
+        table = table.select("\0line", **columns)
+        # Not `collect_batches`, which decodes far ahead of a slow reader.
+        while len(part := table.slice(skip, _ROWS_AT_A_TIME).collect()):
+            skip += len(part)
+            for frame in part.iter_slices(BLOCK_LINES):
+                lines = frame["\0line"].to_numpy().astype(np.int64)
+                yield Rows(lines, {name: frame[name] for name in columns})
 
 
 def first_rows(file: IO[bytes], rows: int) -> list[dict[str, Any]]:

@@ -39,6 +39,9 @@ class Reader:
     def feed(self, data: bytes, final: bool = False) -> Batch:
         """The events that `data` completes. `final` says that nothing follows."""
         progress, batch = self.progress, Batch()
+        if not progress.transcoder.begun and data.startswith((b"\x1f\x8b", b"PAR1\x15")):
+            advice = "gzip or Parquet cannot be followed in a pipe; name the file, or use zcat"
+            batch.rejections.add(0, "malformed", advice)
         text = progress.transcoder.feed(data, final)
         if progress.kind is None:
             text = self._sniff(progress.unsniffed + text, final)

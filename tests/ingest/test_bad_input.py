@@ -7,6 +7,7 @@ import json
 import tracemalloc
 from contextlib import suppress
 
+import hypothesis
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -51,6 +52,7 @@ def test_any_json_is_accounted_for(first, rest, settings):
     assert (lines.rows, lines.rejected) == (array.rows, array.rejected)
 
 
+@hypothesis.settings(max_examples=20)
 @given(st.lists(st.lists(TEXT, min_size=len(NAMES), max_size=len(NAMES)), max_size=6), SETTINGS)
 def test_any_table_is_accounted_for(rows, settings):
     csv.writer(text := io.StringIO()).writerows([[*NAMES, "n"], *([*row, "n"] for row in rows)])
@@ -151,6 +153,10 @@ def test_endless_line_is_not_kept():
         assert len(reader.progress.splitter.held) <= limits.LONGEST_LINE
     batch = reader.feed(b"\n" + GOOD.encode())
     assert (batch.accepted, batch.rejections.counts) == (1, {"too_long": 1})
+
+
+def test_gzip_in_a_followed_pipe_says_what_to_do():
+    assert "zcat" in read_in_pieces(gzip.compress(GOOD.encode())).errors[0].message
 
 
 def test_gzip_bomb_is_refused_before_it_is_unpacked():

@@ -8,8 +8,9 @@ import polars as pl
 import pytest
 
 from monitor.errors import MonitorError
+from monitor.ingest.files import parquet_batches
 from tests.support.processes import json_lines
-from tests.support.reading import Row, read
+from tests.support.reading import Result, Row, layout, read
 
 
 def parquet(frame):
@@ -89,6 +90,14 @@ def test_parquet_types():
     result = read(parquet(frame), threshold=0.7, segments=["region"], features=["amount"])
     time = "2030-01-05T09:00:00Z"
     assert result.rows == [Row(str(2**63 + 1), "default", time, 1, 1, [0.7, 12.5], ["eu"])]
+
+
+def test_parquet_in_parts_and_from_a_row_on(monkeypatch):
+    monkeypatch.setattr("monitor.ingest.parquet._ROWS_AT_A_TIME", 4)
+    file = io.BytesIO(parquet(pl.DataFrame({"label": [1] * 9 + [7], "score": range(10)})))
+    result = Result(parquet_batches(file, layout(), skip=3))
+    assert result.column("values") == [[score] for score in range(3, 9)]
+    assert [error[:2] for error in result.errors] == [(10, "unknown_label")]
 
 
 def test_parquet_cut_short():
