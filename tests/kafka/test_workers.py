@@ -24,11 +24,8 @@ workers: {{results: {self.results}, partitions: 4}}
 """
 
     def start_worker(self):
-        """Each with a disk of its own, as on machines of their own."""
-        (folder := self._folder / f"worker-{len(self.workers)}").mkdir()
-        (folder / "monitor.yaml").write_text(self.config + "state_dir: state")
-        self.workers.append(Worker(self.broker, folder / "monitor.yaml", folder / "log"))
-        self.workers[-1].stores = lambda: list(folder.glob("state/worker/*/*/*/*"))
+        folder = self._folder / f"worker-{len(self.workers)}"
+        self.workers.append(Worker(self.broker, self.config, folder))
         return self.workers[-1]
 
     def send(self, predictions, labels):

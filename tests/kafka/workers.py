@@ -9,22 +9,29 @@ from tests.support.processes import COMMAND
 
 
 class Worker:
-    def __init__(self, broker, config, log, **options):
+    """With a disk of its own, as on a machine of its own."""
+
+    def __init__(self, broker, config, folder):
+        folder.mkdir()
+        (folder / "monitor.yaml").write_text(config + "state_dir: state")
         command = [sys.executable, "-m", __name__] if broker.is_mock else COMMAND
-        self._log = log
-        with log.open("w") as output:
+        self._folder, self._log = folder, folder / "log"
+        with self._log.open("w") as output:
             self.process = subprocess.Popen(
-                [*command, "worker", "--config", config],
+                [*command, "worker", "--config", folder / "monitor.yaml"],
                 cwd=ROOT,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                **options,
             )
 
     @property
     def log(self):
         return self._log.read_text()
+
+    def stores(self):
+        """A folder for each partition that it has had."""
+        return list(self._folder.glob("state/worker/*/*/*/*"))
 
     def stop(self):
         self.process.terminate()
