@@ -30,7 +30,7 @@ class Header:
     @property
     def names(self) -> list[str]:
         names = next(csv.reader([self.text], delimiter=self.delimiter, skipinitialspace=True), [])
-        return [name.strip() for name in names]
+        return [name.strip() for name in names[: MOST_COLUMNS + 1]]
 
     def indexes_of(self, wanted: list[str]) -> dict[str, list[int]]:
         """The columns of each wanted name: those spelled just so, else those in another case."""
@@ -68,7 +68,7 @@ def decode_table(
     """The rows, and the lines at the end that may be the start of a row still to come."""
     width, unfinished = len(header.names), b""
     lines = np.arange(first_line, first_line + len(ends))
-    if not _is_regular(block, ends, header, width):
+    if width <= MOST_COLUMNS and not _is_regular(block, ends, header, width):
         text = pl.read_lines(block).to_series()
         usable, plain = _classify(text, header, width, has_quotes=b'"' in block)
         if (usable & ~plain).any():

@@ -31,6 +31,7 @@ def replay(paths: list[str], config: Config, progress: OnProgress = lambda *_: N
                 spool.add(batch)
             if not spool.rows:
                 rejected = describe_rejections(reading.counts, reading.examples)
+                rejected = rejected or ["the input has no rows"]
                 raise MonitorError("\n".join(["no usable row", *rejected, *reading.hints()]))
             monitoring, notes = for_replay(config.monitoring, spool.timed)
             engine = Engine(monitoring, spool.timed, _MOST_CHANGES)

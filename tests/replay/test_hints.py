@@ -64,6 +64,11 @@ def test_mistyped_name_gets_a_note(tmp_path):
     assert notes == ["No row has the field 'regoin'; did you mean 'region'?"]
 
 
+def test_empty_file(tmp_path):
+    (tmp_path / "file").touch()
+    assert refusal(tmp_path / "file").endswith("the input has no rows")
+
+
 def test_missing_file(tmp_path):
     with pytest.raises(MonitorError, match=r"gone\.csv: No such file"):
         report(tmp_path / "gone.csv")
