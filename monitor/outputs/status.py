@@ -1,5 +1,6 @@
 """A snapshot as plain data: /api/v1/status and `monitor report --format json`."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,12 +8,13 @@ from monitor.alerts.alert import Change, Subject
 from monitor.config.schema import ModelSettings
 from monitor.core.feed import DELAY_BUCKETS, Feed
 from monitor.core.windows.view import WindowView
-from monitor.engine.snapshot import ModelView, Snapshot
+from monitor.engine.snapshot import ModelView, RejectedRow, Snapshot
 from monitor.stats import advice
 from monitor.stats.confusion import OneAgainstRest
 from monitor.stats.curves import Curves
 from monitor.stats.histogram import Histograms
 from monitor.stats.metrics import CLASS_METRICS, MODEL_METRICS, ClassSample, Metric, Sample
+from monitor.text import printable
 from monitor.times import SECOND, iso
 
 Json = dict[str, Any]
@@ -25,7 +27,7 @@ def status_of(snapshot: Snapshot) -> Json:
         "labels_without_model": _halves(snapshot.unnamed_labels, "label"),
         "rejected": dict(snapshot.rejected),
         "recent_rejections": [
-            row._asdict() | {"time": _time(snapshot, row.time)}
+            rejection_of(row) | {"time": _time(snapshot, row.time)}
             for row in snapshot.recent_rejections
         ],
         "alerts": [change_of(change, snapshot) for change in snapshot.changes],
@@ -42,6 +44,10 @@ def change_of(change: Change, snapshot: Snapshot) -> Json:
         "labels": change.labels,
         "annotations": change.annotations,
     }
+
+
+def rejection_of(row: RejectedRow) -> Json:
+    return row._asdict() | {"source": printable(row.source)}  # a file's name need not be Unicode
 
 
 def subject_of(subject: Subject) -> Json:
@@ -144,7 +150,7 @@ def _class(sample: ClassSample) -> Json:
 
 
 def _choice(choice: advice.Choice | None, **more: float) -> Json | None:
-    if choice is None:
+    if choice is None or choice.threshold == math.inf:  # nothing is above the largest float
         return None
     sample = ClassSample(OneAgainstRest(choice.tp, choice.fp, choice.fn, choice.tn))
     rates = [CLASS_METRICS[name] for name in ("precision", "recall", "specificity", "f1")]

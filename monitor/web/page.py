@@ -17,7 +17,6 @@ from monitor.outputs.page.data import live_data
 from monitor.service.writer import Writer
 from monitor.web.reads import GZIPPED, json_response, reading, takes_gzip
 
-_SHARED_SECONDS = 1.0  # however many people watch, the writer is asked this often at most
 _PAGE_HEADERS = {
     "Cache-Control": "no-cache",
     "Content-Security-Policy": "frame-ancestors 'self'",  # the rest of the policy is in the page
@@ -35,7 +34,7 @@ def page_routes(writer: Writer) -> list[Route]:
     return [
         Route("/", _page),
         Route("/page/plotly.js", _library),
-        Route("/page/data", reading(writer, data, _SHARED_SECONDS)),
+        Route("/page/data", reading(writer, data, sharing=True)),
     ]
 
 

@@ -24,22 +24,24 @@ Render = Callable[[Snapshot, Request], Response]
 
 
 def reading(
-    writer: Writer, render: Render, shared_seconds: float = 0
+    writer: Writer, render: Render, sharing: bool = False
 ) -> Callable[[Request], Awaitable[Response]]:
-    """With `shared_seconds`, a snapshot answers all who ask within that time, one by one."""
-    turns = asyncio.Semaphore(1 if shared_seconds else _RENDERED_AT_ONCE)
+    """With `sharing`, one snapshot answers all who ask for a while, one by one."""
+    turns = asyncio.Semaphore(1 if sharing else _RENDERED_AT_ONCE)
     shared: list[Snapshot] = []
 
     async def take() -> Snapshot:
         if shared:
             return shared[0]
+        loop = asyncio.get_running_loop()
+        began = loop.time()
         try:
             snapshot = await asyncio.wrap_future(writer.snapshot())
         except CannotSave as error:
             raise HTTPException(503, str(error)) from None
-        if shared_seconds:
+        if sharing:  # for 1 to 10 seconds: about a tenth of the writer's time at most
             shared.append(snapshot)
-            asyncio.get_running_loop().call_later(shared_seconds, shared.clear)
+            loop.call_later(min(max(10 * (loop.time() - began), 1), 10), shared.clear)
         return snapshot
 
     def respond(snapshot: Snapshot, request: Request) -> Response:

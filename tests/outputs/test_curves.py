@@ -50,7 +50,8 @@ def test_a_report_has_the_same_curves(monitor, tmp_path):
 
 def test_an_undefined_rate_is_null():
     monitor = Stepped()
-    assert "there is no model yet" in str(pytest.raises(NoSuchSelection, curves, monitor).value)
+    with pytest.raises(NoSuchSelection, match="there is no model yet"):
+        curves(monitor)
     monitor.send(TN)
     assert curves(monitor)["curves"]["recall"] is None
     assert set(curves(monitor)["threshold_advice"].values()) == {None}

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from rich.text import Text
 
 from monitor.errors import MonitorError
 from tests.support.reports import files_of, report, report_json, rows_of
@@ -99,6 +100,7 @@ def test_incidents_and_sensitivity(tmp_path):
 
 def test_names_are_neither_markup_nor_escapes(text_of, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "100")
     name = "[/b]:cat:\x1b[2J"
     events = [{"model": name, "label": name, "score": 0.1, "shop": name, name: 1}] * 60
@@ -125,3 +127,12 @@ def test_output_goes_to_a_file_but_never_over_the_input(tmp_path):
         report(events, "--output", events)
     with pytest.raises(MonitorError, match="cannot write"):
         report(events, "--output", tmp_path / "absent" / "report.txt")
+
+
+def test_a_narrow_terminal_drops_columns_and_breaks_no_number(text_of, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "72")
+    text = text_of(A_HUNDRED, {"costs": {"false_negative": 1000, "false_positive": 1}})
+    row = ["As predicted", "12", "8", "0.6667", "0.7500", "0.7059", "8,012"]
+    assert row in rows_of(Text.from_ansi(text).plain)

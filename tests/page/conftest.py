@@ -5,7 +5,7 @@ from tests.support.outside import program
 
 QUIET = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-    *("--disable-quic", "--no-first-run"),
+    *("--disable-quic", "--no-first-run", "--disable-gpu", "--disable-software-rasterizer"),
 ]
 
 

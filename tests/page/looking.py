@@ -22,6 +22,18 @@ SETTINGS = {
     "alerts": [RULE | {"per": "shop", "annotations": {"runbook": "javascript:alert(1)"}}],
 }
 
+_PLACE_ON_THE_GRID = """dot => {
+  const middle = (node, side) => {
+    const box = node.getBoundingClientRect();
+    return side === "x" ? box.x + box.width / 2 : box.y + box.height / 2;
+  };
+  return ["x", "y"].map(side => {
+    const lines = [...dot.closest(".curve").querySelectorAll(`.${side}grid`)];
+    const [zero, one] = [lines[0], lines.at(-1)].map(line => middle(line, side));
+    return (middle(dot, side) - zero) / (one - zero);
+  });
+}"""
+
 
 def expect_matrix(page, section, rows, threshold):
     cells = metrics.confusion_matrix(LABELS[rows], SCORES[rows] >= threshold, labels=[True, False])
@@ -63,8 +75,8 @@ def expect_trial(page, rows, threshold):
     labels, flagged = LABELS[rows], SCORES[rows] >= threshold
     recall, precision, false_alarms = flagged[labels], labels[flagged], flagged[~labels]
     for chart, point in {"roc": (false_alarms, recall), "pr": (recall, precision)}.items():
-        drawn = page.locator(f"#{chart}").evaluate("c => [c.data.at(-1).x[0], c.data.at(-1).y[0]]")
-        assert np.allclose(drawn, [each.mean() for each in point])
+        drawn = page.locator(f"#{chart}-tried").evaluate(_PLACE_ON_THE_GRID)
+        assert np.allclose(drawn, [each.mean() for each in point], atol=0.005)
 
 
 def expect_names_as_text(page):

@@ -27,7 +27,7 @@ def saved_page(report: Report) -> str:
     data = gzip.compress(msgspec.json.encode(saved_data(report)), compresslevel=3, mtime=0)
     block = f'<script type="text/plain" id="saved">{base64.b64encode(data).decode()}</script>'
     library = chart_library()
-    return _page(f"{block}\n<script>{library}</script>", _hash_of(library), connect="'none'")
+    return _page(f"{block}\n<script>{library}</script>", _hash_of(library), connect="data:")
 
 
 def chart_library() -> str:

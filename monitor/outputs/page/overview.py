@@ -3,7 +3,7 @@
 from monitor.alerts.alert import Change
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.outputs.report import incidents_of
-from monitor.outputs.status import Json, feed_of, subject_of
+from monitor.outputs.status import Json, feed_of, rejection_of, subject_of
 from monitor.outputs.wording import goals_of
 
 _MOST_INCIDENTS = 500
@@ -24,7 +24,7 @@ def overview_of(snapshot: Snapshot) -> Json:
         "incident_count": len(incidents),
         "labels_without_model": snapshot.unnamed_labels.count("pending", "label"),
         "rejected": snapshot.rejected.most_common(),
-        "recent_rejections": [row._asdict() for row in snapshot.recent_rejections],
+        "recent_rejections": list(map(rejection_of, snapshot.recent_rejections)),
     }
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from monitor.alerts.alert import Change
 from monitor.outputs.report import Report
-from monitor.outputs.terminal.cells import note, plain, table
+from monitor.outputs.terminal.cells import Grid, note, plain
 from monitor.text import counted, listed
 from monitor.times import iso, rough_duration
 
@@ -42,7 +42,7 @@ def parts(report: Report) -> Iterator[RenderableType]:
         ]
         headers = ["Rule", "Baseline", "Labeled cases", "Time at this traffic"]
         footnote = "On average. Cases are actual positives; for false positives, actual negatives."
-        yield table("What a spike rule needs to see the rate double", headers, rows, footnote)
+        yield Grid("What a spike rule needs to see the rate double", headers, rows, footnote)
 
 
 def _incident(start: Change, end: Change | None, timed: bool) -> RenderableType:

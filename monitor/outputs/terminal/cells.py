@@ -1,16 +1,18 @@
 """How values are written in the terminal. Every cell is plain text, never markup."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
 from monitor.outputs.status import Json
 from monitor.text import printable
 
-UNDEFINED = "n/a"
+_WIDEST_COLUMN = 48
 
 Cell = str | Text
 
@@ -24,7 +26,7 @@ def note(text: str) -> Text:
 
 
 def decimal(value: float | None) -> str:
-    return UNDEFINED if value is None else f"{value:.4f}"
+    return "n/a" if value is None else f"{value:.4f}"
 
 
 def bounds(figures: Json, metric: str) -> str:
@@ -36,18 +38,39 @@ def counts(figures: Json) -> list[str]:
     return [f"{figures[kind]:,}" for kind in ("tp", "fp", "fn", "tn")]
 
 
-def table(
-    title: str,
-    headers: Iterable[str],
-    rows: Iterable[Iterable[Cell] | None],
-    footnote: str = "",
-    words: tuple[int, ...] = (0,),
-) -> RenderableType:
-    """Columns hold numbers, but for those in `words`. A row of None is a gap."""
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, header_style="")
-    for position, header in enumerate(headers):
-        is_words = position in words
-        grid.add_column(plain(header), justify="left" if is_words else "right", overflow="fold")
-    for row in rows:
-        grid.add_row(*(plain(cell) if isinstance(cell, str) else cell for cell in row or ()))
-    return Group(plain(title, "bold"), grid, *([plain(f" {footnote}", "dim")] if footnote else []))
+@dataclass
+class Grid:
+    """A table that leaves out its least needed columns before it would break a number."""
+
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[Cell] | None]  # None is a gap
+    footnote: str = ""
+    words: tuple[int, ...] = (0,)  # the columns that do not hold numbers
+    spare: tuple[str, ...] = ()  # the headers of those that may go, in this order
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        unlimited = options.update(width=sys.maxsize)
+        for dropped in range(len(self.spare) + 1):
+            table = self._without(self.spare[:dropped])
+            if console.measure(table, options=unlimited).maximum <= options.max_width:
+                break
+        yield plain(self.title, "bold")
+        yield table
+        if self.footnote:
+            yield plain(f" {self.footnote}", "dim")
+
+    def _without(self, dropped: tuple[str, ...]) -> Table:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, header_style="")
+        kept = [at for at, header in enumerate(self.headers) if header not in dropped]
+        for at in kept:
+            table.add_column(
+                plain(self.headers[at]),
+                justify="left" if at in self.words else "right",
+                max_width=_WIDEST_COLUMN,
+                overflow="fold",
+            )
+        for row in self.rows:
+            cells = [cell for at, cell in enumerate(row or ()) if at in kept]
+            table.add_row(*(plain(cell) if isinstance(cell, str) else cell for cell in cells))
+        return table

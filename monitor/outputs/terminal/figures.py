@@ -3,7 +3,7 @@
 from rich.console import RenderableType
 
 from monitor.outputs.status import Json
-from monitor.outputs.terminal.cells import Cell, bounds, counts, decimal, plain, table
+from monitor.outputs.terminal.cells import Cell, Grid, bounds, counts, decimal, plain
 
 _RATES = ("precision", "recall", "f1")
 _LARGEST_MATRIX = 10
@@ -42,7 +42,7 @@ def confusion_matrix(figures: Json) -> RenderableType:
         [f"Actual {names[actual]}", *(cell(actual, predicted) for predicted in order)]
         for actual in order
     ]
-    return table("Confusion matrix", ["", *(f"Predicted {names[at]}" for at in order)], rows)
+    return Grid("Confusion matrix", ["", *(f"Predicted {names[at]}" for at in order)], rows)
 
 
 def _commonest_confusions(names: list[str], matrix: list[list[int]]) -> RenderableType:
@@ -55,7 +55,7 @@ def _commonest_confusions(names: list[str], matrix: list[list[int]]) -> Renderab
     errors.sort(key=lambda error: -error[0])
     rows = [[actual, predicted, f"{n:,}"] for n, actual, predicted in errors[:_CONFUSIONS_SHOWN]]
     footnote = "The whole matrix is in --format html and --format json."
-    return table("Commonest confusions", ["Actual", "Predicted", "Events"], rows, footnote, (0, 1))
+    return Grid("Commonest confusions", ["Actual", "Predicted", "Events"], rows, footnote, (0, 1))
 
 
 def classification_report(figures: Json) -> RenderableType:
@@ -74,7 +74,7 @@ def classification_report(figures: Json) -> RenderableType:
         for kind in ("micro", "macro", "weighted")
     ]
     headers = ["Class", "Precision", "Recall", "F1", "Support"]
-    return table("Classification report", headers, [*rows, None, *averages])
+    return Grid("Classification report", headers, [*rows, None, *averages])
 
 
 def intervals(figures: Json) -> RenderableType:
@@ -89,7 +89,7 @@ def intervals(figures: Json) -> RenderableType:
     metrics = {name: text for name, text in _CLASS_METRICS.items() if is_binary or name in brief}
     rows = [row for name, each in figures["classes"].items() for row in lines(name, each, metrics)]
     rows += lines("all classes", figures, _MODEL_METRICS)[:-1]
-    return table("Metrics", ["Class", "Metric", "Value", "95% interval"], rows, words=(0, 1))
+    return Grid("Metrics", ["Class", "Metric", "Value", "95% interval"], rows, words=(0, 1))
 
 
 def windows(groups: dict[str, Json]) -> RenderableType:
@@ -100,4 +100,4 @@ def windows(groups: dict[str, Json]) -> RenderableType:
         for name, each in figures["classes"].items()
     ]
     headers = ["Window", "Class", "TP", "FP", "FN", "TN", "Precision", "Recall", "ROC AUC"]
-    return table("Windows, at the end of the input", headers, rows, words=(0, 1))
+    return Grid("Windows, at the end of the input", headers, rows, words=(0, 1), spare=("TN", "TP"))

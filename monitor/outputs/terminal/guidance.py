@@ -6,7 +6,7 @@ from monitor.config.schema import ModelSettings
 from monitor.engine.snapshot import ModelView
 from monitor.outputs.segments import Segment, segments_of, share_of, worst_first
 from monitor.outputs.status import Json, group_of
-from monitor.outputs.terminal.cells import bounds, counts, decimal, table
+from monitor.outputs.terminal.cells import Grid, bounds, counts, decimal
 from monitor.outputs.wording import direction_of, goals_of
 
 _SEGMENTS_SHOWN = 10
@@ -35,7 +35,7 @@ def worst_segments(model: ModelView) -> RenderableType:
     rows = [[f"{each.field}={each.name}", *cells(each)] for each in worst]
     footnote = f"By {metric}, allowing for each segment's size."
     footnote += f" {len(worst)} of {len(segments):,} are shown." * (len(worst) < len(segments))
-    return table("Segments, worst first", ["Segment", *headers], rows, footnote)
+    return Grid("Segments, worst first", ["Segment", *headers], rows, footnote, spare=("TN", "TP"))
 
 
 def thresholds(about: str, advice: Json, present: Json, settings: ModelSettings) -> RenderableType:
@@ -55,7 +55,8 @@ def thresholds(about: str, advice: Json, present: Json, settings: ModelSettings)
             [text, repr(choice["threshold"]), *cells(choice)] if choice else [text, "out of reach"]
         )
     headers = ["Goal", "Threshold", "TP", "FP", "FN", "TN", "Precision", "Recall", "F1"]
-    return table(f"Threshold advice{about}", [*headers, *(["Cost"] if costs else [])], rows)
+    headers += ["Cost"] if costs else []
+    return Grid(f"Threshold advice{about}", headers, rows, spare=("TN", "TP", "F1"))
 
 
 def features(about: str, found: list[Json]) -> RenderableType:
@@ -64,4 +65,4 @@ def features(about: str, found: list[Json]) -> RenderableType:
         for each in found
     ]
     headers = ["Feature", "ROC AUC", "95% interval", "By itself"]
-    return table(f"Features{about}, best first", headers, rows, words=(0, 3))
+    return Grid(f"Features{about}, best first", headers, rows, words=(0, 3))

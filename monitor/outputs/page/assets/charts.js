@@ -1,6 +1,7 @@
 // Everything drawn with Plotly. It reads markup in text, so no name of the user's is given to it.
 
 const MARGIN = { l: 54, r: 16, t: 8, b: 42, autoexpand: false };
+const PADDING = 0.02; // of an axis of shares, so that a line at 0 or 1 is seen whole
 
 /** A colour of the style sheet, in the present theme. */
 function colour(name, opacity = 1) {
@@ -25,7 +26,7 @@ function draw(id, traces, { x, y, ...rest }) {
   Plotly.react(id, traces, layout, { displayModeBar: false });
 }
 
-const shareAxis = (title) => ({ title, range: [-0.02, 1.02], tickformat: ".0%" });
+const shareAxis = (title) => ({ title, range: [-PADDING, 1 + PADDING], tickformat: ".0%" });
 
 function drawTrend({ data, trend, incidents }) {
   const place = (moment) => (data.timed ? utc(moment) : moment);
@@ -69,14 +70,8 @@ const POINTS = {
   roc: ({ tp, fp, fn, tn }) => [fp / (fp + tn), tp / (tp + fn)],
   pr: ({ tp, fp, fn }) => [tp / (tp + fn), tp / (tp + fp)],
 };
-const TRIED_TRACE = 3;
 
-function pointOn(id, counts) {
-  const [x, y] = counts ? POINTS[id](counts) : [];
-  return { x: [x], y: [y] };
-}
-
-function drawCurves(scores, now, tried) {
+function drawCurves(scores, now) {
   const thresholds = [Infinity, ...scores.bins.low.toReversed()];
   const counts = thresholds.map((threshold) => scores.countsAt(threshold));
   const prevalence = scores.positives / (scores.positives + scores.negatives);
@@ -88,25 +83,28 @@ function drawCurves(scores, now, tried) {
     const points = counts.map(POINTS[id]);
     if (id === "pr") points[0][1] = points[1][1]; // nothing flagged has no precision of its own
     const rates = `${titles[0]} %{x:.1%}<br>${titles[1]} %{y:.1%}<extra></extra>`;
-    const dot = (at, name, fill) => ({
-      ...pointOn(id, at), mode: "markers", hovertemplate: `${name}<br>${rates}`, cliponaxis: false,
-      marker: { size: 12, color: colour(fill), line: { width: 2, color: colour("card") } },
-    });
+    const [x, y] = POINTS[id](now);
+    const dot = {
+      x: [x], y: [y], mode: "markers", hovertemplate: `Now<br>${rates}`, cliponaxis: false,
+      marker: { size: 12, color: colour("text"), line: { width: 2, color: colour("card") } },
+    };
     const curve = {
       x: points.map(([x]) => x), y: points.map(([, y]) => y), customdata: thresholds, mode: "lines",
       line: { color: colour("accent"), width: 2.5, shape }, fill: "tozeroy", fillcolor: colour("accent", 0.07),
       hovertemplate: `Threshold %{customdata:.6~g}<br>${rates}`,
     };
     const chanceLine = { x: [0, 1], y: chance, mode: "lines", hoverinfo: "skip", line: { color: colour("muted"), width: 1.5, dash: "dot" } };
-    draw(id, [chanceLine, curve, dot(now, "Now", "text"), dot(tried, "Tried", "positive")], {
+    draw(id, [chanceLine, curve, dot], {
       x: shareAxis(titles[0]), y: shareAxis(titles[1]), hovermode: "closest",
     });
   }
 }
 
-function moveTriedPoints(tried) {
-  for (const id of Object.keys(POINTS)) {
-    const { x, y } = pointOn(id, tried);
-    Plotly.restyle(id, { x: [x], y: [y] }, TRIED_TRACE);
+function moveTriedPoints(counts) {
+  const place = (share) => `${(100 * (share + PADDING)) / (1 + 2 * PADDING)}%`;
+  for (const [id, pointOf] of Object.entries(POINTS)) {
+    const [x, y] = counts ? pointOf(counts) : [];
+    byId(`${id}-tried`).hidden = Number.isNaN(x + y);
+    Object.assign(byId(`${id}-tried`).style, { left: place(x), bottom: place(y) });
   }
 }

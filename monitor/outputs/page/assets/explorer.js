@@ -11,7 +11,7 @@ class Explorer {
     const drag = (event) => {
       const { left, width } = track.getBoundingClientRect();
       const place = Math.min(Math.max((event.clientX - left) / width, 0), 1);
-      this.try(scoreNear(this.axis, place, 1 / width));
+      this.place(scoreNear(this.axis, place, 1 / width));
     };
     track.onpointerdown = (event) => {
       const mayScroll = event.pointerType === "touch" && event.target === track;
@@ -53,8 +53,9 @@ class Explorer {
     show("roc-area", `AUC ${decimal(own.roc_auc)}`);
     show("pr-area", `average precision ${decimal(own.average_precision)}`);
     drawDistribution(scores, this.axis);
-    const tried = this.place(Number.isFinite(Number(wanted.threshold ?? NaN)) ? Number(wanted.threshold) : null);
-    if (view.hasCurves) drawCurves(scores, own, tried);
+    if (view.hasCurves) drawCurves(scores, own);
+    const threshold = Number.parseFloat(wanted.threshold);
+    this.place(Number.isFinite(threshold) ? threshold : null);
   }
 
   /** Chosen once for a selection, so that new events do not switch it under the reader's eyes. */
@@ -63,11 +64,6 @@ class Explorer {
     const key = JSON.stringify([selection, Math.round(Math.log10(scores.size))]);
     if (this.automatic?.key !== key || !axes[this.automatic.name]) this.automatic = { key, name: scores.clearest(axes) };
     return this.automatic.name;
-  }
-
-  try(threshold) {
-    const tried = this.place(threshold);
-    if (this.view.hasCurves) moveTriedPoints(tried);
   }
 
   /** A step along the axis, and at least to the next bin. */
@@ -79,7 +75,7 @@ class Explorer {
     return (below(scores.bins.high, to) - bin) * step > 0 ? to : scores.flagging(bin + Math.sign(step));
   }
 
-  /** Put the line at a threshold, or at rest; return the counts that a threshold gives. */
+  /** Put the line at a threshold, or at rest, and let everything follow. */
   place(threshold) {
     const { scores } = this.view;
     this.tried = threshold == null ? null : scores.exact(threshold);
@@ -96,7 +92,7 @@ class Explorer {
     const counts = this.tried == null ? null : scores.countsAt(this.tried);
     showTrial(this.view, this.tried, counts, this.isDragging ? this.tried : threshold);
     showAdvice(this.view, this.tried);
-    return counts;
+    moveTriedPoints(counts);
   }
 }
 

@@ -146,7 +146,7 @@ async function refresh(isRetry = false) {
   if (request !== state.request) return; // the selection has changed since
   if (isLocked) return askForToken();
   // The slower the monitor answers, the less often it is asked.
-  const pause = Math.min(Math.max(POLL_MS, 5 * (performance.now() - began)), 30000);
+  const pause = Math.min(Math.max(POLL_MS, 5 * (performance.now() - began)), 10000);
   state.timer = setTimeout(() => state.isPaused || document.hidden || refresh(), pause);
   byId("login").hidden = true;
   if (data && !take(data) && !isRetry) return refresh(true);
@@ -154,8 +154,8 @@ async function refresh(isRetry = false) {
 }
 
 async function openSaved(text) {
-  const bytes = Uint8Array.from(atob(text), (char) => char.charCodeAt(0));
-  take(await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json());
+  const { body } = await fetch(`data:;base64,${text}`);
+  take(await new Response(body.pipeThrough(new DecompressionStream("gzip"))).json());
   show("freshness", "Report", state.data.timed && el("span.clock", ` up to ${when(state.data, state.data.now)}`));
 }
 

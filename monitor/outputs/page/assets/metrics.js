@@ -80,7 +80,7 @@ function showFeatures({ board, wanted, selection, trendWindow }) {
   const [shown, more] = abridged("features", board.features, 6, wanted);
   const rows = shown.map((each) => [
     [each.feature, each.lost == null ? el("small", each.direction)
-      : el("small.bad", `lost its signal: ${decimal(each.lost)} over ${windowName(trendWindow).toLowerCase()}`)],
+      : el("small.bad", `lost its signal; ${decimal(each.lost)} over the ${windowName(trendWindow).toLowerCase()}`)],
     each.roc_auc != null && gauge(Math.min(each.roc_auc, 0.5), Math.max(each.roc_auc, 0.5), 0.5),
     estimate(each, "roc_auc", decimal),
   ]);
@@ -104,5 +104,5 @@ function showSegments({ board, wanted, selection }) {
   const buttons = Object.keys(board.worst).map((name) => chooser("button", { rank: name }, NAMES[name], name === by));
   show("segments", rows.length > 0 && [
     el("div.heading", heading("Segments", "worst first, allowing for their size"), el("div.controls", { role: "group", "aria-label": "Rank by" }, buttons)),
-    list("Segments", ["Segment", NAMES[by], "Interval, against all segments<", ...others, "TP", "FP", "FN", "TN"], rows), more]);
+    list("Segments", ["Segment", NAMES[by], "Against all segments<", ...others, "TP", "FP", "FN", "TN"], rows), more]);
 }
