@@ -2,6 +2,6 @@
 
     topics -> router -> GROUP-by-id -> joiner -> results topic -> monitor serve
 
-Every step may be replayed. The joiner drops input that it has seen by its first offset, and what
+Every step may be replayed. The joiner drops input that it has seen by its original offset, and what
 it reports depends on its partition of GROUP-by-id alone, so `serve` can tell a repeat.
 """

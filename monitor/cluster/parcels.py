@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -17,7 +16,7 @@ from monitor.stats.arrays import Ints, rows_by_value
 _PARCEL_BYTES = 1 << 19  # and the message that fills it
 
 
-class Item(NamedTuple):
+class Item(msgspec.Struct, array_like=True, gc=False):
     """A message, with its place in the topic that it was first sent to."""
 
     partition: int
