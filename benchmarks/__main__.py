@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from benchmarks import auc, crashes, footprint, report, responsiveness, throughput
+from benchmarks import auc, crashes, footprint, kafka, report, responsiveness, spike, throughput
 
 USUAL = {
     "file": throughput.file,
@@ -18,8 +18,9 @@ USUAL = {
     "idle": footprint.idle,
     "report": report.main,
     "auc": auc.main,
+    "kafka": kafka.main,
 }
-ALL = USUAL | {"pending": footprint.pending, "crashes": crashes.main}
+ALL = USUAL | {"spike": spike.main, "pending": footprint.pending, "crashes": crashes.main}
 
 if unknown := set(sys.argv[1:]) - set(ALL):
     sys.exit(f"no benchmark is called {', '.join(unknown)}; choose from {', '.join(ALL)}")

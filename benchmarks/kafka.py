@@ -158,7 +158,3 @@ def workers():
 def main():
     source()
     workers()
-
-
-if __name__ == "__main__":
-    main()

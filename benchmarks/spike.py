@@ -144,7 +144,3 @@ def main():
     show_incidents()
     if not all(held):
         sys.exit("a delay or a budget is over its limit")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,7 @@
 """`monitor serve`: the service behind an HTTP server, until a signal stops it."""
 
 import asyncio
+import gc
 import logging
 import signal
 import socket
@@ -20,6 +21,8 @@ from monitor.web.app import create_app
 
 log = logging.getLogger(__name__)
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # a join or a scrape makes many, and no cycles
+
 
 class _Server(uvicorn.Server):
     @contextmanager
@@ -34,6 +37,8 @@ def serve(
 ) -> None:
     config = load()
     prometheus_client.disable_created_metrics()
+    gc.freeze()  # what the imports made stays for good, and need not be searched for cycles
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with _listener(config.listen) as listener:
         address = Address(config.listen.host, listener.getsockname()[1])
         service = Service(config, extra)

@@ -27,7 +27,7 @@ from monitor.times import SECOND, wall_clock
 
 _HELD_AT_MOST = 1000  # single events, which are counted together
 _HELD_FOR = SECOND
-_ONLY_IN_SERVE = ("sources", "notify", "state_dir")
+_ONLY_IN_SERVE = ("sources", "notify", "state_dir", "workers")
 
 
 class Monitor:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from confluent_kafka import KafkaException, Producer  # type: ignore[import-untyped]
+from confluent_kafka import KafkaException, Producer
 from quixstreams.sinks import BaseSink
 
 from monitor.cluster.parcels import Item, Parcel, encode_parcel, routed

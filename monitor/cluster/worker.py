@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from confluent_kafka import KafkaException  # type: ignore[import-untyped]
+from confluent_kafka import KafkaException
 from quixstreams import Application, State, message_context
 from quixstreams.exceptions import QuixException
 from quixstreams.models import Topic, TopicAdmin, TopicConfig

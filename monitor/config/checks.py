@@ -1,6 +1,7 @@
 """Mistakes that only show when settings are seen together."""
 
 import codecs
+import logging
 import re
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -94,6 +95,8 @@ def _in_rule(rule: Rule, config: Config, earlier: list[Rule]) -> Iterator[Mistak
         if name in _OWN_LABELS or not re.fullmatch(r"(?!__)[a-zA-Z_]\w*", name, re.ASCII):
             fix = "use letters, digits and _, and none of " + ", ".join(sorted(_OWN_LABELS))
             yield Mistake(("labels", name), f"cannot be a label's name; {fix}")
+    if "summary" in rule.annotations:
+        yield Mistake(("annotations", "summary"), "holds the evidence; call yours `description`")
     if rule.baseline is not None and not 0 < rule.baseline < 1:
         yield Mistake(("baseline",), "is a rate above 0 and below 1" + _as_percent(rule.baseline))
     if rule.model and not config.takes(rule.model):
@@ -171,6 +174,15 @@ def _in_receiver(receiver: Receiver) -> Iterator[Mistake]:
         yield Mistake(("webhook",), "must be a URL that starts with http:// or https://")
     if receiver.apprise is not None and not find_spec("apprise"):
         yield Mistake(("apprise",), "needs Apprise; install the monitor with its `notify` extra")
+    elif receiver.apprise is not None and not _is_apprise_url(receiver.apprise.get_secret_value()):
+        yield Mistake(("apprise",), "is no URL that Apprise knows, such as slack://A/B/C")
+
+
+def _is_apprise_url(url: str) -> bool:
+    import apprise
+
+    logging.getLogger("apprise").disabled = True  # it would log the URL, which is a secret
+    return bool(apprise.Apprise().add(url))
 
 
 def _is_web_address(url: str) -> bool:

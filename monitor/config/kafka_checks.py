@@ -63,7 +63,7 @@ def _in_source(source: Source, kafka: Kafka, read: set[tuple[str, str]]) -> Foun
 
 def _refusal(key: str, value: str) -> str | None:
     """librdkafka's verdict on a setting, without its own words, which quote the value."""
-    from confluent_kafka import Consumer, KafkaException  # type: ignore[import-untyped]
+    from confluent_kafka import Consumer, KafkaException
 
     try:  # settings are tried in order, and the last ends the attempt before a client exists
         Consumer({"group.id": "check", key: value, _NO_SETTING: ""})

@@ -4,7 +4,7 @@ import logging
 import threading
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException  # type: ignore[import-untyped]
+from confluent_kafka import Consumer, KafkaError, KafkaException
 
 from monitor.config.schema import Kafka
 from monitor.sources.base import Deliver

@@ -3,6 +3,7 @@
 import sqlite3
 from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import chain
 from operator import itemgetter
 
 import msgspec
@@ -26,7 +27,10 @@ class WaitingIds:
             yield from self._db.execute(f"SELECT id, slots FROM halves WHERE id IN ({marks})", some)
 
     def write(self, entries: list[tuple[str, bytes]]) -> None:
-        self._db.executemany("INSERT OR REPLACE INTO halves VALUES (?, ?)", entries)
+        for start in range(0, len(entries), _IDS_IN_A_QUERY):
+            some = entries[start : start + _IDS_IN_A_QUERY]
+            rows = ",".join(["(?, ?)"] * len(some))
+            self._db.execute(f"INSERT OR REPLACE INTO halves VALUES {rows}", [*chain(*some)])
 
     def delete(self, ids: list[str]) -> None:
         self._db.executemany("DELETE FROM halves WHERE id = ?", zip(ids))

@@ -44,6 +44,8 @@ def test_a_config_saved_by_notepad_loads(load, encoding):
         ("alerts:\n  - {name: A, silent_for: 1h, per: region}", 2, "segments: [region]"),
         ("alerts:\n  - {name: A, spike: false_negative}", 2, "false_negatives"),
         ("alerts:\n  - {name: A, spike: false_negatives, baseline: 10}", 2, "did you mean 0.1"),
+        ("alerts:\n  - {name: A, silent_for: 1h, annotations: {summary: x}}", 2, "description"),
+        ("notify:\n  - apprise: slak://a/b/c", 2, "slack://"),
         ("label_wait: 7", 1, "give a unit"),
         ("windows: [1h, 60m]", 1, "repeats"),
         ("windows: [20000000]", 1, "at most 10,000,000"),

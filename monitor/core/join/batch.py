@@ -1,15 +1,26 @@
 """The join of a batch at a time, over ids that are kept elsewhere."""
 
-from collections.abc import Iterable
-from itertools import repeat
-from operator import itemgetter
+import sys
+from collections.abc import Iterable, Iterator
+from heapq import merge
+from itertools import groupby, islice, repeat
+from operator import attrgetter, itemgetter
 from typing import Protocol
 
+import polars as pl
+
 from monitor.config.schema import Monitoring
-from monitor.core.join.halves import Slot, decode_slots, encode_slots, halves_of
+from monitor.core.join.halves import Half, decode_slots, encode_slots, halves_of
 from monitor.core.join.rules import Pairing
 from monitor.ingest.events import Events
 from monitor.stats.arrays import Ints
+
+# Id, line, model, half and moment. One without a half says that the id's deadline has come.
+Arrival = tuple[str, int, str, Half | None, int]
+
+_LAST = sys.maxsize
+_IDS_AT_A_TIME = 900
+_until = attrgetter("until")
 
 
 class Waiting(Protocol):
@@ -36,36 +47,39 @@ def join(
 ) -> Pairing:
     """Join halves, each with its moments, and end the waits of the ids that are due."""
     pairing = Pairing(monitoring)
-    rows = [
-        row
-        for events, moments in halves
-        for row in zip(
-            events.ids.to_list(),
-            repeat(events.model),
-            halves_of(events, monitoring.settings_of(events.model)),
-            moments.tolist(),
-            events.line.tolist(),
-        )
-    ]
-    if len(halves) > 1:
-        rows.sort(key=itemgetter(4))
-    ids = sorted({*map(itemgetter(0), rows), *due})  # in order, the store reads each page once
-    stored = {id_: decode_slots(entry) for id_, entry in waiting.read(ids)}
-    scheduled = stored.keys() - due
-    entries: dict[str, list[Slot]] = {id_: stored.get(id_) or [] for id_ in ids}
-    for id_, model, half, moment, line in rows:
-        pairing.take(entries[id_], id_, model, half, moment, line)
-    spans_time = any(moments[0] < now for _, moments in halves)
-    for id_ in ids if spans_time else due:
-        pairing.expire(entries[id_], id_, now)
-    waiting.write([(id_, encode_slots(slots)) for id_, slots in entries.items() if slots])
-    waiting.delete([id_ for id_, slots in stored.items() if not entries[id_]])
-    waiting.schedule(
-        [
-            (slots[0].until if len(slots) == 1 else min(slot.until for slot in slots), id_)
-            for id_, slots in entries.items()
-            # A deadline that comes too early is set again then; another model's may be sooner.
-            if slots and (id_ not in scheduled or slots[-1].until < slots[0].until)
-        ]
-    )
+    runs = [_arrivals(events, moments, monitoring) for events, moments in halves]
+    runs += [((id_, _LAST, "", None, now) for id_ in sorted(set(due)))] if due else []
+    ends_waits = any(moments[0] < now for _, moments in halves)
+    # In the order of ids, the store touches each page once, and a few at a time stay in the cache.
+    by_id = groupby(merge(*runs), itemgetter(0))
+    deadlines = []
+    while some := {id_: tuple(own) for id_, own in islice(by_id, _IDS_AT_A_TIME)}:
+        stored, kept = dict(waiting.read(list(some))), {}
+        for id_, arrivals in some.items():
+            is_scheduled = id_ in stored
+            slots = decode_slots(stored[id_]) if is_scheduled else []
+            for _, line, model, half, moment in arrivals:
+                if half is None:
+                    is_scheduled = False
+                else:
+                    pairing.take(slots, id_, model, half, moment, line)
+            if ends_waits or half is None:
+                pairing.expire(slots, id_, now)
+            if slots:
+                kept[id_] = encode_slots(slots)
+                # A deadline that comes too early is set again then; another model's may be sooner.
+                if not is_scheduled or slots[-1].until < slots[0].until:
+                    deadlines.append((min(map(_until, slots)), id_))
+        waiting.write(list(kept.items()))
+        waiting.delete(sorted(stored.keys() - kept.keys()))
+    waiting.schedule(deadlines)
     return pairing
+
+
+def _arrivals(events: Events, moments: Ints, monitoring: Monitoring) -> Iterator[Arrival]:
+    order = events.ids.to_frame("id").select(pl.arg_sort_by("id", maintain_order=True))
+    rows = order.to_series().to_numpy()
+    events = events[rows]
+    halves = halves_of(events, monitoring.settings_of(events.model))
+    ids, lines = events.ids.to_list(), events.line.tolist()
+    return zip(ids, lines, repeat(events.model), halves, moments[rows].tolist())

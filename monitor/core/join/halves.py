@@ -49,12 +49,12 @@ def classes_checksum(settings: ModelSettings) -> int:
     return zlib.crc32("\0".join(settings.reported_classes).encode())
 
 
-def halves_of(events: Events, settings: ModelSettings) -> list[Half]:
+def halves_of(events: Events, settings: ModelSettings) -> Iterator[Half]:
     """Each row as a prediction or a label. No row may be both."""
     is_label = events.predicted == ABSENT
     labels = _labels(events[np.flatnonzero(is_label)])
     predictions = _predictions(events[np.flatnonzero(~is_label)], settings)
-    return [next(labels) if label else next(predictions) for label in is_label.tolist()]
+    return map(next, map((predictions, labels).__getitem__, is_label.tolist()))
 
 
 def _labels(events: Events) -> Iterator[Half]:
