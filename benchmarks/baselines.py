@@ -29,7 +29,7 @@ class RiverLoop:
                 auc.update(label, score)
 
 
-def river_rate(path, rows=500_000):
+def river_rate(path, rows=200_000):
     """Events a second on the start of a file."""
     with path.open() as file:
         began = time.perf_counter()

@@ -41,7 +41,7 @@ def http():
     events = labeled_events(EVENTS)
     bodies = [as_lines(batch) for batch in events.iter_slices(10_000)]
     with scratch() as folder:
-        events.head(500_000).write_ndjson(path := folder / "events.jsonl")
+        events.head(200_000).write_ndjson(path := folder / "events.jsonl")
 
         def measure():
             with fresh_monitor() as monitor, ThreadPoolExecutor(4) as senders:
@@ -97,7 +97,7 @@ def join():
     )
     with scratch() as folder:
         predictions.head(waiting).write_ndjson(folder / "before.jsonl")
-        events.head(500_000).write_ndjson(folder / "events.jsonl")
+        events.head(200_000).write_ndjson(folder / "events.jsonl")
         with (folder / "during.jsonl").open("wb") as during:
             for start in range(0, pairs, 1000):
                 during.write(as_lines(predictions.slice(waiting + start, 1000)))

@@ -63,6 +63,23 @@ groups:
         annotations:
           summary: Notifications to {{ $labels.receiver }} have been waiting for 5 minutes.
 
+      - alert: ClassifierMonitorKafkaDown
+        expr: last_over_time(classifier_kafka_up[5m]) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The monitor cannot read the topic {{ $labels.topic }}. Its log says why.
+
+      # A loss is often found at start-up, before any scrape has seen the counter at 0.
+      - alert: ClassifierMonitorKafkaLostMessages
+        expr: |
+          increase(classifier_kafka_lost_messages_total[1h]) > 0
+          or classifier_kafka_lost_messages_total > 0
+            unless classifier_kafka_lost_messages_total offset 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Kafka deleted messages of {{ $labels.topic }} before the monitor had read them.
+
       # `unless`, because a monitor that rejects everything has no predictions to divide by.
       - alert: ClassifierMonitorRejectingEvents
         expr: |

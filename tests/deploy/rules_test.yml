@@ -74,6 +74,7 @@ tests:
       - {series: 'classifier_config_last_reload_successful{instance="b"}', values: 0x5 stale 1}
       - {series: 'classifier_notifications_waiting{instance="c"}', values: 2x5 stale 0}
       - {series: 'classifier_notifications_waiting{instance="brief"}', values: 0 0 0 0 1 1 1 0}
+      - {series: 'classifier_kafka_up{instance="d"}', values: 0x5 stale 1}
     promql_expr_test:
       - expr: *firing
         eval_time: 6m
@@ -81,7 +82,23 @@ tests:
           - {labels: '{alertname="ClassifierMonitorCannotSave", instance="a"}', value: 1}
           - {labels: '{alertname="ClassifierMonitorReloadRefused", instance="b"}', value: 1}
           - {labels: '{alertname="ClassifierMonitorNotificationsFailing", instance="c"}', value: 1}
+          - {labels: '{alertname="ClassifierMonitorKafkaDown", instance="d"}', value: 1}
       - {expr: *firing, eval_time: 7m}
+
+  - name: lost messages fire, also when they were lost before the first scrape
+    interval: 1m
+    input_series:
+      - {series: 'up{job="classifier-monitor"}', values: 1x70}
+      - {series: 'classifier_kafka_lost_messages_total{instance="none"}', values: 0x70}
+      - {series: 'classifier_kafka_lost_messages_total{instance="later"}', values: 0 0 7x68}
+      - {series: 'classifier_kafka_lost_messages_total{instance="at start"}', values: 7x70}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="ClassifierMonitorKafkaLostMessages", instance="later"}', value: 1}
+          - {labels: '{alertname="ClassifierMonitorKafkaLostMessages", instance="at start"}', value: 1}
+      - {expr: *firing, eval_time: 70m}
 
   - name: many rejected rows fire, and a few do not
     interval: 1m

@@ -54,7 +54,7 @@ async def counted(http):
         (json.dumps([TP, FN]), 2),
         (json_lines([TP, FN]), 2),
         ("label,score\n1,0.9\n1,0.2", 2),
-        (gzip.compress(json_lines([TP, FN]).encode()), 2),
+        (gzip.compress(json_lines([TP, FN]).encode(), mtime=0), 2),
     ],
 )
 async def test_each_form_of_body_is_counted(body, accepted):
