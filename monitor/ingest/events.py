@@ -14,6 +14,12 @@ from monitor.stats.arrays import Floats, Ints
 ANY_MODEL = ""  # of a label that names no model
 ABSENT = -1  # in place of a class number
 
+_NO_ID = pl.Series([None], dtype=pl.String)
+
+
+def no_ids(rows: int) -> pl.Series:
+    return _NO_ID.new_from_index(0, rows)
+
 
 @dataclass(frozen=True)
 class Columns:

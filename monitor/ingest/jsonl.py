@@ -74,6 +74,9 @@ def _holds_numbers(sample: bytes, key: str) -> bool:
 def _keys_like(block: bytes, wanted: list[str]) -> list[str]:
     quoted_names = [f'"{name}"' for name in wanted]
     text = pl.Series([block.decode(errors="replace")])
+    any_name = "|".join(map(pl.escape_regex, quoted_names))
+    if text.str.count_matches(any_name)[0] == text.str.count_matches(f"(?i){any_name}")[0]:
+        return []  # counting is far cheaper than gathering
     found = text.str.extract_many(quoted_names, ascii_case_insensitive=True).explode().drop_nulls()
     return [key[1:-1] for key in found.unique().sort()]
 

@@ -14,11 +14,15 @@ from monitor.stats.arrays import Ints
 _NARROW = ["utf-8", "cp1252"]  # in which ASCII is written as ASCII
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _SAMPLE = 4096
+_FITS_THE_CACHE = 1 << 18
 
 
 def line_ends(block: bytes) -> Ints:
     """The offset just past each line feed."""
-    return np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
+    values = np.frombuffer(block, np.uint8)
+    starts = range(0, len(block) + 1, _FITS_THE_CACHE)
+    pieces = ((start, values[start : start + _FITS_THE_CACHE]) for start in starts)
+    return np.concatenate([np.flatnonzero(each == ord("\n")) + (at + 1) for at, each in pieces])
 
 
 def _opening_encoding(start: bytes, stated: str | None) -> str | None:

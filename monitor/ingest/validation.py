@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from monitor.ingest import numbers, scores
-from monitor.ingest.events import ABSENT, ANY_MODEL, Batch, Events
+from monitor.ingest.events import ABSENT, ANY_MODEL, Batch, Events, no_ids
 from monitor.ingest.factor import Factor
 from monitor.ingest.habits import Habits
 from monitor.ingest.labels import UNKNOWN, Labels
@@ -152,7 +152,7 @@ class _Validation:
     def _ids(self, truth: Ints, predicted: Ints) -> pl.Series:
         """The ids, in the form in which they compare. Only halves of a pair need one."""
         column = self._column("id")
-        ids = pl.Series(dtype=pl.String).clear(len(truth)) if column is None else column
+        ids = no_ids(len(truth)) if column is None else column
         ids = ids if ids.dtype == pl.String else ids.cast(pl.String)
         no_label, no_output = truth == ABSENT, predicted == ABSENT
         if not (no_label.any() or no_output.any()):

@@ -63,12 +63,17 @@ class Files:
         self._layouts, self._clock = layouts, clock
         self._followed: list[_Followed] = []
         self._retired: dict[str, Bookmark] = {}
+        self._sent = 0
 
     def run(self, deliver: Deliver, positions: dict[str, Any], stop: threading.Event) -> None:
         self.start(deliver, positions)
         while not stop.is_set():
-            began = time.thread_time()
-            if not self.poll():  # with very many files, poll less often rather than burn a core
+            began, sent = time.thread_time(), self._sent
+            if self.poll():
+                continue
+            if self._sent > sent:  # more is likely to follow
+                stop.wait(POLL_SECONDS / 4)
+            else:  # with very many files, poll less often rather than burn a core
                 stop.wait(min(max(POLL_SECONDS, 200 * (time.thread_time() - began)), 0.8))
         self.close()
 
@@ -251,6 +256,7 @@ class Files:
     def _send(self, followed: _Followed, batch: Batch) -> None:
         bookmark = msgspec.to_builtins(followed.bookmark, builtin_types=[bytes])
         position = {"pattern": pattern_of(followed.layout), "bookmark": bookmark}
+        self._sent += 1
         self._deliver(Delivery(followed.bookmark.path, batch, {followed.key: position}))
 
     def _release(self, followed: _Followed) -> None:

@@ -73,7 +73,7 @@ def _is_json_object(line: bytes) -> bool:
 def _read_plain(
     file: IO[bytes], bookmark: Bookmark, layout: Layout, last: bytes
 ) -> Iterator[Batch]:
-    while data := os.pread(file.fileno(), _left(file, bookmark), bookmark.offset):
+    while data := os.pread(file.fileno(), _next_length(file, bookmark), bookmark.offset):
         # Checked after the read: the file may have been truncated and refilled just before it.
         if os.pread(file.fileno(), len(last), bookmark.offset - len(last)) != last:
             raise Rewritten
@@ -84,8 +84,13 @@ def _read_plain(
         yield finish(bookmark, layout)
 
 
-def _left(file: IO[bytes], bookmark: Bookmark) -> int:
-    return min(max(os.fstat(file.fileno()).st_size - bookmark.offset, 0), BLOCK_BYTES)
+def _next_length(file: IO[bytes], bookmark: Bookmark) -> int:
+    """A full block is cut at the end of a line, which saves the reader two copies of it."""
+    left = max(os.fstat(file.fileno()).st_size - bookmark.offset, 0)
+    if left <= BLOCK_BYTES:
+        return left
+    end = os.pread(file.fileno(), PROOF_BYTES, bookmark.offset + BLOCK_BYTES - PROOF_BYTES)
+    return BLOCK_BYTES - PROOF_BYTES + end.rfind(b"\n") + 1
 
 
 def _read_gzip(text: IO[bytes], bookmark: Bookmark, layout: Layout, last: bytes) -> Iterator[Batch]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.core.outcomes import Outcomes
 from monitor.core.state import State
+from monitor.ingest.events import no_ids
 from monitor.stats.arrays import Ints
 from monitor.stats.cells import Cells
 from monitor.stats.histogram import Histograms
@@ -111,8 +112,7 @@ class Grouped:
 
     def without_text(self) -> "Grouped":
         """Ids and segment names can keep the whole block that they were read from in memory."""
-        ids = self.outcomes.ids.clear(len(self))
-        return replace(self, outcomes=replace(self.outcomes, segments=[], ids=ids))
+        return replace(self, outcomes=replace(self.outcomes, segments=[], ids=no_ids(len(self))))
 
     def __len__(self) -> int:
         return len(self.groups)
