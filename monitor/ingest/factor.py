@@ -12,6 +12,8 @@ import polars as pl
 
 from monitor.stats.arrays import Ints
 
+_TOO_FEW_FOR_POLARS = 1000  # rows, below which its cost for each call outweighs its speed
+
 
 @dataclass(frozen=True)
 class Factor:
@@ -24,6 +26,10 @@ class Factor:
             return cls(column.to_physical().to_numpy(), column.dtype.categories.to_list())
         if column.dtype != pl.String:
             column = column.cast(pl.String)
+        if len(column) <= _TOO_FEW_FOR_POLARS:
+            numbers: dict[str, int] = {}
+            codes = [numbers.setdefault(text or "", len(numbers)) for text in column.to_list()]
+            return cls(np.array(codes, np.int16), list(numbers))
         if column.has_nulls():
             column = column.fill_null("")
         names = column.unique()

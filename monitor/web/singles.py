@@ -12,6 +12,7 @@ from monitor.service.ledger import Receipt
 from monitor.web.inbox import Inbox
 
 _LINES = Source(format="jsonl", encoding="utf-8")
+_TURNS_FROM_ANSWER_TO_REQUEST = 3  # of the event loop
 _ACCEPTED = Receipt(1, 0, [])
 
 
@@ -27,6 +28,7 @@ def is_single(body: bytes) -> bool:
 class Singles:
     def __init__(self, inbox: Inbox) -> None:
         self._inbox = inbox
+        self._layout = inbox.config, layout_of(inbox.config, _LINES)
         self._waiting: list[tuple[bytes, asyncio.Future[Receipt]]] = []
         self._worker: asyncio.Task[None] | None = None
 
@@ -39,6 +41,7 @@ class Singles:
 
     async def _work(self) -> None:
         while self._waiting:
+            await self._gather()
             # Few enough that each line's keys are looked at, and each rejection is an example.
             size = taken = 0
             for line, _ in self._waiting[:MOST_EXAMPLES]:
@@ -47,9 +50,19 @@ class Singles:
             group, self._waiting = self._waiting[:taken], self._waiting[taken:]
             await self._count_together(group)
 
+    async def _gather(self) -> None:
+        """Let the senders that were just answered join in, as long as more keep coming."""
+        known = 0
+        while known < len(self._waiting) < MOST_EXAMPLES:
+            known = len(self._waiting)
+            for _ in range(_TURNS_FROM_ANSWER_TO_REQUEST):
+                await asyncio.sleep(0)
+
     async def _count_together(self, group: list[tuple[bytes, asyncio.Future[Receipt]]]) -> None:
         def decode(config: Config) -> Batch:
-            return Reader(layout_of(config, _LINES)).feed(b"".join(line for line, _ in group))
+            if self._layout[0] is not config:
+                self._layout = config, layout_of(config, _LINES)
+            return Reader(self._layout[1]).feed(b"".join(line for line, _ in group))
 
         try:
             receipt = await self._inbox.count(decode, is_quick=True)
