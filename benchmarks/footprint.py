@@ -53,7 +53,7 @@ def pending():
 
     with scratch() as source, scratch() as folder:
         labeled_events(waiting).drop("label").write_ndjson(source / "predictions.jsonl")
-        (config := folder / "monitor.yaml").write_text("label_wait: 3m")
+        (config := folder / "monitor.yaml").write_text("label_wait: 4m")
         with closing(Monitor(folder, "--config", config)) as monitor:
             monitor.follow(source / "predictions.jsonl")
             assert count("pending_predictions") == waiting

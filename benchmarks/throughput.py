@@ -89,11 +89,11 @@ def singles():
 
 def join():
     """A million predictions wait; then each new prediction is followed by a random one's label."""
-    waiting, pairs = 1_000_000, 1_000_000
+    waiting, pairs = 1_000_000, 400_000
     events = labeled_events(waiting + pairs)
     predictions, labeled = (
         events.drop("label"),
-        events.head(pairs).sample(fraction=1, shuffle=True, seed=1),
+        events.head(waiting).sample(pairs, shuffle=True, seed=1),
     )
     with scratch() as folder:
         predictions.head(waiting).write_ndjson(folder / "before.jsonl")

@@ -11,7 +11,9 @@ from monitor.engine.engine import Engine
 from monitor.engine.snapshot import RejectedRow
 from monitor.engine.update import Update
 from monitor.errors import MonitorError
+from monitor.ingest.events import Batch
 from monitor.outputs.report import Report
+from monitor.replay.overlap import for_each
 from monitor.replay.reading import OnProgress, Reading
 from monitor.replay.settings import for_replay
 from monitor.replay.spool import Spool
@@ -27,8 +29,7 @@ def replay(paths: list[str], config: Config, progress: OnProgress = lambda *_: N
     try:
         with ExitStack() as cleanup:
             spool = Spool(cleanup, config.monitoring)
-            for batch in reading.batches(paths, progress):
-                spool.add(batch)
+            for_each(reading.batches(paths, progress), spool.add)
             if not spool.rows:
                 rejected = describe_rejections(reading.counts, reading.examples)
                 rejected = rejected or ["the input has no rows"]
@@ -51,12 +52,16 @@ def replay(paths: list[str], config: Config, progress: OnProgress = lambda *_: N
 def _play(spool: Spool, engine: Engine, progress: OnProgress) -> None:
     with closing(open_scratch()) as scratch:
         waiting, done = WaitingIds(scratch), 0
-        for batch in spool.batches():
+
+        def play(batch: Batch) -> None:
+            nonlocal done
             if not done:
                 engine.tick(min(int(events.time[0]) for events in batch.events))
             done += batch.accepted
             engine.apply(intake.replaying(batch, engine, waiting))
             progress("replaying", done / spool.rows)
+
+        for_each(spool.batches(), play)
 
 
 def describe_rejections(counts: Counter[str], examples: list[RejectedRow]) -> list[str]:

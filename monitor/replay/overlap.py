@@ -1,0 +1,17 @@
+"""Two steps of a replay side by side. Their work is in NumPy and polars, outside Python's lock."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def for_each(items: Iterable[T], take: Callable[[T], None]) -> None:
+    """`take` each item, in order, on another thread while the next one is made."""
+    with ThreadPoolExecutor(1) as other:
+        taking = other.submit(lambda: None)
+        for item in items:
+            taking.result()
+            taking = other.submit(take, item)
+        taking.result()
