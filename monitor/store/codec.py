@@ -1,6 +1,7 @@
 """State as MessagePack. An array is an extension value: its bytes, or a stored one's number."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -35,8 +36,12 @@ def decode(data: bytes, load_array: Callable[[int], Array] | None = None) -> Any
 
 
 def encode_array(array: Array) -> bytes:
-    dtype = array.dtype.descr if array.dtype.names else array.dtype.str
-    return msgspec.msgpack.encode([dtype, np.ascontiguousarray(array).view(np.uint8).data])
+    return msgspec.msgpack.encode([_described(array.dtype), array.tobytes()])
+
+
+@lru_cache(64)
+def _described(dtype: np.dtype[Any]) -> object:
+    return dtype.descr if dtype.names else dtype.str
 
 
 def decode_array(data: bytes | memoryview) -> Array:
