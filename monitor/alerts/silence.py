@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.alerts.alert import AlertState
 from monitor.alerts.watch import ALL_CLASSES, Arrival, Key, Point, Scope, Watch
-from monitor.config.schema import Rule
+from monitor.config.monitoring import Rule
 from monitor.core.state import State
 from monitor.stats.arrays import Ints, rows_by_value
 from monitor.times import MINUTE, NO_TIME, SECOND, rough_duration

@@ -12,7 +12,7 @@ from monitor.alerts.budget import Budget
 from monitor.alerts.evidence import figures, firing_summary, resolved_summary
 from monitor.alerts.series import Cases, Series
 from monitor.alerts.watch import Arrival, Key, Point, Scope, Watch
-from monitor.config.schema import Rule
+from monitor.config.monitoring import Rule
 from monitor.core.state import State
 from monitor.stats.arrays import rows_by_value, run_starts
 from monitor.stats.baseline import Baseline

@@ -16,7 +16,7 @@ from monitor.alerts import shares
 from monitor.alerts.alert import AlertState
 from monitor.alerts.shares import Readings
 from monitor.alerts.watch import ALL_CLASSES, Arrival, Key, Point, Scope, Watch
-from monitor.config.schema import Rule
+from monitor.config.monitoring import Rule
 from monitor.core.outcomes import Outcomes
 from monitor.core.state import State
 from monitor.stats.arrays import Bools, Ints, rows_by_value, run_starts

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from monitor.alerts.alert import Alert, AlertState, Change, Subject
-from monitor.config.schema import ModelSettings, Rule
+from monitor.config.monitoring import ModelSettings, Rule
 from monitor.core.breakdown import Breakdown
 from monitor.core.outcomes import Outcomes
 from monitor.core.state import State

@@ -9,7 +9,8 @@ from typing import Annotated, Any, NamedTuple, Protocol
 import typer
 
 from monitor.config.loading import load_config
-from monitor.config.schema import Config, Fields, Source
+from monitor.config.monitoring import Fields
+from monitor.config.schema import Config, Source
 
 Listen = Annotated[
     str | None,

@@ -12,7 +12,8 @@ from quixstreams import State
 
 from monitor.cluster.parcels import Item, Parcel
 from monitor.cluster.waiting import StoredIds
-from monitor.config.schema import Config, Monitoring, Source
+from monitor.config.monitoring import Monitoring
+from monitor.config.schema import Config, Source
 from monitor.core.feed import FeedCounts
 from monitor.engine import intake
 from monitor.engine.update import Update

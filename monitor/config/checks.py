@@ -9,7 +9,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from monitor.config.kafka_checks import kafka_mistakes
-from monitor.config.schema import Config, ModelSettings, Reading, Receiver, Rule
+from monitor.config.monitoring import ModelSettings, Rule
+from monitor.config.schema import Config, Reading, Receiver
 from monitor.stats.metrics import METRICS, MODEL_METRICS
 from monitor.text import fold, quoted, suggestion
 

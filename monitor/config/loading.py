@@ -10,7 +10,8 @@ from pydantic_core import ErrorDetails
 
 from monitor.config.checks import Location, Mistake, find_mistakes
 from monitor.config.document import Document
-from monitor.config.schema import Config, ModelSettings, Reading
+from monitor.config.monitoring import ModelSettings
+from monitor.config.schema import Config, Reading
 from monitor.errors import MonitorError
 from monitor.text import listed, printable, quoted, suggestion
 

@@ -1,32 +1,23 @@
-"""Every setting, its type and its default."""
+"""The settings of the process around the monitoring: sources, receivers and access."""
 
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
+from pydantic import AfterValidator, Field, SecretStr
 
+from monitor.config.monitoring import Fields, Monitoring, Section
 from monitor.config.values import (
     Address,
-    Budget,
     Duration,
     Listen,
     Name,
-    Number,
     OneOrMore,
-    Period,
-    Positive,
-    Window,
-    parse_window,
 )
-from monitor.times import DAY, MINUTE
-
-DEFAULT_MODEL = "default"
-DEFAULT_WINDOWS = [parse_window(name) for name in ("5m", "1h", "24h", "10000")]
+from monitor.times import MINUTE
 
 Format = Literal["auto", "json", "jsonl", "csv", "tsv", "parquet", "sagemaker"]
-Fraction = Annotated[Number, Field(gt=0, le=1)]
 
 
 def _kafka_name(name: str) -> str:
@@ -36,146 +27,6 @@ def _kafka_name(name: str) -> str:
 
 
 KafkaName = Annotated[str, AfterValidator(_kafka_name)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
-
-    def given(self, keys: type["Section"]) -> dict[str, Any]:
-        """Those settings of the kind `keys` that were set here, not left to their default."""
-        return {
-            key: getattr(self, key) for key in self.model_fields_set if key in keys.model_fields
-        }
-
-
-class Fields(Section):
-    """Where a value is found, if not under its usual name."""
-
-    id: Name | None = None
-    timestamp: Name | None = None
-    model: Name | None = None
-    score: Name | None = None
-    prediction: Name | None = None
-    label: Name | None = None
-
-    def overlaid(self, other: "Fields") -> "Fields":
-        return Fields(**{**self.model_dump(), **other.model_dump(exclude_none=True)})
-
-
-class Costs(Section):
-    false_negative: Positive
-    false_positive: Positive
-
-
-class ModelSettings(Section):
-    """Settings of one model. At the top level they are the defaults for every model."""
-
-    fields: Fields = Fields()
-    windows: Annotated[list[Window], Field(min_length=1, max_length=16), OneOrMore] = (
-        DEFAULT_WINDOWS
-    )
-    positive: Name | None = None
-    negative: Name | None = None
-    classes: Annotated[list[Name], Field(min_length=2, max_length=256)] | None = None
-    threshold: Number = 0.5
-    segments: Annotated[list[Name], Field(max_length=16), OneOrMore] = []
-    features: Annotated[list[Name], Field(max_length=256), OneOrMore] = []
-    label_wait: Period = 30 * DAY
-    unlabeled: Literal["negative"] | None = None
-    beta: Positive | None = None
-    costs: Costs | None = None
-    target_recall: Fraction = 0.95
-    target_precision: Fraction = 0.9
-    auc_bins: Annotated[int, Field(ge=16, le=1_000_000)] = 2048
-    max_segments: Annotated[int, Field(ge=1, le=30_000)] = 1000
-
-    @cached_property
-    def class_names(self) -> list[str]:
-        """The name of each class number; in a binary model, the negative and then the positive."""
-        if self.classes:
-            return self.classes
-        if self.positive is None:
-            return ["0", "1"]
-        return [self.negative or f"not {self.positive}", self.positive]
-
-    @cached_property
-    def reported_classes(self) -> dict[str, int]:
-        """The classes that have metrics, by name and number. Each has one column of scores."""
-        numbered = {name: number for number, name in enumerate(self.class_names)}
-        return numbered if self.classes else {self.class_names[1]: 1}
-
-
-class Rule(Section):
-    name: Name
-    model: Name | None = None
-    class_: Name | None = Field(None, alias="class")
-    per: Name | None = None
-    severity: Name = "warning"
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
-    # A threshold rule
-    metric: str | None = None
-    window: Window | None = None
-    below: Number | None = None
-    above: Number | None = None
-    min_events: Annotated[int, Field(ge=1)] = 1
-    for_: Duration = Field(0, alias="for")
-    # A spike rule
-    spike: Literal["false_negatives", "false_positives"] | None = None
-    baseline: Number | None = None
-    false_alarm_every: Budget | None = None
-    step: Period | None = None
-    # A silence rule
-    silent_for: Period | None = None
-
-
-DEFAULT_RULE = Rule(name="FalseNegativeSpike", spike="false_negatives", severity="critical")
-
-
-class Monitoring(ModelSettings):
-    """What is measured and judged. It holds no secret, and is stored with the state."""
-
-    models: dict[Name, ModelSettings] = {}
-    max_models: Annotated[int, Field(ge=1, le=10_000)] = 100
-    alerts: Annotated[list[Rule], Field(max_length=1000)] = [DEFAULT_RULE]
-
-    @property
-    def unnamed_model(self) -> str:
-        """The model of an event that names none."""
-        return next(iter(self.models)) if len(self.models) == 1 else DEFAULT_MODEL
-
-    def takes(self, model: str) -> bool:
-        return not self.models or model in self.models or model == self.unnamed_model
-
-    def settings_of(self, model: str) -> ModelSettings:
-        return self._settings.get(model) or self._settings[""]
-
-    def rules_of(self, model: str) -> list[Rule]:
-        """The rules that name the model, and the general ones that can apply to it."""
-        settings = self.settings_of(model)
-        windows = {window.definition for window in settings.windows}
-        return [
-            rule
-            for rule in self.alerts
-            if rule.model in (None, model)
-            and rule.per in (None, *settings.segments)
-            and rule.class_ in (None, *settings.reported_classes)
-            and (rule.window is None or rule.window.definition in windows)
-        ]
-
-    @cached_property
-    def _settings(self) -> dict[str, ModelSettings]:
-        return {
-            name: self._with_defaults(own)
-            for name, own in {"": ModelSettings(), **self.models}.items()
-        }
-
-    def _with_defaults(self, own: ModelSettings) -> ModelSettings:
-        given = self.given(ModelSettings)
-        if own.classes or own.positive:  # a model that names its classes inherits none
-            given = {k: v for k, v in given.items() if k not in ("classes", "positive", "negative")}
-        given |= own.given(ModelSettings) | {"fields": self.fields.overlaid(own.fields)}
-        return ModelSettings.model_construct(None, **given)
 
 
 class Reading(Section):

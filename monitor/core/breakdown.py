@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.config.schema import ModelSettings
+from monitor.config.monitoring import ModelSettings
 from monitor.core.outcomes import Outcomes
 from monitor.core.segments import Segments
 from monitor.core.state import State

@@ -7,7 +7,7 @@ import msgspec
 
 from monitor.alerts.alert import Change, Subject
 from monitor.alerts.spike import Sensitivity, SpikeWatch
-from monitor.config.schema import Monitoring
+from monitor.config.monitoring import Monitoring
 from monitor.core.feed import Feed, FeedCounts
 from monitor.core.state import State
 from monitor.engine.model import Model

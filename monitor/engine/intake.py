@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from monitor.config.schema import Monitoring
+from monitor.config.monitoring import Monitoring
 from monitor.core.feed import FeedCounts, count_classes
 from monitor.core.join.batch import Waiting, join
 from monitor.core.join.results import outcomes_of

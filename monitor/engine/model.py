@@ -9,7 +9,7 @@ from monitor.alerts.silence import SilenceWatch
 from monitor.alerts.spike import SpikeWatch
 from monitor.alerts.threshold import ThresholdWatch
 from monitor.alerts.watch import Arrival, Point, Scope, Watch
-from monitor.config.schema import Monitoring, Rule
+from monitor.config.monitoring import Monitoring, Rule
 from monitor.core.breakdown import Breakdown
 from monitor.core.feed import Feed
 from monitor.core.outcomes import Outcomes

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from monitor.alerts.alert import Alert, Change
-from monitor.config.schema import ModelSettings
+from monitor.config.monitoring import ModelSettings
 from monitor.core.breakdown import BreakdownView
 from monitor.core.feed import Feed
 

@@ -2,7 +2,7 @@
 
 import re
 
-from monitor.config.schema import ModelSettings
+from monitor.config.monitoring import ModelSettings
 from monitor.ingest.events import ABSENT
 from monitor.text import fold, listed, quoted
 

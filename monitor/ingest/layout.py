@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from monitor.config.schema import ModelSettings, Monitoring, Source
+from monitor.config.monitoring import ModelSettings, Monitoring
+from monitor.config.schema import Source
 from monitor.ingest.paths import steps_of
 
 OUTPUT = "output"  # the field under which a model server's own output is found

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from monitor.config.schema import ModelSettings
+from monitor.config.monitoring import ModelSettings
 from monitor.ingest.jsonl import decode_objects
 from monitor.ingest.labels import plain_label
 from monitor.ingest.rejections import Rejections

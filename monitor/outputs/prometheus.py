@@ -8,7 +8,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.samples import Sample
 from prometheus_client.utils import floatToGoString
 
-from monitor.config.schema import ModelSettings
+from monitor.config.monitoring import ModelSettings
 from monitor.core.breakdown import BreakdownView
 from monitor.core.feed import DELAY_BUCKETS, Feed
 from monitor.core.segments import OVERFLOW

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from monitor.alerts.alert import Change, Subject
-from monitor.config.schema import ModelSettings
+from monitor.config.monitoring import ModelSettings
 from monitor.core.feed import DELAY_BUCKETS, Feed
 from monitor.core.windows.view import WindowView
 from monitor.engine.snapshot import ModelView, RejectedRow, Snapshot

@@ -1,6 +1,6 @@
 """Phrases that the terminal report and the page share."""
 
-from monitor.config.schema import ModelSettings
+from monitor.config.monitoring import ModelSettings
 from monitor.outputs.status import Json
 
 _NEXT_TO_CHANCE = 0.02

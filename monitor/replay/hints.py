@@ -4,7 +4,7 @@ import re
 import shlex
 from collections import Counter
 
-from monitor.config.schema import ModelSettings
+from monitor.config.monitoring import ModelSettings
 from monitor.ingest.labels import UNKNOWN, Labels
 from monitor.ingest.layout import Layout
 from monitor.ingest.sample import Sample

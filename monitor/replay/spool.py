@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import numpy as np
 import polars as pl
 
-from monitor.config.schema import Monitoring
+from monitor.config.monitoring import Monitoring
 from monitor.ingest.events import ABSENT, Batch, Events
 from monitor.ingest.factor import Factor
 from monitor.ingest.limits import BLOCK_LINES

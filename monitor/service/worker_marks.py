@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from monitor.config.schema import ModelSettings
+from monitor.config.monitoring import ModelSettings
 from monitor.core.outcomes import Outcomes
 from monitor.engine.engine import Engine
 from monitor.engine.snapshot import RejectedRow

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from monitor.config.schema import ModelSettings
+from monitor.config.monitoring import ModelSettings
 from monitor.core.feed import FeedCounts
 from monitor.core.join.halves import classes_checksum
 from monitor.core.outcomes import Outcomes

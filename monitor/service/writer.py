@@ -16,7 +16,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from monitor.config.schema import Config, Monitoring
+from monitor.config.monitoring import Monitoring
+from monitor.config.schema import Config
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import MonitorError
 from monitor.service.ledger import KeyReused, Ledger, Letter, Receipt, Request

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import polars as pl
 
-from monitor.config.schema import Monitoring
+from monitor.config.monitoring import Monitoring
 from monitor.core.join.halves import Half, decode_slots, encode_slots, halves_of
 from monitor.core.join.rules import Pairing
 from monitor.ingest.events import Events

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from monitor.config.schema import ModelSettings
+from monitor.config.monitoring import ModelSettings
 from monitor.core.feed import FeedCounts, count_classes, count_delays
 from monitor.core.join.halves import Prediction
 from monitor.core.outcomes import Outcomes

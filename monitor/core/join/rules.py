@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 
-from monitor.config.schema import Monitoring
+from monitor.config.monitoring import Monitoring
 from monitor.core.feed import FeedCounts
 from monitor.core.join.halves import Half, Label, Prediction, Slot, classes_checksum
 from monitor.core.join.results import Kind, Result

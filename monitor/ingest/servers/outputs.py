@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.config.schema import ModelSettings
+from monitor.config.monitoring import ModelSettings
 from monitor.ingest.json_text import Json, as_lines
 from monitor.ingest.jsonl import decode_objects
 from monitor.ingest.labels import plain_label

@@ -2,7 +2,7 @@
 
 from rich.console import RenderableType
 
-from monitor.config.schema import ModelSettings
+from monitor.config.monitoring import ModelSettings
 from monitor.engine.snapshot import ModelView
 from monitor.outputs.segments import Segment, segments_of, share_of, worst_first
 from monitor.outputs.status import Json, group_of
