@@ -16,9 +16,9 @@ from river import datasets, linear_model, preprocessing
 from monitor.config.loading import config_of
 from monitor.config.schema import Config, Source
 from monitor.config.values import Address
+from monitor.ingest.layout import layout_of
 from monitor.ingest.reader import Reader
 from monitor.serve import serve
-from monitor.service.feeders import layout_of
 from monitor.sources.base import Deliver, Delivery
 
 BROKEN_INPUT = "empty_server_form_handler"

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 AlertState = Literal["ok", "no_data", "learning", "pending", "firing"]
-ALERT_STATES: tuple[AlertState, ...] = ("ok", "no_data", "learning", "pending", "firing")
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ from monitor.engine.snapshot import Snapshot
 from monitor.errors import MonitorError
 from monitor.ingest.events import Batch
 from monitor.ingest.habits import Habits
+from monitor.ingest.layout import layout_of
 from monitor.ingest.validation import validate
 from monitor.outputs.prometheus import SnapshotCollector
 from monitor.outputs.status import status_of
-from monitor.service.feeders import layout_of
 from monitor.service.ledger import Ledger, Receipt
 from monitor.sources.base import Delivery
 from monitor.store.store import Store

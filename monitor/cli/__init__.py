@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -57,12 +58,12 @@ def serve(
     ] = None,
 ) -> None:
     """Follow files, take events over HTTP, and serve metrics, alerts and a live page."""
-    flags = {"listen": listen, "state_dir": state_dir}
-    load(files, **flags)  # mistakes are told before the slow imports
+    configured = partial(load, files, listen=listen, state_dir=state_dir)
+    configured()  # mistakes are told before the slow imports
     from monitor.serve import serve as run
 
     start_logging()
-    run(lambda: load(files, **flags))
+    run(configured)
 
 
 app.command()(report)

@@ -21,7 +21,9 @@ Listen = Annotated[
 class Loader(Protocol):
     """Reads the config and applies the flags, the command's own too. `files` become sources."""
 
-    def __call__(self, files: list[str] | None = None, **flags: object) -> Config: ...
+    def __call__(
+        self, files: list[str] | None = None, replay: bool = False, **flags: object
+    ) -> Config: ...
 
 
 class _Flag(NamedTuple):
@@ -59,9 +61,9 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     def run(config: Path | None, **given: Any) -> None:
         shared = _settings({name: given.pop(name) for name in _FLAGS})
 
-        def load(files: list[str] | None = None, **flags: object) -> Config:
+        def load(files: list[str] | None = None, replay: bool = False, **flags: object) -> Config:
             own = {key: value for key, value in flags.items() if value is not None}
-            loaded = load_config(config, shared | own)
+            loaded = load_config(config, shared | own, replay)
             sources = [*loaded.sources, *(Source(file=file) for file in files or ())]
             return loaded.model_copy(update={"sources": sources})
 

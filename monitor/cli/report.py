@@ -42,7 +42,7 @@ def report(
         raise MonitorError("--format html writes megabytes; add --output report.html")
     if output and output.exists() and any(Path(f).exists() and output.samefile(f) for f in files):
         raise MonitorError(f"--output would overwrite the input {printable(str(output))}")
-    config = load()
+    config = load(replay=True)
     from monitor.outputs.curves import curves_of, whole_models
     from monitor.outputs.page import saved_page
     from monitor.outputs.report import report_json

@@ -19,8 +19,7 @@ from monitor.engine import intake
 from monitor.engine.update import Update
 from monitor.ingest.events import ANY_MODEL
 from monitor.ingest.habits import Habits
-from monitor.ingest.layout import Layout
-from monitor.service.feeders import layout_of
+from monitor.ingest.layout import Layout, layout_of
 from monitor.service.worker_reports import Report, Terms
 from monitor.sources.kafka_messages import decode_messages, partition_name
 from monitor.times import SECOND

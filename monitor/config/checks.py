@@ -5,16 +5,14 @@ import logging
 import re
 from collections.abc import Iterator
 from importlib.util import find_spec
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from monitor.config.kafka_checks import kafka_mistakes
+from monitor.config.mistake import Location, Mistake
 from monitor.config.monitoring import ModelSettings, Rule
 from monitor.config.schema import Config, Reading, Receiver
 from monitor.stats.metrics import METRICS, MODEL_METRICS
 from monitor.text import fold, quoted, suggestion
-
-Location = tuple[str | int, ...]
 
 _KEYS_OF_KIND = {
     "metric": {"window", "below", "above", "min_events", "for_"},
@@ -23,11 +21,6 @@ _KEYS_OF_KIND = {
 }
 _OWN_LABELS = {"alert", "alertname", "severity", "model", "class", "field", "segment"}
 _OWN_LABELS |= {"state", "name", "text", "job", "instance"}
-
-
-class Mistake(NamedTuple):
-    location: Location
-    message: str
 
 
 def find_mistakes(config: Config) -> Iterator[Mistake]:
@@ -43,7 +36,7 @@ def find_mistakes(config: Config) -> Iterator[Mistake]:
             yield Mistake(("sources", index), "a source needs exactly one of `file` and `kafka`")
         if source.model and not config.takes(source.model):
             yield Mistake(("sources", index, "model"), _no_such_model(source.model, config))
-    yield from (Mistake(*found) for found in kafka_mistakes(config))
+    yield from kafka_mistakes(config)
     for index, receiver in enumerate(config.notify):
         yield from _under(("notify", index), _in_receiver(receiver))
     if config.auth.token is not None and not config.auth.token.get_secret_value().strip():

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from monitor.config.checks import Location, Mistake
+from monitor.config.mistake import Location, Mistake
 from monitor.errors import MonitorError
 
 _LARGEST_FILE = 1 << 20

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from importlib.util import find_spec
 
+from monitor.config.mistake import Mistake
 from monitor.config.schema import Config, Kafka, Source, Workers
 from monitor.text import quoted
-
-Found = Iterator[tuple[tuple[str | int, ...], str]]
 
 _OWN_SETTINGS = {
     "bootstrap.servers": "is set by `brokers`; remove it",
@@ -20,45 +19,52 @@ _OWN_SETTINGS = {
 _NO_SETTING = "~"
 
 
-def kafka_mistakes(config: Config) -> Found:
+def kafka_mistakes(config: Config) -> Iterator[Mistake]:
     read: set[tuple[str, str]] = set()
     for index, source in enumerate(config.sources):
         if source.kafka:
             for location, message in _in_source(source, source.kafka, read):
-                yield ("sources", index, *location), message
+                yield Mistake(("sources", index, *location), message)
     if config.workers:
         yield from _with_workers(config, config.workers)
 
 
-def _with_workers(config: Config, workers: Workers) -> Found:
+def _with_workers(config: Config, workers: Workers) -> Iterator[Mistake]:
     if not config.kafkas:
-        yield ("workers",), "needs a source with `kafka` for the workers to read"
+        yield Mistake(("workers",), "needs a source with `kafka` for the workers to read")
     if any(workers.results in kafka.topics for kafka in config.kafkas):
-        yield ("workers", "results"), "is among the `topics`; name a topic of its own"
+        yield Mistake(("workers", "results"), "is among the `topics`; name a topic of its own")
     for index, source in enumerate(config.sources):
         if source.kafka and source.kafka.starts_at_end:
             problem = "would make workers skip each other's messages; set the group's offsets"
-            yield ("sources", index, "kafka", "client", "auto.offset.reset"), problem
+            yield Mistake(("sources", index, "kafka", "client", "auto.offset.reset"), problem)
         for key in ("brokers", "group", "client") if source.kafka else ():
             if getattr(source.kafka, key) != getattr(config.kafkas[0], key):
-                yield ("sources", index, "kafka", key), "must be the same in all, with `workers`"
+                yield Mistake(
+                    ("sources", index, "kafka", key), "must be the same in all, with `workers`"
+                )
 
 
-def _in_source(source: Source, kafka: Kafka, read: set[tuple[str, str]]) -> Found:
+def _in_source(source: Source, kafka: Kafka, read: set[tuple[str, str]]) -> Iterator[Mistake]:
     for key in sorted(source.model_fields_set & {"encoding", "delimiter"}):
-        yield (key,), "is for files; a Kafka message is one JSON object in UTF-8"
+        yield Mistake((key,), "is for files; a Kafka message is one JSON object in UTF-8")
     if source.format not in ("auto", "json", "jsonl"):
-        yield ("format",), "is for files; a Kafka message is one JSON object in UTF-8"
+        yield Mistake(("format",), "is for files; a Kafka message is one JSON object in UTF-8")
     for index, topic in enumerate(kafka.topics):
         if (kafka.brokers, topic) in read:
-            yield ("kafka", "topics", index), f"{quoted(topic)} would be counted twice; remove it"
+            yield Mistake(
+                ("kafka", "topics", index), f"{quoted(topic)} would be counted twice; remove it"
+            )
         read.add((kafka.brokers, topic))
     if not find_spec("confluent_kafka"):
-        yield ("kafka",), "needs confluent-kafka; install the monitor with its `kafka` extra"
+        yield Mistake(
+            ("kafka",),
+            "needs confluent-kafka; install the monitor with its `kafka` or `worker` extra",
+        )
         return
     for key, value in kafka.client_settings.items():
         if problem := _OWN_SETTINGS.get(key) or _refusal(key, value):
-            yield ("kafka", "client", key), problem
+            yield Mistake(("kafka", "client", key), problem)
 
 
 def _refusal(key: str, value: str) -> str | None:

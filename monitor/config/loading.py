@@ -8,8 +8,9 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from monitor.config.checks import Location, Mistake, find_mistakes
+from monitor.config.checks import find_mistakes
 from monitor.config.document import Document
+from monitor.config.mistake import Location, Mistake
 from monitor.config.monitoring import ModelSettings
 from monitor.config.schema import Config, Reading
 from monitor.errors import MonitorError
@@ -28,11 +29,15 @@ _EXPECTED = {
 }
 
 
-def load_config(path: Path | None, flags: Mapping[str, Any] | None = None) -> Config:
+def load_config(
+    path: Path | None, flags: Mapping[str, Any] | None = None, replay: bool = False
+) -> Config:
     """`flags` are top-level settings that win over the file's, also inside models and sources."""
     document = Document(path) if path else None
     data = _overridden(document.data if document else {}, flags or {})
     config, mistakes = _validated(data, document.mistakes if document else [])
+    if replay:  # a production config can be backtested without its secrets and extras
+        mistakes = [mistake for mistake in mistakes if not _is_for_serving(mistake.location)]
     if mistakes:
         lines = sorted({_describe(mistake, document, flags or {}) for mistake in mistakes})
         raise MonitorError("\n".join(text for _, text in lines))
@@ -45,6 +50,11 @@ def config_of(settings: Mapping[str, Any]) -> Config:
     if mistakes:
         raise MonitorError("\n".join(f"{_dotted(at)}: {message}" for at, message in mistakes))
     return config
+
+
+def _is_for_serving(location: Location) -> bool:
+    is_kafka = location[:1] == ("sources",) and location[2:3] == ("kafka",)
+    return is_kafka or location[:1] in (("notify",), ("auth",), ("workers",))
 
 
 def _overridden(data: dict[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from monitor.config.monitoring import ModelSettings, Monitoring
-from monitor.config.schema import Source
+from monitor.config.schema import Config, Source
 from monitor.ingest.paths import steps_of
 
 OUTPUT = "output"  # the field under which a model server's own output is found
@@ -77,3 +77,7 @@ class Layout:
         for settings in self.all_settings:
             names += [*settings.segments, *settings.features, *(settings.classes or [])]
         return list(dict.fromkeys(names))
+
+
+def layout_of(config: Config, source: Source) -> Layout:
+    return Layout(config.monitoring, config.with_defaults(source), config.clock == "event")

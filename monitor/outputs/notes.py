@@ -17,7 +17,7 @@ def notes_on_figures(figures: Json) -> Iterator[str]:
         return
     names, matrix = figures["confusion"]["classes"], figures["confusion"]["matrix"]
     size, commonest = max(zip(map(sum, matrix), names, strict=True))
-    if sum(row[at] for at, row in enumerate(matrix)) <= size:
+    if sum(row[at] for at, row in enumerate(matrix)) <= size < events:
         yield (
             f"Accuracy ({figures['accuracy']:.1%}) is no better than always answering "
             f"{quoted(commonest)}, the commonest class ({size / events:.1%})."

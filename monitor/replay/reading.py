@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -14,7 +15,7 @@ from monitor.engine.snapshot import RejectedRow
 from monitor.errors import MonitorError
 from monitor.ingest.events import Batch
 from monitor.ingest.files import read_whole
-from monitor.ingest.layout import Layout
+from monitor.ingest.layout import Layout, layout_of
 from monitor.ingest.rejections import MOST_EXAMPLES
 from monitor.ingest.sample import Sample
 from monitor.replay.hints import describe_fields, likely_flags
@@ -66,7 +67,7 @@ class Reading:
         ]
 
     def _layout(self, source: Source) -> Layout:
-        return Layout(self._config.monitoring, self._config.with_defaults(source), reads_time=True)
+        return replace(layout_of(self._config, source), reads_time=True)
 
     def _read(self, path: str, name: str, progress: OnProgress) -> Iterator[Batch]:
         def keep(sample: Callable[[], Sample]) -> None:

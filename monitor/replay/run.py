@@ -45,6 +45,10 @@ def replay(paths: list[str], config: Config, progress: OnProgress = lambda *_: N
     engine.tick(engine.now)
     notes += reading.unused_names()
     if not any(model.events for model in engine.models.values()):
+        if mistyped := reading.unused_names():
+            raise MonitorError(
+                "\n".join(["no prediction met a label", *mistyped, *reading.hints()])
+            )
         notes.append("; ".join(["No prediction met a label", *reading.hints()]))
     return Report(engine.snapshot(), engine.sensitivities(), notes)
 

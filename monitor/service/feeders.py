@@ -8,18 +8,14 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry
 
-from monitor.config.schema import Config, Source
-from monitor.ingest.layout import Layout
+from monitor.config.schema import Config
+from monitor.ingest.layout import layout_of
 from monitor.service.worker_reports import unpack_reports
 from monitor.sources.base import Deliver, Feeder
 from monitor.sources.files import Files
 from monitor.sources.kafka_health import KafkaMetrics
 from monitor.sources.kafka_messages import EventMessages
 from monitor.sources.stream import Stream
-
-
-def layout_of(config: Config, source: Source) -> Layout:
-    return Layout(config.monitoring, config.with_defaults(source), config.clock == "event")
 
 
 class Feeders:

@@ -10,10 +10,10 @@ from starlette.routing import Route
 from monitor.config.schema import Config, Source
 from monitor.ingest.events import Batch
 from monitor.ingest.files import read_body
+from monitor.ingest.layout import layout_of
 from monitor.ingest.limits import LARGEST_BODY
 from monitor.ingest.servers import kserve, sagemaker
 from monitor.service import ledger
-from monitor.service.feeders import layout_of
 from monitor.service.writer import Writer
 from monitor.web.access import check_write
 from monitor.web.inbox import Inbox

@@ -5,9 +5,9 @@ import asyncio
 from monitor.config.schema import Config, Source
 from monitor.ingest.events import Batch
 from monitor.ingest.jsonl import SAMPLED_BYTES
+from monitor.ingest.layout import layout_of
 from monitor.ingest.reader import Reader
 from monitor.ingest.rejections import MOST_EXAMPLES
-from monitor.service.feeders import layout_of
 from monitor.service.ledger import Receipt
 from monitor.web.inbox import Inbox
 

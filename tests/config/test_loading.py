@@ -80,6 +80,15 @@ def test_a_secret_from_the_environment_is_in_no_message(load, monkeypatch):
     assert "hunter2" not in str(error.value)
 
 
+def test_a_backtest_needs_no_secrets(tmp_path):
+    kafka = "{brokers: b, topics: t, client: {sasl.password: '${UNSET}'}}"
+    text = f"notify:\n  - webhook: ${{UNSET}}\nsources: [{{kafka: {kafka}}}]\nthreshold: 0.2"
+    (path := tmp_path / "m.yaml").write_text(text)
+    assert load_config(path, replay=True).threshold == 0.2
+    with pytest.raises(MonitorError, match="UNSET"):
+        load_config(path)
+
+
 def test_flags_win_and_paths_are_relative_to_the_file(load, tmp_path):
     config = load("state_dir: s\nsources: [{file: a}]\nmodels: {m: {threshold: 1}}", threshold="2")
     assert config.settings_of("m").threshold == 2

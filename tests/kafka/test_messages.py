@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from monitor.config.loading import config_of
 from monitor.config.schema import Source
 from monitor.ingest.habits import Habits
-from monitor.service.feeders import layout_of
+from monitor.ingest.layout import layout_of
 from monitor.sources.kafka_messages import decode_messages
 
 GOOD = [

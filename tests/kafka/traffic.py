@@ -4,7 +4,7 @@ import random
 
 from monitor.config.schema import Source
 from monitor.ingest.habits import Habits
-from monitor.service.feeders import layout_of
+from monitor.ingest.layout import layout_of
 from monitor.sources.base import Delivery
 from monitor.sources.kafka_messages import decode_messages
 from tests.kafka.broker import value_of

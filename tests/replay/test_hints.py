@@ -72,3 +72,9 @@ def test_empty_file(tmp_path):
 def test_missing_file(tmp_path):
     with pytest.raises(MonitorError, match=r"gone\.csv: No such file"):
         report(tmp_path / "gone.csv")
+
+
+def test_a_mistyped_score_does_not_pass_for_a_file_of_labels(tmp_path):
+    (path := tmp_path / "a.csv").write_text("id,label,p_fraud\n1,1,0.9\n")
+    with pytest.raises(MonitorError, match="did you mean 'p_fraud'"):
+        report(path, fields={"score": "p_frod"})

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from monitor.config.schema import Source
-from monitor.service.feeders import layout_of
+from monitor.ingest.layout import layout_of
 from monitor.sources.files import GRACE_SECONDS, Files
 from tests.support.processes import json_lines
 from tests.support.stepped import Stepped

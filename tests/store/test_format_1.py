@@ -11,7 +11,7 @@ import pytest
 
 from monitor.config.schema import Source
 from monitor.ingest.events import Batch
-from monitor.service.feeders import layout_of
+from monitor.ingest.layout import layout_of
 from monitor.service.ledger import Request
 from monitor.sources.base import Delivery
 from monitor.sources.files import Files

@@ -5,10 +5,10 @@ from prometheus_client import generate_latest
 
 from monitor.config.loading import config_of
 from monitor.config.schema import Source
+from monitor.ingest.layout import layout_of
 from monitor.ingest.reader import Reader
 from monitor.outputs.prometheus import SnapshotCollector
 from monitor.outputs.status import status_of
-from monitor.service.feeders import layout_of
 from monitor.service.ledger import Ledger
 from monitor.sources.base import Delivery
 from monitor.store.store import Store
