@@ -69,7 +69,7 @@ def test_a_kafka_source_without_its_extra_says_what_to_install(tmp_path):
     (tmp_path / "monitor.yaml").write_text(f"sources: [{source()}]")
     done = without(["confluent_kafka"], MAIN, "check", tmp_path / "monitor.yaml")
     assert done.returncode == 2
-    assert "install the monitor with its `kafka` extra" in done.stderr
+    assert "install the monitor with its `kafka` or `worker` extra" in done.stderr
 
 
 @pytest.mark.parametrize(
