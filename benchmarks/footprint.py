@@ -7,7 +7,7 @@ import psutil
 
 from benchmarks.rig import Monitor, fresh_monitor, medians, scratch, show
 from benchmarks.traffic import known_counts, labeled_events, shown_counts
-from tests.support.processes import eventually
+from tests.support.stepped import Stepped
 
 
 def growth():
@@ -48,23 +48,30 @@ def pending():
     def megabytes_stored():
         return sum(path.stat().st_size for path in (folder / "state").iterdir()) / 1e6
 
-    def count(name):
-        return monitor.scrape().value(f"classifier_{name}", model="fraud")
-
     with scratch() as source, scratch() as folder:
         labeled_events(waiting).drop("label").write_ndjson(source / "predictions.jsonl")
-        (config := folder / "monitor.yaml").write_text("label_wait: 4m")
-        with closing(Monitor(folder, "--config", config)) as monitor:
-            monitor.follow(source / "predictions.jsonl")
-            assert count("pending_predictions") == waiting
+        with closing(Monitor(folder)) as monitor:
+            seconds = monitor.follow(source / "predictions.jsonl")
             peak, full = monitor.peak_megabytes(), megabytes_stored()
         began = time.perf_counter()
-        with closing(Monitor(folder, "--config", config)) as monitor:
+        with closing(Monitor(folder)) as monitor:
             restart = time.perf_counter() - began
-            assert count("pending_predictions") == waiting
-            eventually(lambda: time.sleep(5) or count("pending_predictions") == 0, seconds=900)
-            time.sleep(30)
-            peak, empty = max(peak, monitor.peak_megabytes()), megabytes_stored()
-    show("5 million pending: peak memory", "", peak, at_most=500, unit=" MB")
-    show("  ready after kill -9", "", restart, at_most=10, unit=" s")
-    show("  on disk once all have expired", f"{full:.0f} MB before", empty, unit=" MB")
+            assert monitor.scrape().value("classifier_pending_predictions") == waiting
+        show(
+            "5 million pending: peak memory",
+            f"taken in {seconds:.0f} s",
+            peak,
+            at_most=500,
+            unit=" MB",
+        )
+        show("  ready after kill -9", "", restart, at_most=10, unit=" s")
+        later = Stepped("segments: [region]", folder / "state", time.time() + 31 * 86_400)
+        assert later.feed("fraud")["expired_predictions"] == waiting
+        for _ in range(60):  # what the monitor does once a second
+            later.store.tidy(later.ledger.engine.now)
+        show(
+            "  on disk once all have expired",
+            f"{full:.0f} MB before",
+            megabytes_stored(),
+            unit=" MB",
+        )

@@ -99,6 +99,10 @@ class Ledger:
         self._announce(self.engine.tick(now))
         return update is not None
 
+    @property
+    def has_news(self) -> bool:
+        return bool(self._changes)
+
     def commit(self) -> list[Letter]:
         """Store all that was taken; return the news that may now be sent."""
         changes, self._changes = self._changes, []

@@ -124,7 +124,7 @@ class Writer:
             if task and task.kind != "idle":
                 self._do(task)
             if task is None or time.monotonic() >= self._next_tick:
-                self._tick()
+                self._tick(is_behind=task is not None and not self._queue.empty())
             elif self._is_commit_due():
                 self._commit()
         except sqlite3.OperationalError as error:
@@ -160,13 +160,15 @@ class Writer:
         is_read = bool(self._uncommitted) and self._uncommitted[-1][0].kind == "read"
         return is_read or sum(task.rows for task, _ in self._uncommitted) > _ROWS_IN_A_COMMIT
 
-    def _tick(self) -> None:
+    def _tick(self, is_behind: bool) -> None:
         self._next_tick = time.monotonic() + TICK_SECONDS
         if self.problem:
             self._try_again()
             return
         if self._ledger.tick():
             self._next_tick = time.monotonic() + 0.02
+        if is_behind and not (self._ledger.has_news or self._is_commit_due()):
+            return  # after a join a commit writes many pages, and would write them again next time
         self._commit()
         self._ledger.store.tidy(self._ledger.engine.now)
 
