@@ -8,10 +8,12 @@ from monitor.errors import MonitorError
 
 FORMAT = 1
 FILE_NAME = "state.sqlite"
+PAGE_BYTES = 16 << 10  # a batch of random ids touches most pages; fewer need fewer system calls
 
 _APPLICATION = int.from_bytes(b"clmo")
-_CACHE_KIB = 128 * 1024
+_CACHE_KIB = 32 * 1024  # the join sweeps through all ids in order, so more would hardly help
 _SCHEMA = f"""
+PRAGMA page_size = {PAGE_BYTES};
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT};
@@ -50,7 +52,7 @@ def open_database(path: Path) -> sqlite3.Connection:
         _inspect(path)
         connection = _connect(path)
         connection.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
             f"PRAGMA journal_size_limit = {64 << 20}; PRAGMA cache_size = -{_CACHE_KIB};"
         )
     except sqlite3.OperationalError as error:

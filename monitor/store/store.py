@@ -12,7 +12,7 @@ from monitor.engine.engine import Engine
 from monitor.engine.update import Update
 from monitor.errors import MonitorError
 from monitor.store import codec
-from monitor.store.database import FILE_NAME, DamagedStore, open_database, open_scratch
+from monitor.store.database import FILE_NAME, PAGE_BYTES, DamagedStore, open_database, open_scratch
 from monitor.store.engine_log import EngineLog
 from monitor.store.records import opened, sealed
 from monitor.store.waiting import WaitingIds
@@ -20,8 +20,8 @@ from monitor.times import DAY
 
 REPLIES_KEPT_FOR = DAY
 
-_SPARE_PAGES = 4096  # free pages that are kept, because the next checkpoint will want them
-_PAGES_FREED_AT_A_TIME = 8192
+_SPARE_PAGES = (16 << 20) // PAGE_BYTES  # kept free, because the next checkpoint will want them
+_PAGES_FREED_AT_A_TIME = (32 << 20) // PAGE_BYTES
 
 
 class Store:

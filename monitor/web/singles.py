@@ -18,11 +18,11 @@ _ACCEPTED = Receipt(1, 0, [])
 
 def is_single(body: bytes) -> bool:
     """Whether it is one short line of JSON in UTF-8."""
+    if len(body) >= SAMPLED_BYTES:
+        return False
     line = body.rstrip()
     is_one_line = line.startswith(b"{") and b"\n" not in line and b"\r" not in line
-    return (
-        is_one_line and len(line) < SAMPLED_BYTES and "\ufffd" not in line.decode(errors="replace")
-    )
+    return is_one_line and "\ufffd" not in line.decode(errors="replace")
 
 
 class Singles:

@@ -5,7 +5,7 @@ The caller keeps each id's slots, on disk or in a stream processor, and hands th
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -34,7 +34,8 @@ class Pairing:
         self.results: dict[str, list[Result]] = defaultdict(list)  # by model
         self.feed: FeedCounts = Counter()
         self._monitoring = monitoring
-        self._terms = cache(self._terms_of)
+        # Not a cached method: that is a cycle, which keeps `results` until the next collection.
+        self._terms = cache(partial(_terms_of, monitoring))
 
     def take(
         self, slots: list[Slot], id_: str, model: str, half: Half, now: int, line: int
@@ -169,19 +170,18 @@ class Pairing:
         slot.label, slot.truth, slot.counted = label, truth, now
         results.append(Result(now, line, id_, prediction, label.time, truth, kind, slot.token, now))
 
-    def _terms_of(self, model: str) -> _Terms:
-        settings, wait = self._monitoring.settings_of(model), None
-        if model == ANY_MODEL and self._monitoring.models:
-            wait = max(
-                self._monitoring.settings_of(name).label_wait for name in self._monitoring.models
-            )
-        return _Terms(
-            wait or settings.label_wait,
-            classes_checksum(settings),
-            settings.class_names,
-            lru_cache(1024)(Labels(settings).of_label),
-            settings.unlabeled == "negative",
-        )
+
+def _terms_of(monitoring: Monitoring, model: str) -> _Terms:
+    settings, wait = monitoring.settings_of(model), None
+    if model == ANY_MODEL and monitoring.models:
+        wait = max(monitoring.settings_of(name).label_wait for name in monitoring.models)
+    return _Terms(
+        wait or settings.label_wait,
+        classes_checksum(settings),
+        settings.class_names,
+        lru_cache(1024)(Labels(settings).of_label),
+        settings.unlabeled == "negative",
+    )
 
 
 def _token(id_: str, now: int) -> int:
