@@ -30,6 +30,7 @@ TICK_SECONDS = 1.0
 
 _QUEUED_DELIVERIES = 2
 _ROWS_IN_A_COMMIT = 500_000
+_ROWS_IN_A_BURST, _LULL_AFTER_A_BURST = 10_000, 0.15  # it is stored then, not at the next tick
 _LONGEST_WAIT_FOR_A_COMMIT = 0.05  # seconds, when someone is waiting and the queue never empties
 
 T = TypeVar("T")
@@ -116,10 +117,13 @@ class Writer:
         return task.future
 
     def _step(self) -> bool:
+        patience = max(self._next_tick - time.monotonic(), 0)
+        if self._uncommitted_rows() > _ROWS_IN_A_BURST:
+            patience = min(patience, _LULL_AFTER_A_BURST)
         try:
-            task = self._queue.get(timeout=max(self._next_tick - time.monotonic(), 0))
+            task = self._queue.get(timeout=patience)
         except queue.Empty:
-            task = _Task(lambda: None, "idle")
+            task, self._next_tick = _Task(lambda: None, "idle"), 0
         try:
             if task and task.kind != "idle":
                 self._do(task)
@@ -158,7 +162,10 @@ class Writer:
         if self._commit_by and (self._queue.empty() or time.monotonic() > self._commit_by):
             return True
         is_read = bool(self._uncommitted) and self._uncommitted[-1][0].kind == "read"
-        return is_read or sum(task.rows for task, _ in self._uncommitted) > _ROWS_IN_A_COMMIT
+        return is_read or self._uncommitted_rows() > _ROWS_IN_A_COMMIT
+
+    def _uncommitted_rows(self) -> int:
+        return sum(task.rows for task, _ in self._uncommitted)
 
     def _tick(self, is_behind: bool) -> None:
         self._next_tick = time.monotonic() + TICK_SECONDS
