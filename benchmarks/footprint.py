@@ -43,35 +43,31 @@ def idle():
 
 
 def pending():
-    waiting = 5_000_000
+    waiting, labeled = 5_000_000, 500_000
+    events = labeled_events(waiting)
+    joined = events.sample(labeled, shuffle=True, seed=1)
 
     def megabytes_stored():
         return sum(path.stat().st_size for path in (folder / "state").iterdir()) / 1e6
 
     with scratch() as source, scratch() as folder:
-        labeled_events(waiting).drop("label").write_ndjson(source / "predictions.jsonl")
+        events.drop("label").write_ndjson(source / "predictions.jsonl")
+        joined.select("id", "model", "label").write_ndjson(source / "labels.jsonl")
         with closing(Monitor(folder)) as monitor:
-            seconds = monitor.follow(source / "predictions.jsonl")
+            taken = f"taken in {monitor.follow(source / 'predictions.jsonl'):.0f} s"
             peak, full = monitor.peak_megabytes(), megabytes_stored()
+        show("5 million pending: peak memory", taken, peak, at_most=500, unit=" MB")
         began = time.perf_counter()
         with closing(Monitor(folder)) as monitor:
-            restart = time.perf_counter() - began
+            show("  ready after kill -9", "", time.perf_counter() - began, at_most=10, unit=" s")
             assert monitor.scrape().value("classifier_pending_predictions") == waiting
-        show(
-            "5 million pending: peak memory",
-            f"taken in {seconds:.0f} s",
-            peak,
-            at_most=500,
-            unit=" MB",
-        )
-        show("  ready after kill -9", "", restart, at_most=10, unit=" s")
+            taken = f"{labeled:,} in {monitor.follow(source / 'labels.jsonl'):.0f} s"
+            assert (shown_counts(monitor) == known_counts(joined)).all()
+            peak = monitor.peak_megabytes()
+        show("  peak memory as labels come", taken, peak, at_most=500, unit=" MB")
         later = Stepped("segments: [region]", folder / "state", time.time() + 31 * 86_400)
-        assert later.feed("fraud")["expired_predictions"] == waiting
+        assert later.feed("fraud")["expired_predictions"] == waiting - labeled
         for _ in range(60):  # what the monitor does once a second
             later.store.tidy(later.ledger.engine.now)
-        show(
-            "  on disk once all have expired",
-            f"{full:.0f} MB before",
-            megabytes_stored(),
-            unit=" MB",
-        )
+        before = f"{full:.0f} MB before"
+        show("  on disk once all have expired", before, megabytes_stored(), unit=" MB")

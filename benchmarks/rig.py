@@ -11,7 +11,7 @@ from pathlib import Path
 from monitor.store import codec
 from tests.support.processes import Server
 
-RUNS = 3
+RUNS = 5
 
 
 @contextmanager

@@ -1,3 +1,4 @@
+import gc
 import math
 import random
 from collections import Counter
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monitor.core.join.rules import Pairing
 from tests.support.stepped import FN, TP, Stepped, counts_of
 
 CONFIG = "{windows: [all, 1h, 3], segments: [region], label_wait: 1d}"
@@ -24,6 +26,17 @@ def test_halves_join_in_either_order_and_repeats_count_once(halves):
     assert monitor.window()["segments"]["region"]["eu"]["events"] == 1
     feed = monitor.feed()
     assert (feed["duplicate_predictions"], feed["pending_predictions"]) == (2, 0)
+
+
+def test_what_a_batch_joined_is_freed_without_waiting_for_the_cycle_collector():
+    monitor = Stepped(CONFIG)
+    gc.collect()
+    gc.disable()
+    try:
+        monitor.send(FLAGGED, POSITIVE)
+        assert not any(type(each) is Pairing for each in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 def test_a_row_with_an_empty_label_is_a_prediction():
