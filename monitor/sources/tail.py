@@ -10,6 +10,7 @@ from typing import IO
 import msgspec
 
 from monitor.errors import MonitorError
+from monitor.ingest.abreast import read_abreast
 from monitor.ingest.events import Batch
 from monitor.ingest.files import GZIP_ERRORS, is_parquet, parquet_batches, unpacked
 from monitor.ingest.layout import Layout
@@ -73,23 +74,30 @@ def _is_json_object(line: bytes) -> bool:
 def _read_plain(
     file: IO[bytes], bookmark: Bookmark, layout: Layout, last: bytes
 ) -> Iterator[Batch]:
-    while data := os.pread(file.fileno(), _next_length(file, bookmark), bookmark.offset):
-        # Checked after the read: the file may have been truncated and refilled just before it.
-        if os.pread(file.fileno(), len(last), bookmark.offset - len(last)) != last:
-            raise Rewritten
-        last = bookmark.advance(last, data)
-        yield Reader(layout, bookmark.progress).feed(data)
+    reader = Reader(layout, bookmark.progress)
+    for data, batch in read_abreast(reader, _blocks(file, bookmark.offset, last)):
+        last, bookmark.progress = bookmark.advance(last, data), reader.progress
+        yield batch
     # An object shows where it ends. A table's row does not: 0.9 may be the start of 0.91.
     if _is_json_object(unfinished_line(bookmark) or bookmark.progress.unsniffed):
         yield finish(bookmark, layout)
 
 
-def _next_length(file: IO[bytes], bookmark: Bookmark) -> int:
+def _blocks(file: IO[bytes], offset: int, last: bytes) -> Iterator[bytes]:
+    while data := os.pread(file.fileno(), _next_length(file, offset), offset):
+        # Checked after the read: the file may have been truncated and refilled just before it.
+        if os.pread(file.fileno(), len(last), offset - len(last)) != last:
+            raise Rewritten
+        offset, last = offset + len(data), (last + data[-PROOF_BYTES:])[-PROOF_BYTES:]
+        yield data
+
+
+def _next_length(file: IO[bytes], offset: int) -> int:
     """A full block is cut at the end of a line, which saves the reader two copies of it."""
-    left = max(os.fstat(file.fileno()).st_size - bookmark.offset, 0)
+    left = max(os.fstat(file.fileno()).st_size - offset, 0)
     if left <= BLOCK_BYTES:
         return left
-    end = os.pread(file.fileno(), PROOF_BYTES, bookmark.offset + BLOCK_BYTES - PROOF_BYTES)
+    end = os.pread(file.fileno(), PROOF_BYTES, offset + BLOCK_BYTES - PROOF_BYTES)
     return BLOCK_BYTES - PROOF_BYTES + end.rfind(b"\n") + 1
 
 

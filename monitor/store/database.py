@@ -11,7 +11,7 @@ FILE_NAME = "state.sqlite"
 PAGE_BYTES = 16 << 10  # a batch of random ids touches most pages; fewer need fewer system calls
 
 _APPLICATION = int.from_bytes(b"clmo")
-_CACHE_KIB = 32 * 1024  # the join sweeps through all ids in order, so more would hardly help
+_CACHE_KIB = 16 * 1024  # the join sweeps through all ids in order, so more would hardly help
 _SCHEMA = f"""
 PRAGMA page_size = {PAGE_BYTES};
 PRAGMA auto_vacuum = INCREMENTAL;
