@@ -14,7 +14,7 @@ from tests.support.processes import Server, eventually, json_lines
 CONFIG = """
 state_dir: state
 sources: [{file: events.jsonl}]
-windows: [24h, all]
+windows: [1h, 24h, all]
 segments: [region]
 """
 _IDS_IN_A_CHUNK = 400

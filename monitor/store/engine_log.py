@@ -5,6 +5,7 @@ and a million events cost little however many they are.
 """
 
 import sqlite3
+from functools import cache
 
 from monitor.engine.engine import Engine
 from monitor.engine.update import Update
@@ -35,7 +36,8 @@ class EngineLog:
             if self._db.execute("SELECT 1 FROM journal UNION ALL SELECT 1 FROM halves").fetchone():
                 raise sqlite3.DatabaseError("its checkpoint is missing")
             return None
-        engine = Engine.restored(codec.decode(opened(*row), self._load_array))
+        # Windows share arrays. With two objects for one row, the first to go would delete it.
+        engine = Engine.restored(codec.decode(opened(*row), cache(self._load_array)))
         for entry in self._db.execute("SELECT crc, data FROM journal ORDER BY id"):
             engine.apply(Update.restored(codec.decode(opened(*entry))))
         return engine
