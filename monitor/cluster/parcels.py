@@ -7,7 +7,6 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from monitor.ingest.events import ABSENT
 from monitor.ingest.habits import Habits
 from monitor.ingest.layout import Layout
 from monitor.sources.kafka_messages import decode_messages
@@ -53,7 +52,7 @@ def _hashes(items: list[Item], layout: Layout) -> Ints:
     hashes = np.array([item.partition + item.offset // 1000 for item in items])
     timeless = replace(layout, reads_time=False)
     for events in decode_messages([item.value for item in items], timeless, Habits()).events:
-        halves = np.flatnonzero((events.truth == ABSENT) | (events.predicted == ABSENT))
+        halves = np.flatnonzero(~events.whole)
         ids = events.ids[halves].to_list()
         hashes[events.line[halves]] = list(map(zlib.crc32, map(str.encode, ids)))
     return hashes

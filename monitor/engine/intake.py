@@ -14,7 +14,7 @@ from monitor.core.join.results import outcomes_of
 from monitor.core.outcomes import Outcomes
 from monitor.engine.snapshot import RejectedRow
 from monitor.engine.update import Update
-from monitor.ingest.events import ABSENT, ANY_MODEL, Batch, Events
+from monitor.ingest.events import ANY_MODEL, Batch, Events
 from monitor.ingest.rejections import Rejections
 from monitor.stats.arrays import Ints
 from monitor.text import quoted
@@ -121,7 +121,7 @@ def _update(timed: Timed, due: list[str], now: int, engine: Known, waiting: Wait
     parts: dict[str, list[tuple[Outcomes, Ints]]] = defaultdict(list)
     halves: Timed = []
     for events, moments in timed:
-        whole = (events.truth != ABSENT) & (events.predicted != ABSENT)
+        whole = events.whole
         if not whole.all():
             halves.append((events[np.flatnonzero(~whole)], moments[~whole]))
             events, moments = events[np.flatnonzero(whole)], moments[whole]

@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from copy import deepcopy
 from itertools import islice
 
-from monitor.ingest.events import ABSENT, Batch
+from monitor.ingest.events import Batch
 from monitor.ingest.lines import line_ends
 from monitor.ingest.reader import Progress, Reader
 
@@ -53,4 +53,4 @@ def _past(block: bytes, progress: Progress) -> Progress:
 
 def _has_halves(batch: Batch) -> bool:
     """The join is slower than reading, so blocks read ahead of it would only take memory."""
-    return any(ABSENT in events.truth or ABSENT in events.predicted for events in batch.events)
+    return not all(events.whole.all() for events in batch.events)

@@ -9,7 +9,7 @@ import polars as pl
 
 from monitor.ingest.factor import Factor
 from monitor.ingest.rejections import Rejections
-from monitor.stats.arrays import Floats, Ints
+from monitor.stats.arrays import Bools, Floats, Ints
 
 ANY_MODEL = ""  # of a label that names no model
 ABSENT = -1  # in place of a class number
@@ -69,6 +69,12 @@ class Events(Columns):
 
     line: Ints
     label: Factor  # as written: a label that names no model is read by each model it meets
+
+    @property
+    def whole(self) -> Bools:
+        """The rows that need no join."""
+        whole: Bools = (self.truth != ABSENT) & (self.predicted != ABSENT)
+        return whole
 
 
 @dataclass

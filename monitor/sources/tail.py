@@ -4,6 +4,7 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 from typing import IO
 
@@ -75,7 +76,7 @@ def _read_plain(
     file: IO[bytes], bookmark: Bookmark, layout: Layout, last: bytes
 ) -> Iterator[Batch]:
     reader = Reader(layout, bookmark.progress)
-    for data, batch in read_abreast(reader, _blocks(file, bookmark.offset, last)):
+    for data, batch in read_abreast(reader, _blocks(file, bookmark, last)):
         last, bookmark.progress = bookmark.advance(last, data), reader.progress
         yield batch
     # An object shows where it ends. A table's row does not: 0.9 may be the start of 0.91.
@@ -83,12 +84,13 @@ def _read_plain(
         yield finish(bookmark, layout)
 
 
-def _blocks(file: IO[bytes], offset: int, last: bytes) -> Iterator[bytes]:
-    while data := os.pread(file.fileno(), _next_length(file, offset), offset):
+def _blocks(file: IO[bytes], bookmark: Bookmark, last: bytes) -> Iterator[bytes]:
+    ahead = copy(bookmark)  # the real one moves only as batches are handed on
+    while data := os.pread(file.fileno(), _next_length(file, ahead.offset), ahead.offset):
         # Checked after the read: the file may have been truncated and refilled just before it.
-        if os.pread(file.fileno(), len(last), offset - len(last)) != last:
+        if os.pread(file.fileno(), len(last), ahead.offset - len(last)) != last:
             raise Rewritten
-        offset, last = offset + len(data), (last + data[-PROOF_BYTES:])[-PROOF_BYTES:]
+        last = ahead.advance(last, data)
         yield data
 
 
