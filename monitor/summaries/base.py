@@ -1,9 +1,9 @@
 """What a kind of summary is made from, and what it must be able to do."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,14 @@ class SummaryInput:
     predicted: Ints
     sign: Ints  # -1 takes an outcome back
     values: Mapping[str, Floats]  # by the names in `Summarizer.inputs`; NaN if missing
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], inputs: Iterable[str]) -> Self:
+        """With only these of the values."""
+        columns = zip(*((p.segment, p.label, p.predicted, p.sign) for p in parts), strict=True)
+        segment, label, predicted, sign = map(np.concatenate, columns)
+        values = {name: np.concatenate([part.values[name] for part in parts]) for name in inputs}
+        return cls(parts[0].classes, segment, label, predicted, sign, values)
 
     @cached_property
     def keys(self) -> Ints:

@@ -18,7 +18,7 @@ from monitor.summaries.confusion import CONFUSION
 from monitor.summaries.weighting import Weighting
 
 _MOST_PARTS = 32
-_WORTH_SPLITTING = 20_000  # rows
+_WORTH_SUMMARIZING, _WORTH_SPLITTING = 1000, 20_000  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,7 @@ class Summaries:
 
     by_name: dict[str, Any]
     size: int
+    rows: SummaryInput | None = None  # if all but the confusion counts are still to be made
 
     @property
     def counts(self) -> Cells:
@@ -52,9 +53,23 @@ class WindowSchema:
         kinds = self.summarizers.items()
         return self._sized({name: kind.summarize(rows, self.segments) for name, kind in kinds})
 
+    def deferred(self, rows: SummaryInput) -> Summaries:
+        """Keeps the rows, so that each kind is made only when it is read, and of many at once."""
+        counts = self.summarizers[CONFUSION.name].summarize(rows, self.segments)
+        kept = SummaryInput.joined([rows], self.inputs)  # a copy, which frees their batch
+        return Summaries({CONFUSION.name: counts}, len(rows.sign) * len(self.inputs), kept)
+
     def merge_one(self, name: str, parts: Sequence[Summaries]) -> Any:
+        kind = self.summarizers[name]
         own = [part.by_name[name] for part in parts if name in part.by_name]
-        return self.summarizers[name].merge(own, self.segments)
+        if deferred := [part.rows for part in parts if part.rows and name not in part.by_name]:
+            own.append(kind.summarize(SummaryInput.joined(deferred, kind.inputs), self.segments))
+        return kind.merge(own, self.segments)
+
+    def _complete(self, parts: Parts) -> Parts:
+        if deferred := [part for part in parts if part.rows]:
+            return *(part for part in parts if not part.rows), self.merge(deferred)
+        return parts
 
     def merge(self, parts: Sequence[Summaries]) -> Summaries:
         return self._sized({name: self.merge_one(name, parts) for name in self.summarizers})
@@ -71,7 +86,7 @@ class WindowSchema:
             kinds, own = self.summarizers, part.by_name.items()
             return Summaries({n: kinds[n].renumbered(s, ids, self.classes) for n, s in own}, 0)
 
-        return (self.merge([*map(of, parts)]),) if parts else ()
+        return (self.merge([*map(of, self._complete(parts))]),) if parts else ()
 
     def table(self, summary: Any) -> LabeledTable:
         return LabeledTable(
@@ -85,7 +100,7 @@ class WindowSchema:
         return self._sized({name: table.summary(name) for name in self.summarizers})
 
     def save(self, parts: Parts) -> list[records.Summaries]:
-        kinds = self.summarizers
+        kinds, parts = self.summarizers, self._complete(parts)
         return [{name: kinds[name].save(each) for name, each in p.by_name.items()} for p in parts]
 
     def restore(self, stored: list[records.Summaries]) -> Parts:
@@ -153,3 +168,8 @@ class SegmentedOutcomes:
     @cached_property
     def summaries(self) -> Summaries:
         return self.schema.summarize(self.rows.in_order())
+
+    @cached_property
+    def deferred_summaries(self) -> Summaries:
+        is_few = len(self) < _WORTH_SUMMARIZING
+        return self.schema.deferred(self.rows) if is_few else self.summaries

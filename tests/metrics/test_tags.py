@@ -132,12 +132,12 @@ def fifty_classes(size=1500):
 def test_top_k_accuracy_also_of_models_that_give_only_their_top_few(given):
     (score, label), weight = fifty_classes(), np.arange(1500) % 3 + 1
     rule = "{name: Low, metric: top_k_accuracy, k: 3, window: all, below: 0.99, min_events: 50}"
-    config = f"classes: {CLASSES}, top_k: [1, 3], windows: [all], fields: {{weight: w}}"
-    monitor = Watched(f"{{{config}, alerts: []}}")
+    monitor = Watched(
+        f"{{classes: {CLASSES}, top_k: [1, 3], windows: [all], fields: {{weight: w}}, "
+        f"alerts: [{rule}]}}"
+    )
     top = [{CLASSES[at]: each[at] for at in np.argsort(-each)[:given]} for each in score]
     assert monitor.send(*rows(score=top, label=np.array(CLASSES)[label], w=weight)).rejected == 0
-    # Added late, because such a rule is evaluated at each of a model's first outcomes.
-    monitor.configure(f"{{{config}, alerts: [{rule}]}}")
     theirs = metrics.top_k_accuracy_score(label, score, k=3, sample_weight=weight, labels=range(50))
     window = monitor.window()
     assert window["top_k_accuracy"] == pytest.approx({"1": window["accuracy"], "3": theirs})

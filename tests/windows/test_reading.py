@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from sklearn.metrics import brier_score_loss, roc_auc_score
 
+from monitor.summaries.losses import Losses
 from monitor.windows import by_time
 from tests.support.stepped import Stepped
 
@@ -29,3 +31,23 @@ def test_the_sums_kept_for_readers_change_no_figure(monkeypatch, worth_grouping)
         for window in often.durable.snapshot().models["default"].by_field["g"].windows.values():
             assert window.table.column("roc_auc", 1).values[0]
     assert often.scrape().text == once.scrape().text
+
+
+@pytest.mark.parametrize("window", ["all", "1m"])
+def test_a_rule_has_only_what_it_reads_summarized_for_each_outcome(monkeypatch, tmp_path, window):
+    calls, summarize = [], Losses.summarize
+    monkeypatch.setattr(Losses, "summarize", lambda *given: calls.append(1) or summarize(*given))
+    rule = f"{{name: Low, metric: roc_auc, window: {window}, below: 0.1}}"
+    config = f"{{windows: [{window}], alerts: [{rule}]}}"
+    monitor, scores = Stepped(config, tmp_path), np.random.default_rng(1).random(200)
+    labels = np.arange(200) % 2
+    monitor.send(*({"score": s, "label": int(n)} for s, n in zip(scores, labels, strict=True)))
+    assert len(calls) < 10  # the rule is evaluated 164 times
+    monitor.store.journal.request_checkpoint()
+    monitor.durable.commit()
+    monitor.store.close()
+    (view,) = (
+        Stepped(config, tmp_path).durable.snapshot().models["default"].overall.windows.values()
+    )
+    assert view.column("brier", 1).values == [pytest.approx(brier_score_loss(labels, scores))]
+    assert view.column("roc_auc", 1).values == [pytest.approx(roc_auc_score(labels, scores))]
