@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.scores import SHAPES, labeled_scores
 from monitor.config.monitoring import ModelSettings
 from monitor.stats.histogram import Histograms
-from monitor.stats.ranking import rank
+from monitor.stats.ranking import Ranking
 
 SCORES = 300_000
 
@@ -17,7 +17,7 @@ SCORES = 300_000
 def _histogram(positive, scores):
     ones, budget = np.ones(len(scores), np.int8), ModelSettings().auc_bins
     bins = Histograms.of(scores, positive, ones, ones - 1, budget)
-    return rank(bins, 1).auc[0], sum(
+    return Ranking(bins, 1).auc[0], sum(
         column.nbytes for column in vars(bins).values() if hasattr(column, "nbytes")
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 from river import base, metrics
 
 from monitor.stats.histogram import Histograms
-from monitor.stats.ranking import Ranking, rank
+from monitor.stats.ranking import Ranking
 
 _PENDING_AT_MOST = 4096
 _ROUNDING = 1e-12
@@ -74,7 +74,7 @@ class HistogramROCAUC(metrics.base.BinaryMetric):
 
     def _ranking(self) -> Ranking:
         self._settle()
-        return rank(self._histogram, 1)
+        return Ranking(self._histogram, 1)
 
     def _settle(self) -> None:
         # Reverted scores leave first, so that they never crowd the bins into a coarser level.

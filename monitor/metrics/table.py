@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any, Generic, Self
 
@@ -29,7 +29,7 @@ from monitor.stats.calibration import calibration_error
 from monitor.stats.cells import Cells
 from monitor.stats.histogram import Histograms
 from monitor.stats.intervals import wilson_bounds
-from monitor.stats.ranking import Ranking, rank
+from monitor.stats.ranking import Ranking
 from monitor.summaries.confusion import CONFUSION
 from monitor.summaries.losses import losses_name, totals_of
 from monitor.summaries.ranks import Ranks
@@ -146,13 +146,11 @@ class MetricTable(ABC):
             table, counts = weakref.proxy(self), self.model_counts  # a cycle would outlive its use
             rows = counts.rows and counts.rows.of_class(class_id)
             if rows:
-                cells, none = rows.cells, np.full(self.segments, np.nan)
-                sizes = cells[:, 0] + cells[:, 2], cells[:, 1] + cells[:, 3]
-                rows = replace(rows, rank=lambda: Ranking(*sizes, none, none, none, none, *sizes))
+                rows = replace(rows, rank=partial(_without_scores, rows.cells))
             self._classes[class_id, feature] = counts.of_class(
                 class_id,
                 beta=self._beta,
-                rank=lambda: rank(table.histograms(class_id, feature), table.segments),
+                rank=lambda: Ranking(table.histograms(class_id, feature), table.segments),
                 rows=rows,
             )
         return self._classes[class_id, feature]
@@ -268,3 +266,10 @@ class LabeledTable(MetricTable):
                 "implied_positives": sums["scores"],
             }
         return Figure(figures[name], rows)
+
+
+def _without_scores(cells: Floats) -> Ranking:
+    """One bin for each segment, which is enough to count the positives and the negatives."""
+    tp, fp, fn, tn = cells.T
+    segment, zero = np.arange(len(cells)), np.zeros(len(cells))
+    return Ranking(Histograms(segment, 0 * segment, zero, zero, fp + tn, tp + fn), len(cells))

@@ -179,9 +179,9 @@ class Histograms:
         starts = np.flatnonzero(splits >= levels)
         dtype = np.result_type(self.negatives, np.int64)
         bins = type(self)(
-            self.segment[starts],
-            levels[starts],
-            self.low[starts],
+            self.segment.take(starts),
+            levels.take(starts),
+            self.low.take(starts),
             np.maximum.reduceat(self.high, starts),
             np.add.reduceat(self.negatives, starts, dtype=dtype),
             np.add.reduceat(self.positives, starts, dtype=dtype),
@@ -203,30 +203,33 @@ def _sorted_by(segments: Ints, scores: Floats) -> Ints:
 
 def order_keys(scores: Floats) -> NDArray[np.uint64]:
     """Integers in the order of the scores, as dense near 1 as floats are near 0."""
+    upper, bits = _distances(scores)
+    bits ^= bits >> 63 | _SIGN_BIT
+    return bits.view(np.uint64) >> np.uint64(1) | upper.astype(np.uint64) << np.uint64(63)
+
+
+def _distances(scores: Floats) -> tuple[Bools, Ints]:
+    """Whether each is from 0.5 up, and the bits of its distance from 1 if so, or else from 0."""
     upper = scores >= 0.5
-    distance = scores - upper
-    distance += 0.0  # turns -0.0 into 0.0
-    bits = distance.view(np.int64)
-    scratch = bits >> 63  # the steps work in place, which takes half the time
-    scratch |= _SIGN_BIT
-    bits ^= scratch
-    keys = bits.view(np.uint64)
-    keys >>= np.uint64(1)
-    bits |= np.multiply(upper, _SIGN_BIT, out=scratch)
-    return keys
+    return upper, (scores + -upper.view(np.int8)).view(np.int64)  # adding turns -0.0 into 0.0
 
 
 def _split_levels(scores: Floats) -> Ints:
-    """The coarsest level at which each score is still apart from the one before; -1 if equal."""
-    keys = order_keys(scores)
-    differing = keys[1:] ^ keys[:-1]
-    shifted = np.right_shift(differing, np.uint64(1), out=keys[1:])
+    """The coarsest level at which each score is still apart from the one before; -1 if equal.
+
+    Two keys first differ where their distances do, so the keys themselves are not made.
+    """
+    upper, bits = _distances(scores)
+    differing = bits[1:] ^ bits[:-1]
+    differing.view(np.uint64)[:] >>= np.uint64(1)
+    shifted = np.right_shift(differing, 1, out=bits[1:])
     differing &= np.invert(shifted, out=shifted)  # so that rounding to a float cannot carry upward
     exponents = differing.astype(np.float64).view(np.int64)
     exponents >>= 52
     splits = np.empty(len(scores), np.int8)
     splits[1:] = np.maximum(exponents.astype(np.int16) - _EXPONENT_OF_A_HALF, 0)
     splits[1:] -= scores[1:] == scores[:-1]
+    splits[1:][upper[1:] != upper[:-1]] = 64
     return splits
 
 

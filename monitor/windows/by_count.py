@@ -112,7 +112,7 @@ class CountWindow(Window):
                 if len(key)
             ]
 
-        return trend, lambda name: _summary(name, held, schema)
+        return trend, lambda name: _summary(name, held, schema, self._dtype)
 
     def save(self) -> records.CountWindow:
         queues = self._queues.items()
@@ -140,20 +140,19 @@ def _cells(keys: Ints) -> Cells:
     return Cells.of(keys, np.ones(len(keys), np.int8))
 
 
-def _summary(name: str, held: list[Queue], schema: WindowSchema) -> Any:
+def _summary(name: str, held: list[Queue], schema: WindowSchema, dtype: np.dtype[Any]) -> Any:
     """A few segments at a time, which bounds the memory that it takes."""
     summarizer, classes, parts = schema.summarizers[name], schema.classes, []
     passes = np.cumsum([queue.size for queue in held]) // _ROWS_AT_A_TIME
     for _, segments in rows_by_value(passes):
-        values = {
-            field: np.concatenate(
-                [held[segment].column(field) for segment in segments], dtype=float
-            )
-            for field in summarizer.inputs
-        }
-        keys = np.concatenate([held[segment].column("key") for segment in segments])
-        rest, predicted = np.divmod(keys, classes)
-        segment, label = np.divmod(rest, classes)
+        chunks = [chunk.rows for segment in segments.tolist() for chunk in held[segment].chunks]
+        keys, *columns = (
+            np.concatenate([each[field] for each in chunks or [np.empty(0, dtype)]])
+            for field in ("key", *summarizer.inputs)
+        )
+        values = dict(zip(summarizer.inputs, columns, strict=True))
+        segment = (rest := keys // classes) // classes  # several times as quick as `divmod`
+        label, predicted = rest - segment * classes, keys - rest * classes
         sign = np.ones(len(keys), np.int8)
         rows = SummaryInput(classes, segment.astype(np.int16), label, predicted, sign, values)
         parts.append(summarizer.summarize(rows, schema.segments))

@@ -7,8 +7,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.scores import SHAPES, labeled_scores
 from monitor.config.monitoring import ModelSettings
-from monitor.stats.histogram import Histograms
-from monitor.stats.ranking import rank
+from monitor.stats.histogram import Histograms, order_keys
+from monitor.stats.ranking import Ranking
 
 BUDGET = ModelSettings().auc_bins
 
@@ -30,7 +30,7 @@ def test_auc_is_within_a_ten_thousandth_with_no_tuning(shape):
     positive, scores = labeled_scores(shape, 300_000)
     parts = [binned(positive[start::10], scores[start::10], BUDGET) for start in range(10)]
     bins = Histograms.merged(parts, BUDGET)
-    ranking = rank(bins, 1)
+    ranking = Ranking(bins, 1)
     assert len(bins) <= BUDGET
     error = abs(ranking.auc[0] - roc_auc_score(positive, scores))
     assert error <= min(1e-4, ranking.error_bound[0] + 1e-12)
@@ -42,14 +42,14 @@ def test_auc_is_within_a_ten_thousandth_with_no_tuning(shape):
 def test_the_bound_reports_scores_crowded_into_one_bin():
     positive, scores = labeled_scores("spread over 0..1", 50_000)
     scores[5000:] = 0.3 + 1e-8 * scores[5000:]
-    ranking = rank(binned(positive, scores, BUDGET), 1)
+    ranking = Ranking(binned(positive, scores, BUDGET), 1)
     assert abs(ranking.auc[0] - roc_auc_score(positive, scores)) <= ranking.error_bound[0]
 
 
 @given(samples, st.sampled_from([2, 16, 256]))
 def test_the_bound_always_holds_and_is_zero_while_the_scores_fit(sample, budget):
     positive, scores = zip(*sample, (True, 0.5), (False, -0.0), strict=True)
-    ranking = rank(binned(positive, scores, budget), 1)
+    ranking = Ranking(binned(positive, scores, budget), 1)
     assert abs(ranking.auc[0] - exact_auc(positive, scores)) <= ranking.error_bound[0] + 1e-12
     assert ranking.error_bound[0] == 0 or len(set(scores)) > budget
 
@@ -84,6 +84,17 @@ def test_scores_that_are_taken_back_leave_no_negative_count(kept, taken_back, bu
     gone = list(zip(*taken_back, strict=True))
     everything = binned(positive + gone[0], scores + gone[1], budget)
     bins = Histograms.merged([everything, binned(*gone, budget, weight=-1)], budget)
-    ranking = rank(bins, 1)
+    ranking = Ranking(bins, 1)
     assert min(bins.positives.min(), bins.negatives.min()) >= 0
     assert abs(ranking.auc[0] - exact_auc(positive, scores)) <= ranking.error_bound[0] + 1e-12
+
+
+def test_a_bin_holds_the_scores_whose_keys_are_equal_at_its_level():
+    random = np.random.default_rng(1)
+    edges = [-1e300, -1, -5e-324, -0.0, 0, 5e-324, 0.5 - 2**-54, 0.5, 1 - 2**-53, 1, 1e300]
+    scores = np.sort([*edges, *random.normal(0.5, 1, 300), *random.random(300) ** 40])
+    for budget in 2, 3, 5, 16, 64, 300, 607:
+        bins = binned(scores > 0.7, scores, budget)
+        keys = order_keys(scores) >> np.uint64(bins.level[0] - 1)
+        sizes = np.unique(keys, return_counts=True)[1]
+        assert (bins.negatives + bins.positives).tolist() == sizes.tolist()

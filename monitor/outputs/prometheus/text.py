@@ -6,9 +6,11 @@ with an empty `segment`, and that line is then repeated with each segment and it
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
@@ -43,25 +45,26 @@ class TextWriter:
         for block in family.blocks:
             blank = family.family_of((labels | {"segment": ""}, 0) for labels in block.labels)
             lines = self.family(blank).decode().split("\n")[_HEADER_LINES:-1]
-            segments = [_escaped(segment) for segment in block.segments]
+            segments = _escaped(tuple(block.segments))
             for line, values in zip(lines, block.values, strict=True):
-                before, _, after = line.removesuffix("0.0").partition(_SEGMENT)
-                yield "".join(
-                    [
-                        f"{before}{_SEGMENT}{segment}{after}{value}\n"
-                        for segment, value in zip(segments, _written(values), strict=True)
-                        if value != "NaN"
-                    ]
-                ).encode()
+                if len(known := np.flatnonzero(~np.isnan(values))):
+                    before, _, after = line.removesuffix("0.0").partition(_SEGMENT)
+                    pieces = [before + _SEGMENT, "", after, "", "\n"] * len(known)
+                    pieces[1::5], pieces[3::5] = segments[known].tolist(), _written(values[known])
+                    yield "".join(pieces).encode()
 
 
-def _escaped(value: str) -> str:
-    return value.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
+@lru_cache(1)
+def _escaped(values: tuple[str, ...]) -> NDArray[np.object_]:
+    escaped = [
+        each.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"") for each in values
+    ]
+    return np.array(escaped, object)
 
 
 def _written(values: Floats) -> list[str]:
     """JSON has the same shortest digits, much sooner, where neither of them uses an exponent."""
-    texts = msgspec.json.encode(values.tolist()).decode()[1:-1].replace("null", "NaN").split(",")
+    texts = msgspec.json.encode(values.tolist()).decode()[1:-1].split(",")
     sizes = np.abs(values)
     for place in np.flatnonzero((sizes >= 1e6) | ((sizes > 0) & (sizes < 1e-4))).tolist():
         texts[place] = floatToGoString(values[place])
