@@ -19,6 +19,7 @@ from monitor.ingest.servers.kserve import Envelope
 from monitor.service import durable
 from monitor.service.writer import ConfigChanged, Writer
 from monitor.sources.base import Delivery
+from monitor.web.deadlines import Deadlines
 
 MOST_REQUESTS = 2048
 MOST_BYTES = 4 * LARGEST_BODY
@@ -33,6 +34,7 @@ class Inbox:
         self._writer = writer
         self._decoders = ThreadPoolExecutor(2, "decode")
         self._requests = self._bytes = 0
+        self._deadlines = Deadlines(SLOWEST_BODY_SECONDS)
         self._mappings: dict[bool, tuple[Config, FieldMapping]] = {}
 
     async def admit(self, request: Request) -> bytes:
@@ -41,25 +43,26 @@ class Inbox:
             raise _too_large()
         pieces, size, has_more = [], 0, True
         self._requests += 1
+        task = self._deadlines.start()
         try:
-            async with asyncio.timeout(SLOWEST_BODY_SECONDS):
-                while has_more:  # not `request.stream`: a generator costs more than a short body
-                    message = await request.receive()
-                    if message["type"] == "http.disconnect":
-                        raise ClientDisconnect
-                    piece, has_more = message.get("body", b""), message.get("more_body", False)
-                    pieces.append(piece)
-                    size, self._bytes = size + len(piece), self._bytes + len(piece)
-                    if size > LARGEST_BODY:
-                        raise _too_large()
-                    if self._requests > MOST_REQUESTS or self._bytes > MOST_BYTES:
-                        problem = "the queue is full; nothing of this request was counted"
-                        raise HTTPException(429, problem, {"Retry-After": "1"})
-        except BaseException as error:
+            while has_more:  # not `request.stream`: a generator costs more than a short body
+                message = await request.receive()
+                if message["type"] == "http.disconnect":
+                    raise ClientDisconnect
+                piece, has_more = message.get("body", b""), message.get("more_body", False)
+                pieces.append(piece)
+                size, self._bytes = size + len(piece), self._bytes + len(piece)
+                if size > LARGEST_BODY:
+                    raise _too_large()
+                if self._requests > MOST_REQUESTS or self._bytes > MOST_BYTES:
+                    problem = "the queue is full; nothing of this request was counted"
+                    raise HTTPException(429, problem, {"Retry-After": "1"})
+        except BaseException:
             self.release(size)
-            if isinstance(error, TimeoutError):
+            if not self._deadlines.end(task):
                 raise HTTPException(408, "the body took too long to arrive") from None
             raise
+        self._deadlines.end(task)
         return b"".join(pieces)
 
     def release(self, size: int) -> None:

@@ -99,6 +99,21 @@ async def test_a_full_queue_answers_429_and_drops_nothing_silently(monkeypatch):
         assert await counted(http) == 40 - len(refused) > 0
 
 
+async def test_a_body_that_never_ends_gets_408_and_gives_its_place_back(monkeypatch):
+    async def unfinished():
+        yield b'{"label": 1, '
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(inbox, "SLOWEST_BODY_SECONDS", 0.05)
+    monkeypatch.setattr(inbox, "MOST_REQUESTS", 2)
+    async with client_of() as http:
+        for _ in range(2):
+            answers = await asyncio.gather(*(http.post(EVENTS, content=unfinished()) for _ in "ab"))
+            assert [answer.status_code for answer in answers] == [408, 408]
+            assert (await http.post(EVENTS, json=[TP])).status_code == 200
+        assert await counted(http) == 2
+
+
 async def test_a_body_past_the_limit_is_refused_also_when_it_is_compressed():
     async with client_of() as http:
         for body in (large := b" " * (33 << 20), gzip.compress(large, 1)):
