@@ -31,9 +31,9 @@ class AllTimeWindow(Window):
         if not (held := self._concerns(batch)).all():
             batch = batch[np.flatnonzero(held)]
         if len(batch):
-            for more in map(self._summaries_of, batch.by_sign):
-                self._parts = self.schema.append_and_compact(self._parts, more)
-                self._count(more.counts)
+            for part in batch.by_sign:
+                self._parts = self.schema.append_and_compact(self._parts, part.summaries)
+                self._count(part.summaries.counts)
             self._extend_trend(batch)
 
     def _extend_trend(self, batch: SegmentedOutcomes) -> None:

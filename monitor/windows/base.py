@@ -13,7 +13,7 @@ from monitor.stats.cells import Cells
 from monitor.store.records import windows as records
 from monitor.summaries.confusion import CONFUSION
 from monitor.times import NEVER
-from monitor.windows.contents import SegmentedOutcomes, Summaries, WindowSchema
+from monitor.windows.contents import SegmentedOutcomes, WindowSchema
 from monitor.windows.view import Trend, WindowView
 
 Contents = tuple[Trend, Callable[[str], Any]]  # the second merges the summary of a name
@@ -34,7 +34,6 @@ class Window(ABC):
     def __init__(self, schema: WindowSchema, since: int) -> None:
         self.schema = schema
         self.counts = Cells.sum([])
-        self.is_watched = False  # by a rule
         self._since = since  # it never saw what was counted before this time
         self._view: WindowView | None = None
 
@@ -84,10 +83,6 @@ class Window(ABC):
             summary = cache(lambda name: known.get(name) or merge(name))
             self._view = WindowView(schema.table(summary), trend)
         return self._view
-
-    def _summaries_of(self, batch: SegmentedOutcomes) -> Summaries:
-        """A rule has its window take many small batches, and reads one or two kinds of summary."""
-        return batch.deferred_summaries if self.is_watched else batch.summaries
 
     def _count(self, cells: Cells, sign: int = 1) -> None:
         self._view = None

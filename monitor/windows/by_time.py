@@ -44,17 +44,17 @@ class TimeWindow(Window):
         time = batch.outcomes.time
         first, last = int(time.min()) // self._width, int(time.max()) // self._width
         if first == last >= self._oldest and self._concerns(batch).all():
-            self._add_to(first, self._summaries_of(batch))
+            self._add_to(first, batch.summaries)
         elif last >= self._oldest:
             numbers = time // self._width
             held = np.flatnonzero((numbers >= self._oldest) & self._concerns(batch))
             for number, rows in rows_by_value(numbers[held]):
-                self._add_to(number, self._summaries_of(batch[held[rows]]))
+                self._add_to(number, batch[held[rows]].summaries)
 
     def _add_to(self, number: int, more: Summaries) -> None:
         if number not in self._buckets:  # time has moved on, so the others are likely complete
             for other, parts in self._buckets.items():
-                if len(parts) > 1 or parts[0].rows:
+                if len(parts) > 1:
                     self._buckets[other] = (self.schema.merge(parts),)
         self._buckets[number] = self.schema.append_and_compact(self._buckets.get(number, ()), more)
         self._count(more.counts)

@@ -33,8 +33,6 @@ class Windows:
         self._spans, self._schema, self._by_period = spans, schema, by_period
         self._windows = {span.definition: _window_for(span, schema, since) for span in spans}
         self._watched = {definition: self._windows[definition] for definition in watched}
-        for window in self._watched.values():
-            window.is_watched = True
         self._others = [window for key, window in self._windows.items() if key not in watched]
         self._buffered: list[SegmentedOutcomes] = []
         self._rows = 0

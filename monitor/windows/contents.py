@@ -1,6 +1,6 @@
 """What the windows of one breakdown hold, and a batch of outcomes on its way into them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
@@ -16,18 +16,18 @@ from monitor.store.records import windows as records
 from monitor.summaries.base import Summarizer, SummaryInput
 from monitor.summaries.confusion import CONFUSION
 from monitor.summaries.weighting import Weighting
+from monitor.windows.deferred import Deferred
 
 _MOST_PARTS = 32
-_WORTH_SUMMARIZING, _WORTH_SPLITTING = 1000, 20_000  # rows
+_WORTH_SUMMARIZING, _WORTH_SPLITTING = 500, 20_000  # rows
 
 
 @dataclass(frozen=True, eq=False)
 class Summaries:
     """One summary of each kind, of the same outcomes. A kind that was added later is absent."""
 
-    by_name: dict[str, Any]
+    by_name: Mapping[str, Any]
     size: int
-    rows: SummaryInput | None = None  # if all but the confusion counts are still to be made
 
     @property
     def counts(self) -> Cells:
@@ -50,28 +50,30 @@ class WindowSchema:
     segments: int  # grows as they appear
 
     def summarize(self, rows: SummaryInput) -> Summaries:
-        kinds = self.summarizers.items()
+        if len(rows.sign) < _WORTH_SUMMARIZING:
+            return self._deferred([rows])
+        kinds, rows = self.summarizers.items(), rows.in_order()
         return self._sized({name: kind.summarize(rows, self.segments) for name, kind in kinds})
 
-    def deferred(self, rows: SummaryInput) -> Summaries:
-        """Keeps the rows, so that each kind is made only when it is read, and of many at once."""
-        counts = self.summarizers[CONFUSION.name].summarize(rows, self.segments)
-        kept = SummaryInput.joined([rows], self.inputs)  # a copy, which frees their batch
-        return Summaries({CONFUSION.name: counts}, len(rows.sign) * len(self.inputs), kept)
+    def _deferred(self, parts: Sequence[SummaryInput]) -> Summaries:
+        rows = SummaryInput.joined(parts, self.inputs)  # a copy, which frees their batches
+        size = len(rows.sign) * (1 + len(self.inputs))
+        return Summaries(Deferred(rows, self.summarizers, self.segments), size)
 
     def merge_one(self, name: str, parts: Sequence[Summaries]) -> Any:
-        kind = self.summarizers[name]
-        own = [part.by_name[name] for part in parts if name in part.by_name]
-        if deferred := [part.rows for part in parts if part.rows and name not in part.by_name]:
-            own.append(kind.summarize(SummaryInput.joined(deferred, kind.inputs), self.segments))
-        return kind.merge(own, self.segments)
-
-    def _complete(self, parts: Parts) -> Parts:
-        if deferred := [part for part in parts if part.rows]:
-            return *(part for part in parts if not part.rows), self.merge(deferred)
-        return parts
+        kind, made = self.summarizers[name], [part.by_name for part in parts]
+        waiting = [each for each in made if isinstance(each, Deferred) and not each.has_made(name)]
+        if len(waiting) > 1:
+            rows = SummaryInput.joined([each.rows for each in waiting], kind.inputs)
+            left_out = set(map(id, waiting))
+            made = [each for each in made if id(each) not in left_out]
+            made.append({name: kind.summarize(rows, self.segments)})
+        return kind.merge([each[name] for each in made if name in each], self.segments)
 
     def merge(self, parts: Sequence[Summaries]) -> Summaries:
+        rows = [part.by_name.rows for part in parts if isinstance(part.by_name, Deferred)]
+        if len(rows) == len(parts) and 0 < sum(len(r.sign) for r in rows) < _WORTH_SUMMARIZING:
+            return self._deferred(rows)
         return self._sized({name: self.merge_one(name, parts) for name in self.summarizers})
 
     def append_and_compact(self, parts: Parts, more: Summaries) -> Parts:
@@ -86,7 +88,7 @@ class WindowSchema:
             kinds, own = self.summarizers, part.by_name.items()
             return Summaries({n: kinds[n].renumbered(s, ids, self.classes) for n, s in own}, 0)
 
-        return (self.merge([*map(of, self._complete(parts))]),) if parts else ()
+        return (self.merge([*map(of, parts)]),) if parts else ()
 
     def table(self, summary: Any) -> LabeledTable:
         return LabeledTable(
@@ -100,7 +102,7 @@ class WindowSchema:
         return self._sized({name: table.summary(name) for name in self.summarizers})
 
     def save(self, parts: Parts) -> list[records.Summaries]:
-        kinds, parts = self.summarizers, self._complete(parts)
+        kinds = self.summarizers
         return [{name: kinds[name].save(each) for name, each in p.by_name.items()} for p in parts]
 
     def restore(self, stored: list[records.Summaries]) -> Parts:
@@ -167,9 +169,4 @@ class SegmentedOutcomes:
 
     @cached_property
     def summaries(self) -> Summaries:
-        return self.schema.summarize(self.rows.in_order())
-
-    @cached_property
-    def deferred_summaries(self) -> Summaries:
-        is_few = len(self) < _WORTH_SUMMARIZING
-        return self.schema.deferred(self.rows) if is_few else self.summaries
+        return self.schema.summarize(self.rows)
