@@ -1,3 +1,4 @@
+import gc
 import itertools
 
 import pytest
@@ -7,6 +8,7 @@ from tests.support.processes import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # as the commands do
 
 
 @pytest.fixture

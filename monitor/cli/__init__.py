@@ -5,7 +5,7 @@ import signal
 import sys
 
 from monitor.errors import MonitorError
-from monitor.runtime import share_freed_memory
+from monitor.runtime import share_freed_memory, shorten_imports
 
 
 def main() -> None:
@@ -14,6 +14,7 @@ def main() -> None:
         _handle_signals_during_start_up()
     if command in ("serve", "demo", "report"):
         share_freed_memory()
+    shorten_imports()
     from monitor.cli.commands import app
 
     try:

@@ -34,7 +34,6 @@ log = logging.getLogger(__name__)
 
 _TOMBSTONES, _KEEP_TOMBSTONES_MS = "delete.retention.ms", 7 * 86_400_000
 _CHECKPOINT_MESSAGES = 50_000
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # a batch makes many that are soon gone
 _CHECKPOINT_EVERY = 1.0  # this and the rest are seconds
 _TICK_EVERY = 1.0
 _REQUEST_TIMEOUT = 10
@@ -43,7 +42,6 @@ _RETRY_AFTER = 2
 
 def run_worker(config: Config, workers: Workers) -> None:
     gc.freeze()  # or every full collection goes through all that was imported
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from monitor.config.monitoring import ModelSettings
 from monitor.estimates.development import Development
@@ -198,5 +197,7 @@ def _chance(scores: Floats | Ints, known: Floats | Ints, hits: Floats, others: F
     used = (total := hits + others) > 0
     if not used.any():
         return np.zeros(len(scores))
+    from scipy.optimize import isotonic_regression  # slow to import
+
     fitted = isotonic_regression(hits[used] / total[used], weights=total[used]).x
     return np.asarray(np.interp(scores, known[used], fitted.clip(0, 1)))

@@ -19,7 +19,6 @@ Reference:
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 from scipy.special import xlogy
 
 from monitor.stats.arrays import Bools, Floats, Ints
@@ -57,6 +56,8 @@ def pooled_share(
         exposure: The size of each period.
         seen: Its labels so far; NaN if that is not known.
     """
+    from scipy.interpolate import PchipInterpolator  # slow to import
+
     # Straight lines between the ages would overstate a share that is still rising steeply.
     shares = PchipInterpolator(ends, found.shares)(np.clip(ages, ends[0], ends[-1]))
     if not exposure @ shares > 0:
