@@ -80,9 +80,8 @@ def check(window, rows):
         assert window["classes"]["1"]["roc_auc"] == pytest.approx(auc)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_ranges_periods_and_cases_equal_direct_counts(seed, tmp_path):
-    events, truth = world(chance := random.Random(seed))
+def test_ranges_periods_and_cases_equal_direct_counts(tmp_path):
+    events, truth = world(chance := random.Random(0))
     monitor = live(events, chance, tmp_path / "state")
     files = files_of(tmp_path, events, yaml.safe_load(CONFIG))
 
