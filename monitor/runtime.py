@@ -21,7 +21,7 @@ class _ImportedAtFirstUse(ModuleType):
 
 
 def shorten_imports() -> None:
-    """Before river is imported. Two metrics of its own that we never use would double start-up."""
+    """Before river is imported. Two metrics of its own that we never use load much of SciPy."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     scipy = import_module("scipy")
     for name in "stats", "integrate":

@@ -14,7 +14,8 @@ def main() -> None:
         _handle_signals_during_start_up()
     if command in ("serve", "demo", "report"):
         share_freed_memory()
-    shorten_imports()
+    if command in ("serve", "demo", "report", "worker"):
+        shorten_imports()
     from monitor.cli.commands import app
 
     try:

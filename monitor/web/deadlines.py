@@ -1,4 +1,4 @@
-"""One time limit for many tasks, on one timer. A timer each costs a tenth of a short request."""
+"""One time limit for many tasks, on one timer. A timer for each slows short requests."""
 
 import asyncio
 import time
