@@ -46,9 +46,11 @@ class Factor:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        offsets = np.cumsum([0, *(len(part.names) for part in parts)])
-        codes = [part.codes.astype(np.int32) + at for part, at in zip(parts, offsets, strict=False)]
-        return cls(np.concatenate(codes), [name for part in parts for name in part.names])
+        names = [name for part in parts for name in part.names]
+        offsets = np.cumsum([0, *(len(part.names) for part in parts)]).tolist()
+        narrow = np.min_scalar_type(-len(names) - 1)
+        codes = [part.codes.astype(narrow) + at for part, at in zip(parts, offsets, strict=False)]
+        return cls(np.concatenate(codes), names)
 
     @classmethod
     def combinations(cls, factors: Sequence[Self]) -> tuple[Ints, list[list[str]]]:
@@ -66,6 +68,8 @@ class Factor:
 
     def distinct(self) -> Self:
         """With each name once, and none that no row has."""
+        if len(self.codes) and (code := self.codes.min()) == self.codes.max():
+            return self.constant(self.names[code], len(self.codes))
         numbers: dict[str, int] = {}
         renumbered = np.zeros(len(self.names), np.min_scalar_type(-len(self.names)))
         for code in np.flatnonzero(np.bincount(self.codes)).tolist():

@@ -36,7 +36,7 @@ def joined(columns: Sequence[Any]) -> Any:
         case list():
             return [joined(each) for each in zip(*columns, strict=True)]
         case pl.Series():
-            return pl.concat(columns)
+            return pl.concat(columns, rechunk=True)  # rows are slow to take from several chunks
     return columns[0].joined(columns)
 
 

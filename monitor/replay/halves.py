@@ -11,6 +11,7 @@ import polars as pl
 
 from monitor.columns.table import Table
 from monitor.events.batch import ABSENT, ANY_MODEL, RETRACTION
+from monitor.replay.overlap import made_ahead
 from monitor.replay.rows import SpooledRows
 from monitor.replay.spill import SpillFile
 from monitor.stats.arrays import Bools, Ints
@@ -66,18 +67,21 @@ class HalvesById:
 
     def times_of_partners(self) -> Iterator[tuple[Ints, RowTimes]]:
         """For halves without a time: their blocks, and the times that they take from others."""
-        for number in self._file.numbers():
-            found = _times_of_partners(pl.DataFrame(vars(self._file.get(number))))
+        for part in self._parts():
+            found = _times_of_partners(pl.DataFrame(vars(part)))
             block, row, time = (column.to_numpy() for column in found)
             yield block, RowTimes(row, time)
 
     def repeated_ids(self) -> "IdSet":
         """Those with more than two rows."""
         found = IdSet()
-        for number in self._file.numbers():
-            ids = np.sort(self._file.get(number).id)
+        for part in self._parts():
+            ids = np.sort(part.id)
             found.add(ids[2:][ids[2:] == ids[:-2]])
         return found
+
+    def _parts(self) -> Iterator[Halves]:
+        return made_ahead(map(self._file.get, self._file.numbers()))
 
 
 class IdSet:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitor.columns.table import Table
-from monitor.events.batch import ABSENT
 from monitor.replay.halves import RowTimes
+from monitor.replay.overlap import made_ahead
 from monitor.replay.rows import SpooledRows
 from monitor.replay.spill import SpillFile
-from monitor.stats.arrays import Ints
+from monitor.stats.arrays import Bools, Ints, stable_order
 from monitor.times import NO_TIME
 
 ROWS_IN_MEMORY = 200_000
@@ -23,8 +23,14 @@ class Times(Table):
     time: Ints
 
 
+@dataclass(frozen=True)
+class WrittenTimes(Table):
+    time: Ints  # NO_TIME in a row that has none
+    is_label: Bools
+
+
 def filled_times(
-    blocks: SpillFile[SpooledRows],
+    blocks: SpillFile[WrittenTimes],
     from_partners: SpillFile[RowTimes],
     label_time: int | None,
     start: int,
@@ -42,7 +48,7 @@ def filled_times(
             found = from_partners.get(block)
             time[found.row] = found.time
         if label_time is not None:
-            time[(rows.predicted == ABSENT) & (time == NO_TIME)] = label_time
+            time[rows.is_label & (time == NO_TIME)] = label_time
         is_known = time != NO_TIME
         last = int(time[is_known.argmax()]) if last == NO_TIME else last
         if last == NO_TIME:
@@ -61,14 +67,17 @@ def in_time_order(
 ) -> Iterator[tuple[SpooledRows, Ints]]:
     """Parts, each with the order of its rows. Those of equal time stay as they were read."""
     bound_times, bound_blocks = _bounds(times)
-    for block in blocks.numbers():
+
+    def with_parts(block: int) -> tuple[Ints, SpooledRows]:
         time = times.get(block).time
         # Of the rows at a bound's time, those of later blocks are past it.
         numbers = np.searchsorted(bound_times + (block <= bound_blocks), time, "right")
-        narrow = numbers.astype(np.min_scalar_type(len(bound_times)))  # which sorts quicker
-        parts.partition(narrow, replace(blocks.get(block), time=time))
+        return numbers, replace(blocks.get(block), time=time)
+
+    for numbers, rows in made_ahead(map(with_parts, blocks.numbers())):
+        parts.partition(numbers.astype(np.min_scalar_type(len(bound_times))), rows)
     for part in map(parts.get, parts.numbers()):
-        yield part, np.argsort(part.time, kind="stable")
+        yield part, stable_order(part.time)
 
 
 def _bounds(times: SpillFile[Times]) -> tuple[Ints, Ints]:

@@ -14,9 +14,10 @@ import numpy as np
 
 from monitor.config.monitoring import Monitoring
 from monitor.errors import MonitorError
-from monitor.events.batch import Batch, Events
+from monitor.events.batch import ABSENT, Batch, Events
 from monitor.replay import ordering
 from monitor.replay.halves import HalvesById, half_rows, hashes_of
+from monitor.replay.overlap import for_each
 from monitor.replay.rows import SpooledRows
 from monitor.replay.spill import SpillFile
 from monitor.replay.strays import FAR, Strays
@@ -54,6 +55,7 @@ class Spool:
         self._start = start
         self._cleanup, self._monitoring, self._folder = cleanup, monitoring, folder
         self._blocks: SpillFile[SpooledRows] = self._spill_file()
+        self._written: SpillFile[ordering.WrittenTimes] = self._spill_file()  # quicker to read
         self._times: SpillFile[ordering.Times] = self._spill_file()  # where they were sorted
         self.halves = HalvesById(self._spill_file())
         self._newest, self._in_order = NO_TIME, True
@@ -83,11 +85,12 @@ class Spool:
         self.rows += len(rows)
         self._timed_rows += int((rows.time != NO_TIME).sum())
         self._blocks.put(self._count, rows)
+        self._written.put(self._count, ordering.WrittenTimes(rows.time, rows.predicted == ABSENT))
         self.halves.add(self._count, rows)
         self._count += 1
 
     def times(self) -> Iterator[Ints]:
-        return (self._blocks.get(block).time for block in self._blocks.numbers())
+        return (self._written.get(block).time for block in self._written.numbers())
 
     def without_stray_times(self, strays: Strays) -> "Spool":
         """A stray half loses its time. Any other stray row gets one before every time window."""
@@ -135,9 +138,9 @@ class Spool:
         if not self.timed or (self._in_order and self._timed_rows == self.rows):
             return ((rows, np.arange(len(rows))) for rows in map(blocks.get, blocks.numbers()))
         from_partners, self._times = self._spill_file(), self._spill_file()
-        for found in self.halves.times_of_partners() if self._timed_rows < self.rows else ():
-            from_partners.partition(*found)
-        for filled in ordering.filled_times(blocks, from_partners, label_time, self._start):
+        if self._timed_rows < self.rows:
+            for_each(self.halves.times_of_partners(), lambda found: from_partners.partition(*found))
+        for filled in ordering.filled_times(self._written, from_partners, label_time, self._start):
             self._times.put(*filled)
         return ordering.in_time_order(blocks, self._times, self._spill_file())
 

@@ -10,6 +10,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
 
+_WORTH_A_QUICKER_SORT = 1000  # values
+
 
 def taken(values: NDArray[Any], rows: Ints | Bools | slice) -> NDArray[Any]:
     """`values[rows]`, but quicker."""
@@ -41,14 +43,21 @@ def running_sums(values: NDArray[Any], segments: Ints) -> NDArray[Any]:
 
 
 def stable_order(values: Ints) -> Ints:
-    """What sorts them. NumPy has a radix sort for bytes, so values that lie close become those.
+    """What sorts them. NumPy's own is quick only for bytes, and for values that are in order.
 
     >>> stable_order(np.array([-7, -9, -7, -8])).tolist()
     [1, 3, 0, 2]
     """
-    if values.itemsize > 2 and len(values) > 1000 and int(values.max()) - int(values.min()) < 256:
-        values = (values - values.min()).astype(np.uint8)
-    return np.argsort(values, kind="stable")
+    if values.itemsize <= 2 or len(values) <= _WORTH_A_QUICKER_SORT:
+        return np.argsort(values, kind="stable")
+    lowest, row_bits = int(values.min()), len(values).bit_length()
+    value_bits = (int(values.max()) - lowest).bit_length()
+    if value_bits <= 8:
+        return np.argsort((values - lowest).astype(np.uint8), kind="stable")
+    if value_bits + row_bits > 63 or (values[1:] >= values[:-1]).all():
+        return np.argsort(values, kind="stable")
+    with_rows = np.subtract(values, lowest, dtype=np.int64) << row_bits | np.arange(len(values))
+    return np.sort(with_rows) & (1 << row_bits) - 1
 
 
 def rows_by_value(values: Ints, order: Ints | None = None) -> Iterator[tuple[int, Ints]]:

@@ -324,9 +324,7 @@ class _Validation:
             ids = ids.zip_with(ids.is_not_null() | pl.Series(no_label), made_up)
         if not (no_label.any() or no_output.any()):
             return ids
-        # One search of all their text is far quicker than one of each id.
-        is_plain = not ids.str.join("").str.contains(r"[\s.+]")[0]
-        if not is_plain:
+        if not (is_plain := _are_plain(ids)):
             ids = ids.str.strip_chars().str.replace(r"^(-?[0-9]+)\.0+$", "$1")
             ids = _without_exact_exponents(ids)
         if (ids.str.len_bytes() <= max(map(len, _NO_ID))).any():
@@ -370,6 +368,13 @@ class _Validation:
         self._reject(times.ambiguous, "ambiguous_date", lambda row: _explain_date(str(column[row])))
         self._reject(times.bad, "bad_timestamp", lambda row: _explain_time(column, row))
         return times.values
+
+
+def _are_plain(ids: pl.Series) -> bool:
+    """A quick proof that none has white space, or is written as a float."""
+    text: bytes = ids.str.join("").cast(pl.Binary)[0]
+    is_visible_ascii = np.frombuffer(text, np.int8).min(initial=ord("~")) > ord(" ")
+    return bool(is_visible_ascii) and b"." not in text and b"+" not in text
 
 
 def _without_exact_exponents(ids: pl.Series) -> pl.Series:

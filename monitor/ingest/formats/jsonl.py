@@ -5,7 +5,7 @@ that it refuses are gone through line by line.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import chain, pairwise
 
@@ -24,7 +24,6 @@ from monitor.text import fold
 
 SAMPLED_BYTES = 16_384  # of a block, searched for keys in another letter case
 _LINES_IN_A_PIECE = 2000
-_SEARCHED_AT_A_TIME = 1 << 20
 _MOST_SPELLINGS = 8
 _PATH = "\0"  # before the name of a column that was reached by a path
 _KEY = re.compile(rb'"([^"\\]{1,200})"\s*:')
@@ -44,7 +43,7 @@ def decode_objects(
     ends: Ints | None = None,
     numeric: Collection[str] = (),
 ) -> Rows:
-    """`block` is whole lines; `ends` are their ends, if already known.
+    """`block` is whole lines of valid UTF-8; `ends` are their ends, if already known.
 
     The `numeric` fields come as floats if all their values are, and the numbers of classes may come
     as integers. That saves writing them as text.
@@ -111,19 +110,18 @@ def _number_types(sample: bytes, keys: list[str], numeric: Collection[str]) -> T
 
 
 def _keys_like(block: bytes, wanted: list[str]) -> list[str]:
-    quoted_names, found = [f'"{name}"' for name in wanted], set()
+    quoted_names = [f'"{name}"' for name in wanted]
     any_name = "|".join(map(pl.escape_regex, quoted_names))
     # The first letter in another case follows one that is as in the name. Pairs are quick to find.
     pairs = {a + b.swapcase() for name in quoted_names for a, b in pairwise(name) if b.isalpha()}
     other_case = rf'(?:{"|".join(map(pl.escape_regex, sorted(pairs)))})[^"]*"\s*:'
-    for text in _searchable(block):
-        if not text.str.contains(other_case).any():
-            continue
-        # Counting is far cheaper than gathering.
-        if text.str.count_matches(any_name)[-1] != text.str.count_matches(f"(?i){any_name}")[-1]:
-            found.update(
-                text.str.extract_many(quoted_names, ascii_case_insensitive=True)[-1].unique()
-            )
+    text = _searchable(block).str
+    if not text.contains(other_case).any():
+        return []
+    # Counting is far cheaper than gathering.
+    if text.count_matches(any_name)[-1] == text.count_matches(f"(?i){any_name}")[-1]:
+        return []
+    found = text.extract_many(quoted_names, ascii_case_insensitive=True)[-1].unique()
     return sorted(key[1:-1] for key in found)
 
 
@@ -135,22 +133,15 @@ def _without_absent(spellings: Spellings, block: bytes) -> Spellings:
     absent = [key for key in keys if f'{key}"'.encode() not in sample]
     if absent and len(block) > len(sample):
         any_key = "|".join(pl.escape_regex(f'{key}"') for key in absent)  # a quote first is slow
-        if any(text.str.contains(any_key).any() for text in _searchable(block)):
+        if _searchable(block).str.contains(any_key).any():
             return spellings
     return {name: [key for key in own if key not in absent] for name, own in spellings.items()}
 
 
-def _searchable(block: bytes) -> Iterator[pl.Series]:
-    """In pieces, since the memory for a copy of a whole block is slow to get.
-
-    polars copies a column of one value at every step, so each has an empty one too.
-    """
-    start = 0
-    while start < len(block):
-        end = block.find(b"\n", start + _SEARCHED_AT_A_TIME) + 1 or len(block)
-        piece, start = block[start:end], end
-        text = pl.Series([b"", piece]).cast(pl.String, strict=False)
-        yield pl.Series(["", piece.decode(errors="replace")]) if text.has_nulls() else text
+def _searchable(block: bytes) -> pl.Series:
+    """Made without a copy, after an empty value: polars copies a column of one at every step."""
+    whole = pl.Series(np.frombuffer(block, np.uint8)).implode().cast(pl.Binary)
+    return pl.Series([b""]).append(whole).cast(pl.String)
 
 
 def _decode(
