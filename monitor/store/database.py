@@ -61,6 +61,8 @@ def open_database(path: Path) -> sqlite3.Connection:
         connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
             f"PRAGMA journal_size_limit = {64 << 20}; PRAGMA cache_size = -{_CACHE_KIB};"
+            # Debian's SQLite writes zeros over all that is deleted, which doubles a commit's work.
+            "PRAGMA secure_delete = FAST;"
         )
         if version < FORMAT:
             _upgrade(connection, path)
