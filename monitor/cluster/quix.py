@@ -16,6 +16,7 @@ from monitor.cluster.disk import drop_stale
 from monitor.cluster.health import IN_GROUP, PARTITIONS
 
 _POLLS_AT_A_TIME = 1000
+_MESSAGES_IN_A_BURST = 10_000
 
 
 class WorkerApplication(Application):
@@ -37,6 +38,8 @@ class WorkerApplication(Application):
             poll = consumer._consumer.poll
             for _ in range(_POLLS_AT_A_TIME):
                 if (message := poll(timeout)) is None:
+                    if context.checkpoint._total_offsets_processed >= _MESSAGES_IN_A_BURST:
+                        context.commit_checkpoint(force=True)  # or they wait while the worker idles
                     break
                 if message.error():
                     raise KafkaException(message.error())
