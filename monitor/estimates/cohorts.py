@@ -84,7 +84,7 @@ class Cohorts:
                 breakdown.add(breakdown.segmented(rows))
 
     def add_unlabeled(self, rows: Outcomes) -> None:
-        self._delays.add_predictions(rows.where(rows.are_new))
+        self._delays.add_predictions(rows, rows.are_new)
         for breakdown in self.unlabeled.values():
             batch = breakdown.segmented(rows)  # all of them take a place among the segments
             if rows.sign.any():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.events.outcomes import Outcomes
-from monitor.stats.arrays import Ints
+from monitor.stats.arrays import Bools, Ints
 from monitor.store.records import estimates as records
 from monitor.summaries.delays import Triangle, delay_cells
 from monitor.times import DAY, NEVER, NO_TIME
@@ -53,28 +53,31 @@ class LabelDelays:
         self._last_prediction = self._now = NO_TIME
         self._arrivals = [Arrivals()] * 4
 
-    def add_predictions(self, rows: Outcomes) -> None:
-        if len(rows):
-            self._last_prediction = max(self._last_prediction, int(rows.predicted_at.max()))
-            self._add(Triangle.of_predictions(rows.predicted_at, rows.predicted), rows)
+    def add_predictions(self, rows: Outcomes, which: Bools) -> None:
+        if len(own := np.flatnonzero(which)):
+            times = rows.predicted_at[own]
+            self._last_prediction = max(self._last_prediction, int(times.max()))
+            part = Triangle.of_predictions(times, rows.predicted[own])
+            self._add(part, int(rows.processed_at[own[-1]]))
 
     def add_labels(self, rows: Outcomes) -> None:
         is_whole = rows.prediction_counted_at == NEVER
         counted = ~is_whole | (rows.processed_at > self._since)
         if not counted.any():
             return
-        self.add_predictions(rows.where(counted & is_whole))
+        self.add_predictions(rows, counted & is_whole)
         rows = rows.where(counted)
         cells = delay_cells(rows.label, rows.predicted, self._classes)
         delays = rows.time - rows.predicted_at
-        self._add(Triangle.of_labels(rows.predicted_at, delays, cells, rows.sign), rows)
+        part = Triangle.of_labels(rows.predicted_at, delays, cells, rows.sign)
+        self._add(part, int(rows.processed_at[-1]))
         feeds = np.where(rows.sign > 0, feed_of(cells, self._classes), -1)
         for feed, arrivals in enumerate(self._arrivals):
             if len(times := rows.time[feeds == feed]):
                 self._arrivals[feed] = arrivals.with_more(times)
 
-    def _add(self, part: Triangle, rows: Outcomes) -> None:
-        self._now, parts = max(self._now, int(rows.processed_at[-1])), (*self._parts, part)
+    def _add(self, part: Triangle, now: int) -> None:
+        self._now, parts = max(self._now, now), (*self._parts, part)
         is_due = len(parts) > _MOST_PARTS or sum(map(len, parts)) > 2 * len(parts[0]) + 20_000
         self._parts = (Triangle.merged(parts, self._now),) if is_due else parts
 

@@ -66,6 +66,9 @@ def rows_by_value(values: Ints, order: Ints | None = None) -> Iterator[tuple[int
     >>> [(value, rows.tolist()) for value, rows in rows_by_value(np.array([7, 2, 7]))]
     [(2, [1]), (7, [0, 2])]
     """
+    if len(values) and values[0] == values[-1] and (values == values[0]).all():
+        yield values.item(0), np.arange(len(values))
+        return
     order = stable_order(values) if order is None else order
     starts = run_starts(values.take(order))
     ends = [*starts[1:].tolist(), len(values)]
@@ -106,5 +109,6 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
     >>> ranges(np.array([7, 2]), np.array([1, 3])).tolist()
     [7, 2, 3, 4]
     """
-    ends = np.cumsum(lengths)
-    return np.asarray(np.repeat(starts - ends + lengths, lengths) + np.arange(lengths.sum()))
+    found: Ints = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
+    found += np.arange(len(found))
+    return found

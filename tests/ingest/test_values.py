@@ -161,6 +161,12 @@ def test_ids_compare_as_text():
     assert read(json_lines(events)).column("id") == ["17"] * 4 + ["017"]
 
 
+@pytest.mark.parametrize("odd", ["17 ", "\t17", "17\u00a0", "\u300017", "17.0"])
+def test_one_odd_id_among_plain_ones_compares_as_they_do(odd):
+    events = [{"id": id_, "label": 1} for id_ in ("a-1", odd, "b_2")]
+    assert read(json_lines(events)).column("id") == ["a-1", "17", "b_2"]
+
+
 def test_id_that_a_spreadsheet_rounded_is_refused():
     assert read("id,label\n1.23457E+17,1\nNaN,1\n").rejected == {"bad_id": 1, "missing_field": 1}
 

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+from monitor.columns.factor import Factor
+from monitor.stats.arrays import rows_by_value, stable_order
+
+
+@pytest.mark.parametrize(
+    ("dtype", "lowest", "span"),
+    [
+        *((np.int64, -(2**62), 2**bits) for bits in (0, 8, 9, 52, 53, 63)),
+        (np.int32, -(2**31), 2**32),
+        (np.int32, 2**31 - 256, 256),
+        (np.int16, -5, 3000),
+    ],
+)
+def test_every_way_of_sorting_gives_numpys_stable_order(dtype, lowest, span):
+    random = np.random.default_rng(0)
+    ends = [lowest, lowest + span - 1]
+    distinct = np.append(random.integers(*ends, 300, endpoint=True), ends).astype(dtype)
+    values = np.append(random.choice(distinct, 1700), distinct)
+    assert np.array_equal(stable_order(values), np.argsort(values, kind="stable"))
+    found = {value: rows.tolist() for value, rows in rows_by_value(values)}
+    assert found == {each: np.flatnonzero(values == each).tolist() for each in distinct.tolist()}
+
+
+@pytest.mark.parametrize("names", [2, 127, 128, 129, 32_768, 32_769])
+def test_joined_factors_keep_their_text_where_codes_need_another_byte(names):
+    first = Factor(np.arange(names - 1), [*map(str, range(names - 1))])
+    parts = [first, Factor.constant("last", 2), Factor(np.empty(0, np.int8), [])]
+    joined = Factor.joined(parts)
+    assert joined.to_list() == joined.distinct().to_list() == [*first.names, "last", "last"]
+    assert joined[-2:].distinct().names == ["last"]
