@@ -10,11 +10,11 @@ MISSING = "__missing__"  # the segment of a row that has no value
 
 _SYNONYMS = {"true": "1", "yes": "1", "+1": "1", "false": "0", "no": "0"}
 _ZERO_DECIMALS = re.compile(r"(-?\d+)[.,]0+")
-_WITH_EXPONENT = re.compile(r"-?\d\.\d+e\+0\d")
+_WITH_EXPONENT = re.compile(r"-?\d(\.\d+e\+0\d|e\+00)")
 
 
 def without_zero_decimals(text: str) -> str:
-    """`1.0` and `1.000e+00` as `1`: whole numbers are often saved as floats."""
+    """`1.0`, `1.000e+00` and `1e+00` as `1`: whole numbers are often saved as floats."""
     if _WITH_EXPONENT.fullmatch(text) and float(text).is_integer():
         return str(int(float(text)))
     whole = _ZERO_DECIMALS.fullmatch(text)

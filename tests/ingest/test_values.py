@@ -143,6 +143,11 @@ def test_classes_that_look_like_numbers_stay_apart():
     assert [(row.label, row.predicted) for row in result.rows] == [(0, 1), (2, 0)]
 
 
+def test_labels_in_a_spreadsheets_scientific_format():
+    result = read("label,score\n0E+00,0.5\n1E+00,0.5\n1.00E+00,0.5\n2E+00,0.5\n")
+    assert (result.column("label"), result.rejected) == ([0, 1, 1], {"unknown_label": 1})
+
+
 def test_empty_label_makes_a_prediction():
     events = [{"id": 1, "score": 0.9, "label": label} for label in (None, "", float("nan"))]
     assert read(json_lines(events)).column("label") == [ABSENT] * 3
