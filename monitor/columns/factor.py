@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from monitor.stats.arrays import Ints, taken
+from monitor.stats.arrays import Ints, is_one_value, taken
 
 _TOO_FEW_FOR_POLARS = 1000  # rows, below which its cost for each call outweighs its speed
 _SMALL = 100  # integers below it are their own codes
@@ -68,8 +68,8 @@ class Factor:
 
     def distinct(self) -> Self:
         """With each name once, and none that no row has."""
-        if len(self.codes) and (code := self.codes.min()) == self.codes.max():
-            return self.constant(self.names[code], len(self.codes))
+        if is_one_value(self.codes):
+            return self.constant(self.at(0), len(self.codes))
         numbers: dict[str, int] = {}
         renumbered = np.zeros(len(self.names), np.min_scalar_type(-len(self.names)))
         for code in np.flatnonzero(np.bincount(self.codes)).tolist():

@@ -11,7 +11,7 @@ from monitor.events.batch import ABSENT, ANY_MODEL, RETRACTION
 from monitor.events.classes import ClassParser
 from monitor.join.entries import BLANK, Entries
 from monitor.join.halves import classes_checksum
-from monitor.stats.arrays import Bools, Ints, numbered, ranges, run_starts
+from monitor.stats.arrays import Bools, Ints, numbered, ranges, run_starts, stable_order
 from monitor.store.records.join import Layout
 
 
@@ -53,11 +53,11 @@ class JoinInputs:
         """For each row that arrives, how many of its id come before it."""
         ids, lines = self.id_number[self.stored :], self.line[self.stored : -1]
         rows = np.flatnonzero(np.bincount(ids).take(ids) > 1)
-        rows, size = rows.take(np.argsort(lines.take(rows), kind="stable")), max(len(rows), 1)
-        ordered = np.sort(ids.take(rows) * size + np.arange(len(rows)))
-        counts = np.diff(run_starts(ordered // size), append=len(rows))
+        rows = rows.take(np.argsort(lines.take(rows), kind="stable"))
+        rows = rows.take(stable_order(ids.take(rows)))
+        counts = np.diff(run_starts(ids.take(rows)), append=len(rows))
         rounds = np.zeros(len(ids), np.int64)
-        rounds[rows.take(ordered % size)] = ranges(np.zeros_like(counts), counts)
+        rounds[rows] = ranges(np.zeros_like(counts), counts)
         return rounds.astype(np.min_scalar_type(-counts.max(initial=1)))
 
     @cached_property

@@ -75,7 +75,7 @@ def in_time_order(
         return numbers, replace(blocks.get(block), time=time)
 
     for numbers, rows in made_ahead(map(with_parts, blocks.numbers())):
-        parts.partition(numbers.astype(np.min_scalar_type(len(bound_times))), rows)
+        parts.partition(numbers, rows)
     for part in map(parts.get, parts.numbers()):
         yield part, stable_order(part.time)
 

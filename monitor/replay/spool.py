@@ -24,7 +24,8 @@ from monitor.replay.strays import FAR, Strays
 from monitor.stats.arrays import Ints, rows_by_value
 from monitor.times import NO_TIME
 
-_ROWS_IN_A_BATCH = 230_000  # so that a sorted part, whose size is only estimated, is one batch
+# So that a sorted part, whose size is only estimated, is one batch.
+_ROWS_IN_A_BATCH = ordering.ROWS_IN_MEMORY * 115 // 100
 
 
 @contextmanager

@@ -19,6 +19,15 @@ def taken(values: NDArray[Any], rows: Ints | Bools | slice) -> NDArray[Any]:
     return values.take(rows, axis=0) if is_index else values[rows]  # type: ignore[arg-type]
 
 
+def is_one_value(values: NDArray[Any]) -> bool:
+    """Whether all are equal. Most arrays that differ do so at their ends, which are compared first.
+
+    >>> [is_one_value(np.array(values)) for values in ([7, 7], [7, 2, 7], [])]
+    [True, False, False]
+    """
+    return bool(len(values) and values[0] == values[-1] and (values == values[0]).all())
+
+
 def run_starts(values: Ints) -> Ints:
     """Where each run of equal values begins.
 
@@ -66,7 +75,7 @@ def rows_by_value(values: Ints, order: Ints | None = None) -> Iterator[tuple[int
     >>> [(value, rows.tolist()) for value, rows in rows_by_value(np.array([7, 2, 7]))]
     [(2, [1]), (7, [0, 2])]
     """
-    if len(values) and values[0] == values[-1] and (values == values[0]).all():
+    if is_one_value(values):
         yield values.item(0), np.arange(len(values))
         return
     order = stable_order(values) if order is None else order

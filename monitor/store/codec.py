@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from monitor.stats.arrays import is_one_value
 from monitor.store.records import Array
 
 _INLINE, _STORED, _REPEATED = 1, 2, 3
@@ -20,7 +21,7 @@ def encode(state: Any, store_array: Callable[[Array], int] | None = None) -> byt
             return value.item()
         if not isinstance(value, np.ndarray):
             raise NotImplementedError(type(value))
-        if _is_one_value(value):
+        if _is_repeated(value):
             content = msgspec.msgpack.encode([encode_array(value[:1]), len(value)])
             return msgspec.msgpack.Ext(_REPEATED, content)
         if store_array and value.nbytes > _LARGEST_INLINE:
@@ -42,10 +43,10 @@ def decode(data: bytes, load_array: Callable[[int], Array] | None = None) -> Any
     return msgspec.msgpack.decode(data, ext_hook=extension)
 
 
-def _is_one_value(array: Array) -> bool:
+def _is_repeated(array: Array) -> bool:
     """As most columns of a batch of labeled events are, such as the time of their arrival."""
     is_candidate = array.ndim == 1 and len(array) >= _WORTH_COMPARING and array.dtype.kind in "ib"
-    return bool(is_candidate and array[0] == array[-1] and (array == array[0]).all())
+    return is_candidate and is_one_value(array)
 
 
 def encode_array(array: Array) -> bytes:
