@@ -18,6 +18,7 @@ from benchmarks.traffic import as_lines, known_counts, labeled_events, shown_cou
 from tests.support.processes import eventually
 
 _BLOCK = 10_000
+_SCRAPES_UNDER_LOAD = 9  # some meet a checkpoint, so three would be a lottery
 
 
 @contextmanager
@@ -88,8 +89,9 @@ def scrape():
         assert (shown_counts(monitor) == expected).all()
     _against_the_library("after new events", scrapes, at_most=1)
     with _at_half_load(segments=1000) as load:
-        scrapes = [_timed_scrape(load.monitor) for _ in range(RUNS)]
+        scrapes = [_timed_scrape(load.monitor) for _ in range(_SCRAPES_UNDER_LOAD)]
     _against_the_library("under load", scrapes, at_most=2)
+    show("  the slowest", "", max(seconds for _, seconds in scrapes), unit=" s")
 
 
 @contextmanager

@@ -22,12 +22,12 @@ class SourceLags(Collector):
 
     def __init__(self) -> None:
         self._read_through: dict[str, float] = {}
-        self._behind_at = float("-inf")
+        self._behind_at: dict[str, float] = {}  # when each that is behind last brought rows
 
     @property
     def is_catching_up(self) -> bool:
         """Rows are coming from a source that is behind. One that is unreachable does not count."""
-        return time.monotonic() - self._behind_at < _USUAL_LAG
+        return any(time.monotonic() - at < _USUAL_LAG for at in [*self._behind_at.values()])
 
     def expect(self, names: Iterable[str]) -> None:
         """A source that outlives a reload keeps its lag."""
@@ -37,8 +37,10 @@ class SourceLags(Collector):
     def note(self, name: str, delivery: Delivery) -> None:
         now, read_through = time.monotonic(), self._read_through[name]
         self._read_through[name] = max(read_through, delivery.read_through or read_through)
-        if delivery.batch.accepted and now - self._read_through[name] > _USUAL_LAG:
-            self._behind_at = now
+        if now - self._read_through[name] <= _USUAL_LAG:
+            self._behind_at.pop(name, None)
+        elif delivery.batch.accepted:
+            self._behind_at[name] = now
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         help = "Time since the source was last read to its end."

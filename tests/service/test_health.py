@@ -1,6 +1,8 @@
 import threading
 from types import SimpleNamespace
 
+import pytest
+
 from monitor.events.batch import Batch
 from monitor.service import health
 from monitor.service.writer import Writer
@@ -8,10 +10,15 @@ from monitor.sources.base import Delivery
 from tests.support.stepped import TP, Stepped
 
 
-def test_a_sources_lag_is_the_age_of_its_watermark(monkeypatch):
-    clock, rows = SimpleNamespace(now=100), Stepped().delivery_of(TP)
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=100)
     monkeypatch.setattr(health, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    lags = health.SourceLags()
+    return clock
+
+
+def test_a_sources_lag_is_the_age_of_its_watermark(clock):
+    lags, rows = health.SourceLags(), Stepped().delivery_of(TP)
 
     def shown():
         return {s.labels["source"]: s.value for s in next(lags.collect()).samples}
@@ -26,6 +33,30 @@ def test_a_sources_lag_is_the_age_of_its_watermark(monkeypatch):
     clock.now = 133
     lags.expect(["files"])
     assert shown() == {"files": 4}
+    assert not lags.is_catching_up
+
+
+def test_catching_up_ends_as_soon_as_each_late_source_is_read_to_its_end(clock):
+    lags, rows = health.SourceLags(), Stepped().delivery_of(TP)
+    lags.expect(["files", "topic"])
+    clock.now = 130
+    for name in "files", "topic":
+        lags.note(name, rows)
+    lags.note("files", Delivery("", Batch(), read_through=130))
+    lags.note("topic", Delivery("", Batch(), read_through=110))
+    assert lags.is_catching_up
+    lags.note("topic", Delivery("", Batch(), read_through=130))
+    lags.note("topic", rows)
+    assert not lags.is_catching_up
+
+
+def test_a_late_source_that_stops_bringing_rows_is_no_longer_catching_up(clock):
+    lags = health.SourceLags()
+    lags.expect(["topic"])
+    clock.now = 130
+    lags.note("topic", Stepped().delivery_of(TP))
+    assert lags.is_catching_up
+    clock.now = 133
     assert not lags.is_catching_up
 
 
