@@ -13,6 +13,7 @@ import polars as pl
 from monitor.stats.arrays import Ints, is_one_value, taken
 
 _TOO_FEW_FOR_POLARS = 1000  # rows, below which its cost for each call outweighs its speed
+_FEW_NAMES = 20
 _SMALL = 100  # integers below it are their own codes
 _SMALL_VALUES, _SMALL_NAMES = frozenset(range(_SMALL)), [*map(str, range(_SMALL)), ""]
 
@@ -37,8 +38,11 @@ class Factor:
             column = column.fill_null("")
         if column[0] == column[-1] and (column == column[0]).all():
             return cls.constant(column[0], len(column))
-        names = column.unique()
-        return cls(column.cast(pl.Enum(names)).to_physical().to_numpy(), names.to_list())
+        names = column.head(_TOO_FEW_FOR_POLARS).unique()  # if these are few, they are likely all
+        coded = column.cast(pl.Enum(names), strict=False) if len(names) <= _FEW_NAMES else None
+        if coded is None or coded.has_nulls():
+            coded = column.cast(pl.Enum(names := column.unique()))
+        return cls(coded.to_physical().to_numpy(), names.to_list())
 
     @classmethod
     def constant(cls, name: str, rows: int) -> Self:

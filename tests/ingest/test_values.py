@@ -81,6 +81,14 @@ def test_bad_time(written):
     assert (len(result.rows), result.rejected) == (1, {"bad_timestamp": 1})
 
 
+@pytest.mark.parametrize("first", ["", "2030-01-05T09:00:00Z"])
+def test_times_that_come_many_in_a_row_are_read_as_each_is_alone(first):
+    written = [first, "2030-01-05T09:00:01Z", "", "soon", "1893834000", "2030-01-05T09:00:01Z"]
+    alone, result = times(*written), times(*(each for each in written for _ in range(1000)))
+    assert result.column("time") == [each for each in alone.column("time") for _ in range(1000)]
+    assert result.rejected == {"bad_timestamp": 1000}
+
+
 def test_day_or_month_first_is_never_guessed():
     assert "date_order" in times("03/04/2030").errors[0].message
     assert times("03/04/2030", date_order="mdy").column("time") == ["2030-03-04T00:00:00Z"]

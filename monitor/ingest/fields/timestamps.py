@@ -1,6 +1,7 @@
 """Times as people write them. One with no zone is UTC."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ _YEAR_1, _YEAR_10000 = -62_135_596_800 * SECOND, 253_402_300_800 * SECOND
 _YEAR_1000 = -30_610_224_000 * SECOND
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d")
 _SPREADSHEET_DAYS = range(32_874, 54_789)  # 1990 to 2049, as Excel numbers them
+_WORTH_RUNS, _SAMPLED = 5000, 100  # rows
 
 
 class Times(NamedTuple):
@@ -33,7 +35,7 @@ def read_times(column: pl.Series, date_order: str | None, inferred: InferredForm
         values = _typed(column)
     else:
         column = column.cast(pl.String)
-        values = _iso(column)
+        values = _by_runs(_iso, column)
         left = np.flatnonzero(values < _YEAR_1000)  # `05-01-30` is not the year 5
         if len(left):
             text = (
@@ -55,6 +57,14 @@ def _typed(column: pl.Series) -> Ints:
     scale = {"d": DAY, "ms": 1000, "us": 1}[unit]
     fits = (counts >= _YEAR_1 // scale) & (counts < _YEAR_10000 // scale)
     return np.where(fits, counts * scale, NO_TIME)
+
+
+def _by_runs(read: Callable[[pl.Series], Ints], text: pl.Series) -> Ints:
+    """A busy log has each second many times in a row, which is then read once."""
+    if len(text) < _WORTH_RUNS or text.head(_SAMPLED).n_unique() > _SAMPLED // 3:
+        return read(text)
+    starts = np.flatnonzero(text.ne_missing(text.shift()).scatter(0, True).to_numpy())
+    return np.repeat(read(text[starts]), np.diff(starts, append=len(text)))
 
 
 def _iso(text: pl.Series) -> Ints:

@@ -112,12 +112,15 @@ def _agree(one: pl.Series, other: pl.Series) -> Bools:
 
 def _is_regular(block: bytes, ends: Ints, header: Header, width: int) -> bool:
     """A quick proof that every line is a row with the right number of fields."""
-    if b'"' in block or header.text.encode() + b"\n" in block:
+    if b'"' in block:
         return False
     codes, mark = np.frombuffer(block, np.uint8), ord(header.delimiter)
     starts = np.concatenate([[0], ends[:-1]])
     first = codes[starts]
     if ((first <= ord(" ")) | (first > ord("~")) | (first == mark)).any():  # it may be empty
+        return False
+    repeated = header.text.encode() + b"\n"
+    if (first == repeated[0]).any() and repeated in block:
         return False
     is_mark = codes == mark
     if np.count_nonzero(is_mark) != len(ends) * (width - 1) or width > 256:
