@@ -21,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from monitor.stats.arrays import Bools, Floats, Ints
+from monitor.stats.arrays import Bools, Floats, Ints, is_one_value
 
 # For one step. Older periods are left out, so that changed delays are learned.
 _ENOUGH_LABELS = 2000
@@ -56,10 +56,7 @@ def pooled_share(
         exposure: The size of each period.
         seen: Its labels so far; NaN if that is not known.
     """
-    from scipy.interpolate import PchipInterpolator  # slow to import
-
-    # Straight lines between the ages would overstate a share that is still rising steeply.
-    shares = PchipInterpolator(ends, found.shares)(np.clip(ages, ends[0], ends[-1]))
+    shares = _shares_at(np.clip(ages, ends[0], ends[-1]), ends, found.shares)
     if not exposure @ shares > 0:
         return float(not exposure.sum()), 0.0
     counted, due = np.nan_to_num(seen), exposure * shares * ~np.isnan(seen)
@@ -76,6 +73,15 @@ def pooled_share(
     depending = (np.cumsum(by_age) - by_age / 2) / expected.sum()
     variance += depending[1:] ** 2 @ found.variances[1:]
     return float(expected.sum() / exposure.sum()), float(variance)
+
+
+def _shares_at(ages: Floats, ends: Ints, shares: Floats) -> Floats:
+    """Straight lines between the ends would overstate a share that is still rising steeply."""
+    if is_one_value(shares):  # no label has been late
+        return np.full(len(ages), shares[0])
+    from scipy.interpolate import PchipInterpolator  # slow to import
+
+    return np.asarray(PchipInterpolator(ends, shares)(ages))
 
 
 def parts_of_one_rate(seen: Floats, due: Floats) -> Ints:

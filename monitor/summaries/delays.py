@@ -63,8 +63,9 @@ class Triangle:
             np.concatenate([none, *(getattr(part, name) for part in parts)])
             for name in ("period", "age", "cell", "counts")
         )
-        starts = run_starts(times := times & -period_lengths(times, now))  # sorting them is quicker
-        periods, numbers = np.unique(times[starts], return_inverse=True)
+        starts = run_starts(times >> _SHORTEST)  # each of these runs lies in one period
+        firsts = times.take(starts)
+        periods, numbers = np.unique(firsts & -period_lengths(firsts, now), return_inverse=True)
         numbers = np.repeat(numbers, np.diff(starts, append=len(times)))
         shape = len(periods), PREDICTED + 1, int(cell.max(initial=0)) + 1
         summed = Cells.of((numbers * shape[1] + age) * shape[2] + cell, counts)

@@ -34,7 +34,8 @@ class AllTimeWindow(Window):
             for part in batch.by_sign:
                 self._parts = self.schema.append_and_compact(self._parts, part.summaries)
                 self._count(part.summaries.counts)
-            self._extend_trend(batch)
+            if self.schema.has_trend:
+                self._extend_trend(batch)
 
     def _extend_trend(self, batch: SegmentedOutcomes) -> None:
         time, shift = batch.outcomes.time, self._shift

@@ -48,6 +48,7 @@ class WindowSchema:
     weighting: Weighting
     is_whole_model: bool
     segments: int  # grows as they appear
+    has_trend: bool = True  # False for windows that no chart shows
 
     def summarize(self, rows: SummaryInput) -> Summaries:
         if len(rows.sign) < _WORTH_SUMMARIZING:
