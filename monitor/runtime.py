@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import gc
+import os
 import platform
 import sys
 from importlib import import_module
@@ -12,7 +13,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # imports, scrapes and workers make many
 # Seconds. A thread lets go of the interpreter in most calls of NumPy or SQLite, and while another
 # runs it waits this long to get it back each time. The default is 0.005.
 _SWITCH_INTERVAL = 0.0002
-_M_ARENA_MAX = -8  # as in malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # as in malloc.h
 
 
 class _ImportedAtFirstUse(ModuleType):
@@ -28,6 +29,11 @@ def shorten_imports() -> None:
         vars(scipy).setdefault(name, _ImportedAtFirstUse(f"scipy.{name}"))
 
 
+def use_one_blas_thread() -> None:
+    """Before NumPy is imported. Our matrices are small, and idle BLAS threads spin."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def tune_interpreter() -> None:
     gc.freeze()  # what the imports made stays for good, and need not be searched for cycles
     atexit.register(gc.freeze)  # freeing a large state object by object takes seconds
@@ -36,5 +42,15 @@ def tune_interpreter() -> None:
 
 def share_freed_memory() -> None:
     """Among all threads, of which none may have been started yet. Else each keeps its own."""
+    _set_malloc_option(_M_ARENA_MAX, 1)
+
+
+def keep_freed_memory() -> None:
+    """For a job that soon ends. Else the system clears the same pages again for each batch."""
+    _set_malloc_option(_M_MMAP_THRESHOLD, 32 << 20)
+    _set_malloc_option(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+def _set_malloc_option(option: int, value: int) -> None:
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        ctypes.CDLL(None).mallopt(option, value)

@@ -5,7 +5,12 @@ import signal
 import sys
 
 from monitor.errors import MonitorError
-from monitor.runtime import share_freed_memory, shorten_imports
+from monitor.runtime import (
+    keep_freed_memory,
+    share_freed_memory,
+    shorten_imports,
+    use_one_blas_thread,
+)
 
 
 def main() -> None:
@@ -14,7 +19,10 @@ def main() -> None:
         _handle_signals_during_start_up()
     if command in ("serve", "demo", "report"):
         share_freed_memory()
+    if command == "report":
+        keep_freed_memory()
     if command in ("serve", "demo", "report", "worker"):
+        use_one_blas_thread()
         shorten_imports()
     from monitor.cli.commands import app
 
