@@ -7,9 +7,11 @@ from collections import defaultdict
 from typing import Protocol
 
 import msgspec
+import numpy as np
 
 from monitor.cluster.entries import as_list, decode_by_id, encode_by_id
 from monitor.columns.blobs import Blobs
+from monitor.stats.arrays import Bools
 from monitor.store.runs.encoding import Rows
 from monitor.times import NEVER, SECOND
 
@@ -53,6 +55,9 @@ class WorkerJoinStore:
                 by_second[max(until // SECOND, self.next_second)].append(id_.decode())
         self._taken = {}
         self._schedule(by_second)
+
+    def may_come_again(self, counted: Blobs) -> Bools:
+        return np.ones(len(counted), bool)
 
     def _take(self, ids: list[bytes]) -> list[Rows]:
         ids = sorted({*ids}.difference(self._taken))

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from monitor.columns.factor import Factor
-from monitor.stats.arrays import Ints, rows_by_value, run_starts, taken
+from monitor.stats.arrays import Ints, numbered, rows_by_value, run_starts, taken
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
@@ -113,7 +113,12 @@ class Blobs:
         return pl.select(ranges.cast(pl.String)).to_series()
 
     def to_factor(self) -> Factor:
-        if not len(self) or self.lengths.max() >= 8:
+        width = int(self.lengths.max(initial=0)) + 1
+        if (len(self.data) + 1) * width < len(self):  # rows share their bytes, as a factor's do
+            places, codes = numbered(self.starts * width + self.lengths)
+            shared = type(self)(self.data, *np.divmod(places, width))
+            return shared.to_factor()[codes]
+        if not len(self) or width > 8:
             return Factor.of(self.to_text())
         words = _words(self.data)[self.starts] & _LOW_BYTES.take(self.lengths)
         keys = words << 8 | self.lengths.astype(np.uint8)  # numbers are quicker than text

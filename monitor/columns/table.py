@@ -1,12 +1,12 @@
 """Rows as a dataclass of columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from monitor.stats.arrays import Bools, Ints, taken
+from monitor.stats.arrays import Bools, Ints, rows_by_value, taken
 
 
 class Table:
@@ -18,6 +18,11 @@ class Table:
     def where(self, kept: Bools) -> Self:
         """No copy is made if all are kept."""
         return self if kept.all() else self[np.flatnonzero(kept)]
+
+    def by_value(self, values: Ints) -> Iterator[tuple[int, Self]]:
+        """Each distinct value with its rows. No copy is made if all have the same."""
+        for value, rows in rows_by_value(values):
+            yield value, self if len(rows) == len(values) else self[rows]
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

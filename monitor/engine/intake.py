@@ -199,7 +199,7 @@ def _command(
         [_in_order(own, earliest) if is_mixed else own[0][0] for own in parts.values() if own],
         feed,
         unlabeled=[
-            _in_order([(each, -each.sign) for each in own], earliest)
+            _in_order([(each, -each.sign) for each in own if len(each)], earliest)
             for own in unlabeled.values()
             if any(map(len, own))
         ],

@@ -14,7 +14,7 @@ from monitor.join import results
 from monitor.join.entries import Entries
 from monitor.join.inputs import JoinInputs
 from monitor.join.rules import Joiner
-from monitor.stats.arrays import Ints
+from monitor.stats.arrays import Bools, Ints
 from monitor.store.runs.encoding import Rows
 
 
@@ -27,6 +27,9 @@ class JoinStore(Protocol):
         """The entries whose wait ends before now: all, or about `limit`."""
 
     def put(self, rows: Rows) -> None: ...
+
+    def may_come_again(self, counted: Blobs) -> Bools:
+        """Of the ids of counted entries. The others are not put back."""
 
 
 class Joined(NamedTuple):
@@ -44,15 +47,10 @@ def join(
     watermark: int | None = None,
 ) -> Joined:
     """Join halves, each with its times, and end the waits of the entries that are due."""
-    arriving = [
-        (Entries.of(events, times, monitoring.settings_of(events.model)), events.line)
-        for events, times in halves
-    ]
-    known = store.take(Blobs.joined([rows.ids for rows, _ in arriving])) if halves else []
-    inputs = JoinInputs(monitoring, list(map(Entries.restored, due + known)), arriving)
+    inputs = _inputs(monitoring, store, halves, due)
     joiner = Joiner(inputs, watermark)
     joiner.run(now)
-    store.put(results.kept_entries(inputs, joiner).save())
+    store.put(results.kept_entries(inputs, joiner, store.may_come_again).save())
 
     joined, start = Joined([], [], results.feed_of(inputs, joiner)), inputs.stored
     is_new = np.zeros(len(inputs.rows), bool)
@@ -61,14 +59,26 @@ def join(
     signs = results.signs_of_predictions(inputs, joiner)
     for events, times in halves:
         own = slice(start, start := start + len(events))
-        if len(rows := np.flatnonzero(is_new[own])):
+        if is_new[own].any():
+            new = replace(Outcomes.of_unlabeled(events, times), sign=signs[own]).where(is_new[own])
             names = monitoring.settings_of(events.model).class_names
-            count_classes(joined.feed, events.model, "predictions", events.predicted[rows], names)
-            unlabeled = Outcomes.of_unlabeled(events[rows], times[rows])
-            joined.unlabeled.append(replace(unlabeled, sign=signs[own][rows]))
+            count_classes(joined.feed, events.model, "predictions", new.predicted, names)
+            joined.unlabeled.append(new)
     for outcomes, lines, first, waited, changes in results.outcomes_by_model(inputs, joiner):
         results.count_first_labels(first, monitoring.settings_of(first.model), joined.feed)
         results.count_changes(changes, monitoring.settings_of(first.model), joined.feed)
         joined.outcomes.append((outcomes, lines))
         joined.unlabeled.append(results.no_longer_unlabeled(waited))
     return joined
+
+
+def _inputs(
+    monitoring: Monitoring, store: JoinStore, halves: list[tuple[Events, Ints]], due: list[Rows]
+) -> JoinInputs:
+    """The parts are copied into one table, and freed before the rules run."""
+    arriving = [
+        (Entries.of(events, times, monitoring.settings_of(events.model)), events.line)
+        for events, times in halves
+    ]
+    known = store.take(Blobs.joined([rows.ids for rows, _ in arriving])) if halves else []
+    return JoinInputs(monitoring, list(map(Entries.restored, due + known)), arriving)

@@ -35,7 +35,7 @@ class Entries(Table):
     def of(cls, events: Events, processed_at: Ints, settings: ModelSettings) -> Self:
         """Halves as they arrive, with nothing counted yet."""
         rows = len(events)
-        no_time, absent, zero = (np.full(rows, value) for value in (NO_TIME, ABSENT, 0))
+        no_time, absent, zero = (np.broadcast_to(value, rows) for value in (NO_TIME, ABSENT, 0))
         return cls(
             Blobs.of_text(events.ids),
             Factor.constant(events.model, rows),

@@ -52,13 +52,18 @@ class JoinInputs:
     def round(self) -> Ints:
         """For each row that arrives, how many of its id come before it."""
         ids, lines = self.id_number[self.stored :], self.line[self.stored : -1]
-        rows = np.flatnonzero(np.bincount(ids).take(ids) > 1)
+        counts = np.bincount(ids)
+        rounds = np.zeros(len(ids), np.min_scalar_type(-counts.max(initial=1)))
+        rows = np.flatnonzero((counts > 1).take(ids))
         rows = rows.take(np.argsort(lines.take(rows), kind="stable"))
-        rows = rows.take(stable_order(ids.take(rows)))
-        counts = np.diff(run_starts(ids.take(rows)), append=len(rows))
-        rounds = np.zeros(len(ids), np.int64)
-        rounds[rows] = ranges(np.zeros_like(counts), counts)
-        return rounds.astype(np.min_scalar_type(-counts.max(initial=1)))
+        if counts.max(initial=0) == 2:  # the usual case, which needs no further sort
+            last = np.zeros(len(counts), np.intp)
+            np.maximum.at(last, ids.take(rows), np.arange(len(rows)))
+            rounds[rows.take(last.compress(counts == 2))] = 1
+        else:
+            counts = counts.compress(counts > 1)
+            rounds[rows.take(stable_order(ids.take(rows)))] = ranges(np.zeros_like(counts), counts)
+        return rounds
 
     @cached_property
     def is_foreign(self) -> Bools:

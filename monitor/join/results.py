@@ -1,12 +1,13 @@
 """What the rules yield, as outcomes, counts and the entries to keep."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from monitor.columns.blobs import Blobs
 from monitor.config.monitoring import ModelSettings
 from monitor.events.batch import no_ids
 from monitor.events.feed import FeedCounts, count_classes, count_delays
@@ -15,8 +16,8 @@ from monitor.events.tags import exact_match
 from monitor.join.entries import Entries
 from monitor.join.inputs import JoinInputs
 from monitor.join.rules import ASSUMED, FIRST, REPLACED, RETRACTED, Joiner, Results
-from monitor.stats.arrays import Bools, Ints, rows_by_value
-from monitor.times import NEVER
+from monitor.stats.arrays import Bools, Ints
+from monitor.times import NEVER, NO_TIME
 
 _LATE_IN_WAIT = 0.8
 
@@ -29,8 +30,14 @@ class ModelOutcomes(NamedTuple):
     changes: Outcomes  # retractions, and the labels that follow them
 
 
-def kept_entries(inputs: JoinInputs, joiner: Joiner) -> Entries:
-    rows, (kept,) = inputs.rows, joiner.exists.nonzero()
+def kept_entries(
+    inputs: JoinInputs, joiner: Joiner, may_come_again: Callable[[Blobs], Bools]
+) -> Entries:
+    """The end of a counted entry's wait changes nothing, so it is kept only for further rows."""
+    rows, is_kept = inputs.rows, joiner.exists.copy()
+    counted = np.flatnonzero(is_kept & (joiner.counted_at != NO_TIME))
+    is_kept[counted] = may_come_again(rows.ids[inputs.first_row.take(counted)])
+    kept = np.flatnonzero(is_kept)
     first, outcome = inputs.first_row[kept], (joiner.counted_at, joiner.counted_class, joiner.token)
     counted_at, counted_class, token = (column[kept] for column in outcome)
     return Entries(
@@ -52,21 +59,18 @@ def feed_of(inputs: JoinInputs, joiner: Joiner) -> FeedCounts:
 def outcomes_by_model(inputs: JoinInputs, joiner: Joiner) -> Iterator[ModelOutcomes]:
     if not joiner.results:
         return
-    results = Results(*map(np.concatenate, zip(*joiner.results, strict=True)))
-    for model, rows in rows_by_value(inputs.models.codes[results.prediction]):
-        yield _outcomes(inputs, Results(*(column[rows] for column in results)), model)
+    results = Results.joined(joiner.results)
+    for model, own in results.by_value(inputs.models.codes[results.prediction]):
+        yield _outcomes(inputs, own, model)
 
 
 def _outcomes(inputs: JoinInputs, results: Results, model: int) -> ModelOutcomes:
     settings, is_assumed = inputs.settings[model], results.kind == ASSUMED
-    predictions, labels = (
-        inputs.rows.prediction[results.prediction],
-        inputs.rows.label[results.label],
-    )
+    predictions, labels = inputs.rows.prediction[results.prediction], inputs.rows.label
     values, segments = predictions.columns(settings)
     for index, name in enumerate(settings.numbers, len(settings.reported_classes)):
         if name in settings.label_numbers:  # a label's weight or cost replaces the prediction's
-            own = labels.numbers(name)
+            own = labels[results.label].numbers(name)
             values[index] = np.where(np.isnan(own), values[index], own)
     label = results.class_id
     if settings.tags:
@@ -76,7 +80,7 @@ def _outcomes(inputs: JoinInputs, results: Results, model: int) -> ModelOutcomes
         lines[is_assumed] = NEVER + ids.filter(is_assumed).rank("ordinal").to_numpy().astype(int)
     outcomes = Outcomes(
         model=inputs.models.names[model],
-        time=np.where(is_assumed, results.processed_at, labels.time),
+        time=np.where(is_assumed, results.processed_at, labels.time[results.label]),
         label=label.astype(np.int16),
         predicted=predictions.predicted.astype(np.int16),
         values=values,

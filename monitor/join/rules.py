@@ -5,10 +5,11 @@ and so on. A round changes only numbers. An entry refers to its halves by their 
 """
 
 from collections import defaultdict
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
+from monitor.columns.table import Table
 from monitor.events.batch import ABSENT
 from monitor.events.feed import FeedCounter
 from monitor.join.inputs import JoinInputs
@@ -20,7 +21,8 @@ NO_ROW = -1  # the last row of the inputs is a blank one
 FIRST, REPLACED, CORRECTION, ASSUMED, RETRACTED, AGAIN = range(6)
 
 
-class Results(NamedTuple):
+@dataclass(frozen=True)
+class Results(Table):
     kind: Ints
     cause: Ints  # the row that brought it about; NO_ROW for the end of a wait
     processed_at: Ints
@@ -44,6 +46,12 @@ class Joiner:
         self.label = np.where(self.exists & (rows.label.time[first] != NO_TIME), first, NO_ROW)
         self.until, self.counted_at = rows.until[first], rows.counted_at[first]
         self.counted_class, self.token = rows.counted_class[first], rows.token[first]
+        times, shortest = inputs.processed_at[inputs.stored : -1], inputs.wait.min(initial=NEVER)
+        earliest = min(
+            int(self.until.min(where=self.exists, initial=NEVER)),
+            int(times.min(initial=NEVER)) + int(shortest),
+        )
+        self._may_expire_meanwhile = earliest < times.max(initial=NO_TIME)
         self.results: list[Results] = []
         self.new_predictions: list[Ints] = []  # this and the next: rows
         self.expired_labels = [first[:0]]
@@ -60,8 +68,9 @@ class Joiner:
     def _take(self, rows: Ints) -> None:
         """Rows of different ids."""
         inputs = self._inputs
-        entries, causes = self._entries_of_ids(rows)
-        self._expire(entries, inputs.processed_at[causes])
+        if self._may_expire_meanwhile:
+            entries, causes = self._entries_of_ids(rows)
+            self._expire(entries, inputs.processed_at[causes])
         if (retracts := inputs.is_retraction[rows]).any():
             self._retract(rows[retracts])
             rows = rows[~retracts]

@@ -3,7 +3,6 @@
 Ids and models are hashed, which is far quicker. Among 64 bits a collision is too rare to matter.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,10 +13,11 @@ from monitor.events.batch import ABSENT, ANY_MODEL, RETRACTION
 from monitor.replay.overlap import made_ahead
 from monitor.replay.rows import SpooledRows
 from monitor.replay.spill import SpillFile
-from monitor.stats.arrays import Bools, Ints
+from monitor.stats.arrays import Bools, Ints, numbered
 from monitor.times import NO_TIME
 
-_PARTS = 32
+_PARTS = 32  # a power of two
+_WORTH_WRITING = 300_000  # rows; each part of them has a fixed cost
 _SLOTS = 1 << 24  # of a set of ids; those that share one are all taken to be in it
 _UNNAMED = 0
 
@@ -51,6 +51,7 @@ def hashes_of(ids: pl.Series) -> Ints:
 class HalvesById:
     def __init__(self, file: SpillFile[Halves]) -> None:
         self._file, self._models = file, {ANY_MODEL: _UNNAMED}
+        self._unwritten: list[Halves] = []
 
     def add(self, block: int, rows: SpooledRows) -> None:
         if not len(own := half_rows(rows)):
@@ -59,29 +60,38 @@ class HalvesById:
         halves = Halves(
             *(np.full(len(own), block, np.int32), own.astype(np.int32), rows.time[own]),
             hashes_of(rows.ids)[own],
-            np.array(numbers, np.int32)[rows.model.codes[own]],
+            np.array(numbers, np.int32).take(rows.model.codes[own]),
             rows.label[own] == ABSENT,
             rows.label_text[own].map(lambda text: text == RETRACTION) > 0,
         )
-        self._file.partition((halves.id % _PARTS).astype(np.int8), halves)
+        self._unwritten.append(halves)
+        if sum(len(each.id) for each in self._unwritten) >= _WORTH_WRITING:
+            self._write()
 
-    def times_of_partners(self) -> Iterator[tuple[Ints, RowTimes]]:
-        """For halves without a time: their blocks, and the times that they take from others."""
-        for part in self._parts():
-            found = _times_of_partners(pl.DataFrame(vars(part)))
-            block, row, time = (column.to_numpy() for column in found)
-            yield block, RowTimes(row, time)
+    def _write(self) -> None:
+        if self._unwritten:
+            halves, self._unwritten = Halves.joined(self._unwritten), []
+            self._file.partition((halves.id & _PARTS - 1).astype(np.int8), halves)
 
-    def repeated_ids(self) -> "IdSet":
-        """Those with more than two rows."""
-        found = IdSet()
-        for part in self._parts():
-            ids = np.sort(part.id)
-            found.add(ids[2:][ids[2:] == ids[:-2]])
-        return found
+    def match(self, lent: SpillFile[RowTimes]) -> "IdSet":
+        """Gives the ids with more than two rows.
 
-    def _parts(self) -> Iterator[Halves]:
-        return made_ahead(map(self._file.get, self._file.numbers()))
+        Halves without a time take one from their partners, which goes to `lent` under their block.
+        """
+        self._write()
+        repeated = IdSet()
+
+        def numbered_part(number: int) -> tuple[Halves, Ints]:
+            part = self._file.get(number)
+            hashes, ids, rows = np.unique(part.id, return_inverse=True, return_counts=True)
+            repeated.add(hashes[rows > 2])
+            return part, ids
+
+        for part, ids in made_ahead(map(numbered_part, self._file.numbers())):
+            time = _times_of_partners(part, ids)
+            rows = np.flatnonzero(time != part.time)
+            lent.partition(part.block.take(rows), RowTimes(part.row.take(rows), time.take(rows)))
+        return repeated
 
 
 class IdSet:
@@ -98,21 +108,25 @@ class IdSet:
         return self._slots[hashes_of(ids) % _SLOTS]
 
 
-def _times_of_partners(halves: pl.DataFrame) -> pl.DataFrame:
-    """That of the model's own prediction, else of any model's, else of any half.
+def _times_of_partners(halves: Halves, ids: Ints) -> Ints:
+    """That of the model's own prediction, else of any model's, else of any half; or its own.
 
     A retraction takes the latest of its id, so that it comes after the label.
     """
-    untimed, timed = (halves.filter((pl.col("time") == NO_TIME) == each) for each in (True, False))
-    predictions, found = timed.filter("is_prediction"), [untimed.clear()]
-    if untimed["is_retraction"].any():
-        latest = timed.group_by("id").agg(pl.col("time").max())
-        own = untimed.filter("is_retraction").drop("time").join(latest, "id")
-        found, untimed = [own.select(halves.columns)], untimed.filter(~pl.col("is_retraction"))
-    for partners, key in (predictions, ["id", "model"]), (predictions, ["id"]), (timed, ["id"]):
-        if len(untimed) and ("model" not in key or (untimed["model"] != _UNNAMED).any()):
-            earliest = partners.group_by(key).agg(pl.col("time").min())
-            untimed = untimed.drop("time").join(earliest, key, "left").select(halves.columns)
-            found.append(untimed.drop_nulls("time"))
-            untimed = untimed.filter(pl.col("time").is_null())
-    return pl.concat(found).select("block", "row", "time")
+    time, is_timed = halves.time.copy(), halves.time != NO_TIME
+
+    def lend(to: Bools, of: Bools, keys: Ints, pick: np.ufunc = np.minimum) -> None:
+        if len(rows := np.flatnonzero(to & (time == NO_TIME))):
+            lenders, lent = np.flatnonzero(of), np.full(len(keys), NO_TIME)
+            theirs, times = keys.take(lenders), halves.time.take(lenders)
+            lent[theirs] = times
+            pick.at(lent, theirs, times)
+            time[rows] = lent.take(keys.take(rows))
+
+    is_untimed, predictions = ~is_timed, is_timed & halves.is_prediction
+    lend(is_untimed & halves.is_retraction, is_timed, ids, np.maximum)
+    if (is_named := is_untimed & (halves.model != _UNNAMED)).any() and is_timed.any():
+        lend(is_named, predictions, numbered(halves.model.astype(np.int64) * len(ids) + ids)[1])
+    lend(is_untimed, predictions, ids)
+    lend(is_untimed, is_timed, ids)
+    return time

@@ -4,10 +4,14 @@ import sqlite3
 
 import numpy as np
 
+from monitor.columns.blobs import Blobs
 from monitor.replay.halves import IdSet
+from monitor.stats.arrays import Bools
 from monitor.store.runs.encoding import Rows
 from monitor.store.runs.store import RunStore
-from monitor.times import NO_TIME
+from monitor.times import NEVER
+
+_SEARCH_AGAINST_TAKING = 20  # ids that can be searched for in the time of one entry's round trip
 
 
 class ReplayStore(RunStore):
@@ -15,12 +19,13 @@ class ReplayStore(RunStore):
         super().__init__(db, None)
         self._repeated_ids = repeated_ids
 
-    def put(self, rows: Rows) -> None:
-        """An entry that was counted has seen two rows, and the end of its wait changes nothing."""
-        is_needed = rows["counted_at"] == NO_TIME
-        if not self._repeated_ids.is_empty:
-            is_needed |= self._repeated_ids.may_hold(rows["id"].to_text())
-        if not is_needed.all():
-            needed = np.flatnonzero(is_needed)
-            rows = {name: column[needed] for name, column in rows.items()}
-        super().put(rows)
+    def take(self, ids: Blobs) -> list[Rows]:
+        """All entries, while they are few. A replay has ended the waits that are over."""
+        are_few = sum(run.live for run in self._runs.values()) * _SEARCH_AGAINST_TAKING < len(ids)
+        return self.take_due(NEVER, None) if are_few else super().take(ids)
+
+    def may_come_again(self, counted: Blobs) -> Bools:
+        """An entry that was counted has seen two rows."""
+        if self._repeated_ids.is_empty:
+            return np.zeros(len(counted), bool)
+        return self._repeated_ids.may_hold(counted.to_text())

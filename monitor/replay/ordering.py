@@ -1,7 +1,10 @@
 """Gives every event a time and sorts by it, with only a part of the events in memory at once."""
 
+import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, groupby, starmap
+from operator import itemgetter
 
 import numpy as np
 
@@ -13,7 +16,7 @@ from monitor.replay.spill import SpillFile
 from monitor.stats.arrays import Bools, Ints, stable_order
 from monitor.times import NO_TIME
 
-ROWS_IN_MEMORY = 200_000
+ROWS_IN_MEMORY = 180_000
 
 _SAMPLES_IN_A_PART = 500
 
@@ -68,16 +71,31 @@ def in_time_order(
     """Parts, each with the order of its rows. Those of equal time stay as they were read."""
     bound_times, bound_blocks = _bounds(times)
 
-    def with_parts(block: int) -> tuple[Ints, SpooledRows]:
+    def with_parts(block: int) -> tuple[SpooledRows, Ints]:
         time = times.get(block).time
         # Of the rows at a bound's time, those of later blocks are past it.
         numbers = np.searchsorted(bound_times + (block <= bound_blocks), time, "right")
-        return numbers, replace(blocks.get(block), time=time)
+        return replace(blocks.get(block), time=time), numbers
 
-    for numbers, rows in made_ahead(map(with_parts, blocks.numbers())):
+    every, ordered = blocks.numbers(), _blocks_in_order(times)
+    for rows, numbers in made_ahead(map(with_parts, every[ordered:])):
         parts.partition(numbers, rows)
-    for part in map(parts.get, parts.numbers()):
+    first = chain.from_iterable(starmap(SpooledRows.by_value, map(with_parts, every[:ordered])))
+    others = ((number, parts.get(number)) for number in parts.numbers())
+    for _, pieces in groupby(heapq.merge(first, others, key=itemgetter(0)), itemgetter(0)):
+        part = SpooledRows.joined([rows for _, rows in pieces])
         yield part, stable_order(part.time)
+
+
+def _blocks_in_order(times: SpillFile[Times]) -> int:
+    """How many of the first. A log of predictions usually is, and need not be written again."""
+    last = NO_TIME
+    for count, block in enumerate(times.numbers()):
+        time = times.get(block).time
+        if time[0] < last or (time[1:] < time[:-1]).any():
+            return count
+        last = int(time[-1])
+    return len(times.numbers())
 
 
 def _bounds(times: SpillFile[Times]) -> tuple[Ints, Ints]:

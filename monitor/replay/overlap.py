@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -15,6 +16,15 @@ def for_each(items: Iterable[T], take: Callable[[T], None]) -> None:
             taking.result()
             taking = other.submit(take, item)
         taking.result()
+
+
+@contextmanager
+def meanwhile(work: Callable[[], None]) -> Iterator[None]:
+    """`work` runs on another thread, beside the block."""
+    with ThreadPoolExecutor(1) as other:
+        working = other.submit(work)
+        yield
+        working.result()
 
 
 def made_ahead(items: Iterator[T]) -> Iterator[T]:

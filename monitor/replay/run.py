@@ -21,7 +21,7 @@ from monitor.replay.dates import by_whole_days
 from monitor.replay.inputs import InputFiles, OnProgress
 from monitor.replay.join_store import ReplayStore
 from monitor.replay.late_labels import find_late_labels
-from monitor.replay.overlap import for_each, made_ahead
+from monitor.replay.overlap import for_each, meanwhile
 from monitor.replay.ranges import division_for, of_range
 from monitor.replay.settings import for_replay
 from monitor.replay.spool import Spool, no_temporary_space
@@ -59,7 +59,7 @@ def replay(
             purpose = Purpose(spool.timed, _MOST_TRANSITIONS, lambda _: division, evicts=False)
             engine = Engine(monitoring, purpose)
             db = cleanup.enter_context(closing(open_scratch()))
-            driver = Driver(engine, store := ReplayStore(db, spool.halves.repeated_ids()))
+            driver = Driver(engine, store := ReplayStore(db, spool.repeated_ids))
             for_each(_commands(spool, monitoring, store, start, progress), driver.apply)
             examples = [row._replace(time=engine.now) for row in inputs.examples]
             findings = Ingest(engine.now, rejected=inputs.counts, rejections=examples)
@@ -72,6 +72,8 @@ def replay(
                 snapshot, on_dates = by_whole_days(snapshot)
                 notes += on_dates
             late_labels, late_by_name = find_late_labels(spool, monitoring, snapshot)
+            with meanwhile(cleanup.close):  # large files take long to delete
+                sensitivities = engine.sensitivities()
     except (OSError, sqlite3.OperationalError) as error:
         raise no_temporary_space(error) from None
     notes += inputs.unused_names()
@@ -84,7 +86,7 @@ def replay(
         snapshot = of_range(snapshot, query, division)
     return Report(
         snapshot,
-        engine.sensitivities(),
+        sensitivities,
         notes,
         late_labels,
         late_by_name,
@@ -107,7 +109,7 @@ def _commands(
 ) -> Iterator[Command]:
     """The clock begins no earlier than `start`."""
     engine, done = _EngineAhead(monitoring), 0
-    for batch in made_ahead(spool.batches()):
+    for batch in spool.batches():
         if not done:
             yield Tick(max(start, min(int(events.time[0]) for events in batch.events)))
         done += batch.accepted

@@ -3,12 +3,23 @@
 import io
 import pickle
 from collections import defaultdict
-from typing import IO, Generic, TypeVar
+from typing import IO, Any, Generic, TypeVar
+
+import numpy as np
 
 from monitor.columns.table import Table
-from monitor.stats.arrays import Ints, rows_by_value
+from monitor.stats.arrays import Ints, is_one_value
 
 T = TypeVar("T", bound=Table)
+
+
+class _Pickler(pickle.Pickler):
+    """Many columns hold one value, such as the scores of labels. That is all that is written."""
+
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, np.ndarray) and is_one_value(value.view(f"u{value.itemsize}")):
+            return np.full, (len(value), value.item(0), value.dtype.str)
+        return NotImplemented
 
 
 class SpillFile(Generic[T]):
@@ -24,12 +35,12 @@ class SpillFile(Generic[T]):
 
     def put(self, number: int, table: T) -> None:
         self._starts[number].append(self._file.seek(0, io.SEEK_END))
-        pickle.dump(table, self._file, pickle.HIGHEST_PROTOCOL)
+        _Pickler(self._file, pickle.HIGHEST_PROTOCOL).dump(table)
 
     def partition(self, numbers: Ints, table: T) -> None:
         """Put each row under its own number."""
-        for number, rows in rows_by_value(numbers):
-            self.put(number, table if len(rows) == len(numbers) else table[rows])
+        for number, rows in table.by_value(numbers):
+            self.put(number, rows)
 
     def get(self, number: int) -> T:
         """All that is under the number, in the order in which it was put there."""

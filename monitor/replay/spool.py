@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,7 @@ from monitor.config.monitoring import Monitoring
 from monitor.errors import MonitorError
 from monitor.events.batch import ABSENT, Batch, Events
 from monitor.replay import ordering
-from monitor.replay.halves import HalvesById, half_rows, hashes_of
-from monitor.replay.overlap import for_each
+from monitor.replay.halves import HalvesById, IdSet, RowTimes, half_rows, hashes_of
 from monitor.replay.rows import SpooledRows
 from monitor.replay.spill import SpillFile
 from monitor.replay.strays import FAR, Strays
@@ -58,7 +58,7 @@ class Spool:
         self._blocks: SpillFile[SpooledRows] = self._spill_file()
         self._written: SpillFile[ordering.WrittenTimes] = self._spill_file()  # quicker to read
         self._times: SpillFile[ordering.Times] = self._spill_file()  # where they were sorted
-        self.halves = HalvesById(self._spill_file())
+        self._halves = HalvesById(self._spill_file())
         self._newest, self._in_order = NO_TIME, True
         self._played = 0, 0  # the first and last time given back
         self.rows = self._timed_rows = self._count = 0
@@ -71,6 +71,11 @@ class Spool:
     def span(self) -> int:
         """From the first to the last of the rows that `batches` has given."""
         return self._played[1] - self._played[0]
+
+    @property
+    def repeated_ids(self) -> IdSet:
+        """Once all rows are added: those with more than two."""
+        return self._matched[1]
 
     def add(self, batch: Batch) -> None:
         if not batch.events:
@@ -87,7 +92,7 @@ class Spool:
         self._timed_rows += int((rows.time != NO_TIME).sum())
         self._blocks.put(self._count, rows)
         self._written.put(self._count, ordering.WrittenTimes(rows.time, rows.predicted == ABSENT))
-        self.halves.add(self._count, rows)
+        self._halves.add(self._count, rows)
         self._count += 1
 
     def times(self) -> Iterator[Ints]:
@@ -131,6 +136,11 @@ class Spool:
             by_id.partition(hashes_of(halves.ids) % parts, halves)
         return map(by_id.get, by_id.numbers())
 
+    @cached_property
+    def _matched(self) -> tuple[SpillFile[RowTimes], IdSet]:
+        from_partners: SpillFile[RowTimes] = self._spill_file()
+        return from_partners, self._halves.match(from_partners)
+
     def _spill_file(self) -> SpillFile[Any]:
         return SpillFile(self._cleanup.enter_context(tempfile.TemporaryFile(dir=self._folder)))
 
@@ -138,9 +148,8 @@ class Spool:
         blocks = self._blocks
         if not self.timed or (self._in_order and self._timed_rows == self.rows):
             return ((rows, np.arange(len(rows))) for rows in map(blocks.get, blocks.numbers()))
-        from_partners, self._times = self._spill_file(), self._spill_file()
-        if self._timed_rows < self.rows:
-            for_each(self.halves.times_of_partners(), lambda found: from_partners.partition(*found))
+        from_partners = self._matched[0] if self._timed_rows < self.rows else self._spill_file()
+        self._times = self._spill_file()
         for filled in ordering.filled_times(self._written, from_partners, label_time, self._start):
             self._times.put(*filled)
         return ordering.in_time_order(blocks, self._times, self._spill_file())

@@ -54,15 +54,17 @@ def test_file_is_read_as_the_source_that_would_follow_it(tmp_path):
     assert counts(report(*files, sources=[source])) == (1, 0, 0, 0)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_sorting_on_disk_agrees_with_sorting_in_memory(seed, monkeypatch):
+@pytest.mark.parametrize(("seed", "in_order"), [(0, 0), (1, 0), (2, 35), (3, 60)])
+def test_sorting_on_disk_agrees_with_sorting_in_memory(seed, in_order, monkeypatch):
     monkeypatch.setattr(ordering, "ROWS_IN_MEMORY", 20)
     chance = random.Random(seed)
     times = {f"p{number}": chance.randrange(1, 8) for number in range(60)}
     rows = [{"id": id_, "timestamp": time, "score": 1} for id_, time in times.items()]
     rows += [{"id": id_, "label": 1} for id_ in [*times, "stray"]]
     rows += [{"id": f"w{n}", "label": 1, "score": 1, "model": "other"} for n in range(10)]
+    first, rows = sorted(rows[:in_order], key=lambda row: row["timestamp"]), rows[in_order:]
     chance.shuffle(rows)
+    rows[:0] = first
     rows[:0] = [{"id": "early", "label": 1}] * 12
     last, expected = next(times[row["id"]] for row in rows if row["id"] in times), []
     for row in rows:

@@ -1,6 +1,8 @@
 import numpy as np
+import polars as pl
 import pytest
 
+from monitor.columns.blobs import Blobs
 from monitor.columns.factor import Factor
 from monitor.stats.arrays import rows_by_value, stable_order
 
@@ -31,3 +33,18 @@ def test_joined_factors_keep_their_text_where_codes_need_another_byte(names):
     joined = Factor.joined(parts)
     assert joined.to_list() == joined.distinct().to_list() == [*first.names, "last", "last"]
     assert joined[-2:].distinct().names == ["last"]
+
+
+@pytest.mark.parametrize("late", ["a", "rare", None])
+def test_a_value_that_first_comes_late_in_a_column_gets_its_own_code(late):
+    values = [*"ab" * 1000, late, "b"]
+    assert Factor.of(pl.Series(values)).to_list() == [each or "" for each in values]
+
+
+@pytest.mark.parametrize("rows", [5, 5000])
+def test_text_comes_back_from_bytes_that_its_rows_share(rows):
+    names = ["", "a", "", "a", "Zürich", "longer than a word", ""]
+    factor = Factor(np.random.default_rng(0).integers(len(names), size=rows), names)
+    found = Blobs.of_factor(factor).to_factor()
+    assert found.to_list() == factor.to_list()
+    assert len(set(found.names)) == len(found.names)

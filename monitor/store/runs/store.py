@@ -13,9 +13,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from monitor.columns.blobs import Blobs
-from monitor.stats.arrays import Ints
+from monitor.stats.arrays import Bools, Ints
 from monitor.store.crc import add_crc, verify_crc
 from monitor.store.records import runs as records
 from monitor.store.runs.encoding import Column, Rows
@@ -76,6 +77,9 @@ class RunStore:
             limit = None if limit is None else limit - len(rows)
             self._keep(rest)
         return parts
+
+    def may_come_again(self, counted: Blobs) -> Bools:
+        return np.ones(len(counted), bool)
 
     @contextmanager
     def putting_meanwhile(self) -> Iterator[None]:

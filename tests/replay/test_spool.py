@@ -1,0 +1,93 @@
+"""What a replay leaves out, or learns ahead, must change no result."""
+
+import io
+import random
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import pytest
+
+from monitor.columns.table import Table
+from monitor.ingest.reader import Reader
+from monitor.replay import ordering, run, spool
+from monitor.replay.halves import HalvesById
+from monitor.replay.rows import SpooledRows
+from monitor.replay.spill import SpillFile
+from monitor.store.runs.store import RunStore
+from monitor.times import SECOND
+from tests.support.processes import json_lines
+from tests.support.reading import mapping, report
+
+
+@dataclass(frozen=True)
+class Column(Table):
+    values: np.ndarray
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[np.nan] * 3, [-0.0] * 3, [0.0, -0.0, 0.0], [-(2**63)] * 3, [True] * 3, np.int8([-1]), []],
+)
+def test_a_spilled_column_comes_back_bit_for_bit(values):
+    file, values = SpillFile(io.BytesIO()), np.asarray(values)
+    file.put(0, Column(values))
+    found = file.get(0).values
+    assert (found.dtype, found.tobytes()) == (values.dtype, values.tobytes())
+
+
+def random_halves(chance, rows, ids):
+    def half():
+        row = {"id": f"i{chance.randrange(ids)}"}
+        row |= chance.choice([{"score": 0.9}, {"score": 0.1}, {"label": 0}, {"label": 1}] * 2)
+        row = {"id": row["id"], "retract": True} if chance.random() < 0.1 else row
+        row |= chance.choice([{"model": "a"}, {"model": "b"}, {}])
+        return row | chance.choice([{"timestamp": chance.randrange(1, 100)}, {}])
+
+    return [half() for _ in range(rows)]
+
+
+def time_from_partners(row, rows):
+    timed = [each for each in rows if each["id"] == row["id"] and "timestamp" in each]
+    if "retract" in row:
+        return max((each["timestamp"] for each in timed), default=None)
+    predictions = [each for each in timed if "score" in each]
+    model = row.get("model", "default" if "score" in row else None)
+    own = [each for each in predictions if each.get("model", "default") == model]
+    return min((each["timestamp"] for each in own or predictions or timed), default=None)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_halves_get_their_partners_times_and_repeated_ids_are_known(seed):
+    rows = random_halves(random.Random(seed), rows=300, ids=100)
+    halves, lent = HalvesById(SpillFile(io.BytesIO())), SpillFile(io.BytesIO())
+    for block, row in enumerate(rows):
+        (events,) = Reader(mapping()).feed(json_lines([row]).encode()).events
+        halves.add(block, SpooledRows.of(events))
+    repeated = halves.match(lent)
+    expected = {
+        block: time * SECOND
+        for block, row in enumerate(rows)
+        if "timestamp" not in row and (time := time_from_partners(row, rows))
+    }
+    assert {block: lent.get(block).time.item() for block in lent.numbers()} == expected
+    counts = Counter(row["id"] for row in rows)
+    assert repeated.may_hold(pl.Series([*counts])).tolist() == [n > 2 for n in counts.values()]
+
+
+@pytest.mark.parametrize("late_share", [0.01, 0.5])
+def test_a_report_equals_one_whose_join_remembers_every_id(tmp_path, monkeypatch, late_share):
+    monkeypatch.setattr(ordering, "ROWS_IN_MEMORY", 200)
+    monkeypatch.setattr(spool, "_ROWS_IN_A_BATCH", 230)
+    chance, rows = random.Random(1), []
+    for at in range(1, 600):
+        rows.append({"id": f"i{at}", "timestamp": at, "score": chance.random()})
+        for _ in range(1 + (chance.random() < late_share)):
+            delay = chance.randrange(400) * (chance.random() < late_share)
+            rows.append({"id": f"i{at}", "timestamp": at + delay, "label": chance.randrange(2)})
+    (path := tmp_path / "events.jsonl").write_text(json_lines(rows))
+    found = report(path, label_wait="300s")
+    monkeypatch.setattr(run, "ReplayStore", lambda db, _: RunStore(db, None))
+    assert found == report(path, label_wait="300s")
+    assert found["models"]["default"]["windows"]["all"]["events"] > 500
