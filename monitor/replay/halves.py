@@ -17,7 +17,6 @@ from monitor.stats.arrays import Bools, Ints, numbered
 from monitor.times import NO_TIME
 
 _PARTS = 32  # a power of two
-_WORTH_WRITING = 300_000  # rows; each part of them has a fixed cost
 _SLOTS = 1 << 24  # of a set of ids; those that share one are all taken to be in it
 _UNNAMED = 0
 
@@ -51,7 +50,6 @@ def hashes_of(ids: pl.Series) -> Ints:
 class HalvesById:
     def __init__(self, file: SpillFile[Halves]) -> None:
         self._file, self._models = file, {ANY_MODEL: _UNNAMED}
-        self._unwritten: list[Halves] = []
 
     def add(self, block: int, rows: SpooledRows) -> None:
         if not len(own := half_rows(rows)):
@@ -64,21 +62,13 @@ class HalvesById:
             rows.label[own] == ABSENT,
             rows.label_text[own].map(lambda text: text == RETRACTION) > 0,
         )
-        self._unwritten.append(halves)
-        if sum(len(each.id) for each in self._unwritten) >= _WORTH_WRITING:
-            self._write()
-
-    def _write(self) -> None:
-        if self._unwritten:
-            halves, self._unwritten = Halves.joined(self._unwritten), []
-            self._file.partition((halves.id & _PARTS - 1).astype(np.int8), halves)
+        self._file.partition((halves.id & _PARTS - 1).astype(np.int8), halves)
 
     def match(self, lent: SpillFile[RowTimes]) -> "IdSet":
         """Gives the ids with more than two rows.
 
         Halves without a time take one from their partners, which goes to `lent` under their block.
         """
-        self._write()
         repeated = IdSet()
 
         def numbered_part(number: int) -> tuple[Halves, Ints]:

@@ -7,10 +7,12 @@ from typing import IO, Any, Generic, TypeVar
 
 import numpy as np
 
-from monitor.columns.table import Table
+from monitor.columns.table import Table, joined
 from monitor.stats.arrays import Ints, is_one_value
 
 T = TypeVar("T", bound=Table)
+
+_WORTH_PARTITIONING = 300_000  # rows; each piece that is written has a fixed cost
 
 
 class _Pickler(pickle.Pickler):
@@ -26,26 +28,41 @@ class SpillFile(Generic[T]):
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file  # it has no name, so only our own pickles are ever loaded
         self._starts: dict[int, list[int]] = defaultdict(list)
+        self._buffered: list[tuple[Ints, T]] = []
+        self._rows = 0  # that are buffered
 
     def __contains__(self, number: int) -> bool:
+        self._flush()
         return number in self._starts
 
     def numbers(self) -> list[int]:
+        self._flush()
         return sorted(self._starts)
 
     def put(self, number: int, table: T) -> None:
+        self._flush()
         self._starts[number].append(self._file.seek(0, io.SEEK_END))
         _Pickler(self._file, pickle.HIGHEST_PROTOCOL).dump(table)
 
     def partition(self, numbers: Ints, table: T) -> None:
         """Put each row under its own number."""
-        for number, rows in table.by_value(numbers):
-            self.put(number, rows)
+        self._buffered.append((numbers, table))
+        self._rows += len(numbers)
+        if self._rows >= _WORTH_PARTITIONING:
+            self._flush()
 
     def get(self, number: int) -> T:
         """All that is under the number, in the order in which it was put there."""
+        self._flush()
         parts: list[T] = []
         for start in self._starts[number]:
             self._file.seek(start)
             parts.append(pickle.load(self._file))
         return parts[0].joined(parts)
+
+    def _flush(self) -> None:
+        if self._buffered:
+            numbers, table = map(joined, zip(*self._buffered, strict=True))
+            self._buffered, self._rows = [], 0
+            for number, rows in table.by_value(numbers):
+                self.put(number, rows)
