@@ -40,17 +40,10 @@ def tune_interpreter() -> None:
     sys.setswitchinterval(_SWITCH_INTERVAL)
 
 
-def share_freed_memory() -> None:
-    """Among all threads, of which none may have been started yet. Else each keeps its own."""
-    _set_malloc_option(_M_ARENA_MAX, 1)
-
-
-def keep_freed_memory() -> None:
-    """For a job that soon ends. Else the system clears the same pages again for each batch."""
-    _set_malloc_option(_M_MMAP_THRESHOLD, 32 << 20)
-    _set_malloc_option(_M_TRIM_THRESHOLD, 256 << 20)
-
-
-def _set_malloc_option(option: int, value: int) -> None:
+def reuse_freed_memory() -> None:
+    """Before any thread starts. Else each keeps its own, and a batch gets newly cleared pages."""
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(option, value)
+        set_option = ctypes.CDLL(None).mallopt
+        set_option(_M_ARENA_MAX, 1)
+        set_option(_M_MMAP_THRESHOLD, 32 << 20)
+        set_option(_M_TRIM_THRESHOLD, 128 << 20)

@@ -5,12 +5,7 @@ import signal
 import sys
 
 from monitor.errors import MonitorError
-from monitor.runtime import (
-    keep_freed_memory,
-    share_freed_memory,
-    shorten_imports,
-    use_one_blas_thread,
-)
+from monitor.runtime import reuse_freed_memory, shorten_imports, use_one_blas_thread
 
 
 def main() -> None:
@@ -18,9 +13,7 @@ def main() -> None:
     if command in ("serve", "demo"):
         _handle_signals_during_start_up()
     if command in ("serve", "demo", "report"):
-        share_freed_memory()
-    if command == "report":
-        keep_freed_memory()
+        reuse_freed_memory()
     if command in ("serve", "demo", "report", "worker"):
         use_one_blas_thread()
         shorten_imports()
