@@ -73,7 +73,7 @@ class LabelDelays:
         self._add(part, int(rows.processed_at[-1]))
         feeds = np.where(rows.sign > 0, feed_of(cells, self._classes), -1)
         for feed, arrivals in enumerate(self._arrivals):
-            if len(times := rows.time[feeds == feed]):
+            if len(times := rows.time.compress(feeds == feed)):
                 self._arrivals[feed] = arrivals.with_more(times)
 
     def _add(self, part: Triangle, now: int) -> None:

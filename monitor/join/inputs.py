@@ -11,7 +11,15 @@ from monitor.events.batch import ABSENT, ANY_MODEL, RETRACTION
 from monitor.events.classes import ClassParser
 from monitor.join.entries import BLANK, Entries
 from monitor.join.halves import classes_checksum
-from monitor.stats.arrays import Bools, Ints, numbered, ranges, run_starts, stable_order
+from monitor.stats.arrays import (
+    Bools,
+    Ints,
+    first_alike,
+    numbered,
+    ranges,
+    run_starts,
+    stable_order,
+)
 from monitor.store.records.join import Layout
 
 
@@ -115,12 +123,8 @@ class JoinInputs:
 
 def _first_rows(ids: Blobs, hashes: np.ndarray) -> Ints:
     """For each row, the first that has its id. Hashes sort far quicker than text."""
-    rows, bits = np.arange(len(ids)), len(ids).bit_length()
-    ordered = np.sort((hashes >> bits + 1).astype(np.int64) << bits | rows)
-    order, starts = ordered & (1 << bits) - 1, run_starts(ordered >> bits)
-    first = np.empty_like(rows)
-    first[order] = np.repeat(order.take(starts), np.diff(starts, append=len(rows)))
-    repeats = np.flatnonzero(first != rows)
+    first = first_alike(hashes)
+    repeats = np.flatnonzero(first != np.arange(len(ids)))
     later, earlier = (ids[each].packed() for each in (repeats, first.take(repeats)))
     if (later.lengths == earlier.lengths).all() and (later.data == earlier.data).all():
         return first

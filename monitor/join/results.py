@@ -134,7 +134,7 @@ def count_first_labels(first: Outcomes, settings: ModelSettings, feed: FeedCount
     delays = first.time - first.predicted_at
     count_classes(feed, first.model, "labeled", first.predicted, settings.class_names)
     count_delays(feed, first.model, delays)
-    is_late = delays[first.label != first.predicted] > _LATE_IN_WAIT * settings.label_wait
+    is_late = delays.compress(first.label != first.predicted) > _LATE_IN_WAIT * settings.label_wait
     count_classes(feed, first.model, "wrong_labeled", is_late.astype(np.int8), ["early", "late"])
 
 

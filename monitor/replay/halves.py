@@ -13,7 +13,7 @@ from monitor.events.batch import ABSENT, ANY_MODEL, RETRACTION
 from monitor.replay.overlap import made_ahead
 from monitor.replay.rows import SpooledRows
 from monitor.replay.spill import SpillFile
-from monitor.stats.arrays import Bools, Ints, numbered
+from monitor.stats.arrays import Bools, Ints, first_alike, numbered
 from monitor.times import NO_TIME
 
 _PARTS = 32  # a power of two
@@ -73,8 +73,10 @@ class HalvesById:
 
         def numbered_part(number: int) -> tuple[Halves, Ints]:
             part = self._file.get(number)
-            hashes, ids, rows = np.unique(part.id, return_inverse=True, return_counts=True)
-            repeated.add(hashes[rows > 2])
+            if (part.id.take(ids := first_alike(part.id)) != part.id).any():
+                _, firsts, ids = np.unique(part.id, return_index=True, return_inverse=True)
+                ids = firsts[ids]
+            repeated.add(part.id.take(np.flatnonzero(np.bincount(ids) > 2)))
             return part, ids
 
         for part, ids in made_ahead(map(numbered_part, self._file.numbers())):

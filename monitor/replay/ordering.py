@@ -16,7 +16,7 @@ from monitor.replay.spill import SpillFile
 from monitor.stats.arrays import Bools, Ints, stable_order
 from monitor.times import NO_TIME
 
-ROWS_IN_MEMORY = 180_000
+ROWS_IN_MEMORY = 170_000
 
 _SAMPLES_IN_A_PART = 500
 

@@ -98,6 +98,22 @@ def numbered(values: Ints) -> tuple[Ints, Ints]:
     return np.flatnonzero(occurs), (np.cumsum(occurs) - 1).take(values)
 
 
+def first_alike(hashes: NDArray[Any]) -> Ints:
+    """For each hash of 64 bits, the first that equals it but for the lowest bits.
+
+    Those make room for its position, since values sort several times as quickly as positions do.
+
+    >>> first_alike(np.array([7, 2, 7]) << 40).tolist()
+    [0, 1, 0]
+    """
+    rows, bits = np.arange(len(hashes)), len(hashes).bit_length()
+    ordered = np.sort(hashes.view(np.int64) & -1 << bits | rows)
+    order, starts = ordered & (1 << bits) - 1, run_starts(ordered >> bits)
+    first = np.empty_like(rows)
+    first[order] = np.repeat(order.take(starts), np.diff(starts, append=len(rows)))
+    return first
+
+
 def stacked_sums(parts: Sequence[tuple[int, Mapping[str, Floats]]]) -> dict[str, Floats]:
     """Named columns of parts with so many rows, end to end. A part that lacks one gives zeros."""
     names = dict.fromkeys(name for _, sums in parts for name in sums)

@@ -58,8 +58,14 @@ def time_from_partners(row, rows):
     return min((each["timestamp"] for each in own or predictions or timed), default=None)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_halves_get_their_partners_times_and_repeated_ids_are_known(seed):
+@pytest.mark.parametrize(("seed", "hashes_are_close"), [(0, False), (1, False), (2, True)])
+def test_halves_get_their_partners_times_and_repeated_ids_are_known(
+    monkeypatch, seed, hashes_are_close
+):
+    if hashes_are_close:  # and all in one part
+        monkeypatch.setattr(
+            "monitor.replay.halves.hashes_of", lambda ids: np.array([32 * int(i[1:]) for i in ids])
+        )
     rows = random_halves(random.Random(seed), rows=300, ids=100)
     halves, lent = HalvesById(SpillFile(io.BytesIO())), SpillFile(io.BytesIO())
     for block, row in enumerate(rows):
