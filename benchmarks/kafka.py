@@ -16,7 +16,7 @@ from confluent_kafka import Consumer, Message, TopicPartition
 from rocksdict import Options, Rdict
 
 from benchmarks.baselines import RiverLoop
-from benchmarks.rig import RUNS, fresh_monitor, medians, rates, scratch, show
+from benchmarks.rig import fresh_monitor, medians, rates, scratch, show
 from benchmarks.traffic import as_lines, known_counts, labeled_events, shown_counts
 from tests.kafka.broker import PARTITIONS, Broker
 from tests.kafka.workers import Worker
@@ -28,6 +28,7 @@ LOOP_EVENTS = 200_000
 PAIRS = 50_000
 RELEASE = "095d65b"
 _WARM_UP = 1000  # pairs
+_WORKER_RUNS = 7  # each takes two seconds, of which waiting for a fetch is a varying part
 
 
 def source():
@@ -156,10 +157,10 @@ def _released_code():
 
 def workers():
     with _cluster(2) as cluster:
-        (two,) = medians(lambda: [cluster.join(PAIRS)])
+        (two,) = medians(lambda: [cluster.join(PAIRS)], _WORKER_RUNS)
     with _released_code() as code, _cluster(1, code) as release, _cluster(1) as cluster:
-        one, released = medians(lambda: [cluster.join(PAIRS), release.join(PAIRS)])
-        labeled = cluster.stored_bytes() / (RUNS * PAIRS + _WARM_UP)
+        one, released = medians(lambda: [cluster.join(PAIRS), release.join(PAIRS)], _WORKER_RUNS)
+        labeled = cluster.stored_bytes() / (_WORKER_RUNS * PAIRS + _WARM_UP)
     with _cluster(1) as cluster:
         cluster.hold(PAIRS)
         pending = (cluster.stored_bytes() - labeled * _WARM_UP) / PAIRS
