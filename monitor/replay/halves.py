@@ -106,6 +106,8 @@ def _times_of_partners(halves: Halves, ids: Ints) -> Ints:
     A retraction takes the latest of its id, so that it comes after the label.
     """
     time, is_timed = halves.time.copy(), halves.time != NO_TIME
+    if not is_timed.any():
+        return time
 
     def lend(to: Bools, of: Bools, keys: Ints, pick: np.ufunc = np.minimum) -> None:
         if len(rows := np.flatnonzero(to & (time == NO_TIME))):
@@ -117,7 +119,7 @@ def _times_of_partners(halves: Halves, ids: Ints) -> Ints:
 
     is_untimed, predictions = ~is_timed, is_timed & halves.is_prediction
     lend(is_untimed & halves.is_retraction, is_timed, ids, np.maximum)
-    if (is_named := is_untimed & (halves.model != _UNNAMED)).any() and is_timed.any():
+    if (is_named := is_untimed & (halves.model != _UNNAMED)).any():
         lend(is_named, predictions, numbered(halves.model.astype(np.int64) * len(ids) + ids)[1])
     lend(is_untimed, predictions, ids)
     lend(is_untimed, is_timed, ids)

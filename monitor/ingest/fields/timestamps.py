@@ -1,7 +1,6 @@
 """Times as people write them. One with no zone is UTC."""
 
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +34,7 @@ def read_times(column: pl.Series, date_order: str | None, inferred: InferredForm
         values = _typed(column)
     else:
         column = column.cast(pl.String)
-        values = _by_runs(_iso, column)
+        values = _iso_by_runs(column)
         left = np.flatnonzero(values < _YEAR_1000)  # `05-01-30` is not the year 5
         if len(left):
             text = (
@@ -59,12 +58,12 @@ def _typed(column: pl.Series) -> Ints:
     return np.where(fits, counts * scale, NO_TIME)
 
 
-def _by_runs(read: Callable[[pl.Series], Ints], text: pl.Series) -> Ints:
+def _iso_by_runs(text: pl.Series) -> Ints:
     """A busy log has each second many times in a row, which is then read once."""
     if len(text) < _WORTH_RUNS or text.head(_SAMPLED).n_unique() > _SAMPLED // 3:
-        return read(text)
+        return _iso(text)
     starts = np.flatnonzero(text.ne_missing(text.shift()).scatter(0, True).to_numpy())
-    return np.repeat(read(text[starts]), np.diff(starts, append=len(text)))
+    return np.repeat(_iso(text[starts]), np.diff(starts, append=len(text)))
 
 
 def _iso(text: pl.Series) -> Ints:
