@@ -11,7 +11,7 @@ import numpy as np
 
 from monitor.cluster.entries import as_list, decode_by_id, encode_by_id
 from monitor.columns.blobs import Blobs
-from monitor.stats.arrays import Bools
+from monitor.stats.arrays import Bools, Ints
 from monitor.store.runs.encoding import Rows
 from monitor.times import NEVER, SECOND
 
@@ -56,7 +56,7 @@ class WorkerJoinStore:
         self._taken = {}
         self._schedule(by_second)
 
-    def may_come_again(self, counted: Blobs) -> Bools:
+    def may_come_again(self, ids: Blobs, counted: Ints) -> Bools:
         return np.ones(len(counted), bool)
 
     def _take(self, ids: list[bytes]) -> list[Rows]:

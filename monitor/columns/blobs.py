@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from monitor.columns.factor import Factor
-from monitor.stats.arrays import Ints, numbered, rows_by_value, run_starts, taken
+from monitor.stats.arrays import Ints, is_one_value, numbered, rows_by_value, run_starts, taken
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
@@ -32,16 +32,29 @@ class Blobs:
 
     @classmethod
     def of_factor(cls, factor: Factor) -> Self:
-        return cls.of([name.encode() for name in factor.names])[factor.codes]
+        names = cls.of([name.encode() for name in factor.names])
+        return names._repeated(len(factor.codes)) if len(names) == 1 else names[factor.codes]
 
     @classmethod
     def of_floats(cls, columns: Sequence[NDArray[Any]], rows: int) -> Self:
-        data = np.column_stack(columns).astype("<f8").tobytes() if columns else b""
-        return cls._end_to_end(data, np.full(rows, 8 * len(columns), np.int32))
+        if not columns:
+            return cls.of([b""])._repeated(rows)
+        data, length = np.column_stack(columns).astype("<f8", copy=False), 8 * len(columns)
+        return cls._of_one_length(data.reshape(-1).view(np.uint8), length)
 
     @classmethod
     def _end_to_end(cls, data: bytes, lengths: Ints) -> Self:
         return cls(np.frombuffer(data, np.uint8), np.cumsum(lengths) - lengths, lengths)
+
+    @classmethod
+    def _of_one_length(cls, data: NDArray[np.uint8], length: int) -> Self:
+        starts = np.arange(0, len(data), length)
+        return cls(data, starts, np.full(len(starts), length, np.int32))
+
+    def _repeated(self, rows: int) -> Self:
+        """Its one row, which takes no more memory for that."""
+        columns = (np.broadcast_to(each, rows) for each in (self.starts, self.lengths))
+        return type(self)(self.data, *columns)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -60,14 +73,14 @@ class Blobs:
 
     def packed(self) -> Self:
         """With only its rows' bytes, in their order."""
+        if length := self._one_length():
+            items = _items(self.data, length)[self._starts_or_steps()]
+            return self._of_one_length(np.ascontiguousarray(items).view(np.uint8), length)
         starts = np.cumsum(self.lengths)
         size = int(starts[-1]) if len(self) else 0
         starts -= self.lengths
         if not size or (size == len(self.data) and np.array_equal(starts, self.starts)):
             return type(self)(self.data if size else _NO_BYTES, starts, self.lengths)
-        if self.lengths.min() == (length := int(self.lengths.max())):
-            data = _items(self.data, length)[self.starts].view(np.uint8)
-            return type(self)(data, starts, self.lengths)
         data = np.empty(size, np.uint8)
         for length, rows in rows_by_value(self.lengths):
             if length:
@@ -83,11 +96,12 @@ class Blobs:
         words, hashes = _words(self.data), self.lengths.astype(np.uint64) * _ODD
         longest = int(self.lengths.max(initial=0))
         shortest = int(self.lengths.min(initial=longest))
+        all_starts = self._starts_or_steps()
         for at in range(0, longest, 8):
             rows = slice(None) if shortest > at else np.flatnonzero(self.lengths > at)
             lengths = shortest if shortest >= min(longest, at + 8) else self.lengths[rows]
-            mixed = words[at:][self.starts[rows]]
-            mixed &= _LOW_BYTES.take(np.minimum(lengths - at, 8))
+            mixed = words[at:][all_starts if shortest > at else self.starts[rows]]
+            mixed = mixed & _LOW_BYTES.take(np.minimum(lengths - at, 8))
             mixed ^= hashes[rows]
             for shift in (32, 29):
                 mixed *= _ODD
@@ -106,7 +120,7 @@ class Blobs:
     def to_text(self) -> pl.Series:
         if not len(self):
             return pl.Series(dtype=pl.String)
-        if 0 < self.lengths.min() == (length := int(self.lengths.max())):  # a quicker way
+        if length := self._one_length():  # a quicker way
             lists = pl.Series(self.packed().data).reshape((-1, length)).cast(pl.List(pl.UInt8))
             return lists.cast(pl.Binary).cast(pl.String)
         ranges = pl.lit(self.data.tobytes()).bin.slice(*map(pl.Series, (self.starts, self.lengths)))
@@ -125,6 +139,18 @@ class Blobs:
         distinct = (ordered := np.sort(keys))[run_starts(ordered.view(np.int64))]
         names = [(key >> 8).to_bytes(key & 255, "little").decode() for key in distinct.tolist()]
         return Factor(np.searchsorted(distinct, keys), names)
+
+    def _one_length(self) -> int:
+        """That of every row, or 0."""
+        return int(self.lengths[0]) if is_one_value(self.lengths) else 0
+
+    def _starts_or_steps(self) -> Ints | slice:
+        """A slice, where rows of one length fill the data in order. It is ten times as quick."""
+        length = self._one_length()
+        is_filled = length and length * len(self) == len(self.data)
+        if is_filled and np.array_equal(self.starts, np.arange(0, len(self.data), length)):
+            return slice(0, len(self.data), length)
+        return self.starts
 
 
 _NO_BYTES = np.empty(0, np.uint8)

@@ -193,15 +193,13 @@ def _command(
             parts[outcomes.model].append((outcomes, lines))
         for predictions in joined.unlabeled:
             unlabeled[predictions.model].append(predictions)
-    is_mixed = bool(unlabeled or due)
+    is_mixed = bool(halves or due or unlabeled)  # else each model has one part, which is in order
     return Ingest(
         now,
         [_in_order(own, earliest) if is_mixed else own[0][0] for own in parts.values() if own],
         feed,
         unlabeled=[
-            _in_order([(each, -each.sign) for each in own if len(each)], earliest)
-            for own in unlabeled.values()
-            if any(map(len, own))
+            _in_order([(each, -each.sign) for each in own], earliest) for own in unlabeled.values()
         ],
     )
 

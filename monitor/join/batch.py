@@ -12,7 +12,7 @@ from monitor.events.feed import FeedCounts, count_classes
 from monitor.events.outcomes import Outcomes
 from monitor.join import results
 from monitor.join.entries import Entries
-from monitor.join.inputs import JoinInputs
+from monitor.join.inputs import Arriving, JoinInputs
 from monitor.join.rules import Joiner
 from monitor.stats.arrays import Bools, Ints
 from monitor.store.runs.encoding import Rows
@@ -28,8 +28,8 @@ class JoinStore(Protocol):
 
     def put(self, rows: Rows) -> None: ...
 
-    def may_come_again(self, counted: Blobs) -> Bools:
-        """Of the ids of counted entries. The others are not put back."""
+    def may_come_again(self, ids: Blobs, counted: Ints) -> Bools:
+        """For these rows of `ids`, whose entries were counted. The others are not put back."""
 
 
 class Joined(NamedTuple):
@@ -68,7 +68,8 @@ def join(
         results.count_first_labels(first, monitoring.settings_of(first.model), joined.feed)
         results.count_changes(changes, monitoring.settings_of(first.model), joined.feed)
         joined.outcomes.append((outcomes, lines))
-        joined.unlabeled.append(results.no_longer_unlabeled(waited))
+        if len(waited):
+            joined.unlabeled.append(results.no_longer_unlabeled(waited))
     return joined
 
 
@@ -76,9 +77,6 @@ def _inputs(
     monitoring: Monitoring, store: JoinStore, halves: list[tuple[Events, Ints]], due: list[Rows]
 ) -> JoinInputs:
     """The parts are copied into one table, and freed before the rules run."""
-    arriving = [
-        (Entries.of(events, times, monitoring.settings_of(events.model)), events.line)
-        for events, times in halves
-    ]
-    known = store.take(Blobs.joined([rows.ids for rows, _ in arriving])) if halves else []
+    arriving = [Arriving.of(events, times, monitoring) for events, times in halves]
+    known = store.take(Blobs.joined([each.entries.ids for each in arriving])) if halves else []
     return JoinInputs(monitoring, list(map(Entries.restored, due + known)), arriving)

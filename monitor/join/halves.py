@@ -37,12 +37,13 @@ class Predictions(Table):
             tuple(settings.numbers),
             tuple(settings.segments),
         )
+        values = events.values if (events.predicted != ABSENT).any() else []
         return cls(
             events.predicted,
             events.time,
             processed_at,
             Factor.constant(layout.encode(), len(events)),
-            Blobs.of_floats(events.values, len(events)),
+            Blobs.of_floats(values, len(events)),
             Blobs.of_factor(_combined(events.segments, len(events))),
         )
 
@@ -61,7 +62,8 @@ class Predictions(Table):
         codes = np.zeros((len(settings.segments), size), np.int32)
         names: list[list[str]] = [[""] for _ in settings.segments]
         layouts = self.layout.distinct()
-        for code, rows in rows_by_value(layouts.codes):
+        for code, some in rows_by_value(layouts.codes):
+            rows = some if len(some) < size else slice(None)
             layout, own = Layout.decode(layouts.names[code]), self.values[rows].to_floats().T
             values[:scores, rows] = own[:scores]
             for index, name in enumerate(settings.numbers, scores):

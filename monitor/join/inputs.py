@@ -1,20 +1,22 @@
 """Stored entries and arriving halves as one table, with its ids, models and labels as numbers."""
 
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
+import polars as pl
 
 from monitor.columns.blobs import Blobs
 from monitor.columns.factor import Factor
 from monitor.config.monitoring import Monitoring
-from monitor.events.batch import ABSENT, ANY_MODEL, RETRACTION
+from monitor.events.batch import ABSENT, ANY_MODEL, RETRACTION, Events
 from monitor.events.classes import ClassParser
 from monitor.join.entries import BLANK, Entries
 from monitor.join.halves import classes_checksum
 from monitor.stats.arrays import (
     Bools,
     Ints,
-    first_alike,
+    first_equal,
     numbered,
     ranges,
     run_starts,
@@ -23,20 +25,28 @@ from monitor.stats.arrays import (
 from monitor.store.records.join import Layout
 
 
+class Arriving(NamedTuple):
+    entries: Entries
+    line: Ints  # it orders the rows of one id
+    ids: pl.Series
+
+    @classmethod
+    def of(cls, events: Events, processed_at: Ints, monitoring: Monitoring) -> Self:
+        entries = Entries.of(events, processed_at, monitoring.settings_of(events.model))
+        return cls(entries, events.line, events.ids)
+
+
 class JoinInputs:
     """An entry here is a pair of an id and a model. Those of one id are numbered in a row."""
 
     def __init__(
-        self,
-        monitoring: Monitoring,
-        stored: list[Entries],
-        arriving: list[tuple[Entries, Ints]],
+        self, monitoring: Monitoring, stored: list[Entries], arriving: list[Arriving]
     ) -> None:
-        """`arriving` has each row's line, which orders the rows of one id."""
         self._monitoring, self.stored = monitoring, sum(map(len, stored))
-        self.rows = rows = Entries.joined([*stored, *(halves for halves, _ in arriving), BLANK])
+        self.rows = rows = Entries.joined([*stored, *(each.entries for each in arriving), BLANK])
         self.processed_at = rows.prediction.counted_at  # of any row that arrives
-        self.line = np.concatenate([np.full(self.stored, -1), *(own for _, own in arriving), [-1]])
+        self.line = np.concatenate([np.full(self.stored, -1), *(a.line for a in arriving), [-1]])
+        self._ids = [each.ids for each in arriving]
         self.models = rows.model[:-1].distinct()
         self.settings = [monitoring.settings_of(name) for name in self.models.names]
         self._hashes = rows.ids[:-1].hashes()
@@ -75,12 +85,12 @@ class JoinInputs:
 
     @cached_property
     def is_foreign(self) -> Bools:
-        """By row: a prediction of a model that is gone, or that has other classes now."""
-        layout, takes = self.rows.prediction.layout, self._monitoring.takes
+        """By stored row: a prediction of a model that is gone, or that has other classes now."""
+        layout, takes = self.rows.prediction.layout[: self.stored], self._monitoring.takes
         own = zip(self.models.names, self.settings, strict=True)
         now = np.array([classes_checksum(s) if takes(name) else -1 for name, s in own])
         then = np.array([Layout.decode(text).classes for text in layout.names])[layout.codes]
-        return np.append(then[:-1] != now[self.models.codes], False)
+        return np.append(then != now[self.models.codes[: self.stored]], False)
 
     @cached_property
     def label_texts(self) -> Factor:
@@ -92,6 +102,10 @@ class JoinInputs:
         found, short = np.zeros(len(texts), bool), np.flatnonzero(texts.lengths == 1)
         found[short] = texts.data[texts.starts[short]] == ord(RETRACTION)
         return found
+
+    def arriving_ids(self, rows: Ints) -> pl.Series:
+        """These came as text, which is slow to make from bytes."""
+        return self._arriving_ids[rows - self.stored]
 
     def class_of(self, entries: Ints, labels: Ints) -> Ints:
         """As each entry's model reads the label in a row; negative if it cannot."""
@@ -112,6 +126,10 @@ class JoinInputs:
         return (self._hashes[rows] >> 2).astype(np.int64) ^ self.processed_at[rows] | 1 << 61
 
     @cached_property
+    def _arriving_ids(self) -> pl.Series:
+        return pl.concat(self._ids, rechunk=True)
+
+    @cached_property
     def _parsers(self) -> list[ClassParser]:
         return list(map(ClassParser, self.settings))
 
@@ -122,8 +140,8 @@ class JoinInputs:
 
 
 def _first_rows(ids: Blobs, hashes: np.ndarray) -> Ints:
-    """For each row, the first that has its id. Hashes sort far quicker than text."""
-    first = first_alike(hashes)
+    """For each row, the first that has its id. Hashes are far quicker than text."""
+    first = first_equal(hashes)
     repeats = np.flatnonzero(first != np.arange(len(ids)))
     later, earlier = (ids[each].packed() for each in (repeats, first.take(repeats)))
     if (later.lengths == earlier.lengths).all() and (later.data == earlier.data).all():

@@ -31,12 +31,12 @@ class ModelOutcomes(NamedTuple):
 
 
 def kept_entries(
-    inputs: JoinInputs, joiner: Joiner, may_come_again: Callable[[Blobs], Bools]
+    inputs: JoinInputs, joiner: Joiner, may_come_again: Callable[[Blobs, Ints], Bools]
 ) -> Entries:
     """The end of a counted entry's wait changes nothing, so it is kept only for further rows."""
     rows, is_kept = inputs.rows, joiner.exists.copy()
     counted = np.flatnonzero(is_kept & (joiner.counted_at != NO_TIME))
-    is_kept[counted] = may_come_again(rows.ids[inputs.first_row.take(counted)])
+    is_kept[counted] = may_come_again(rows.ids, inputs.first_row.take(counted))
     kept = np.flatnonzero(is_kept)
     first, outcome = inputs.first_row[kept], (joiner.counted_at, joiner.counted_class, joiner.token)
     counted_at, counted_class, token = (column[kept] for column in outcome)
@@ -75,9 +75,12 @@ def _outcomes(inputs: JoinInputs, results: Results, model: int) -> ModelOutcomes
     label = results.class_id
     if settings.tags:
         values[-1], label = label.astype(float), exact_match(values[-2], label)[1]
-    ids, lines = inputs.rows.ids[results.prediction].to_text(), inputs.line[results.cause]
+    lines = inputs.line[results.cause]
     if is_assumed.any():  # waits end after the rows of their last instant, in the order of ids
+        ids = inputs.rows.ids[results.prediction].to_text()
         lines[is_assumed] = NEVER + ids.filter(is_assumed).rank("ordinal").to_numpy().astype(int)
+    else:
+        ids = inputs.arriving_ids(results.cause)
     outcomes = Outcomes(
         model=inputs.models.names[model],
         time=np.where(is_assumed, results.processed_at, labels.time[results.label]),

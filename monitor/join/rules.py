@@ -13,7 +13,7 @@ from monitor.columns.table import Table
 from monitor.events.batch import ABSENT
 from monitor.events.feed import FeedCounter
 from monitor.join.inputs import JoinInputs
-from monitor.stats.arrays import Ints, ranges, rows_by_value
+from monitor.stats.arrays import Ints, are_among, ranges, rows_by_value
 from monitor.times import NEVER, NO_TIME
 
 NO_ROW = -1  # the last row of the inputs is a blank one
@@ -59,11 +59,11 @@ class Joiner:
         self.counted: dict[tuple[FeedCounter, str, int], list[Ints]] = defaultdict(list)
 
     def run(self, now: int) -> None:
-        inputs, every = self._inputs, np.arange(len(self.exists))
-        self._drop(every[self.exists & inputs.is_foreign[self.prediction]], may_assume=False)
+        inputs, stored = self._inputs, np.flatnonzero(self.exists)
+        self._drop(stored[inputs.is_foreign[self.prediction[stored]]], may_assume=False)
         for _, rows in rows_by_value(inputs.round):
             self._take(rows + inputs.stored)
-        self._expire(every, np.full(len(every), now))
+        self._expire(np.flatnonzero(self.until < now), now)
 
     def _take(self, rows: Ints) -> None:
         """Rows of different ids."""
@@ -138,8 +138,8 @@ class Joiner:
         inputs, label_time = self._inputs, self._inputs.rows.label.time
         entries, causes = self._entries_of_ids(rows)
         is_met = self.prediction[entries] != NO_ROW
-        self._count_labels(entries[is_met], causes[is_met], causes[is_met])
-        has_met = np.isin(rows, causes[is_met], kind="table")
+        self._count_labels(entries[is_met], met := causes[is_met], met)
+        has_met = are_among(rows, met, len(inputs.rows))
         self._hold_labels(rows[~has_met])
         rows, own = rows[has_met], inputs.entry[rows[has_met]]
         self.counted_at[own] = inputs.processed_at[rows]
@@ -193,7 +193,7 @@ class Joiner:
             self.counted_at[some] = now[is_kind]
             self._yield(kind, some, causes[is_kind], now[is_kind])
 
-    def _expire(self, entries: Ints, now: Ints) -> None:
+    def _expire(self, entries: Ints, now: Ints | int) -> None:
         is_over = self.exists[entries] & (self.until[entries] < np.minimum(now, self._watermark))
         self._drop(entries[is_over], may_assume=True)
 

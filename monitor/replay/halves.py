@@ -13,7 +13,7 @@ from monitor.events.batch import ABSENT, ANY_MODEL, RETRACTION
 from monitor.replay.overlap import made_ahead
 from monitor.replay.rows import SpooledRows
 from monitor.replay.spill import SpillFile
-from monitor.stats.arrays import Bools, Ints, first_alike, numbered
+from monitor.stats.arrays import Bools, Ints, first_equal, numbered
 from monitor.times import NO_TIME
 
 _PARTS = 32  # a power of two
@@ -44,7 +44,7 @@ def half_rows(rows: SpooledRows) -> Ints:
 
 
 def hashes_of(ids: pl.Series) -> Ints:
-    return np.asarray(ids.hash().to_numpy() >> 1).view(np.int64)
+    return ids.hash().to_numpy().view(np.int64)
 
 
 class HalvesById:
@@ -72,10 +72,7 @@ class HalvesById:
         repeated = IdSet()
 
         def numbered_part(number: int) -> tuple[Halves, Ints]:
-            part = self._file.get(number)
-            if (part.id.take(ids := first_alike(part.id)) != part.id).any():
-                _, firsts, ids = np.unique(part.id, return_index=True, return_inverse=True)
-                ids = firsts[ids]
+            ids = first_equal((part := self._file.get(number)).id)
             repeated.add(part.id.take(np.flatnonzero(np.bincount(ids) > 2)))
             return part, ids
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.columns.blobs import Blobs
 from monitor.replay.halves import IdSet
-from monitor.stats.arrays import Bools
+from monitor.stats.arrays import Bools, Ints
 from monitor.store.runs.encoding import Rows
 from monitor.store.runs.store import RunStore
 from monitor.times import NEVER
@@ -24,8 +24,8 @@ class ReplayStore(RunStore):
         are_few = sum(run.live for run in self._runs.values()) * _SEARCH_AGAINST_TAKING < len(ids)
         return self.take_due(NEVER, None) if are_few else super().take(ids)
 
-    def may_come_again(self, counted: Blobs) -> Bools:
+    def may_come_again(self, ids: Blobs, counted: Ints) -> Bools:
         """An entry that was counted has seen two rows."""
         if self._repeated_ids.is_empty:
             return np.zeros(len(counted), bool)
-        return self._repeated_ids.may_hold(counted.to_text())
+        return self._repeated_ids.may_hold(ids[counted].to_text())

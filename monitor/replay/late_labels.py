@@ -13,13 +13,11 @@ from monitor.columns.factor import Factor
 from monitor.config.monitoring import Monitoring
 from monitor.engine.snapshot import Snapshot
 from monitor.events.batch import ABSENT, ANY_MODEL, Events
-from monitor.join.entries import Entries
-from monitor.join.inputs import JoinInputs
+from monitor.join.inputs import Arriving, JoinInputs
 from monitor.join.rules import ASSUMED, Joiner
 from monitor.outputs.label_wait import LateLabels, unmatched_labels
 from monitor.replay.rows import SpooledRows
 from monitor.replay.spool import Spool
-from monitor.stats.arrays import Ints
 from monitor.times import NEVER
 
 
@@ -86,10 +84,10 @@ def _late_pairs(rows: pl.DataFrame, monitoring: Monitoring) -> pl.DataFrame:
     )
 
 
-def _arriving(rows: pl.DataFrame, monitoring: Monitoring) -> tuple[Entries, Ints]:
+def _arriving(rows: pl.DataFrame, monitoring: Monitoring) -> Arriving:
     """The rows of one model, without their values, on which no rule depends."""
     model, time, predicted = rows["model"][0], rows["time"].to_numpy(), rows["predicted"].to_numpy()
     lines, texts = rows["line"].cast(pl.Int64).to_numpy(), Factor.of(rows["label_text"])
     absent, scores = np.full(len(rows), ABSENT), [np.zeros(len(rows))]
     events = Events(model, time, absent, predicted, scores, [], rows["id"], lines, texts)
-    return Entries.of(events, time, monitoring.settings_of(model)), lines
+    return Arriving.of(events, time, monitoring)

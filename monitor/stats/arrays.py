@@ -98,20 +98,36 @@ def numbered(values: Ints) -> tuple[Ints, Ints]:
     return np.flatnonzero(occurs), (np.cumsum(occurs) - 1).take(values)
 
 
-def first_alike(hashes: NDArray[Any]) -> Ints:
-    """For each hash of 64 bits, the first that equals it but for the lowest bits.
+def first_equal(hashes: NDArray[Any]) -> Ints:
+    """For each hash of 64 bits, the position of the first that equals it.
 
-    Those make room for its position, since values sort several times as quickly as positions do.
+    Most are found in a table, by their highest bits. Only those that share a slot are sorted.
 
-    >>> first_alike(np.array([7, 2, 7]) << 40).tolist()
+    >>> first_equal(np.array([7, 2, 7])).tolist()
     [0, 1, 0]
     """
-    rows, bits = np.arange(len(hashes)), len(hashes).bit_length()
-    ordered = np.sort(hashes.view(np.int64) & -1 << bits | rows)
-    order, starts = ordered & (1 << bits) - 1, run_starts(ordered >> bits)
-    first = np.empty_like(rows)
-    first[order] = np.repeat(order.take(starts), np.diff(starts, append=len(rows)))
+    bits = len(hashes).bit_length() + 1
+    slots, table = (
+        (hashes.view(np.uint64) >> 64 - bits).view(np.int64),
+        np.empty(1 << bits, np.int32),
+    )
+    table[slots[::-1]] = np.arange(len(hashes) - 1, -1, -1, dtype=np.int32)  # the last write stays
+    first = table.take(slots).astype(np.intp)
+    if len(others := np.flatnonzero(hashes.take(first) != hashes)):
+        _, firsts, places = np.unique(hashes.take(others), return_index=True, return_inverse=True)
+        first[others] = others[firsts[places]]
     return first
+
+
+def are_among(values: Ints, others: Ints, limit: int) -> Bools:
+    """`np.isin`, but quicker, for numbers from 0 to below the limit.
+
+    >>> are_among(np.array([7, 2]), np.array([2, 3]), 8).tolist()
+    [False, True]
+    """
+    occurs = np.zeros(limit, bool)
+    occurs[others] = True
+    return occurs.take(values)
 
 
 def stacked_sums(parts: Sequence[tuple[int, Mapping[str, Floats]]]) -> dict[str, Floats]:

@@ -78,7 +78,7 @@ class RunStore:
             self._keep(rest)
         return parts
 
-    def may_come_again(self, counted: Blobs) -> Bools:
+    def may_come_again(self, ids: Blobs, counted: Ints) -> Bools:
         return np.ones(len(counted), bool)
 
     @contextmanager
