@@ -22,11 +22,11 @@ class _ImportedAtFirstUse(ModuleType):
 
 
 def shorten_imports() -> None:
-    """Before river is imported. Two metrics of its own that we never use load much of SciPy."""
+    """Before river is imported. It and SciPy load large modules that we never use."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    scipy = import_module("scipy")
-    for name in "stats", "integrate":
-        vars(scipy).setdefault(name, _ImportedAtFirstUse(f"scipy.{name}"))
+    for module in "numpy.f2py", "numpy.testing", "scipy.stats", "scipy.integrate":
+        package, name = module.split(".")
+        vars(import_module(package)).setdefault(name, _ImportedAtFirstUse(module))
 
 
 def use_one_blas_thread() -> None:

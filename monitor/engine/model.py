@@ -165,7 +165,7 @@ class Model:
         for field, breakdown in self._breakdowns.items():
             breakdown.add(by_field[field])
         if self._cohorts:
-            self._cohorts.add_outcomes(outcomes)
+            self._cohorts.add_outcomes(outcomes, by_field)
         self.now, self.events = point = incoming.point(-1)
         self._tell_rules(lambda rule: rule.after(point))
 

@@ -18,6 +18,7 @@ from monitor.events.outcomes import Outcomes
 from monitor.store.records import estimates as records
 from monitor.windows.breakdown import HISTORY, Breakdown
 from monitor.windows.by_period import Division
+from monitor.windows.contents import SegmentedOutcomes
 from monitor.windows.schemas import cohort_schema
 from monitor.windows.segments import Segments
 
@@ -72,7 +73,9 @@ class Cohorts:
             self.labeled[field].restore(breakdown.save())
         self._delays = LabelDelays(len(self._settings.class_names), now)
 
-    def add_outcomes(self, outcomes: Outcomes) -> None:
+    def add_outcomes(
+        self, outcomes: Outcomes, by_field: Mapping[str | None, SegmentedOutcomes]
+    ) -> None:
         """An assumed negative stays among the unlabeled, where the estimate deals with it."""
         counted = outcomes.labeled & (outcomes.prediction_counted_at >= self.since)
         if counted.any():
@@ -80,8 +83,8 @@ class Cohorts:
             self._delays.add_labels(rows)
             held_since = np.minimum(rows.first_counted_at, rows.prediction_counted_at)
             rows = replace(rows, time=rows.predicted_at, first_counted_at=held_since)
-            for breakdown in self.labeled.values():
-                breakdown.add(breakdown.segmented(rows))
+            for field, breakdown in self.labeled.items():
+                breakdown.add(breakdown.segmented(rows).sharing_with(by_field[field]))
 
     def add_unlabeled(self, rows: Outcomes) -> None:
         self._delays.add_predictions(rows, rows.are_new)

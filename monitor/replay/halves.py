@@ -80,6 +80,7 @@ class HalvesById:
             time = _times_of_partners(part, ids)
             rows = np.flatnonzero(time != part.time)
             lent.partition(part.block.take(rows), RowTimes(part.row.take(rows), time.take(rows)))
+        self._file.clear()
         return repeated
 
 

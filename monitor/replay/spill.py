@@ -60,6 +60,10 @@ class SpillFile(Generic[T]):
             parts.append(pickle.load(self._file))
         return parts[0].joined(parts)
 
+    def clear(self) -> None:
+        self._starts.clear()
+        self._file.truncate(0)
+
     def _flush(self) -> None:
         if self._buffered:
             numbers, table = map(joined, zip(*self._buffered, strict=True))

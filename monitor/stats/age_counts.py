@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.stats.arrays import Floats, Ints
+from monitor.stats.arrays import Floats, Ints, is_one_value
 
 AGES, ROWS = 128, 7
 ARRIVED, PREDICTED, LABELED, SEGMENT, KIND, COUNT, CREDIT = range(ROWS)
@@ -25,7 +25,8 @@ def no_cells() -> Ints:
 
 def merged(cells: Ints) -> Ints:
     """One cell for each key, in the order of arrival."""
-    cells = cells.take(np.lexsort(cells[KIND::-1]), axis=1)
+    if keys := [key for key in cells[KIND::-1] if not is_one_value(key)]:
+        cells = cells.take(np.lexsort(keys), axis=1)
     is_first = np.ones(cells.shape[1], bool)
     is_first[1:] = (cells[:COUNT, 1:] != cells[:COUNT, :-1]).any(axis=0)
     (starts,) = is_first.nonzero()

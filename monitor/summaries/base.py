@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -53,10 +53,22 @@ class SummaryInput:
         """What puts the rows in the order of their segments, and keeps it within each."""
         return np.argsort(self.segment, kind="stable")
 
-    def in_order(self) -> "SummaryInput":
-        """Summaries are quicker to make of rows that lie together by segment."""
+    def summary(self, kind: "Summarizer[Summary]", segments: int) -> Summary:
+        """It is made once, for all windows that hold these rows."""
+        if (kind, segments) not in self._made:
+            self._made[kind, segments] = kind.summarize(self._in_order or self, segments)
+        made: Summary = self._made[kind, segments]
+        return made
+
+    @cached_property
+    def _made(self) -> dict[tuple["Summarizer[Any]", int], Any]:
+        return {}
+
+    @cached_property
+    def _in_order(self) -> "SummaryInput | None":
+        """Summaries are quicker to make of rows that lie together by segment. None if all do."""
         if not self.segment.any():
-            return self
+            return None
         columns = self.segment, self.label, self.predicted, self.sign
         segment, label, predicted, sign = (each.take(self.order) for each in columns)
         values = {name: each.take(self.order) for name, each in self.values.items()}

@@ -53,8 +53,8 @@ class WindowSchema:
     def summarize(self, rows: SummaryInput) -> Summaries:
         if len(rows.sign) < _WORTH_SUMMARIZING:
             return self._deferred([rows])
-        kinds, rows = self.summarizers.items(), rows.in_order()
-        return self._sized({name: kind.summarize(rows, self.segments) for name, kind in kinds})
+        kinds = self.summarizers.items()
+        return self._sized({name: rows.summary(kind, self.segments) for name, kind in kinds})
 
     def _deferred(self, parts: Sequence[SummaryInput]) -> Summaries:
         rows = SummaryInput.joined(parts, self.inputs)  # a copy, which frees their batches
@@ -124,6 +124,7 @@ class SegmentedOutcomes:
     outcomes: Outcomes
     segment: Ints
     schema: WindowSchema
+    shared_rows: SummaryInput | None = None
 
     @classmethod
     def joined(cls, parts: Sequence["SegmentedOutcomes"]) -> "SegmentedOutcomes":
@@ -136,6 +137,12 @@ class SegmentedOutcomes:
         """Ids and segment names can keep the whole block that they were read from in memory."""
         return replace(self, outcomes=replace(self.outcomes, segments=[], ids=no_ids(len(self))))
 
+    def sharing_with(self, other: "SegmentedOutcomes") -> "SegmentedOutcomes":
+        """`other` has the same outcomes under other times, so its summaries may serve for these."""
+        theirs = other.rows.values
+        is_alike = all(theirs.get(name) is column for name, column in self.rows.values.items())
+        return replace(self, shared_rows=other.rows) if is_alike else self
+
     def __len__(self) -> int:
         return len(self.segment)
 
@@ -146,7 +153,7 @@ class SegmentedOutcomes:
     def rows(self) -> SummaryInput:
         outcomes, schema = self.outcomes, self.schema
         values = {name: outcomes.values[index] for name, index in schema.inputs.items()}
-        return SummaryInput(
+        return self.shared_rows or SummaryInput(
             schema.classes, self.segment, outcomes.label, outcomes.predicted, outcomes.sign, values
         )
 

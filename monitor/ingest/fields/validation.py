@@ -327,9 +327,8 @@ class _Validation:
         if not (is_plain := _are_plain(ids)):
             ids = ids.str.strip_chars().str.replace(r"^(-?[0-9]+)\.0+$", "$1")
             ids = _without_exact_exponents(ids)
-        if (ids.str.len_bytes() <= max(map(len, _NO_ID))).any():
-            ids = ids.replace(_NO_ID, None)
-        length = ids.str.len_bytes().fill_null(0).to_numpy()
+        if ((length := _lengths(ids)) <= max(map(len, _NO_ID))).any():
+            length = _lengths(ids := ids.replace(_NO_ID, None))
         label_name, score, prediction, id_ = map(
             self._named, ("label", "score", "prediction", "id")
         )
@@ -368,6 +367,10 @@ class _Validation:
         self._reject(times.ambiguous, "ambiguous_date", lambda row: _explain_date(str(column[row])))
         self._reject(times.bad, "bad_timestamp", lambda row: _explain_time(column, row))
         return times.values
+
+
+def _lengths(ids: pl.Series) -> Ints:
+    return ids.str.len_bytes().fill_null(0).to_numpy()
 
 
 def _are_plain(ids: pl.Series) -> bool:
