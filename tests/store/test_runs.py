@@ -91,6 +91,26 @@ def test_a_rewrite_changes_each_row_once_though_it_sets_off_a_merge(tmp_path):
     assert found == [("large 0", 1), *((f"small {number}", 1) for number in range(7))]
 
 
+def test_no_merge_is_large_when_all_runs_empty_at_once(tmp_path, monkeypatch):
+    sizes, merge = [], merging.Merge.__init__
+
+    def measured(self, parts):
+        sizes.append(sum(run.live_bytes for run in parts))
+        merge(self, parts)
+
+    monkeypatch.setattr(merging.Merge, "__init__", measured)
+    store, ids = Store(tmp_path), [f"{number:05}" for number in range(20_000)]
+    for start in range(0, len(ids), 500):
+        store.runs.put(columns_of([(id_, 1, 2, "a") for id_ in ids[start : start + 500]]))
+    taken = store.runs.take(Blobs.of([id_.encode() for id_ in ids if int(id_) % 5 < 3]))
+    sizes.clear()
+    store.runs.put(columns_of([("new", 1, 2, "a")]))
+    assert len(sizes) > 10
+    assert max(sizes) < 2 * merging._LARGE
+    assert len(rows_of(taken + store.runs.take_due(2, None))) == len(ids) + 1
+    store.close()
+
+
 def test_rows_that_are_taken_during_a_merge_stay_taken(tmp_path, monkeypatch):
     may_write, keys = threading.Event(), merging.Merge.keys
     monkeypatch.setattr(merging.Merge, "keys", lambda merge: may_write.wait(30) and keys(merge))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,9 @@ def due_to_merge(runs: Iterable[Run]) -> list[Run]:
     for size_class, alike in by_size.items():
         if size_class < len(_SIZE_CLASSES) and len(alike) >= _RUNS_IN_A_MERGE:
             return alike
-        if len(alike) > 1 and sum(run.live_bytes for run in alike) >= _LARGE:
-            return alike
+        for count, size in enumerate(accumulate(run.live_bytes for run in alike), 1):
+            if size >= _LARGE:  # and no more: runs that empty evenly all shrink at about one time
+                return alike[:count]
     return []
 
 
