@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, groupby, starmap
+from itertools import chain, groupby, pairwise, starmap
 from operator import itemgetter
 
 import numpy as np
@@ -46,10 +46,7 @@ def filled_times(
     leading: list[tuple[int, int]] = []  # blocks before the first time, and their lengths
     for block in blocks.numbers():
         rows = blocks.get(block)
-        time = rows.time.copy()
-        if block in from_partners:
-            found = from_partners.get(block)
-            time[found.row] = found.time
+        time = _with_placed(rows.time.copy(), block, from_partners)
         if label_time is not None:
             time[rows.is_label & (time == NO_TIME)] = label_time
         is_known = time != NO_TIME
@@ -65,37 +62,61 @@ def filled_times(
         last, leading = max(int(time[-1]), start), []
 
 
+def row_numbers(
+    first_numbers: list[int], moved: SpillFile[RowTimes]
+) -> Iterator[tuple[int, Times]]:
+    """Each block's times, where no row has one. A block ends where the next one begins."""
+    for block, (start, end) in enumerate(pairwise(first_numbers)):
+        yield block, Times(_with_placed(np.arange(start, end), block, moved))
+
+
+def _with_placed(time: Ints, block: int, placed: SpillFile[RowTimes]) -> Ints:
+    if block in placed:
+        found = placed.get(block)
+        time[found.row] = found.time
+    return time
+
+
 def in_time_order(
-    blocks: SpillFile[SpooledRows], times: SpillFile[Times], parts: SpillFile[SpooledRows]
+    blocks: SpillFile[SpooledRows],
+    times: SpillFile[Times],
+    parts: SpillFile[SpooledRows],
+    may_split_ties: bool,
 ) -> Iterator[tuple[SpooledRows, Ints]]:
     """Parts, each with the order of its rows. Those of equal time stay as they were read."""
-    bound_times, bound_blocks = _bounds(times)
+    (bound_times, bound_blocks), ordered = _bounds(times), _blocks_in_order(times)
 
     def with_parts(block: int) -> tuple[SpooledRows, Ints]:
         time = times.get(block).time
         # Of the rows at a bound's time, those of later blocks are past it.
-        numbers = np.searchsorted(bound_times + (block <= bound_blocks), time, "right")
+        bounds = bound_times + (may_split_ties & (block <= bound_blocks))
+        # A part has three pieces: from before the ordered blocks, from them, and from after them.
+        piece = (block >= ordered.start) + (block >= ordered.stop)
+        numbers = 3 * np.searchsorted(bounds, time, "right") + piece
         return replace(blocks.get(block), time=time), numbers
 
-    every, ordered = blocks.numbers(), _blocks_in_order(times)
-    for rows, numbers in made_ahead(map(with_parts, every[ordered:])):
+    unordered = (block for block in blocks.numbers() if block not in ordered)
+    for rows, numbers in made_ahead(map(with_parts, unordered)):
         parts.partition(numbers, rows)
-    first = chain.from_iterable(starmap(SpooledRows.by_value, map(with_parts, every[:ordered])))
+    streamed = chain.from_iterable(starmap(SpooledRows.by_value, map(with_parts, ordered)))
     others = ((number, parts.get(number)) for number in parts.numbers())
-    for _, pieces in groupby(heapq.merge(first, others, key=itemgetter(0)), itemgetter(0)):
+    merged = heapq.merge(streamed, others, key=itemgetter(0))
+    for _, pieces in groupby(merged, lambda piece: piece[0] // 3):
         part = SpooledRows.joined([rows for _, rows in pieces])
         yield part, stable_order(part.time)
 
 
-def _blocks_in_order(times: SpillFile[Times]) -> int:
-    """How many of the first. A log of predictions usually is, and need not be written again."""
-    last = NO_TIME
-    for count, block in enumerate(times.numbers()):
+def _blocks_in_order(times: SpillFile[Times]) -> range:
+    """The most in a row. One file of a pair usually is, and need not be written again."""
+    longest, start, last = range(0), 0, NO_TIME
+    for block in times.numbers():
         time = times.get(block).time
-        if time[0] < last or (time[1:] < time[:-1]).any():
-            return count
-        last = int(time[-1])
-    return len(times.numbers())
+        if (time[1:] < time[:-1]).any():
+            start = block + 1
+        elif time[0] < last:
+            start = block
+        longest, last = max(longest, range(start, block + 1), key=len), int(time[-1])
+    return longest
 
 
 def _bounds(times: SpillFile[Times]) -> tuple[Ints, Ints]:

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ import numpy as np
 from monitor.config.monitoring import Monitoring
 from monitor.errors import MonitorError
 from monitor.events.batch import ABSENT, Batch, Events
-from monitor.replay import ordering
+from monitor.replay import ordering, partners
 from monitor.replay.halves import HalvesById, IdSet, RowTimes, half_rows, hashes_of
 from monitor.replay.rows import SpooledRows
 from monitor.replay.spill import SpillFile
@@ -61,7 +61,11 @@ class Spool:
         self._halves = HalvesById(self._spill_file())
         self._newest, self._in_order = NO_TIME, True
         self._played = 0, 0  # the first and last time given back
-        self.rows = self._timed_rows = self._count = 0
+        self._first_numbers, self._timed_rows = [1], 0  # of each block's rows, and of the next's
+
+    @property
+    def rows(self) -> int:
+        return self._first_numbers[-1] - 1
 
     @property
     def timed(self) -> bool:
@@ -74,7 +78,7 @@ class Spool:
 
     @property
     def repeated_ids(self) -> IdSet:
-        """Once all rows are added: those with more than two."""
+        """Once all rows are added: those whose entries the join may need again."""
         return self._matched[1]
 
     def add(self, batch: Batch) -> None:
@@ -88,12 +92,12 @@ class Spool:
     def _add(self, rows: SpooledRows) -> None:
         self._in_order &= bool((np.diff(rows.time, prepend=self._newest) >= 0).all())
         self._newest = int(rows.time[-1])
-        self.rows += len(rows)
+        block = len(self._first_numbers) - 1
+        self._first_numbers.append(self._first_numbers[-1] + len(rows))
         self._timed_rows += int((rows.time != NO_TIME).sum())
-        self._blocks.put(self._count, rows)
-        self._written.put(self._count, ordering.WrittenTimes(rows.time, rows.predicted == ABSENT))
-        self._halves.add(self._count, rows)
-        self._count += 1
+        self._blocks.put(block, rows)
+        self._written.put(block, ordering.WrittenTimes(rows.time, rows.predicted == ABSENT))
+        self._halves.add(block, rows)
 
     def times(self) -> Iterator[Ints]:
         return (self._written.get(block).time for block in self._written.numbers())
@@ -107,15 +111,16 @@ class Spool:
             spool._add(replace(rows, time=np.where(strays.among(rows.time), instead, rows.time)))
         return spool
 
-    def batches(self, label_time: int | None = None) -> Iterator[Batch]:
+    def batches(self, label_time: int | None = None, may_move: bool = False) -> Iterator[Batch]:
         """Without any timestamp, a row's time is its number.
 
+        With `may_move`, all rows of an id are then in one batch, unless it is in `repeated_ids`.
         `label_time` is for labels that have no time, and whose prediction is not among the rows.
         """
-        done = 0
-        for part, order in self._parts(label_time):
+        done, moves = 0, may_move and not self.timed and bool(self._matched[0].numbers())
+        for part, order in self._moved_parts() if moves else self._parts(label_time):
             models = part.model.distinct().codes
-            for rows in np.array_split(order, -(-len(order) // _ROWS_IN_A_BATCH)):
+            for rows in np.array_split(order, 1 if moves else -(-len(order) // _ROWS_IN_A_BATCH)):
                 by_model = sorted(rows_by_value(models[rows]), key=lambda model: model[1][0])
                 events = [self._events_of(part[rows[own]], done + 1 + own) for _, own in by_model]
                 first, last = int(events[0].time[0]), max(int(each.time[-1]) for each in events)
@@ -125,21 +130,21 @@ class Spool:
     def halves_by_id(self) -> Iterator[SpooledRows]:
         """After `batches`: the rows that went to the join, with all of an id's in one part."""
         by_id: SpillFile[SpooledRows] = self._spill_file()
-        parts, done = self.rows // ordering.ROWS_IN_MEMORY + 1, 0
+        parts = self.rows // ordering.ROWS_IN_MEMORY + 1
         for block in self._blocks.numbers():
-            rows = replace(self._blocks.get(block), values=[], segments=[])
+            rows = replace(self._as_read(block), values=[], segments=[])
             if block in self._times:
                 rows = replace(rows, time=self._times.get(block).time)
-            elif not self.timed:
-                rows = replace(rows, time=np.arange(done, done := done + len(rows)))
             halves = rows[half_rows(rows)]
             by_id.partition(hashes_of(halves.ids) % parts, halves)
         return map(by_id.get, by_id.numbers())
 
     @cached_property
     def _matched(self) -> tuple[SpillFile[RowTimes], IdSet]:
-        from_partners: SpillFile[RowTimes] = self._spill_file()
-        return from_partners, self._halves.match(from_partners)
+        placed: SpillFile[RowTimes] = self._spill_file()
+        by_number = partial(partners.beside_partner, np.array(self._first_numbers))
+        place = partners.at_partners_time if self.timed else by_number
+        return placed, self._halves.match(placed, place)
 
     def _spill_file(self) -> SpillFile[Any]:
         return SpillFile(self._cleanup.enter_context(tempfile.TemporaryFile(dir=self._folder)))
@@ -147,13 +152,23 @@ class Spool:
     def _parts(self, label_time: int | None) -> Iterator[tuple[SpooledRows, Ints]]:
         blocks = self._blocks
         if not self.timed or (self._in_order and self._timed_rows == self.rows):
-            return ((rows, np.arange(len(rows))) for rows in map(blocks.get, blocks.numbers()))
+            return ((rows, np.arange(len(rows))) for rows in map(self._as_read, blocks.numbers()))
         from_partners = self._matched[0] if self._timed_rows < self.rows else self._spill_file()
         self._times = self._spill_file()
         for filled in ordering.filled_times(self._written, from_partners, label_time, self._start):
             self._times.put(*filled)
-        return ordering.in_time_order(blocks, self._times, self._spill_file())
+        return ordering.in_time_order(blocks, self._times, self._spill_file(), may_split_ties=True)
+
+    def _moved_parts(self) -> Iterator[tuple[SpooledRows, Ints]]:
+        for numbers in ordering.row_numbers(self._first_numbers, self._matched[0]):
+            self._times.put(*numbers)
+        parts: SpillFile[SpooledRows] = self._spill_file()
+        return ordering.in_time_order(self._blocks, self._times, parts, may_split_ties=False)
+
+    def _as_read(self, block: int) -> SpooledRows:
+        rows, numbers = self._blocks.get(block), self._first_numbers[block : block + 2]
+        return rows if self.timed else replace(rows, time=np.arange(*numbers))
 
     def _events_of(self, rows: SpooledRows, lines: Ints) -> Events:
         settings = self._monitoring.settings_of(rows.model.at(0) or self._monitoring.unnamed_model)
-        return (rows if self.timed else replace(rows, time=lines)).to_events(settings, lines)
+        return rows.to_events(settings, lines)

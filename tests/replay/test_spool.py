@@ -1,6 +1,7 @@
 """What a replay leaves out, or learns ahead, must change no result."""
 
 import io
+import json
 import random
 from collections import Counter
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import pytest
 
 from monitor.columns.table import Table
 from monitor.ingest.reader import Reader
-from monitor.replay import ordering, run, spool
+from monitor.replay import ordering, partners, run, spool
 from monitor.replay.halves import HalvesById
 from monitor.replay.rows import SpooledRows
 from monitor.replay.spill import SpillFile
@@ -71,7 +72,7 @@ def test_halves_get_their_partners_times_and_repeated_ids_are_known(
     for block, row in enumerate(rows):
         (events,) = Reader(mapping()).feed(json_lines([row]).encode()).events
         halves.add(block, SpooledRows.of(events))
-    repeated = halves.match(lent)
+    repeated = halves.match(lent, partners.at_partners_time)
     expected = {
         block: time * SECOND
         for block, row in enumerate(rows)
@@ -94,6 +95,57 @@ def test_a_report_equals_one_whose_join_remembers_every_id(tmp_path, monkeypatch
             rows.append({"id": f"i{at}", "timestamp": at + delay, "label": chance.randrange(2)})
     (path := tmp_path / "events.jsonl").write_text(json_lines(rows))
     found = report(path, label_wait="300s")
-    monkeypatch.setattr(run, "ReplayStore", lambda db, _: RunStore(db, None))
+    monkeypatch.setattr(run, "ReplayStore", lambda db, *_: RunStore(db, None))
     assert found == report(path, label_wait="300s")
     assert found["models"]["default"]["windows"]["all"]["events"] > 500
+
+
+def untimed_halves(chance, ids, order):
+    rows = [
+        {name: value for name, value in row.items() if name != "timestamp"}
+        for row in random_halves(chance, rows=1500, ids=ids)
+    ]
+    rows += [{"id": "often", "label": chance.randrange(2)} for _ in range(150)]
+    rows += [{"id": "often", "score": 0.9}, *[{"score": 0.2, "label": 1}] * 50]
+    chance.shuffle(rows)
+    rows.sort(key=lambda row: order * ("score" in row))
+    return [row | {"region": chance.choice("xyz")} for row in rows]
+
+
+@pytest.mark.parametrize("ids", [200, 750])
+@pytest.mark.parametrize("order", [-1, 0, 1], ids=["predictions first", "mixed", "labels first"])
+def test_a_report_without_timestamps_equals_one_that_moves_no_row(
+    tmp_path, monkeypatch, ids, order
+):
+    monkeypatch.setattr(ordering, "ROWS_IN_MEMORY", 100)
+    monkeypatch.setattr(spool, "_ROWS_IN_A_BATCH", 50)
+    monkeypatch.setattr("monitor.ingest.files.BLOCK_LINES", 70)
+    rows = untimed_halves(random.Random(ids), ids, order)
+    (path := tmp_path / "events.jsonl").write_text(json_lines(rows))
+    rule = {"name": "Low", "metric": "recall", "below": 0.45, "window": 40}
+    settings = {"windows": [40], "segments": ["region"], "alerts": [rule]}
+
+    def rounded_report():  # segments that are met in another order are summed in another order
+        text = json.dumps(report(path, **settings))
+        return json.loads(text, parse_float=lambda number: round(float(number), 10))
+
+    found = rounded_report()
+    batches = spool.Spool.batches
+    monkeypatch.setattr(spool.Spool, "batches", lambda self, **_: batches(self))
+    monkeypatch.setattr(run, "ReplayStore", lambda db, *_: RunStore(db, None))
+    assert found == rounded_report()
+    assert found["models"]["a"]["windows"]["all"]["events"] > 20
+    assert found["backtest"]["incidents"]
+
+
+def test_pairs_without_timestamps_never_wait_in_the_join(tmp_path, monkeypatch):
+    monkeypatch.setattr(ordering, "ROWS_IN_MEMORY", 100)
+    monkeypatch.setattr("monitor.ingest.files.BLOCK_LINES", 70)
+    stored = []
+    monkeypatch.setattr(RunStore, "put", lambda _, rows: stored.extend(rows["id"].to_text()))
+    ids = [f"i{number}" for number in range(1000)]
+    rows = [{"id": id_, "score": 0.9} for id_ in [*ids, "alone"]]
+    rows += [{"id": id_, "label": 1} for id_ in random.Random(0).sample(ids, len(ids))]
+    (path := tmp_path / "events.jsonl").write_text(json_lines(rows))
+    assert report(path)["models"]["default"]["windows"]["all"]["events"] == len(ids)
+    assert stored == ["alone"]
