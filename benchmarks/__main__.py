@@ -37,6 +37,7 @@ USUAL = {
     "corrections": corrections.main,
     "report": report.main,
     "report_pairs": report.joined,
+    "report_growth": report.growth,
     "auc": auc.main,
     "kafka": kafka.main,
 }

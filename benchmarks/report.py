@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import polars as pl
 
 from benchmarks.rig import medians, scratch, show
@@ -68,7 +69,6 @@ def _beside_pandas(title, events, *paths):
 
     seconds, peak, their_seconds, their_peak = medians(measure)
     _show(title, (seconds, peak), (their_seconds, their_peak), limits=(1, 1))
-    return seconds, peak
 
 
 def _show(title, ours, theirs, limits):
@@ -85,25 +85,54 @@ def main():
         _beside_pandas("Report on 10 million rows", events, path)
 
 
-def two_files(events, folder):
-    """The labels are in a random order, and have neither a model nor a time."""
-    events.drop("label").write_csv(predictions := folder / "predictions.csv")
-    labels = events.select("id", "label").sample(fraction=1, shuffle=True, seed=1)
+def two_files(events, labels, folder):
+    events.drop("label").write_csv(folder / "predictions.csv")
     labels.write_csv(folder / "labels.csv")
-    return events, predictions, folder / "labels.csv"
+    return events, folder / "predictions.csv", folder / "labels.csv"
+
+
+def late_labels(events):
+    """In the order of their own times, a log-normal delay with a median of 4 hours later."""
+    delays = np.random.default_rng(1).lognormal(np.log(4 * 3600), 0.8, len(events)).astype(int)
+    times = pl.col("timestamp").str.to_datetime(time_zone="UTC")
+    times += pl.duration(seconds=pl.Series(delays))
+    labels = events.select("id", "label", times).sort("timestamp")
+    return labels.with_columns(pl.col("timestamp").dt.strftime("%Y-%m-%dT%H:%M:%SZ"))
+
+
+def shuffled_labels(events):
+    return events.select("id", "label").sample(fraction=1, shuffle=True, seed=1)
 
 
 def with_text_ids(events):
     return events.with_columns(id="t" + pl.col("id"))
 
 
+_SHAPES = {  # of the predictions, and of their labels
+    "late labels": (lambda events: events, late_labels),
+    "labels without times": (lambda events: events, shuffled_labels),
+    "no times": (lambda events: events.drop("timestamp"), shuffled_labels),
+}
+
+
+def _pairs(events, shape, folder):
+    predictions_of, labels_of = _SHAPES[shape]
+    return two_files(predictions_of(events), labels_of(events), folder)
+
+
 def joined():
-    events = labeled_events(2_000_000)
+    with_numbers = labeled_events(2_000_000)
     with scratch() as folder:
-        files = two_files(with_text_ids(events), folder)
-        small = _beside_pandas("Report on 2 million pairs", *files)
-        files = two_files(with_text_ids(events).drop("timestamp"), folder)
-        _beside_pandas("  without timestamps", *files)
-        _beside_pandas("  with numbers for ids", *two_files(events, folder))
-        _, *large = _ours(*two_files(with_text_ids(labeled_events(20_000_000)), folder))
-    _show("20 million pairs against 2", large, small, limits=(12, 1.5))
+        for shape in _SHAPES:
+            for ids, events in ("text", with_text_ids(with_numbers)), ("numeric", with_numbers):
+                _beside_pandas(f"2M pairs, {shape}, {ids} ids", *_pairs(events, shape, folder))
+
+
+def growth():
+    few, many = (with_text_ids(labeled_events(rows)) for rows in (2_000_000, 20_000_000))
+    with scratch() as folder:
+        for shape in _SHAPES:
+            files = _pairs(few, shape, folder)
+            small = medians(lambda files=files: _ours(*files)[1:])
+            _, *large = _ours(*_pairs(many, shape, folder))
+            _show(f"20M pairs against 2M, {shape}", large, small, limits=(12, 1.5))
