@@ -35,6 +35,12 @@ class SummaryInput:
         values = {name: np.concatenate([part.values[name] for part in parts]) for name in inputs}
         return cls(parts[0].classes, segment, label, predicted, sign, values)
 
+    def __getitem__(self, rows: Ints) -> Self:
+        columns = self.segment, self.label, self.predicted, self.sign
+        segment, label, predicted, sign = (each.take(rows) for each in columns)
+        values = {name: each.take(rows) for name, each in self.values.items()}
+        return type(self)(self.classes, segment, label, predicted, sign, values)
+
     @cached_property
     def keys(self) -> Ints:
         """The cell of each outcome, as `Cells` numbers them."""
@@ -67,12 +73,7 @@ class SummaryInput:
     @cached_property
     def _in_order(self) -> "SummaryInput | None":
         """Summaries are quicker to make of rows that lie together by segment. None if all do."""
-        if not self.segment.any():
-            return None
-        columns = self.segment, self.label, self.predicted, self.sign
-        segment, label, predicted, sign = (each.take(self.order) for each in columns)
-        values = {name: each.take(self.order) for name, each in self.values.items()}
-        return SummaryInput(self.classes, segment, label, predicted, sign, values)
+        return self[self.order] if self.segment.any() else None
 
 
 class Summarizer(Protocol[Summary]):

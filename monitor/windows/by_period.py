@@ -94,17 +94,16 @@ class PeriodBuckets:
         if not (periods := self._division.periods(times, self._now)):
             return
         if periods[0].since <= times.since and times.until <= periods[0].until and held.all():
-            self._add_to(periods[0], batch)  # whose summaries the other windows have made
+            self._add_to(periods[0], batch.summaries)  # which the other windows have made
             return
         starts, ends = np.array([*periods, (NEVER, NEVER)]).T
         numbers = np.searchsorted(ends, time, "right")
         rows = np.flatnonzero(held & (time >= starts[numbers]))
         for number, own in rows_by_value(numbers[rows]):
-            self._add_to(periods[number], batch[rows[own]])
+            self._add_to(periods[number], batch.summaries_of(rows[own]))
 
-    def _add_to(self, period: Period, batch: SegmentedOutcomes) -> None:
-        earlier = self.buckets.get(period, ())
-        self.buckets[period] = self.schema.append_and_compact(earlier, batch.summaries)
+    def _add_to(self, period: Period, more: Summaries) -> None:
+        self.buckets[period] = self.schema.append_and_compact(self.buckets.get(period, ()), more)
 
     def advance(self, now: int) -> None:
         self._now = now = max(now, self._now)

@@ -49,7 +49,7 @@ class TimeWindow(Window):
             numbers = time // self._width
             held = np.flatnonzero((numbers >= self._oldest) & self._concerns(batch))
             for number, rows in rows_by_value(numbers[held]):
-                self._add_to(number, batch[held[rows]].summaries)
+                self._add_to(number, batch.summaries_of(held[rows]))
 
     def _add_to(self, number: int, more: Summaries) -> None:
         if number not in self._buckets:  # time has moved on, so the others are likely complete

@@ -45,7 +45,8 @@ class Windows:
         for window in self._watched.values():
             window.add(batch)
         enough = min(max(_FEWEST_ROWS, _ROWS_FOR_A_SEGMENT * self._schema.segments), _MOST_ROWS)
-        goes_alone = len(batch) >= enough and not self._buffered
+        if goes_alone := len(batch) >= enough:
+            self._flush()
         self._buffered.append(batch if goes_alone else batch.without_text())
         self._rows += len(batch)
         if self._rows >= enough or len(self._buffered) >= _MOST_BATCHES:

@@ -178,3 +178,6 @@ class SegmentedOutcomes:
     @cached_property
     def summaries(self) -> Summaries:
         return self.schema.summarize(self.rows)
+
+    def summaries_of(self, rows: Ints) -> Summaries:
+        return self.schema.summarize(self.rows[rows])

@@ -76,7 +76,7 @@ class DriftEvaluator(RuleEvaluator):
         batch = SegmentedOutcomes(rows, batch.segment, self._schema)
         held = np.flatnonzero(steps > rows.processed_at // self._step - _STEPS)
         for step, own in rows_by_value(steps[held]):
-            more = batch[held[own]].summaries
+            more = batch.summaries_of(held[own])
             self._steps[step] = self._schema.append_and_compact(self._steps.get(step, ()), more)
 
     def advance(self, point: Point) -> None:
