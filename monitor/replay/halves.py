@@ -3,7 +3,7 @@
 Ids and models are hashed, which is far quicker. Among 64 bits a collision is too rare to matter.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,7 @@ from monitor.stats.arrays import Bools, Ints, first_equal
 UNNAMED = 0  # the number of no model
 
 _PARTS = 32  # a power of two
+_ROWS_IN_A_PART = 400_000
 _SLOTS = 1 << 24  # of a set of ids; those that share one are all taken to be in it
 
 
@@ -53,8 +54,9 @@ def hashes_of(ids: pl.Series) -> Ints:
 
 
 class HalvesById:
-    def __init__(self, file: SpillFile[Halves]) -> None:
-        self._file, self._models = file, {ANY_MODEL: UNNAMED}
+    def __init__(self, file: SpillFile[Halves], scratch: SpillFile[Halves]) -> None:
+        self._file, self._scratch = file, scratch
+        self._models, self._rows = {ANY_MODEL: UNNAMED}, 0
 
     def add(self, block: int, rows: SpooledRows) -> None:
         if not len(own := half_rows(rows)):
@@ -67,23 +69,32 @@ class HalvesById:
             rows.label[own] == ABSENT,
             rows.label_text[own].map(lambda text: text == RETRACTION) > 0,
         )
+        self._rows += len(own)
         self._file.partition((halves.id & _PARTS - 1).astype(np.int8), halves)
 
     def match(self, placed: SpillFile[RowTimes], place: Place) -> "IdSet":
         """Gives the ids that the join must remember. New times go to `placed` under their block."""
         repeated = IdSet()
 
-        def numbered_part(number: int) -> tuple[Halves, Ints]:
-            part = self._file.get(number)
-            return part, first_equal(part.id)
-
-        for part, ids in made_ahead(map(numbered_part, self._file.numbers())):
+        for part, ids in made_ahead((part, first_equal(part.id)) for part in self._parts()):
             time, is_repeated = place(part, ids)
             repeated.add(part.id.take(np.flatnonzero(is_repeated)))
             rows = np.flatnonzero(time != part.time)
             placed.partition(part.block.take(rows), RowTimes(part.row.take(rows), time.take(rows)))
         self._file.clear()
         return repeated
+
+    def _parts(self) -> Iterator[Halves]:
+        """Each has all rows of its ids. Those of a large input are divided again."""
+        count = -(-self._rows // (_PARTS * _ROWS_IN_A_PART))
+        for number in self._file.numbers():
+            if count == 1:
+                yield self._file.get(number)
+                continue
+            for piece in self._file.pieces(number):
+                self._scratch.partition(piece.id // _PARTS % count, piece)
+            yield from map(self._scratch.get, self._scratch.numbers())
+            self._scratch.clear()
 
 
 class IdSet:

@@ -1,7 +1,7 @@
 """Gives every event a time and sorts by it, with only a part of the events in memory at once."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, pairwise, starmap
 from operator import itemgetter
@@ -80,11 +80,12 @@ def _with_placed(time: Ints, block: int, placed: SpillFile[RowTimes]) -> Ints:
 def in_time_order(
     blocks: SpillFile[SpooledRows],
     times: SpillFile[Times],
-    parts: SpillFile[SpooledRows],
+    new_file: Callable[[int], SpillFile[SpooledRows]],
     may_split_ties: bool,
 ) -> Iterator[tuple[SpooledRows, Ints]]:
     """Parts, each with the order of its rows. Those of equal time stay as they were read."""
     (bound_times, bound_blocks), ordered = _bounds(times), _blocks_in_order(times)
+    parts = new_file(3 * len(bound_times))
 
     def with_parts(block: int) -> tuple[SpooledRows, Ints]:
         time = times.get(block).time

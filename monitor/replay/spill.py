@@ -3,6 +3,8 @@
 import io
 import pickle
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import IO, Any, Generic, TypeVar
 
 import numpy as np
@@ -53,12 +55,15 @@ class SpillFile(Generic[T]):
 
     def get(self, number: int) -> T:
         """All that is under the number, in the order in which it was put there."""
+        pieces = list(self.pieces(number))
+        return pieces[0].joined(pieces)
+
+    def pieces(self, number: int) -> Iterator[T]:
+        """The same, a little at a time."""
         self._flush()
-        parts: list[T] = []
         for start in self._starts[number]:
             self._file.seek(start)
-            parts.append(pickle.load(self._file))
-        return parts[0].joined(parts)
+            yield pickle.load(self._file)
 
     def clear(self) -> None:
         self._starts.clear()
@@ -70,3 +75,41 @@ class SpillFile(Generic[T]):
             self._buffered, self._rows = [], 0
             for number, rows in table.by_value(numbers):
                 self.put(number, rows)
+
+
+@dataclass(frozen=True)
+class _Numbered(Table):
+    number: Ints
+    rows: Any
+
+
+class GroupedSpillFile(SpillFile[T]):
+    """For rows that are partitioned under many numbers, and then read in the order of those.
+
+    A piece for each number at each write would cost the square of the rows. So they go to groups of
+    numbers first, and a group is divided when one of its numbers is read.
+    """
+
+    def __init__(self, file: IO[bytes], groups: IO[bytes], group_size: int) -> None:
+        super().__init__(file)
+        self._groups, self._group_size = SpillFile[_Numbered](groups), group_size
+        self._numbers: set[int] = set()
+        self._divided = -1  # the group that `file` holds
+
+    def __contains__(self, number: int) -> bool:
+        return number in self._numbers
+
+    def numbers(self) -> list[int]:
+        return sorted(self._numbers)
+
+    def partition(self, numbers: Ints, table: T) -> None:
+        self._numbers.update(np.flatnonzero(np.bincount(numbers)).tolist())
+        self._groups.partition(numbers // self._group_size, _Numbered(numbers, table))
+
+    def pieces(self, number: int) -> Iterator[T]:
+        if (group := number // self._group_size) != self._divided:
+            self.clear()
+            self._divided = group
+            for piece in self._groups.pieces(group):
+                super().partition(piece.number, piece.rows)
+        return super().pieces(number)

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
+from math import isqrt
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -19,13 +20,14 @@ from monitor.events.batch import ABSENT, Batch, Events
 from monitor.replay import ordering, partners
 from monitor.replay.halves import HalvesById, IdSet, RowTimes, half_rows, hashes_of
 from monitor.replay.rows import SpooledRows
-from monitor.replay.spill import SpillFile
+from monitor.replay.spill import GroupedSpillFile, SpillFile
 from monitor.replay.strays import FAR, Strays
 from monitor.stats.arrays import Ints, rows_by_value
 from monitor.times import NO_TIME
 
 # So that a sorted part, whose size is only estimated, is one batch.
 _ROWS_IN_A_BATCH = ordering.ROWS_IN_MEMORY * 115 // 100
+_WORTH_GROUPING = 256  # numbers of a spill file
 
 
 @contextmanager
@@ -58,7 +60,7 @@ class Spool:
         self._blocks: SpillFile[SpooledRows] = self._spill_file()
         self._written: SpillFile[ordering.WrittenTimes] = self._spill_file()  # quicker to read
         self._times: SpillFile[ordering.Times] = self._spill_file()  # where they were sorted
-        self._halves = HalvesById(self._spill_file())
+        self._halves = HalvesById(self._spill_file(), self._spill_file())
         self._newest, self._in_order = NO_TIME, True
         self._played = 0, 0  # the first and last time given back
         self._first_numbers, self._timed_rows = [1], 0  # of each block's rows, and of the next's
@@ -129,8 +131,8 @@ class Spool:
 
     def halves_by_id(self) -> Iterator[SpooledRows]:
         """After `batches`: the rows that went to the join, with all of an id's in one part."""
-        by_id: SpillFile[SpooledRows] = self._spill_file()
         parts = self.rows // ordering.ROWS_IN_MEMORY + 1
+        by_id: SpillFile[SpooledRows] = self._spill_file(parts)
         for block in self._blocks.numbers():
             rows = replace(self._as_read(block), values=[], segments=[])
             if block in self._times:
@@ -141,13 +143,20 @@ class Spool:
 
     @cached_property
     def _matched(self) -> tuple[SpillFile[RowTimes], IdSet]:
-        placed: SpillFile[RowTimes] = self._spill_file()
+        placed: SpillFile[RowTimes] = self._spill_file(len(self._first_numbers))
         by_number = partial(partners.beside_partner, np.array(self._first_numbers))
         place = partners.at_partners_time if self.timed else by_number
         return placed, self._halves.match(placed, place)
 
-    def _spill_file(self) -> SpillFile[Any]:
-        return SpillFile(self._cleanup.enter_context(tempfile.TemporaryFile(dir=self._folder)))
+    def _spill_file(self, numbers: int = 0) -> SpillFile[Any]:
+        """For rows that are partitioned under about so many numbers."""
+
+        def new_file() -> IO[bytes]:
+            return self._cleanup.enter_context(tempfile.TemporaryFile(dir=self._folder))
+
+        if numbers <= _WORTH_GROUPING:
+            return SpillFile(new_file())
+        return GroupedSpillFile(new_file(), new_file(), isqrt(numbers))
 
     def _parts(self, label_time: int | None) -> Iterator[tuple[SpooledRows, Ints]]:
         blocks = self._blocks
@@ -157,13 +166,14 @@ class Spool:
         self._times = self._spill_file()
         for filled in ordering.filled_times(self._written, from_partners, label_time, self._start):
             self._times.put(*filled)
-        return ordering.in_time_order(blocks, self._times, self._spill_file(), may_split_ties=True)
+        return ordering.in_time_order(blocks, self._times, self._spill_file, may_split_ties=True)
 
     def _moved_parts(self) -> Iterator[tuple[SpooledRows, Ints]]:
         for numbers in ordering.row_numbers(self._first_numbers, self._matched[0]):
             self._times.put(*numbers)
-        parts: SpillFile[SpooledRows] = self._spill_file()
-        return ordering.in_time_order(self._blocks, self._times, parts, may_split_ties=False)
+        return ordering.in_time_order(
+            self._blocks, self._times, self._spill_file, may_split_ties=False
+        )
 
     def _as_read(self, block: int) -> SpooledRows:
         rows, numbers = self._blocks.get(block), self._first_numbers[block : block + 2]

@@ -15,7 +15,7 @@ from monitor.ingest.reader import Reader
 from monitor.replay import ordering, partners, run, spool
 from monitor.replay.halves import HalvesById
 from monitor.replay.rows import SpooledRows
-from monitor.replay.spill import SpillFile
+from monitor.replay.spill import GroupedSpillFile, SpillFile
 from monitor.store.runs.store import RunStore
 from monitor.times import SECOND
 from tests.support.processes import json_lines
@@ -27,12 +27,16 @@ class Column(Table):
     values: np.ndarray
 
 
+def spill_file():
+    return SpillFile(io.BytesIO())
+
+
 @pytest.mark.parametrize(
     "values",
     [[np.nan] * 3, [-0.0] * 3, [0.0, -0.0, 0.0], [-(2**63)] * 3, [True] * 3, np.int8([-1]), []],
 )
 def test_a_spilled_column_comes_back_bit_for_bit(values):
-    file, values = SpillFile(io.BytesIO()), np.asarray(values)
+    file, values = spill_file(), np.asarray(values)
     file.put(0, Column(values))
     found = file.get(0).values
     assert (found.dtype, found.tobytes()) == (values.dtype, values.tobytes())
@@ -68,7 +72,7 @@ def test_halves_get_their_partners_times_and_repeated_ids_are_known(
             "monitor.replay.halves.hashes_of", lambda ids: np.array([32 * int(i[1:]) for i in ids])
         )
     rows = random_halves(random.Random(seed), rows=300, ids=100)
-    halves, lent = HalvesById(SpillFile(io.BytesIO())), SpillFile(io.BytesIO())
+    halves, lent = HalvesById(spill_file(), spill_file()), spill_file()
     for block, row in enumerate(rows):
         (events,) = Reader(mapping()).feed(json_lines([row]).encode()).events
         halves.add(block, SpooledRows.of(events))
@@ -149,3 +153,31 @@ def test_pairs_without_timestamps_never_wait_in_the_join(tmp_path, monkeypatch):
     (path := tmp_path / "events.jsonl").write_text(json_lines(rows))
     assert report(path)["models"]["default"]["windows"]["all"]["events"] == len(ids)
     assert stored == ["alone"]
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_a_report_is_the_same_when_it_partitions_twice(tmp_path, monkeypatch, timed):
+    monkeypatch.setattr(ordering, "ROWS_IN_MEMORY", 60)
+    monkeypatch.setattr("monitor.ingest.files.BLOCK_LINES", 70)
+    monkeypatch.setattr("monitor.replay.spill._WORTH_PARTITIONING", 100)
+    chance = random.Random(1)
+    rows = random_halves(chance, 1200, ids=500) if timed else untimed_halves(chance, 500, 0)
+    (path := tmp_path / "events.jsonl").write_text(json_lines(rows))
+    found = report(path, windows=[40], label_wait="30s")
+    monkeypatch.setattr(spool, "_WORTH_GROUPING", 3)
+    monkeypatch.setattr("monitor.replay.halves._ROWS_IN_A_PART", 10)
+    assert found == report(path, windows=[40], label_wait="30s")
+    assert found["models"]["a"]["windows"]["all"]["events"] > 20
+
+
+def test_the_pieces_of_a_grouped_file_do_not_grow_with_its_numbers(monkeypatch):
+    monkeypatch.setattr("monitor.replay.spill._WORTH_PARTITIONING", 1000)
+    written, put = [], SpillFile.put
+    monkeypatch.setattr(SpillFile, "put", lambda *given: written.append(put(*given)))
+    file = GroupedSpillFile(io.BytesIO(), io.BytesIO(), group_size=10)
+    numbers = np.random.default_rng(0).integers(100, size=100_000)
+    for rows in np.split(np.arange(len(numbers)), 100):
+        file.partition(numbers[rows], Column(rows))
+    for number in file.numbers():
+        assert file.get(number).values.tolist() == np.flatnonzero(numbers == number).tolist()
+    assert len(written) <= 2 * 100 * 10  # against 100 * 100 without groups
