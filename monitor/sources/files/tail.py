@@ -1,6 +1,7 @@
 """One open file, read on from its position."""
 
 import os
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -23,6 +24,7 @@ from monitor.ingest.reader import Reader
 from monitor.sources.files.position import CHECKED_BYTES, FilePosition
 
 _GZIP_READ_AHEAD = 1 << 20  # more than gzip takes from a file before it gives the text
+_ADVICE_STEP = 8 << 20
 
 
 class Rewritten(Exception):
@@ -87,13 +89,26 @@ def _is_json_object(line: bytes) -> bool:
 def _read_plain(
     file: IO[bytes], position: FilePosition, mapping: FieldMapping, last: bytes
 ) -> Iterator[Batch]:
-    reader = Reader(mapping, position.reader)
+    reader, start = Reader(mapping, position.reader), position.offset
     for data, batch in read_prefetching(reader, _block_reader(file, position, last)):
         last, position.reader = position.advance(last, data), reader.state
         yield batch
+    if start:
+        _advise_done(file, start, position.offset)
     # An object shows where it ends. A table's row does not: 0.9 may be the start of 0.91.
     if _is_json_object(unfinished_line(position) or position.reader.unsniffed):
         yield finish(position, mapping)
+
+
+def _advise_done(file: IO[bytes], start: int, end: int) -> None:
+    """Has Linux write out a growing log as it is read, in whole steps.
+
+    Else it writes half a minute of the log at once, and a commit to that disk waits behind it.
+    """
+    start, end = start - start % _ADVICE_STEP, end - end % _ADVICE_STEP
+    if start < end and sys.platform == "linux":
+        with suppress(OSError):
+            os.posix_fadvise(file.fileno(), start, end - start, os.POSIX_FADV_DONTNEED)
 
 
 def _block_reader(file: IO[bytes], position: FilePosition, last: bytes) -> Callable[[int], bytes]:
