@@ -103,9 +103,9 @@ class JoinInputs:
         found[short] = texts.data[texts.starts[short]] == ord(RETRACTION)
         return found
 
-    def arriving_ids(self, rows: Ints) -> pl.Series:
-        """These came as text, which is slow to make from bytes."""
-        return self._arriving_ids[rows - self.stored]
+    def text_of_ids(self, arriving: Ints) -> pl.Series:
+        """Of rows that are not stored ones. They came as text, which is slow to make from bytes."""
+        return self._arriving_ids[arriving - self.stored]
 
     def class_of(self, entries: Ints, labels: Ints) -> Ints:
         """As each entry's model reads the label in a row; negative if it cannot."""

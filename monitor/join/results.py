@@ -80,7 +80,7 @@ def _outcomes(inputs: JoinInputs, results: Results, model: int) -> ModelOutcomes
         ids = inputs.rows.ids[results.prediction].to_text()
         lines[is_assumed] = NEVER + ids.filter(is_assumed).rank("ordinal").to_numpy().astype(int)
     else:
-        ids = inputs.arriving_ids(results.cause)
+        ids = inputs.text_of_ids(results.cause)
     outcomes = Outcomes(
         model=inputs.models.names[model],
         time=np.where(is_assumed, results.processed_at, labels.time[results.label]),

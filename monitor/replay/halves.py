@@ -40,7 +40,8 @@ class RowTimes(Table):
     time: Ints
 
 
-# From halves and each one's first row of its id: their times, and by that row whether it repeats.
+# Takes halves, and for each the first row with its id. Gives each half a time, which is its own
+# if it stays in place; and says for each such first row whether the id repeats.
 Place = Callable[[Halves, Ints], tuple[Ints, Bools]]
 
 

@@ -15,14 +15,14 @@ _SEARCH_AGAINST_TAKING = 20  # ids that can be searched for in the time of one e
 
 
 class ReplayStore(RunStore):
-    def __init__(self, db: sqlite3.Connection, repeated_ids: IdSet, timed: bool) -> None:
-        """If not `timed`, no other id has rows in two batches."""
+    def __init__(self, db: sqlite3.Connection, repeated_ids: IdSet, are_moved: bool) -> None:
+        """If halves `are_moved`, no other id has rows in two batches."""
         super().__init__(db, None)
-        self._repeated_ids, self._timed = repeated_ids, timed
+        self._repeated_ids, self._are_moved = repeated_ids, are_moved
 
     def take(self, ids: Blobs) -> list[Rows]:
         """All entries, while they are few. A replay has ended the waits that are over."""
-        if not self._timed:
+        if self._are_moved:
             ids = ids[np.flatnonzero(self.may_come_again(ids, np.arange(len(ids))))]
         if sum(run.live for run in self._runs.values()) * _SEARCH_AGAINST_TAKING < len(ids):
             return self.take_due(NEVER, None)

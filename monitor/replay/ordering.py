@@ -108,7 +108,7 @@ def in_time_order(
 
 
 def _blocks_in_order(times: SpillFile[Times]) -> range:
-    """The most in a row. One file of a pair usually is, and need not be written again."""
+    """The longest run of them. One file of a pair usually is, and need not be written again."""
     longest, start, last = range(0), 0, NO_TIME
     for block in times.numbers():
         time = times.get(block).time

@@ -19,7 +19,7 @@ def beside_partner(first_numbers: Ints, halves: Halves, ids: Ints) -> tuple[Ints
 
     Rows before the one that gives their id both halves take its number, or else that of the id's
     last row. Nothing can be counted before then, so outcomes keep their order, and one file need
-    not wait in the join for another. An id repeats if it has rows after that one.
+    not wait in the join for another. An id repeats unless all its rows then have one number.
     """
     number = first_numbers.take(halves.block) + halves.row
     firsts, last = np.full((2, len(ids)), NEVER), np.full(len(ids), -1)
@@ -40,6 +40,8 @@ def _times_of_partners(halves: Halves, ids: Ints) -> Ints:
     A retraction takes the latest of its id, so that it comes after the label.
     """
     time, is_timed = halves.time.copy(), halves.time != NO_TIME
+    if is_timed.all() or not is_timed.any():
+        return time
 
     def lend(to: Bools, of: Bools, keys: Ints, pick: np.ufunc = np.minimum) -> None:
         if len(rows := np.flatnonzero(to & (time == NO_TIME))):

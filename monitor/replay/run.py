@@ -59,7 +59,9 @@ def replay(
             purpose = Purpose(spool.timed, _MOST_TRANSITIONS, lambda _: division, evicts=False)
             engine = Engine(monitoring, purpose)
             db = cleanup.enter_context(closing(open_scratch()))
-            driver = Driver(engine, store := ReplayStore(db, spool.repeated_ids, spool.timed))
+            spool.allow_moving_halves()
+            store = ReplayStore(db, spool.repeated_ids, spool.moves_halves)
+            driver = Driver(engine, store)
             for_each(_commands(spool, monitoring, store, start, progress), driver.apply)
             examples = [row._replace(time=engine.now) for row in inputs.examples]
             findings = Ingest(engine.now, rejected=inputs.counts, rejections=examples)
@@ -109,7 +111,7 @@ def _commands(
 ) -> Iterator[Command]:
     """The clock begins no earlier than `start`."""
     engine, done = _EngineAhead(monitoring), 0
-    for batch in spool.batches(may_move=True):
+    for batch in spool.batches():
         if not done:
             yield Tick(max(start, min(int(events.time[0]) for events in batch.events)))
         done += batch.accepted

@@ -19,6 +19,7 @@ from monitor.errors import MonitorError
 from monitor.events.batch import ABSENT, Batch, Events
 from monitor.replay import ordering, partners
 from monitor.replay.halves import HalvesById, IdSet, RowTimes, half_rows, hashes_of
+from monitor.replay.names import NamesSeen
 from monitor.replay.rows import SpooledRows
 from monitor.replay.spill import GroupedSpillFile, SpillFile
 from monitor.replay.strays import FAR, Strays
@@ -63,7 +64,9 @@ class Spool:
         self._halves = HalvesById(self._spill_file(), self._spill_file())
         self._newest, self._in_order = NO_TIME, True
         self._played = 0, 0  # the first and last time given back
-        self._first_numbers, self._timed_rows = [1], 0  # of each block's rows, and of the next's
+        self._first_numbers = [1]  # that of each block's first row, and of the row to come
+        self._timed_rows, self._names = 0, NamesSeen(monitoring)
+        self.moves_halves = False
 
     @property
     def rows(self) -> int:
@@ -86,6 +89,8 @@ class Spool:
     def add(self, batch: Batch) -> None:
         if not batch.events:
             return
+        for events in batch.events:
+            self._names.add(events)
         rows = SpooledRows.joined([*map(SpooledRows.of, batch.events)])
         if len(batch.events) > 1:
             rows = rows[np.argsort(np.concatenate([e.line for e in batch.events]), kind="stable")]
@@ -113,13 +118,19 @@ class Spool:
             spool._add(replace(rows, time=np.where(strays.among(rows.time), instead, rows.time)))
         return spool
 
-    def batches(self, label_time: int | None = None, may_move: bool = False) -> Iterator[Batch]:
+    def allow_moving_halves(self) -> None:
+        """If they are moved, all rows of an id are in one batch, unless it is in `repeated_ids`.
+
+        Not where times give the order, nor where the order decides which names get a place.
+        """
+        self.moves_halves = not (self.timed or self._names.exceed_a_cap)
+
+    def batches(self, label_time: int | None = None) -> Iterator[Batch]:
         """Without any timestamp, a row's time is its number.
 
-        With `may_move`, all rows of an id are then in one batch, unless it is in `repeated_ids`.
         `label_time` is for labels that have no time, and whose prediction is not among the rows.
         """
-        done, moves = 0, may_move and not self.timed and bool(self._matched[0].numbers())
+        done, moves = 0, self.moves_halves and bool(self._matched[0].numbers())
         for part, order in self._moved_parts() if moves else self._parts(label_time):
             models = part.model.distinct().codes
             for rows in np.array_split(order, 1 if moves else -(-len(order) // _ROWS_IN_A_BATCH)):
@@ -145,7 +156,7 @@ class Spool:
     def _matched(self) -> tuple[SpillFile[RowTimes], IdSet]:
         placed: SpillFile[RowTimes] = self._spill_file(len(self._first_numbers))
         by_number = partial(partners.beside_partner, np.array(self._first_numbers))
-        place = partners.at_partners_time if self.timed else by_number
+        place = by_number if self.moves_halves else partners.at_partners_time
         return placed, self._halves.match(placed, place)
 
     def _spill_file(self, numbers: int = 0) -> SpillFile[Any]:
@@ -169,6 +180,7 @@ class Spool:
         return ordering.in_time_order(blocks, self._times, self._spill_file, may_split_ties=True)
 
     def _moved_parts(self) -> Iterator[tuple[SpooledRows, Ints]]:
+        self._times = self._spill_file()
         for numbers in ordering.row_numbers(self._first_numbers, self._matched[0]):
             self._times.put(*numbers)
         return ordering.in_time_order(

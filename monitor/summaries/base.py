@@ -1,6 +1,6 @@
 """What a kind of summary is made from, and what it must be able to do."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, Self, TypeVar
@@ -59,21 +59,18 @@ class SummaryInput:
         """What puts the rows in the order of their segments, and keeps it within each."""
         return np.argsort(self.segment, kind="stable")
 
-    def summary(self, kind: "Summarizer[Summary]", segments: int) -> Summary:
-        """It is made once, for all windows that hold these rows."""
-        if (kind, segments) not in self._made:
-            self._made[kind, segments] = kind.summarize(self._in_order or self, segments)
-        made: Summary = self._made[kind, segments]
-        return made
+    def summaries(self, kinds: Collection["Summarizer[Any]"], segments: int) -> list[Any]:
+        """Each is made once, for all windows that hold these rows."""
+        if missing := [kind for kind in kinds if (kind, segments) not in self._made]:
+            rows = self[self.order] if self.segment.any() else self  # quicker when by segment
+            self._made.update(
+                {(kind, segments): kind.summarize(rows, segments) for kind in missing}
+            )
+        return [self._made[kind, segments] for kind in kinds]
 
     @cached_property
     def _made(self) -> dict[tuple["Summarizer[Any]", int], Any]:
         return {}
-
-    @cached_property
-    def _in_order(self) -> "SummaryInput | None":
-        """Summaries are quicker to make of rows that lie together by segment. None if all do."""
-        return self[self.order] if self.segment.any() else None
 
 
 class Summarizer(Protocol[Summary]):

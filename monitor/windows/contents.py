@@ -53,8 +53,8 @@ class WindowSchema:
     def summarize(self, rows: SummaryInput) -> Summaries:
         if len(rows.sign) < _WORTH_SUMMARIZING:
             return self._deferred([rows])
-        kinds = self.summarizers.items()
-        return self._sized({name: rows.summary(kind, self.segments) for name, kind in kinds})
+        made = rows.summaries(self.summarizers.values(), self.segments)
+        return self._sized(dict(zip(self.summarizers, made, strict=True)))
 
     def _deferred(self, parts: Sequence[SummaryInput]) -> Summaries:
         rows = SummaryInput.joined(parts, self.inputs)  # a copy, which frees their batches
@@ -135,7 +135,8 @@ class SegmentedOutcomes:
 
     def without_text(self) -> "SegmentedOutcomes":
         """Ids and segment names can keep the whole block that they were read from in memory."""
-        return replace(self, outcomes=replace(self.outcomes, segments=[], ids=no_ids(len(self))))
+        outcomes = replace(self.outcomes, segments=[], ids=no_ids(len(self)))
+        return SegmentedOutcomes(outcomes, self.segment, self.schema)
 
     def sharing_with(self, other: "SegmentedOutcomes") -> "SegmentedOutcomes":
         """`other` has the same outcomes under other times, so its summaries may serve for these."""

@@ -134,8 +134,7 @@ def test_a_report_without_timestamps_equals_one_that_moves_no_row(
         return json.loads(text, parse_float=lambda number: round(float(number), 10))
 
     found = rounded_report()
-    batches = spool.Spool.batches
-    monkeypatch.setattr(spool.Spool, "batches", lambda self, **_: batches(self))
+    monkeypatch.setattr(spool.Spool, "allow_moving_halves", lambda _: None)
     monkeypatch.setattr(run, "ReplayStore", lambda db, *_: RunStore(db, None))
     assert found == rounded_report()
     assert found["models"]["a"]["windows"]["all"]["events"] > 20
@@ -181,3 +180,16 @@ def test_the_pieces_of_a_grouped_file_do_not_grow_with_its_numbers(monkeypatch):
     for number in file.numbers():
         assert file.get(number).values.tolist() == np.flatnonzero(numbers == number).tolist()
     assert len(written) <= 2 * 100 * 10  # against 100 * 100 without groups
+
+
+def test_without_timestamps_the_first_names_in_the_file_get_the_places(tmp_path):
+    rows = [{"id": name, "score": 0.9, "region": name} for name in "xyzw"]
+    rows += [{"id": name, "label": 1} for name in "xy"]
+    (path := tmp_path / "events.jsonl").write_text(json_lines(rows))
+    found = report(path, segments=["region"], max_segments=2)["models"]["default"]
+    segments = found["windows"]["all"]["segments"]["region"]
+    assert [segments[name]["events"] for name in "xy"] == [1, 1]
+
+    rows = [{"id": name, "score": 0.9, "model": name} for name in "ab"] + [{"id": "a", "label": 1}]
+    path.write_text(json_lines(rows))
+    assert report(path, max_models=1)["models"]["a"]["windows"]["all"]["events"] == 1

@@ -397,7 +397,7 @@ class TestManyFiles:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux is advised")
-def test_the_system_may_drop_what_was_appended_and_read_but_no_backlog(follow, log, monkeypatch):
+def test_the_system_may_drop_what_was_appended_after_the_first_read(follow, log, monkeypatch):
     advised, step = [], 4 * len(events(1))
     monkeypatch.setattr(tail, "_ADVICE_STEP", step)
     monkeypatch.setattr(os, "posix_fadvise", lambda _, *given: advised.append(given[:2]))

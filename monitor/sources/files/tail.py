@@ -101,7 +101,7 @@ def _read_plain(
 
 
 def _advise_done(file: IO[bytes], start: int, end: int) -> None:
-    """Has Linux write out a growing log as it is read, in whole steps.
+    """Has Linux write out what a log has gained, and drop it from the cache, in whole steps.
 
     Else it writes half a minute of the log at once, and a commit to that disk waits behind it.
     """

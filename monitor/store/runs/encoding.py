@@ -58,7 +58,7 @@ def read(data: Array, column: records.Column, rows: Ints) -> Column:
     own = data[column.offset : column.offset + column.size]
     if column.starts:
         found = Blobs(own, read_integers(data, column.starts, rows), lengths).packed()
-        return replace(found, data=own.copy()) if found.data is own else found
+        return replace(found, data=own.copy()) if np.may_share_memory(found.data, own) else found
     length = column.lengths.base
     taken = own.view(f"V{length}").take(rows).view(np.uint8) if length else own.copy()
     return Blobs(taken, np.arange(len(rows)) * length, lengths)

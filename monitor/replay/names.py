@@ -1,0 +1,21 @@
+"""The models and segments in a replay's input, for as long as each has a place."""
+
+from monitor.config.monitoring import Monitoring
+from monitor.events.batch import ANY_MODEL, Events
+
+
+class NamesSeen:
+    def __init__(self, monitoring: Monitoring) -> None:
+        self._monitoring = monitoring
+        self._by_model: dict[str, list[set[str]]] = {}  # the values of each segment field
+        self.exceed_a_cap = False
+
+    def add(self, events: Events) -> None:
+        if self.exceed_a_cap or events.model == ANY_MODEL:
+            return
+        fields = self._by_model.setdefault(events.model, [set() for _ in events.segments])
+        for seen, values in zip(fields, events.segments, strict=False):
+            seen.update(values.names)
+        most = self._monitoring.settings_of(events.model).max_segments
+        self.exceed_a_cap = len(self._by_model) > self._monitoring.max_models
+        self.exceed_a_cap |= any(len(seen) > most for seen in fields)
