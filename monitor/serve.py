@@ -5,6 +5,7 @@ import logging
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 
 import prometheus_client
 import uvicorn
@@ -34,6 +35,7 @@ def serve(
 ) -> None:
     config = load()
     prometheus_client.disable_created_metrics()
+    import_module("scipy.optimize")  # or the first scrape would, slowly, while events come
     tune_interpreter()
     with listener_on(config.listen) as listener:
         address = Address(config.listen.host, listener.getsockname()[1])
