@@ -22,6 +22,8 @@ PREDICTIONS = [{"id": number, "score": 0.9} for number in range(50)]
 @pytest.fixture(autouse=True)
 def small_runs(monkeypatch):
     monkeypatch.setattr(runs, "_MOST_ROWS_IN_THE_DATABASE", 20)
+    monkeypatch.setattr(runs, "_MANY_IDS", 3)
+    monkeypatch.setattr(runs, "_MANY_ROWS", 30)
     monkeypatch.setattr(merging, "_SIZE_CLASSES", [300, 1000])
     monkeypatch.setattr(merging, "_LARGE", 8000)
 

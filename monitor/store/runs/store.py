@@ -10,6 +10,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -33,8 +34,10 @@ SCHEMA = (
 
 _MOST_ROWS_IN_THE_DATABASE = 4096  # of one run
 _ROWS_AT_A_TIME = 100_000
+_MANY_IDS, _MANY_ROWS = 10_000, 3_000_000  # from both on, runs are searched on two threads
 
 _PUTTING, _MERGING = ThreadPoolExecutor(1, "putting"), ThreadPoolExecutor(1, "merging")
+_SEARCHING = ThreadPoolExecutor(2, "searching")
 _decode = msgspec.msgpack.Decoder(tuple[records.Run, bytes | None]).decode
 
 
@@ -59,12 +62,12 @@ class RunStore:
         """Removes and returns the rows of these ids, and of the few others that share a key."""
         if not self._runs:
             return []
-        keys, parts = KeySet(ids), []
-        for run in list(self._runs.values()):
-            if len(rows := run.rows_with(keys)):
-                parts.append(_read(run, rows))
-                self._keep(run.without(rows))
-        return parts
+        runs, take = list(self._runs.values()), partial(_take, KeySet(ids))
+        is_long = len(ids) >= _MANY_IDS and sum(run.record.rows for run in runs) >= _MANY_ROWS
+        taken = list(filter(None, _SEARCHING.map(take, runs) if is_long else map(take, runs)))
+        for _, rest in taken:
+            self._keep(rest)
+        return [rows for rows, _ in taken]
 
     def take_due(self, now: int, limit: int | None) -> list[Rows]:
         """Removes and returns the rows with a deadline before now: all, or `limit` of them."""
@@ -197,6 +200,11 @@ class RunStore:
             self._keep(written.result().without(merge.taken_since(self._runs)))
             for number in merge.numbers & self._runs.keys():
                 self._drop(self._runs[number])
+
+
+def _take(keys: KeySet, run: Run) -> tuple[Rows, Run] | None:
+    rows = run.rows_with(keys)
+    return (_read(run, rows), run.without(rows)) if len(rows) else None
 
 
 def _read(run: Run, rows: Ints) -> Rows:
