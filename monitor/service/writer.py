@@ -176,9 +176,19 @@ class Writer:
 
         return self._put(_Task(restart, "read"))
 
-    def snapshot(self) -> Future[Snapshot]:
-        """Of committed state only, so that no counter is ever seen to fall after a crash."""
-        task = _Task(self._snapshot, "read")
+    def snapshot(self, uncommitted: Future[Snapshot] | None = None) -> Future[Snapshot]:
+        """Of committed state only, so that no counter is ever seen to fall after a crash.
+
+        `uncommitted` may get it before the commit. If that fails, the result is another snapshot.
+        """
+
+        def read() -> Snapshot:
+            snapshot = self._snapshot()
+            if uncommitted and not uncommitted.done():
+                uncommitted.set_result(snapshot)
+            return snapshot
+
+        task = _Task(read, "read")
         if before := self._before_backfill:
             task.future.set_result(before[1])
             return task.future

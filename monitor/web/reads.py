@@ -9,6 +9,7 @@ import asyncio
 import time
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -114,14 +115,31 @@ class Reading:
                 raise ClientDisconnect
             began = time.monotonic()
             try:
-                query = request.query_params
-                is_ranged = self._has_history and any(map(query.get, ("since", "until", "by")))
-                snapshot = await (self._history(query) if is_ranged else self._snapshot())
-                return await run_in_threadpool(self._compressed, snapshot, request, rendering)
+                return await self._rendered(request, rendering)
             finally:
                 self._pacing.spent(seconds := time.monotonic() - began)
                 if self._duration:
                     self._duration.observe(seconds)
+
+    async def _rendered(self, request: Request, rendering: _Rendering) -> _Answer:
+        async def render(snapshot: Snapshot) -> _Answer:
+            return await run_in_threadpool(self._compressed, snapshot, request, rendering)
+
+        query = request.query_params
+        if self._has_history and any(map(query.get, ("since", "until", "by"))):
+            return await render(await self._history(query))
+        if self._keeps_snapshot:
+            return await render(await self._kept_snapshot())
+        # Rendering begins during the commit, and its answer stands only if the commit succeeds.
+        uncommitted: Future[Snapshot] = Future()
+        committed = asyncio.wrap_future(self._writer.snapshot(uncommitted))
+        either = committed, asyncio.wrap_future(uncommitted)
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if not committed.done():
+            answer = await render(uncommitted.result())
+            if await committed is uncommitted.result():
+                return answer
+        return await render(await committed)
 
     async def _history(self, query: Mapping[str, str]) -> Snapshot:
         found = await asyncio.wrap_future(self._writer.history(dict(query)))
@@ -129,15 +147,14 @@ class Reading:
             raise found
         return await run_in_threadpool(found)
 
-    async def _snapshot(self) -> Snapshot:
+    async def _kept_snapshot(self) -> Snapshot:
         if self._kept:
             return self._kept[0]
         began = time.monotonic()
         snapshot = await asyncio.wrap_future(self._writer.snapshot())
-        if self._keeps_snapshot:  # for 1 to 10 seconds: about a tenth of the writer's time at most
-            self._kept.append(snapshot)
-            seconds = min(max(10 * (time.monotonic() - began), 1), 10)
-            asyncio.get_running_loop().call_later(seconds, self._kept.clear)
+        self._kept.append(snapshot)  # for 1 to 10 s: about a tenth of the writer's time at most
+        seconds = min(max(10 * (time.monotonic() - began), 1), 10)
+        asyncio.get_running_loop().call_later(seconds, self._kept.clear)
         return snapshot
 
     def _compressed(self, snapshot: Snapshot, request: Request, rendering: _Rendering) -> _Answer:

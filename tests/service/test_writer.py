@@ -1,5 +1,6 @@
 import sqlite3
 import threading
+from concurrent.futures import Future
 from dataclasses import replace
 
 from monitor.config.schema import SourceSettings
@@ -53,6 +54,24 @@ def test_rows_that_met_a_full_disk_count_once_when_their_source_starts_again(mon
         running.stop()
         running.finished.result(60)
     assert monitor.counts() == (1, 0, 1, 0)
+
+
+def test_a_snapshot_whose_commit_fails_is_replaced_by_one_of_stored_state(monkeypatch):
+    monitor, uncommitted = Stepped("windows: [all]"), Future()
+
+    def fail(*arguments):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    monkeypatch.setattr(monitor.store, "commit", fail)
+    running = writer.Writer(monitor.durable, send=lambda entries: None)
+    running.deliver(monitor.delivery_of(TP))
+    committed = running.snapshot(uncommitted)
+    threading.Thread(target=running.run).start()
+    try:
+        assert (len(uncommitted.result(60).models), len(committed.result(60).models)) == (1, 0)
+    finally:
+        running.stop()
+        running.finished.result(60)
 
 
 def test_a_page_that_was_sent_on_a_full_disk_resolves_after_a_restart(tmp_path):

@@ -1,6 +1,7 @@
 import asyncio
 import gzip
 import itertools
+import queue
 import threading
 from concurrent.futures import Future
 from types import SimpleNamespace
@@ -30,7 +31,8 @@ class Route:
             writer, lambda *given: Content("text/plain", render(*given)), pacing.Pacing(bool)
         )
 
-    def _snapshot(self):
+    def _snapshot(self, uncommitted):
+        self.uncommitted = uncommitted
         self.snapshots.put_nowait(future := Future())
         return future
 
@@ -62,6 +64,19 @@ async def test_those_who_wait_share_a_rendering_that_begins_after_they_came():
     bodies = [(await each.answer).body for each in (first, *same, other)]
     assert bodies == [b"1", *[b"2"] * 5, b"3?"]
     assert route.snapshots.empty()
+
+
+@pytest.mark.parametrize(("stored", "renderings"), [(b"new", [b"new"]), (b"old", [b"new", b"old"])])
+async def test_rendering_begins_during_the_commit_but_shows_only_what_is_stored(stored, renderings):
+    rendered = queue.SimpleQueue()
+    route = Route(lambda snapshot, request: rendered.put(snapshot) or [snapshot])
+    client = route.get()
+    committed = await route.snapshots.get()
+    route.uncommitted.set_result(b"new")
+    first = await asyncio.to_thread(rendered.get, timeout=10)
+    committed.set_result(first if stored == first else stored)
+    assert (await client.answer).body == stored
+    assert [first, *(rendered.get() for _ in range(rendered.qsize()))] == renderings
 
 
 async def test_nothing_is_rendered_for_clients_that_have_gone():
