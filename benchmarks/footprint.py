@@ -1,12 +1,14 @@
 """Memory, disk and processor time as the job grows, and when there is none."""
 
+import os
+import shutil
 import time
 from contextlib import closing
 
 import psutil
 
 from benchmarks.rig import Monitor, fresh_monitor, medians, rates, scratch, show
-from benchmarks.throughput import PAIRS, join, waiting_and_joining
+from benchmarks.throughput import PAIRS, join_rate, waiting_and_joining
 from benchmarks.traffic import known_counts, labeled_events, shown_counts
 from tests.support.stepped import Stepped
 
@@ -43,13 +45,18 @@ def idle():
         show("Idle, share of a core", "over 20 s", process.cpu_percent(20), at_most=1, unit="%")
 
 
+def _copy_or_link(source, target):
+    """A run's file never changes, and writing copies out would load the disk."""
+    (os.link if source.endswith(".run") else shutil.copy)(source, target)
+
+
 def pending():
-    waiting, with_fewer = 20_000_000, join()
+    waiting, fewer = 20_000_000, 1_000_000
 
     def bytes_stored():
         return sum(path.stat().st_size for path in (folder / "state").rglob("*"))
 
-    with scratch() as source, scratch() as folder:
+    with scratch() as source, scratch() as few, scratch() as folder:
         labeled = waiting_and_joining(waiting, source)
         with closing(Monitor(folder)) as monitor:
             taken = f"taken in {monitor.follow(source / 'before.jsonl'):.0f} s"
@@ -58,15 +65,24 @@ def pending():
         show(
             "  on disk, for each id", f"{full / 1e6:.0f} MB", full / waiting, at_most=90, unit=" B"
         )
-        began = time.perf_counter()
-        with closing(Monitor(folder)) as monitor:
-            show("  ready after kill -9", "", time.perf_counter() - began, at_most=10, unit=" s")
-            assert monitor.scrape().value("classifier_pending_predictions") == waiting
-            rate = PAIRS / monitor.follow(source / "during.jsonl")
-            assert (shown_counts(monitor) == known_counts(labeled)).all()
-            peak = monitor.peak_megabytes()
+        few_labeled, peaks = waiting_and_joining(fewer, few), []
+
+        def measure():
+            with scratch() as copy:
+                shutil.copytree(folder / "state", copy / "state", copy_function=_copy_or_link)
+                began = time.perf_counter()
+                with closing(Monitor(copy)) as monitor:
+                    ready = time.perf_counter() - began
+                    assert monitor.scrape().value("classifier_pending_predictions") == waiting
+                    rate = PAIRS / monitor.follow(source / "during.jsonl")
+                    assert (shown_counts(monitor) == known_counts(labeled)).all()
+                    peaks.append(monitor.peak_megabytes())
+            return ready, rate, join_rate(few, few_labeled, fewer)
+
+        ready, rate, with_fewer = medians(measure, runs=5)
+        show("  ready after kill -9", "", ready, at_most=10, unit=" s")
         show("  pairs joined", rates(rate, with_fewer), rate / with_fewer, at_least=0.5)
-        show("  peak memory as labels come", "", peak, at_most=500, unit=" MB")
+        show("  peak memory as labels come", "the highest", max(peaks), at_most=500, unit=" MB")
         later = Stepped("segments: [region]", folder / "state", time.time() + 31 * 86_400)
         assert later.feed("fraud")["expired_predictions"] == waiting
         for _ in range(60):  # what the monitor does once a second

@@ -104,20 +104,20 @@ def waiting_and_joining(waiting, folder):
     return labeled
 
 
+def join_rate(folder, labeled, waiting):
+    """Of a new monitor, on the files of `waiting_and_joining`."""
+    with fresh_monitor() as monitor:
+        monitor.follow(folder / "before.jsonl")
+        seconds = monitor.follow(folder / "during.jsonl")
+        assert (shown_counts(monitor) == known_counts(labeled)).all()
+        assert monitor.scrape().value("classifier_pending_predictions") == waiting
+    return PAIRS / seconds
+
+
 def join():
     waiting = 1_000_000
     with scratch() as folder:
         labeled = waiting_and_joining(waiting, folder)
-        labeled.head(200_000).write_ndjson(folder / "events.jsonl")
-
-        def measure():
-            with fresh_monitor() as monitor:
-                monitor.follow(folder / "before.jsonl")
-                seconds = monitor.follow(folder / "during.jsonl")
-                assert (shown_counts(monitor) == known_counts(labeled)).all()
-                assert monitor.scrape().value("classifier_pending_predictions") == waiting
-            return PAIRS / seconds, river_rate(folder / "events.jsonl")
-
-        ours, loop = medians(measure)
+        labeled.head(200_000).write_ndjson(events := folder / "events.jsonl")
+        ours, loop = medians(lambda: (join_rate(folder, labeled, waiting), river_rate(events)))
     show("Pairs joined, 1 million pending", rates(ours, loop), ours / loop, at_least=1.5)
-    return ours
