@@ -8,7 +8,7 @@ from contextlib import closing
 import psutil
 
 from benchmarks.rig import Monitor, fresh_monitor, medians, rates, scratch, show
-from benchmarks.throughput import PAIRS, join_rate, waiting_and_joining
+from benchmarks.throughput import fresh_join_rate, join_rate, waiting_and_joining
 from benchmarks.traffic import known_counts, labeled_events, shown_counts
 from tests.support.stepped import Stepped
 
@@ -53,38 +53,37 @@ def _copy_or_link(source, target):
 def pending():
     waiting, fewer = 20_000_000, 1_000_000
 
-    def bytes_stored():
+    def bytes_stored(folder):
         return sum(path.stat().st_size for path in (folder / "state").rglob("*"))
 
     with scratch() as source, scratch() as few, scratch() as folder:
         labeled = waiting_and_joining(waiting, source)
         with closing(Monitor(folder)) as monitor:
             taken = f"taken in {monitor.follow(source / 'before.jsonl'):.0f} s"
-            peak, full = monitor.peak_megabytes(), bytes_stored()
+            peak, full = monitor.peak_megabytes(), bytes_stored(folder)
         show("20 million pending: peak memory", taken, peak, at_most=500, unit=" MB")
         show(
             "  on disk, for each id", f"{full / 1e6:.0f} MB", full / waiting, at_most=90, unit=" B"
         )
-        few_labeled, peaks = waiting_and_joining(fewer, few), []
+        few_labeled, peaks, copy = waiting_and_joining(fewer, few), [], folder / "copy"
 
         def measure():
-            with scratch() as copy:
-                shutil.copytree(folder / "state", copy / "state", copy_function=_copy_or_link)
-                began = time.perf_counter()
-                with closing(Monitor(copy)) as monitor:
-                    ready = time.perf_counter() - began
-                    assert monitor.scrape().value("classifier_pending_predictions") == waiting
-                    rate = PAIRS / monitor.follow(source / "during.jsonl")
-                    assert (shown_counts(monitor) == known_counts(labeled)).all()
-                    peaks.append(monitor.peak_megabytes())
-            return ready, rate, join_rate(few, few_labeled, fewer)
+            shutil.rmtree(copy, ignore_errors=True)
+            shutil.copytree(folder / "state", copy / "state", copy_function=_copy_or_link)
+            began = time.perf_counter()
+            with closing(Monitor(copy)) as monitor:
+                ready = time.perf_counter() - began
+                assert monitor.scrape().value("classifier_pending_predictions") == waiting
+                rate = join_rate(monitor, source, labeled, waiting)
+                peaks.append(monitor.peak_megabytes())
+            return ready, rate, fresh_join_rate(few, few_labeled, fewer)
 
         ready, rate, with_fewer = medians(measure, runs=5)
         show("  ready after kill -9", "", ready, at_most=10, unit=" s")
         show("  pairs joined", rates(rate, with_fewer), rate / with_fewer, at_least=0.5)
         show("  peak memory as labels come", "the highest", max(peaks), at_most=500, unit=" MB")
-        later = Stepped("segments: [region]", folder / "state", time.time() + 31 * 86_400)
+        later = Stepped("segments: [region]", copy / "state", time.time() + 31 * 86_400)
         assert later.feed("fraud")["expired_predictions"] == waiting
         for _ in range(60):  # what the monitor does once a second
             later.store.tidy(later.durable.engine.now)
-        show("  on disk once all have expired", "", bytes_stored() / 1e6, unit=" MB")
+        show("  on disk once all have expired", "", bytes_stored(copy) / 1e6, unit=" MB")

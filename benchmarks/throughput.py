@@ -104,14 +104,18 @@ def waiting_and_joining(waiting, folder):
     return labeled
 
 
-def join_rate(folder, labeled, waiting):
-    """Of a new monitor, on the files of `waiting_and_joining`."""
+def join_rate(monitor, folder, labeled, waiting):
+    """On the files of `waiting_and_joining`, for a monitor that has read `before.jsonl`."""
+    seconds = monitor.follow(folder / "during.jsonl")
+    assert (shown_counts(monitor) == known_counts(labeled)).all()
+    assert monitor.scrape().value("classifier_pending_predictions") == waiting
+    return PAIRS / seconds
+
+
+def fresh_join_rate(folder, labeled, waiting):
     with fresh_monitor() as monitor:
         monitor.follow(folder / "before.jsonl")
-        seconds = monitor.follow(folder / "during.jsonl")
-        assert (shown_counts(monitor) == known_counts(labeled)).all()
-        assert monitor.scrape().value("classifier_pending_predictions") == waiting
-    return PAIRS / seconds
+        return join_rate(monitor, folder, labeled, waiting)
 
 
 def join():
@@ -119,5 +123,7 @@ def join():
     with scratch() as folder:
         labeled = waiting_and_joining(waiting, folder)
         labeled.head(200_000).write_ndjson(events := folder / "events.jsonl")
-        ours, loop = medians(lambda: (join_rate(folder, labeled, waiting), river_rate(events)))
+        ours, loop = medians(
+            lambda: (fresh_join_rate(folder, labeled, waiting), river_rate(events))
+        )
     show("Pairs joined, 1 million pending", rates(ours, loop), ours / loop, at_least=1.5)
