@@ -6,11 +6,11 @@ from scipy.special import ndtr, ndtri
 
 from benchmarks.fraud_world import START
 from benchmarks.spike import table
-from monitor.columns.factor import Factor
 from monitor.config.loading import config_of
 from monitor.engine.commands import Ingest, Tick
 from monitor.engine.engine import Engine
 from monitor.events.batch import Events
+from monitor.events.columns.factor import Factor
 from monitor.events.outcomes import Outcomes
 from monitor.outputs.comparisons import window_of
 from monitor.times import MINUTE

@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr, ndtri
 
-from monitor.columns.factor import Factor
 from monitor.engine.commands import Ingest
 from monitor.events.batch import Events, no_ids
+from monitor.events.columns.factor import Factor
 from monitor.events.outcomes import Outcomes
 from monitor.times import DAY, NEVER
 

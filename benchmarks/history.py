@@ -8,10 +8,10 @@ import polars as pl
 from benchmarks.rig import scratch
 from benchmarks.spike import table
 from monitor.config.schema import SourceSettings
-from monitor.ingest.mapping import mapping_of
-from monitor.ingest.reader import Reader
+from monitor.inputs.mapping import mapping_of
+from monitor.inputs.reader import Reader
+from monitor.inputs.sources.base import Delivery
 from monitor.outputs.status import status_json
-from monitor.sources.base import Delivery
 from tests.support.stepped import Stepped
 
 DAYS, A_DAY, BATCHES = 365, 50_000, 4

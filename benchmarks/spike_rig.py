@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from monitor.columns.factor import Factor
 from monitor.config.loading import config_of
 from monitor.engine.commands import Ingest
 from monitor.engine.engine import Engine
 from monitor.events.batch import Events
+from monitor.events.columns.factor import Factor
 from monitor.events.outcomes import Outcomes
 from monitor.times import SECOND
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from monitor.errors import MonitorError
 
 if TYPE_CHECKING:
-    from monitor.api.auc import HistogramROCAUC
-    from monitor.api.monitor import Monitor
+    from monitor.app.api.auc import HistogramROCAUC
+    from monitor.app.api.monitor import Monitor
 
 __all__ = ["HistogramROCAUC", "Monitor", "MonitorError"]
 
 # Imported at first use: river and polars take seconds, which `monitor --help` must not pay.
-_MODULE_OF = {"HistogramROCAUC": "monitor.api.auc", "Monitor": "monitor.api.monitor"}
+_MODULE_OF = {"HistogramROCAUC": "monitor.app.api.auc", "Monitor": "monitor.app.api.monitor"}
 
 if not TYPE_CHECKING:  # so that a type checker still sees a mistyped name
 

@@ -6,7 +6,7 @@ import random
 import pytest
 from rich.text import Text
 
-from monitor import demo
+from monitor.app import demo
 from monitor.outputs.page.data import live_data
 from tests.support.stepped import Stepped
 

@@ -3,9 +3,9 @@ import sys
 
 START = """
 import sys
-from monitor.runtime import shorten_imports
+from monitor.app.runtime import shorten_imports
 shorten_imports()
-import monitor.replay.run, monitor.serve
+import monitor.app.replay.run, monitor.app.serve
 slow = {"numpy.f2py", "numpy.testing", "scipy.stats", "scipy.integrate", "scipy.optimize"}
 print(sorted(slow & set(sys.modules)))
 from river import metrics

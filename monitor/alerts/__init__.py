@@ -1,1 +1,1 @@
-"""Alert rules and their lifecycle. They do no I/O: delivery is in `monitor.notify`."""
+"""Alert rules and their lifecycle. They do no I/O: delivery is in `notify`."""

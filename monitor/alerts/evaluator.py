@@ -15,14 +15,14 @@ from monitor.alerts.alert import Alert, AlertState, AlertTransition, Subject
 from monitor.alerts.incidents import Incidents
 from monitor.config.monitoring import ModelSettings, Rule
 from monitor.config.values import Span
+from monitor.counts.breakdown import Breakdown
+from monitor.counts.contents import SegmentedOutcomes
+from monitor.counts.recent import RecentDivision
 from monitor.events.outcomes import Outcomes
+from monitor.figures.window import WindowView
 from monitor.stats.arrays import Ints
 from monitor.store.records import alerts as records
 from monitor.times import NEVER
-from monitor.windows.breakdown import Breakdown
-from monitor.windows.contents import SegmentedOutcomes
-from monitor.windows.recent import RecentDivision
-from monitor.windows.view import WindowView
 
 ALL_CLASSES = -1
 

@@ -11,9 +11,9 @@ from monitor.alerts.evaluator import (
     RuleContext,
     RuleEvaluator,
 )
-from monitor.comparisons.view import ComparedWindow
 from monitor.config.monitoring import Rule
 from monitor.config.values import Span
+from monitor.figures.comparisons.view import ComparedWindow
 from monitor.store.records import alerts as records
 from monitor.text import counted
 

@@ -13,7 +13,7 @@ from monitor.config.monitoring import Compared, ModelSettings, Rule
 from monitor.config.schema import Config, FormatSettings, Receiver
 from monitor.config.spelling import plain_class, plain_label
 from monitor.config.sql import sql_mistakes
-from monitor.metrics.declarations import (
+from monitor.stats.metrics.declarations import (
     FEATURE_METRICS,
     METRICS,
     TOP_K,

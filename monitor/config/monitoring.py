@@ -21,7 +21,7 @@ from monitor.config.values import (
     WindowSetting,
     parse_window,
 )
-from monitor.metrics.declarations import PREDICTION_METRICS, TOP_K
+from monitor.stats.metrics.declarations import PREDICTION_METRICS, TOP_K
 from monitor.times import DAY
 
 CROSSED, CROSSED_VALUES = "*", " \N{MULTIPLICATION SIGN} "  # between two fields, and their values

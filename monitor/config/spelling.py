@@ -7,6 +7,12 @@ from monitor.config.values import LONGEST_NAME
 from monitor.text import fold
 
 MISSING = "__missing__"  # the segment of a row that has no value
+# Labels that may mean "not known yet".
+PLACEHOLDER = re.compile(
+    r"pending|unknown|unk|unlabell?ed|undetermined|undecided|unsure|unclear|unreviewed|missing|"
+    r"tbd|todo|skip(ped)?|ignored?|(in|under|needs)?review|inconclusive|indeterminate|nolabel|"
+    r"open|error|undefined|nil|"  # ends with the empty text: a value of punctuation alone
+)
 
 _SYNONYMS = {"true": "1", "yes": "1", "+1": "1", "false": "0", "no": "0"}
 _ZERO_DECIMALS = re.compile(r"(-?\d+)[.,]0+")

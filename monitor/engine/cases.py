@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns.factor import Factor
 from monitor.config.monitoring import ModelSettings
 from monitor.config.spelling import segment_name
+from monitor.counts.calendar import Period
+from monitor.events.columns.factor import Factor
 from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Bools, Ints, rows_by_value
 from monitor.store.records import engine as records
 from monitor.times import NEVER, NO_TIME
-from monitor.windows.calendar import Period
 
 _SMALL = 500  # rows; such chunks are joined
 _MOST_BUFFERED = 16  # batches

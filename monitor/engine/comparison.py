@@ -7,17 +7,17 @@ import numpy as np
 from monitor.alerts.alert import AlertTransition
 from monitor.alerts.evaluator import Point, RuleContext
 from monitor.alerts.worse import WorseEvaluator
-from monitor.comparisons.pairing import Pairing
-from monitor.comparisons.view import ComparedWindow, ComparisonView
 from monitor.config.monitoring import Rule
 from monitor.config.values import Span
+from monitor.counts.breakdown import Breakdown
+from monitor.counts.pairing import Pairing
+from monitor.counts.queue import Queue
+from monitor.counts.schemas import pair_schema
+from monitor.counts.segments import Segments
 from monitor.engine.model import Model
 from monitor.events.outcomes import Outcomes
+from monitor.figures.comparisons.view import ComparedWindow, ComparisonView
 from monitor.store.records import engine as records
-from monitor.windows.breakdown import Breakdown
-from monitor.windows.queue import Queue
-from monitor.windows.schemas import pair_schema
-from monitor.windows.segments import Segments
 
 _IDS_KEPT = 100
 _STRIDES = 16, 1 << 14  # the fewest and the most outcomes between two evaluations

@@ -22,7 +22,7 @@ from monitor.errors import NotFound, Refused
 from monitor.events.batch import ANY_MODEL, Batch
 from monitor.join.entries import Entries
 from monitor.join.halves import classes_checksum
-from monitor.store.runs.store import RunStore
+from monitor.join.runs.store import RunStore
 from monitor.text import listed, quoted, suggestion
 from monitor.times import NEVER, NO_TIME
 

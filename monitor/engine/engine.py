@@ -10,6 +10,8 @@ from monitor.alerts.evaluator import RuleEvaluator
 from monitor.alerts.incidents import in_time_order
 from monitor.alerts.spike.evaluator import Sensitivity, SpikeEvaluator
 from monitor.config.monitoring import Monitoring
+from monitor.counts.by_period import Division
+from monitor.counts.calendar import Calendar
 from monitor.engine.commands import (
     Accept,
     Command,
@@ -33,8 +35,6 @@ from monitor.events.outcomes import Outcomes
 from monitor.events.rejections import MOST_EXAMPLES
 from monitor.store.records import engine as records
 from monitor.times import NO_TIME
-from monitor.windows.by_period import Division
-from monitor.windows.calendar import Calendar
 
 
 class Effects(NamedTuple):

@@ -15,8 +15,8 @@ from monitor.events.feed import FeedCounts, count_classes
 from monitor.events.outcomes import Outcomes
 from monitor.events.rejections import Rejections
 from monitor.join.batch import JoinStore, join
+from monitor.join.runs.encoding import Rows
 from monitor.stats.arrays import Ints
-from monitor.store.runs.encoding import Rows
 from monitor.text import quoted
 from monitor.times import NEVER, NO_TIME, iso
 

@@ -16,24 +16,24 @@ from monitor.alerts.threshold.continuous import RATES, ContinuousEvaluator
 from monitor.alerts.threshold.periodic import PeriodicEvaluator
 from monitor.config.monitoring import ModelSettings, Rule
 from monitor.config.values import Span
+from monitor.counts.breakdown import HISTORY, Breakdown, BreakdownView
+from monitor.counts.by_period import Division
+from monitor.counts.calendar import Calendar, Period
+from monitor.counts.cohorts import Breakdowns, Cohorts, labeled_differs
+from monitor.counts.schemas import outcome_schema
+from monitor.counts.segments import Segments
 from monitor.engine.cases import Cases
 from monitor.engine.past import Past
 from monitor.engine.snapshot import Kind, Mark, ModelView, Unarchived
-from monitor.estimates.cohorts import Breakdowns, Cohorts, labeled_differs
-from monitor.estimates.views import Estimator
 from monitor.events.feed import Feed
 from monitor.events.observations import Observed
 from monitor.events.outcomes import Outcomes
+from monitor.figures.estimates.views import Estimator
+from monitor.figures.window import WindowView
 from monitor.stats.arrays import Bools, Ints
 from monitor.store.records import engine as records
 from monitor.text import listed
 from monitor.times import MINUTE, NEVER, NO_TIME
-from monitor.windows.breakdown import HISTORY, Breakdown, BreakdownView
-from monitor.windows.by_period import Division
-from monitor.windows.calendar import Calendar, Period
-from monitor.windows.schemas import outcome_schema
-from monitor.windows.segments import Segments
-from monitor.windows.view import WindowView
 
 
 class Surroundings(NamedTuple):

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from monitor.alerts.alert import AlertTransition
 from monitor.alerts.evaluator import RuleEvaluator
 from monitor.config.monitoring import ModelSettings
+from monitor.counts.breakdown import Breakdown
+from monitor.counts.by_period import Division, OnePeriod
+from monitor.counts.calendar import Calendar, Period
+from monitor.counts.recent import RecentDivision
 from monitor.engine.snapshot import Kind
-from monitor.estimates.reference import RECENT, Periods, References, stated_name
-from monitor.windows.breakdown import Breakdown
-from monitor.windows.by_period import Division, OnePeriod
-from monitor.windows.calendar import Calendar, Period
-from monitor.windows.recent import RecentDivision
+from monitor.figures.estimates.reference import RECENT, Periods, References, stated_name
 
 
 class Past:

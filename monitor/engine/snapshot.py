@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from monitor.alerts.alert import Alert, AlertTransition
-from monitor.comparisons.view import ComparisonView
 from monitor.config.monitoring import ModelSettings
+from monitor.counts.breakdown import BreakdownView
+from monitor.counts.calendar import By, Calendar, Period
+from monitor.counts.contents import Parts
 from monitor.engine.cases import CasesView
-from monitor.estimates.views import Estimator
 from monitor.events.feed import Feed
 from monitor.events.observations import Observed
-from monitor.windows.breakdown import BreakdownView
-from monitor.windows.calendar import By, Calendar, Period
-from monitor.windows.contents import Parts
+from monitor.figures.comparisons.view import ComparisonView
+from monitor.figures.estimates.views import Estimator
 
 
 class RejectedRow(NamedTuple):

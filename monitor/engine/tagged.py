@@ -12,10 +12,10 @@ from monitor.events.feed import Feed
 from monitor.events.observations import Observed
 from monitor.events.outcomes import Outcomes
 from monitor.events.tags import exact_match
-from monitor.metrics.declarations import is_by_class
+from monitor.figures.window import WindowView
 from monitor.stats.arrays import Ints
+from monitor.stats.metrics.declarations import is_by_class
 from monitor.times import NEVER
-from monitor.windows.view import WindowView
 
 
 class TaggedModel(Model):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from monitor.columns.factor import Factor
-from monitor.columns.table import Table
+from monitor.events.columns.factor import Factor
+from monitor.events.columns.table import Table
 from monitor.events.observations import Observations
 from monitor.events.rejections import Rejections
 from monitor.stats.arrays import Bools, Floats, Ints

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from monitor.columns.factor import Factor
 from monitor.events.batch import Columns, Events, no_ids
+from monitor.events.columns.factor import Factor
 from monitor.stats.arrays import Bools, Ints
 from monitor.store.records import engine as records
 from monitor.times import NEVER

@@ -5,17 +5,17 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from monitor.columns.blobs import Blobs
 from monitor.config.monitoring import Monitoring
 from monitor.events.batch import Events
+from monitor.events.columns.blobs import Blobs
 from monitor.events.feed import FeedCounts, count_classes
 from monitor.events.outcomes import Outcomes
 from monitor.join import results
 from monitor.join.entries import Entries
 from monitor.join.inputs import Arriving, JoinInputs
 from monitor.join.rules import Joiner
+from monitor.join.runs.encoding import Rows
 from monitor.stats.arrays import Bools, Ints
-from monitor.store.runs.encoding import Rows
 
 
 class JoinStore(Protocol):

@@ -5,15 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from monitor.columns.blobs import Blobs
-from monitor.columns.factor import Factor
-from monitor.columns.table import Table
 from monitor.config.monitoring import ModelSettings
 from monitor.config.spelling import segment_name
 from monitor.events.batch import ABSENT, Events
+from monitor.events.columns.blobs import Blobs
+from monitor.events.columns.factor import Factor
+from monitor.events.columns.table import Table
 from monitor.join.halves import Labels, Predictions
+from monitor.join.runs.encoding import Rows
 from monitor.stats.arrays import Bools, Ints
-from monitor.store.runs.encoding import Rows
 from monitor.times import NO_TIME
 
 

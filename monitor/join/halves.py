@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from monitor.columns.blobs import Blobs
-from monitor.columns.factor import Factor
-from monitor.columns.table import Table
 from monitor.config.monitoring import ModelSettings
 from monitor.events.batch import ABSENT, Events
+from monitor.events.columns.blobs import Blobs
+from monitor.events.columns.factor import Factor
+from monitor.events.columns.table import Table
+from monitor.join.layout import Layout, decode_names, encode_names
 from monitor.stats.arrays import Bools, Floats, Ints, rows_by_value
-from monitor.store.records.join import Layout, decode_names, encode_names
 from monitor.times import NO_TIME
 
 

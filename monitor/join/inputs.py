@@ -6,13 +6,14 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from monitor.columns.blobs import Blobs
-from monitor.columns.factor import Factor
 from monitor.config.monitoring import Monitoring
 from monitor.events.batch import ABSENT, ANY_MODEL, RETRACTION, Events
 from monitor.events.classes import ClassParser
+from monitor.events.columns.blobs import Blobs
+from monitor.events.columns.factor import Factor
 from monitor.join.entries import BLANK, Entries
 from monitor.join.halves import classes_checksum
+from monitor.join.layout import Layout
 from monitor.stats.arrays import (
     Bools,
     Ints,
@@ -22,7 +23,6 @@ from monitor.stats.arrays import (
     run_starts,
     stable_order,
 )
-from monitor.store.records.join import Layout
 
 
 class Arriving(NamedTuple):

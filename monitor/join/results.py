@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns.blobs import Blobs
 from monitor.config.monitoring import ModelSettings
 from monitor.events.batch import no_ids
+from monitor.events.columns.blobs import Blobs
 from monitor.events.feed import FeedCounts, count_classes, count_delays
 from monitor.events.outcomes import Outcomes
 from monitor.events.tags import exact_match

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns.table import Table
 from monitor.events.batch import ABSENT
+from monitor.events.columns.table import Table
 from monitor.events.feed import FeedCounter
 from monitor.join.inputs import JoinInputs
 from monitor.stats.arrays import Ints, are_among, ranges, rows_by_value

@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from monitor.config.monitoring import ModelSettings
-from monitor.metrics.counts import ClassCounts
-from monitor.metrics.declarations import CLASS_METRICS
-from monitor.metrics.table import MetricColumn
+from monitor.figures.table import MetricColumn
 from monitor.outputs.estimates import Basis
 from monitor.outputs.values import Json, values_of
 from monitor.stats import advice
 from monitor.stats.arrays import Floats
 from monitor.stats.curves import Curves
 from monitor.stats.histogram import Histograms
+from monitor.stats.metrics.counts import ClassCounts
+from monitor.stats.metrics.declarations import CLASS_METRICS
 
 
 def advice_of(basis: Basis, class_id: int, segment: int, settings: ModelSettings) -> Json:

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from monitor.config.spelling import segment_name
+from monitor.counts.calendar import Period
 from monitor.engine.cases import Chunk
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import NotFound, Refused
-from monitor.history.query import Query
 from monitor.outputs.curves import one_of
 from monitor.outputs.values import Json
 from monitor.stats.arrays import Bools
+from monitor.store.history.query import Query
 from monitor.text import quoted, suggestion
 from monitor.times import NEVER, NO_TIME, iso
-from monitor.windows.calendar import Period
 
 _PARAMETERS = ("model", "class", "outcome", "field", "segment", "since", "until", "limit", "format")
 _OUTCOMES = ("false_negative", "false_positive")

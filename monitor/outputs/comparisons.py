@@ -2,8 +2,8 @@
 
 import math
 
-from monitor.comparisons.table import SAME_SHARE
-from monitor.comparisons.view import ComparedWindow, ComparisonView
+from monitor.figures.comparisons.table import SAME_SHARE
+from monitor.figures.comparisons.view import ComparedWindow, ComparisonView
 from monitor.outputs.values import Json
 
 COMPARED = {

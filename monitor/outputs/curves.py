@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import NotFound
+from monitor.figures.window import WindowView
 from monitor.outputs.advice import advice_of
 from monitor.outputs.calibration import reliability_of
 from monitor.outputs.estimates import Basis, basis_of, leads_with_estimate
@@ -16,7 +17,6 @@ from monitor.stats.arrays import Floats
 from monitor.stats.curves import Curves
 from monitor.stats.histogram import Histograms
 from monitor.text import quoted, suggestion
-from monitor.windows.view import WindowView
 
 _PARAMETERS = ("model", "window", "class", "field", "segment", "since", "until")
 

@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 
 from monitor.config.monitoring import ModelSettings
 from monitor.engine.snapshot import ModelView
-from monitor.estimates.reasons import predictions_named
-from monitor.estimates.table import EstimatedTable
-from monitor.metrics.declarations import CLASS_ESTIMATES, CLASS_METRICS, MODEL_ESTIMATES
-from monitor.metrics.table import MetricTable
+from monitor.figures.estimates.reasons import predictions_named
+from monitor.figures.estimates.table import EstimatedTable
+from monitor.figures.table import MetricTable
+from monitor.figures.window import WindowView
 from monitor.outputs.values import Json, values_of
 from monitor.stats.contrasts import are_uneven
+from monitor.stats.metrics.declarations import CLASS_ESTIMATES, CLASS_METRICS, MODEL_ESTIMATES
 from monitor.text import quoted
-from monitor.windows.view import WindowView
 
 _COMPARED = ("recall", "specificity", "precision", "roc_auc")
 _NEARLY_ALL = 0.95

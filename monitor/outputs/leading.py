@@ -2,10 +2,10 @@
 
 from monitor.config.monitoring import ModelSettings
 from monitor.engine.snapshot import ModelView
+from monitor.figures.window import WindowView
 from monitor.outputs.estimates import is_estimated, leads_with_estimate
 from monitor.outputs.status import figures_of, with_tags
 from monitor.outputs.values import Json, values_of
-from monitor.windows.view import WindowView
 
 
 def figures_shown(

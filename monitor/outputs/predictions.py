@@ -1,17 +1,17 @@
 """What a window shows before its labels come, as plain data: drift, and the expected figures."""
 
 from monitor.config.monitoring import ModelSettings
-from monitor.estimates.expected import ExpectedTable
-from monitor.metrics.declarations import (
+from monitor.figures.estimates.expected import ExpectedTable
+from monitor.figures.window import WindowView
+from monitor.outputs.values import Json, values_of
+from monitor.stats.metrics.declarations import (
     CLASS_ESTIMATES,
     FEATURE_METRICS,
     MODEL_METRICS,
     PREDICTION_METRICS,
 )
-from monitor.outputs.values import Json, values_of
 from monitor.text import quoted
 from monitor.times import iso
-from monitor.windows.view import WindowView
 
 CAVEAT = (
     "Expected figures come from the scores alone. They cannot see a change in the world that "

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from monitor.alerts.alert import AlertTransition, Subject
 from monitor.alerts.incidents import with_classes
 from monitor.alerts.spike.evaluator import Sensitivity
+from monitor.counts.calendar import Period
 from monitor.engine.snapshot import Snapshot
 from monitor.events.feed import Feed
 from monitor.outputs.label_wait import LateLabels, unmatched_labels
 from monitor.outputs.status import status_of, subject_of, transition_of
 from monitor.outputs.values import Json
 from monitor.times import SECOND
-from monitor.windows.calendar import Period
 
 Incident = tuple[
     AlertTransition, AlertTransition | None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.engine.snapshot import ModelView
-from monitor.metrics.table import MetricTable
+from monitor.figures.table import MetricTable
 from monitor.outputs.values import Json, values_of
 from monitor.stats.contrasts import against_the_rest, effective_cases
 from monitor.stats.intervals import wilson

@@ -7,10 +7,10 @@ import msgspec
 
 from monitor.alerts.alert import Alert, AlertTransition, Subject
 from monitor.config.monitoring import ModelSettings
+from monitor.counts.calendar import Period
 from monitor.engine.snapshot import ModelView, RejectedRow, Snapshot
 from monitor.events.feed import DELAY_BUCKETS, Feed, FeedCounter
-from monitor.history.ranges import RANGE
-from monitor.metrics.declarations import CALIBRATION_METRICS, CLASS_METRICS, MODEL_METRICS, TOP_K
+from monitor.figures.window import WindowView
 from monitor.outputs.advice import advice_of
 from monitor.outputs.comparisons import comparison_of
 from monitor.outputs.estimates import basis_of, estimate_of, leads_with_estimate
@@ -25,10 +25,15 @@ from monitor.outputs.predictions import (
 )
 from monitor.outputs.segments import differences_of
 from monitor.outputs.values import Json, values_of
+from monitor.stats.metrics.declarations import (
+    CALIBRATION_METRICS,
+    CLASS_METRICS,
+    MODEL_METRICS,
+    TOP_K,
+)
+from monitor.store.history.ranges import RANGE
 from monitor.text import printable
 from monitor.times import SECOND, iso
-from monitor.windows.calendar import Period
-from monitor.windows.view import WindowView
 
 _OF_LABELS: tuple[FeedCounter, ...] = ("retractions", "unmatched_retractions")
 

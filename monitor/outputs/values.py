@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from monitor.metrics.table import MetricColumn
+from monitor.figures.table import MetricColumn
 
 Json = dict[str, Any]
 

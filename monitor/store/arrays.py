@@ -2,9 +2,9 @@
 
 import sqlite3
 
+from monitor.events.crc import add_crc, verify_crc
+from monitor.events.records import Array
 from monitor.store import codec
-from monitor.store.crc import add_crc, verify_crc
-from monitor.store.records import Array
 
 
 class StoredArrays:

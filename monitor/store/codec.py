@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from monitor.events.records import Array
 from monitor.stats.arrays import is_one_value
-from monitor.store.records import Array
 
 _INLINE, _STORED, _REPEATED = 1, 2, 3
 _LARGEST_INLINE = 4096

@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from monitor.errors import MonitorError
-from monitor.store import history
-from monitor.store.runs import store as runs
+from monitor.join.runs import store as runs
+from monitor.store.history import table as history
 from monitor.store.upgrade import upgrade_from_format_1
 
 log = logging.getLogger(__name__)

@@ -11,9 +11,9 @@ from typing import Protocol
 
 import msgspec
 
+from monitor.events.crc import add_crc, verify_crc
 from monitor.store import codec
 from monitor.store.arrays import StoredArrays
-from monitor.store.crc import add_crc, verify_crc
 from monitor.store.records.engine import Checkpoint, Command
 
 _LONGEST_JOURNAL = 1000  # commands; this and the next bound the time that a restart takes

@@ -8,14 +8,14 @@ import filelock
 import msgspec
 
 from monitor.errors import MonitorError
+from monitor.events.crc import add_crc, verify_crc
+from monitor.inputs.positions import FilePosition, SqlPosition
 from monitor.store import codec
-from monitor.store.crc import add_crc, verify_crc
 from monitor.store.database import FILE_NAME, PAGE_BYTES, open_database, open_runs, open_scratch
-from monitor.store.history import HistoryTable
+from monitor.store.history.table import HistoryTable
 from monitor.store.journal import Journal
 from monitor.store.records.alerts import AlertTransition
 from monitor.store.records.engine import Checkpoint
-from monitor.store.records.positions import FilePosition, SqlPosition
 from monitor.store.records.workers import WorkerProgress
 from monitor.store.unsaved_time import UnsavedTime
 from monitor.times import DAY

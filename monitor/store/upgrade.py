@@ -5,12 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from monitor.store import codec, history
+from monitor.events.crc import add_crc, verify_crc
+from monitor.join.runs.store import SCHEMA, RunStore
+from monitor.store import codec
 from monitor.store.arrays import StoredArrays
-from monitor.store.crc import add_crc, verify_crc
 from monitor.store.format_1 import migration
+from monitor.store.history import table as history
 from monitor.store.records.join_entries import as_columns, decode_entries
-from monitor.store.runs.store import SCHEMA, RunStore
 
 _IDS_AT_A_TIME = 50_000
 

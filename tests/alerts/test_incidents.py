@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 import yaml
 
+from monitor.alerts.notify.channels import webhook_payload
 from monitor.config.loading import config_of
 from monitor.config.schema import SourceSettings
 from monitor.engine import intake
 from monitor.engine.commands import Tick
 from monitor.engine.engine import Engine
-from monitor.ingest.mapping import FieldMapping
-from monitor.ingest.reader import Reader
-from monitor.notify.channels import webhook_payload
+from monitor.inputs.mapping import FieldMapping
+from monitor.inputs.reader import Reader
 from monitor.outputs.page.overview import overview_of
 from monitor.store import codec
 from monitor.store.records.engine import Checkpoint

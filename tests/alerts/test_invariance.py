@@ -14,8 +14,8 @@ from monitor.config.loading import config_of
 from monitor.config.schema import SourceSettings
 from monitor.engine import intake
 from monitor.engine.engine import Engine
-from monitor.ingest.mapping import FieldMapping
-from monitor.ingest.reader import Reader
+from monitor.inputs.mapping import FieldMapping
+from monitor.inputs.reader import Reader
 from monitor.store import codec
 from monitor.store.records.engine import Checkpoint
 from monitor.store.store import Store

@@ -22,10 +22,10 @@ from benchmarks.fraud_world import (
 )
 from benchmarks.late_pages import GIVEN, MISSES_FIRST, began, nightly, pages, transitions
 from benchmarks.spike_rig import Rig, misses, monitoring_with
+from monitor.app.replay.run import replay
 from monitor.config.loading import config_of
 from monitor.engine.commands import Tick
 from monitor.engine.engine import Engine
-from monitor.replay.run import replay
 from monitor.store import codec
 from monitor.store.records.engine import Checkpoint
 from monitor.times import DAY, SECOND

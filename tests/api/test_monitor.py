@@ -34,8 +34,8 @@ WAYS = {
 @pytest.fixture
 def clock(monkeypatch):
     now = [1_900_000_000 * SECOND]
-    monkeypatch.setattr("monitor.api.monitor.wall_clock", lambda: now[0])
-    monkeypatch.setattr("monitor.api.monitor.monotonic_clock", lambda: now[0])
+    monkeypatch.setattr("monitor.app.api.monitor.wall_clock", lambda: now[0])
+    monkeypatch.setattr("monitor.app.api.monitor.monotonic_clock", lambda: now[0])
     return now
 
 
@@ -129,5 +129,5 @@ def test_mistakes_are_explained(mistake, message):
 
 
 def test_the_command_starts_without_the_heavy_libraries():
-    code = "import sys, monitor.cli.commands; print({'river', 'polars'} & set(sys.modules))"
+    code = "import sys, monitor.app.cli.commands; print({'river', 'polars'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

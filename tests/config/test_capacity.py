@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from monitor.config.capacity import capacity_of
 from monitor.config.loading import config_of
+from monitor.counts.capacity import capacity_of
 from tests.support.processes import run
 from tests.support.stepped import Stepped
 

@@ -2,7 +2,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from monitor.cli.options import with_settings
+from monitor.app.cli.options import with_settings
 from monitor.errors import MonitorError
 from monitor.times import DAY
 

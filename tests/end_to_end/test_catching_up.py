@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from monitor.service.backfill import Backfill
+from monitor.app.service.backfill import Backfill
 from tests.deploy.webhook import webhook
 from tests.support.processes import eventually, json_lines
 from tests.support.reading import counts, report

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.errors import MonitorError
-from monitor.ingest import limits
-from monitor.ingest.bodies import TooLarge
-from monitor.ingest.reader import Reader
+from monitor.inputs import limits
+from monitor.inputs.bodies import TooLarge
+from monitor.inputs.reader import Reader
 from tests.support.processes import json_lines
 from tests.support.reading import mapping, read, read_in_pieces, read_posted
 

@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from monitor.api.columns import rows_of
+from monitor.app.api.columns import rows_of
 from monitor.events.batch import Batch
-from monitor.ingest import reader as reader_module
-from monitor.ingest.bodies import read_body
-from monitor.ingest.fields import validation
-from monitor.ingest.inferred import InferredFormat
-from monitor.ingest.reader import Reader
-from monitor.ingest.servers import kserve
+from monitor.inputs import reader as reader_module
+from monitor.inputs.bodies import read_body
+from monitor.inputs.fields import validation
+from monitor.inputs.inferred import InferredFormat
+from monitor.inputs.reader import Reader
+from monitor.inputs.servers import kserve
 from tests.support.reading import Result, mapping, read, read_posted, report
 
 GOOD = '{"label": 1, "score": 0.9}\n'

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from monitor.columns.factor import Factor
+from monitor.events.columns.factor import Factor
 from monitor.events.rejections import Rejections
-from monitor.ingest.formats import jsonl
+from monitor.inputs.formats import jsonl
 
 WANTED = ["id", "score", "label", "y_true"]
 PLAIN = ["1", "0", "-0", "-12", '"a"', '""', '"é"', '"0.5"']

@@ -1,6 +1,6 @@
 import pytest
 
-from monitor.ingest.patterns import covers, expand
+from monitor.inputs.patterns import covers, expand
 
 
 @pytest.mark.parametrize(

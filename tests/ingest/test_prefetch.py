@@ -7,9 +7,9 @@ from itertools import pairwise
 import pytest
 
 from monitor.config.schema import Config, SourceSettings
-from monitor.ingest.mapping import mapping_of
-from monitor.ingest.prefetch import read_prefetching
-from monitor.ingest.reader import Reader
+from monitor.inputs.mapping import mapping_of
+from monitor.inputs.prefetch import read_prefetching
+from monitor.inputs.reader import Reader
 
 MAPPING = mapping_of(Config(clock="event", segments=["note"]), SourceSettings(format="auto"))
 USUAL = "1|1|0.9|2030-01-05|x\n"

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.events.batch import ABSENT
-from monitor.ingest.servers.kserve import Envelope, read_response
+from monitor.inputs.servers.kserve import Envelope, read_response
 from tests.support.processes import json_lines
 from tests.support.reading import Result, Row, counts, mapping, read, report
 

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 from monitor.errors import MonitorError
-from monitor.ingest.inferred import InferredFormat
-from monitor.sources.kafka.messages import decode_messages
+from monitor.inputs.inferred import InferredFormat
+from monitor.inputs.sources.kafka.messages import decode_messages
 from tests.support.reading import Result, mapping, read, read_in_pieces, read_posted
 from tests.support.reports import report
 

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from monitor.columns.factor import Factor
 from monitor.config.loading import config_of
 from monitor.events.batch import ABSENT, RETRACTION, Events
+from monitor.events.columns.factor import Factor
 from monitor.join.batch import join
 from monitor.store.store import Store
 

@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 
-from monitor.columns.blobs import Blobs
+from monitor.events.columns.blobs import Blobs
 from monitor.join.rules import Joiner
 from tests.support.stepped import FN, TP, Stepped
 

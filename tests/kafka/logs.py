@@ -2,10 +2,10 @@
 
 import yaml
 
-from monitor.cluster.batches import MessageBatch, split_by_id
-from monitor.cluster.partition import JoinPartition
-from monitor.cluster.records import InputMessage
-from monitor.cluster.results import unpack_results
+from monitor.app.cluster.batches import MessageBatch, split_by_id
+from monitor.app.cluster.partition import JoinPartition
+from monitor.app.cluster.records import InputMessage
+from monitor.app.cluster.results import unpack_results
 from monitor.config.loading import config_of
 from monitor.times import SECOND
 from tests.kafka.broker import value_of

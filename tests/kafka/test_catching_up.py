@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from prometheus_client import CollectorRegistry
 
 from monitor.config.loading import config_of
-from monitor.ingest.mapping import mapping_of
-from monitor.sources.kafka.health import KafkaMetrics
-from monitor.sources.kafka.messages import EventMessages
-from monitor.sources.kafka.offsets import EndOffsets
-from monitor.sources.kafka.topics import Topics
-from monitor.sources.kafka.watermark import TopicsWatermark
+from monitor.inputs.mapping import mapping_of
+from monitor.inputs.sources.kafka.health import KafkaMetrics
+from monitor.inputs.sources.kafka.messages import EventMessages
+from monitor.inputs.sources.kafka.offsets import EndOffsets
+from monitor.inputs.sources.kafka.topics import Topics
+from monitor.inputs.sources.kafka.watermark import TopicsWatermark
 from tests.kafka import raw
 from tests.kafka.broker import value_of
 from tests.support.processes import eventually

@@ -3,7 +3,7 @@
 import os
 import time
 
-from monitor.cluster.disk import drop_stale
+from monitor.app.cluster.disk import drop_stale
 from tests.kafka.broker import Broker
 from tests.kafka.workers import Worker
 from tests.support.processes import Scrape, eventually

@@ -2,7 +2,7 @@ from contextlib import closing
 
 from confluent_kafka import Consumer, TopicPartition
 
-from monitor.cluster.watermark import GroupWatermark
+from monitor.app.cluster.watermark import GroupWatermark
 from monitor.config.schema import Kafka
 from monitor.times import wall_clock
 from tests.kafka import raw

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from monitor.config.loading import config_of
 from monitor.config.schema import SourceSettings
-from monitor.ingest.inferred import InferredFormat
-from monitor.ingest.mapping import mapping_of
-from monitor.sources.kafka.messages import decode_messages
+from monitor.inputs.inferred import InferredFormat
+from monitor.inputs.mapping import mapping_of
+from monitor.inputs.sources.kafka.messages import decode_messages
 
 GOOD = [
     b'{"label": 1, "score": 0.9}',

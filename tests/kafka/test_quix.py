@@ -5,7 +5,7 @@ import pytest
 from quixstreams.checkpointing import Checkpoint
 from quixstreams.state.rocksdb import RocksDBStorePartition
 
-from monitor.cluster.quix import BulkState, WorkerApplication
+from monitor.app.cluster.quix import BulkState, WorkerApplication
 
 
 def test_bulk_state_and_quix_streams_see_each_others_keys_saved_or_not(tmp_path):

@@ -14,8 +14,8 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from monitor.config.loading import config_of
 from monitor.errors import MonitorError
-from monitor.ingest.inferred import InferredFormat
-from monitor.sources.kafka.messages import decode_messages, json_decoder
+from monitor.inputs.inferred import InferredFormat
+from monitor.inputs.sources.kafka.messages import decode_messages, json_decoder
 from tests.support.processes import eventually
 from tests.support.reading import Result, counts, mapping
 

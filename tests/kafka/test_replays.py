@@ -3,10 +3,10 @@ from collections import defaultdict
 
 import pytest
 
-from monitor.cluster.entries import as_list
-from monitor.cluster.join_store import WorkerJoinStore
-from monitor.cluster.sinks import LARGEST_MESSAGE
-from monitor.columns.blobs import Blobs
+from monitor.app.cluster.entries import as_list
+from monitor.app.cluster.join_store import WorkerJoinStore
+from monitor.app.cluster.sinks import LARGEST_MESSAGE
+from monitor.events.columns.blobs import Blobs
 from monitor.store.records.join_entries import JoinEntry, Label, Prediction, as_columns
 from monitor.times import SECOND
 from tests.kafka.logs import Logs, Result, State

@@ -55,14 +55,14 @@ def without(modules, code, *arguments):
     return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
 
-MAIN = "from monitor.cli import main; main()"
+MAIN = "from monitor.app.cli import main; main()"
 
 
 def test_the_default_install_serves_without_the_extras():
     code = """
-import monitor.cli.commands, monitor.serve
+import monitor.app.cli.commands, monitor.app.serve
 from monitor.config.schema import Config
-service = monitor.serve.Service(Config())
+service = monitor.app.serve.Service(Config())
 service.start()
 service.stop()
 """

@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager, suppress
 import pytest
 from prometheus_client import CollectorRegistry, generate_latest
 
+from monitor.app.service.service import Service
+from monitor.app.service.sources import SourceRunner
 from monitor.config.loading import config_of
-from monitor.service.service import Service
-from monitor.service.sources import SourceRunner
 from tests.support.processes import Scrape, eventually
 from tests.support.stepped import Stepped
 

@@ -3,10 +3,10 @@
 import random
 
 from monitor.config.schema import SourceSettings
-from monitor.ingest.inferred import InferredFormat
-from monitor.ingest.mapping import mapping_of
-from monitor.sources.base import Delivery
-from monitor.sources.kafka.messages import decode_messages
+from monitor.inputs.inferred import InferredFormat
+from monitor.inputs.mapping import mapping_of
+from monitor.inputs.sources.base import Delivery
+from monitor.inputs.sources.kafka.messages import decode_messages
 from tests.kafka.broker import value_of
 
 MODELS = """

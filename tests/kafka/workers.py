@@ -54,7 +54,7 @@ if __name__ == "__main__":
     with warnings.catch_warnings(record=True):
         from quixstreams.models import TopicAdmin, TopicConfig
 
-    from monitor.cli import main
+    from monitor.app.cli import main
 
     def inspect_topics(admin, topic_names, timeout):
         """The mock cannot describe or create a topic, but makes one up when asked for it."""

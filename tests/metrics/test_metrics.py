@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pytest import approx
 from sklearn import metrics as sk
 
-from monitor.metrics.declarations import CLASS_METRICS, METRICS, MODEL_METRICS
+from monitor.stats.metrics.declarations import CLASS_METRICS, METRICS, MODEL_METRICS
 from tests.support.stepped import FN, FP, TN, TP, Stepped
 
 

@@ -1,4 +1,4 @@
-from monitor.notify.backlog import MOST_ALERTS, Backlog, Entry
+from monitor.alerts.notify.backlog import MOST_ALERTS, Backlog, Entry
 from tests.notify.changes import change
 
 

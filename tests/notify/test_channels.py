@@ -9,8 +9,8 @@ import httpx
 import pytest
 import requests
 
+from monitor.alerts.notify.channels import NotDelivered, channel_for, warnings_about
 from monitor.config.schema import Receiver
-from monitor.notify.channels import NotDelivered, channel_for, warnings_about
 from tests.notify.changes import change
 from tests.support.outside import program
 from tests.support.processes import eventually, free_port

@@ -3,9 +3,9 @@ import logging
 import pytest
 from prometheus_client import CollectorRegistry, generate_latest
 
+from monitor.alerts.notify import backlog, channels
+from monitor.alerts.notify.notifier import Notifier, receiver_key
 from monitor.config.schema import Receiver
-from monitor.notify import backlog, channels
-from monitor.notify.notifier import Notifier, receiver_key
 from tests.notify.changes import change
 from tests.support.processes import Scrape, eventually
 from tests.support.stepped import FN, TP

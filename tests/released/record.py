@@ -13,9 +13,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from monitor.stats.metrics import METRICS
-
 from monitor.config.schema import Config
+from monitor.stats.metrics import METRICS
 from tests.released import history, surface
 from tests.support.stepped import Stepped
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from monitor.cli.commands import app
+from monitor.app.cli.commands import app
 from monitor.errors import MonitorError
 from tests.support.processes import json_lines
 from tests.support.reading import report

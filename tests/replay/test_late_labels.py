@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pytest
 
-from monitor.replay import ordering
-from monitor.replay.spool import Spool
+from monitor.app.replay import ordering
+from monitor.app.replay.spool import Spool
 from tests.support.reports import files_of, report, report_json
 from tests.support.stepped import START
 

@@ -5,9 +5,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from monitor.ingest.reader import Reader
-from monitor.replay import ordering
-from monitor.replay.spool import Spool
+from monitor.app.replay import ordering
+from monitor.app.replay.spool import Spool
+from monitor.inputs.reader import Reader
 from monitor.times import SECOND
 from tests.support.processes import json_lines
 from tests.support.reading import counts, mapping, report

@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from monitor.columns.table import Table
-from monitor.ingest.reader import Reader
-from monitor.replay import ordering, partners, run, spool
-from monitor.replay.halves import HalvesById
-from monitor.replay.rows import SpooledRows
-from monitor.replay.spill import GroupedSpillFile, SpillFile
-from monitor.store.runs.store import RunStore
+from monitor.app.replay import ordering, partners, run, spool
+from monitor.app.replay.halves import HalvesById
+from monitor.app.replay.rows import SpooledRows
+from monitor.app.replay.spill import GroupedSpillFile, SpillFile
+from monitor.events.columns.table import Table
+from monitor.inputs.reader import Reader
+from monitor.join.runs.store import RunStore
 from monitor.times import SECOND
 from tests.support.processes import json_lines
 from tests.support.reading import mapping, report
@@ -69,7 +69,8 @@ def test_halves_get_their_partners_times_and_repeated_ids_are_known(
 ):
     if hashes_are_close:  # and all in one part
         monkeypatch.setattr(
-            "monitor.replay.halves.hashes_of", lambda ids: np.array([32 * int(i[1:]) for i in ids])
+            "monitor.app.replay.halves.hashes_of",
+            lambda ids: np.array([32 * int(i[1:]) for i in ids]),
         )
     rows = random_halves(random.Random(seed), rows=300, ids=100)
     halves, lent = HalvesById(spill_file(), spill_file()), spill_file()
@@ -123,7 +124,7 @@ def test_a_report_without_timestamps_equals_one_that_moves_no_row(
 ):
     monkeypatch.setattr(ordering, "ROWS_IN_MEMORY", 100)
     monkeypatch.setattr(spool, "_ROWS_IN_A_BATCH", 50)
-    monkeypatch.setattr("monitor.ingest.files.BLOCK_LINES", 70)
+    monkeypatch.setattr("monitor.inputs.files.BLOCK_LINES", 70)
     rows = untimed_halves(random.Random(ids), ids, order)
     (path := tmp_path / "events.jsonl").write_text(json_lines(rows))
     rule = {"name": "Low", "metric": "recall", "below": 0.45, "window": 40}
@@ -143,7 +144,7 @@ def test_a_report_without_timestamps_equals_one_that_moves_no_row(
 
 def test_pairs_without_timestamps_never_wait_in_the_join(tmp_path, monkeypatch):
     monkeypatch.setattr(ordering, "ROWS_IN_MEMORY", 100)
-    monkeypatch.setattr("monitor.ingest.files.BLOCK_LINES", 70)
+    monkeypatch.setattr("monitor.inputs.files.BLOCK_LINES", 70)
     stored = []
     monkeypatch.setattr(RunStore, "put", lambda _, rows: stored.extend(rows["id"].to_text()))
     ids = [f"i{number}" for number in range(1000)]
@@ -157,20 +158,20 @@ def test_pairs_without_timestamps_never_wait_in_the_join(tmp_path, monkeypatch):
 @pytest.mark.parametrize("timed", [True, False])
 def test_a_report_is_the_same_when_it_partitions_twice(tmp_path, monkeypatch, timed):
     monkeypatch.setattr(ordering, "ROWS_IN_MEMORY", 60)
-    monkeypatch.setattr("monitor.ingest.files.BLOCK_LINES", 70)
-    monkeypatch.setattr("monitor.replay.spill._WORTH_PARTITIONING", 100)
+    monkeypatch.setattr("monitor.inputs.files.BLOCK_LINES", 70)
+    monkeypatch.setattr("monitor.app.replay.spill._WORTH_PARTITIONING", 100)
     chance = random.Random(1)
     rows = random_halves(chance, 1200, ids=500) if timed else untimed_halves(chance, 500, 0)
     (path := tmp_path / "events.jsonl").write_text(json_lines(rows))
     found = report(path, windows=[40], label_wait="30s")
     monkeypatch.setattr(spool, "_WORTH_GROUPING", 3)
-    monkeypatch.setattr("monitor.replay.halves._ROWS_IN_A_PART", 10)
+    monkeypatch.setattr("monitor.app.replay.halves._ROWS_IN_A_PART", 10)
     assert found == report(path, windows=[40], label_wait="30s")
     assert found["models"]["a"]["windows"]["all"]["events"] > 20
 
 
 def test_the_pieces_of_a_grouped_file_do_not_grow_with_its_numbers(monkeypatch):
-    monkeypatch.setattr("monitor.replay.spill._WORTH_PARTITIONING", 1000)
+    monkeypatch.setattr("monitor.app.replay.spill._WORTH_PARTITIONING", 1000)
     written, put = [], SpillFile.put
     monkeypatch.setattr(SpillFile, "put", lambda *given: written.append(put(*given)))
     file = GroupedSpillFile(io.BytesIO(), io.BytesIO(), group_size=10)

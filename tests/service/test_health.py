@@ -3,10 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from monitor.app.service import health
+from monitor.app.service.writer import Writer
 from monitor.events.batch import Batch
-from monitor.service import health
-from monitor.service.writer import Writer
-from monitor.sources.base import Delivery
+from monitor.inputs.sources.base import Delivery
 from tests.support.stepped import TP, Stepped
 
 

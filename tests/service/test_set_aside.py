@@ -1,6 +1,6 @@
 import pytest
 
-from monitor.windows.all_time import AllTimeWindow
+from monitor.counts.all_time import AllTimeWindow
 from tests.support.stepped import FN, TP, Stepped
 
 CONFIG = "{windows: [1h, all], alerts: [{name: Low, metric: recall, window: all, below: 0.1}]}"

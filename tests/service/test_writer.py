@@ -3,11 +3,11 @@ import threading
 from concurrent.futures import Future
 from dataclasses import replace
 
+from monitor.app.service import writer
 from monitor.config.schema import SourceSettings
-from monitor.ingest.mapping import mapping_of
-from monitor.ingest.reader import Reader
-from monitor.service import writer
-from monitor.sources.base import Delivery
+from monitor.inputs.mapping import mapping_of
+from monitor.inputs.reader import Reader
+from monitor.inputs.sources.base import Delivery
 from tests.alerts.watched import Watched
 from tests.support.processes import json_lines
 from tests.support.stepped import FN, TP, Stepped

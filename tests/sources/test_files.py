@@ -9,11 +9,11 @@ import psutil
 import pytest
 
 from monitor.config.schema import SourceSettings
-from monitor.ingest import reader
-from monitor.ingest.mapping import mapping_of
-from monitor.sources.files import listing, retired, sender, siblings, source, tail
-from monitor.sources.files.follower import Files
-from monitor.sources.files.source import GRACE_SECONDS
+from monitor.inputs import reader
+from monitor.inputs.mapping import mapping_of
+from monitor.inputs.sources.files import listing, retired, sender, siblings, source, tail
+from monitor.inputs.sources.files.follower import Files
+from monitor.inputs.sources.files.source import GRACE_SECONDS
 from tests.support.processes import json_lines
 from tests.support.reading import mapping
 from tests.support.stepped import Stepped

@@ -2,12 +2,12 @@
 
 import pytest
 
+from monitor.app.replay.run import replay
 from monitor.config.loading import config_of
 from monitor.config.schema import SourceSettings
-from monitor.ingest.mapping import mapping_of
+from monitor.inputs.mapping import mapping_of
+from monitor.inputs.sources.files.follower import Files
 from monitor.outputs.status import status_of
-from monitor.replay.run import replay
-from monitor.sources.files.follower import Files
 from tests.support.processes import json_lines
 from tests.support.stepped import TP, Stepped
 

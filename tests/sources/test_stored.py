@@ -3,9 +3,9 @@
 import msgspec
 import pytest
 
-from monitor.ingest.reader import Reader
-from monitor.sources.files import stored
-from monitor.sources.files.position import FilePosition
+from monitor.inputs.reader import Reader
+from monitor.inputs.sources.files import stored
+from monitor.inputs.sources.files.position import FilePosition
 from monitor.store.format_1.positions import migrated
 from tests.support.reading import Result, mapping
 

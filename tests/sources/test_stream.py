@@ -4,8 +4,8 @@ import os
 import threading
 
 from monitor.config.schema import SourceSettings
-from monitor.ingest.mapping import mapping_of
-from monitor.sources.stream import Stream
+from monitor.inputs.mapping import mapping_of
+from monitor.inputs.sources.stream import Stream
 from tests.support.reading import mapping
 from tests.support.stepped import Stepped
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from monitor.sources.files import tail
-from monitor.sources.files.follower import Files
+from monitor.inputs.sources.files import tail
+from monitor.inputs.sources.files.follower import Files
 from tests.support.reading import mapping
 
 ROW = '{"label": 1, "score": 0.9}'.ljust(999) + "\n"

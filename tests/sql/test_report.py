@@ -5,10 +5,10 @@ import pytest
 from sklearn.metrics import confusion_matrix
 from typer.testing import CliRunner
 
-from monitor.cli.commands import app
+from monitor.app.cli.commands import app
+from monitor.app.replay.run import replay
 from monitor.config.loading import config_of, load_config
 from monitor.errors import MonitorError
-from monitor.replay.run import replay
 from tests.support.processes import json_lines
 from tests.support.stepped import counts_of
 

@@ -6,11 +6,11 @@ from prometheus_client import CollectorRegistry
 
 from monitor.config.loading import config_of
 from monitor.config.sql import name_of
-from monitor.ingest.mapping import mapping_of
-from monitor.sources.sql import database as statements
-from monitor.sources.sql import look_back
-from monitor.sources.sql.health import SqlMetrics
-from monitor.sources.sql.source import Query
+from monitor.inputs.mapping import mapping_of
+from monitor.inputs.sources.sql import database as statements
+from monitor.inputs.sources.sql import look_back
+from monitor.inputs.sources.sql.health import SqlMetrics
+from monitor.inputs.sources.sql.source import Query
 from tests.support.processes import eventually
 from tests.support.stepped import Stepped
 

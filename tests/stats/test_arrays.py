@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from monitor.columns.blobs import Blobs
-from monitor.columns.factor import Factor
+from monitor.events.columns.blobs import Blobs
+from monitor.events.columns.factor import Factor
 from monitor.stats.arrays import rows_by_value, stable_order
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from monitor.app.service.durable import Request
 from monitor.config.schema import SourceSettings
 from monitor.events.batch import Batch
-from monitor.ingest.mapping import mapping_of
-from monitor.service.durable import Request
-from monitor.sources.base import Delivery
-from monitor.sources.files.follower import Files
+from monitor.inputs.mapping import mapping_of
+from monitor.inputs.sources.base import Delivery
+from monitor.inputs.sources.files.follower import Files
 from tests.support.processes import Scrape
 from tests.support.stepped import START, TN, TP, Stepped
 

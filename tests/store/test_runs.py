@@ -8,11 +8,11 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from monitor.columns.blobs import Blobs
-from monitor.columns.factor import Factor
 from monitor.errors import MonitorError
-from monitor.store.runs import merging
-from monitor.store.runs import store as runs
+from monitor.events.columns.blobs import Blobs
+from monitor.events.columns.factor import Factor
+from monitor.join.runs import merging
+from monitor.join.runs import store as runs
 from monitor.store.store import Store
 from tests.support.stepped import Stepped
 

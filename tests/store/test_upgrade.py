@@ -13,8 +13,8 @@ import msgspec
 import pytest
 
 from monitor.errors import MonitorError
+from monitor.events.crc import add_crc
 from monitor.store import codec
-from monitor.store.crc import add_crc
 from tests.support.outside import ROOT
 from tests.support.stepped import START, Stepped
 

@@ -3,15 +3,15 @@
 import io
 from typing import NamedTuple
 
+from monitor.app.replay.run import replay
 from monitor.config.loading import config_of
 from monitor.config.schema import SourceSettings
 from monitor.events.batch import Batch
-from monitor.ingest.bodies import read_body
-from monitor.ingest.files import read_whole
-from monitor.ingest.mapping import FieldMapping
-from monitor.ingest.reader import Reader
+from monitor.inputs.bodies import read_body
+from monitor.inputs.files import read_whole
+from monitor.inputs.mapping import FieldMapping
+from monitor.inputs.reader import Reader
 from monitor.outputs.report import report_json
-from monitor.replay.run import replay
 from monitor.times import NO_TIME, iso
 
 

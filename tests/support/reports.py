@@ -5,7 +5,7 @@ import re
 
 from typer.testing import CliRunner
 
-from monitor.cli.commands import app
+from monitor.app.cli.commands import app
 from tests.support.processes import json_lines
 
 

@@ -3,15 +3,15 @@
 import yaml
 from prometheus_client import generate_latest
 
+from monitor.app.service.clock import Clock
+from monitor.app.service.durable import DurableEngine
 from monitor.config.loading import config_of
 from monitor.config.schema import SourceSettings
-from monitor.ingest.mapping import mapping_of
-from monitor.ingest.reader import Reader
+from monitor.inputs.mapping import mapping_of
+from monitor.inputs.reader import Reader
+from monitor.inputs.sources.base import Delivery
 from monitor.outputs.prometheus import SnapshotCollector
 from monitor.outputs.status import status_of
-from monitor.service.clock import Clock
-from monitor.service.durable import DurableEngine
-from monitor.sources.base import Delivery
 from monitor.store.store import Store
 from monitor.times import SECOND
 from tests.support.processes import Scrape, json_lines

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 from starlette.requests import ClientDisconnect, Request
 
+from monitor.app.web import pacing
+from monitor.app.web.reads import Content, Reading
 from monitor.config.schema import Config
-from monitor.web import pacing
-from monitor.web.reads import Content, Reading
 
 pytestmark = pytest.mark.anyio
 

@@ -8,10 +8,10 @@ import pytest
 import yaml
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
+from monitor.app.service.service import Service
+from monitor.app.web import inbox
+from monitor.app.web.app import create_app
 from monitor.config.loading import config_of
-from monitor.service.service import Service
-from monitor.web import inbox
-from monitor.web.app import create_app
 from tests.support.processes import Scrape, json_lines
 from tests.support.stepped import FN, TP
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from monitor.windows import queue as module
-from monitor.windows.queue import Queue
+from monitor.counts import queue as module
+from monitor.counts.queue import Queue
 
 ROW = np.dtype([("key", "<i4"), ("token", "<i8")])
 

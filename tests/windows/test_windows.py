@@ -9,7 +9,7 @@ from pytest import approx
 from river.metrics import RollingROCAUC
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
-from monitor.windows import contents
+from monitor.counts import contents
 from tests.support.stepped import FN, START, TP, Stepped, counts_of
 
 seeds = st.integers(0, 2**32)

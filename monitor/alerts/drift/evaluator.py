@@ -15,14 +15,14 @@ from monitor.alerts.drift import evidence, gaps
 from monitor.alerts.drift.usual import UsualGaps
 from monitor.alerts.evaluator import IncomingOutcomes, Key, Point, RuleContext, RuleEvaluator
 from monitor.config.monitoring import Rule
+from monitor.counts.contents import Parts, SegmentedOutcomes
+from monitor.counts.schemas import cohort_schema
+from monitor.counts.summaries.bands import ScoreBands
 from monitor.events.outcomes import Outcomes
-from monitor.metrics.predictions import Predictions, PredictionTable, Reference
+from monitor.figures.predictions import Predictions, PredictionTable, Reference
 from monitor.stats.arrays import Floats, Ints, rows_by_value
 from monitor.store.records import alerts as records
-from monitor.summaries.bands import ScoreBands
 from monitor.times import DAY, HOUR, NEVER, NO_TIME, iso
-from monitor.windows.contents import Parts, SegmentedOutcomes
-from monitor.windows.schemas import cohort_schema
 
 _STEPS = 4
 _FEWEST_USUAL = 100  # predictions in the reference

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from monitor.alerts.spike.evidence import percent
-from monitor.metrics.predictions import PredictionTable
+from monitor.figures.predictions import PredictionTable
 from monitor.stats.arrays import Floats
 from monitor.text import counted
 

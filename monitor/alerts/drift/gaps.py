@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit, ndtri
 
-from monitor.metrics.predictions import PredictionTable
+from monitor.figures.predictions import PredictionTable
 from monitor.stats.arrays import Floats
 from monitor.stats.drift import QUANTILES, chance_distance
 

@@ -19,9 +19,9 @@ from monitor.alerts.evaluator import (
     renumbered,
 )
 from monitor.config.monitoring import Rule
-from monitor.metrics.declarations import METRICS, is_by_class
-from monitor.metrics.table import MetricColumn
+from monitor.figures.table import MetricColumn
 from monitor.stats.arrays import Bools, Floats, Ints
+from monitor.stats.metrics.declarations import METRICS, is_by_class
 from monitor.store.records import alerts as records
 from monitor.text import counted
 from monitor.times import MINUTE, NEVER, NO_TIME

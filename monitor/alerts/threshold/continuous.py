@@ -10,10 +10,10 @@ from monitor.alerts.threshold.base import BREACH, WITHIN, MetricValue, Threshold
 from monitor.alerts.threshold.timeline import OUTCOME, PRESENT, Timeline
 from monitor.config.monitoring import Rule
 from monitor.events.outcomes import Outcomes
-from monitor.metrics.counts import ClassCounts
-from monitor.metrics.declarations import CLASS_METRICS
-from monitor.metrics.table import MetricColumn
+from monitor.figures.table import MetricColumn
 from monitor.stats.arrays import Bools, Ints, run_starts
+from monitor.stats.metrics.counts import ClassCounts
+from monitor.stats.metrics.declarations import CLASS_METRICS
 from monitor.times import NO_TIME
 
 # `outcome_kinds` counts right answers as tp and wrong ones as fp, so accuracy is their precision.

@@ -12,11 +12,11 @@ import numpy as np
 from monitor.alerts.evaluator import ALL_CLASSES, IncomingOutcomes, Point, RuleContext
 from monitor.alerts.threshold.base import BREACH, WITHIN, MetricValue, ThresholdEvaluator
 from monitor.config.monitoring import SOME_TAG, Rule
+from monitor.counts.by_time import BUCKETS
 from monitor.events.outcomes import Outcomes
-from monitor.metrics.declarations import ESTIMATED, TOP_K, is_of_predictions
 from monitor.stats.arrays import Bools, Ints
+from monitor.stats.metrics.declarations import ESTIMATED, TOP_K, is_of_predictions
 from monitor.times import HOUR, MINUTE, NEVER, NO_TIME, SECOND
-from monitor.windows.by_time import BUCKETS
 
 _LONGEST_STRIDE = 4096
 _LONGEST_INTERVAL = 5 * MINUTE

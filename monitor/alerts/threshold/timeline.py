@@ -3,9 +3,9 @@
 import numpy as np
 
 from monitor.alerts.threshold.base import outcome_kinds
+from monitor.counts.base import Window
+from monitor.counts.contents import SegmentedOutcomes
 from monitor.stats.arrays import Floats, Ints, running_sums
-from monitor.windows.base import Window
-from monitor.windows.contents import SegmentedOutcomes
 
 PRESENT, EVICTION, OUTCOME = range(3)
 

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections import Counter, defaultdict
 
-from monitor.config.spelling import plain_label
+from monitor.config.spelling import PLACEHOLDER, plain_label
 from monitor.events.batch import ABSENT
 from monitor.events.classes import UNKNOWN
 from monitor.events.observations import OTHER_VALUES
@@ -12,11 +12,6 @@ from monitor.outputs.interpretation.summary import Interpretation, with_counts
 from monitor.text import counted, printable, quoted
 
 _ENOUGH_ROWS = 20  # for a pattern that a few rows show by chance
-PLACEHOLDER = re.compile(
-    r"pending|unknown|unk|unlabell?ed|undetermined|undecided|unsure|unclear|unreviewed|missing|"
-    r"tbd|todo|skip(ped)?|ignored?|(in|under|needs)?review|inconclusive|indeterminate|nolabel|"
-    r"open|error|undefined|nil|"  # ends with the empty text: a value of punctuation alone
-)
 
 
 def contradictions(read: Interpretation) -> dict[str, str]:

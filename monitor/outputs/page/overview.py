@@ -1,8 +1,8 @@
 """What the page shows whatever is selected. Times are the engine's own integers."""
 
 from monitor.alerts.alert import AlertTransition
-from monitor.comparisons.view import ComparisonView
 from monitor.engine.snapshot import ModelView, Snapshot
+from monitor.figures.comparisons.view import ComparisonView
 from monitor.outputs.comparisons import COMPARED, window_of
 from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.report import classes_of, incidents_of, open_incidents

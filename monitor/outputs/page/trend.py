@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from monitor.engine.snapshot import ModelView
-from monitor.metrics.counts import ClassCounts, against_rest
-from monitor.metrics.declarations import CLASS_METRICS
-from monitor.metrics.table import MetricColumn
+from monitor.figures.table import MetricColumn
+from monitor.figures.window import TrendPoint
 from monitor.outputs.values import Json
 from monitor.stats.arrays import Floats, Ints
-from monitor.windows.view import TrendPoint
+from monitor.stats.metrics.counts import ClassCounts, against_rest
+from monitor.stats.metrics.declarations import CLASS_METRICS
 
 _CASES_IN_A_POINT, _FEWEST_CASES, _FEWEST_POINTS = 25, 10, 10
 

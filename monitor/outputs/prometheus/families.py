@@ -3,9 +3,9 @@
 import numpy as np
 from prometheus_client.metrics_core import Metric as Family
 
-from monitor.metrics.declarations import METRICS
 from monitor.stats.arrays import Floats, sums_at
 from monitor.stats.cells import Cells
+from monitor.stats.metrics.declarations import METRICS
 
 Labels = dict[str, str]
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from monitor.config.capacity import series_of_a_segment
+from monitor.counts.breakdown import BreakdownView
+from monitor.counts.capacity import series_of_a_segment
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.outputs.prometheus.segments import ChosenSegments
 from monitor.outputs.segments import worst_first
 from monitor.stats.arrays import Ints
-from monitor.windows.breakdown import BreakdownView
 
 
 def chosen_segments(snapshot: Snapshot, room: int) -> list[ChosenSegments]:

@@ -11,10 +11,18 @@ from prometheus_client.utils import floatToGoString
 
 from monitor.alerts.links import link_to
 from monitor.config.monitoring import ModelSettings
+from monitor.counts.breakdown import BreakdownView
+from monitor.counts.segments import OVERFLOW
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.events.feed import DELAY_BUCKETS, Feed
 from monitor.events.rejections import REASONS
-from monitor.metrics.declarations import (
+from monitor.figures.table import MetricColumn, MetricTable
+from monitor.figures.window import WindowView
+from monitor.outputs.comparisons import COMPARED, VERDICTS, comparison_of
+from monitor.outputs.prometheus.families import OUTCOMES, Labels, empty_family, outcome_totals
+from monitor.outputs.values import Json
+from monitor.stats.cells import Cells
+from monitor.stats.metrics.declarations import (
     CALIBRATION_METRICS,
     CLASS_ESTIMATES,
     CLASS_METRICS,
@@ -25,15 +33,7 @@ from monitor.metrics.declarations import (
     MODEL_METRICS,
     SCORE_METRICS,
 )
-from monitor.metrics.table import MetricColumn, MetricTable
-from monitor.outputs.comparisons import COMPARED, VERDICTS, comparison_of
-from monitor.outputs.prometheus.families import OUTCOMES, Labels, empty_family, outcome_totals
-from monitor.outputs.values import Json
-from monitor.stats.cells import Cells
 from monitor.times import SECOND
-from monitor.windows.breakdown import BreakdownView
-from monitor.windows.segments import OVERFLOW
-from monitor.windows.view import WindowView
 
 _VERSION = version("classifier-monitor")
 _LARGEST_FULL_MATRIX = 16

@@ -8,11 +8,11 @@ import numpy as np
 from prometheus_client.metrics_core import Metric as Family
 
 from monitor.config.monitoring import ModelSettings
+from monitor.counts.breakdown import BreakdownView
 from monitor.engine.snapshot import ModelView
-from monitor.metrics.declarations import CLASS_METRICS, MODEL_METRICS
 from monitor.outputs.prometheus.families import OUTCOMES, Labels, empty_family, outcome_totals
 from monitor.stats.arrays import Floats, Ints
-from monitor.windows.breakdown import BreakdownView
+from monitor.stats.metrics.declarations import CLASS_METRICS, MODEL_METRICS
 
 _PREFIX = "classifier_segment_"
 _TOTALS = ("outcomes_total", "retracted_outcomes_total")

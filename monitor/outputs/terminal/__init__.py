@@ -7,7 +7,6 @@ from rich.console import Console, RenderableType
 from rich.rule import Rule
 
 from monitor.engine.snapshot import ModelView
-from monitor.history.ranges import RANGE
 from monitor.outputs.curves import Selection
 from monitor.outputs.estimates import leads_with_estimate
 from monitor.outputs.interpretation import interpretation_json
@@ -17,6 +16,7 @@ from monitor.outputs.report import Report
 from monitor.outputs.status import features_of
 from monitor.outputs.terminal import backtest, comparisons, figures, guidance, predictions
 from monitor.outputs.terminal.cells import note, plain
+from monitor.store.history.ranges import RANGE
 from monitor.text import counted
 
 _WIDEST = 100

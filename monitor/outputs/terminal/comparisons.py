@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.rule import Rule
 
-from monitor.comparisons.view import ComparisonView
+from monitor.figures.comparisons.view import ComparisonView
 from monitor.outputs.comparisons import COMPARED, window_of
 from monitor.outputs.terminal.cells import Cell, Grid, amount, decimal, note, plain
 from monitor.outputs.values import Json

@@ -3,10 +3,15 @@
 from rich.console import RenderableType
 
 from monitor.config.monitoring import ModelSettings
-from monitor.metrics.declarations import CALIBRATION_METRICS, CLASS_METRICS, MODEL_METRICS, TOP_K
 from monitor.outputs.terminal.cells import Cell, Grid, bounds, cases, counts, decimal, plain, titled
 from monitor.outputs.values import Json
 from monitor.outputs.wording import window_figures_named
+from monitor.stats.metrics.declarations import (
+    CALIBRATION_METRICS,
+    CLASS_METRICS,
+    MODEL_METRICS,
+    TOP_K,
+)
 
 _RATES = ("precision", "recall", "f1")
 _IF_DEFINED = ("brier", "log_loss", "calibration_error")

@@ -5,10 +5,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from monitor.events.records import Columns
 from monitor.store.format_1 import positions
 from monitor.store.format_1 import records as old
 from monitor.store.format_1.spike import spike_state
-from monitor.store.records import Columns, alerts, engine, estimates, windows, workers
+from monitor.store.records import alerts, engine, estimates, windows, workers
 from monitor.times import NEVER, NO_TIME
 
 

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from monitor.store.records import Record, positions
+from monitor.events.records import Record
+from monitor.inputs import positions
 
 
 class Transcoder(Record):

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from monitor.store.records import Array, Record
+from monitor.events.records import Array, Record
 
 Key = tuple[int, int]
 FeedEntry = tuple[str, str, str, int | float]

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from monitor.store.records import Array, Record
+from monitor.events.records import Array, Record
 from monitor.store.records.spike import Key, SpikeState
 from monitor.store.records.windows import Summaries
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from monitor.store.records import Array, Record
+from monitor.events.records import Array, Record
 from monitor.store.records.alerts import AlertTransition, Rule
 from monitor.store.records.estimates import Cohorts
 from monitor.store.records.windows import Breakdown, RecentHistory, Segments

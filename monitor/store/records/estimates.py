@@ -1,6 +1,6 @@
 """What the estimates are made from, as stored."""
 
-from monitor.store.records import Columns, Record
+from monitor.events.records import Columns, Record
 from monitor.store.records.windows import Breakdown
 
 

@@ -13,10 +13,10 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from monitor.columns.blobs import Blobs
-from monitor.columns.factor import Factor
-from monitor.store.records import Record
-from monitor.store.records.join import Layout, encode_names
+from monitor.events.columns.blobs import Blobs
+from monitor.events.columns.factor import Factor
+from monitor.events.records import Record
+from monitor.join.layout import Layout, encode_names
 from monitor.times import NO_TIME
 
 

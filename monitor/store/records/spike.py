@@ -1,6 +1,6 @@
 """The state of spike rules, as stored."""
 
-from monitor.store.records import Array, Record
+from monitor.events.records import Array, Record
 
 Key = tuple[int, int]  # a class id, or -1 for all classes, and a segment id
 

@@ -1,6 +1,6 @@
 """Windows, as stored."""
 
-from monitor.store.records import Array, Columns, Record
+from monitor.events.records import Array, Columns, Record
 
 Summaries = dict[str, Columns]  # by the name of their kind
 

@@ -1,6 +1,6 @@
 """What workers tell `monitor serve`, and how far that has been counted."""
 
-from monitor.store.records import Record
+from monitor.events.records import Record
 from monitor.store.records.engine import FeedCount, Ingest
 
 

@@ -1,0 +1,35 @@
+"""The entry point. It imports little, so that signals are handled before the slow imports."""
+
+import os
+import signal
+import sys
+
+from monitor.app.runtime import reuse_freed_memory, shorten_imports, use_one_blas_thread
+from monitor.errors import MonitorError
+
+
+def main() -> None:
+    command = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
+    if command in ("serve", "demo"):
+        _handle_signals_during_start_up()
+    if command in ("serve", "demo", "report"):
+        reuse_freed_memory()
+    if command in ("serve", "demo", "report", "worker"):
+        use_one_blas_thread()
+        shorten_imports()
+    from monitor.app.cli.commands import app
+
+    try:
+        app(prog_name="monitor")
+    except MonitorError as error:
+        print(f"error: {error}".replace("\n", "\n       "), file=sys.stderr)
+        sys.exit(2)
+
+
+def _handle_signals_during_start_up() -> None:
+    """Until `monitor.app.serve` takes over, SIGHUP stays pending and SIGTERM or SIGINT exits."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # No event has been accepted yet, and stored state survives an exit at any point.
+        # SystemExit would not do: a library that is being imported can swallow or wrap it.
+        signal.signal(number, lambda *_: os._exit(0))

@@ -1,0 +1,142 @@
+"""The commands. Slow imports are inside each command, so that --help and `check` are quick."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from monitor.app.cli.logs import start_logging
+from monitor.app.cli.options import Listen, Loader, with_settings
+from monitor.app.cli.remote import accept, forget, retract
+from monitor.app.cli.report import report
+from monitor.config.loading import load_config
+from monitor.config.schema import Config
+from monitor.counts.capacity import capacity_of
+from monitor.errors import MonitorError
+from monitor.text import counted
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(version("classifier-monitor"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Live precision, recall and AUC of production classifiers. Start with `monitor demo`."""
+
+
+@app.command()
+def demo(listen: Listen = None) -> None:
+    """Serve a live example with an incident in it."""
+    from monitor.app.demo import run_demo
+
+    start_logging()
+    run_demo(listen)
+
+
+@app.command()
+@with_settings
+def serve(
+    load: Loader,
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FILE]...", help="Files or globs to follow; - is standard input."),
+    ] = None,
+    listen: Listen = None,
+    state_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep state here across restarts.")
+    ] = None,
+) -> None:
+    """Follow files, take events over HTTP, and serve metrics, alerts and a live page."""
+    configured = partial(load, files, listen=listen, state_dir=state_dir)
+    configured()  # report config mistakes before the slow imports
+    from monitor.app.serve import serve as run
+
+    start_logging()
+    run(configured)
+
+
+for command in report, accept, forget, retract:
+    app.command()(command)
+
+
+@app.command()
+def worker(
+    config: Annotated[Path, typer.Option(metavar="FILE", help="The YAML config of `serve`.")],
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Serve its probes and metrics here.")
+    ] = None,
+) -> None:
+    """Run one worker of the scale-out join on Kafka."""
+    loaded = load_config(config)
+    if not loaded.workers:
+        raise MonitorError(f"{config}: a worker needs `workers: {{results: TOPIC}}`")
+    if not find_spec("quixstreams"):
+        raise MonitorError("this needs Quix Streams; install the monitor with its `worker` extra")
+    with warnings.catch_warnings(record=True):  # of libraries that it imports and does not use
+        from monitor.app.cluster.worker import run_worker
+
+    start_logging()
+    with ExitStack() as stack:
+        if listen:
+            from monitor.app.web.worker import serving_health
+
+            wanted = load_config(None, {"listen": listen}).listen
+            bound = stack.enter_context(serving_health(loaded, wanted))
+            logging.getLogger(__name__).info("listening on http://%s (metrics at /metrics)", bound)
+        run_worker(loaded, loaded.workers)
+
+
+@app.command()
+def check(file: Annotated[Path, typer.Argument(metavar="FILE", help="A YAML config.")]) -> None:
+    """Validate a config, and show the series and memory that it can reach."""
+    config = load_config(file)
+    models = counted(len(config.models), "model") if config.models else "any model"
+    sources, rules = (
+        counted(len(config.sources), "source"),
+        counted(len(config.alerts), "alert rule"),
+    )
+    print(f"{file} is valid: {models}, {sources}, {rules}")
+    for warning in _warnings_about(config):
+        print(f"warning: {warning}", file=sys.stderr)
+    reach = capacity_of(config)
+    in_use = counted(reach.models, "model") + ("" if config.models else " (`max_models`)")
+    fields = (config.settings_of(name).segments for name in config.models or [""])
+    print(f"With {in_use}{' and every segment (`max_segments`)' if any(fields) else ''} in use:")
+    print(f"  Series  up to {reach.series:,}")
+    if reach.series > config.max_series:
+        print(
+            f"          past `max_series` ({config.max_series:,}) a scrape has the worst segments"
+        )
+    print(f"  Memory  about {_size(reach.least_bytes)} with few events")
+    print(f"          up to {_size(reach.most_bytes)} with every window full and late labels")
+
+
+def _warnings_about(config: Config) -> Iterator[str]:
+    if config.auth.token and config.auth.allow_anonymous_writes:
+        effect = "nothing" if config.auth.kserve_token else "only /api/v1/kserve"
+        yield f"auth.allow_anonymous_writes: beside a `token`, it opens {effect}"
+    if any(receiver.apprise for receiver in config.notify):
+        from monitor.alerts.notify.channels import warnings_about
+
+        yield from warnings_about(config.notify)
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e6:.0f} MB" if size < 1e9 else f"{size / 1e9:,.1f} GB"

@@ -1,0 +1,61 @@
+"""Input messages in batches, on their way to the partition of the join that keeps their ids."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from monitor.app.cluster.records import BatchV2, InputMessage, decode_batch
+from monitor.inputs.inferred import InferredFormat
+from monitor.inputs.mapping import FieldMapping
+from monitor.inputs.sources.kafka.messages import decode_messages
+from monitor.stats.arrays import Ints, rows_by_value
+
+_BATCH_BYTES = 2 << 20  # exceeded by one message at most
+
+
+@dataclass(frozen=True)
+class MessageBatch:
+    """One without messages is a tick: it only moves the partition's clock and watermark."""
+
+    now: int
+    # All that the input topics held at this time comes earlier in the partition than this batch.
+    # None is from a worker that knew no watermark, and ended waits by the clock.
+    watermark: int | None
+    topic: str = ""
+    messages: list[InputMessage] = field(default_factory=list)
+
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(BatchV2(self.now, self.watermark, self.topic, self.messages))
+
+    @classmethod
+    def decode(cls, data: bytes, name: str) -> Self:
+        record = decode_batch(data, name)
+        return cls(record.now, record.watermark, record.topic, record.messages)
+
+
+def split_by_id(
+    batch: MessageBatch, mapping: FieldMapping, partitions: int
+) -> Iterator[tuple[int, MessageBatch]]:
+    """Batches, each with its partition. A message goes to the same one whenever it is replayed."""
+    messages = batch.messages
+    sizes = np.array([len(message.value or b"") + 32 for message in messages])
+    for partition, rows in rows_by_value(_hashes(messages, mapping) % partitions):
+        bytes_before = np.cumsum(sizes[rows]) - sizes[rows]
+        for _, some in rows_by_value(bytes_before // _BATCH_BYTES):
+            yield partition, replace(batch, messages=[messages[row] for row in rows[some].tolist()])
+
+
+def _hashes(messages: list[InputMessage], mapping: FieldMapping) -> Ints:
+    """Of the id for a prediction or label that needs the join. Any other may go anywhere."""
+    hashes = np.array([message.partition + message.offset // 1000 for message in messages])
+    values = [message.value for message in messages]
+    batch = decode_messages(values, replace(mapping, reads_time=False), InferredFormat())
+    for events in batch.events:
+        halves = np.flatnonzero(events.to_join)
+        ids = events.ids[halves].to_list()
+        hashes[events.line[halves]] = list(map(zlib.crc32, map(str.encode, ids)))
+    return hashes

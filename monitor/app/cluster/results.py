@@ -1,0 +1,106 @@
+"""What workers tell `monitor serve`: the messages of the results topic."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import msgspec
+
+from monitor.config.monitoring import ModelSettings
+from monitor.engine.commands import Ingest, restored_feed, saved_feed
+from monitor.errors import MonitorError
+from monitor.events.batch import Batch
+from monitor.events.columns.factor import Factor
+from monitor.events.feed import FeedCounts
+from monitor.events.outcomes import Outcomes
+from monitor.inputs.sources.base import Delivery
+from monitor.inputs.sources.kafka.messages import Message, place_of
+from monitor.join.halves import classes_checksum
+from monitor.store import codec
+from monitor.store.format_1 import migration
+from monitor.store.records import workers as records
+
+_LARGEST_MESSAGE = 1 << 20  # bytes; one outcome alone may be larger
+
+
+def model_columns(settings: ModelSettings) -> records.ModelColumns:
+    """What a model's columns mean to a worker, whose config may be older or newer than ours."""
+    return records.ModelColumns(classes_checksum(settings), [*settings.numbers], settings.segments)
+
+
+@dataclass(frozen=True)
+class WorkerResult:
+    """A replay makes the same result again, with the same `origin`, `ingest.now` and `part`."""
+
+    origin: str  # a partition of the join, on whose clock no two results have one time
+    ingest: Ingest  # its feed leaves `pending` out
+    columns: dict[str, records.ModelColumns]
+    pending: FeedCounts  # all that waits in the partition: a monitor may join in at any time
+    rows: dict[str, int] = field(default_factory=dict)  # taken, by model
+    part: int = 0
+
+    def messages(self) -> list[bytes]:
+        if len(whole := self._encoded()) <= _LARGEST_MESSAGE:
+            return [whole]
+        now, ingest = self.ingest.now, self.ingest
+        rest = [Ingest(now, unlabeled=[p]) for each in ingest.unlabeled for p in _pieces(each)]
+        rest += [Ingest(now, [piece]) for each in ingest.outcomes for piece in _pieces(each)]
+        parts = [replace(self, ingest=replace(ingest, outcomes=[], unlabeled=[]))]
+        parts += [replace(self, ingest=each, rows={}) for each in rest]
+        return [replace(each, part=part)._encoded() for part, each in enumerate(parts)]
+
+    @classmethod
+    def decoded(cls, value: bytes) -> Self:
+        """A message is a list that starts with its version."""
+        match message := codec.decode(value):
+            case [1, *_]:
+                sent = migration.worker_result(message)
+            case [int(version), dict()] if version > 2:
+                raise MonitorError(
+                    f"a worker sends results of version {version}; upgrade `monitor serve` first"
+                )
+            case _:
+                _, sent = msgspec.convert(message, tuple[Literal[2], records.WorkerResult])
+        ingest, pending = Ingest.restored(sent.ingest), restored_feed(sent.pending)
+        return cls(sent.origin, ingest, sent.columns, pending, sent.rows, sent.part)
+
+    def _encoded(self) -> bytes:
+        record = records.WorkerResult(
+            origin=self.origin,
+            part=self.part,
+            ingest=self.ingest.save(),
+            columns=self.columns,
+            pending=saved_feed(self.pending),
+            rows=self.rows,
+        )
+        return codec.encode([2, record])
+
+
+def _pieces(outcomes: Outcomes) -> Iterator[Outcomes]:
+    own_values = [Factor.of(factor.to_series()) for factor in outcomes.segments]
+    outcomes = replace(outcomes, segments=own_values)
+    middle = len(outcomes) // 2
+    middle += bool(outcomes.sign[middle - 1] < 0)  # a retraction stays with its replacement
+    if not 0 < middle < len(outcomes) or len(codec.encode(outcomes.save())) <= _LARGEST_MESSAGE:
+        yield outcomes
+    else:
+        yield from _pieces(outcomes[:middle])
+        yield from _pieces(outcomes[middle:])
+
+
+@dataclass(frozen=True)
+class WorkerResults(Delivery):
+    """Its batch holds only the rejections of messages that are no results."""
+
+    results: list[WorkerResult] = field(default_factory=list)
+
+
+def unpack_results(messages: list[Message]) -> WorkerResults:
+    found = WorkerResults("Kafka", Batch(), locate=lambda line: place_of(messages[line]))
+    for line, message in enumerate(messages):
+        try:
+            found.results.append(WorkerResult.decoded(message.value()))
+        except (msgspec.DecodeError, TypeError, ValueError):
+            problem = "no result of a worker of this or an earlier version; is the topic shared?"
+            found.batch.rejections.add(line, "malformed", problem)
+    return found

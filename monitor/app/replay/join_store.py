@@ -1,0 +1,35 @@
+"""The join's store in a replay, which need not remember an id that will not come again."""
+
+import sqlite3
+
+import numpy as np
+
+from monitor.app.replay.halves import IdSet
+from monitor.events.columns.blobs import Blobs
+from monitor.join.runs.encoding import Rows
+from monitor.join.runs.store import RunStore
+from monitor.stats.arrays import Bools, Ints
+from monitor.times import NEVER
+
+_SEARCH_AGAINST_TAKING = 20  # ids that can be searched for in the time of one entry's round trip
+
+
+class ReplayStore(RunStore):
+    def __init__(self, db: sqlite3.Connection, repeated_ids: IdSet, are_moved: bool) -> None:
+        """If halves `are_moved`, no other id has rows in two batches."""
+        super().__init__(db, None)
+        self._repeated_ids, self._are_moved = repeated_ids, are_moved
+
+    def take(self, ids: Blobs) -> list[Rows]:
+        """All entries, while they are few. A replay has ended the waits that are over."""
+        if self._are_moved:
+            ids = ids[np.flatnonzero(self.may_come_again(ids, np.arange(len(ids))))]
+        if sum(run.live for run in self._runs.values()) * _SEARCH_AGAINST_TAKING < len(ids):
+            return self.take_due(NEVER, None)
+        return super().take(ids) if len(ids) else []
+
+    def may_come_again(self, ids: Blobs, counted: Ints) -> Bools:
+        """An entry that was counted has seen two rows."""
+        if self._repeated_ids.is_empty:
+            return np.zeros(len(counted), bool)
+        return self._repeated_ids.may_hold(ids[counted].to_text())

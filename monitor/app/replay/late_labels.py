@@ -1,0 +1,93 @@
+"""Tells labels that came after `label_wait` from those that have no prediction at all.
+
+The join forgets an id when its wait ends, so it cannot. Here the rows are read again, a part of the
+ids at a time, and the few that span more than a wait go through the join's own rules once more.
+"""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import polars as pl
+
+from monitor.app.replay.rows import SpooledRows
+from monitor.app.replay.spool import Spool
+from monitor.config.monitoring import Monitoring
+from monitor.engine.snapshot import Snapshot
+from monitor.events.batch import ABSENT, ANY_MODEL, Events
+from monitor.events.columns.factor import Factor
+from monitor.join.inputs import Arriving, JoinInputs
+from monitor.join.rules import ASSUMED, Joiner
+from monitor.outputs.label_wait import LateLabels, unmatched_labels
+from monitor.times import NEVER
+
+
+def find_late_labels(
+    spool: Spool, monitoring: Monitoring, snapshot: Snapshot
+) -> tuple[dict[str, LateLabels], dict[str, int]]:
+    """By the model that they are for; and their number by the model that they name, if any."""
+    models = snapshot.models
+    feeds = [snapshot.unnamed_labels, *(model.feed for model in models.values())]
+    wait = min((model.settings.label_wait for model in models.values()), default=NEVER)
+    if spool.span <= wait or not any(map(unmatched_labels, feeds)):
+        return {}, {}
+    for_model, naming_model = defaultdict[str, LateLabels](LateLabels), Counter[str]()
+    for halves in map(_frame_of, spool.halves_by_id()):
+        rows = _candidates(halves.filter(pl.col("model").is_in([ANY_MODEL, *models])), wait)
+        if not len(rows):
+            continue
+        pairs = _late_pairs(rows, monitoring)
+        naming_model.update(pairs.unique("row")["named"])
+        for (model,), own in pairs.group_by("model"):
+            late = for_model[str(model)]
+            late.labels += len(own)
+            late.errors += int(own["is_error"].sum())
+            late.before_prediction += int(own["is_before"].sum())
+            late.longest_delay = max(late.longest_delay, int(own["wait"].to_numpy().max()))
+    return dict(for_model), dict(naming_model)
+
+
+def _frame_of(rows: SpooledRows) -> pl.DataFrame:
+    texts = {"model": rows.model.to_series(), "label_text": rows.label_text.to_series()}
+    return pl.DataFrame(texts | {"id": rows.ids, "time": rows.time, "predicted": rows.predicted})
+
+
+def _candidates(halves: pl.DataFrame, wait: int) -> pl.DataFrame:
+    is_label, time = pl.col("predicted") == ABSENT, pl.col("time")
+    may_be_late = is_label.any() & ~is_label.all() & (time.max() - time.min() > wait)
+    found = halves.filter(may_be_late.over("id")).sort("time", maintain_order=True)
+    found = found.with_row_index("line").with_columns(began=time.min().over("id"))
+    return found.sort("model", maintain_order=True).with_row_index("row")
+
+
+def _late_pairs(rows: pl.DataFrame, monitoring: Monitoring) -> pl.DataFrame:
+    """Each label that the join lets expire, with each model's first prediction for it."""
+    by_model = rows.partition_by("model", maintain_order=True)
+    inputs = JoinInputs(monitoring, [], [_arriving(own, monitoring) for own in by_model])
+    joiner = Joiner(inputs)
+    joiner.run(NEVER)
+    predictions = rows.filter(pl.col("predicted") != ABSENT).unique(["model", "id"], keep="first")
+    labels = rows[np.concatenate(joiner.expired_labels)].select(
+        "row", "id", named="model", labeled_at="time"
+    )
+    pairs = labels.join(predictions, "id", suffix=" predicted")
+    pairs = pairs.filter((pl.col("named") == ANY_MODEL) | (pl.col("named") == pl.col("model")))
+    entries = inputs.entry[pairs["row predicted"].to_numpy()]
+    class_id = inputs.class_of(entries, pairs["row"].to_numpy())
+    counted = [inputs.entry[each.prediction] << 16 | each.class_id for each in joiner.results]
+    counted = [c[each.kind != ASSUMED] for c, each in zip(counted, joiner.results, strict=True)]
+    is_new = ~np.isin(entries << 16 | class_id, np.concatenate([entries[:0], *counted]))
+    return pairs.with_columns(
+        is_error=is_new & (class_id >= 0) & (class_id != pairs["predicted"].to_numpy()),
+        is_before=pl.col("labeled_at") < pl.col("time"),
+        # A wait begins with the id's first row, which may be a copy of either half.
+        wait=pl.max_horizontal("labeled_at", "time") - pl.col("began"),
+    )
+
+
+def _arriving(rows: pl.DataFrame, monitoring: Monitoring) -> Arriving:
+    """The rows of one model, without their values, on which no rule depends."""
+    model, time, predicted = rows["model"][0], rows["time"].to_numpy(), rows["predicted"].to_numpy()
+    lines, texts = rows["line"].cast(pl.Int64).to_numpy(), Factor.of(rows["label_text"])
+    absent, scores = np.full(len(rows), ABSENT), [np.zeros(len(rows))]
+    events = Events(model, time, absent, predicted, scores, [], rows["id"], lines, texts)
+    return Arriving.of(events, time, monitoring)

@@ -1,0 +1,53 @@
+"""A replay's range and periods. All rows are replayed, so late labels and rules work as ever."""
+
+from dataclasses import replace
+
+from monitor.config.monitoring import Monitoring
+from monitor.counts.by_period import RangeDivision
+from monitor.counts.calendar import Calendar, Period, Unit
+from monitor.engine.snapshot import Snapshot
+from monitor.errors import MonitorError
+from monitor.outputs.report import incidents_of
+from monitor.store.history.query import Query, Stored
+from monitor.store.history.ranges import with_history
+from monitor.times import DAY, NEVER, NO_TIME
+
+_MOST_PERIODS = 5000
+_DAYS = {"day": 1, "week": 7, "month": 30}
+
+
+def division_for(query: Query, monitoring: Monitoring, span: Period, timed: bool) -> RangeDivision:
+    """`span` is that of the input. A bound that is not given is the edge of its day."""
+    if not timed:
+        raise MonitorError("--since, --until and --by need timestamps; name them with --timestamp")
+    calendar, (since, until) = Calendar(monitoring.timezone), query.range or (NO_TIME, NEVER)
+    if since == NO_TIME:
+        since = min(calendar.period(span.since, query.by or "day").since, until)
+    if until == NEVER:
+        until = max(calendar.period(span.until - 1, query.by or "day").until, since)
+    days = (min(until, span.until) - max(since, span.since)) / DAY
+    if query.by and days / _DAYS[query.by] > _MOST_PERIODS:
+        raise MonitorError(f"--by {query.by} gives over {_MOST_PERIODS:,} periods; add --since")
+    # Finer than the periods where that is cheap, for the trend.
+    unit: Unit = "hour" if days <= 4 else "day" if days <= 200 else query.by or "month"
+    return RangeDivision(calendar, Period(since, until), unit)
+
+
+def of_range(snapshot: Snapshot, query: Query, division: RangeDivision) -> Snapshot:
+    """With only the incidents that were open in the range."""
+    (since, until), periods = division.range, [division.range] if query.range else []
+    held = {
+        p for model in snapshot.models.values() for each in model.unarchived for p in each.buckets
+    }
+    for period in sorted(held) if query.by else ():
+        whole = division.calendar.period(period.since, query.by or "day")
+        periods.append(Period(max(whole.since, since), min(whole.until, until)))
+    found = with_history(snapshot, query, Stored(division.range, {p: {} for p in periods}, {}))
+    incidents = [
+        (start, end)
+        for start, end in incidents_of(snapshot)
+        if start.time < until and (end is None or end.time >= since)
+    ]
+    kept = {(each.subject, each.time) for incident in incidents for each in incident if each}
+    transitions = [each for each in snapshot.transitions if (each.subject, each.time) in kept]
+    return replace(found, transitions=transitions) if query.range else found

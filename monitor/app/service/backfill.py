@@ -1,0 +1,197 @@
+"""Under the event clock, the backlog that a start finds is replayed as `report` would replay it.
+
+Sources deliver into a spool until each has caught up. The spool is then replayed in the order of
+time, and committed with the sources' positions in one transaction.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable
+from concurrent.futures import Future
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from monitor.alerts.alert import AlertTransition, Subject
+from monitor.app.replay.spool import Spool, temporary_space
+from monitor.app.service.clock import Clock
+from monitor.app.service.durable import HTTP_SEEN, DurableEngine
+from monitor.app.service.set_aside import is_unforeseen, set_aside
+from monitor.config.schema import Config
+from monitor.engine import intake
+from monitor.engine.commands import Ingest
+from monitor.events.batch import Batch
+from monitor.events.rejections import MOST_EXAMPLES
+from monitor.inputs.sources.base import Delivery
+from monitor.text import counted
+from monitor.times import HOUR, NO_TIME, iso
+
+log = logging.getLogger(__name__)
+
+_LOG_EVERY = 5  # seconds
+
+
+class BackfillCancelled(Exception):
+    """The monitor is stopping."""
+
+
+class Backfill:
+    def __init__(self, config: Config, sources: Iterable[object], clock: Clock) -> None:
+        self._max_future, self._cleanup, self._clock = config.max_future, ExitStack(), clock
+        self._folder = config.state_dir
+        with temporary_space(self._folder):
+            self._spool = Spool(self._cleanup, config.monitoring, self._folder)
+        self._has_untimed_rows = False
+        self._too_old = self._unnotified = 0
+        self._behind, self._lock = set(sources), threading.Lock()
+        self._positions: dict[str, Any] = {}
+        self._read_through: dict[object, float] = {}
+        self._findings = Ingest(NO_TIME)  # what the spool does not hold
+        self._logged_at = time.monotonic()
+        self.is_read = threading.Event()
+        self.stored: Future[Any] = Future()
+        self.progress, self.description = 0.0, "backfilling: reading the sources"
+        self.cancelled = threading.Event()
+
+    def add(self, delivery: Delivery, source: object) -> bool:
+        """From any thread. False if the backlog is complete, and this is not part of it."""
+        with self._lock, temporary_space(self._folder):
+            if self.is_read.is_set():
+                return self.cancelled.is_set()
+            try:
+                self._spool_events(delivery)
+            except BaseException as error:
+                if isinstance(error, OSError) or not is_unforeseen(error):
+                    raise
+                self._spool_events(set_aside(delivery, error))
+            self._positions |= delivery.positions
+            if delivery.read_through is not None:
+                self._read_through[source] = delivery.read_through
+            if delivery.read_through is not None or delivery.unreachable:
+                self._behind.discard(source)
+            self._report(0, f"read {counted(self._spool.rows, 'event')} so far")
+            if not self._behind:
+                self.is_read.set()
+            return True
+
+    def _spool_events(self, delivery: Delivery) -> None:
+        batch, now = Batch(), self._clock.peek()
+        batch.extend(delivery.batch)
+        intake.reject_future(batch, now + self._max_future)
+        self._spool.add(batch)
+        self._has_untimed_rows |= any(events.time.min() == NO_TIME for events in batch.events)
+        rejected = intake.with_rejections(Ingest(now), batch.rejections, "")
+        self._findings.rejected.update(rejected.rejected)
+        self._findings.rejections.extend(intake.located(rejected, delivery.place_of).rejections)
+        del self._findings.rejections[:-MOST_EXAMPLES]
+        self._findings.observations.extend(batch.observations)
+
+    def finish(self) -> None:
+        """It has been committed."""
+        self.stored.set_result(None)
+        if self._spool.rows:
+            events, ended = (
+                counted(self._spool.rows, "event"),
+                counted(self._unnotified, "incident"),
+            )
+            log.info("backfilled %s; %s began and ended in them, unnotified", events, ended)
+        if self._too_old:
+            log.warning(
+                "the stored state of their model is over an hour newer than %s, so waits and rules "
+                "saw those as late; an empty state directory would replay them in their own time",
+                counted(self._too_old, "backfilled event"),
+            )
+
+    def cancel(self) -> None:
+        """Nothing of it is stored, so the next start reads it again."""
+        self.cancelled.set()
+        self.is_read.set()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def replay(self, durable: DurableEngine) -> None:
+        """Starts again without any batch that raises an unforeseen error."""
+        failed: dict[int, Delivery] = {}
+        with temporary_space(self._folder):
+            while not self._replay(durable, failed):
+                durable.roll_back()
+
+    def _replay(self, durable: DurableEngine, failed: dict[int, Delivery]) -> bool:
+        self._stop_if_cancelled()
+        now, firing, done = durable.now(), durable.engine.firing(), 0
+        driver, spool, engine = durable.driver, self._spool, durable.engine
+        # Labels that come by HTTP, or have no time, cannot be placed in the downtime.
+        is_resumed = engine.has_events and (
+            HTTP_SEEN in durable.positions or self._has_untimed_rows
+        )
+        if is_resumed or not spool.timed:
+            durable.resume(after_backfill=spool.timed)
+        for source, read_through in self._read_through.items():
+            durable.watermarks.advance(source, durable.clock.at(read_through))
+        stored_until, self._too_old = {name: engine.earliest(name) for name in engine.models}, 0
+        for number, batch in enumerate(
+            spool.batches(now if is_resumed else None) if spool.rows else ()
+        ):
+            self._stop_if_cancelled()
+            done += batch.accepted
+            for events in batch.events if spool.timed else ():
+                self._too_old += int(
+                    (events.time < stored_until.get(events.model, NO_TIME) - HOUR).sum()
+                )
+            try:
+                if number in failed:
+                    rejections = failed[number].batch.rejections
+                    driver.apply(
+                        intake.with_rejections(Ingest(driver.engine.now), rejections, "backfill")
+                    )
+                elif spool.timed:
+                    driver.replay(batch, durable.watermarks.lowest(now), latest=now)
+                else:
+                    batch.events = [replace(e, time=np.full(len(e), NO_TIME)) for e in batch.events]
+                    driver.ingest(batch, lambda line: ("backfill", line), now, 0, NO_TIME)
+            except BaseException as error:
+                if not is_unforeseen(error):
+                    raise
+                failed[number] = set_aside(Delivery("backfill", batch), error)
+                return False
+            durable.archive()
+            reached = (
+                f"{iso(min(int(batch.events[0].time[-1]), now) if spool.timed else now)[:19]}Z"
+            )
+            self._report(done / spool.rows, f"replayed {done / spool.rows:.0%}, up to {reached}")
+        if self._findings.rejected or spool.rows:
+            driver.apply(replace(self._findings, now=driver.engine.now))
+        durable.take(Delivery("", Batch(), self._positions))
+        while durable.tick():
+            pass
+        everything, durable.unannounced = durable.unannounced, _net(durable.unannounced, firing)
+        self._unnotified = (len(everything) - len(durable.unannounced)) // 2
+        return True
+
+    def _stop_if_cancelled(self) -> None:
+        if self.cancelled.is_set():
+            raise BackfillCancelled
+
+    def _report(self, progress: float, doing: str) -> None:
+        self.progress, self.description = progress, f"backfilling: {doing}"
+        if time.monotonic() - self._logged_at >= _LOG_EVERY:
+            self._logged_at = time.monotonic()
+            log.info("%s", self.description)
+
+
+def _net(
+    transitions: list[AlertTransition], firing_before: dict[Subject, AlertTransition]
+) -> list[AlertTransition]:
+    """The ends of incidents that receivers know of, and the starts of those that go on."""
+    transitions = [each for each in transitions if not each.is_update]
+    known, last = set(firing_before), {each.subject: each for each in transitions}
+    kept = []
+    for each in transitions:
+        if each.subject in known or (each.state == "firing" and last[each.subject] is each):
+            kept.append(each)
+        known.discard(each.subject)
+    return kept

@@ -1,0 +1,319 @@
+"""The engine and the store, kept in step, on the monitor's clock. For one thread at a time."""
+
+import logging
+import sqlite3
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+import msgspec
+import pydantic
+
+from monitor.alerts.alert import AlertTransition
+from monitor.app.cluster.merging import ResultMerger
+from monitor.app.cluster.results import WorkerResults
+from monitor.app.service.clock import SMALLEST_JUMP, Clock
+from monitor.app.service.event_log import EventLog
+from monitor.app.service.outbox import Outbox, OutboxEntry
+from monitor.app.service.set_aside import is_unforeseen, set_aside
+from monitor.app.service.watermarks import Watermarks
+from monitor.config.schema import Config
+from monitor.engine import intake
+from monitor.engine.commands import Command, Ingest, Tick, restored_command, saved_config
+from monitor.engine.driver import Driver
+from monitor.engine.engine import Effects, Engine, Purpose
+from monitor.engine.snapshot import Mark, Snapshot
+from monitor.errors import Refused
+from monitor.events.batch import Batch
+from monitor.events.rejections import Rejection
+from monitor.inputs.sources.base import Delivery
+from monitor.store.database import DamagedStore
+from monitor.store.history.archive import archive, division_of
+from monitor.store.history.query import Query, read
+from monitor.store.history.ranges import with_history
+from monitor.store.history.reference import fill_references
+from monitor.store.store import Store
+from monitor.text import counted
+from monitor.times import DAY, HOUR, SECOND, iso
+
+log = logging.getLogger(__name__)
+
+_WORKERS = "workers"  # how far their results have been counted is stored like a position
+HTTP_SEEN = "http"  # likewise, when the first event came by HTTP
+_MOST_PERIODS = 500
+_IMPLAUSIBLY_EARLY = 30 * DAY  # for a start: such a clock has likely not been set yet
+
+
+class Receipt(NamedTuple):
+    accepted: int
+    rejected: int
+    errors: list[Rejection]
+
+
+class Request(NamedTuple):
+    """A sender's own name for a delivery, and a digest of what it sent."""
+
+    key: str
+    digest: bytes
+
+
+class KeyReused(Exception):
+    """An idempotency key came again with other content."""
+
+
+class DurableEngine:
+    driver: Driver
+    positions: dict[str, Any]  # as committed; changed in place, so other threads get a copy
+    unannounced: list[AlertTransition]  # this and the next two: since the last commit
+    _moved: dict[str, Any]
+    _uncommitted: list[tuple[Delivery, Request | None, object]]
+
+    def __init__(
+        self,
+        config: Config,
+        store: Store,
+        clock: Clock,
+        receivers_of: Callable[[Config], list[str]] = lambda _: [],
+    ) -> None:
+        """It has the stored settings until `configure` is called."""
+        self.config = self._committed_config = config
+        self.store, self.clock, self._receivers_of = store, clock, receivers_of
+        self.watermarks, self._event_log = Watermarks(), EventLog()
+        self._archived_at, self._marks = clock.peek(), list[Mark]()
+        with self._damage_explained():
+            self.outbox = Outbox(store.outbox())
+        self._load()
+        if self.engine.now - clock.now() > _IMPLAUSIBLY_EARLY:
+            clock.continue_from(self.engine.now)
+
+    @property
+    def engine(self) -> Engine:
+        return self.driver.engine
+
+    def configure(self, config: Config) -> None:
+        """It holds only once it is committed, which must come next."""
+        self.config, before = config, self.engine.now
+        if is_changed := saved_config(config.monitoring) != saved_config(self.engine.monitoring):
+            self.archive(is_due=True)
+        forgotten = self.driver.configure(config.monitoring)
+        if is_changed and self.store.path and fill_references(self.engine, self.store.history):
+            self.store.journal.request_checkpoint()
+        if (_WORKERS in self.positions or _WORKERS in self._moved) and self.engine.now != before:
+            merger = self._merger()
+            merger.note_reload(before, forgotten)
+            self._moved[_WORKERS] = merger.position
+
+    def change(self, request: Callable[[Driver], None]) -> list[Mark]:
+        """Accept or forget something. It must be committed next."""
+        self.tick()
+        self.archive(is_due=True)
+        known, self._marks = set(self.engine.models), []
+        before = self.engine.now
+        request(self.driver)
+        if _WORKERS in self.positions:
+            merger = self._merger()
+            merger.note_reload(before, list(known - set(self.engine.known_models)))
+            self._moved[_WORKERS] = merger.position
+        return self._marks
+
+    def archive(self, is_due: bool = False) -> None:
+        """Move history to disk: every hour, or sooner if a backlog brings many periods."""
+        now, engine = self.clock.peek(), self.engine
+        if not (self.store.path and engine.monitoring.history):
+            return
+        is_due = is_due or abs(now - self._archived_at) >= HOUR
+        if is_due or any(m.unarchived_periods > _MOST_PERIODS for m in engine.models.values()):
+            archive(engine, self.store.history, now)
+            self.store.journal.request_checkpoint()
+            self._archived_at = now
+
+    def history(self, given: Mapping[str, str | None]) -> Callable[[], Snapshot]:
+        """Of the snapshot that was just taken. The slow part is left to the caller's thread."""
+        snapshot, division = self.engine.snapshot(), division_of(self.engine.monitoring)
+        if (query := Query.of(given, snapshot.calendar, snapshot.now)) is None:
+            return lambda: snapshot
+        if not (self.store.path and division):
+            raise Refused("there is no history; it needs a `state_dir`, and `history` above 0")
+        stored = read(self.store.history, snapshot, division, query)
+        return partial(with_history, snapshot, query, stored)
+
+    def resume(self, after_backfill: bool = False) -> None:
+        """After a time in which no label could reach the monitor."""
+        now = self.now()
+        if now - self.engine.now >= SECOND:
+            self.watermarks.note_outage(self.engine.now, now)
+            self.driver.tick(Tick(now, "will_resume" if after_backfill else "resume"))
+
+    def now(self) -> int:
+        """Reads the clock, and brings the engine in line with a jump that has lasted."""
+        now = self.clock.now()
+        jumped = self.clock.take_confirmed_jump()
+        if now < self.engine.now - SMALLEST_JUMP:
+            log.warning(
+                "the clock went back from %s to %s; what is dated later gets this date",
+                iso(self.engine.now),
+                iso(now),
+            )
+            self.driver.tick(Tick(now, "set_back"))
+        elif jumped:
+            self.resume()
+        return max(now, self.engine.now)
+
+    def take(
+        self, delivery: Delivery, request: Request | None = None, source: object = None
+    ) -> Receipt:
+        """If counting it raises an unforeseen error, its rows are rejected instead."""
+        if request and (known := self.store.reply_to(request.key)):
+            digest, (accepted, rejected, errors) = known
+            if digest != request.digest:
+                raise KeyReused
+            return Receipt(accepted, rejected, [Rejection(*error) for error in errors])
+        try:
+            return self._take(delivery, request, source)
+        except BaseException as error:
+            if not is_unforeseen(error):
+                raise
+            self._rebuild()
+            if not self._try_to_end_waits():  # which come first, and may have been the cause
+                return self.take(delivery, request, source)
+            return self._take(set_aside(delivery, error), request, source)
+
+    def _rebuild(self) -> None:
+        """An error may have left the engine half changed, so all since the commit is done again."""
+        taken = self._uncommitted
+        self.roll_back()
+        for each in taken:
+            self._take(*each)
+
+    def _try_to_end_waits(self) -> bool:
+        """False if that raised an unforeseen error. The ids that were due are then set aside."""
+        now = self.now()
+        try:
+            self._has_more_waits = self.driver.tick(Tick(now), self.watermarks.lowest(now))
+        except BaseException as error:
+            if not is_unforeseen(error):
+                raise
+            self._rebuild()
+            if not (due := self.driver.drop_due(now, self.watermarks.lowest(now))):
+                raise
+            log.error("set aside %s whose wait ended", counted(due, "id"), exc_info=error)
+            self.driver.apply(Ingest(now, rejected=Counter(internal_error=due)))
+            return False
+        return True
+
+    def _take(self, delivery: Delivery, request: Request | None, source: object) -> Receipt:
+        batch, now = Batch(), self.now()
+        batch.extend(delivery.batch)  # a copy: after a failed commit the delivery is taken again
+        if batch.events or batch.rejections.total:
+            max_future = self.config.max_future
+            if (
+                self.clock.jump > 0
+            ):  # the sender may share the system clock, and either may be right
+                intake.redate(batch, now + max_future, now + max_future + self.clock.jump, now)
+            self.driver.ingest(
+                batch, delivery.place_of, now, max_future, self.watermarks.lowest(now)
+            )
+        if isinstance(delivery, WorkerResults):
+            merger = self._merger()
+            self.driver.make_room({m for each in delivery.results for m in each.rows}, now)
+            self.driver.apply(merger.merge(delivery.results, now, self.engine))
+            self._moved[_WORKERS] = merger.position
+        self._moved |= delivery.positions
+        if delivery.source == "HTTP" and HTTP_SEEN not in self.positions:
+            self._moved[HTTP_SEEN] = now
+        if delivery.read_through is not None:
+            self.watermarks.advance(source, self.clock.at(delivery.read_through))
+        receipt = Receipt(batch.accepted, batch.rejections.total, batch.rejections.examples)
+        if request:
+            reply = receipt.accepted, receipt.rejected, list[tuple[int, str, str]](receipt.errors)
+            self.store.keep_reply(request.key, (request.digest, reply), now)
+        self._uncommitted.append((delivery, request, source))
+        return receipt
+
+    def tick(self) -> bool:
+        """Let time pass. True if more waits may be over than were dealt with."""
+        has_more = not self._try_to_end_waits() or self._has_more_waits
+        self.archive()
+        return has_more
+
+    def tick_without_store(self) -> list[OutboxEntry]:
+        """While nothing can be stored, windows age and rules are evaluated, but no wait ends."""
+        self.driver.apply(Tick(self.clock.now()))
+        transitions, self.unannounced = self.unannounced, []
+        if transitions:
+            self.store.unsaved_time.set(self.engine.now)
+        self._event_log.committed(transitions, self.engine)
+        entries = self.outbox.entries_for(transitions, self._receivers_of(self.config))
+        self.outbox.keep_unstored(entries)
+        return entries
+
+    def snapshot(self) -> Snapshot:
+        self.tick()
+        return self.engine.snapshot()
+
+    def commit(self) -> list[OutboxEntry]:
+        """Store all that was taken; return the notifications that may now be sent."""
+        entries = self.outbox.entries_for(self.unannounced, self._receivers_of(self.config))
+        rows, deleted = self.outbox.to_store(entries)
+        self.store.commit(self.engine.save, self._moved, rows, deleted)
+        self.outbox.stored(deleted)
+        self.watermarks.commit()
+        for key, position in self._moved.items():
+            if position is None:
+                self.positions.pop(key, None)
+            else:
+                self.positions[key] = position
+        self._event_log.committed(self.unannounced, self.engine)
+        self._moved, self._uncommitted, self.unannounced = {}, [], []
+        self._committed_config, in_use = self.config, self.config.monitoring.models_in_use
+        in_use.intersection_update(self.engine.models)
+        in_use.update(self.engine.models)
+        return entries
+
+    def roll_back(self) -> None:
+        self.store.roll_back()
+        self.config = self._committed_config
+        self.watermarks.roll_back()
+        self._event_log.roll_back()
+        self._load()
+
+    def _load(self) -> None:
+        """A commit with a transition is a checkpoint, so any that the journal yields is new."""
+        self._moved, self._uncommitted, self.unannounced = {}, [], []
+        with self._damage_explained():
+            self.positions = self.store.positions()
+            checkpoint, journal = self.store.journal.load()
+            purpose = Purpose(history=division_of) if self.store.path else Purpose()
+            engine = (
+                Engine.restored(checkpoint, purpose)
+                if checkpoint
+                else Engine(self.config.monitoring, purpose)
+            )
+            for command in journal:
+                self.unannounced += engine.apply(restored_command(command)).transitions
+            if unsaved := self.store.unsaved_time.time:
+                self.unannounced += engine.apply(Tick(unsaved)).transitions
+        if self.unannounced:
+            self.store.journal.request_checkpoint()
+        self.is_new = checkpoint is None
+        self.driver = Driver(engine, self.store.runs, self._on_applied)
+
+    @contextmanager
+    def _damage_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, msgspec.DecodeError, pydantic.ValidationError) as error:
+            raise DamagedStore(self.store.path, error) from None
+
+    def _merger(self) -> ResultMerger:
+        return ResultMerger(self._moved.get(_WORKERS) or self.positions.get(_WORKERS, {}))
+
+    def _on_applied(self, command: Command, effects: Effects) -> None:
+        self.store.journal.append(command)
+        if effects.transitions:
+            self.unannounced += effects.transitions
+            self.store.journal.request_checkpoint()  # so that a restart never decides otherwise
+        self._marks = effects.marks
+        self._event_log.applied(command, effects)

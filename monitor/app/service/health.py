@@ -1,0 +1,50 @@
+"""Whether the monitor keeps up: how long its work takes, and how far its sources are behind."""
+
+import time
+from collections.abc import Iterable, Iterator
+
+from prometheus_client import Histogram
+from prometheus_client.metrics_core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from monitor.inputs.sources.base import Delivery
+
+_BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)  # seconds
+_USUAL_LAG = 2  # seconds; a source that keeps up reports its watermark about once a second
+
+
+def duration_histogram(name: str, help: str) -> Histogram:
+    return Histogram(f"classifier_{name}_duration_seconds", help, registry=None, buckets=_BUCKETS)
+
+
+class SourceLags(Collector):
+    """The age of each source's watermark. Until its first, that is the time since it started."""
+
+    def __init__(self) -> None:
+        self._read_through: dict[str, float] = {}
+        self._behind_at: dict[str, float] = {}  # when each that is behind last brought rows
+
+    @property
+    def is_catching_up(self) -> bool:
+        """Rows are coming from a source that is behind. One that is unreachable does not count."""
+        return any(time.monotonic() - at < _USUAL_LAG for at in [*self._behind_at.values()])
+
+    def expect(self, names: Iterable[str]) -> None:
+        """A source that outlives a reload keeps its lag."""
+        known, now = self._read_through, time.monotonic()
+        self._read_through = {name: known.get(name, now) for name in names}
+
+    def note(self, name: str, delivery: Delivery) -> None:
+        now, read_through = time.monotonic(), self._read_through[name]
+        self._read_through[name] = max(read_through, delivery.read_through or read_through)
+        if now - self._read_through[name] <= _USUAL_LAG:
+            self._behind_at.pop(name, None)
+        elif delivery.batch.accepted:
+            self._behind_at[name] = now
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        help = "Time since the source was last read to its end."
+        family = GaugeMetricFamily("classifier_source_lag_seconds", help, labels=["source"])
+        for name, read_through in self._read_through.items():
+            family.add_metric([name], max(time.monotonic() - read_through, 0))
+        yield family

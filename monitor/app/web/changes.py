@@ -1,0 +1,53 @@
+"""The routes by which the person on call accepts a new normal, or forgets a model or a segment."""
+
+import asyncio
+from collections.abc import Callable
+from urllib.parse import unquote
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from monitor.app.service.writer import Writer
+from monitor.app.web.access import check_write
+from monitor.app.web.reads import json_response
+from monitor.engine.driver import Driver
+from monitor.errors import NotFound, Refused
+from monitor.text import quoted
+
+_MODELS = "/api/v1/models/"
+
+
+def change_routes(writer: Writer) -> list[Route]:
+    async def change(request: Request, known: set[str], work: Callable[[Driver], None]) -> Response:
+        check_write(request, writer.config)
+        for key in request.query_params.keys() - known:  # ignored, it could widen the change
+            raise HTTPException(400, f"there is no parameter {quoted(key)}")
+        try:
+            marks = await asyncio.wrap_future(writer.change(work))
+        except Refused as error:
+            raise HTTPException(404 if isinstance(error, NotFound) else 409, str(error)) from None
+        return json_response({"done": [mark.text for mark in marks]})
+
+    async def accept(request: Request) -> Response:
+        keys = ("model", "class", "segment")
+        rule, where = (
+            request.path_params["name"],
+            [request.query_params.get(k) or None for k in keys],
+        )
+        return await change(request, set(keys), lambda driver: driver.accept(rule, *where))
+
+    async def forget(request: Request) -> Response:
+        # The path as it was sent, where a slash in a name is still %2F.
+        path = request.scope["raw_path"].decode(errors="replace").partition(_MODELS)[2]
+        model, has_segment, rest = path.partition("/segments/")
+        model, (field, _, segment) = unquote(model), map(unquote, rest.partition("/"))
+        if has_segment:
+            return await change(request, set(), lambda d: d.forget_segment(model, field, segment))
+        return await change(request, set(), lambda driver: driver.forget(model))
+
+    return [
+        Route("/api/v1/alerts/{name:path}/accept", accept, methods=["POST"]),
+        Route(_MODELS + "{rest:path}", forget, methods=["DELETE"]),
+    ]

@@ -1,0 +1,190 @@
+"""What every route that shows data does: check access, take a snapshot, render it on a thread.
+
+A route renders one answer at a time. Requests for the same answer that wait together share it, and
+one whose clients have all gone is dropped. A request never joins a rendering that has begun, so it
+sees every event that was acknowledged before it.
+"""
+
+import asyncio
+import time
+import zlib
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+from prometheus_client import Histogram
+from prometheus_client.exposition import gzip_accepted
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response, StreamingResponse
+
+from monitor.app.service.writer import Writer
+from monitor.app.web.access import check_read
+from monitor.app.web.pacing import Pacing
+from monitor.config.schema import Config
+from monitor.engine.snapshot import Snapshot
+from monitor.errors import MonitorError
+
+_GZIP = 31  # zlib's `wbits` for that format
+_WORTH_COMPRESSING = 4096  # bytes
+_PIECE = 1 << 20
+
+GZIPPED = {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"}
+
+
+class Content(NamedTuple):
+    media_type: str
+    pieces: Iterable[bytes]
+
+
+Render = Callable[[Snapshot, Request], Content]
+
+
+class _Answer(NamedTuple):
+    """It is held compressed, so that a large one costs little while slow clients read it."""
+
+    media_type: str
+    size: int  # before compression
+    pieces: list[bytes]
+
+    def response(self, request: Request) -> Response:
+        headers = {"Content-Type": self.media_type, "Cache-Control": "no-store"}
+        pieces: Iterable[bytes] = self.pieces
+        if self.size > _WORTH_COMPRESSING and takes_gzip(request):
+            headers |= GZIPPED
+        else:
+            pieces = map(zlib.decompressobj(_GZIP).decompress, pieces)
+        if self.size < _PIECE:
+            return Response(b"".join(pieces), headers=headers)
+        return StreamingResponse(pieces, headers=headers)
+
+
+@dataclass
+class _Rendering:
+    task: asyncio.Task[_Answer] = field(init=False)
+    clients: int = 0
+
+
+class Reading:
+    """One route."""
+
+    def __init__(
+        self,
+        writer: Writer,
+        render: Render,
+        pacing: Pacing,
+        keeps_snapshot: bool = False,
+        duration: Histogram | None = None,
+        has_history: bool = False,
+        check: Callable[[Request, Config], None] = check_read,
+    ) -> None:
+        """With `keeps_snapshot`, one snapshot answers all who ask for a while."""
+        self._has_history, self._check = has_history, check
+        self._writer, self._render, self._pacing = writer, render, pacing
+        self._keeps_snapshot, self._duration = keeps_snapshot, duration
+        self._kept: list[Snapshot] = []
+        self._turn = asyncio.Lock()
+        self._waiting: dict[Hashable, _Rendering] = {}
+
+    async def endpoint(self, request: Request) -> Response:
+        self._check(request, self._writer.config)
+        key = request.scope["query_string"], request.headers.get("accept")
+        if not (rendering := self._waiting.get(key)):
+            rendering = self._waiting[key] = _Rendering()
+            rendering.task = asyncio.create_task(self._answer(key, rendering, request))
+            # Marks the error as seen: with no client left, asyncio would log it.
+            rendering.task.add_done_callback(lambda task: task.cancelled() or task.exception())
+        rendering.clients += 1
+        gone = asyncio.create_task(_disconnected(request))
+        try:
+            await asyncio.wait([rendering.task, gone], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            rendering.clients -= 1
+            gone.cancel()
+        if not rendering.task.done():
+            raise ClientDisconnect
+        return rendering.task.result().response(request)
+
+    async def _answer(self, key: Hashable, rendering: _Rendering, request: Request) -> _Answer:
+        async with self._turn:
+            await self._pacing.wait()
+            del self._waiting[key]
+            if not rendering.clients:
+                raise ClientDisconnect
+            began = time.monotonic()
+            try:
+                return await self._rendered(request, rendering)
+            finally:
+                self._pacing.spent(seconds := time.monotonic() - began)
+                if self._duration:
+                    self._duration.observe(seconds)
+
+    async def _rendered(self, request: Request, rendering: _Rendering) -> _Answer:
+        async def render(snapshot: Snapshot) -> _Answer:
+            return await run_in_threadpool(self._compressed, snapshot, request, rendering)
+
+        query = request.query_params
+        if self._has_history and any(map(query.get, ("since", "until", "by"))):
+            return await render(await self._history(query))
+        if self._keeps_snapshot:
+            return await render(await self._kept_snapshot())
+        # Rendering begins during the commit, and its answer stands only if the commit succeeds.
+        uncommitted: Future[Snapshot] = Future()
+        committed = asyncio.wrap_future(self._writer.snapshot(uncommitted))
+        either = committed, asyncio.wrap_future(uncommitted)
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if not committed.done():
+            answer = await render(uncommitted.result())
+            if await committed is uncommitted.result():
+                return answer
+        return await render(await committed)
+
+    async def _history(self, query: Mapping[str, str]) -> Snapshot:
+        found = await asyncio.wrap_future(self._writer.history(dict(query)))
+        if isinstance(found, MonitorError):
+            raise found
+        return await run_in_threadpool(found)
+
+    async def _kept_snapshot(self) -> Snapshot:
+        if self._kept:
+            return self._kept[0]
+        began = time.monotonic()
+        snapshot = await asyncio.wrap_future(self._writer.snapshot())
+        self._kept.append(snapshot)  # for 1 to 10 s: about a tenth of the writer's time at most
+        seconds = min(max(10 * (time.monotonic() - began), 1), 10)
+        asyncio.get_running_loop().call_later(seconds, self._kept.clear)
+        return snapshot
+
+    def _compressed(self, snapshot: Snapshot, request: Request, rendering: _Rendering) -> _Answer:
+        content = self._render(snapshot, request)
+        compressor, size, pieces = zlib.compressobj(1, wbits=_GZIP), 0, []
+        pending = bytearray()
+        for piece in content.pieces:
+            if not rendering.clients:
+                raise ClientDisconnect
+            size += len(piece)
+            pending += piece
+            if len(pending) >= _PIECE:
+                pieces.append(compressor.compress(pending) + compressor.flush(zlib.Z_SYNC_FLUSH))
+                pending.clear()
+        pieces.append(compressor.compress(pending) + compressor.flush())
+        return _Answer(content.media_type, size, pieces)
+
+
+async def _disconnected(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+def takes_gzip(request: Request) -> bool:
+    return gzip_accepted(request.headers.get("accept-encoding", ""))
+
+
+def json_content(content: object) -> Content:
+    return Content("application/json", [msgspec.json.encode(content)])
+
+
+def json_response(content: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(content), status, media_type="application/json")

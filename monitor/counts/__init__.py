@@ -1,0 +1,1 @@
+"""What is counted of each model: summaries, the bucket store and the delay triangle."""

@@ -1,0 +1,37 @@
+"""The summaries of a few rows, each made only when it is read.
+
+Making one has a high fixed cost. A rule reads one or two kinds after every few outcomes, and a
+sparse feed has a few in each of many buckets, which are better summarized together.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from monitor.counts.summaries.base import Summarizer, SummaryInput
+
+
+class Deferred(Mapping[str, Any]):
+    """By name. Any thread may read it: a race only repeats the work."""
+
+    def __init__(
+        self, rows: SummaryInput, summarizers: Mapping[str, Summarizer[Any]], segments: int
+    ) -> None:
+        self.rows, self._summarizers, self._segments = rows, summarizers, segments
+        self._made: dict[str, Any] = {}
+
+    def has_made(self, name: str) -> bool:
+        return name in self._made
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._made:
+            self._made[name] = self._summarizers[name].summarize(self.rows, self._segments)
+        return self._made[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._summarizers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._summarizers)
+
+    def __len__(self) -> int:
+        return len(self._summarizers)

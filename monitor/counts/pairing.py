@@ -1,0 +1,116 @@
+"""Matches the outcomes of two models by id and label. Whichever comes first waits for the other.
+
+A retraction takes back its own outcome if that still waits. Otherwise it waits for the other
+model's, and the two then retract their pair.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from monitor.config.monitoring import ModelSettings, number_key
+from monitor.counts.queue import Queue, Rows
+from monitor.events.columns.blobs import Blobs
+from monitor.events.outcomes import Outcomes
+from monitor.stats.arrays import Ints, ranges, run_starts
+from monitor.times import NEVER
+
+MOST_WAITING = 2_000_000  # outcomes, of 47 bytes each
+
+_NUMBERS = [("time", "<i8"), ("first_counted_at", "<i8"), ("score", "<f8"), ("weight", "<f8")]
+_ROW = np.dtype([("token", "<i8"), ("key", "<i2"), ("side", "i1"), ("sign", "i1"), *_NUMBERS])
+
+
+class Pairing:
+    """In a row that waits, `token` is a hash of the id and the label, and `key` the prediction."""
+
+    def __init__(self, sides: tuple[ModelSettings, ModelSettings], fields: list[str]) -> None:
+        self._sides, self._fields, self.waiting = sides, fields, Queue()
+
+    def add(self, sides: list[Outcomes | None]) -> Outcomes | None:
+        """The pairs that these outcomes of the champion and the challenger complete."""
+        given = [
+            (side, each[np.flatnonzero(each.ids.is_not_null())])
+            for side, each in enumerate(sides)
+            if each and each.ids.count()
+        ]
+        if not given:
+            return None
+        outcomes = Outcomes.joined([self._bare(*each) for each in given])
+        order = np.argsort(outcomes.processed_at, kind="stable")
+        outcomes, new = outcomes[order], np.concatenate([self._rows(*e) for e in given])[order]
+        self.waiting, found = self.waiting.without(new["token"])
+        rows = np.concatenate([*found, new])
+        left, first, second = _matched(rows)
+        self.waiting, _ = self.waiting.pushed(rows[left][-MOST_WAITING:], MOST_WAITING)
+        if not len(second):
+            return None
+        is_champion = rows["side"][second] == 0
+        one, other = (rows[np.where(is_champion, *e)] for e in ((second, first), (first, second)))
+        has_scores = ~np.isnan(one["score"] + other["score"])
+        scores = (np.where(has_scores, each["score"], np.nan) for each in (one, other))
+        return replace(
+            pairs := outcomes[second - (len(rows) - len(new))],
+            time=one["time"],
+            predicted=one["key"],
+            values=[other["key"].astype(float), one["weight"], *scores],
+            token=np.where(pairs.token != 0, _tokens(one), 0),
+            first_counted_at=np.maximum(one["first_counted_at"], other["first_counted_at"]),
+        )
+
+    def _bare(self, side: int, outcomes: Outcomes) -> Outcomes:
+        own = self._sides[side].segments
+        return replace(
+            outcomes, values=[], segments=[outcomes.segments[own.index(f)] for f in self._fields]
+        )
+
+    def _rows(self, side: int, outcomes: Outcomes) -> Rows:
+        settings, rows = self._sides[side], np.empty(len(outcomes), _ROW)
+        numbers = dict(
+            zip(settings.numbers, outcomes.values[len(settings.reported_classes) :], strict=True)
+        )
+        ids = outcomes.ids.cast(pl.String).str.strip_chars().str.strip_suffix(".0")
+        rows["token"] = (Blobs.of_text(ids).hashes() >> 2).astype(np.int64) + outcomes.label + 1
+        rows["key"], rows["side"], rows["sign"] = outcomes.predicted, side, outcomes.sign
+        rows["time"], rows["first_counted_at"] = outcomes.time, outcomes.first_counted_at
+        rows["weight"] = numbers.get(number_key("weight", settings.fields.weight or ""), 1)
+        rows["score"] = outcomes.values[0]
+        return rows
+
+
+def _tokens(champion: Rows) -> Ints:
+    """The same for a pair and its retraction, and another when the same label comes again."""
+    return np.asarray(champion["token"] ^ champion["time"] % NEVER | 1)
+
+
+def _matched(rows: Rows) -> tuple[Ints, Ints, Ints]:
+    """The rows that go on waiting, and the earlier and the later row of each pair."""
+    order = np.argsort(rows["token"], kind="stable")
+    starts = run_starts(rows["token"][order])
+    ends = np.append(starts[1:], len(order))
+    side, sign = rows["side"][order], rows["sign"][order]
+    # Nearly every token has no retraction. The nth of one side then meets the nth of the other.
+    has_retraction = np.minimum.reduceat(sign, starts) < 0
+    of_challenger = np.add.reduceat(side, starts, dtype=np.int64)
+    by_side = np.argsort(np.repeat(starts, ends - starts) * 2 + side, kind="stable")
+    pairs = np.minimum(of_challenger, ends - starts - of_challenger) * ~has_retraction
+    ones, others = ([by_side[ranges(at, pairs)]] for at in (starts, ends - of_challenger))
+    is_left, met = np.ones(len(order), bool), []
+    for start, end in zip(
+        starts[has_retraction].tolist(), ends[has_retraction].tolist(), strict=True
+    ):
+        waiting: list[int] = []
+        for at in range(start, end):
+            own = [w for w in waiting if side[w] == side[at] and sign[w] > 0 > sign[at]]
+            theirs = [w for w in waiting if side[w] != side[at] and sign[w] == sign[at]]
+            if found := own or theirs:
+                waiting.remove(found[0])
+                is_left[[found[0], at]] = False
+                met += [] if own else [(found[0], at)]
+            else:
+                waiting.append(at)
+    both = np.hstack([ones + others, np.array(met, np.int64).reshape(-1, 2).T])
+    is_left[both] = False
+    first, second = np.sort(order[both], axis=0)
+    return np.sort(order[is_left]), first[np.argsort(second)], np.sort(second)

@@ -1,0 +1,41 @@
+"""Summaries from different times, whose segments are matched by name."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from monitor.counts.contents import Summaries, WindowSchema
+from monitor.figures.table import LabeledTable
+
+
+class NamedPart(NamedTuple):
+    segments: list[str]
+    summary: Callable[[str], Any]  # by name; None for a kind that it lacks
+
+    @classmethod
+    def of(cls, segments: list[str], part: Summaries) -> "NamedPart":
+        return cls(segments, part.by_name.get)
+
+
+def merged_table(
+    schema: WindowSchema, parts: Sequence[NamedPart], ids: Callable[[str], int], segments: int
+) -> LabeledTable:
+    """`ids` numbers each name, or leaves it out with -1. A summary is merged when first read."""
+    schema = replace(schema, segments=segments)
+    numbering = cache(lambda at: np.array([*map(ids, parts[at].segments)], np.int64))
+
+    @cache
+    def summary(name: str) -> Any:
+        kind, own = schema.summarizers[name], []
+        for at, part in enumerate(parts):
+            if (found := part.summary(name)) is not None:
+                is_same = (numbering(at) == np.arange(len(part.segments))).all()
+                own.append(
+                    found if is_same else kind.renumbered(found, numbering(at), schema.classes)
+                )
+        return kind.merge(own, segments)
+
+    return schema.table(summary)

@@ -1,0 +1,108 @@
+"""Every kind of summary that a model's windows hold is listed here."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from monitor.config.monitoring import ModelSettings, number_key
+from monitor.counts.contents import WindowSchema
+from monitor.counts.summaries.bands import PARTS_IN_A_SEGMENT, ScoreBands
+from monitor.counts.summaries.base import Summarizer
+from monitor.counts.summaries.confusion import ConfusionCounts
+from monitor.counts.summaries.losses import Losses
+from monitor.counts.summaries.missing import MissingCounts
+from monitor.counts.summaries.pairs import CHALLENGER, PairCounts, PairedScores
+from monitor.counts.summaries.ranks import Ranks
+from monitor.counts.summaries.scores import ScoreHistogram, input_name
+from monitor.counts.summaries.weighting import Weighting
+
+
+def outcome_schema(settings: ModelSettings, field: str | None) -> WindowSchema:
+    """For the windows by the time of the label."""
+    schema = _schema(settings, field, "weight", labeled=True, features_by_class=True)
+    losses = (Losses(schema.weighting, each) for each in settings.reported_classes.values())
+    return _with(
+        schema, [*losses, *[Ranks(schema.weighting, schema.classes)] * bool(settings.top_k)]
+    )
+
+
+def cohort_schema(settings: ModelSettings, field: str | None, labeled: bool) -> WindowSchema:
+    """For the windows by the time of the prediction. A weight that a label brings is left out:
+    it says how many unlabeled predictions the label stands for, and these windows count those."""
+    schema = _schema(settings, field, "prediction weight", labeled, features_by_class=False)
+    return replace(schema, has_trend=False)
+
+
+def pair_schema(settings: ModelSettings, field: str | None) -> WindowSchema:
+    """For two models' outcomes of one case. `predicted` is the champion's."""
+    weighting = Weighting("weight" if settings.fields.weight else None)
+    inputs = [PairCounts.predicted, "weight", *PairedScores.scores]
+    summarizers: list[Summarizer[Any]] = [ConfusionCounts(weighting), PairCounts(weighting)]
+    if not (field or settings.classes):
+        summarizers.append(PairedScores(weighting))
+        summarizers += [
+            ScoreHistogram(1, each, settings.auc_bins, 1, weighting) for each in (None, CHALLENGER)
+        ]
+    return WindowSchema(
+        {summarizer.name: summarizer for summarizer in summarizers},
+        {name: at for at, name in enumerate(inputs)},
+        *(len(settings.class_names), None, weighting),
+        is_whole_model=field is None,
+        segments=int(field is None),
+    )
+
+
+def _with(schema: WindowSchema, more: Iterable[Summarizer[Any]]) -> WindowSchema:
+    return replace(schema, summarizers=schema.summarizers | {each.name: each for each in more})
+
+
+def _schema(
+    settings: ModelSettings,
+    field: str | None,
+    weight_role: str,
+    labeled: bool,
+    features_by_class: bool,
+) -> WindowSchema:
+    class_ids, bins = tuple(settings.reported_classes.values()), settings.auc_bins
+    features = settings.features
+    index = {key: at for at, key in enumerate(settings.numbers, len(class_ids))}
+    inputs = {input_name(class_id): at for at, class_id in enumerate(class_ids)}
+    inputs |= {input_name(0, feature): index[feature] for feature in features}
+
+    def number(name: str, role: str, field: object) -> str | None:
+        if not isinstance(field, str):
+            return None
+        inputs[f"{name} {field}"] = index[number_key(role, field)]
+        return f"{name} {field}"
+
+    weight, costs = number("weight", weight_role, settings.fields.weight), settings.costs
+    weighting = Weighting(
+        weight,
+        positive_cost=number("cost", "cost", costs and costs.false_negative),
+        negative_cost=number("cost", "cost", costs and costs.false_positive),
+    )
+    summarizers: list[Summarizer[Any]] = [
+        ConfusionCounts(weighting),
+        ScoreBands(weighting, class_ids, parts=PARTS_IN_A_SEGMENT if field else 8),
+        *(
+            ScoreHistogram(each, None, bins, len(class_ids), weighting, labeled)
+            for each in class_ids
+        ),
+        *(
+            ScoreHistogram(
+                each, feature, bins, len(class_ids) * len(features), Weighting(weight), labeled
+            )
+            for feature in features
+            for each in (class_ids if features_by_class else class_ids[:1])
+        ),
+        *(MissingCounts(Weighting(weight), feature) for feature in features),
+    ]
+    return WindowSchema(
+        {summarizer.name: summarizer for summarizer in summarizers},
+        inputs,
+        len(settings.class_names),
+        settings.beta,
+        weighting,
+        is_whole_model=field is None,
+        segments=int(field is None),
+    )

@@ -1,0 +1,165 @@
+"""A column of byte strings, each a range of one array. Taking rows copies none of the bytes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from monitor.events.columns.factor import Factor
+from monitor.stats.arrays import Ints, is_one_value, numbered, rows_by_value, run_starts, taken
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+
+
+@dataclass(frozen=True)
+class Blobs:
+    data: NDArray[np.uint8]
+    starts: Ints
+    lengths: Ints
+
+    @classmethod
+    def of(cls, values: Sequence[bytes]) -> Self:
+        return cls._end_to_end(b"".join(values), np.array([*map(len, values)], np.int32))
+
+    @classmethod
+    def of_text(cls, column: pl.Series) -> Self:
+        lengths = column.str.len_bytes().to_numpy().astype(np.int32)
+        return cls._end_to_end(column.str.join("").cast(pl.Binary)[0], lengths)
+
+    @classmethod
+    def of_factor(cls, factor: Factor) -> Self:
+        names = cls.of([name.encode() for name in factor.names])
+        return names._repeated(len(factor.codes)) if len(names) == 1 else names[factor.codes]
+
+    @classmethod
+    def of_floats(cls, columns: Sequence[NDArray[Any]], rows: int) -> Self:
+        if not columns:
+            return cls.of([b""])._repeated(rows)
+        data, length = np.column_stack(columns).astype("<f8", copy=False), 8 * len(columns)
+        return cls._of_one_length(data.reshape(-1).view(np.uint8), length)
+
+    @classmethod
+    def _end_to_end(cls, data: bytes, lengths: Ints) -> Self:
+        return cls(np.frombuffer(data, np.uint8), np.cumsum(lengths) - lengths, lengths)
+
+    @classmethod
+    def _of_one_length(cls, data: NDArray[np.uint8], length: int) -> Self:
+        starts = np.arange(0, len(data), length)
+        return cls(data, starts, np.full(len(starts), length, np.int32))
+
+    def _repeated(self, rows: int) -> Self:
+        """Its one row, which takes no more memory for that."""
+        columns = (np.broadcast_to(each, rows) for each in (self.starts, self.lengths))
+        return type(self)(self.data, *columns)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        starts, row, offset = np.empty(sum(map(len, parts)), np.int64), 0, 0
+        for part in parts:
+            np.add(part.starts, offset, out=starts[row : row + len(part)])
+            row, offset = row + len(part), offset + len(part.data)
+        lengths = np.concatenate([part.lengths for part in parts], dtype=np.int32)
+        return cls(np.concatenate([part.data for part in parts]), starts, lengths)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: Ints | slice) -> Self:
+        return type(self)(self.data, taken(self.starts, rows), taken(self.lengths, rows))
+
+    def packed(self) -> Self:
+        """With only its rows' bytes, in their order."""
+        if length := self._one_length():
+            items = _items(self.data, length)[self._starts_or_steps()]
+            return self._of_one_length(np.ascontiguousarray(items).view(np.uint8), length)
+        starts = np.cumsum(self.lengths)
+        size = int(starts[-1]) if len(self) else 0
+        starts -= self.lengths
+        if not size or (size == len(self.data) and np.array_equal(starts, self.starts)):
+            return type(self)(self.data if size else _NO_BYTES, starts, self.lengths)
+        data = np.empty(size, np.uint8)
+        for length, rows in rows_by_value(self.lengths):
+            if length:
+                _items(data, length)[starts[rows]] = _items(self.data, length)[self.starts[rows]]
+        return type(self)(data, starts, self.lengths)
+
+    def hashes(self) -> NDArray[np.uint64]:
+        """They are stored, so they must never change. Those of polars do, between its versions.
+
+        >>> Blobs.of([b"", b"a", b"payment-1"]).hashes().tolist()
+        [0, 12196777042590619553, 12012390314185273196]
+        """
+        words, hashes = _words(self.data), self.lengths.astype(np.uint64) * _ODD
+        longest = int(self.lengths.max(initial=0))
+        shortest = int(self.lengths.min(initial=longest))
+        all_starts = self._starts_or_steps()
+        for at in range(0, longest, 8):
+            rows = slice(None) if shortest > at else np.flatnonzero(self.lengths > at)
+            lengths = shortest if shortest >= min(longest, at + 8) else self.lengths[rows]
+            mixed = words[at:][all_starts if shortest > at else self.starts[rows]]
+            mixed = mixed & _LOW_BYTES.take(np.minimum(lengths - at, 8))
+            mixed ^= hashes[rows]
+            for shift in (32, 29):
+                mixed *= _ODD
+                mixed ^= mixed >> shift
+            hashes[rows] = mixed
+        return hashes
+
+    def to_floats(self) -> NDArray[np.float64]:
+        """A row for each, of which there must be some, all of one length."""
+        return self.packed().data.view("<f8").reshape(len(self), int(self.lengths[0]) // 8)
+
+    def first_floats(self) -> NDArray[np.float64]:
+        """Of rows that each hold at least one."""
+        return np.asarray(self.data[self.starts[:, None] + np.arange(8)].view("<f8")[:, 0])
+
+    def to_text(self) -> pl.Series:
+        if not len(self):
+            return pl.Series(dtype=pl.String)
+        if length := self._one_length():  # a quicker way
+            lists = pl.Series(self.packed().data).reshape((-1, length)).cast(pl.List(pl.UInt8))
+            return lists.cast(pl.Binary).cast(pl.String)
+        ranges = pl.lit(self.data.tobytes()).bin.slice(*map(pl.Series, (self.starts, self.lengths)))
+        return pl.select(ranges.cast(pl.String)).to_series()
+
+    def to_factor(self) -> Factor:
+        width = int(self.lengths.max(initial=0)) + 1
+        if (len(self.data) + 1) * width < len(self):  # rows share their bytes, as a factor's do
+            places, codes = numbered(self.starts * width + self.lengths)
+            shared = type(self)(self.data, *np.divmod(places, width))
+            return shared.to_factor()[codes]
+        if not len(self) or width > 8:
+            return Factor.of(self.to_text())
+        words = _words(self.data)[self.starts] & _LOW_BYTES.take(self.lengths)
+        keys = words << 8 | self.lengths.astype(np.uint8)  # numbers are quicker than text
+        distinct = (ordered := np.sort(keys))[run_starts(ordered.view(np.int64))]
+        names = [(key >> 8).to_bytes(key & 255, "little").decode() for key in distinct.tolist()]
+        return Factor(np.searchsorted(distinct, keys), names)
+
+    def _one_length(self) -> int:
+        """That of every row, or 0."""
+        return int(self.lengths[0]) if is_one_value(self.lengths) else 0
+
+    def _starts_or_steps(self) -> Ints | slice:
+        """A slice, where rows of one length fill the data in order. It is ten times as quick."""
+        length = self._one_length()
+        is_filled = length and length * len(self) == len(self.data)
+        if is_filled and np.array_equal(self.starts, np.arange(0, len(self.data), length)):
+            return slice(0, len(self.data), length)
+        return self.starts
+
+
+_NO_BYTES = np.empty(0, np.uint8)
+
+
+def _items(data: NDArray[np.uint8], length: int) -> NDArray[np.void]:
+    """The item of this length that begins at each byte."""
+    return np.ndarray(len(data) - length + 1, f"V{length}", data, strides=(1,))
+
+
+def _words(data: NDArray[np.uint8]) -> NDArray[np.uint64]:
+    return _items(np.append(data, np.zeros(8, np.uint8)), 8).view("<u8")

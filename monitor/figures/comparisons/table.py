@@ -1,0 +1,93 @@
+"""The differences between two models in one window."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from monitor.counts.summaries.pairs import CHALLENGER, PairCounts, PairedScores
+from monitor.figures.table import LabeledTable
+from monitor.stats import differences
+from monitor.stats.arrays import Floats, Ints, sums_at
+from monitor.stats.cells import Cells
+from monitor.stats.contrasts import effective_cases
+from monitor.stats.curves import Curves
+from monitor.stats.differences import Difference
+from monitor.stats.score_pairs import ScorePairs
+
+SAME_SHARE = "recall_at_same_share"
+
+
+class PairedTable:
+    """Of the cases that both have predicted. A metric without a class is accuracy."""
+
+    def __init__(self, pairs: LabeledTable) -> None:
+        self.pairs = pairs
+
+    def difference(self, metric: str, class_id: int | None) -> Difference:
+        if class_id is None:
+            right = self._counts(lambda label, one, other: 2 * (one == label) + (other == label))
+            return differences.paired_rate(*(each[:, 0] for each in right))
+        if metric == "roc_auc":
+            return self._auc()
+        weights, squares = (
+            self._scores.at_same_share()
+            if metric == SAME_SHARE
+            else self._counts(
+                lambda *c: 4 * (c[0] == class_id) + 2 * (c[1] == class_id) + (c[2] == class_id)
+            )
+        )
+        if metric == "precision":
+            return differences.paired_precision(weights, squares)
+        if metric == "specificity":
+            return differences.paired_rate(weights[:, 0, ::-1, ::-1], squares[:, 0, ::-1, ::-1])
+        return differences.paired_rate(weights[:, 1], squares[:, 1])
+
+    @cached_property
+    def _scores(self) -> ScorePairs:
+        found: ScorePairs = self.pairs.summary(PairedScores.name)
+        return found
+
+    def _counts(self, place_of: Callable[..., Ints]) -> tuple[Floats, Floats]:
+        """Weights and squares by segment, in the eight places given to a label and predictions."""
+        table, cells = self.pairs, cast(Cells, self.pairs.summary(PairCounts.name))
+        segment, *classes = np.unravel_index(cells.keys, (table.segments, *[table.classes] * 3))
+        weights, squares = (
+            sums_at(8 * segment + place_of(*classes), each, 8 * table.segments).reshape(-1, 2, 2, 2)
+            for each in table.weighting.totals(cells.counts, cells.sums)
+        )
+        return weights, squares
+
+    def _auc(self) -> Difference:
+        one, other = (self.pairs.class_counts(1, each).ranking for each in (None, CHALLENGER))
+        variance = np.array([self._scores.variance_of_auc_difference()])
+        size = np.minimum(one.effective_positives, one.effective_negatives)
+        return differences.normal(one.auc, other.auc, variance, size)
+
+
+class UnpairedTable:
+    """Of two models that see different cases."""
+
+    def __init__(self, champion: LabeledTable, challenger: LabeledTable) -> None:
+        self._tables = champion, challenger
+
+    def difference(self, metric: str, class_id: int | None) -> Difference:
+        if metric == "roc_auc":
+            one, other = (table.class_counts(1).ranking for table in self._tables)
+            sizes = [[each.effective_positives, each.effective_negatives] for each in (one, other)]
+            variance = one.variance + other.variance
+            return differences.normal(one.auc, other.auc, variance, np.min(sizes, axis=(0, 1)))
+        columns = (t.column(metric.removesuffix("_at_same_share"), class_id) for t in self._tables)
+        one_rate, other_rate = ((c.array, effective_cases(c.array, *c.bounds)) for c in columns)
+        if metric == SAME_SHARE:
+            other_rate = self._recall_at_same_share(), other_rate[1]
+        return differences.unpaired_rate(one_rate, other_rate)
+
+    def _recall_at_same_share(self) -> Floats:
+        champion, curves = self._tables[0].model_counts, Curves.of(self._tables[1].histogram(1, 0))
+        if not (curves.positives and champion.total[0]):
+            return np.array([np.nan])
+        flagged = champion.predicted[:, 1] / champion.total * (curves.positives + curves.negatives)
+        caught = np.interp(flagged, [0, *curves.tp + curves.fp], [0, *curves.tp])
+        return np.asarray(caught / curves.positives)

@@ -1,0 +1,72 @@
+"""When the labels of a predicted class cannot be estimated, and why."""
+
+import numpy as np
+
+from monitor.config.monitoring import ModelSettings
+from monitor.figures.estimates.development import Development
+from monitor.stats.arrays import Bools, Floats, sums_at
+from monitor.stats.imputation import Counts, Knowledge
+from monitor.text import quoted
+from monitor.times import rough_duration
+
+_FEWEST_LABELS, _SMALLEST_SHARE = 10, 0.05  # below both, a window is too young to scale up
+_LARGEST_UNCHECKED_END = 0.2  # of a class's predictions, beyond its lowest or highest label
+
+
+def unknown_groups(
+    labeled: Counts,
+    unlabeled: Counts,
+    known: Knowledge,
+    development: Development,
+    settings: ModelSettings,
+    segments: int,
+) -> dict[str, Bools]:
+    """For each reason, where it holds, by segment and predicted class. The plainest comes first.
+
+    In a reason, `{predicted}` stands for the predictions that it is about.
+    """
+    classes = len(settings.class_names)
+
+    def total(counts: Counts, rows: Bools | bool = True) -> Floats:
+        sums = sums_at(counts.group, counts.rows * rows, segments * classes)
+        return sums.reshape(segments, classes)
+
+    seen, left = total(labeled), total(unlabeled)
+    is_open = left > 0
+    is_sampled = is_open & ~known.rest_is_negative
+    reasons = {"no label has come yet for {predicted}": is_sampled & (seen == 0)}
+    if not settings.classes:
+        only_positives = (total(labeled, labeled.label == 0) == 0) & (seen >= [10, 100])
+        reasons[
+            "only positives get a label among {predicted}; "
+            "if the others are negative, set `unlabeled: negative`"
+        ] = is_sampled & only_positives & ~known.labels_all
+    history, wait = rough_duration(development.history), rough_duration(settings.label_wait)
+    reasons[
+        f"too little history: after {history}, labels for {{predicted}} may still come later than "
+        f"any has yet; that is known once they stop, or after `label_wait` ({wait})"
+    ] = is_open & development.has_unknown_tail(labeled.label * classes + labeled.group % classes)
+    share = known.share[labeled.label, labeled.group % classes]
+    share_of_slowest = np.where(known.rest_is_negative, known.share[-1], known.share.min(axis=0))
+    is_young = (total(labeled, share < _SMALLEST_SHARE) < _FEWEST_LABELS) & (left > 0.1 * seen)
+    reasons["the window is too short: hardly any late label for {predicted} can have come yet"] = (
+        is_young & (share_of_slowest < _SMALLEST_SHARE)
+    )
+    lowest, highest = np.full(segments * classes, np.inf), np.full(segments * classes, -np.inf)
+    np.minimum.at(lowest, labeled.group, labeled.band)
+    np.maximum.at(highest, labeled.group, labeled.band)
+    for end, beyond in (
+        ("lowest", unlabeled.band < lowest[unlabeled.group]),
+        ("highest", unlabeled.band > highest[unlabeled.group]),
+    ):
+        is_unchecked = total(unlabeled, beyond) > _LARGEST_UNCHECKED_END * (seen + left)
+        reasons[f"no label has come for the {end} scores among {{predicted}}"] = (
+            is_sampled & is_unchecked & (seen >= 30) & ~known.labels_all
+        )
+    return reasons
+
+
+def predictions_named(class_id: int, settings: ModelSettings) -> str:
+    if settings.classes:
+        return f"predictions of {quoted(settings.classes[class_id])}"
+    return "flagged cases" if class_id else "passed cases"

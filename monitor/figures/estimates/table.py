@@ -1,0 +1,222 @@
+"""The metrics of one window's predictions, as they will stand once all are labeled."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.config.monitoring import ModelSettings
+from monitor.counts.summaries.bands import BANDS, NO_SCORE, ScoreBands, split_keys
+from monitor.counts.summaries.confusion import CONFUSION
+from monitor.counts.summaries.scores import histogram_name
+from monitor.figures.estimates.development import Development
+from monitor.figures.estimates.reasons import predictions_named, unknown_groups
+from monitor.figures.estimates.scores import estimated_bins
+from monitor.figures.table import LabeledTable, MetricTable
+from monitor.stats.arrays import Bools, Floats, Ints, sums_at
+from monitor.stats.cells import Cells
+from monitor.stats.histogram import Histograms
+from monitor.stats.imputation import Counts, Imputed, Knowledge, impute
+from monitor.stats.metrics.counts import ModelCounts, against_rest
+from monitor.times import NEVER
+
+_PRIOR_LABELS = 0.5  # added to each cell, since one without a label is uncertain too
+
+
+class Cohort(NamedTuple):
+    """The predictions made in a window or a range."""
+
+    labeled: LabeledTable
+    unlabeled: LabeledTable
+
+
+def counts_by_band(table: LabeledTable, settings: ModelSettings) -> Counts:
+    cells: Cells = table.summary(ScoreBands.name)
+    is_binary, classes = not settings.classes, table.classes
+    # Outcomes that were stored before bands were kept are in none.
+    banded = Cells(split_keys(cells.keys, is_binary)[0], -cells.counts)
+    unbanded = Cells.sum([table.summary(CONFUSION.name), banded])
+    scale = BANDS if is_binary else BANDS**2
+    cells = Cells.sum([cells, Cells(unbanded.keys * scale, unbanded.counts)])
+    rest, band, own_band = split_keys(cells.keys, is_binary)
+    rest, predicted = np.divmod(rest, classes)
+    segment, label = np.divmod(rest, classes)
+    weight, _ = table.weighting.totals(cells.counts, cells.sums)
+    columns = segment * classes + predicted, label, band, own_band, cells.counts, weight
+    return Counts(*(column[cells.counts > 0] for column in columns))
+
+
+class EstimatedTable(MetricTable):
+    def __init__(
+        self,
+        settings: ModelSettings,
+        development: Callable[[], Development],
+        own: Cohort,
+        whole_model: Cohort,
+        until: int = NEVER,
+    ) -> None:
+        """`until` is when the last of the predictions was made."""
+        self._until = until
+        super().__init__(own.labeled.segments, len(settings.class_names), settings.beta, False)
+        self._settings, self._development = settings, development
+        self._input, self._whole_model = own, whole_model
+
+    def reason(self, segment: int) -> str | None:
+        for reason, holds in self._reasons.items():
+            if holds[segment].any():
+                predicted = predictions_named(int(holds[segment].argmax()), self._settings)
+                return reason.replace("{predicted}", predicted)
+        return None
+
+    @property
+    def is_late(self) -> bool:
+        """Whether a good part of some cell's labels is still on its way."""
+        return bool(self._knowledge.share.min() < 0.9)
+
+    @cached_property
+    def labeled_ratio(self) -> Floats:
+        """By segment and predicted class; NaN without predictions."""
+        with np.errstate(invalid="ignore"):
+            return np.asarray(self._rows(self._labeled) / self.predictions)
+
+    @cached_property
+    def predictions(self) -> Floats:
+        """Rows, by segment and predicted class."""
+        return self._rows(self._labeled) + self._rows(self._unlabeled)
+
+    @cached_property
+    def cells(self) -> Cells:
+        imputed = self._imputed
+        keys = self._cell_keys(imputed.group, imputed.label)
+        return Cells(np.sort(keys), imputed.total[np.argsort(keys)])
+
+    @cached_property
+    def model_counts(self) -> ModelCounts:
+        labeled, shape = self._labeled, (self.segments, self.classes)
+        keys = self._cell_keys(labeled.group, labeled.label)
+        rows, seen = (against_rest(keys, each, *shape) for each in (labeled.rows, labeled.weight))
+        totals = against_rest(self.cells.keys, self.cells.counts, *shape)
+        scales = self._weight_scales(seen)
+        imputed_scales = self._imputed_scales(totals) * scales
+        unknown = self._is_unknown
+        others_unknown = unknown.sum(axis=1, keepdims=True) > unknown
+        totals[np.stack([unknown, unknown, others_unknown, others_unknown], axis=2)] = np.nan
+        reported = list(self._settings.reported_classes.values())
+        misses, expected = (each[:, reported, 2].sum(axis=1) for each in (seen, totals))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            # With no miss labeled: the share that would have been.
+            by_chance = 1 / (1 + (imputed_scales / scales)[:, reported, 2].mean(axis=1))
+            completeness = np.where(expected == 0, by_chance, misses / expected)
+        predictions = self.predictions.sum(axis=1)
+        return ModelCounts(
+            totals,
+            scales,
+            imputed_scales,
+            rows=ModelCounts(rows),
+            estimate=(predictions, np.where(predictions > 0, completeness, np.nan)),
+        )
+
+    def histograms(self, class_id: int, feature: str | None = None) -> Histograms:
+        name, own, labeled = histogram_name(class_id), self._input, self._labeled
+        seen, left = (table.summary(name) for table in own)
+        rows = np.flatnonzero((labeled.label == class_id) & (labeled.band != NO_SCORE))
+        segment, predicted = np.divmod(labeled.group[rows], self.classes)
+        # The surer the model was of another class, the lower it tends to have scored this one.
+        is_own = (predicted == class_id) | (self.classes == 2)
+        order = np.lexsort(
+            (
+                predicted,
+                np.where(is_own, 1, -1) * labeled.band[rows],
+                labeled.own_band[rows],
+                segment,
+            )
+        )
+        rows = rows[order]
+        bins = estimated_bins(
+            seen,
+            left,
+            own.labeled.weighting,
+            (segment[order], labeled.weight[rows], self._imputed.factor[rows]),
+        )
+        return bins.where(~np.any(self._is_unknown[bins.segment], axis=1))
+
+    def by_band(self) -> Counts:
+        """The labeled rows, each with the weight of all the predictions that it stands for."""
+        labeled, unlabeled, known = self._labeled, self._unlabeled, self._knowledge
+        estimated = labeled._replace(weight=labeled.weight * self._imputed.factor)
+        taken = labeled._replace(
+            label=0 * labeled.label, rows=0 * labeled.rows, weight=labeled.weight - estimated.weight
+        )
+        assumed = known.rest_is_negative & ~known.labels_all
+        negatives = Counts.joined([unlabeled, taken])
+        return Counts.joined([estimated, negatives.where(assumed[negatives.group % self.classes])])
+
+    @cached_property
+    def _labeled(self) -> Counts:
+        return counts_by_band(self._input.labeled, self._settings)
+
+    @cached_property
+    def _unlabeled(self) -> Counts:
+        return counts_by_band(self._input.unlabeled, self._settings)
+
+    @cached_property
+    def _knowledge(self) -> Knowledge:
+        whole, classes = self._whole_model, self.classes
+        counts = [table.summary(CONFUSION.name) for table in whole]
+        predictions = sum(sums_at(each.keys % classes, each.counts, classes) for each in counts)
+        development = self._development()
+        assumed = np.array([self._settings.assumes_negative(each) for each in range(classes)])
+        return Knowledge(
+            *development.shares(np.asarray(predictions), self._until),
+            development.labels_all,
+            assumed,
+        )
+
+    @cached_property
+    def _imputed(self) -> Imputed:
+        return impute(self._labeled, self._unlabeled, self._knowledge, self.segments * self.classes)
+
+    @cached_property
+    def _reasons(self) -> dict[str, Bools]:
+        known = self._knowledge, self._development(), self._settings, self.segments
+        return unknown_groups(self._labeled, self._unlabeled, *known)
+
+    @cached_property
+    def _is_unknown(self) -> Bools:
+        return np.asarray(np.logical_or.reduce(list(self._reasons.values())))
+
+    def _weight_scales(self, seen: Floats) -> Floats:
+        found = self._input.labeled.model_counts.scales
+        return np.ones_like(seen) if found is None else found
+
+    def _imputed_scales(self, totals: Floats) -> Floats:
+        """The variance that imputing adds to each total, divided by that total."""
+        imputed, shape = self._imputed, (self.segments, self.classes)
+        keys = self._cell_keys(imputed.group, imputed.label)
+        variance = against_rest(keys, imputed.variance, *shape)[:, :, [0, 0, 2, 2]]
+        audit, made = imputed.audit_factor.reshape(shape), self.predictions
+        left = self._rows(self._unlabeled)
+
+        def of_others(values: Floats) -> Floats:
+            return np.asarray(values.sum(axis=1, keepdims=True) - values)
+
+        audit_of_others = of_others(audit * made) / np.maximum(of_others(made), 1)
+        share = np.maximum(self._knowledge.share, 1e-6)
+        right, pairs = share.diagonal(), self.classes - 1
+        by_outcome = [right, (share.sum(0) - right) / pairs, (share.sum(1) - right) / pairs]
+        by_outcome.append((right.sum() - right) / pairs)
+        # How many cases a label would stand for in each cell, had it come.
+        factor = np.stack([audit, audit, audit_of_others, audit_of_others], axis=2)
+        most = 1 + np.stack([left, left, of_others(left), of_others(left)], axis=2)
+        factor = np.clip(factor / np.stack(by_outcome, axis=1), 1, most)
+        prior = _PRIOR_LABELS * factor
+        return np.asarray((variance + prior * (factor - 1)) / (totals + prior))
+
+    def _rows(self, counts: Counts) -> Floats:
+        sums = sums_at(counts.group, counts.rows, self.segments * self.classes)
+        return sums.reshape(self.segments, self.classes)
+
+    def _cell_keys(self, group: Ints, label: Ints) -> Ints:
+        segment, predicted = np.divmod(group, self.classes)
+        return np.asarray((segment * self.classes + label) * self.classes + predicted)

@@ -1,0 +1,58 @@
+"""Gives a window or a range what is known of the predictions made in it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from monitor.config.monitoring import ModelSettings
+from monitor.counts.calendar import Period
+from monitor.figures.estimates.development import Development
+from monitor.figures.estimates.expected import ExpectedTable, LabeledHistory, labeled_history
+from monitor.figures.estimates.reference import References
+from monitor.figures.estimates.table import Cohort, EstimatedTable
+from monitor.figures.predictions import Predictions, PredictionTable
+from monitor.figures.table import MetricTable
+from monitor.figures.window import WindowView
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """Of one model at one time."""
+
+    settings: ModelSettings
+    development: Callable[[], Development] | None  # None while every prediction had its label
+    references: dict[str | None, References]  # by field
+    _histories: dict[int, LabeledHistory | str] = field(default_factory=dict)
+
+    def completed(
+        self,
+        view: WindowView,
+        field: str | None,
+        made: Period,
+        cohorts: tuple[Cohort, Cohort] | None,
+        window: str,
+    ) -> WindowView:
+        """`cohorts` are of the field and of the whole model; None if nothing is unlabeled."""
+        settings, own = self.settings, Predictions(cohorts[0] if cohorts else [view.table])
+        estimate: MetricTable = view.table
+        if cohorts and self.development:
+            estimate = EstimatedTable(settings, self.development, *cohorts, made.until)
+        reference = partial(self.references[field].before, made.since, window)
+        first_class = min(settings.reported_classes.values())
+        history = partial(self._history, made.since, window)
+        return replace(
+            view,
+            estimate=estimate,
+            predictions=PredictionTable(own, reference, settings.features, first_class),
+            expected=ExpectedTable(settings, own, history, is_whole_model=field is None),
+        )
+
+    def for_range(self, segments: dict[str | None, list[str]]) -> "Estimator":
+        references = {f: each.for_range(segments[f]) for f, each in self.references.items()}
+        return Estimator(self.settings, self.development, references)
+
+    def _history(self, before: int, window: str) -> LabeledHistory | str:
+        if before not in self._histories:
+            candidates = self.references[None].to_calibrate_on(before, window)
+            self._histories[before] = labeled_history(candidates, self.settings, self.development)
+        return self._histories[before]

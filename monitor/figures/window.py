@@ -1,0 +1,68 @@
+"""A window at one time. It never changes, so any thread may read it.
+
+Taking one is cheap; summaries are merged by whoever first reads a metric that needs them.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from monitor.figures.predictions import PredictionTable
+from monitor.figures.table import LabeledTable, MetricColumn, MetricTable
+from monitor.stats.arrays import Ints
+from monitor.stats.metrics.declarations import (
+    ESTIMATED,
+    EXPECTED,
+    PREDICTION_METRICS,
+    without_prefix,
+)
+
+
+class TrendPoint(NamedTuple):
+    """The outcomes of one part of a window."""
+
+    since: int
+    time: int  # when that part ends
+    matrix: Ints  # rows are labels, and columns predicted classes
+
+
+Trend = Callable[[int], list[TrendPoint]]  # of a segment, oldest first
+
+
+@dataclass(frozen=True, eq=False)
+class WindowView:
+    table: LabeledTable
+    trend: Trend
+    # Of the predictions made in the window: the same table if each came with its label, and None
+    # for a count window.
+    estimate: MetricTable | None = None
+    predictions: PredictionTable | None = None
+    expected: MetricTable | None = None
+
+    def column(
+        self, metric: str, class_id: int | None, feature: str | None = None
+    ) -> MetricColumn[Any]:
+        """By the name that it has as a gauge and in rules."""
+        if metric in PREDICTION_METRICS:
+            assert self.predictions and class_id is not None
+            return self.predictions.column(metric, class_id, feature)
+        by_prefix = {ESTIMATED: self.estimate, EXPECTED: self.expected, "": self.table}
+        table = by_prefix[metric.removesuffix(name := without_prefix(metric))]
+        assert table
+        return table.column(name, class_id, feature)
+
+    def with_tags(self, tags: Sequence["WindowView"]) -> "WindowView":
+        """This view is of exact matches."""
+        estimates = [each.estimate for each in tags if each.estimate]
+        expected = [each.expected for each in tags if each.expected]
+        return replace(
+            self,
+            table=self.table.with_tags([each.table for each in tags]),
+            estimate=self.estimate and self.estimate.with_tags(estimates),
+            expected=self.expected and self.expected.with_tags(expected),
+        )
+
+    def drop_columns(self) -> None:
+        for table in self.table, self.estimate, self.predictions, self.expected:
+            if table:
+                table.drop_columns()

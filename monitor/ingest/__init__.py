@@ -1,1 +1,0 @@
-"""Bytes to validated columns of events: formats, field mapping and rejections."""

@@ -1,0 +1,1 @@
+"""Sources, formats and fields: from bytes to validated columns of events."""

@@ -1,0 +1,52 @@
+"""What to tell a user whose files gave nothing to measure: the fields found, and flags to try."""
+
+import shlex
+
+from monitor.inputs.formats.headers import is_number
+from monitor.inputs.hints.flags import Flags, UnsettledError, as_arguments
+from monitor.inputs.hints.names import is_id
+from monitor.inputs.hints.sample import Sample
+from monitor.inputs.hints.search import Search
+from monitor.inputs.hints.tags import tags_of
+from monitor.inputs.mapping import FieldMapping
+from monitor.inputs.preview import Preview
+from monitor.text import listed, printable, quoted
+
+_MOST_IDS = 3
+
+
+def describe_fields(previews: dict[str, Preview]) -> list[str]:
+    return [
+        f"{printable(name)} has no header; add a first line that names the columns"
+        if all(map(is_number, preview))
+        else f"{printable(name)} has the fields: {listed(preview, 40)}"
+        for name, preview in previews.items()
+        if preview
+    ]
+
+
+def suggest(previews: list[Preview], mapping: FieldMapping) -> list[str]:
+    """Flags that the rows support, or else the choices that they leave open."""
+    previews, settings = [each for each in previews if each], mapping.settings_of(None)
+    sample = Sample.of(previews)
+    if settings.tags:
+        return []
+    if found := tags_of(sample, label_names := mapping.names("label", settings)):
+        return [_about_tags(*found, label_names)]
+    shared = [name for name in sample.names if all(name in each for each in previews)]
+    ids = sample.find(mapping.names("id", settings)) or [*filter(is_id, shared)][:_MOST_IDS]
+    choices: list[str] = []
+    for id_ in None, *ids:
+        try:
+            flags: Flags = Search(sample.joined(id_) if id_ else sample, mapping, id_).flags()
+            if flags:
+                return [f"try adding: {as_arguments(flags)}"]
+        except UnsettledError as unsettled:
+            choices = choices or [str(unsettled)]
+    return choices
+
+
+def _about_tags(field: str, tags: list[str], label_names: list[str]) -> str:
+    label = [] if field in label_names else ["--label", field]
+    flags = shlex.join([*label, "--tags", ",".join(tags) or "A,B,C"])
+    return f"the labels in {quoted(field)} are lists of tags; try adding: {printable(flags)}"

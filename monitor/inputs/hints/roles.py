@@ -1,0 +1,119 @@
+"""Which field is the label, and which the prediction."""
+
+import re
+
+import numpy as np
+
+from monitor.config.spelling import plain_label
+from monitor.inputs.hints import names
+from monitor.inputs.hints.class_scores import find_class_scores
+from monitor.inputs.hints.fit import fit_of
+from monitor.inputs.hints.flags import choose, only
+from monitor.inputs.hints.sample import Sample
+
+_ENOUGH_ROWS = 30  # for a field to follow from a score by more than chance
+_MOST_UNNAMED_CLASSES = 20
+_BOOLEAN = {"0", "1"}
+
+
+def find_label(sample: Sample, usual: list[str]) -> str | None:
+    """A feature may follow the scores more closely than the label does, so fit decides nothing."""
+    fields = [
+        name
+        for name in sample.classes
+        if not (names.is_prediction(name) or names.is_id(name) or re.search(r"\.\d+$|^$", name))
+    ]
+    if truth := only("label", [name for name in fields if names.is_truth(name)]):
+        rivals = [name for name in usual if name in fields and name != truth]
+        if rivals and aliases(sample, rivals[0], truth) is None:
+            raise choose("label", [truth, *rivals])
+        return truth
+    fields = [
+        name
+        for name in fields
+        if name in usual or 2 <= len(_values(sample, name)) <= _MOST_UNNAMED_CLASSES
+    ]
+    predictions = [name for name in sample.classes if names.is_prediction(name)]
+    if given := next((name for name in usual if name in fields), None):
+        own = _values(sample, given)
+        rivals = [n for n in fields if n != given and _values(sample, n) == own]
+        if rivals and {"Label", "Score"} <= sample.columns.keys():  # as PyCaret 2 adds them
+            return only("label", rivals)
+        return only("label", [given, *([] if predictions or own <= _BOOLEAN else rivals)])
+    alike = [
+        n for n in fields if any(_values(sample, p) <= _values(sample, n) for p in predictions)
+    ]
+    matching = alike or [name for name in fields if _has_class_scores(sample, name)]
+    fields = matching or fields
+    outputs = [n for n in sample.names if names.is_score(n) or names.is_prediction(n)]
+    mentioned = [n for n in fields if any(o != n and names.mentions(o, n) for o in outputs)]
+    if named := only("label", mentioned, [*filter(names.is_label, fields)]):
+        return named
+    last = only("label", fields)
+    if last and not (matching and _values(sample, last) - _BOOLEAN) and not _is_told(sample, last):
+        raise choose("label", fields, "the only candidate does not clearly follow the scores")
+    return last
+
+
+def find_prediction(sample: Sample, label: str, usual: list[str]) -> str | None:
+    others = [name for name in sample.classes if name != label]
+    alike = [name for name in others if aliases(sample, name, label) is not None]
+    found = only(
+        "prediction",
+        [name for name in usual if name in others],
+        [name for name in alike if names.is_prediction(name)],
+        [name for name in alike if names.words(name.rpartition(".")[2]) == "label"],
+        [name for name in alike if _follows_a_score(sample, name)],
+    )
+    return found or only("prediction", [n for n in others if names.words(n).startswith("pred")])
+
+
+def aliases(sample: Sample, prediction: str, label: str) -> dict[str, str] | None:
+    """The label for each prediction that is spelled in another way; None if that is not known."""
+    if _values(sample, prediction) & _values(sample, label):
+        return {}
+    said, true = (sorted(set(sample.classes[name]) - {""}) for name in (prediction, label))
+    by_number = {f"label_{plain_label(name)}": name for name in true}
+    if all(name.casefold() in by_number for name in said):
+        return {name: by_number[name.casefold()] for name in said}
+    if len(said) == len(true) == 2:
+        yes, positive = names.positive_of(said), names.positive_of(true)
+        if yes and positive:
+            return {yes: positive, said[said[0] == yes]: true[true[0] == positive]}
+    return None
+
+
+def _follows_a_score(sample: Sample, name: str) -> bool:
+    """Whether a threshold on some score gives exactly this field, as it does a prediction."""
+    values = np.array(sample.classes[name])
+    if len(pair := np.unique(values[values != ""])) != 2:
+        return False
+    for field, scores in sample.numbers.items():
+        if field not in sample.classes and names.is_score(field):
+            one, other = (scores[(values == each) & np.isfinite(scores)] for each in pair)
+            is_enough = min(len(one), len(other)) >= 5 and len(one) + len(other) >= _ENOUGH_ROWS
+            if is_enough and (one.max() <= other.min() or other.max() <= one.min()):
+                return True
+    return False
+
+
+def _values(sample: Sample, name: str) -> set[str]:
+    return set(map(plain_label, set(sample.classes.get(name, ())) - {""}))
+
+
+def _is_told(sample: Sample, name: str) -> bool:
+    """Whether any output of a model clearly tells this field's values apart."""
+    classes, ids = np.unique(["", *sample.classes[name]], return_inverse=True)
+    groups = find_class_scores(sample, classes[1:].tolist(), [name])
+    outputs = [values for each in groups for values in each.values]
+    for field, values in sample.numbers.items():
+        outputs += [values] if field not in sample.classes or names.is_prediction(field) else []
+    for field in filter(names.is_prediction, sample.classes):
+        outputs.append((np.array(sample.classes[field]) == classes[-1]).astype(float))
+    fits = (fit_of(values, ids[1:] - 1, len(classes) - 1) for values in outputs)
+    return any(fit.is_clear(at) for fit in fits for at in range(len(classes) - 1))
+
+
+def _has_class_scores(sample: Sample, name: str) -> bool:
+    classes = sorted(set(sample.classes[name]) - {""})
+    return any(each.classes for each in find_class_scores(sample, classes, [name]))

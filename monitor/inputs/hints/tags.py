@@ -1,0 +1,34 @@
+"""Recognises the rows of a multilabel model."""
+
+from monitor.inputs.hints import names
+from monitor.inputs.hints.sample import Sample, one_hot_index
+
+
+def tags_of(sample: Sample, label_names: list[str]) -> tuple[str, list[str]] | None:
+    """The field whose labels are lists of tags, and the tags as far as they are named."""
+    fields = sample.find(label_names) or [
+        name
+        for name in sample.names
+        if names.is_truth(name) or names.words(name) in ("labels", "true tags")
+    ]
+    for field in fields:
+        lists = [each for each in sample.collections.get(field, []) if isinstance(each, list)]
+        items = [item for each in lists for item in each]
+        are_names = all(isinstance(item, str | int) or item in (0, 1) for item in items)
+        if all(map(one_hot_index, lists)) or not are_names:
+            continue
+        is_indicators = len(set(map(len, lists))) == 1 and all(item in (0, 1) for item in items)
+        return field, _scored(sample) if is_indicators else sorted(
+            {*_scored(sample), *map(str, items)}
+        )
+    return None
+
+
+def _scored(sample: Sample) -> list[str]:
+    """The keys of a score that is an object."""
+    paths = (name.rpartition(".") for name in sample.numbers)
+    keys = [key for parent, _, key in paths if names.is_score(parent)]
+    for name, values in sample.collections.items():
+        if names.is_score(name):
+            keys += [str(key) for each in values if isinstance(each, dict) for key in each]
+    return keys

@@ -1,0 +1,63 @@
+"""A backlog read two blocks at a time, because one block alone leaves a core idle for a while.
+
+A block starts from a predicted state, in which the block before changed only the line number. Its
+result is used only if that proves right, so the batches are those of reading one after the other.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from copy import deepcopy
+from itertools import islice
+
+from monitor.events.batch import Batch
+from monitor.inputs.formats.lines import count_lines
+from monitor.inputs.reader import Reader, ReaderState
+
+_AT_A_TIME = 2
+_LARGER = 2  # without the join's need of memory, larger blocks are worth their lower cost for a row
+_THREADS = ThreadPoolExecutor(_AT_A_TIME, "prefetch")
+
+
+def read_prefetching(reader: Reader, read: Callable[[int], bytes]) -> Iterator[tuple[bytes, Batch]]:
+    """Each block with its batch. At each, `reader.state` is just past that block.
+
+    `read` gives the next block, of up to so many times the usual size; an empty one at the end.
+    """
+    while block := read(1):
+        predicted = _predicted_state(block, reader.state)
+        yield block, (batch := reader.feed(block))
+        if reader.state == predicted and not _needs_join(batch):
+            yield from _read_in_parallel(reader, iter(lambda: read(_LARGER), b""), predicted)
+
+
+def _read_in_parallel(
+    reader: Reader, blocks: Iterator[bytes], predicted: ReaderState
+) -> Iterator[tuple[bytes, Batch]]:
+    pending: deque[tuple[bytes, Reader, Future[Batch], ReaderState]] = deque()
+    while True:
+        for block in islice(blocks, _AT_A_TIME - len(pending)):
+            ahead, predicted = (
+                Reader(reader.mapping, deepcopy(predicted)),
+                _predicted_state(block, predicted),
+            )
+            pending.append((block, ahead, _THREADS.submit(ahead.feed, block), predicted))
+        if not pending:
+            return
+        block, ahead, future, expected = pending.popleft()
+        batch, reader.state = future.result(), ahead.state
+        yield block, batch
+        if reader.state != expected or _needs_join(batch):
+            yield from ((block, reader.feed(block)) for block, *_ in pending)
+            return
+
+
+def _predicted_state(block: bytes, state: ReaderState) -> ReaderState:
+    predicted = deepcopy(state)
+    predicted.line += count_lines(block)
+    return predicted
+
+
+def _needs_join(batch: Batch) -> bool:
+    """The join is slower than reading, so blocks read ahead of it would only take memory."""
+    return not all(events.whole.all() for events in batch.events)

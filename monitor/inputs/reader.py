@@ -1,0 +1,157 @@
+"""One stream of text, in whatever pieces it arrives, to batches of events."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from monitor.events.batch import Batch
+from monitor.inputs.failures import UNFORESEEN, reject_after, rejecting_on_error
+from monitor.inputs.formats.container_logs import decode_log
+from monitor.inputs.formats.delimited import Header, decode_table
+from monitor.inputs.formats.documents import decode_documents
+from monitor.inputs.formats.encoding import Transcoder
+from monitor.inputs.formats.json_document import Flattener
+from monitor.inputs.formats.jsonl import decode_objects, keys_in
+from monitor.inputs.formats.lines import Splitter, line_ends
+from monitor.inputs.formats.sniffing import Kind, sniff
+from monitor.inputs.formats.unreadable import unreadable_format
+from monitor.inputs.inferred import InferredFormat
+from monitor.inputs.limits import BLOCK_LINES, LARGEST_DOCUMENT, LONGEST_LINE, UNDATED_LIVE
+from monitor.inputs.mapping import FieldMapping
+from monitor.inputs.rows import Rows
+from monitor.inputs.servers.sagemaker import decode_records
+from monitor.inputs.undated import Undated
+from monitor.stats.arrays import Ints
+
+
+@dataclass
+class ReaderState:
+    """All that a reader must remember between pieces. It is stored with a file's position."""
+
+    transcoder: Transcoder = field(default_factory=Transcoder)
+    splitter: Splitter = field(default_factory=Splitter)
+    inferred: InferredFormat = field(default_factory=InferredFormat)
+    kind: Kind | None = None
+    unsniffed: bytes = b""
+    flattener: Flattener | None = None
+    header: Header | None = None
+    line: int = 1
+    undated: Undated = field(default_factory=Undated)
+
+    @property
+    def holds_text(self) -> bool:
+        """Whether the end of the stream could still complete a row."""
+        held = self.transcoder.held, self.unsniffed, self.splitter.held, self.undated.parts
+        return any(held) or self.splitter.skipping
+
+
+class Reader:
+    def __init__(
+        self, mapping: FieldMapping, state: ReaderState | None = None, room: int = UNDATED_LIVE
+    ) -> None:
+        """`room` is for rows that wait for the order of dates, in bytes."""
+        self.mapping, self._room = mapping, room
+        self.state = state or ReaderState(Transcoder(mapping.source.encoding))
+
+    def feed(self, data: bytes, final: bool = False) -> Batch:
+        """The events that `data` completes. `final` says that nothing follows.
+
+        It raises nothing: the rows of a block that meets an unforeseen error are rejected.
+        """
+        state, batch = self.state, Batch()
+        if not state.transcoder.begun and (problem := self._unreadable(data)):
+            state.kind, state.transcoder.begun = "unreadable", True
+            batch.rejections.add(state.line, "malformed", problem)
+        if state.kind == "unreadable":
+            return batch
+        block, ends = self._whole_lines(data, final, batch)
+        cuts = [0, *ends[BLOCK_LINES - 1 : -1 : BLOCK_LINES].tolist(), len(block)] if block else []
+        unfinished = b""
+        for start, end in pairwise(cuts):
+            part = unfinished + block[start:end]
+            part_ends = ends if len(cuts) == 2 else line_ends(part)
+            unfinished = self._decode(part, part_ends, final and end == len(block), batch)
+        state.splitter.held = unfinished + state.splitter.held
+        if final and state.undated.parts:
+            batch.extend(
+                state.undated.validate(Rows(ends[:0], {}), self.mapping, state.inferred, 0)
+            )
+        return batch
+
+    def _unreadable(self, data: bytes) -> str | None:
+        """With JSON Lines stated, such a start is one bad row among others."""
+        return (
+            None
+            if self.mapping.source.format in ("jsonl", "sagemaker")
+            else unreadable_format(data)
+        )
+
+    def _whole_lines(self, data: bytes, final: bool, batch: Batch) -> tuple[bytes, Ints]:
+        """The lines of UTF-8 that `data` completes, below any header, and their ends."""
+        state, text = self.state, data
+        try:
+            text = state.transcoder.feed(text, final)
+            if state.kind is None:
+                text = self._sniff(state.unsniffed + text, final)
+            if state.flattener:
+                text = state.flattener.feed(text)
+        except UNFORESEEN as error:
+            block, ends, _ = state.splitter.feed(state.unsniffed + text, final)
+            reject_after(error, batch, _rows_in(block, state.line))
+            state.line, state.unsniffed = state.line + len(ends), b""
+            if state.kind is None:
+                state.unsniffed, state.splitter.held = state.splitter.held, b""
+            return b"", ends[:0]
+        longest = LARGEST_DOCUMENT if state.kind == "documents" else LONGEST_LINE
+        block, ends, too_long = state.splitter.feed(text, final, longest)
+        for index in too_long:
+            fix = "; write a row to a line" if state.kind == "documents" else ""
+            problem = f"longer than the limit of {longest >> 20} MiB{fix}"
+            batch.rejections.add(state.line + index, "too_long", problem)
+        return block, ends
+
+    def _decode(self, block: bytes, ends: Ints, final: bool, batch: Batch) -> bytes:
+        """Add the rows to `batch`; return the lines that may be the start of a row to come."""
+        state, mapping, unfinished = self.state, self.mapping, b""
+        with rejecting_on_error(batch, lambda: _rows_in(block, state.line)) as part:
+            if state.header:
+                wanted = mapping.with_truths_among(state.header.names)
+                rows, unfinished = decode_table(
+                    block, ends, state.line, state.header, wanted, part.rejections, final
+                )
+            elif state.kind == "sagemaker":
+                mapping = mapping.of_server
+                rows = decode_records(block, state.line, mapping, part.rejections)
+            elif state.kind == "documents":
+                rows = decode_documents(block, state.line, mapping, part.rejections)
+            elif state.kind == "container":
+                rows, unfinished = decode_log(block, state.line, mapping, part.rejections, final)
+            else:
+                wanted = mapping.with_truths_among(keys_in(block[: ends[0]]))
+                rows = decode_objects(
+                    block, state.line, wanted, part.rejections, ends, mapping.numeric
+                )
+            part.extend(
+                state.undated.validate(rows, mapping, state.inferred, 0 if final else self._room)
+            )
+        state.line += len(ends) - unfinished.count(b"\n")
+        return unfinished
+
+    def _sniff(self, text: bytes, final: bool) -> bytes:
+        """Settle the format, if enough has been seen; return what is then left to decode."""
+        state, detected = self.state, sniff(text, self.mapping, final)
+        if detected is None:
+            state.unsniffed = text
+            return b""
+        state.kind, state.flattener, state.unsniffed = detected.kind, detected.flattener, b""
+        if detected.header:
+            state.header, state.line = detected.header, state.line + detected.skipped
+            state.inferred.decimal_comma = detected.header.delimiter == ";"
+            state.inferred.decimal_point = False
+        return detected.rest
+
+
+def _rows_in(block: bytes, first_line: int) -> Ints:
+    """The numbers of the lines that are not blank."""
+    return np.flatnonzero([bool(line.strip()) for line in block.split(b"\n")]) + first_line

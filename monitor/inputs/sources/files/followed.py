@@ -1,0 +1,98 @@
+"""One followed file: where it is now, and the reading of it that is under way."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import IO
+
+from monitor.errors import MonitorError
+from monitor.events.batch import Batch
+from monitor.inputs.failures import UNFORESEEN
+from monitor.inputs.mapping import FieldMapping
+from monitor.inputs.sources.files import tail
+from monitor.inputs.sources.files.listing import Identity, Version, status_of, version
+from monitor.inputs.sources.files.position import FilePosition
+from monitor.inputs.sources.files.stored import Owner
+from monitor.text import printable
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False, slots=True)
+class FollowedFile:
+    key: str  # of its stored position
+    position: FilePosition
+    mapping: FieldMapping
+    owner: Owner
+    active_at: float  # when it last had something new
+    identity: Identity | None = None  # once it has been found
+    file: IO[bytes] | None = None  # held open, so that it can be read after it is deleted
+    batches: Iterator[Batch] | None = None  # while there is more to read
+    version: Version | None = None  # when reading last began
+    problem: str | None = None  # the last one logged, which is not repeated
+
+    @property
+    def name(self) -> str:
+        """For people. The path itself need not be valid text."""
+        return printable(self.position.path)
+
+    def status(self) -> os.stat_result | None:
+        """None if it is neither open nor where it was."""
+        if self.file:
+            return os.fstat(self.file.fileno())
+        try:
+            status = os.stat(self.position.path)  # noqa: PTH116
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return status if status.st_ino == self.position.inode else None
+
+    def is_done_with(self, listed: Mapping[str, os.stat_result]) -> bool:
+        """Whether it is listed as it was read, with no line left unfinished."""
+        is_same = self.version and self.version == version(listed.get(self.position.path))
+        return bool(is_same) and not self.position.reader.splitter.held
+
+    def is_deleted(self) -> bool:
+        if self.file is None:
+            return not self.position.retired and status_of(self.position.path) is None
+        with suppress(OSError):
+            return not os.fstat(self.file.fileno()).st_nlink
+        return False
+
+    def start_reading(self, status: os.stat_result) -> Iterator[Batch]:
+        self.version = version(status)
+        self.file = self.file or open(self.position.path, "rb", buffering=0)  # noqa: SIM115, PTH123
+        self.batches = self._read(self.file)
+        return self.batches
+
+    @contextmanager
+    def errors_logged(self) -> Iterator[None]:
+        """A file that cannot be read holds up nothing else."""
+        try:
+            yield
+        except (OSError, MonitorError) as error:
+            if isinstance(error, OSError):
+                self.version = None  # try again in the next round
+            problem = getattr(error, "strerror", None) or str(error)
+            self.log_once(logging.ERROR, f"cannot be read: {problem}")
+
+    def log_once(self, level: int, problem: str, error: BaseException | None = None) -> None:
+        if self.problem != problem:
+            log.log(level, "%s %s", self.name, problem, exc_info=error)
+            self.problem = problem
+
+    def close(self) -> None:
+        if self.file:
+            with suppress(OSError):
+                self.file.close()
+        self.file = self.batches = None
+
+    def _read(self, file: IO[bytes]) -> Iterator[Batch]:
+        try:
+            yield from tail.read_on(file, self.position, self.mapping)
+        except (OSError, MonitorError, tail.Rewritten):
+            raise
+        except UNFORESEEN as error:  # outside any block, so there are no rows to reject
+            self.log_once(logging.ERROR, "cannot be read: internal error", error)
+            raise MonitorError("internal error") from None

@@ -1,0 +1,79 @@
+"""Which files a source names, and when it is worth looking again."""
+
+import heapq
+import math
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from monitor.inputs.mapping import FieldMapping
+from monitor.inputs.patterns import expand
+
+Identity = tuple[int, int]
+Version = tuple[int, int, int]
+
+FEW_FILES = 256  # so many are listed at every poll; of more, so many are watched in between
+
+_SOONEST, _LATEST = 30e-6, 1e-3  # seconds from one listing to the next, for each file in it
+_COARSEST_MTIME = 2  # seconds
+
+
+class Listing:
+    def __init__(self, mapping: FieldMapping) -> None:
+        # Not `resolve`: it must not follow links.
+        self.pattern = os.path.abspath(mapping.source.file or "")  # noqa: PTH100
+        self.files: dict[str, os.stat_result] = {}
+        self.paths: dict[Identity, str] = {}
+        self.made_at = -math.inf
+        self._watched: dict[str, Version | None] = {}
+        self._is_settled = False
+
+    def is_due(self, now: float) -> bool:
+        age, files = now - self.made_at, len(self.files)
+        if files <= FEW_FILES or age >= files * _LATEST:
+            return True
+        return age >= files * _SOONEST and not (self._is_settled and self._looks_the_same())
+
+    def refresh(self, now: float) -> None:
+        began, self.made_at = time.time(), now
+        self.files = expand(self.pattern, subfolders=False)
+        self.paths = {identity(status): path for path, status in self.files.items()}
+        if len(self.files) > FEW_FILES:
+            watched = newest(self.files, FEW_FILES) | newest(self._folders(), FEW_FILES)
+            self._watched = {path: version(status) for path, status in watched.items()}
+            # A second change within one step of the file system's clock would not show.
+            self._is_settled = not any(
+                -_COARSEST_MTIME < status.st_mtime - began < time.time() - began + _COARSEST_MTIME
+                for status in watched.values()
+            )
+
+    def _looks_the_same(self) -> bool:
+        return all(version(status_of(path)) == known for path, known in self._watched.items())
+
+    def _folders(self) -> dict[str, os.stat_result]:
+        """Those that hold the files, up to the one in which the pattern starts."""
+        holding = {path.rpartition("/")[0] or "/" for path in self.files}
+        top = Path(os.path.commonpath([self.pattern, *holding]))
+        above = {each for folder in holding for each in Path(folder).parents}
+        folders = holding | {str(each) for each in above if each.is_relative_to(top)}
+        return {folder: status for folder in folders if (status := status_of(folder))}
+
+
+def newest(files: Mapping[str, os.stat_result], count: int) -> dict[str, os.stat_result]:
+    return dict(heapq.nlargest(count, reversed([*files.items()]), lambda each: each[1].st_mtime))
+
+
+def status_of(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)  # noqa: PTH116 (pathlib takes several times as long)
+    except OSError:
+        return None
+
+
+def identity(status: os.stat_result) -> Identity:
+    return status.st_dev, status.st_ino
+
+
+def version(status: os.stat_result | None) -> Version | None:
+    return None if status is None else (status.st_ino, status.st_size, status.st_mtime_ns)

@@ -1,0 +1,60 @@
+"""Delivers batches with their files' positions."""
+
+from dataclasses import replace
+
+from monitor.events.batch import Batch
+from monitor.inputs.sources.base import Deliver, Delivery
+from monitor.inputs.sources.files import stored
+from monitor.inputs.sources.files.followed import FollowedFile
+
+_ENOUGH_ROWS, _MOST_BATCHES = 10_000, 250  # in one delivery
+_LINES = 1 << 48  # more than a file has
+
+
+class Sender:
+    """Small batches, and changes without rows, wait for `flush`, so that many cost one delivery."""
+
+    def __init__(self, deliver: Deliver) -> None:
+        self._deliver = deliver
+        self._changed: dict[str, FollowedFile | None] = {}
+        self._batches: list[tuple[str, Batch]] = []
+        self._rows = 0
+        self.deliveries = 0
+
+    def note(self, followed: FollowedFile) -> None:
+        self._changed[followed.key] = followed
+
+    def drop(self, key: str) -> None:
+        self._changed[key] = None
+
+    def send(self, followed: FollowedFile, batch: Batch) -> None:
+        self.note(followed)
+        self._batches.append((followed.name, batch))
+        self._rows += batch.accepted + batch.rejections.total
+        if self._rows >= _ENOUGH_ROWS or len(self._batches) >= _MOST_BATCHES:
+            self.flush()
+
+    def flush(self) -> None:
+        if not self._changed:
+            return
+        positions = {
+            key: each and stored.dump(each.owner, each.position)
+            for key, each in self._changed.items()
+        }
+        delivery = replace(_together(self._batches), positions=positions)
+        self._changed, self._batches, self._rows = {}, [], 0
+        self.deliveries += 1
+        self._deliver(delivery)
+
+    def send_watermark(self, time: float) -> None:
+        self._deliver(Delivery("", Batch(), read_through=time))
+
+
+def _together(batches: list[tuple[str, Batch]]) -> Delivery:
+    """The lines of each batch are numbered after those of the one before."""
+    if len(batches) == 1:
+        return Delivery(*batches[0])
+    names, whole = [name for name, _ in batches], Batch()
+    for number, (_, batch) in enumerate(batches):
+        whole.extend(batch.with_lines_after(number * _LINES))
+    return Delivery("", whole, locate=lambda line: (names[line // _LINES], line % _LINES))

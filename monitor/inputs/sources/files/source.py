@@ -1,0 +1,229 @@
+"""The files of one source, read in rounds. A round reads what was there when it began."""
+
+import logging
+import os
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, field
+
+from monitor.inputs.mapping import FieldMapping
+from monitor.inputs.patterns import covers
+from monitor.inputs.reader import Reader
+from monitor.inputs.sources.files import rotation, tail
+from monitor.inputs.sources.files.followed import FollowedFile
+from monitor.inputs.sources.files.index import FileIndex
+from monitor.inputs.sources.files.listing import Listing, identity, status_of, version
+from monitor.inputs.sources.files.position import FilePosition
+from monitor.inputs.sources.files.retired import RetiredPositions
+from monitor.inputs.sources.files.sender import Sender
+from monitor.inputs.sources.files.sharing import gives_way
+from monitor.inputs.sources.files.siblings import Siblings
+from monitor.inputs.sources.files.stored import Owner
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 60  # for last writes to a file that was rotated away
+MOST_OPEN = 128  # shared among the sources
+KEY_PREFIX = "file:"
+
+
+@dataclass
+class Group:
+    """Sources that never both read a file, though a file may move from one to another."""
+
+    index: FileIndex = field(default_factory=FileIndex)
+    retired: RetiredPositions = field(default_factory=RetiredPositions)
+
+
+@dataclass
+class Shared:
+    clock: Callable[[], float]
+    sender: Sender
+    sources: list["FileSource"] = field(default_factory=list)
+    groups: dict[str | None, Group] = field(default_factory=lambda: defaultdict(Group))  # by model
+
+
+class FileSource:
+    def __init__(self, mapping: FieldMapping, shared: Shared) -> None:
+        """`shared` has the sources before this one. One without a model joins the first's group."""
+        self.mapping, self.listing = mapping, Listing(mapping)
+        self.owner = Owner(self.listing.pattern, mapping.source.model)
+        self._clock, self._sender, self._sources = shared.clock, shared.sender, shared.sources
+        self.gives_way_to: list[FileSource] = [
+            each for each in self._sources if gives_way(mapping.source, each.mapping.source)
+        ]
+        group = shared.groups[self.owner.model or next(iter(shared.groups), None)]
+        self._index, self._retired = group.index, group.retired
+        self._followed: dict[FollowedFile, None] = {}  # older first, so events keep their order
+        self._open: dict[FollowedFile, None] = {}  # the one last read is last
+        self._siblings = Siblings(self._index.by_identity)
+
+    @property
+    def is_repeated(self) -> bool:
+        """Whether an earlier source reads all of its files instead."""
+        return any(each.owner.pattern == self.owner.pattern for each in self.gives_way_to)
+
+    def add(self, key: str, position: FilePosition) -> FollowedFile:
+        followed = FollowedFile(key, position, self.mapping, self.owner, self._clock())
+        self._followed[followed] = None
+        return followed
+
+    def restore(self, key: str, position: FilePosition, owner: Owner) -> None:
+        """Its file is claimed at once, or another source could take it for a new one."""
+        followed = self.add(key, position)
+        self._index.place(followed, position.path, None)
+        if owner != self.owner:
+            self._sender.note(followed)
+        with followed.errors_logged():
+            self._locate(followed)
+
+    def keep_retired(self, key: str, position: FilePosition) -> None:
+        if dropped := self._retired.add(key, position):
+            self._sender.drop(dropped)
+
+    def close(self) -> None:
+        for followed in self._open:
+            followed.close()
+
+    def read_round(self) -> Generator[None, None, bool]:
+        """Pauses after each small step. False if a listed file slipped away unread."""
+        self._siblings, files = Siblings(self._index.by_identity), self.listing.files
+        changed = [each for each in self._followed if not each.is_done_with(files)]
+        for followed in changed:  # first, since a copy may have the inode of a deleted file
+            with followed.errors_logged():
+                self._locate(followed)
+            yield
+        for followed in changed:
+            yield from self._visit(followed)
+            yield
+        group = [source for source in self._sources if source._index is self._index]
+        deleted = [each for source in group for each in source._open if each.is_deleted()]
+        is_complete, known = True, self._index.by_identity
+        new = [
+            (s.st_mtime_ns, p) for p, s in files.items() if s.st_size and identity(s) not in known
+        ]
+        for _, path in sorted(new):
+            status = status_of(path)
+            if status is None or identity(status) != identity(files[path]):
+                is_complete = False
+            elif (found := self._follow(path, status, deleted)) and found in self._followed:
+                yield from self._visit(found)
+                is_complete &= found in self._followed
+            yield
+        self._siblings = Siblings(known)  # frees its listings
+        return is_complete
+
+    def _follow(
+        self, path: str, status: os.stat_result, deleted: list[FollowedFile]
+    ) -> FollowedFile | None:
+        originals = self._index.originals_of(path)
+        if (
+            identity(status) in self._index.by_identity
+            or any(source._reads(path, status) for source in self.gives_way_to)
+            or rotation.is_copy_in_progress(path, status, originals)
+        ):
+            return None
+        if not (followed := rotation.find_replaced(path, deleted + originals)):
+            followed = self.add(*self._retired.take(path, status) or self._new_position())
+            followed.position.retired = False
+        self._move(followed, path, status)
+        return followed
+
+    def _reads(self, path: str, status: os.stat_result) -> bool:
+        return identity(status) in self._index.by_identity or covers(self.listing.pattern, path)
+
+    def _new_position(self) -> tuple[str, FilePosition]:
+        return f"{KEY_PREFIX}{uuid.uuid4().hex}", FilePosition("", 0, Reader(self.mapping).state)
+
+    def _visit(self, followed: FollowedFile) -> Iterator[None]:
+        with followed.errors_logged():
+            while not (yield from self._read(followed)):
+                # Its content is gone. A rotation may have left it nearby, with unread lines.
+                if not (copy := self._siblings.copy_of(followed.position)):
+                    self._retire(followed)
+                    return
+                self._move(followed, *copy)
+            is_idle = self._clock() - followed.active_at > GRACE_SECONDS
+            if is_idle and not self._listed_path(followed):
+                self._retire(followed)
+
+    def _read(self, followed: FollowedFile) -> Generator[None, None, bool]:
+        """False if the file is gone, or no longer holds what was read."""
+        if (status := self._locate(followed)) is None:
+            return False
+        try:
+            if followed.version != version(status):
+                self._make_room_for(followed)
+                batches = followed.start_reading(status)
+                followed.active_at = self._clock()
+                for batch in batches:
+                    self._sender.send(followed, batch)
+                    followed.active_at = self._clock()
+                    yield
+        except tail.Rewritten:
+            log.info("%s was truncated or replaced; reading it from its start", followed.name)
+            return False
+        finally:
+            followed.batches = None
+        if (
+            tail.unfinished_line(followed.position)
+            and time.time() - status.st_mtime > GRACE_SECONDS
+        ):
+            problem = "ends in a line that may be half written; it counts once a line feed follows"
+            followed.log_once(logging.WARNING, problem)
+        return True
+
+    def _locate(self, followed: FollowedFile) -> os.stat_result | None:
+        """The file as it is now, under whatever name."""
+        position, path = followed.position, followed.position.path
+        status = followed.status()
+        if followed.file:
+            path = self._listed_path(followed) or path
+        elif status is None:
+            renamed = self._listed_path(followed) or self._siblings.renamed(position)
+            # The inode of a deleted file is soon that of a new one.
+            if (
+                renamed
+                and (found := status_of(renamed))
+                and self._index.by_identity.get(identity(found), followed) is followed
+                and tail.continues(renamed, position)
+            ):
+                path, status = renamed, found
+        if path != position.path:
+            self._sender.note(followed)
+        self._index.place(followed, path, status)
+        return status
+
+    def _listed_path(self, followed: FollowedFile) -> str | None:
+        listings = (source.listing.paths for source in (self, *self._sources))
+        return next(
+            (each[followed.identity] for each in listings if followed.identity in each), None
+        )
+
+    def _make_room_for(self, followed: FollowedFile) -> None:
+        self._open.pop(followed, None)
+        self._open[followed] = None
+        if len(self._open) > max(MOST_OPEN // len(self._sources), 2):
+            del self._open[oldest := next(iter(self._open))]
+            oldest.close()
+
+    def _move(self, followed: FollowedFile, path: str, status: os.stat_result) -> None:
+        """Go on in another file that holds what was read."""
+        followed.close()
+        followed.version = None
+        self._index.place(followed, path, status)
+        self._sender.note(followed)
+
+    def _retire(self, followed: FollowedFile) -> None:
+        followed.close()
+        del self._followed[followed]
+        self._open.pop(followed, None)
+        self._index.remove(followed)
+        followed.position.retired = True
+        self.keep_retired(followed.key, followed.position)
+        if followed.position.reader.holds_text:
+            self._sender.send(followed, tail.finish(followed.position, self.mapping))
+        else:
+            self._sender.note(followed)

@@ -1,0 +1,167 @@
+"""One open file, read on from its position."""
+
+import os
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from copy import copy
+from io import BufferedIOBase
+from pathlib import Path
+from typing import IO, cast
+
+import msgspec
+
+from monitor.errors import MonitorError
+from monitor.events.batch import Batch
+from monitor.inputs.compression import GZIP_ERRORS, CutShort, blocks_of, decompressed
+from monitor.inputs.files import batches_of_whole, is_read_from_its_end
+from monitor.inputs.limits import BLOCK_BYTES
+from monitor.inputs.mapping import FieldMapping
+from monitor.inputs.prefetch import read_prefetching
+from monitor.inputs.reader import Reader
+from monitor.inputs.sources.files.position import CHECKED_BYTES, FilePosition
+
+_GZIP_READ_AHEAD = 1 << 20  # more than gzip takes from a file before it gives the text
+_ADVICE_STEP = 8 << 20
+
+
+class Rewritten(Exception):
+    """The file no longer holds what was read from it."""
+
+
+def text_of(file: IO[bytes]) -> IO[bytes]:
+    file.seek(0)
+    return decompressed(file, os.pread(file.fileno(), 8, 0))
+
+
+def head_of(path: str) -> bytes:
+    """The start of the file's text, as far as it can be read."""
+    head = b""
+    with suppress(OSError, MonitorError, *GZIP_ERRORS), Path(path).open("rb") as file:
+        text = cast(BufferedIOBase, text_of(file))
+        while piece := text.read1(CHECKED_BYTES - len(head)):  # gzip may end too soon
+            head += piece
+    return head
+
+
+def continues(path: str, position: FilePosition) -> bool:
+    """Whether the file holds what the position has read."""
+    with suppress(OSError, MonitorError, *GZIP_ERRORS), Path(path).open("rb") as file:
+        return position.resume(text_of(file)) is not None
+    return False
+
+
+def read_on(file: IO[bytes], position: FilePosition, mapping: FieldMapping) -> Iterator[Batch]:
+    """Batches up to where the file ends now. At each, the position is just past it."""
+    text = text_of(file)
+    try:
+        last = position.resume(text)
+    except GZIP_ERRORS:
+        last = None
+    if last is None:
+        raise Rewritten
+    if is_read_from_its_end(os.pread(file.fileno(), 8, 0), mapping):
+        yield from _read_whole(file, position, mapping)
+    elif text is file:
+        yield from _read_plain(file, position, mapping, last)
+    else:
+        yield from _read_gzip(file, text, position, mapping, last)
+
+
+def finish(position: FilePosition, mapping: FieldMapping) -> Batch:
+    """Nothing more will come, so a last line counts even without its line feed."""
+    return Reader(mapping, position.reader).feed(b"", final=True)
+
+
+def unfinished_line(position: FilePosition) -> bytes:
+    return position.reader.splitter.held.strip()
+
+
+def _is_json_object(line: bytes) -> bool:
+    with suppress(msgspec.DecodeError, RecursionError):
+        msgspec.json.decode(line, type=dict[str, msgspec.Raw])
+        return True
+    return False
+
+
+def _read_plain(
+    file: IO[bytes], position: FilePosition, mapping: FieldMapping, last: bytes
+) -> Iterator[Batch]:
+    reader, start = Reader(mapping, position.reader), position.offset
+    for data, batch in read_prefetching(reader, _block_reader(file, position, last)):
+        last, position.reader = position.advance(last, data), reader.state
+        yield batch
+    if start:
+        _advise_done(file, start, position.offset)
+    # An object shows where it ends. A table's row does not: 0.9 may be the start of 0.91.
+    if _is_json_object(unfinished_line(position) or position.reader.unsniffed):
+        yield finish(position, mapping)
+
+
+def _advise_done(file: IO[bytes], start: int, end: int) -> None:
+    """Has Linux write out what a log has gained, and drop it from the cache, in whole steps.
+
+    Else it writes half a minute of the log at once, and a commit to that disk waits behind it.
+    """
+    start, end = start - start % _ADVICE_STEP, end - end % _ADVICE_STEP
+    if start < end and sys.platform == "linux":
+        with suppress(OSError):
+            os.posix_fadvise(file.fileno(), start, end - start, os.POSIX_FADV_DONTNEED)
+
+
+def _block_reader(file: IO[bytes], position: FilePosition, last: bytes) -> Callable[[int], bytes]:
+    ahead = copy(position)  # the real one moves only as batches are handed on
+    size = os.fstat(file.fileno()).st_size
+
+    def read(blocks: int) -> bytes:
+        nonlocal last
+        length = _next_length(file, ahead.offset, size, blocks * BLOCK_BYTES)
+        if data := os.pread(file.fileno(), length, ahead.offset):
+            # Checked after the read: the file may have been truncated and refilled just before it.
+            if os.pread(file.fileno(), len(last), ahead.offset - len(last)) != last:
+                raise Rewritten
+            last = ahead.advance(last, data)
+        return data
+
+    return read
+
+
+def _next_length(file: IO[bytes], offset: int, size: int, full: int) -> int:
+    """A full block is cut at the end of a line, which saves the reader two copies of it."""
+    left = max(size - offset, 0)
+    if left <= full:
+        return left
+    end = os.pread(file.fileno(), CHECKED_BYTES, offset + full - CHECKED_BYTES)
+    return full - CHECKED_BYTES + end.rfind(b"\n") + 1
+
+
+def _read_gzip(
+    file: IO[bytes], text: IO[bytes], position: FilePosition, mapping: FieldMapping, last: bytes
+) -> Iterator[Batch]:
+    limit = os.fstat(file.fileno()).st_size + _GZIP_READ_AHEAD
+    with suppress(CutShort):  # it is still being written
+        for data in blocks_of(text):
+            last = position.advance(last, data)
+            yield Reader(mapping, position.reader).feed(data)
+            if file.tell() > limit:
+                return
+        yield finish(position, mapping)
+
+
+def _read_whole(file: IO[bytes], position: FilePosition, mapping: FieldMapping) -> Iterator[Batch]:
+    size = os.fstat(file.fileno()).st_size
+    length = min(size, CHECKED_BYTES)
+    end = os.pread(file.fileno(), length, size - length)
+    is_written = size >= 12 and (end.endswith(b"PAR1") or zipfile.is_zipfile(file))
+    if position.finished or not is_written:
+        return
+    position.offset, position.tail_crc = size, zlib.crc32(end)
+    position.head_crc = zlib.crc32(os.pread(file.fileno(), length, 0))
+    file.seek(0)
+    for batch in batches_of_whole(file, mapping, skip=position.rows):
+        position.rows += batch.accepted + batch.rejections.total
+        yield batch
+    position.finished = True
+    yield Batch()

@@ -1,0 +1,154 @@
+"""A query as a source: it is polled, over a new connection each time."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from monitor.config.schema import Sql
+from monitor.config.sql import name_of
+from monitor.errors import MonitorError
+from monitor.events.batch import Batch
+from monitor.inputs.mapping import FieldMapping
+from monitor.inputs.sources.base import Deliver, Delivery
+from monitor.inputs.sources.sql import position, succession
+from monitor.inputs.sources.sql.database import PAGE_ROWS, Database, opened
+from monitor.inputs.sources.sql.health import Health, SqlMetrics
+from monitor.inputs.sources.sql.look_back import LookBack
+from monitor.inputs.sources.sql.pages import PageReader
+from monitor.inputs.sources.sql.position import KEY_PREFIX, Position
+from monitor.inputs.sources.sql.worker import Stopped
+from monitor.times import SECOND
+
+log = logging.getLogger(__name__)
+
+_LATEST_RETRY = 10  # seconds
+_AUDIT_PAUSE = 100  # times as long as the last audit took, which counts all of the query's rows
+
+
+class Query:
+    has_backlog = True
+
+    def __init__(
+        self,
+        sql: Sql,
+        mapping: FieldMapping,
+        configured: Collection[str],
+        metrics: SqlMetrics,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        """`configured` has the names of all `sql` sources."""
+        self._sql, self._model, self._clock = sql, mapping.source.model, clock
+        self.name, self._configured = name_of(sql, self._model), configured
+        self._reader, self._metrics = PageReader(self.name, mapping), metrics
+        self._seconds = sql.look_back / SECOND
+        self._columns: list[str] = []  # empty until the first connection
+        self._last_read: tuple[float, object] = -math.inf, None  # when, and what there was
+        self._audit_at = -math.inf
+
+    def run(self, deliver: Deliver, positions: dict[str, Any], stop: threading.Event) -> None:
+        self.start(deliver, positions)
+        every = self._sql.every / SECOND
+        with suppress(Stopped):
+            while not stop.wait(every if self.poll(stop) else min(every, _LATEST_RETRY)):
+                pass
+        self._health.close()
+
+    def start(self, deliver: Deliver, positions: dict[str, Any]) -> None:
+        self._deliver, self._health = deliver, Health(self.name, self._metrics)
+        stored = {k: position.load(v) for k, v in positions.items() if k.startswith(KEY_PREFIX)}
+        self._stored = stored.get(KEY_PREFIX + self.name)
+        self._unclaimed = {
+            key: old
+            for key, old in stored.items()
+            if key.removeprefix(KEY_PREFIX) not in self._configured and old.model == self._model
+        }
+
+    def poll(self, stop: threading.Event) -> bool:
+        """False if the query could not be read to its end."""
+        try:
+            with opened(self._sql, stop) as database:
+                columns = self._reader.used_among(database.columns, database.cursor)
+                if columns != self._columns:
+                    self._resume(database, columns)
+                self._read(database)
+                if self._clock() >= self._audit_at:
+                    self._audit(database)
+        except MonitorError as error:
+            self._health.down(str(error))
+            self._deliver(Delivery("", Batch(), unreachable=True))
+            return False
+        return True
+
+    def _resume(self, database: Database, columns: list[str]) -> None:
+        old, removed = self._position() if self._columns else self._stored, {}
+        if old:
+            is_same = old.columns == columns
+            new = old if is_same else succession.with_columns(self.name, old, database, columns)
+        elif found := succession.inherited(self.name, self._unclaimed, database, columns):
+            new, removed = found[1], dict.fromkeys(found[:1])
+        else:
+            new = Position(self._model, columns, None, 0, np.zeros(0, np.int64))
+        self._look_back = LookBack(self._seconds, new.floor, new.below, new.digests, self._clock())
+        self._columns, self._stored, self._unclaimed = columns, None, {}
+        if new is not old:
+            self._deliver(Delivery("", Batch(), self._positions() | removed))
+
+    def _read(self, database: Database) -> None:
+        began, look_back = self._clock(), self._look_back
+        count, highest = found = database.count_and_highest(look_back.floor)
+        if count:
+            position.kind_of(highest)
+        read_at, last_found = self._last_read
+        # A large look-back to which nothing was added is not worth reading at every poll.
+        if count <= PAGE_ROWS or found != last_found or began >= read_at + self._seconds:
+            self._read_pages(database, began)
+            self._last_read = began, found
+        self._health.up(database.cursor)
+        self._deliver(Delivery("", Batch(), read_through=began))
+
+    def _read_pages(self, database: Database, began: float) -> None:
+        look_back = self._look_back
+        look_back.begin(began)
+        for page in database.pages_from(look_back.floor, self._columns):
+            below = look_back.below
+            is_new, lines = look_back.take(page, page.digests(self._columns), self._clock())
+            if is_new.any():
+                self._health.up(database.cursor)
+                rows = self._reader.read(page.only(is_new), lines[is_new])
+                self._deliver(replace(rows, positions=self._positions()))
+            elif look_back.below > below:
+                self._deliver(Delivery("", Batch(), self._positions()))
+        look_back.end()
+
+    def _audit(self, database: Database) -> None:
+        """Rows that came too late show as more rows below the floor than were read there."""
+        began, look_back = self._clock(), self._look_back
+        try:
+            below, nulls = database.count_below_and_null(look_back.floor)
+        except MonitorError as error:
+            log.warning(
+                "cannot count the rows of %s to see if any was missed: %s", self.name, error
+            )
+            return
+        finally:
+            self._audit_at = began + max(self._seconds, _AUDIT_PAUSE * (self._clock() - began))
+        self._health.without_cursor(nulls)
+        if below > look_back.below:
+            self._health.missed(below - look_back.below, look_back.floor)
+        if below != look_back.below:
+            look_back.below = below
+            self._deliver(Delivery("", Batch(), self._positions()))
+
+    def _position(self) -> Position:
+        now = self._look_back
+        return Position(self._model, self._columns, now.floor, now.below, now.digests)
+
+    def _positions(self) -> dict[str, Any]:
+        return {KEY_PREFIX + self.name: position.dump(self._position())}

@@ -1,0 +1,35 @@
+"""The keys by which runs index their ids."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.events.columns.blobs import Blobs
+from monitor.stats.arrays import Ints, run_starts
+
+_BITS = 32  # so an id shares its key with few others, if any
+_SPARE_BITS = 6  # of a `KeySet`'s table, which is then at least 63/64 empty
+_FITS_THE_CACHE = 1 << 16  # keys
+
+
+def keys_of(ids: Blobs) -> Ints:
+    return (ids.hashes() >> 64 - _BITS).astype(np.int64)
+
+
+class KeySet:
+    """Sorted and distinct, with a table of their first bits that rules out most others at once."""
+
+    def __init__(self, ids: Blobs) -> None:
+        keys = np.sort(keys_of(ids).astype(np.uint32)).astype(np.int64)
+        self.keys = keys.take(run_starts(keys))
+        self._shift = max(_BITS - len(keys).bit_length() - _SPARE_BITS, 0)
+        self._table = np.zeros(1 << _BITS - self._shift, bool)
+        self._table[self.keys >> self._shift] = True
+
+    def among(self, others: NDArray[np.uint32]) -> Ints:
+        """The places of those that are in the set."""
+        may_be = [
+            self._table.take(np.right_shift(some, self._shift, dtype=np.intp))
+            for some in np.split(others, range(_FITS_THE_CACHE, len(others), _FITS_THE_CACHE))
+        ]
+        own = others.take(likely := np.flatnonzero(np.concatenate(may_be)))
+        return likely.compress(self.keys.take(np.searchsorted(self.keys[:-1], own)) == own)

@@ -1,0 +1,211 @@
+"""All runs. Rows are taken out to be changed, and put back as a new run.
+
+The database lists the runs with their taken rows, and holds the small ones. So they are committed
+with everything else, and a file that is not listed is left over from an unfinished transaction.
+"""
+
+import io
+import mmap
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from monitor.events.columns.blobs import Blobs
+from monitor.events.crc import add_crc, verify_crc
+from monitor.join.runs import layout as records
+from monitor.join.runs.encoding import Column, Rows
+from monitor.join.runs.files import RunFiles, mapped
+from monitor.join.runs.keys import KeySet, keys_of
+from monitor.join.runs.merging import Merge, due_to_merge
+from monitor.join.runs.run import DEADLINE, ID, Run, order_of, write_run
+from monitor.stats.arrays import Bools, Ints
+
+FOLDER_NAME = "join"
+SCHEMA = (
+    "CREATE TABLE runs (id INTEGER PRIMARY KEY, crc INTEGER NOT NULL, data BLOB NOT NULL)",
+    "CREATE TABLE taken (id INTEGER PRIMARY KEY, data BLOB NOT NULL, crc INTEGER NOT NULL)",
+)
+
+_MOST_ROWS_IN_THE_DATABASE = 4096  # of one run
+_ROWS_AT_A_TIME = 100_000
+_MANY_IDS, _MANY_ROWS = 10_000, 3_000_000  # from both on, runs are searched on two threads
+
+_PUTTING, _MERGING = ThreadPoolExecutor(1, "putting"), ThreadPoolExecutor(1, "merging")
+_SEARCHING = ThreadPoolExecutor(2, "searching")
+_decode = msgspec.msgpack.Decoder(tuple[records.Run, bytes | None]).decode
+
+
+class RunStore:
+    def __init__(self, db: sqlite3.Connection, directory: Path | None) -> None:
+        self._db, self._files = db, RunFiles(directory and directory / FOLDER_NAME)
+        self._runs: dict[int, Run] = {}
+        self._putting: list[Future[None]] | None = None
+        self._merging: tuple[Merge, Future[Run]] | None = None
+        query = "SELECT id, runs.crc, runs.data, taken.crc, taken.data FROM runs"
+        for number, *stored in db.execute(f"{query} LEFT JOIN taken USING (id)").fetchall():
+            record, content = _decode(verify_crc(*stored[:2]))
+            self._runs[number] = Run.of(
+                number,
+                record,
+                self._files.open(number, record) if content is None else content,
+                verify_crc(*stored[2:]) if stored[3] else b"",
+            )
+        self._committed, self._last_number = dict(self._runs), max(self._runs, default=0)
+
+    def take(self, ids: Blobs) -> list[Rows]:
+        """Removes and returns the rows of these ids, and of the few others that share a key."""
+        if not self._runs:
+            return []
+        runs, take = list(self._runs.values()), partial(_take, KeySet(ids))
+        is_long = len(ids) >= _MANY_IDS and sum(run.record.rows for run in runs) >= _MANY_ROWS
+        taken = list(filter(None, _SEARCHING.map(take, runs) if is_long else map(take, runs)))
+        for _, rest in taken:
+            self._keep(rest)
+        return [rows for rows, _ in taken]
+
+    def take_due(self, now: int, limit: int | None) -> list[Rows]:
+        """Removes and returns the rows with a deadline before now: all, or `limit` of them."""
+        parts = []
+        for run in sorted(self._runs.values(), key=lambda run: run.earliest):
+            if run.earliest >= now or limit == 0:
+                break
+            rows, rest = run.due(now, limit)
+            parts += [_read(run, rows)] if len(rows) else []
+            limit = None if limit is None else limit - len(rows)
+            self._keep(rest)
+        return parts
+
+    def may_come_again(self, ids: Blobs, counted: Ints) -> Bools:
+        return np.ones(len(counted), bool)
+
+    @contextmanager
+    def putting_meanwhile(self) -> Iterator[None]:
+        """A large `put`, which must be the block's last use of the store, runs beside its rest."""
+        self._putting = putting = list[Future[None]]()
+        try:
+            yield
+        finally:
+            self._putting = None
+            for each in putting:
+                each.result()
+
+    def put(self, rows: Rows) -> None:
+        if self._putting is None or len(rows[ID]) <= _MOST_ROWS_IN_THE_DATABASE:
+            self._put(rows)
+        else:
+            self._putting.append(_PUTTING.submit(self._put, rows))
+
+    def _put(self, rows: Rows) -> None:
+        if len(rows[ID]):
+            order = order_of(rows[DEADLINE])
+            columns = ((name, rows[name][order]) for name in rows)
+            self._keep(self._write(self._new_number(), keys_of(rows[ID])[order], columns))
+        self._merge_what_is_due()
+
+    def rewrite(self, change: Callable[[Rows], Rows]) -> None:
+        """Passes every row through `change`, which may leave some out."""
+        self._finish_merge()
+        runs = list(self._runs.values())
+        for run in runs:  # all first, or a `put` could merge one that is yet to be changed
+            self._drop(run)
+        for run in runs:
+            live = run.live_rows()
+            for start in range(0, len(live), _ROWS_AT_A_TIME):
+                self.put(change(_read(run, live[start : start + _ROWS_AT_A_TIME])))
+
+    @contextmanager
+    def written(self) -> Iterator[None]:
+        """Writes to the open transaction. What it wrote counts only if the block succeeds."""
+        if self._merging and self._merging[1].done():
+            self._finish_merge()
+        gone, new_files = self._committed.keys() - self._runs.keys(), []
+        for table in ("runs", "taken") if gone else ():
+            self._db.executemany(f"DELETE FROM {table} WHERE id = ?", zip(gone))
+        for number, run in self._runs.items():
+            if (before := self._committed.get(number)) is None:
+                is_file = isinstance(run.content, mmap.mmap)
+                data = msgspec.msgpack.encode((run.record, None if is_file else run.content))
+                self._db.execute("INSERT INTO runs VALUES (?, ?, ?)", (number, *add_crc(data)))
+                new_files += [number] * is_file
+            if run.live < (before.live if before else run.record.rows):
+                # SQLite writes only the pages that an update of the same size changes.
+                self._db.execute(
+                    "INSERT INTO taken (id, crc, data) VALUES (?, ?, ?) ON CONFLICT DO UPDATE"
+                    " SET crc = excluded.crc, data = excluded.data",
+                    (number, *add_crc(run.taken.tobytes())),
+                )
+        self._files.sync(new_files)
+        yield
+        self._committed = dict(self._runs)
+        self._files.remove(gone)
+
+    def roll_back(self) -> None:
+        self.abandon_merge()
+        self._runs = dict(self._committed)
+        self.remove_unlisted_files()
+
+    def abandon_merge(self) -> None:
+        """Waits until it has stopped writing. Its file is left unlisted."""
+        if self._merging:
+            wait([self._merging[1]])
+            self._merging = None
+
+    def remove_unlisted_files(self) -> None:
+        self._files.remove(self._files.numbers() - self._committed.keys() - self._runs.keys())
+
+    def _keep(self, run: Run) -> None:
+        self._runs[run.number] = run
+        if not run.live:
+            self._drop(run)
+
+    def _drop(self, run: Run) -> None:
+        del self._runs[run.number]
+        self._files.remove({run.number} - self._committed.keys())
+
+    def _new_number(self) -> int:
+        self._last_number += 1
+        return self._last_number
+
+    def _write(self, number: int, keys: Ints, columns: Iterable[tuple[str, Column]]) -> Run:
+        if len(keys) <= _MOST_ROWS_IN_THE_DATABASE:
+            record = write_run(buffer := io.BytesIO(), keys, columns)
+            return Run.of(number, record, buffer.getvalue())
+        with self._files.created(number) as file:
+            return Run.of(number, write_run(file, keys, columns), mapped(file))
+
+    def _merge_what_is_due(self) -> None:
+        """A large merge goes on beside the store's use, until the next one is due."""
+        while True:
+            busy = self._merging[0].numbers if self._merging else ()
+            if not (runs := due_to_merge(r for r in self._runs.values() if r.number not in busy)):
+                return
+            self._finish_merge()
+            merge = Merge(runs)
+            self._merging = merge, _MERGING.submit(self._merged, self._new_number(), merge)
+            if merge.is_quick:
+                self._finish_merge()
+
+    def _merged(self, number: int, merge: Merge) -> Run:
+        return self._write(number, merge.keys(), merge.columns())
+
+    def _finish_merge(self) -> None:
+        if self._merging:
+            (merge, written), self._merging = self._merging, None
+            self._keep(written.result().without(merge.taken_since(self._runs)))
+            for number in merge.numbers & self._runs.keys():
+                self._drop(self._runs[number])
+
+
+def _take(keys: KeySet, run: Run) -> tuple[Rows, Run] | None:
+    rows = run.rows_with(keys)
+    return (_read(run, rows), run.without(rows)) if len(rows) else None
+
+
+def _read(run: Run, rows: Ints) -> Rows:
+    return {name: run.read(name, rows) for name in run.record.columns}

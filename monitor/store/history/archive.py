@@ -1,0 +1,74 @@
+"""Moves periods from the engine to disk, and keeps the history within its age and size.
+
+Each is added to its hour, its day, its part of the month and its month. So a year is read from
+about twenty rows.
+"""
+
+import logging
+from collections import defaultdict
+from typing import Any
+
+from monitor.config.monitoring import Monitoring
+from monitor.counts.by_period import HistoryDivision
+from monitor.counts.calendar import Calendar, Unit
+from monitor.counts.contents import WindowSchema
+from monitor.counts.parts import NamedPart
+from monitor.engine.engine import Engine
+from monitor.store.history import rows
+from monitor.store.history.table import HistoryTable, Key
+from monitor.times import HOUR, iso
+
+log = logging.getLogger(__name__)
+
+UNITS: tuple[Unit, ...] = ("month", "part", "day", "hour")
+
+_MOST_ROWS = 4  # of one period, before they are merged
+
+
+def division_of(monitoring: Monitoring) -> HistoryDivision | None:
+    calendar = Calendar(monitoring.timezone)
+    return HistoryDivision(calendar, monitoring.history) if monitoring.history else None
+
+
+def archive(engine: Engine, table: HistoryTable, now: int) -> None:
+    """The engine must be saved whole in the same transaction."""
+    if not (division := division_of(engine.monitoring)):
+        return
+    calendar, start = division.calendar, max(division.kept_from(now), table.start)
+    for model in (part for whole in engine.models.values() for part in whole.parts):
+        for kind, field, segments, buckets in model.unarchived(take=True):
+            series = rows.series_of(model.name, model.settings, kind, field)
+            by_key: dict[Any, list[Any]] = defaultdict(list)
+            for period, parts in buckets.items():
+                by_hour = (
+                    period.until - period.since <= HOUR and period.since >= division.hours_from(now)
+                )
+                for unit in UNITS if by_hour else UNITS[:-1]:
+                    if (whole := calendar.period(period.since, unit)).since >= start:
+                        key = Key(series, calendar.zone, unit, *whole)
+                        by_key[key] += [NamedPart.of(segments, part) for part in parts]
+            schema = rows.schema_of(model.settings, kind, field)
+            for key, named in by_key.items():
+                _add(table, key, named, schema)
+    table.drop_before(division.hours_from(now), ("hour",))
+    table.drop_before(start, UNITS)
+    _fit(table, calendar, engine.monitoring.max_history_mb, now)
+
+
+def _add(table: HistoryTable, key: Key, parts: list[NamedPart], schema: WindowSchema) -> None:
+    encoded, sizes = rows.encode(parts, schema), table.sizes(key)
+    if sizes and (len(sizes) >= _MOST_ROWS or sum(sizes[1:]) + len(encoded[1]) > sizes[0] / 2):
+        stored = [rows.decode(data, schema) for data in (*table.read(key), encoded[1])]
+        encoded = rows.encode(stored, schema)
+        table.delete(key)
+    table.add(key, *encoded)
+
+
+def _fit(table: HistoryTable, calendar: Calendar, megabytes: int, now: int) -> None:
+    before = table.start
+    while table.size > megabytes * 1e6 and (first := table.first_day) is not None:
+        if (end := calendar.period(max(first, table.start), "day").until) > now:
+            break
+        table.drop_before(end, UNITS)
+    if table.start != before:
+        log.warning("history is past `max_history_mb`, so it now starts at %s", iso(table.start))

@@ -1,0 +1,118 @@
+"""What a reader asks of the history, and the rows that answer it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple, cast, get_args
+
+from monitor.counts.by_period import HistoryDivision
+from monitor.counts.calendar import By, Calendar, Period, Unit
+from monitor.engine.snapshot import Kind, ModelView, Snapshot
+from monitor.errors import Refused
+from monitor.store.history import rows
+from monitor.store.history.table import HistoryTable, Key
+from monitor.text import quoted
+from monitor.times import DAY, NEVER, NO_TIME
+
+_MOST_BYTES = 300_000_000
+_TREND_BY_THE_HOUR = 4 * DAY
+
+
+class Query(NamedTuple):
+    range: Period | None
+    by: By | None
+    model: str | None = None
+
+    @classmethod
+    def of(cls, given: Mapping[str, str | None], calendar: Calendar, now: int) -> "Query | None":
+        """None if nothing is asked of the history."""
+        since, until, by = (given.get(key) for key in ("since", "until", "by"))
+        if by and by not in get_args(By):
+            raise Refused(f"`by` is day, week or month, not {quoted(by)}")
+        bounds = Period(
+            calendar.parse(since, now) if since else NO_TIME,
+            calendar.parse(until, now) if until else NEVER,
+        )
+        if bounds.since >= bounds.until:
+            raise Refused("`since` must come before `until`, which a range excludes")
+        found = cls(bounds if since or until else None, cast(By, by or None), given.get("model"))
+        return found if since or until or by else None
+
+
+class Stored(NamedTuple):
+    """Encoded rows, by series."""
+
+    range: Period  # as it was really used
+    by_period: dict[Period, dict[str, list[bytes]]]
+    trend: dict[str, list[tuple[Period, bytes]]]
+    step: Callable[[Period], Period] = lambda period: period  # of the trend, around a period
+
+
+def read(
+    table: HistoryTable, snapshot: Snapshot, division: HistoryDivision, query: Query
+) -> Stored:
+    """On the thread that took the snapshot, and just after it, so that the two agree."""
+    used = _rounded(query.range or Period(NO_TIME, NEVER), division, snapshot.now, table)
+    periods = [used] if query.range else []
+    if query.by:
+        whole = division.calendar.periods(used, query.by)
+        periods += [Period(max(p.since, used.since), min(p.until, used.until)) for p in whole]
+    is_short = used.until - used.since <= _TREND_BY_THE_HOUR
+    trend_unit: Unit = (
+        "hour" if is_short and used.since >= division.hours_from(snapshot.now) else "day"
+    )
+    found, size = (
+        Stored(
+            used,
+            {each: defaultdict(list) for each in periods},
+            defaultdict(list),
+            lambda period: division.calendar.period(period.since, trend_unit),
+        ),
+        0,
+    )
+    for model in (p for whole in snapshot.models.values() for p in (whole, *whole.tags.values())):
+        for kind, field in _series(model) if query.model in (None, model.name) else ():
+            keys = list(
+                table.keys(series := rows.series_of(model.name, model.settings, kind, field))
+            )
+            for period, own in found.by_period.items():
+                for key in cover(keys, period, division.calendar):
+                    own[series] += (blobs := table.read(key))
+                    if (size := size + sum(map(len, blobs))) > _MOST_BYTES:
+                        raise Refused("that is too much at once; name a `model`, or fewer periods")
+            for key in keys if kind == "outcomes" and query.range else ():
+                if key.unit == trend_unit and used.since <= key.since < used.until:
+                    blobs = table.read(key, only_counts=True)
+                    found.trend[series] += [(Period(*key[3:]), b) for b in blobs]
+    return found
+
+
+def _series(model: ModelView) -> list[tuple[Kind, str | None]]:
+    return [(kind, field) for kind in get_args(Kind) for field in (None, *model.by_field)]
+
+
+def _rounded(asked: Period, division: HistoryDivision, now: int, table: HistoryTable) -> Period:
+    """Outward, to the hour while history has hours, and else to the day."""
+    calendar, hours_from = division.calendar, division.hours_from(now)
+
+    def around(time: int) -> Period:
+        return calendar.period(time, "hour" if time >= hours_from else "day")
+
+    earliest = max(division.kept_from(now), table.start)
+    until = now + 1 if asked.until == NEVER else asked.until
+    since = around(max(asked.since, earliest)).since
+    return Period(
+        since, max(around(max(min(until, now + 400 * DAY) - 1, earliest - 1)).until, since)
+    )
+
+
+def cover(keys: Iterable[Key], period: Period, calendar: Calendar) -> list[Key]:
+    """The fewest rows that make up the period. Those of an earlier zone go by the nearest day."""
+    chosen: list[Key] = []
+    for key in sorted(keys, key=lambda key: (key.zone, key.since, -key.until)):
+        since, until = period
+        if key.zone != calendar.zone:
+            since, until = (Calendar(key.zone).period(at + DAY // 2, "day").since for at in period)
+        is_covered = chosen and chosen[-1].zone == key.zone and key.since < chosen[-1].until
+        if since <= key.since and key.until <= until and not is_covered:
+            chosen.append(key)
+    return chosen

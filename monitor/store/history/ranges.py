@@ -1,0 +1,160 @@
+"""A snapshot as of a range of time: each model has the one window `range`, or periods, or both."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+
+from monitor.config.values import Span
+from monitor.counts.breakdown import BreakdownView
+from monitor.counts.calendar import Period
+from monitor.counts.parts import NamedPart, merged_table
+from monitor.counts.summaries.confusion import CONFUSION
+from monitor.engine.snapshot import Kind, ModelView, Snapshot
+from monitor.figures.estimates.table import Cohort
+from monitor.figures.table import LabeledTable
+from monitor.figures.window import TrendPoint, WindowView
+from monitor.store.history import rows
+from monitor.store.history.query import Query, Stored
+
+RANGE = "range"
+
+_Numbering = dict[str | None, dict[str, int]]  # by field, the id of each segment
+
+
+def with_history(snapshot: Snapshot, query: Query, stored: Stored) -> Snapshot:
+    models = {}
+    for name, model in snapshot.models.items():
+        if query.model not in (None, name):
+            continue
+        views = {period: _view(model, period, stored) for period in stored.by_period}
+        periods = {
+            snapshot.calendar.name(period.since, query.by): view
+            for period, view in views.items()
+            if query.by
+            and _is_period(period, snapshot.calendar.period(period.since, query.by))
+            and _holds_any(view)
+        }
+        models[name] = replace(views[stored.range] if query.range else model, periods=periods)
+    found = replace(snapshot, models=models, by=query.by)
+    if not query.range:
+        return found
+    since, until = stored.range
+    marks = [mark for mark in snapshot.marks if since <= mark.time < until]
+    return replace(found, range=stored.range, marks=marks, comparisons=[])
+
+
+def _is_period(period: Period, whole: Period) -> bool:
+    """The whole range is one only if it lies within one."""
+    return period.until <= whole.until
+
+
+def _holds_any(model: ModelView) -> bool:
+    window = model.overall.windows[RANGE]
+    return bool(
+        window.table.events[0]
+        or (window.estimate and window.estimate.column("predictions").values[0])
+    )
+
+
+def _view(
+    model: ModelView, period: Period, stored: Stored, numbering: _Numbering | None = None
+) -> ModelView:
+    """Tags take the `numbering` of their model's segments."""
+    tables = {
+        field: _tables(model, field, period, stored, numbering[field] if numbering else None)
+        for field in (None, *model.by_field)
+    }
+    cohorts = {
+        field: Cohort(own.get("labeled", own["outcomes"]), own["unlabeled"])
+        for field, (_, own) in tables.items()
+    }
+    has_unlabeled = bool(len(cohorts[None].unlabeled.summary(CONFUSION.name).keys))
+    estimator = model.estimator.for_range({f: rows.shown(ids) for f, (ids, _) in tables.items()})
+    views = {}
+    for field, (ids, own) in tables.items():
+        window = WindowView(own["outcomes"], partial(_trend, model, field, ids, period, stored))
+        made = (cohorts[field], cohorts[None]) if has_unlabeled else None
+        window = estimator.completed(window, field, period, made, RANGE)
+        totals = model.breakdown(field)
+        cells = totals.counted, totals.retracted
+        views[field] = BreakdownView(field, rows.shown(ids), *cells, {RANGE: window})
+    span = Span(RANGE, duration=period.until - period.since)
+    found = replace(
+        model,
+        settings=model.settings.model_copy(update={"windows": [span]}),
+        overall=views[None],
+        by_field={field: view for field, view in views.items() if field},
+        range=period,
+    )
+    numbering = {field: ids for field, (ids, _) in tables.items()}
+    tags = {tag: _view(each, period, stored, numbering) for tag, each in model.tags.items()}
+    return found.with_tags(tags) if tags else found
+
+
+def _tables(
+    model: ModelView, field: str | None, period: Period, stored: Stored, ids: dict[str, int] | None
+) -> tuple[dict[str, int], dict[Kind, LabeledTable]]:
+    """The id of each segment, and a table of each kind."""
+    parts: dict[Kind, list[NamedPart]] = {"outcomes": [], "labeled": [], "unlabeled": []}
+    schemas = {kind: rows.schema_of(model.settings, kind, field) for kind in parts}
+    for kind, own in parts.items():
+        blobs = stored.by_period[period].get(
+            rows.series_of(model.name, model.settings, kind, field), []
+        )
+        own += [rows.decode(blob, schemas[kind]) for blob in blobs]
+        own += [part for _, part in _unarchived(model, kind, field, period)]
+    if not parts["labeled"]:
+        del parts["labeled"]
+    written = [name for kind, own in parts.items() for name in rows.names_in(own, schemas[kind])]
+    names = (model.settings.renamed(field, name) for name in written) if field else [""]
+    ids = ids or rows.numbered(list(dict.fromkeys(names)))
+    id_of, count = partial(_id_of, model, field, ids), len(rows.shown(ids))
+    return ids, {
+        kind: merged_table(schemas[kind], own, id_of, count) for kind, own in parts.items()
+    }
+
+
+def _id_of(model: ModelView, field: str | None, ids: dict[str, int], name: str) -> int:
+    return ids.get(model.settings.renamed(field or "", name), -1)
+
+
+def _unarchived(
+    model: ModelView, kind: Kind, field: str | None, within: Period
+) -> list[tuple[Period, NamedPart]]:
+    return [
+        (period, NamedPart.of(each.segments, part))
+        for each in model.unarchived
+        if (each.kind, each.field) == (kind, field)
+        for period, parts in each.buckets.items()
+        if within.since <= period.since < within.until
+        for part in parts
+    ]
+
+
+def _trend(
+    model: ModelView,
+    field: str | None,
+    ids: dict[str, int],
+    within: Period,
+    stored: Stored,
+    segment: int,
+) -> list[TrendPoint]:
+    schema, by_period = rows.schema_of(model.settings, "outcomes", field), defaultdict(list)
+    for period, blob in stored.trend.get(
+        rows.series_of(model.name, model.settings, "outcomes", field), []
+    ):
+        by_period[period].append(rows.decode(blob, schema))
+    for period, part in _unarchived(model, "outcomes", field, within):
+        by_period[stored.step(period)].append(part)
+
+    def only(name: str) -> int:
+        return 0 if _id_of(model, field, ids, name) == segment else -1
+
+    return [
+        TrendPoint(
+            period.since,
+            period.until,
+            merged_table(schema, parts, only, 1).summary(CONFUSION.name).matrix(0, schema.classes),
+        )
+        for period, parts in sorted(by_period.items())
+    ]

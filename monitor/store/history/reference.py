@@ -1,0 +1,52 @@
+"""Fills a newly stated reference period from the history on disk."""
+
+from functools import partial
+
+from monitor.counts.breakdown import Breakdown
+from monitor.counts.calendar import Calendar
+from monitor.counts.cohorts import labeled_differs
+from monitor.counts.parts import merged_table
+from monitor.engine.engine import Engine
+from monitor.engine.model import Model
+from monitor.engine.snapshot import Kind
+from monitor.figures.estimates.reference import stated_name
+from monitor.store.history import rows
+from monitor.store.history.query import cover
+from monitor.store.history.table import HistoryTable
+
+
+def fill_references(engine: Engine, table: HistoryTable) -> bool:
+    """Just after all periods were archived. If it fills any, the engine must be saved whole."""
+    calendar = Calendar(engine.monitoring.timezone)
+    filled = [
+        _fill(model, kind, breakdown, table, calendar)
+        for whole in engine.models.values()
+        for model in whole.parts
+        for field in (None, *model.settings.segments)
+        for kind, breakdown in model.by_prediction(field).items()
+    ]
+    return any(filled)
+
+
+def _fill(
+    model: Model, kind: Kind, breakdown: Breakdown, table: HistoryTable, calendar: Calendar
+) -> bool:
+    if not (period := model.past.stated):
+        return False
+    buckets, settings = breakdown.windows.by_period()[stated_name(period)], model.settings
+    if buckets.buckets:
+        return False
+    kind = "outcomes" if kind == "labeled" and not labeled_differs(settings) else kind
+    keys = table.keys(rows.series_of(model.name, settings, kind, breakdown.field))
+    schema, segments = breakdown.schema, breakdown.segments
+    stored = [data for key in cover(keys, period, calendar) for data in table.read(key)]
+    if not stored:
+        return False
+    ids, renamed = (
+        {n: at for at, n in enumerate(segments)},
+        partial(settings.renamed, breakdown.field or ""),
+    )
+    parts = [rows.decode(data, schema) for data in stored]
+    merged = merged_table(schema, parts, lambda name: ids.get(renamed(name), -1), len(segments))
+    buckets.fill(period, schema.of_table(merged))
+    return True

@@ -1,0 +1,77 @@
+"""Summaries to the rows of the history table, and back."""
+
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from monitor.config.monitoring import ModelSettings
+from monitor.counts.contents import WindowSchema
+from monitor.counts.parts import NamedPart, merged_table
+from monitor.counts.schemas import cohort_schema, outcome_schema
+from monitor.counts.segments import OVERFLOW
+from monitor.counts.summaries.confusion import CONFUSION
+from monitor.engine.snapshot import Kind
+from monitor.store import codec
+from monitor.store.records.windows import HistoryRow
+
+MOST_SEGMENTS = 30_000  # in one row, or in one range
+
+_FEWER_BINS = 32  # a segment has so many times fewer than in a window, down to 64
+
+
+def series_of(model: str, settings: ModelSettings, kind: Kind, field: str | None) -> str:
+    return msgspec.json.encode([model, list(settings.reported_classes), kind, field]).decode()
+
+
+def schema_of(settings: ModelSettings, kind: Kind, field: str | None) -> WindowSchema:
+    if kind == "outcomes":
+        return outcome_schema(settings, field)
+    return cohort_schema(settings, field, labeled=kind == "labeled")
+
+
+def names_in(parts: Sequence[NamedPart], schema: WindowSchema) -> list[str]:
+    """Of the segments that hold something."""
+    names: dict[str, None] = {}
+    for part in parts:
+        used = np.unique(part.summary(CONFUSION.name).keys // schema.classes**2)
+        names |= dict.fromkeys(part.segments[each] for each in used.tolist())
+    return list(names)
+
+
+def numbered(names: list[str]) -> dict[str, int]:
+    """Past the limit, the rest share one segment."""
+    ids = {name: id_ for id_, name in enumerate(names[:MOST_SEGMENTS])}
+    return ids | dict.fromkeys(names[MOST_SEGMENTS:], ids.get(OVERFLOW, MOST_SEGMENTS))
+
+
+def shown(ids: dict[str, int]) -> list[str]:
+    names = list(ids)[:MOST_SEGMENTS]
+    return names + [OVERFLOW] * (max(ids.values(), default=0) == MOST_SEGMENTS)
+
+
+def encode(parts: Sequence[NamedPart], schema: WindowSchema) -> tuple[bytes, bytes]:
+    """Their sum: its confusion counts alone, and all of it."""
+    ids = numbered([""] if schema.is_whole_model else names_in(parts, schema))
+    segments = 1 if schema.is_whole_model else max(len(ids), 1) * _FEWER_BINS
+    table = merged_table(schema, parts, lambda name: ids.get(name, -1), segments)
+    summaries = {
+        name: zlib.compress(codec.encode(kind.save(table.summary(name))), 1)
+        for name, kind in schema.summarizers.items()
+    }
+    counts = {CONFUSION.name: summaries[CONFUSION.name]}
+    short, whole = (msgspec.msgpack.encode(HistoryRow(shown(ids), s)) for s in (counts, summaries))
+    return short, whole
+
+
+def decode(data: bytes, schema: WindowSchema) -> NamedPart:
+    row = msgspec.msgpack.decode(data, type=HistoryRow)
+
+    def summary(name: str) -> Any:
+        if name not in row.summaries:
+            return None
+        return schema.summarizers[name].restore(codec.decode(zlib.decompress(row.summaries[name])))
+
+    return NamedPart(row.segments, summary)

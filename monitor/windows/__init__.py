@@ -1,1 +1,0 @@
-"""The three kinds of window. Each holds every segment of one breakdown."""
