@@ -1,4 +1,6 @@
-"""version_1.json holds, in hex, what a worker of version 1 wrote for one partition.
+"""version_1.json holds, in hex, the state that a worker of version 1 wrote for one partition.
+
+Its batches and results are rewritten in version 2, but for one of each under "unread".
 
   0 s: predictions a (0.9), b (0.9) and c (0.1)
  50 s: label 1 for a and e, and prediction d (0.1); the state is from here
@@ -27,7 +29,7 @@ STATE = PartitionState(1, 7, 5, 9, {"labels": {1: (2, 3)}}, {"fraud": {"label": 
 
 
 @pytest.mark.parametrize("results_were_sent", [True, False])
-def test_a_worker_goes_on_from_the_state_and_batches_of_version_1(results_were_sent):
+def test_a_worker_goes_on_from_the_state_of_version_1(results_were_sent):
     logs, served = Logs(WRITTEN["config"], partitions=1), Stepped(WRITTEN["config"])
     stored = WRITTEN["state"].items()
     logs.states = [
@@ -48,15 +50,30 @@ def test_a_worker_goes_on_from_the_state_and_batches_of_version_1(results_were_s
     assert served.scrape().value("classifier_pending_predictions") == 0
 
 
-def test_serve_stops_at_a_result_of_a_newer_version_and_leaves_it_in_the_topic(broker, tmp_path):
+def test_a_batch_of_version_1_is_refused_with_the_upgrade_step():
+    with pytest.raises(MonitorError, match=r"it is of version 1.*run the previous release"):
+        MessageBatch.decode(bytes.fromhex(WRITTEN["unread"]["batch"]), "it")
+
+
+@pytest.mark.parametrize(
+    ("result", "problem"),
+    [
+        (msgspec.msgpack.encode([3, {}]), "results of version 3; upgrade `monitor serve` first"),
+        (bytes.fromhex(WRITTEN["unread"]["result"]), "no longer read; run the previous release"),
+    ],
+    ids=["newer", "version 1"],
+)
+def test_serve_stops_at_a_result_of_another_version_and_leaves_it_in_the_topic(
+    broker, tmp_path, result, problem
+):
     results, group = broker.topic("results"), broker.name("monitor")
-    broker.send(results, [msgspec.msgpack.encode([3, {}])], partition=0)
+    broker.send(results, [result], partition=0)
     kafka = {"brokers": broker.address, "topics": ["events"], "group": group}
     config = {"sources": [{"kafka": kafka}], "workers": {"results": results}, "state_dir": "state"}
     (tmp_path / "monitor.yaml").write_text(json.dumps(config))
     stopped = run("serve", "--config", tmp_path / "monitor.yaml", "--listen", "127.0.0.1:0")
     assert stopped.returncode == 2
-    assert "results of version 3; upgrade `monitor serve` first" in stopped.stderr
+    assert problem in stopped.stderr
     assert "Traceback" not in stopped.stderr
     assert broker.committed(f"{group}-serve", results, [0]) == 0
 

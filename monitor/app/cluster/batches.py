@@ -23,8 +23,7 @@ class MessageBatch:
 
     now: int
     # All that the input topics held at this time comes earlier in the partition than this batch.
-    # None is from a worker that knew no watermark, and ended waits by the clock.
-    watermark: int | None
+    watermark: int
     topic: str = ""
     messages: list[InputMessage] = field(default_factory=list)
 

@@ -18,7 +18,7 @@ def drop_stale(store: Path, in_use: Collection[int], tombstone_seconds: float) -
             shutil.rmtree(folder)
 
 
-def set_aside(group: Path) -> None:
+def quarantine(group: Path) -> None:
     """The last copy is kept, in case the topics were replaced by mistake."""
     aside = group.with_name(f"{group.name}.old")
     shutil.rmtree(aside, ignore_errors=True)

@@ -23,9 +23,7 @@ class PartitionState:
     def advance(self, batch: MessageBatch, offset: int) -> None:
         """Each batch gets a time of its own, by which `serve` knows its result."""
         self.offset, self.now = offset, max(batch.now, self.now + 1)
-        # A replay of a batch without a watermark must end the same waits as its first run did.
-        watermark = self.now if batch.watermark is None else batch.watermark
-        self.watermark = max(self.watermark, watermark)
+        self.watermark = max(self.watermark, batch.watermark)
 
     def take_unseen(self, batch: MessageBatch) -> list[InputMessage]:
         """An old offset with a newer timestamp than any before is of a recreated topic."""

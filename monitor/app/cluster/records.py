@@ -1,10 +1,11 @@
 """What workers write to GROUP-by-id and keep for each of its partitions, field by field.
 
-A released record never changes: add a version. Version 1 has no `version` field. Later versions
-have a shape that a worker of version 1 fails on, so that it cannot misread one.
+A released record never changes: add a version. Version 1 has no `version` field. Its state
+still opens, but its batches, which are lists, are refused.
 """
 
-from typing import TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import msgspec
 
@@ -29,15 +30,9 @@ class InputMessage(_StrictRecord, array_like=True, gc=False):
     value: bytes | None
 
 
-class BatchV1(_StrictRecord, array_like=True):
-    now: int
-    topic: str
-    messages: list[InputMessage]
-
-
 class BatchV2(_StrictRecord, tag_field="version", tag=2):
     now: int
-    watermark: int | None
+    watermark: int
     topic: str
     messages: list[InputMessage]
 
@@ -63,23 +58,26 @@ class _Versioned(msgspec.Struct):
     version: int = 1
 
 
-_Old = TypeVar("_Old")
-_New = TypeVar("_New")
 _decode_version = msgspec.msgpack.Decoder(_Versioned | list[msgspec.Raw]).decode
 
 
 def decode_batch(data: bytes, name: str) -> BatchV2:
     """`name` says in an error what could not be read."""
-    record = _decode(data, name, BatchV1, BatchV2)
-    if isinstance(record, BatchV2):
-        return record
-    return BatchV2(now=record.now, watermark=None, topic=record.topic, messages=record.messages)
+    with _decode_errors_explained(name):
+        if _version_of(data, name) == 1:
+            msgspec.msgpack.decode(data, type=tuple[int, str, list[InputMessage]])  # or it is junk
+            raise MonitorError(
+                f"{name} is of version 1, which is no longer read; run the previous release of "
+                "the workers until they have caught up, then upgrade"
+            )
+        return msgspec.msgpack.decode(data, type=BatchV2)
 
 
 def decode_partition_state(data: bytes, name: str) -> PartitionStateV2:
-    record = _decode(data, name, PartitionStateV1, PartitionStateV2)
-    if isinstance(record, PartitionStateV2):
-        return record
+    with _decode_errors_explained(name):
+        if _version_of(data, name) == _VERSION:
+            return msgspec.msgpack.decode(data, type=PartitionStateV2)
+        record = msgspec.msgpack.decode(data, type=PartitionStateV1)
     return PartitionStateV2(
         now=record.now,
         watermark=record.now,
@@ -90,16 +88,19 @@ def decode_partition_state(data: bytes, name: str) -> PartitionStateV2:
     )
 
 
-def _decode(data: bytes, name: str, first: type[_Old], second: type[_New]) -> _Old | _New:
+def _version_of(data: bytes, name: str) -> int:
+    found = _decode_version(data)
+    version = found.version if isinstance(found, _Versioned) else 1
+    if version > _VERSION:
+        raise MonitorError(
+            f"{name} is of version {version}, which this worker cannot read; upgrade it"
+        )
+    return version
+
+
+@contextmanager
+def _decode_errors_explained(name: str) -> Iterator[None]:
     try:
-        found = _decode_version(data)
-        version = found.version if isinstance(found, _Versioned) else 1
-        if version > _VERSION:
-            raise MonitorError(
-                f"{name} is of version {version}, which this worker cannot read; upgrade it"
-            )
-        if version == 1:
-            return msgspec.msgpack.decode(data, type=first)
-        return msgspec.msgpack.decode(data, type=second)
+        yield
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise MonitorError(f"{name} is not as a worker writes it: {error}") from None

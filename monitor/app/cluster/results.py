@@ -17,7 +17,6 @@ from monitor.inputs.sources.base import Delivery
 from monitor.inputs.sources.kafka.messages import Message, place_of
 from monitor.join.halves import classes_checksum
 from monitor.store import codec
-from monitor.store.format_1 import migration
 from monitor.store.records import workers as records
 
 _LARGEST_MESSAGE = 1 << 20  # bytes; one outcome alone may be larger
@@ -54,7 +53,11 @@ class WorkerResult:
         """A message is a list that starts with its version."""
         match message := codec.decode(value):
             case [1, *_]:
-                sent = migration.worker_result(message)
+                raise MonitorError(
+                    "a worker sent results of version 1, which are no longer read; run the "
+                    "previous release of the workers and of `monitor serve` until `serve` has "
+                    "caught up, then upgrade"
+                )
             case [int(version), dict()] if version > 2:
                 raise MonitorError(
                     f"a worker sends results of version {version}; upgrade `monitor serve` first"
@@ -101,6 +104,6 @@ def unpack_results(messages: list[Message]) -> WorkerResults:
         try:
             found.results.append(WorkerResult.decoded(message.value()))
         except (msgspec.DecodeError, TypeError, ValueError):
-            problem = "no result of a worker of this or an earlier version; is the topic shared?"
+            problem = "no result of a worker of this version; is the topic shared?"
             found.batch.rejections.add(line, "malformed", problem)
     return found

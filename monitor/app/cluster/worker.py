@@ -18,7 +18,7 @@ from quixstreams.models import Topic, TopicAdmin, TopicConfig
 from quixstreams.state.exceptions import InvalidStoreChangelogOffset
 
 from monitor.app.cluster.batches import MessageBatch
-from monitor.app.cluster.disk import set_aside
+from monitor.app.cluster.disk import quarantine
 from monitor.app.cluster.health import IN_GROUP, PARTITIONS, RESTARTS, WATERMARK
 from monitor.app.cluster.partition import JoinPartition
 from monitor.app.cluster.quix import BulkState, WorkerApplication
@@ -51,7 +51,7 @@ def run_worker(config: Config, workers: Workers) -> None:
             try:
                 _WorkerRun(config, workers, folder, stop).run()
             except InvalidStoreChangelogOffset:
-                set_aside(folder / config.kafkas[0].group)
+                quarantine(folder / config.kafkas[0].group)
             except (KafkaException, QuixException, Stalled, RegistryDown) as error:
                 log.warning("starting again from what was last saved: %s", _cause_of(error))
             IN_GROUP.clear()

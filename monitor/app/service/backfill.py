@@ -19,7 +19,7 @@ from monitor.alerts.alert import AlertTransition, Subject
 from monitor.app.replay.spool import Spool, temporary_space
 from monitor.app.service.clock import Clock
 from monitor.app.service.durable import HTTP_SEEN, DurableEngine
-from monitor.app.service.set_aside import is_unforeseen, set_aside
+from monitor.app.service.quarantine import is_unforeseen, quarantine
 from monitor.config.schema import Config
 from monitor.engine import intake
 from monitor.engine.commands import Ingest
@@ -66,7 +66,7 @@ class Backfill:
             except BaseException as error:
                 if isinstance(error, OSError) or not is_unforeseen(error):
                     raise
-                self._spool_events(set_aside(delivery, error))
+                self._spool_events(quarantine(delivery, error))
             self._positions |= delivery.positions
             if delivery.read_through is not None:
                 self._read_through[source] = delivery.read_through
@@ -156,7 +156,7 @@ class Backfill:
             except BaseException as error:
                 if not is_unforeseen(error):
                     raise
-                failed[number] = set_aside(Delivery("backfill", batch), error)
+                failed[number] = quarantine(Delivery("backfill", batch), error)
                 return False
             durable.archive()
             reached = (

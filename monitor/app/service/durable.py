@@ -17,7 +17,7 @@ from monitor.app.cluster.results import WorkerResults
 from monitor.app.service.clock import SMALLEST_JUMP, Clock
 from monitor.app.service.event_log import EventLog
 from monitor.app.service.outbox import Outbox, OutboxEntry
-from monitor.app.service.set_aside import is_unforeseen, set_aside
+from monitor.app.service.quarantine import is_unforeseen, quarantine
 from monitor.app.service.watermarks import Watermarks
 from monitor.config.schema import Config
 from monitor.engine import intake
@@ -178,7 +178,7 @@ class DurableEngine:
             self._rebuild()
             if not self._try_to_end_waits():  # which come first, and may have been the cause
                 return self.take(delivery, request, source)
-            return self._take(set_aside(delivery, error), request, source)
+            return self._take(quarantine(delivery, error), request, source)
 
     def _rebuild(self) -> None:
         """An error may have left the engine half changed, so all since the commit is done again."""

@@ -49,12 +49,6 @@ def position(source: str, stored: Any) -> Any:
     return positions.migrated(stored) if source.startswith("file:") else stored
 
 
-def worker_result(sent: Any) -> workers.WorkerResult:
-    _, origin, update, terms, pending, rows, part = msgspec.convert(sent, old.WorkerResult)
-    columns = {model: workers.ModelColumns(*each) for model, each in terms.items()}
-    return workers.WorkerResult(origin, part, _ingest(update), columns, pending, rows)
-
-
 def _ingest(update: old.Update) -> engine.Ingest:
     outcomes = [
         engine.Outcomes(

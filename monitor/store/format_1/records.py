@@ -221,16 +221,3 @@ def rule(stored: dict[str, Any]) -> ThresholdRule | SilenceRule | SpikeRule:
         case [_, "false_negatives" | "false_positives", *_]:
             return msgspec.convert(stored, SpikeRule)
     return msgspec.convert(stored, ThresholdRule)
-
-
-# A message of the results topic: the number 1, origin, update, the classes' checksum, features and
-# segments of each model, pending halves, rows by model, and part.
-WorkerResult = tuple[
-    Literal[1],
-    str,
-    Update,
-    dict[str, tuple[int, list[str], list[str]]],
-    list[FeedEntry],
-    dict[str, int],
-    int,
-]

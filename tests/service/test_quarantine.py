@@ -32,7 +32,7 @@ def test_a_batch_that_raises_is_rejected_whole_and_its_neighbours_count_once(
     assert "ZeroDivisionError" in caplog.text
 
 
-def test_a_wait_whose_end_raises_is_set_aside_and_time_goes_on(monkeypatch):
+def test_a_wait_whose_end_raises_is_quarantined_and_time_goes_on(monkeypatch):
     add = AllTimeWindow.add
 
     def fail_on_assumed_negatives(window, batch):

@@ -22,7 +22,7 @@ def is_unforeseen(error: BaseException) -> bool:
     return isinstance(error, Exception | pl.exceptions.PanicException)
 
 
-def set_aside(delivery: Delivery, error: BaseException) -> Delivery:
+def quarantine(delivery: Delivery, error: BaseException) -> Delivery:
     """The delivery with every row rejected. Its positions stay, so its source goes on."""
     batch, message = Batch(), f"its batch raised {type(error).__name__}; the log has the details"
     batch.rejections.extend(delivery.batch.rejections)
