@@ -51,10 +51,10 @@ def find_mistakes(config: Config) -> Iterator[Mistake]:
     yield from _in_reading(config)
     for index, source in enumerate(config.sources):
         yield from _under(("sources", index), _in_reading(source))
-        if sum(map(bool, [source.file, source.kafka, source.sql])) != 1:
-            yield Mistake(
-                ("sources", index), "a source needs exactly one of `file`, `kafka` and `sql`"
-            )
+        if len(source.kinds) != 1:
+            *others, last = (f"`{kind}`" for kind in source.all_kinds())
+            problem = f"a source needs exactly one of {', '.join(others)} and {last}"
+            yield Mistake(("sources", index), problem)
         if source.model and not config.takes(source.model):
             yield Mistake(("sources", index, "model"), _no_such_model(source.model, config))
     yield from kafka_mistakes(config)

@@ -67,6 +67,8 @@ def _as_url(value: Any) -> Any:
 
 
 class Kafka(Section):
+    """The topics of a `kafka` source, and how to reach them."""
+
     brokers: Annotated[str, Field(min_length=1)]
     topics: Annotated[list[KafkaName], Field(min_length=1, max_length=100), OneOrMore]
     group: KafkaName = "classifier-monitor"
@@ -109,6 +111,8 @@ class Kafka(Section):
 
 
 class Sql(Section):
+    """The query of an `sql` source, and how it is polled."""
+
     url: SecretStr
     query: str
     cursor: Annotated[str, Field(min_length=1)]
@@ -118,11 +122,23 @@ class Sql(Section):
 
 
 class SourceSettings(FormatSettings):
+    """One entry of `sources`. Each key of its own but `fields` and `model` is a kind of source."""
+
     file: str | None = None
     kafka: Kafka | None = None
     sql: Sql | None = None
     fields: Fields = Fields()
     model: Name | None = None
+
+    @classmethod
+    def all_kinds(cls) -> list[str]:
+        common = {*FormatSettings.model_fields, "fields", "model"}
+        return [key for key in cls.model_fields if key not in common]
+
+    @property
+    def kinds(self) -> list[str]:
+        """The kinds that are set. A valid source has exactly one."""
+        return [key for key in self.all_kinds() if getattr(self, key)]
 
 
 class Workers(Section):

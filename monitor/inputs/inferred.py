@@ -1,10 +1,11 @@
 """What earlier rows of a source have shown about how it writes. It settles later doubts."""
 
-from dataclasses import dataclass
+from monitor.events.records import Record
 
 
-@dataclass
-class InferredFormat:
+class InferredFormat(Record):
+    """How a source writes dates and numbers, as far as its rows have shown."""
+
     date_order: str | None = None
     counts_seconds: bool = False  # it has a numeric time that can be no spreadsheet's date
     decimal_comma: bool = False

@@ -9,7 +9,7 @@ import msgspec
 
 from monitor.errors import MonitorError
 from monitor.events.crc import add_crc, verify_crc
-from monitor.inputs.positions import FilePosition, SqlPosition
+from monitor.inputs.sources.kinds import SOURCE_KINDS
 from monitor.store import codec
 from monitor.store.database import FILE_NAME, PAGE_BYTES, open_database, open_runs, open_scratch
 from monitor.store.history.table import HistoryTable
@@ -25,9 +25,7 @@ OutboxRow = tuple[int, str, AlertTransition]  # its number, its receiver and wha
 Reply = tuple[bytes, tuple[int, int, list[tuple[int, str, str]]]]
 
 _POSITIONS: dict[str, Any] = {
-    "file": FilePosition,
-    "kafka": int,
-    "sql": SqlPosition,
+    **{name: kind.position_type for name, kind in SOURCE_KINDS.items()},
     "http": int,
     "workers": WorkerProgress,
 }

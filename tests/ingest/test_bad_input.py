@@ -151,7 +151,7 @@ def test_endless_line_is_not_kept():
     reader.feed(GOOD.encode())
     for _ in range(10):
         reader.feed(b"x" * limits.LONGEST_LINE)
-        assert len(reader.state.splitter.held) <= limits.LONGEST_LINE
+        assert len(reader.state.unfinished_line) <= limits.LONGEST_LINE
     batch = reader.feed(b"\n" + GOOD.encode())
     assert (batch.accepted, batch.rejections.counts) == (1, {"too_long": 1})
 

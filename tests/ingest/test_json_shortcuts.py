@@ -26,7 +26,6 @@ def decoded(block):
 
 def assert_agree(blocks, monkeypatch):
     quickly = list(map(decoded, blocks))
-    monkeypatch.setattr(jsonl, "plain_columns", lambda *_: None)
     monkeypatch.setattr(jsonl, "_without_absent", lambda spellings, _: spellings)
     for block, result in zip(blocks, quickly, strict=True):
         assert result == decoded(block), block[-200:]

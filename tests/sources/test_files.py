@@ -394,16 +394,3 @@ class TestManyFiles:
                 path.rename(tmp_path / ("a" if change == "rename" else "b") / f"done{number}")
         follower.monitor.wait(1)
         assert follower.poll() == list(range(36))
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux is advised")
-def test_the_system_may_drop_what_was_appended_after_the_first_read(follow, log, monkeypatch):
-    advised, step = [], 4 * len(events(1))
-    monkeypatch.setattr(tail, "_ADVICE_STEP", step)
-    monkeypatch.setattr(os, "posix_fadvise", lambda _, *given: advised.append(given[:2]))
-    log.write_text(events(*[1] * 6))
-    follower = follow("events.log")
-    for lines in 0, 1, 2, 10:
-        append(log, events(*[1] * lines))
-        follower.poll()
-    assert advised == [(step, step), (2 * step, 2 * step)]

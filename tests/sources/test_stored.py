@@ -4,8 +4,9 @@ import msgspec
 import pytest
 
 from monitor.inputs.reader import Reader
-from monitor.inputs.sources.files import stored
+from monitor.inputs.sources.base import as_stored
 from monitor.inputs.sources.files.position import FilePosition
+from monitor.inputs.sources.kinds import SOURCE_KINDS
 from monitor.store.format_1.positions import migrated
 from tests.support.reading import Result, mapping
 
@@ -14,9 +15,12 @@ TABLE = 'label;score;city\r\n1;0,9;"Zü\n😀"\r\n'
 ARRAY = '[{"label": 1, "score": 0.9, "city": "Zü\\n😀"}]'
 
 
+def load(value):
+    return msgspec.convert(value, FilePosition)
+
+
 def through_storage(position):
-    data = msgspec.msgpack.encode(stored.dump(stored.Owner("/logs/\udcff*", "m"), position))
-    return stored.load(msgspec.msgpack.decode(data))
+    return load(msgspec.msgpack.decode(msgspec.msgpack.encode(as_stored(position))))
 
 
 @pytest.mark.parametrize("data", [TABLE.encode("utf-16"), ARRAY.encode()], ids=["table", "array"])
@@ -24,9 +28,10 @@ def test_a_text_cut_at_any_byte(data):
     state, batches = Reader(MAPPING).state, []
     for at in range(len(data)):
         batches.append(Reader(MAPPING, state).feed(data[at : at + 1]))
-        position = FilePosition("/logs/\udcff", 1, state, at, 2, 3, 4, at % 2 == 0, at % 3 == 0)
-        pattern, loaded = through_storage(position)
-        assert (pattern, loaded) == (("/logs/\udcff*", "m"), position)
+        names = b"/logs/\xff*", "m", b"/logs/\xff"
+        position = FilePosition(*names, 1, state, at, 2, 3, 4, at % 2 == 0, at % 3 == 0)
+        loaded = through_storage(position)
+        assert (loaded, loaded.path) == (position, "/logs/\udcff")
         state = loaded.reader
     result = Result(batches)
     assert [(row.values, row.segments) for row in result.rows] == [([0.9], ["Zü\n😀"])]
@@ -115,11 +120,8 @@ RELEASED = {
 @pytest.mark.parametrize("case", RELEASED)
 def test_a_position_of_format_1_goes_on(case):
     value, rest, city = RELEASED[case]
-    pattern, position = stored.load(migrated(value))
-    assert (pattern, position) == (
-        ("/logs/*", None),
-        FilePosition("/logs/a", 7, position.reader, 60, 11, 12, 3, False, True),
-    )
+    position, names = load(migrated(value)), (b"/logs/*", None, b"/logs/a")
+    assert position == FilePosition(*names, 7, position.reader, 60, 11, 12, 3, False, True)
     result = Result([Reader(MAPPING, position.reader).feed(rest)])
     assert ([(row.values, row.segments) for row in result.rows], result.errors) == (
         [([0.9], [city])],
@@ -127,9 +129,60 @@ def test_a_position_of_format_1_goes_on(case):
     )
 
 
-@pytest.mark.parametrize("read", [migrated, stored.load])
+@pytest.mark.parametrize("read", [migrated, load])
 def test_an_unknown_or_missing_field_is_an_error(read):
     value = released({}) if read is migrated else migrated(released({}))
     for wrong in (value | {"extra": 1}, {key: value[key] for key in value if key != "pattern"}):
         with pytest.raises(msgspec.ValidationError):
             read(wrong)
+
+
+FILE_OF_FORMAT_2 = {
+    "pattern": b"/logs/*",
+    "model": "m",
+    "path": b"/logs/a",
+    "inode": 7,
+    "offset": 60,
+    "head_crc": 11,
+    "tail_crc": 12,
+    "parquet_rows": 3,
+    "finished": False,
+    "retired": True,
+    "text": {
+        "line": 2,
+        "decoding": {
+            "encoding": "utf-16-le",
+            "undecoded": b"=",
+            "codec_state": 0,
+            "after_return": True,
+            "begun": True,
+        },
+        "format": "table",
+        "before_format": b"a",
+        "header": {"text": "label;score", "delimiter": ";"},
+        "nesting": {"is_array": True, "depth": 2, "in_string": True, "in_escape": True},
+        "unfinished_line": b"1;0,",
+        "in_long_line": True,
+        "inferred": {
+            "date_order": "dmy",
+            "counts_seconds": True,
+            "decimal_comma": True,
+            "decimal_point": False,
+        },
+        "undated": [b"\x92\x90\x80"],
+    },
+}
+QUERY_OF_FORMAT_2 = {
+    "model": None,
+    "columns": ["id", "label"],
+    "floor": {"kind": "integer", "text": "17"},
+    "below": 16,
+    "digests": b"12345678",
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"), [("file", FILE_OF_FORMAT_2), ("sql", QUERY_OF_FORMAT_2)]
+)
+def test_positions_keep_the_stored_names_of_format_2(kind, value):
+    assert as_stored(msgspec.convert(value, SOURCE_KINDS[kind].position_type)) == value

@@ -10,7 +10,7 @@ from monitor.inputs.mapping import mapping_of
 from monitor.inputs.sources.sql import database as statements
 from monitor.inputs.sources.sql import look_back
 from monitor.inputs.sources.sql.health import SqlMetrics
-from monitor.inputs.sources.sql.source import Query
+from monitor.inputs.sources.sql.source import SqlSource
 from tests.support.processes import eventually
 from tests.support.stepped import Stepped
 
@@ -32,7 +32,7 @@ class Poller:
         self.monitor, self._registry = Stepped(config, self._folder), CollectorRegistry()
         sql = {"url": url, "query": "SELECT * FROM events", "cursor": "seq"} | settings
         (source,) = config_of({"sources": [{"sql": sql}]}).sources
-        self._query = Query(
+        self._query = SqlSource(
             source.sql,
             mapping_of(self.monitor.durable.config, source),
             [name_of(source.sql, None)],

@@ -6,11 +6,11 @@ number of fields go through Python's csv module, so that each spoils only itself
 
 import csv
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from monitor.events.records import Record
 from monitor.events.rejections import Rejections
 from monitor.inputs.formats.paths import reach_through_text, steps_of
 from monitor.inputs.limits import LINES_IN_A_CSV_ROW, LONGEST_LINE, MOST_COLUMNS
@@ -21,8 +21,9 @@ from monitor.text import counted, fold, quoted
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(Record):
+    """The line of a table that names its columns."""
+
     text: str
     delimiter: str
 

@@ -1,17 +1,13 @@
-"""Bytes in any encoding and with any line ends to UTF-8 with line feeds."""
+"""Turns bytes in any encoding, with any line ends, into UTF-8 with line feeds."""
 
 import codecs
-import re
-from dataclasses import dataclass
+import json
 
-import chardet
+from msgspec import field
 
-_UTF_16, _UTF_32 = ([f"{name}-le", f"{name}-be", name] for name in ("utf-16", "utf-32"))
-# The encodings that only the start of a text can show, for each setting that leaves a choice.
-_SHOWN_AT_START = {None: ["utf-8-sig", *_UTF_16, *_UTF_32], "utf-16": _UTF_16, "utf-32": _UTF_32}
-_START_BYTES = 16
-# A byte order mark, a wide character, or too little to say. Four zeros are a hole in a file.
-_TELLING_START = re.compile(rb"(?s)\xef\xbb\xbf|\xff\xfe|\xfe\xff|(?!\0{4}).?\0|.{1,2}\Z|\Z")
+from monitor.events.records import Record
+
+_START_BYTES = 4  # which show a byte order mark, or the width and byte order of a character
 _AS_WINDOWS_1252 = "monitor.cp1252"
 
 
@@ -23,12 +19,11 @@ def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error(_AS_WINDOWS_1252, _as_windows_1252)
 
 
-@dataclass
-class Transcoder:
-    """Takes a text in any pieces. Its encoding is stated, or shown by its start."""
+class Transcoder(Record):
+    """Decodes a text that arrives in pieces. Its fields are the codec's state between pieces."""
 
     encoding: str | None = None  # None is UTF-8, with any other byte taken as Windows-1252
-    held: bytes = b""  # part of a character, or too little to detect from
+    held: bytes = field(default=b"", name="undecoded")  # part of a character
     codec_state: int | None = None  # such as the byte order
     after_return: bool = False
     begun: bool = False
@@ -36,13 +31,10 @@ class Transcoder:
     def feed(self, data: bytes, final: bool) -> bytes:
         data, self.held = self.held + data, b""
         if not self.begun:
-            stated = self.encoding and codecs.lookup(self.encoding).name
-            if stated in _SHOWN_AT_START and (stated or _TELLING_START.match(data)):
-                if len(data) < _START_BYTES and not final:
-                    self.held = data
-                    return b""
-                self.encoding = _detect(data[:_START_BYTES], _SHOWN_AT_START[stated])
-            self.begun = True
+            if len(data) < _START_BYTES and not final:
+                self.held = data
+                return b""
+            self.encoding, self.begun = _codec_for(data[:_START_BYTES], self.encoding), True
         if self.encoding or not data.isascii():
             errors = "replace" if self.encoding else _AS_WINDOWS_1252
             decoder = codecs.getincrementaldecoder(self.encoding or "utf-8")(errors)
@@ -61,8 +53,11 @@ class Transcoder:
         return data
 
 
-def _detect(sample: bytes, candidates: list[str]) -> str:
-    found = chardet.detect(
-        sample, include_encodings=candidates, no_match_encoding=None, empty_input_encoding=None
-    )
-    return found["encoding"] or candidates[0]
+def _codec_for(start: bytes, stated: str | None) -> str | None:
+    """The start says which kind of Unicode a text is, where the settings leave that open."""
+    shown = json.detect_encoding(start) if any(start) else "utf-8"  # zeros are a hole in a file
+    if stated is None:
+        return None if shown == "utf-8" else shown
+    if (name := codecs.lookup(stated).name) in ("utf-16", "utf-32"):
+        return shown if shown.startswith(name) else f"{name}-le"
+    return stated

@@ -1,15 +1,16 @@
 """A JSON array, or objects spread over lines, rewritten as JSON Lines while it streams by."""
 
-from dataclasses import dataclass
-
 import numpy as np
+
+from monitor.events.records import Record
 
 _STRUCTURE = np.zeros(256, bool)
 _STRUCTURE[list(b'"[]{},')] = True
 
 
-@dataclass
-class Flattener:
+class Flattener(Record):
+    """Puts each element on a line of its own. Its fields say where in the JSON it stands."""
+
     is_array: bool
     depth: int = 0
     in_string: bool = False

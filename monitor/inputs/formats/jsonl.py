@@ -16,7 +16,6 @@ from monitor.events.rejections import Rejections
 from monitor.inputs.formats.json_text import as_lines, is_too_deep, parse_object
 from monitor.inputs.formats.lines import line_ends
 from monitor.inputs.formats.paths import reach, reach_through_text, steps_of
-from monitor.inputs.formats.short_json import plain_columns
 from monitor.inputs.limits import DEEPEST_NESTING
 from monitor.inputs.rows import Rows
 from monitor.stats.arrays import Bools, Ints
@@ -153,8 +152,7 @@ def _decode(
     rejections: Rejections,
 ) -> Rows:
     lines = np.arange(first_line, first_line + len(ends))
-    present = _without_absent(spellings, block)
-    frame = _decode_short(block, ends, present, types) or _decode_whole(block, ends, present, types)
+    frame = _decode_whole(block, ends, _without_absent(spellings, block), types)
     if frame is None:
         cuts = [*range(0, len(ends), _LINES_IN_A_PIECE), len(ends)]
         starts = np.concatenate([[0], ends])
@@ -169,16 +167,6 @@ def _decode(
     found = Rows(lines, {col.name: col for col in frame if col.null_count() < len(col)})
     columns = {name: found.first_of([*keys, _PATH + name]) for name, keys in spellings.items()}
     return Rows(lines, {name: column for name, column in columns.items() if column is not None})
-
-
-def _decode_short(
-    block: bytes, ends: Ints, spellings: Spellings, types: Types
-) -> list[pl.Series] | None:
-    if len(block) > SAMPLED_BYTES or any(len(steps_of(name)) > 1 for name in spellings):
-        return None
-    keys = [*chain(*spellings.values())]
-    floats = [key for key, dtype in types.items() if dtype == pl.Float64]
-    return None if _may_be_too_deep(block, ends) else plain_columns(block, keys, floats)
 
 
 def _decode_whole(

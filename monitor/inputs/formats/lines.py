@@ -1,11 +1,10 @@
-"""Text in any pieces to whole lines."""
+"""Cuts a text that arrives in pieces into whole lines."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from monitor.inputs.limits import LONGEST_LINE
 from monitor.stats.arrays import Bools, Ints
 
 _FITS_THE_CACHE = 1 << 18
@@ -27,33 +26,35 @@ def _line_feeds(block: bytes) -> Iterator[tuple[int, Bools]]:
         yield start, values[start : start + _FITS_THE_CACHE] == ord("\n")
 
 
-@dataclass
-class Splitter:
-    """Holds back a half-written line, and empties a line that is too long."""
+class Lines(NamedTuple):
+    """The whole lines in a piece of text, and what is left for the next piece."""
 
-    held: bytes = b""
-    skipping: bool = False
+    block: bytes
+    ends: Ints
+    too_long: list[int]  # the indexes of the lines that were emptied
+    unfinished: bytes
+    in_long_line: bool  # the unfinished line is too long, so the rest of it is to be skipped
 
-    def feed(
-        self, data: bytes, final: bool, longest: int = LONGEST_LINE
-    ) -> tuple[bytes, Ints, list[int]]:
-        """Whole lines, their ends, and the indexes of those that were emptied."""
-        too_long = []
-        if self.skipping:
-            if b"\n" not in data and not final:
-                return b"", line_ends(b""), []
-            data, self.skipping, too_long = b"\n" + data.partition(b"\n")[2], False, [0]
-        data = self.held + data
-        if final and data and not data.endswith(b"\n"):
-            data += b"\n"
-        cut = data.rfind(b"\n") + 1
-        block, self.held = data[:cut], data[cut:]
-        if len(self.held) > longest:
-            self.held, self.skipping = b"", True
+
+def whole_lines(
+    unfinished: bytes, data: bytes, in_long_line: bool, final: bool, longest: int
+) -> Lines:
+    """Splits off a half-written last line, and empties each line that is too long."""
+    too_long = []
+    if in_long_line:
+        if b"\n" not in data and not final:
+            return Lines(b"", line_ends(b""), [], unfinished, in_long_line=True)
+        data, too_long = b"\n" + data.partition(b"\n")[2], [0]
+    data = unfinished + data
+    if final and data and not data.endswith(b"\n"):
+        data += b"\n"
+    cut = data.rfind(b"\n") + 1
+    block, rest = data[:cut], data[cut:]
+    ends = line_ends(block)
+    if len(block) > longest and np.diff(ends, prepend=0).max() > longest + 1:
+        lines = block.split(b"\n")
+        too_long += [index for index, line in enumerate(lines) if len(line) > longest]
+        block = b"\n".join(line if len(line) <= longest else b"" for line in lines)
         ends = line_ends(block)
-        if len(block) > longest and np.diff(ends, prepend=0).max() > longest + 1:
-            lines = block.split(b"\n")
-            too_long += [index for index, line in enumerate(lines) if len(line) > longest]
-            block = b"\n".join(line if len(line) <= longest else b"" for line in lines)
-            ends = line_ends(block)
-        return block, ends, too_long
+    in_long_line = len(rest) > longest
+    return Lines(block, ends, too_long, b"" if in_long_line else rest, in_long_line)

@@ -6,10 +6,16 @@ from typing import Any, Literal
 import msgspec
 
 from monitor.events.records import Record
-from monitor.inputs import positions
+from monitor.inputs.formats.delimited import Header
+from monitor.inputs.formats.encoding import Transcoder
+from monitor.inputs.formats.json_document import Flattener
+from monitor.inputs.inferred import InferredFormat
+from monitor.inputs.reader import ReaderState
+from monitor.inputs.sources.base import as_stored
+from monitor.inputs.sources.files.position import FilePosition
 
 
-class Transcoder(Record):
+class Decoding(Record):
     encoding: str | None
     held: bytes
     flags: int | None
@@ -22,29 +28,10 @@ class Splitter(Record):
     skipping: bool
 
 
-class Habits(Record):
-    date_order: str | None
-    counts_seconds: bool
-    decimal_comma: bool
-    decimal_point: bool
-
-
-class Flattener(Record):
-    is_array: bool
-    depth: int
-    in_string: bool
-    in_escape: bool
-
-
-class Header(Record):
-    text: str
-    delimiter: str
-
-
 class Progress(Record):
-    transcoder: Transcoder
+    transcoder: Decoding
     splitter: Splitter
-    habits: Habits
+    habits: InferredFormat
     kind: Literal["json", "table", "sagemaker"] | None
     unsniffed: bytes
     flattener: Flattener | None
@@ -71,41 +58,32 @@ class Position(Record):
 
 def migrated(position: dict[str, Any]) -> Any:
     old = msgspec.convert(position, Position)
-    new = positions.FilePosition(
+    bookmark = old.bookmark
+    new = FilePosition(
         pattern=os.fsencode(old.pattern),
         model=None,
-        path=os.fsencode(old.bookmark.path),
-        inode=old.bookmark.inode,
-        offset=old.bookmark.offset,
-        head_crc=old.bookmark.head,
-        tail_crc=old.bookmark.tail,
-        parquet_rows=old.bookmark.rows,
-        finished=old.bookmark.finished,
-        retired=old.bookmark.retired,
-        text=_text_position(old.bookmark.progress),
+        raw_path=os.fsencode(bookmark.path),
+        inode=bookmark.inode,
+        reader=_reader_state(bookmark.progress),
+        offset=bookmark.offset,
+        head_crc=bookmark.head,
+        tail_crc=bookmark.tail,
+        parquet_rows=bookmark.rows,
+        finished=bookmark.finished,
+        retired=bookmark.retired,
     )
-    return msgspec.to_builtins(new, builtin_types=[bytes])
+    return as_stored(new)
 
 
-def _text_position(old: Progress) -> positions.TextPosition:
-    codec, header, nesting, habits = old.transcoder, old.header, old.flattener, old.habits
-    return positions.TextPosition(
+def _reader_state(old: Progress) -> ReaderState:
+    return ReaderState(
+        transcoder=Transcoder(*msgspec.structs.astuple(old.transcoder)),
         line=old.line,
-        decoding=positions.Decoding(
-            codec.encoding, codec.held, codec.flags, codec.after_return, codec.begun
-        ),
         format=old.kind,
         before_format=old.unsniffed,
-        header=positions.TableHeader(header.text, header.delimiter) if header else None,
-        nesting=positions.JsonNesting(
-            nesting.is_array, nesting.depth, nesting.in_string, nesting.in_escape
-        )
-        if nesting
-        else None,
+        header=old.header,
+        flattener=old.flattener,
         unfinished_line=old.splitter.held,
         in_long_line=old.splitter.skipping,
-        undated=[],
-        inferred=positions.Inferred(
-            habits.date_order, habits.counts_seconds, habits.decimal_comma, habits.decimal_point
-        ),
+        inferred=old.habits,
     )

@@ -12,9 +12,8 @@ from monitor.events.batch import Batch
 from monitor.inputs.failures import UNFORESEEN
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.sources.files import tail
-from monitor.inputs.sources.files.listing import Identity, Version, status_of, version
+from monitor.inputs.sources.files.listing import Identity, Version, identity, status_of, version
 from monitor.inputs.sources.files.position import FilePosition
-from monitor.inputs.sources.files.stored import Owner
 from monitor.text import printable
 
 log = logging.getLogger(__name__)
@@ -22,10 +21,11 @@ log = logging.getLogger(__name__)
 
 @dataclass(eq=False, slots=True)
 class FollowedFile:
+    """A file's stored position, with what is known of the file only while the monitor runs."""
+
     key: str  # of its stored position
     position: FilePosition
     mapping: FieldMapping
-    owner: Owner
     active_at: float  # when it last had something new
     identity: Identity | None = None  # once it has been found
     file: IO[bytes] | None = None  # held open, so that it can be read after it is deleted
@@ -51,7 +51,7 @@ class FollowedFile:
     def is_done_with(self, listed: Mapping[str, os.stat_result]) -> bool:
         """Whether it is listed as it was read, with no line left unfinished."""
         is_same = self.version and self.version == version(listed.get(self.position.path))
-        return bool(is_same) and not self.position.reader.splitter.held
+        return bool(is_same) and not self.position.reader.unfinished_line
 
     def is_deleted(self) -> bool:
         if self.file is None:
@@ -96,3 +96,31 @@ class FollowedFile:
         except UNFORESEEN as error:  # outside any block, so there are no rows to reject
             self.log_once(logging.ERROR, "cannot be read: internal error", error)
             raise MonitorError("internal error") from None
+
+
+class FileIndex:
+    """Finds followed files by identity and by path."""
+
+    def __init__(self) -> None:
+        self.by_identity: dict[Identity, FollowedFile] = {}
+        self._by_path: dict[str, FollowedFile] = {}
+
+    def place(self, followed: FollowedFile, path: str, status: os.stat_result | None) -> None:
+        """The file is there now. Without a status, it was there last."""
+        self.remove(followed)
+        followed.position.raw_path, self._by_path[path] = os.fsencode(path), followed
+        if status:
+            followed.identity, followed.position.inode = identity(status), status.st_ino
+            self.by_identity[followed.identity] = followed
+
+    def remove(self, followed: FollowedFile) -> None:
+        if followed.identity and self.by_identity.get(followed.identity) is followed:
+            del self.by_identity[followed.identity]
+        if self._by_path.get(followed.position.path) is followed:
+            del self._by_path[followed.position.path]
+        followed.identity = None
+
+    def originals_of(self, path: str) -> list[FollowedFile]:
+        """Those whose name this one extends, as `events.log.1` does `events.log`."""
+        starts = (path[:length] for length in range(path.rfind("/") + 2, len(path)))
+        return [self._by_path[start] for start in starts if start in self._by_path]

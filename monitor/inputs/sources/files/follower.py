@@ -16,7 +16,7 @@ from monitor.inputs.patterns import expand
 from monitor.inputs.sources.base import Deliver
 from monitor.inputs.sources.files.restoring import restore_positions
 from monitor.inputs.sources.files.sender import Sender
-from monitor.inputs.sources.files.source import FileSource, Shared
+from monitor.inputs.sources.files.source import FileSource, FollowerContext
 from monitor.inputs.sources.files.subfolders import Subfolders
 from monitor.text import printable
 
@@ -29,6 +29,8 @@ _TURN_SECONDS = 0.25  # so that one source's backlog holds up neither the others
 
 
 class Files:
+    """Polls all file sources in turn, on one thread."""
+
     has_backlog = True
 
     def __init__(
@@ -56,9 +58,9 @@ class Files:
 
     def start(self, deliver: Deliver, positions: dict[str, Any]) -> None:
         self._sender = Sender(deliver)
-        shared = Shared(self._clock, self._sender, self._sources)
+        context = FollowerContext(self._clock, self._sender, self._sources)
         for mapping in self._mappings:
-            self._sources.append(FileSource(mapping, shared))
+            self._sources.append(FileSource(mapping, context))
         self._read_through = dict.fromkeys(self._sources, -math.inf)
         self._subfolders = Subfolders(
             [source.mapping.source.file or "" for source in self._sources]

@@ -3,26 +3,48 @@
 Names change and inodes are reused, so checksums of the first and the last bytes read identify it.
 """
 
+import os
 import zlib
-from dataclasses import dataclass
-from typing import IO
+from typing import IO, NamedTuple
 
+from msgspec import field
+
+from monitor.events.records import Record
 from monitor.inputs.reader import ReaderState
 
+KEY_PREFIX = "file:"
 CHECKED_BYTES = 4096
 
 
-@dataclass(slots=True)
-class FilePosition:
-    path: str
+class Owner(NamedTuple):
+    """Names the source that follows a file."""
+
+    pattern: bytes
+    model: str | None
+
+
+class FilePosition(Record):
+    """How far a file has been read. Names are stored as bytes, since they need not be UTF-8."""
+
+    pattern: bytes  # this and the next are those of its source
+    model: str | None
+    raw_path: bytes = field(name="path")
     inode: int
-    reader: ReaderState
+    reader: ReaderState = field(name="text")
     offset: int = 0  # in the text, so after any decompression
     head_crc: int = 0
     tail_crc: int = 0
-    rows: int = 0  # of a Parquet file, whose offset is its size
+    parquet_rows: int = 0  # read from a Parquet or Excel file, whose offset is its size
     finished: bool = False  # read to an end that was final
     retired: bool = False  # its file is gone; kept in case a copy of it turns up
+
+    @property
+    def path(self) -> str:
+        return os.fsdecode(self.raw_path)
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.pattern, self.model)
 
     def has_head(self, head: bytes) -> bool:
         """`head` is the first CHECKED_BYTES of a text."""
@@ -31,11 +53,8 @@ class FilePosition:
     def resume(self, text: IO[bytes]) -> bytes | None:
         """If this is the same text, stand at the offset and return the bytes just before it."""
         text.seek(0)
-        is_alike = self.has_head(text.read(min(self.offset, CHECKED_BYTES)))
-        return self.last_bytes(text) if is_alike else None
-
-    def last_bytes(self, text: IO[bytes]) -> bytes | None:
-        length = min(self.offset, CHECKED_BYTES)
+        if not self.has_head(text.read(length := min(self.offset, CHECKED_BYTES))):
+            return None
         text.seek(self.offset - length)
         last = text.read(length)
         return last if len(last) == length and zlib.crc32(last) == self.tail_crc else None

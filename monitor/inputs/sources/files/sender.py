@@ -3,26 +3,26 @@
 from dataclasses import replace
 
 from monitor.events.batch import Batch
-from monitor.inputs.sources.base import Deliver, Delivery
-from monitor.inputs.sources.files import stored
+from monitor.inputs.sources.base import Deliver, Delivery, as_stored
 from monitor.inputs.sources.files.followed import FollowedFile
+from monitor.inputs.sources.files.position import FilePosition
 
 _ENOUGH_ROWS, _MOST_BATCHES = 10_000, 250  # in one delivery
 _LINES = 1 << 48  # more than a file has
 
 
 class Sender:
-    """Small batches, and changes without rows, wait for `flush`, so that many cost one delivery."""
+    """Gathers small batches and changed positions until `flush`, so many cost one delivery."""
 
     def __init__(self, deliver: Deliver) -> None:
         self._deliver = deliver
-        self._changed: dict[str, FollowedFile | None] = {}
+        self._changed: dict[str, FilePosition | None] = {}
         self._batches: list[tuple[str, Batch]] = []
         self._rows = 0
         self.deliveries = 0
 
     def note(self, followed: FollowedFile) -> None:
-        self._changed[followed.key] = followed
+        self._changed[followed.key] = followed.position
 
     def drop(self, key: str) -> None:
         self._changed[key] = None
@@ -37,11 +37,7 @@ class Sender:
     def flush(self) -> None:
         if not self._changed:
             return
-        positions = {
-            key: each and stored.dump(each.owner, each.position)
-            for key, each in self._changed.items()
-        }
-        delivery = replace(_together(self._batches), positions=positions)
+        delivery = replace(_together(self._batches), positions=as_stored(self._changed))
         self._changed, self._batches, self._rows = {}, [], 0
         self.deliveries += 1
         self._deliver(delivery)

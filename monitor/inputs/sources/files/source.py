@@ -11,26 +11,23 @@ from dataclasses import dataclass, field
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.patterns import covers
 from monitor.inputs.reader import Reader
-from monitor.inputs.sources.files import rotation, tail
-from monitor.inputs.sources.files.followed import FollowedFile
-from monitor.inputs.sources.files.index import FileIndex
+from monitor.inputs.sources.files import tail
+from monitor.inputs.sources.files.followed import FileIndex, FollowedFile
 from monitor.inputs.sources.files.listing import Listing, identity, status_of, version
-from monitor.inputs.sources.files.position import FilePosition
+from monitor.inputs.sources.files.position import KEY_PREFIX, FilePosition, Owner
 from monitor.inputs.sources.files.retired import RetiredPositions
 from monitor.inputs.sources.files.sender import Sender
 from monitor.inputs.sources.files.sharing import gives_way
 from monitor.inputs.sources.files.siblings import Siblings
-from monitor.inputs.sources.files.stored import Owner
 
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 60  # for last writes to a file that was rotated away
 MOST_OPEN = 128  # shared among the sources
-KEY_PREFIX = "file:"
 
 
 @dataclass
-class Group:
+class SourceGroup:
     """Sources that never both read a file, though a file may move from one to another."""
 
     index: FileIndex = field(default_factory=FileIndex)
@@ -38,23 +35,27 @@ class Group:
 
 
 @dataclass
-class Shared:
+class FollowerContext:
+    """What all file sources share."""
+
     clock: Callable[[], float]
     sender: Sender
     sources: list["FileSource"] = field(default_factory=list)
-    groups: dict[str | None, Group] = field(default_factory=lambda: defaultdict(Group))  # by model
+    groups: dict[str | None, SourceGroup] = field(default_factory=lambda: defaultdict(SourceGroup))
 
 
 class FileSource:
-    def __init__(self, mapping: FieldMapping, shared: Shared) -> None:
-        """`shared` has the sources before this one. One without a model joins the first's group."""
+    """Follows the files that one configured source names, through rotation."""
+
+    def __init__(self, mapping: FieldMapping, context: FollowerContext) -> None:
+        """`context` has the earlier sources. One without a model joins the group of the first."""
         self.mapping, self.listing = mapping, Listing(mapping)
-        self.owner = Owner(self.listing.pattern, mapping.source.model)
-        self._clock, self._sender, self._sources = shared.clock, shared.sender, shared.sources
+        self.owner = Owner(os.fsencode(self.listing.pattern), mapping.source.model)
+        self._clock, self._sender, self._sources = context.clock, context.sender, context.sources
         self.gives_way_to: list[FileSource] = [
             each for each in self._sources if gives_way(mapping.source, each.mapping.source)
         ]
-        group = shared.groups[self.owner.model or next(iter(shared.groups), None)]
+        group = context.groups[self.owner.model or next(iter(context.groups), None)]
         self._index, self._retired = group.index, group.retired
         self._followed: dict[FollowedFile, None] = {}  # older first, so events keep their order
         self._open: dict[FollowedFile, None] = {}  # the one last read is last
@@ -65,14 +66,15 @@ class FileSource:
         """Whether an earlier source reads all of its files instead."""
         return any(each.owner.pattern == self.owner.pattern for each in self.gives_way_to)
 
-    def add(self, key: str, position: FilePosition) -> FollowedFile:
-        followed = FollowedFile(key, position, self.mapping, self.owner, self._clock())
+    def _add(self, key: str, position: FilePosition) -> FollowedFile:
+        position.pattern, position.model, position.retired = *self.owner, False
+        followed = FollowedFile(key, position, self.mapping, self._clock())
         self._followed[followed] = None
         return followed
 
-    def restore(self, key: str, position: FilePosition, owner: Owner) -> None:
+    def restore(self, key: str, position: FilePosition) -> None:
         """Its file is claimed at once, or another source could take it for a new one."""
-        followed = self.add(key, position)
+        owner, followed = position.owner, self._add(key, position)
         self._index.place(followed, position.path, None)
         if owner != self.owner:
             self._sender.note(followed)
@@ -122,12 +124,11 @@ class FileSource:
         if (
             identity(status) in self._index.by_identity
             or any(source._reads(path, status) for source in self.gives_way_to)
-            or rotation.is_copy_in_progress(path, status, originals)
+            or _is_copy_in_progress(path, status, originals)
         ):
             return None
-        if not (followed := rotation.find_replaced(path, deleted + originals)):
-            followed = self.add(*self._retired.take(path, status) or self._new_position())
-            followed.position.retired = False
+        if not (followed := _find_replaced(path, deleted + originals)):
+            followed = self._add(*self._retired.take(path, status) or self._new_position())
         self._move(followed, path, status)
         return followed
 
@@ -135,7 +136,8 @@ class FileSource:
         return identity(status) in self._index.by_identity or covers(self.listing.pattern, path)
 
     def _new_position(self) -> tuple[str, FilePosition]:
-        return f"{KEY_PREFIX}{uuid.uuid4().hex}", FilePosition("", 0, Reader(self.mapping).state)
+        position = FilePosition(*self.owner, b"", 0, Reader(self.mapping).state)
+        return f"{KEY_PREFIX}{uuid.uuid4().hex}", position
 
     def _visit(self, followed: FollowedFile) -> Iterator[None]:
         with followed.errors_logged():
@@ -167,10 +169,8 @@ class FileSource:
             return False
         finally:
             followed.batches = None
-        if (
-            tail.unfinished_line(followed.position)
-            and time.time() - status.st_mtime > GRACE_SECONDS
-        ):
+        is_idle = time.time() - status.st_mtime > GRACE_SECONDS
+        if is_idle and followed.position.reader.unfinished_line.strip():
             problem = "ends in a line that may be half written; it counts once a line feed follows"
             followed.log_once(logging.WARNING, problem)
         return True
@@ -227,3 +227,25 @@ class FileSource:
             self._sender.send(followed, tail.finish(followed.position, self.mapping))
         else:
             self._sender.note(followed)
+
+
+def _find_replaced(path: str, candidates: list[FollowedFile]) -> FollowedFile | None:
+    """The deleted file of which this is a longer version."""
+    head = tail.head_of(path) if candidates else b""
+    for old in candidates:
+        is_alike = old.position.offset and old.position.has_head(head)
+        if is_alike and not old.batches and old.is_deleted() and tail.continues(path, old.position):
+            return old
+    return None
+
+
+def _is_copy_in_progress(path: str, status: os.stat_result, originals: list[FollowedFile]) -> bool:
+    """`events.log.1`, copied from `events.log`, waits until the original is truncated."""
+    is_young = time.time() - status.st_mtime < 1
+    return any(
+        original.has_head(tail.head_of(path)) or (is_young and status.st_size < original.offset)
+        for original in (followed.position for followed in originals)
+        if original.offset
+        and status_of(original.path)
+        and original.reader.line > (2 if original.reader.header else 1)
+    )

@@ -1,7 +1,6 @@
 """One open file, read on from its position."""
 
 import os
-import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -11,12 +10,12 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import IO, cast
 
-import msgspec
-
 from monitor.errors import MonitorError
 from monitor.events.batch import Batch
+from monitor.events.rejections import Rejections
 from monitor.inputs.compression import GZIP_ERRORS, CutShort, blocks_of, decompressed
 from monitor.inputs.files import batches_of_whole, is_read_from_its_end
+from monitor.inputs.formats.json_text import parse_object
 from monitor.inputs.limits import BLOCK_BYTES
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.prefetch import read_prefetching
@@ -24,7 +23,6 @@ from monitor.inputs.reader import Reader
 from monitor.inputs.sources.files.position import CHECKED_BYTES, FilePosition
 
 _GZIP_READ_AHEAD = 1 << 20  # more than gzip takes from a file before it gives the text
-_ADVICE_STEP = 8 << 20
 
 
 class Rewritten(Exception):
@@ -75,40 +73,17 @@ def finish(position: FilePosition, mapping: FieldMapping) -> Batch:
     return Reader(mapping, position.reader).feed(b"", final=True)
 
 
-def unfinished_line(position: FilePosition) -> bytes:
-    return position.reader.splitter.held.strip()
-
-
-def _is_json_object(line: bytes) -> bool:
-    with suppress(msgspec.DecodeError, RecursionError):
-        msgspec.json.decode(line, type=dict[str, msgspec.Raw])
-        return True
-    return False
-
-
 def _read_plain(
     file: IO[bytes], position: FilePosition, mapping: FieldMapping, last: bytes
 ) -> Iterator[Batch]:
-    reader, start = Reader(mapping, position.reader), position.offset
+    reader = Reader(mapping, position.reader)
     for data, batch in read_prefetching(reader, _block_reader(file, position, last)):
         last, position.reader = position.advance(last, data), reader.state
         yield batch
-    if start:
-        _advise_done(file, start, position.offset)
     # An object shows where it ends. A table's row does not: 0.9 may be the start of 0.91.
-    if _is_json_object(unfinished_line(position) or position.reader.unsniffed):
+    rest = position.reader.unfinished_line.strip() or position.reader.before_format
+    if rest.rstrip().endswith(b"}") and parse_object(rest, 0, Rejections()) is not None:
         yield finish(position, mapping)
-
-
-def _advise_done(file: IO[bytes], start: int, end: int) -> None:
-    """Has Linux write out what a log has gained, and drop it from the cache, in whole steps.
-
-    Else it writes half a minute of the log at once, and a commit to that disk waits behind it.
-    """
-    start, end = start - start % _ADVICE_STEP, end - end % _ADVICE_STEP
-    if start < end and sys.platform == "linux":
-        with suppress(OSError):
-            os.posix_fadvise(file.fileno(), start, end - start, os.POSIX_FADV_DONTNEED)
 
 
 def _block_reader(file: IO[bytes], position: FilePosition, last: bytes) -> Callable[[int], bytes]:
@@ -160,8 +135,8 @@ def _read_whole(file: IO[bytes], position: FilePosition, mapping: FieldMapping) 
     position.offset, position.tail_crc = size, zlib.crc32(end)
     position.head_crc = zlib.crc32(os.pread(file.fileno(), length, 0))
     file.seek(0)
-    for batch in batches_of_whole(file, mapping, skip=position.rows):
-        position.rows += batch.accepted + batch.rejections.total
+    for batch in batches_of_whole(file, mapping, skip=position.parquet_rows):
+        position.parquet_rows += batch.accepted + batch.rejections.total
         yield batch
     position.finished = True
     yield Batch()

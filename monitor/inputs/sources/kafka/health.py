@@ -35,7 +35,7 @@ class KafkaMetrics:
         )
 
 
-class Health:
+class KafkaHealth:
     """The metrics and log lines of one source."""
 
     def __init__(self, kafka: Kafka, metrics: KafkaMetrics) -> None:

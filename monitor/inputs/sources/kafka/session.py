@@ -19,7 +19,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from monitor.config.schema import Kafka
 from monitor.events.batch import Batch
 from monitor.inputs.sources.base import Deliver, Delivery
-from monitor.inputs.sources.kafka.health import Health
+from monitor.inputs.sources.kafka.health import KafkaHealth
 from monitor.inputs.sources.kafka.messages import partition_name
 from monitor.inputs.sources.kafka.offsets import (
     REQUEST_TIMEOUT,
@@ -49,7 +49,7 @@ class Session:
         self,
         kafka: Kafka,
         consumer: Consumer,
-        health: Health,
+        health: KafkaHealth,
         watermark: TopicsWatermark,
         deliver: Deliver,
         positions: dict[str, Any],

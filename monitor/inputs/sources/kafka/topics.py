@@ -8,7 +8,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException
 
 from monitor.config.schema import Kafka
 from monitor.inputs.sources.base import Deliver
-from monitor.inputs.sources.kafka.health import Health, KafkaMetrics
+from monitor.inputs.sources.kafka.health import KafkaHealth, KafkaMetrics
 from monitor.inputs.sources.kafka.messages import RegistryDown
 from monitor.inputs.sources.kafka.offsets import OffsetClient
 from monitor.inputs.sources.kafka.session import Session, Unpack
@@ -22,7 +22,7 @@ class Topics:
 
     def __init__(self, kafka: Kafka, unpack: Unpack, metrics: KafkaMetrics) -> None:
         self._kafka, self._unpack = kafka, unpack
-        self._health = Health(kafka, metrics)
+        self._health = KafkaHealth(kafka, metrics)
         self._last_error = ""
 
     def run(self, deliver: Deliver, positions: dict[str, Any], stop: threading.Event) -> None:

@@ -15,6 +15,8 @@ _REPEAT_AFTER = 60  # seconds between log lines about one source's trouble
 
 
 class SqlMetrics:
+    """The metrics that all `sql` sources share."""
+
     def __init__(self, registry: CollectorRegistry) -> None:
         self.up = Gauge(
             "classifier_sql_up", "1 while the query can be read.", ["source"], registry=registry
@@ -27,7 +29,7 @@ class SqlMetrics:
         )
 
 
-class Health:
+class SqlHealth:
     """The metrics and log lines of one source."""
 
     def __init__(self, name: str, metrics: SqlMetrics) -> None:

@@ -9,20 +9,18 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from monitor.config.schema import Sql
 from monitor.config.sql import name_of
 from monitor.errors import MonitorError
 from monitor.events.batch import Batch
 from monitor.inputs.mapping import FieldMapping
-from monitor.inputs.sources.base import Deliver, Delivery
-from monitor.inputs.sources.sql import position, succession
+from monitor.inputs.sources.base import Deliver, Delivery, as_stored, stored_under
+from monitor.inputs.sources.sql import succession
 from monitor.inputs.sources.sql.database import PAGE_ROWS, Database, opened
-from monitor.inputs.sources.sql.health import Health, SqlMetrics
+from monitor.inputs.sources.sql.health import SqlHealth, SqlMetrics
 from monitor.inputs.sources.sql.look_back import LookBack
 from monitor.inputs.sources.sql.pages import PageReader
-from monitor.inputs.sources.sql.position import KEY_PREFIX, Position
+from monitor.inputs.sources.sql.position import KEY_PREFIX, SqlPosition, kind_of
 from monitor.inputs.sources.sql.worker import Stopped
 from monitor.times import SECOND
 
@@ -32,7 +30,9 @@ _LATEST_RETRY = 10  # seconds
 _AUDIT_PAUSE = 100  # times as long as the last audit took, which counts all of the query's rows
 
 
-class Query:
+class SqlSource:
+    """Polls one query, and delivers each of its rows once."""
+
     has_backlog = True
 
     def __init__(
@@ -61,8 +61,8 @@ class Query:
         self._health.close()
 
     def start(self, deliver: Deliver, positions: dict[str, Any]) -> None:
-        self._deliver, self._health = deliver, Health(self.name, self._metrics)
-        stored = {k: position.load(v) for k, v in positions.items() if k.startswith(KEY_PREFIX)}
+        self._deliver, self._health = deliver, SqlHealth(self.name, self._metrics)
+        stored = stored_under(KEY_PREFIX, positions, SqlPosition)
         self._stored = stored.get(KEY_PREFIX + self.name)
         self._unclaimed = {
             key: old
@@ -94,7 +94,7 @@ class Query:
         elif found := succession.inherited(self.name, self._unclaimed, database, columns):
             new, removed = found[1], dict.fromkeys(found[:1])
         else:
-            new = Position(self._model, columns, None, 0, np.zeros(0, np.int64))
+            new = SqlPosition(self._model, columns, None, 0, b"")
         self._look_back = LookBack(self._seconds, new.floor, new.below, new.digests, self._clock())
         self._columns, self._stored, self._unclaimed = columns, None, {}
         if new is not old:
@@ -104,7 +104,7 @@ class Query:
         began, look_back = self._clock(), self._look_back
         count, highest = found = database.count_and_highest(look_back.floor)
         if count:
-            position.kind_of(highest)
+            kind_of(highest)
         read_at, last_found = self._last_read
         # A large look-back to which nothing was added is not worth reading at every poll.
         if count <= PAGE_ROWS or found != last_found or began >= read_at + self._seconds:
@@ -146,9 +146,9 @@ class Query:
             look_back.below = below
             self._deliver(Delivery("", Batch(), self._positions()))
 
-    def _position(self) -> Position:
+    def _position(self) -> SqlPosition:
         now = self._look_back
-        return Position(self._model, self._columns, now.floor, now.below, now.digests)
+        return SqlPosition.of(self._model, self._columns, now.floor, now.below, now.digests)
 
     def _positions(self) -> dict[str, Any]:
-        return {KEY_PREFIX + self.name: position.dump(self._position())}
+        return {KEY_PREFIX + self.name: as_stored(self._position())}
