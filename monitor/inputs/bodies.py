@@ -1,4 +1,4 @@
-"""The body of a request to a batch."""
+"""Reads the body of a request as a batch."""
 
 import io
 import re
@@ -18,7 +18,7 @@ from monitor.text import fold
 
 
 class TooLarge(MonitorError):
-    pass
+    """A body is past the limit on its size."""
 
 
 def read_body(body: bytes, mapping: FieldMapping, envelope: kserve.Envelope | None = None) -> Batch:

@@ -1,4 +1,4 @@
-"""The text in a file or a body, a block at a time, whether it is gzipped or not."""
+"""Reads a file or a body a block at a time, whether it is gzipped or not."""
 
 import gzip
 import zlib

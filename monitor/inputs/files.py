@@ -1,4 +1,4 @@
-"""A whole file, of any format, to batches."""
+"""Reads a whole file, of any format, as batches."""
 
 import io
 import shutil

@@ -1,4 +1,4 @@
-"""What earlier rows of a source have shown about how it writes. It settles later doubts."""
+"""What earlier rows of a source have shown settles the doubts about later ones."""
 
 from monitor.events.records import Record
 

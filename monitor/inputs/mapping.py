@@ -1,4 +1,4 @@
-"""Which fields a source's rows are read from."""
+"""Decides which fields a source's rows are read from."""
 
 import re
 from collections import Counter
@@ -39,6 +39,8 @@ def is_named_as_truth(name: str) -> bool:
 
 @dataclass(frozen=True)
 class FieldMapping:
+    """Says which fields of a source's rows hold the id, the score, the label and other roles."""
+
     monitoring: Monitoring
     source: SourceSettings
     reads_time: bool  # under the arrival clock a timestamp is not looked at
@@ -87,12 +89,12 @@ class FieldMapping:
         if score and "*" in score:
             return [score.replace("*", name) for name in classes], []
         patterns = [] if score or self.from_server or not classes else _USUAL_PATTERNS
-        return classes, [[each.replace("*", name) for name in classes] for each in patterns]
+        return classes, [[pattern.replace("*", name) for name in classes] for pattern in patterns]
 
     def with_truths_among(self, fields: Iterable[str]) -> list[str]:
         """The wanted fields, and those that may hold the truth unless the label's was named."""
         truths = Counter(name for name in fields if is_named_as_truth(name))
-        if not truths or all("label" in self.stated(each) for each in self.all_settings):
+        if not truths or all("label" in self.stated(model) for model in self.all_settings):
             return self.wanted
         wanted = set(map(str.casefold, self.wanted))
         return self.wanted + [n for n in truths if truths[n] == 1 and n.casefold() not in wanted]
@@ -108,7 +110,9 @@ class FieldMapping:
     @cached_property
     def _names_by_role(self) -> dict[str, list[str]]:
         return {
-            role: list(dict.fromkeys(n for own in self.all_settings for n in self.names(role, own)))
+            role: list(
+                dict.fromkeys(n for model in self.all_settings for n in self.names(role, model))
+            )
             for role in USUAL_NAMES
         }
 
@@ -125,8 +129,8 @@ class FieldMapping:
     def wanted(self) -> list[str]:
         names = [name for role in USUAL_NAMES for name in self.names_in_any_model(role)]
         for settings in self.all_settings:
-            own, guesses = self.class_fields(settings)
-            names += [*settings.segment_fields, *settings.features, *own, *chain(*guesses)]
+            stated, guesses = self.class_fields(settings)
+            names += [*settings.segment_fields, *settings.features, *stated, *chain(*guesses)]
             names += settings.costs.fields if settings.costs else []
         return list(dict.fromkeys([*names, *self.monitoring.compared_models]))
 

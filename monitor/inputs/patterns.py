@@ -1,4 +1,4 @@
-"""The files that a name, a folder or a glob stands for."""
+"""Finds the files that a name, a folder or a glob stands for."""
 
 import glob
 import os

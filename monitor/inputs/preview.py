@@ -1,4 +1,4 @@
-"""The first rows of an input with all their fields, to tell a user what was there."""
+"""Reads the first rows of an input with all their fields, to tell a user what was there."""
 
 import csv
 from collections.abc import Iterable, Iterator
@@ -32,13 +32,15 @@ def preview_of_text(start: bytes, mapping: FieldMapping) -> Preview:
     text = detected.flattener.feed(detected.rest) if detected.flattener else detected.rest
     lines = text.split(b"\n", PREVIEW_ROWS)[:PREVIEW_ROWS]
     if detected.kind == "container":
-        lines = [each.text for each in printed_lines(lines, final=True)[0]]
+        lines = [entry.text for entry in printed_lines(lines, final=True)[0]]
     if detected.header is None:
         objects: Iterable[Json] = filter(
             None, (parse_object(line, 0, Rejections()) for line in lines)
         )
         if detected.kind == "documents":
-            objects = (row for each in objects for row in rows_in(each, mapping) or [each])
+            objects = (
+                row for document in objects for row in rows_in(document, mapping) or [document]
+            )
         return preview_of(islice(objects, PREVIEW_ROWS))
     names, rows = detected.header.names[:_MOST_FIELDS], []
     with suppress(csv.Error):
@@ -55,7 +57,7 @@ def preview_of(rows: Iterable[Json]) -> Preview:
         for path, value in _leaves(row, ""):
             if path and (path in found or len(found) < _MOST_FIELDS):
                 found.setdefault(path, {})[count] = "" if value is None else str(value).strip()
-    return {path: [own.get(at + 1, "") for at in range(count)] for path, own in found.items()}
+    return {path: [cells.get(at + 1, "") for at in range(count)] for path, cells in found.items()}
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:

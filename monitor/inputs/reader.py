@@ -1,4 +1,4 @@
-"""One stream of text, in whatever pieces it arrives, to batches of events."""
+"""Turns one stream of text, in whatever pieces it arrives, into batches of events."""
 
 from itertools import pairwise
 

@@ -1,4 +1,4 @@
-"""What every format is decoded to: the wanted columns, not yet understood."""
+"""Every format is decoded to `Rows`, which the fields are then read from."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from monitor.stats.arrays import Bools, Ints
 
 @dataclass(frozen=True)
 class Rows:
+    """Holds decoded columns that are not validated yet, with the line of each row."""
+
     lines: Ints
     columns: dict[str, pl.Series]  # by wanted name; one that no row has is left out
     # For a format whose rows differ in their fields: which of these lines name a field.

@@ -1,4 +1,4 @@
-"""The join of a batch at a time, over entries that are kept elsewhere."""
+"""Joins a batch at a time, over entries that are kept elsewhere."""
 
 from dataclasses import replace
 from typing import NamedTuple, Protocol
@@ -19,12 +19,12 @@ from monitor.stats.arrays import Bools, Ints
 
 
 class JoinStore(Protocol):
-    """What is taken is removed, until it is put back. It may come with other entries."""
+    """Keeps the entries. A take removes them until they are put back, and may bring others."""
 
     def take(self, ids: Blobs) -> list[Rows]: ...
 
     def take_due(self, now: int, limit: int | None) -> list[Rows]:
-        """The entries whose wait ends before now: all, or about `limit`."""
+        """The entries whose deadline is before now: all, or about `limit`."""
 
     def put(self, rows: Rows) -> None: ...
 
@@ -33,6 +33,8 @@ class JoinStore(Protocol):
 
 
 class Joined(NamedTuple):
+    """Holds what the join of one batch gives to the engine."""
+
     outcomes: list[tuple[Outcomes, Ints]]  # each with the lines that order those of one time
     unlabeled: list[Outcomes]  # as in `Ingest`
     feed: FeedCounts
@@ -41,13 +43,13 @@ class Joined(NamedTuple):
 def join(
     monitoring: Monitoring,
     store: JoinStore,
-    halves: list[tuple[Events, Ints]],
+    arrivals: list[tuple[Events, Ints]],
     due: list[Rows],
     now: int,
     watermark: int | None = None,
 ) -> Joined:
-    """Join halves, each with its times, and end the waits of the entries that are due."""
-    inputs = _inputs(monitoring, store, halves, due)
+    """Joins predictions and labels, each with its times, and expires the entries that are due."""
+    inputs = _inputs(monitoring, store, arrivals, due)
     joiner = Joiner(inputs, watermark)
     joiner.run(now)
     store.put(results.kept_entries(inputs, joiner, store.may_come_again).save())
@@ -57,10 +59,12 @@ def join(
     for rows in joiner.new_predictions:
         is_new[rows] = True
     signs = results.signs_of_predictions(inputs, joiner)
-    for events, times in halves:
-        own = slice(start, start := start + len(events))
-        if is_new[own].any():
-            new = replace(Outcomes.of_unlabeled(events, times), sign=signs[own]).where(is_new[own])
+    for events, times in arrivals:
+        span = slice(start, start := start + len(events))
+        if is_new[span].any():
+            new = replace(Outcomes.of_unlabeled(events, times), sign=signs[span]).where(
+                is_new[span]
+            )
             names = monitoring.settings_of(events.model).class_names
             count_classes(joined.feed, events.model, "predictions", new.predicted, names)
             joined.unlabeled.append(new)
@@ -74,9 +78,9 @@ def join(
 
 
 def _inputs(
-    monitoring: Monitoring, store: JoinStore, halves: list[tuple[Events, Ints]], due: list[Rows]
+    monitoring: Monitoring, store: JoinStore, arrivals: list[tuple[Events, Ints]], due: list[Rows]
 ) -> JoinInputs:
     """The parts are copied into one table, and freed before the rules run."""
-    arriving = [Arriving.of(events, times, monitoring) for events, times in halves]
-    known = store.take(Blobs.joined([each.entries.ids for each in arriving])) if halves else []
+    arriving = [Arriving.of(events, times, monitoring) for events, times in arrivals]
+    known = store.take(Blobs.joined([part.entries.ids for part in arriving])) if arrivals else []
     return JoinInputs(monitoring, list(map(Entries.restored, due + known)), arriving)

@@ -1,4 +1,4 @@
-"""What the join remembers: an entry for each id and model. A label that names none has its own."""
+"""The join remembers an entry for each id and model. A label that names no model has its own."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,7 +11,7 @@ from monitor.events.batch import ABSENT, Events
 from monitor.events.columns.blobs import Blobs
 from monitor.events.columns.factor import Factor
 from monitor.events.columns.table import Table
-from monitor.join.halves import Labels, Predictions
+from monitor.join.halves import StoredLabels, StoredPredictions
 from monitor.join.runs.encoding import Rows
 from monitor.stats.arrays import Bools, Ints
 from monitor.times import NO_TIME
@@ -19,33 +19,35 @@ from monitor.times import NO_TIME
 
 @dataclass(frozen=True)
 class Entries(Table):
+    """Holds, for each id and model, its prediction, its label and the outcome that was counted."""
+
     ids: Blobs
     model: Factor
-    until: Ints  # the end of the wait
+    until: Ints  # when the label timeout ends
     counted_at: Ints  # of the outcome; NO_TIME without one
     counted_class: Ints
     token: Ints
-    prediction: Predictions
-    label: Labels
+    prediction: StoredPredictions
+    label: StoredLabels
 
     def __len__(self) -> int:
         return len(self.until)
 
     @classmethod
     def of(cls, events: Events, processed_at: Ints, settings: ModelSettings) -> Self:
-        """Halves as they arrive, with nothing counted yet."""
+        """Predictions and labels as they arrive, with nothing counted yet."""
         rows = len(events)
         no_time, absent, zero = (np.broadcast_to(value, rows) for value in (NO_TIME, ABSENT, 0))
         return cls(
             Blobs.of_text(events.ids),
             Factor.constant(events.model, rows),
             *(no_time, no_time, absent, zero),
-            Predictions.of(events, processed_at, settings),
-            Labels.of(events, settings),
+            StoredPredictions.of(events, processed_at, settings),
+            StoredLabels.of(events, settings),
         )
 
     def no_later_than(self, time: int) -> Self:
-        """For a clock that was set back. Waits keep their ends, so none is cut short."""
+        """For a clock that was set back. Deadlines stay, so none is cut short."""
         return replace(
             self,
             counted_at=np.minimum(self.counted_at, time),
@@ -95,8 +97,8 @@ class Entries(Table):
         return cls(
             *(stored["id"], stored["model"], stored["until"]),
             *(stored["counted_at"], stored["counted_class"], stored["token"]),
-            Predictions(*(stored[name] for name in (*names, "segments"))),
-            Labels(
+            StoredPredictions(*(stored[name] for name in (*names, "segments"))),
+            StoredLabels(
                 stored["labeled_at"],
                 stored["label"],
                 stored["label_layout"],
@@ -110,9 +112,9 @@ def _blank() -> Entries:
     no_bytes, no_text = Blobs.of([b""]), Factor.constant("", 1)
     return Entries(
         *(no_bytes, no_text, no_time, no_time, absent, zero),
-        Predictions(absent, zero, zero, no_text, no_bytes, no_bytes),
-        Labels(no_time, no_bytes, no_text, no_bytes),
+        StoredPredictions(absent, zero, zero, no_text, no_bytes, no_bytes),
+        StoredLabels(no_time, no_bytes, no_text, no_bytes),
     )
 
 
-BLANK = _blank()  # one entry with neither half
+BLANK = _blank()  # one entry with neither a prediction nor a label

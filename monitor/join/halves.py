@@ -1,4 +1,4 @@
-"""Predictions and labels as they wait, and their way from events and back to columns of values."""
+"""Packs predictions and labels for storage until they are matched, and unpacks their values."""
 
 import zlib
 from dataclasses import dataclass
@@ -21,7 +21,9 @@ def classes_checksum(settings: ModelSettings) -> int:
 
 
 @dataclass(frozen=True)
-class Predictions(Table):
+class StoredPredictions(Table):
+    """Holds the prediction of each entry, in a form that outlives a change of config."""
+
     predicted: Ints  # ABSENT in a row that has no prediction
     time: Ints
     counted_at: Ints
@@ -52,7 +54,7 @@ class Predictions(Table):
         differs: Bools = self.predicted[rows] != self.predicted[others]
         if not len(rows):
             return differs
-        one, other = (self.values[each].first_floats() for each in (rows, others))
+        one, other = (self.values[side].first_floats() for side in (rows, others))
         return differs | (np.abs(one - other) > 1e-6)
 
     def columns(self, settings: ModelSettings) -> tuple[list[Floats], list[Factor]]:
@@ -64,22 +66,26 @@ class Predictions(Table):
         layouts = self.layout.distinct()
         for code, some in rows_by_value(layouts.codes):
             rows = some if len(some) < size else slice(None)
-            layout, own = Layout.decode(layouts.names[code]), self.values[rows].to_floats().T
-            values[:scores, rows] = own[:scores]
+            layout, stored = Layout.decode(layouts.names[code]), self.values[rows].to_floats().T
+            values[:scores, rows] = stored[:scores]
             for index, name in enumerate(settings.numbers, scores):
                 if name in layout.numbers:
-                    values[index, rows] = own[scores + layout.numbers.index(name)]
+                    values[index, rows] = stored[scores + layout.numbers.index(name)]
             combined = self.segments[rows].to_factor()
-            combinations = [decode_names(each) for each in combined.names]
+            combinations = [decode_names(combination) for combination in combined.names]
             for index, name in enumerate(settings.segments):
                 if name in layout.segments:
                     codes[index, rows] = combined.codes.astype(np.int32) + len(names[index])
-                    names[index] += [each[layout.segments.index(name)] for each in combinations]
-        return list(values), [Factor(*each).distinct() for each in zip(codes, names, strict=True)]
+                    names[index] += [
+                        combination[layout.segments.index(name)] for combination in combinations
+                    ]
+        return list(values), [Factor(*parts).distinct() for parts in zip(codes, names, strict=True)]
 
 
 @dataclass(frozen=True)
-class Labels(Table):
+class StoredLabels(Table):
+    """Holds the label of each entry as it was written, with its weights and costs."""
+
     time: Ints  # NO_TIME in a row that has no label
     text: Blobs
     layout: Factor

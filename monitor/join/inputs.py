@@ -1,4 +1,4 @@
-"""Stored entries and arriving halves as one table, with its ids, models and labels as numbers."""
+"""Puts stored entries and arriving rows in one table, with ids, models and labels as numbers."""
 
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -26,6 +26,8 @@ from monitor.stats.arrays import (
 
 
 class Arriving(NamedTuple):
+    """Holds the predictions and labels of one model that a batch brings, as entries."""
+
     entries: Entries
     line: Ints  # it orders the rows of one id
     ids: pl.Series
@@ -37,16 +39,16 @@ class Arriving(NamedTuple):
 
 
 class JoinInputs:
-    """An entry here is a pair of an id and a model. Those of one id are numbered in a row."""
+    """Numbers the entries of one batch. An entry is an id and a model; those of an id adjoin."""
 
     def __init__(
         self, monitoring: Monitoring, stored: list[Entries], arriving: list[Arriving]
     ) -> None:
         self._monitoring, self.stored = monitoring, sum(map(len, stored))
-        self.rows = rows = Entries.joined([*stored, *(each.entries for each in arriving), BLANK])
+        self.rows = rows = Entries.joined([*stored, *(part.entries for part in arriving), BLANK])
         self.processed_at = rows.prediction.counted_at  # of any row that arrives
         self.line = np.concatenate([np.full(self.stored, -1), *(a.line for a in arriving), [-1]])
-        self._ids = [each.ids for each in arriving]
+        self._ids = [part.ids for part in arriving]
         self.models = rows.model[:-1].distinct()
         self.settings = [monitoring.settings_of(name) for name in self.models.names]
         self._hashes = rows.ids[:-1].hashes()
@@ -59,11 +61,11 @@ class JoinInputs:
         np.minimum.at(self.first_row, self.entry, np.arange(len(self.entry)))
         ids, self.model = np.divmod(pairs, len(self.settings))
         self.first_entry = np.append(run_starts(ids), len(ids))  # by id
-        self.wait = np.array([self._wait_of(name) for name in self.models.names])[self.model]
+        self.timeout = np.array([self._timeout_of(name) for name in self.models.names])[self.model]
         unnamed = np.full(len(self.first_entry), -1)
         if ANY_MODEL in self.models.names:
-            (own,) = (self.model == self.models.names.index(ANY_MODEL)).nonzero()
-            unnamed[ids[own]] = own
+            (entries,) = (self.model == self.models.names.index(ANY_MODEL)).nonzero()
+            unnamed[ids[entries]] = entries
         self.unnamed = unnamed[ids]  # for each entry, that of its id's unnamed label, or -1
 
     @cached_property
@@ -87,8 +89,8 @@ class JoinInputs:
     def is_foreign(self) -> Bools:
         """By stored row: a prediction of a model that is gone, or that has other classes now."""
         layout, takes = self.rows.prediction.layout[: self.stored], self._monitoring.takes
-        own = zip(self.models.names, self.settings, strict=True)
-        now = np.array([classes_checksum(s) if takes(name) else -1 for name, s in own])
+        models = zip(self.models.names, self.settings, strict=True)
+        now = np.array([classes_checksum(s) if takes(name) else -1 for name, s in models])
         then = np.array([Layout.decode(text).classes for text in layout.names])[layout.codes]
         return np.append(then != now[self.models.codes[: self.stored]], False)
 
@@ -118,7 +120,7 @@ class JoinInputs:
     def is_assumed_negative(self, predictions: Ints) -> Bools:
         predicted = self.rows.prediction.predicted[predictions]
         classes = range(int(predicted.max(initial=ABSENT)) + 1)
-        table = np.array([[*map(each.assumes_negative, classes)] for each in self.settings], bool)
+        table = np.array([[*map(model.assumes_negative, classes)] for model in self.settings], bool)
         return np.asarray(table[self.models.codes[predictions], predicted])
 
     def tokens(self, rows: Ints) -> Ints:
@@ -133,7 +135,7 @@ class JoinInputs:
     def _parsers(self) -> list[ClassParser]:
         return list(map(ClassParser, self.settings))
 
-    def _wait_of(self, model: str) -> int:
+    def _timeout_of(self, model: str) -> int:
         monitoring = self._monitoring
         names = monitoring.models if model == ANY_MODEL and monitoring.models else [model]
         return max(monitoring.settings_of(name).label_wait for name in names)
@@ -143,7 +145,7 @@ def _first_rows(ids: Blobs, hashes: np.ndarray) -> Ints:
     """For each row, the first that has its id. Hashes are far quicker than text."""
     first = first_equal(hashes)
     repeats = np.flatnonzero(first != np.arange(len(ids)))
-    later, earlier = (ids[each].packed() for each in (repeats, first.take(repeats)))
+    later, earlier = (ids[rows].packed() for rows in (repeats, first.take(repeats)))
     if (later.lengths == earlier.lengths).all() and (later.data == earlier.data).all():
         return first
     ranks = ids.to_text().rank("dense").to_numpy()

@@ -1,10 +1,10 @@
-"""The join's entries as the columns of a run. An entry is one model's part of an id.
+"""The join's entries are the columns of a run. An entry is one model's part of an id.
 
 | Column | Kind | Holds |
 |---|---|---|
 | `id` | bytes | |
 | `model` | texts | "" for a label that names no model |
-| `until` | integers | The end of its wait |
+| `until` | integers | When its label timeout ends |
 | `counted_at`, `counted_class`, `token` | integers | Its outcome; `NO_TIME`, -1 and 0 without one |
 | `predicted` | integers | A class; -1 without a prediction |
 | `predicted_at`, `prediction_counted_at` | integers | |
@@ -24,7 +24,7 @@ from monitor.events.records import Record
 
 
 class Layout(Record, array_like=True):
-    """Values go by name, so that a waiting prediction outlives a change to the config's lists."""
+    """Names a stored prediction's values, so that it outlives a change to the config's lists."""
 
     classes: int  # `classes_checksum` of the settings under which `predicted` has its meaning
     scores: int

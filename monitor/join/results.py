@@ -1,4 +1,4 @@
-"""What the rules yield, as outcomes, counts and the entries to keep."""
+"""Turns what the rules yield into outcomes, counts and the entries to keep."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -19,10 +19,12 @@ from monitor.join.rules import ASSUMED, FIRST, REPLACED, RETRACTED, Joiner, Resu
 from monitor.stats.arrays import Bools, Ints
 from monitor.times import NEVER, NO_TIME
 
-_LATE_IN_WAIT = 0.8
+_LATE_SHARE = 0.8  # of the label timeout
 
 
 class ModelOutcomes(NamedTuple):
+    """Holds the outcomes of a batch for one model, and the subsets that are counted apart."""
+
     outcomes: Outcomes
     lines: Ints  # they order the outcomes of one time
     first: Outcomes  # those that are a prediction's first label
@@ -33,7 +35,7 @@ class ModelOutcomes(NamedTuple):
 def kept_entries(
     inputs: JoinInputs, joiner: Joiner, may_come_again: Callable[[Blobs, Ints], Bools]
 ) -> Entries:
-    """The end of a counted entry's wait changes nothing, so it is kept only for further rows."""
+    """The expiry of a counted entry changes nothing, so it is kept only for further rows."""
     rows, is_kept = inputs.rows, joiner.exists.copy()
     counted = np.flatnonzero(is_kept & (joiner.counted_at != NO_TIME))
     is_kept[counted] = may_come_again(rows.ids, inputs.first_row.take(counted))
@@ -60,8 +62,8 @@ def outcomes_by_model(inputs: JoinInputs, joiner: Joiner) -> Iterator[ModelOutco
     if not joiner.results:
         return
     results = Results.joined(joiner.results)
-    for model, own in results.by_value(inputs.models.codes[results.prediction]):
-        yield _outcomes(inputs, own, model)
+    for model, of_model in results.by_value(inputs.models.codes[results.prediction]):
+        yield _outcomes(inputs, of_model, model)
 
 
 def _outcomes(inputs: JoinInputs, results: Results, model: int) -> ModelOutcomes:
@@ -70,13 +72,13 @@ def _outcomes(inputs: JoinInputs, results: Results, model: int) -> ModelOutcomes
     values, segments = predictions.columns(settings)
     for index, name in enumerate(settings.numbers, len(settings.reported_classes)):
         if name in settings.label_numbers:  # a label's weight or cost replaces the prediction's
-            own = labels[results.label].numbers(name)
-            values[index] = np.where(np.isnan(own), values[index], own)
+            of_label = labels[results.label].numbers(name)
+            values[index] = np.where(np.isnan(of_label), values[index], of_label)
     label = results.class_id
     if settings.tags:
         values[-1], label = label.astype(float), exact_match(values[-2], label)[1]
     lines = inputs.line[results.cause]
-    if is_assumed.any():  # waits end after the rows of their last instant, in the order of ids
+    if is_assumed.any():  # entries expire after the rows of their last instant, by id
         ids = inputs.rows.ids[results.prediction].to_text()
         lines[is_assumed] = NEVER + ids.filter(is_assumed).rank("ordinal").to_numpy().astype(int)
     else:
@@ -137,7 +139,7 @@ def count_first_labels(first: Outcomes, settings: ModelSettings, feed: FeedCount
     delays = first.time - first.predicted_at
     count_classes(feed, first.model, "labeled", first.predicted, settings.class_names)
     count_delays(feed, first.model, delays)
-    is_late = delays.compress(first.label != first.predicted) > _LATE_IN_WAIT * settings.label_wait
+    is_late = delays.compress(first.label != first.predicted) > _LATE_SHARE * settings.label_wait
     count_classes(feed, first.model, "wrong_labeled", is_late.astype(np.int8), ["early", "late"])
 
 

@@ -1,7 +1,7 @@
-"""The rules of the join: either order, duplicates, corrections, retractions, expiry.
+"""Applies the rules of the join: either order, duplicates, corrections, retractions, expiry.
 
 They run on columns, in rounds: the first row of every id, then the second of those that have one,
-and so on. A round changes only numbers. An entry refers to its halves by their rows.
+and so on. A round changes only numbers. An entry refers to its prediction and label by row.
 """
 
 from collections import defaultdict
@@ -23,8 +23,10 @@ FIRST, REPLACED, CORRECTION, ASSUMED, RETRACTED, AGAIN = range(6)
 
 @dataclass(frozen=True)
 class Results(Table):
+    """Holds outcomes as the rules yield them, with row numbers in place of their values."""
+
     kind: Ints
-    cause: Ints  # the row that brought it about; NO_ROW for the end of a wait
+    cause: Ints  # the row that brought it about; NO_ROW for a label timeout
     processed_at: Ints
     prediction: Ints
     label: Ints
@@ -37,7 +39,7 @@ class Joiner:
     """Applies the rules, and gathers what they yield."""
 
     def __init__(self, inputs: JoinInputs, watermark: int | None = None) -> None:
-        """No wait ends after `watermark`, since labels from then on may not have been read yet."""
+        """Nothing expires after `watermark`, since later labels may not have been read yet."""
         self._inputs, self._watermark = inputs, NEVER if watermark is None else watermark
         rows, first = inputs.rows, inputs.first_row
         self.exists = first < inputs.stored
@@ -46,7 +48,7 @@ class Joiner:
         self.label = np.where(self.exists & (rows.label.time[first] != NO_TIME), first, NO_ROW)
         self.until, self.counted_at = rows.until[first], rows.counted_at[first]
         self.counted_class, self.token = rows.counted_class[first], rows.token[first]
-        times, shortest = inputs.processed_at[inputs.stored : -1], inputs.wait.min(initial=NEVER)
+        times, shortest = inputs.processed_at[inputs.stored : -1], inputs.timeout.min(initial=NEVER)
         earliest = min(
             int(self.until.min(where=self.exists, initial=NEVER)),
             int(times.min(initial=NEVER)) + int(shortest),
@@ -76,7 +78,7 @@ class Joiner:
             rows = rows[~retracts]
         new = rows[~self.exists[inputs.entry[rows]]]
         self.exists[inputs.entry[new]] = True
-        self._begin_waits(inputs.entry[new], new)
+        self._start_timeouts(inputs.entry[new], new)
         is_label = inputs.rows.prediction.predicted[rows] == ABSENT
         self._take_predictions(rows[~is_label])
         rows, entries = rows[is_label], inputs.entry[rows[is_label]]
@@ -86,11 +88,11 @@ class Joiner:
         self._hold_labels(rows[~is_met & ~is_unnamed])
 
     def _retract(self, rows: Ints) -> None:
-        """One that names no model is for every model. A prediction then waits again."""
+        """One that names no model is for every model. A prediction is then unmatched again."""
         inputs = self._inputs
         entries, causes = self._entries_of_ids(rows)
-        own = inputs.entry[causes]
-        has_label = ((entries == own) | (inputs.unnamed[own] == own)) & (
+        retracting = inputs.entry[causes]
+        has_label = ((entries == retracting) | (inputs.unnamed[retracting] == retracting)) & (
             self.label[entries] != NO_ROW
         )
         entries, causes = entries[has_label], causes[has_label]
@@ -101,7 +103,7 @@ class Joiner:
         self._count("pending", "prediction", counted)
         self._count("pending", "label", waiting := held[self.counted_at[held] == NO_TIME], -1)
         self._count("retractions", "", np.append(counted, waiting))
-        self._begin_waits(counted, causes)
+        self._start_timeouts(counted, causes)
         self.exists[held] = False
         self.label[entries], self.counted_at[entries] = NO_ROW, NO_TIME
         self.counted_class[entries] = ABSENT
@@ -120,7 +122,7 @@ class Joiner:
         self.new_predictions.append(rows)
         held = self.label[entries]
         self.prediction[entries], self.label[entries] = rows, NO_ROW
-        self._begin_waits(entries, rows)
+        self._start_timeouts(entries, rows)
         self._count("pending", "prediction", entries)
         self._count("pending", "label", entries[held != NO_ROW], -1)
         unnamed = inputs.unnamed[entries]
@@ -141,10 +143,10 @@ class Joiner:
         self._count_labels(entries[is_met], met := causes[is_met], met)
         has_met = are_among(rows, met, len(inputs.rows))
         self._hold_labels(rows[~has_met])
-        rows, own = rows[has_met], inputs.entry[rows[has_met]]
-        self.counted_at[own] = inputs.processed_at[rows]
-        is_newer = label_time[rows] >= label_time[self.label[own]]
-        self.label[own[is_newer]] = rows[is_newer]
+        rows, unnamed = rows[has_met], inputs.entry[rows[has_met]]
+        self.counted_at[unnamed] = inputs.processed_at[rows]
+        is_newer = label_time[rows] >= label_time[self.label[unnamed]]
+        self.label[unnamed[is_newer]] = rows[is_newer]
 
     def _mark_found(self, unnamed: Ints, causes: Ints) -> None:
         self._count("pending", "label", unnamed, -1)
@@ -182,7 +184,7 @@ class Joiner:
         self._yield(REPLACED, corrected, causes[is_correction], now[is_correction])
         self.token[corrected] += 1
         self._count("pending", "prediction", joined := entries[is_first], -1)
-        self._begin_waits(joined, causes[is_first])
+        self._start_timeouts(joined, causes[is_first])
         was_retracted = is_first & (self.token[entries] != 0)
         is_first &= ~was_retracted
         self.token[entries[was_retracted]] += 1
@@ -216,8 +218,8 @@ class Joiner:
         self.prediction[entries] = self.label[entries] = NO_ROW
         self.counted_class[entries], self.token[entries] = ABSENT, 0
 
-    def _begin_waits(self, entries: Ints, causes: Ints) -> None:
-        self.until[entries] = self._inputs.processed_at[causes] + self._inputs.wait[entries]
+    def _start_timeouts(self, entries: Ints, causes: Ints) -> None:
+        self.until[entries] = self._inputs.processed_at[causes] + self._inputs.timeout[entries]
 
     def _entries_of_ids(self, rows: Ints) -> tuple[Ints, Ints]:
         """Those of all models, each with the row whose id it has."""

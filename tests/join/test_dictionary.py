@@ -14,7 +14,7 @@ from monitor.events.columns.factor import Factor
 from monitor.join.batch import join
 from monitor.store.store import Store
 
-WAITS = {"a": 100_000, "b": 60_000, "": 100_000}  # "" is a label that names no model
+TIMEOUTS = {"a": 100_000, "b": 60_000, "": 100_000}  # "" is a label that names no model
 CLASSES = {"0": 0, "no": 0, "1": 1, "yes": 1}
 COUNTERS = ("pending", "duplicates", "expired", "corrections", "unreadable_labels", "retractions")
 
@@ -26,32 +26,32 @@ class Dictionary:
         self.assumes_negative = assumes_negative
         self.entries, self.outcomes, self.feed = {}, [], Counter()
 
-    def take(self, model, id_, half, now):
+    def take(self, model, id_, value, now):
         self.expire(now)
-        if not isinstance(half, float) and half[0] == RETRACTION:
-            for name in [model] if model else WAITS:
+        if not isinstance(value, float) and value[0] == RETRACTION:
+            for name in [model] if model else TIMEOUTS:
                 self.retract(name, id_, now)
             return
-        entry = self.entries.setdefault((model, id_), {"until": now + WAITS[model]})
+        entry = self.entries.setdefault((model, id_), {"until": now + TIMEOUTS[model]})
         met = [name for name in "ab" if "score" in self.entries.get((name, id_), {})]
-        if isinstance(half, float):
-            self.predict(model, id_, entry, half, now)
+        if isinstance(value, float):
+            self.predict(model, id_, entry, value, now)
         elif model in met:
-            self.count(model, id_, half, now)
+            self.count(model, id_, value, now)
         elif model or not met:
-            self.hold(model, entry, half)
+            self.hold(model, entry, value)
         else:
             for name in met:
-                self.count(name, id_, half, now)
+                self.count(name, id_, value, now)
             entry["found"] = True
-            entry["label"] = max(half, entry.get("label", half), key=lambda label: label[1])
+            entry["label"] = max(value, entry.get("label", value), key=lambda label: label[1])
 
     def retract(self, model, id_, now):
         if "label" not in (entry := self.entries.get((model, id_), {})):
             return
         (text, time), was_found = entry.pop("label"), entry.pop("found", False)
         if "score" in entry:
-            entry["until"] = now + WAITS[model]
+            entry["until"] = now + TIMEOUTS[model]
             self.outcomes.append((model, now, id_, -1, entry["score"], CLASSES[text], time))
         else:
             del self.entries[model, id_]
@@ -62,7 +62,7 @@ class Dictionary:
         if "score" in entry:
             self.feed[model, "duplicates", "prediction"] += 1
             return
-        entry |= {"score": score, "until": now + WAITS[model]}
+        entry |= {"score": score, "until": now + TIMEOUTS[model]}
         held = [entry.pop("label")] if "label" in entry else []
         if unnamed := self.entries.get(("", id_)):
             unnamed["found"] = True
@@ -84,7 +84,7 @@ class Dictionary:
             self.feed[model, "unreadable_labels", ""] += 1
             return
         if not (old := entry.get("label")):
-            entry |= {"found": True, "until": now + WAITS[model]}
+            entry |= {"found": True, "until": now + TIMEOUTS[model]}
         elif CLASSES[old[0]] == CLASSES[text] or time < old[1]:
             self.feed[model, "duplicates", "label"] += 1
             return
@@ -112,16 +112,16 @@ class Dictionary:
         )
 
 
-def halves_of(rows):
-    for model in WAITS:
-        if own := [(line, *row[1:]) for line, row in enumerate(rows) if row[0] == model]:
-            lines, ids, halves, times = zip(*own, strict=True)
-            scores = np.array([half if isinstance(half, float) else np.nan for half in halves])
-            labels = [("", 0) if isinstance(half, float) else half for half in halves]
+def arrivals_of(rows):
+    for model in TIMEOUTS:
+        if of_model := [(line, *row[1:]) for line, row in enumerate(rows) if row[0] == model]:
+            lines, ids, values, times = zip(*of_model, strict=True)
+            scores = np.array([value if isinstance(value, float) else np.nan for value in values])
+            labels = [("", 0) if isinstance(value, float) else value for value in values]
             events = Events(
                 model,
                 np.array([time for _, time in labels]),
-                np.full(len(own), ABSENT),
+                np.full(len(of_model), ABSENT),
                 np.where(np.isnan(scores), ABSENT, scores >= 0.5),
                 *([scores], [], pl.Series(ids), np.array(lines)),
                 Factor.of(pl.Series([text for text, _ in labels])),
@@ -145,16 +145,18 @@ def test_the_join_agrees_with_a_plain_dictionary(seed, assumes_negative):
                     chance.choice([*CLASSES, "?", RETRACTION]),
                     now - 1000 * chance.randrange(40),
                 )
-                model = chance.choice(list(WAITS))
-                half = chance.choice([chance.random(), label]) if model else label
-                rows.append((model, "id" * chance.randrange(3) + chance.choice("xyz"), half, now))
+                model = chance.choice(list(TIMEOUTS))
+                value = chance.choice([chance.random(), label]) if model else label
+                rows.append((model, "id" * chance.randrange(3) + chance.choice("xyz"), value, now))
                 plain.take(*rows[-1])
             due = store.runs.take_due(now, None)
-            joined = join(monitoring.monitoring, store.runs, list(halves_of(rows)), due, now)
+            joined = join(monitoring.monitoring, store.runs, list(arrivals_of(rows)), due, now)
             feed.update({key: count for key, count in joined.feed.items() if key[1] in COUNTERS})
-            for each, _ in joined.outcomes:
-                columns = each.ids, each.sign, each.values[0], each.label, each.time
-                outcomes += zip([each.model] * len(each), each.processed_at, *columns, strict=True)
+            for found, _ in joined.outcomes:
+                columns = found.ids, found.sign, found.values[0], found.label, found.time
+                outcomes += zip(
+                    [found.model] * len(found), found.processed_at, *columns, strict=True
+                )
             assert Counter(outcomes) == Counter(plain.outcomes)
             assert feed == plain.counters()
     assert {key[1] for key in feed} == set(COUNTERS)

@@ -1,5 +1,6 @@
 """The store of runs against a dictionary, and its files through crashes and damage."""
 
+import os
 import random
 import sqlite3
 import threading
@@ -160,6 +161,19 @@ def test_a_file_that_cannot_be_written_fails_like_the_database_and_loses_nothing
     monitor.durable.roll_back()
     monitor.send(*labels)
     assert monitor.counts() == (50, 0, 0, 0)
+
+
+def test_a_new_file_and_its_name_are_synced_before_the_commit_that_lists_it(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor)))
+    with closing(Store(tmp_path)) as store:
+        store.runs.put(columns_of([(str(number), 0, 0, "") for number in range(50)]))
+        (path,) = (tmp_path / "join").iterdir()
+        with store.runs.written():
+            sizes = {status.st_ino: status.st_size for status in synced}
+            store.connection.commit()
+    assert sizes.keys() >= {entry.stat().st_ino for entry in (path, path.parent, tmp_path)}
+    assert sizes[path.stat().st_ino] == path.stat().st_size
 
 
 @pytest.mark.parametrize("asked", [3, 150])

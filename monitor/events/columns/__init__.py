@@ -1,1 +1,1 @@
-"""Text and bytes as columns, which NumPy lacks."""
+"""Provides columns of text and of bytes, which NumPy lacks."""

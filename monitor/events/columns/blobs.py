@@ -1,4 +1,4 @@
-"""A column of byte strings, each a range of one array. Taking rows copies none of the bytes."""
+"""Byte strings are kept as ranges of one array, so taking rows copies none of the bytes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 @dataclass(frozen=True)
 class Blobs:
+    """Holds a byte string for each row, as a range of one shared array."""
+
     data: NDArray[np.uint8]
     starts: Ints
     lengths: Ints
@@ -53,7 +55,7 @@ class Blobs:
 
     def _repeated(self, rows: int) -> Self:
         """Its one row, which takes no more memory for that."""
-        columns = (np.broadcast_to(each, rows) for each in (self.starts, self.lengths))
+        columns = (np.broadcast_to(column, rows) for column in (self.starts, self.lengths))
         return type(self)(self.data, *columns)
 
     @classmethod

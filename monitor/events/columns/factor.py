@@ -1,4 +1,4 @@
-"""A column of text as its distinct values and a code for each row.
+"""A column of text is kept as its distinct values and a code for each row.
 
 Whatever must be decided about text is then decided once for each value, not once for each row.
 """
@@ -20,6 +20,8 @@ _SMALL_VALUES, _SMALL_NAMES = frozenset(range(_SMALL)), [*map(str, range(_SMALL)
 
 @dataclass(frozen=True)
 class Factor:
+    """Holds a text for each row, as a code into a list of names."""
+
     codes: Ints
     names: list[str]  # a missing value is ""
 

@@ -1,4 +1,4 @@
-"""Rows as a dataclass of columns."""
+"""A table is a dataclass of columns, whose rows can be taken and joined."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
@@ -39,7 +39,7 @@ def joined(columns: Sequence[Any]) -> Any:
         case str():
             return columns[0]
         case list():
-            return [joined(each) for each in zip(*columns, strict=True)]
+            return [joined(parts) for parts in zip(*columns, strict=True)]
         case pl.Series():
             return pl.concat(columns, rechunk=True)  # rows are slow to take from several chunks
     return columns[0].joined(columns)
@@ -47,7 +47,7 @@ def joined(columns: Sequence[Any]) -> Any:
 
 def _taken(column: Any, rows: Ints | slice) -> Any:
     if isinstance(column, list):
-        return [_taken(each, rows) for each in column]
+        return [_taken(inner, rows) for inner in column]
     if isinstance(column, np.ndarray):
         return taken(column, rows)
     is_empty = isinstance(column, pl.Series) and column.null_count() == len(column)

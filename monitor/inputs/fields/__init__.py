@@ -1,1 +1,1 @@
-"""Rows to typed columns."""
+"""Turns decoded rows into typed, validated columns."""

@@ -1,4 +1,4 @@
-"""Dates and times of day in the forms that people write, parsed by polars from format tables."""
+"""Parses dates and times of day in the forms that people write, with tables of formats."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -22,6 +22,8 @@ _DATE_CLOCK_OFFSET = (
 
 
 class Dates(NamedTuple):
+    """Holds parsed dates, which are ambiguous, and the order of day and month that they show."""
+
     times: pl.Series  # in microseconds; null where the text is no date
     ambiguous: pl.Series  # day and month could be either way round
     order: str | None  # as given, else as the first date that fits only one order shows

@@ -25,27 +25,31 @@ def by_model(
 ) -> Iterator[tuple[str, Rows]]:
     """Rows that name no model come under ANY_MODEL, unless only one model can be meant, or they
     have a column for each of the models that are compared."""
-    for model, own in _by_name(rows, mapping, rejections):
+    for model, model_rows in _by_name(rows, mapping, rejections):
         if model == ANY_MODEL and mapping.monitoring.compare:
-            yield from _by_column(own, mapping)
+            yield from _by_column(model_rows, mapping)
         else:
-            yield model, own
+            yield model, model_rows
 
 
 def _by_column(rows: Rows, mapping: FieldMapping) -> Iterator[tuple[str, Rows]]:
     outputs, is_taken = {}, np.zeros(len(rows), bool)
     for model in mapping.monitoring.compared_models:
-        if own := _output_of(model, rows, mapping):
-            outputs[model] = own
+        if output := _output_of(model, rows, mapping):
+            outputs[model] = output
     if len(outputs) > 1:
-        columns = {f"{m} {name}": each for m, own in outputs.items() for name, each in own.items()}
+        columns = {
+            f"{m} {name}": column
+            for m, output in outputs.items()
+            for name, column in output.items()
+        }
         checks = (pl.DataFrame(columns).hash_rows() % (1 << 32)).cast(pl.String)
         ids = "line " + pl.Series(rows.lines).cast(pl.String) + " #" + checks
-        for model, own in outputs.items():
-            has_output = np.any([column.is_not_null() for column in own.values()], axis=0)
+        for model, output in outputs.items():
+            has_output = np.any([column.is_not_null() for column in output.values()], axis=0)
             is_taken |= has_output
             if has_output.any():
-                renamed = replace(rows, columns=rows.columns | own | {ROW_ID: ids})
+                renamed = replace(rows, columns=rows.columns | output | {ROW_ID: ids})
                 yield model, renamed[np.flatnonzero(has_output)]
     if not is_taken.all():
         yield ANY_MODEL, rows[np.flatnonzero(~is_taken)]
@@ -57,8 +61,8 @@ def _output_of(model: str, rows: Rows, mapping: FieldMapping) -> dict[str, pl.Se
     names = set(_output_names(settings, mapping)).difference(
         *(_output_names(mapping.settings_of(other), mapping) for other in others)
     )
-    if own := {name: rows.columns[name] for name in sorted(names & rows.columns.keys())}:
-        return own
+    if columns := {name: rows.columns[name] for name in sorted(names & rows.columns.keys())}:
+        return columns
     if (column := rows.columns.get(model)) is None:
         return {}
     is_score = column.cast(pl.String).str.contains(
@@ -105,8 +109,8 @@ def _by_name(
     refused = np.flatnonzero((taken & ~kept)[numbers])
     rejections.add_rows(rows.lines, refused, "too_many_models", too_many)
     left = np.flatnonzero(kept[numbers])
-    for number, own in sorted(rows_by_value(numbers[left]), key=lambda pair: pair[1][0]):
-        yield models[number], rows[left[own]]
+    for number, places in sorted(rows_by_value(numbers[left]), key=lambda pair: pair[1][0]):
+        yield models[number], rows[left[places]]
 
 
 def _is_taken(model: str, mapping: FieldMapping) -> bool:

@@ -1,4 +1,4 @@
-"""Numbers as people write them: `0.91`, `0,91`, `91%`, `1.234,5`."""
+"""Parses numbers as people write them: `0.91`, `0,91`, `91%`, `1.234,5`."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ _DOT_THOUSANDS = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+$"
 
 
 class Numbers(NamedTuple):
+    """Holds a column read as numbers, and which of its rows could not be read."""
+
     values: Floats  # NaN where there is none
     bad: Bools  # something was written, but no finite number
 

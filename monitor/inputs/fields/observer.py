@@ -19,6 +19,8 @@ _BANDS = np.array(
 
 
 class Observer:
+    """Records what a model's rows held, for the advice that reports and the page give."""
+
     def __init__(self, observations: Observations, model: str) -> None:
         self._observations, self._model = observations, model
 
@@ -48,8 +50,8 @@ class Observer:
         ):
             self._add("cut", "", where, int(np.count_nonzero(rows)))
         for predicted in () if stated is None else (0, 1):
-            own = scores[(stated == predicted) & ~np.isnan(scores)]
-            counts = np.bincount(np.searchsorted(_BANDS, own, "right") - 1)
+            class_scores = scores[(stated == predicted) & ~np.isnan(scores)]
+            counts = np.bincount(np.searchsorted(_BANDS, class_scores, "right") - 1)
             for edge, count in zip(_BANDS.tolist(), counts.tolist(), strict=False):
                 self._add("score", str(predicted), repr(edge), count)
 

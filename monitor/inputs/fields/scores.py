@@ -46,7 +46,7 @@ def positive_score(score: pl.Series, settings: ModelSettings) -> pl.Series:
         total = pair[0].cast(pl.Float64, strict=False) + pair[1].cast(pl.Float64, strict=False)
         # Two logits, or a class and its probability, are not a pair of probabilities.
         found.append(pl.select(pl.when((total - 1).abs() <= 0.011).then(pair[1])).to_series())
-    return pl.select(pl.coalesce([each for each in (*found, score) if each is not None]))[:, 0]
+    return pl.select(pl.coalesce([part for part in (*found, score) if part is not None]))[:, 0]
 
 
 def from_fields(rows: Rows, names: list[str], all_or_none: bool) -> Scores:
@@ -110,8 +110,8 @@ def _from_records(score: pl.Series, settings: ModelSettings) -> Scores:
     classes = Factor.of(records["name"]).map(lambda name: parser.of_name(_unquoted(name)))
     found = {}
     for class_id in np.unique(classes[classes > UNKNOWN]).tolist():
-        own = records.filter(classes == class_id)
-        found[class_id] = score.clear(len(score)).scatter(own["row"], own["score"])
+        of_class = records.filter(classes == class_id)
+        found[class_id] = score.clear(len(score)).scatter(of_class["row"], of_class["score"])
     return found
 
 

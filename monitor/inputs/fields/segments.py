@@ -1,4 +1,4 @@
-"""Segments that are made from fields: bands of a number, and two fields crossed."""
+"""Derives segments from fields: bands of a number, and two fields crossed."""
 
 from itertools import pairwise
 
@@ -23,4 +23,4 @@ def crossed(factors: list[Factor]) -> Factor:
     if len(factors) == 1:
         return factors[0]
     codes, combinations = Factor.combinations(factors)
-    return Factor(codes, [CROSSED_VALUES.join(map(segment_name, each)) for each in combinations])
+    return Factor(codes, [CROSSED_VALUES.join(map(segment_name, pair)) for pair in combinations])

@@ -1,4 +1,4 @@
-"""Times as people write them. One with no zone is UTC."""
+"""Parses times as people write them. A time with no zone is UTC."""
 
 import re
 from typing import NamedTuple
@@ -18,13 +18,15 @@ _SPREADSHEET_DAYS = range(32_874, 54_789)  # 1990 to 2049, as Excel numbers them
 _WORTH_RUNS, _SAMPLED = 5000, 100  # rows
 
 
-class Times(NamedTuple):
+class ParsedTimes(NamedTuple):
+    """Holds a column read as times, and which of its rows are unreadable or ambiguous."""
+
     values: Ints  # NO_TIME where there is none
     bad: Bools  # something was written, but no time in the years 1 to 9999
     ambiguous: Bools  # day and month could be either way round, or a number could count days
 
 
-def read_times(column: pl.Series, date_order: str | None, inferred: InferredFormat) -> Times:
+def read_times(column: pl.Series, date_order: str | None, inferred: InferredFormat) -> ParsedTimes:
     """`date_order` is the user's setting. What the column shows goes into `inferred`."""
     ambiguous, is_written = (
         np.zeros(len(column), bool),
@@ -44,7 +46,7 @@ def read_times(column: pl.Series, date_order: str | None, inferred: InferredForm
             is_written[left] = text.is_not_null().to_numpy()
     bad = is_written & ((values < _YEAR_1) | (values >= _YEAR_10000))
     values[bad] = NO_TIME
-    return Times(values, bad, ambiguous)
+    return ParsedTimes(values, bad, ambiguous)
 
 
 def _typed(column: pl.Series) -> Ints:

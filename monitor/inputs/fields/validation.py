@@ -1,4 +1,4 @@
-"""Decoded rows to valid events. A bad row is rejected once, for the first thing wrong with it."""
+"""Turns decoded rows into valid events. A bad row is rejected once, for its first fault."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -40,8 +40,8 @@ def validate(rows: Rows, mapping: FieldMapping, inferred: InferredFormat, batch:
         batch.fields.update(rows.columns)
         with rejecting_on_error(batch, lambda: rows.lines) as part:
             for some, read_as in _retractions_apart(rows, mapping):
-                for model, own in by_model(some, read_as, part.rejections):
-                    _Validation(own, model, read_as, inferred, part).run()
+                for model, model_rows in by_model(some, read_as, part.rejections):
+                    _Validation(model_rows, model, read_as, inferred, part).run()
 
 
 def _retractions_apart(rows: Rows, mapping: FieldMapping) -> Iterator[tuple[Rows, FieldMapping]]:
@@ -54,14 +54,14 @@ def _retractions_apart(rows: Rows, mapping: FieldMapping) -> Iterator[tuple[Rows
         return
     if not retracts.all():
         yield rows[np.flatnonzero(~retracts)], mapping
-    own = rows[np.flatnonzero(retracts)]
+    retractions = rows[np.flatnonzero(retracts)]
     names = {n for role in ("id", "model", "timestamp") for n in mapping.names_in_any_model(role)}
-    columns = {name: column for name, column in own.columns.items() if name in names}
-    yield Rows(own.lines, columns), replace(mapping, retracts=True)
+    columns = {name: column for name, column in retractions.columns.items() if name in names}
+    yield Rows(retractions.lines, columns), replace(mapping, retracts=True)
 
 
 class _Validation:
-    """The rows of one model."""
+    """Checks the rows of one model, and adds the valid ones to a batch as events."""
 
     def __init__(
         self, rows: Rows, model: str, mapping: FieldMapping, inferred: InferredFormat, batch: Batch
@@ -87,7 +87,10 @@ class _Validation:
             predicted, label = (
                 np.where(b < 0, b, m) for b, m in zip(tag_sets, matched, strict=True)
             )
-        predicted, label = (each.astype(np.int16, copy=False) for each in (predicted, label))
+        predicted, label = (
+            predicted.astype(np.int16, copy=False),
+            label.astype(np.int16, copy=False),
+        )
         if self._are_retractions:
             label_text = Factor.constant(RETRACTION, len(label))
         ids = self._ids(label, predicted)
@@ -220,12 +223,12 @@ class _Validation:
 
     def _class_scores(self, classes: list[str]) -> list[Floats]:
         rows, names = self._rows, self._mapping.names("score", self._settings)
-        own, guesses = self._mapping.class_fields(self._settings)
+        stated, guesses = self._mapping.class_fields(self._settings)
         column = rows.first_of(names)
         sources = [
             (names, {} if column is None else scores.class_scores(column, self._settings)),
-            (own, scores.from_fields(rows, own, all_or_none=False)),
-            *((each, scores.from_fields(rows, each, all_or_none=True)) for each in guesses),
+            (stated, scores.from_fields(rows, stated, all_or_none=False)),
+            *((guess, scores.from_fields(rows, guess, all_or_none=True)) for guess in guesses),
         ]
         for fields, found in sources:
             self._note_used("score", fields if found else [])

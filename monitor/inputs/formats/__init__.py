@@ -1,1 +1,1 @@
-"""Bytes to rows."""
+"""Decodes bytes into rows, with a module for each format."""

@@ -1,4 +1,4 @@
-"""What a container printed, out of Docker's JSON log or the CRI log of containerd and CRI-O."""
+"""Reads what a container printed from Docker's JSON log, or containerd's or CRI-O's CRI log."""
 
 import re
 from contextlib import suppress
@@ -19,12 +19,16 @@ _CRI = re.compile(rb"(\d{4}-\d\d-\d\dT\S+) (stdout|stderr) ([PF])\S* ?(.*)")
 
 
 class _DockerLine(msgspec.Struct):
+    """Describes one line of Docker's JSON log."""
+
     log: str
     stream: str
     time: str
 
 
 class Printed(NamedTuple):
+    """Holds one whole line that a container printed."""
+
     line: int  # counted from 0; the last, if it took several
     time: str | None
     text: bytes
@@ -55,7 +59,7 @@ def printed_lines(lines: list[bytes], final: bool) -> tuple[list[Printed], int]:
         done = done if begun else at + 1
     if final or sum(map(len, lines[done:])) > LONGEST_LINE // 2:
         return printed + [Printed(len(lines) - 1, None, t) for t in begun.values()], len(lines)
-    return [each for each in printed if each.line < done], done
+    return [entry for entry in printed if entry.line < done], done
 
 
 def decode_log(
@@ -64,12 +68,12 @@ def decode_log(
     """The rows, and the lines to come back to. A row without a timestamp takes the log's."""
     lines = block.split(b"\n")[:-1]
     printed, done = printed_lines(lines, final)
-    text = b"".join(each.text.replace(b"\n", b" ") + b"\n" for each in printed)
-    numbers = np.array([each.line for each in printed], np.int64) + first_line
+    text = b"".join(entry.text.replace(b"\n", b" ") + b"\n" for entry in printed)
+    numbers = np.array([entry.line for entry in printed], np.int64) + first_line
     wanted = mapping.with_truths_among(keys_in(text[: text.find(b"\n")]))
     rows = decode_numbered(text, numbers, wanted, rejections)
     for name in mapping.names_in_any_model("timestamp")[:1]:
-        logged = pl.Series([each.time for each in printed], dtype=pl.String)
+        logged = pl.Series([entry.time for entry in printed], dtype=pl.String)
         logged = logged[np.searchsorted(numbers, rows.lines)]
         rows.columns[name] = (
             rows.columns[name].fill_null(logged) if name in rows.columns else logged

@@ -1,4 +1,4 @@
-"""CSV and its kin to columns of text.
+"""Decodes CSV and other delimited tables into columns of text.
 
 polars reads the rows that are plainly right. Rows with odd quoting, several lines or the wrong
 number of fields go through Python's csv module, so that each spoils only itself.
@@ -105,8 +105,8 @@ def _columns(
 
 def _agree(one: pl.Series, other: pl.Series) -> Bools:
     one, other = (
-        each.fill_null("").str.strip_chars().str.replace(r"\.0+$|(\.\d*[1-9])0+$", "$1")
-        for each in (one, other)
+        column.fill_null("").str.strip_chars().str.replace(r"\.0+$|(\.\d*[1-9])0+$", "$1")
+        for column in (one, other)
     )
     return (one == other).to_numpy()
 

@@ -1,4 +1,4 @@
-"""JSON documents that hold many rows: pandas' `to_json`, an object of lists, a page of an API."""
+"""Reads JSON documents of many rows: pandas' `to_json`, an object of lists, an API's page."""
 
 import math
 import re
@@ -67,14 +67,14 @@ def rows_in(document: Json, mapping: FieldMapping) -> list[Any] | None:
     roots = {
         fold(steps_of(name)[0]) for role in _ROLES for name in mapping.names_in_any_model(role)
     }
-    own = {key: value for key, value in document.items() if fold(key) in roots}
-    if not own:
+    roles = {key: value for key, value in document.items() if fold(key) in roots}
+    if not roles:
         return _table(document) or _by_column(document) or _only_records(document, roots)
-    if [*map(fold, own)] == ["id"] and not isinstance(next(iter(own.values())), list | dict):
+    if [*map(fold, roles)] == ["id"] and not isinstance(next(iter(roles.values())), list | dict):
         return _only_records(document, roots)
-    if any(not isinstance(value, list | dict) for value in own.values()):
+    if any(not isinstance(value, list | dict) for value in roles.values()):
         return None
-    return None if _is_one_event(own, mapping) else _by_column(document, list(own))
+    return None if _is_one_event(roles, mapping) else _by_column(document, list(roles))
 
 
 def _at(path: str, value: Any) -> Any:
@@ -155,19 +155,22 @@ def _are_class_scores(records: list[Json]) -> bool:
     return is_named and len(set(labels)) == len(records) and 0 < sum(scores) < 1.011
 
 
-def _is_one_event(own: Json, mapping: FieldMapping) -> bool:
+def _is_one_event(roles: Json, mapping: FieldMapping) -> bool:
     """Whether its lists and objects go by class, or are reached into by a path."""
     names = [name for role in _ROLES for name in mapping.names_in_any_model(role)]
-    if any(len(steps := steps_of(name)) > 1 and steps[0] in own for name in names) or len(own) < 2:
+    if (
+        any(len(steps := steps_of(name)) > 1 and steps[0] in roles for name in names)
+        or len(roles) < 2
+    ):
         return True
     if any(settings.tags for settings in mapping.all_settings):
         return True
-    lists = [_numbers(value) for value in own.values()]
+    lists = [_numbers(value) for value in roles.values()]
     sizes = {len(settings.class_names) for settings in mapping.all_settings}
-    is_one_hot = any(sorted(each) == [0] * (len(each) - 1) + [1] for each in lists)
-    are_chances = all(math.isclose(sum(each), 1, abs_tol=0.011) for each in lists)
+    is_one_hot = any(sorted(values) == [0] * (len(values) - 1) + [1] for values in lists)
+    are_chances = all(math.isclose(sum(values), 1, abs_tol=0.011) for values in lists)
     has_classes = any(settings.classes for settings in mapping.all_settings)
-    is_fractional = any(value % 1 for each in lists for value in each)
+    is_fractional = any(value % 1 for values in lists for value in values)
     are_chances &= has_classes or is_fractional
     return (
         is_one_hot and len(lists[0]) in sizes and (are_chances or (has_classes and is_fractional))

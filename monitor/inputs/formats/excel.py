@@ -1,4 +1,4 @@
-"""An Excel workbook's sheet of events, as CSV."""
+"""Rewrites an Excel workbook's sheet of events as CSV."""
 
 import csv
 import io
@@ -37,7 +37,7 @@ def as_csv(file: IO[bytes], mapping: FieldMapping) -> Iterator[bytes]:
 def _check(archive: zipfile.ZipFile) -> None:
     if "xl/workbook.xml" not in archive.namelist():
         raise MonitorError("this is a zip archive, or a document other than .xlsx; save it as CSV")
-    if sum(each.file_size for each in archive.infolist()) > LARGEST_WORKBOOK:
+    if sum(member.file_size for member in archive.infolist()) > LARGEST_WORKBOOK:
         raise MonitorError(f"a workbook is at most {LARGEST_WORKBOOK >> 20} MiB once unpacked")
     if not find_spec("openpyxl"):
         raise MonitorError("this is an Excel workbook; install the monitor with its `excel` extra")

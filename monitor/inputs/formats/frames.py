@@ -1,4 +1,4 @@
-"""Typed columns, from Parquet or from Python, to rows. Only the wanted ones are read."""
+"""Takes the wanted columns out of a data frame, from Parquet or from Python."""
 
 import polars as pl
 

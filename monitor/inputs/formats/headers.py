@@ -13,6 +13,8 @@ _ALL_QUOTED = re.compile(r'"[^"]*"(."[^"]*")+')
 
 
 class Candidate(NamedTuple):
+    """Holds a line that may be the header, with how many wanted fields it names."""
+
     line: int
     header: Header
     matches: int  # how many wanted names it has
@@ -23,7 +25,7 @@ def find_header(lines: list[str], mapping: FieldMapping) -> Candidate:
     delimiters = source.delimiter or ("\t" if source.format == "tsv" else _DELIMITERS)
     best = _best(_headers(lines, delimiters), mapping)
     if best.matches < 2 and delimiters == _DELIMITERS:
-        spaced = [each for each in _headers(lines, " ") if _is_above_its_rows(*each, lines)]
+        spaced = [found for found in _headers(lines, " ") if _is_above_its_rows(*found, lines)]
         best = _best([(best.line, best.header), *spaced], mapping)
     rows = [line for line in lines[best.line + 1 :] if line.strip()]
     if _has_row_names(best.header, rows):
@@ -72,7 +74,7 @@ def _width(row: Header) -> int:
 
 def _is_above_its_rows(line: int, header: Header, lines: list[str]) -> bool:
     """Tells names with spaces between them from a title."""
-    row = Header(next((each for each in lines[line + 1 :] if each.strip()), ""), " ")
+    row = Header(next((text for text in lines[line + 1 :] if text.strip()), ""), " ")
     is_plain = any(map(is_number, row.names)) and not re.search(f"[{_DELIMITERS}]", header.text)
     fits = _width(header) > 1 and _width(row) - _width(header) in (0, 1)
     return fits and (is_plain or bool(_ALL_QUOTED.fullmatch(header.text)))

@@ -1,4 +1,4 @@
-"""A JSON array, or objects spread over lines, rewritten as JSON Lines while it streams by."""
+"""Rewrites a JSON array, or objects spread over lines, as JSON Lines while it streams by."""
 
 import numpy as np
 

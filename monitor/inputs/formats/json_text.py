@@ -1,4 +1,4 @@
-"""JSON one value at a time: slow, but it says what is wrong and keeps every digit."""
+"""Parses JSON one value at a time, which is slow but says what is wrong and keeps every digit."""
 
 import json
 import re
@@ -24,7 +24,7 @@ _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def as_lines(objects: Iterable[Json]) -> bytes:
-    return "".join(f"{_encode(each)}\n" for each in objects).encode(errors="replace")
+    return "".join(f"{_encode(value)}\n" for value in objects).encode(errors="replace")
 
 
 def parse_object(line: bytes, number: int, rejections: Rejections) -> Json | None:

@@ -1,4 +1,4 @@
-"""JSON Lines to columns of text, so that a field's type may change from row to row.
+"""Decodes JSON Lines into columns of text, so that a field's type may change from row to row.
 
 polars decodes whole blocks but refuses one with any line it dislikes. Only the pieces of a block
 that it refuses are gone through line by line.
@@ -74,7 +74,7 @@ def decode_numbered(block: bytes, lines: Ints, wanted: list[str], rejections: Re
     if not block:
         return Rows(lines, {})
     rows = decode_objects(block, 0, wanted, refused := Rejections())
-    refused.examples = [each._replace(line=int(lines[each.line])) for each in refused.examples]
+    refused.examples = [row._replace(line=int(lines[row.line])) for row in refused.examples]
     rejections.extend(refused)
     return Rows(lines[rows.lines], rows.columns)
 
@@ -90,7 +90,7 @@ def _spellings(keys: list[str], wanted: list[str]) -> Spellings:
     for key in dict.fromkeys(keys):
         if key not in spellings and fold(key) in by_fold:
             spellings[by_fold[fold(key)]].append(key)
-    return {name: own[:_MOST_SPELLINGS] for name, own in spellings.items()}
+    return {name: spelled[:_MOST_SPELLINGS] for name, spelled in spellings.items()}
 
 
 def _number_types(sample: bytes, keys: list[str], numeric: Collection[str]) -> Types:
@@ -134,7 +134,9 @@ def _without_absent(spellings: Spellings, block: bytes) -> Spellings:
         any_key = "|".join(pl.escape_regex(f'{key}"') for key in absent)  # a quote first is slow
         if _searchable(block).str.contains(any_key).any():
             return spellings
-    return {name: [key for key in own if key not in absent] for name, own in spellings.items()}
+    return {
+        name: [key for key in spelled if key not in absent] for name, spelled in spellings.items()
+    }
 
 
 def _searchable(block: bytes) -> pl.Series:

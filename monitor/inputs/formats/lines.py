@@ -12,12 +12,12 @@ _FITS_THE_CACHE = 1 << 18
 
 def line_ends(block: bytes) -> Ints:
     """The offset just past each line feed."""
-    return np.concatenate([np.flatnonzero(each) + (at + 1) for at, each in _line_feeds(block)])
+    return np.concatenate([np.flatnonzero(feeds) + (at + 1) for at, feeds in _line_feeds(block)])
 
 
 def count_lines(block: bytes) -> int:
     """Several times as quick as `bytes.count`."""
-    return sum(int(np.count_nonzero(each)) for _, each in _line_feeds(block))
+    return sum(int(np.count_nonzero(feeds)) for _, feeds in _line_feeds(block))
 
 
 def _line_feeds(block: bytes) -> Iterator[tuple[int, Bools]]:

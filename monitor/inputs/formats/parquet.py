@@ -1,4 +1,4 @@
-"""Parquet to rows. Only the wanted columns are read."""
+"""Reads the wanted columns of a Parquet file."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Dotted paths, such as `output.scores.1` or `output.scores[1]`."""
+"""Follows dotted paths, such as `output.scores.1` or `output.scores[1]`."""
 
 import re
 

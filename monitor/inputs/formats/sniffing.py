@@ -23,6 +23,8 @@ _OBJECT_LINE = re.compile(rb"^[ \t\0]*\{[^\n]*\n\s*\S|^[ \t\0]*\{[^\n]*\}[ \t]*$
 
 
 class DetectedFormat(NamedTuple):
+    """Says what format a text has, and holds what is needed to decode the rest of it."""
+
     kind: Kind
     rest: bytes  # what is left to decode
     flattener: Flattener | None = None

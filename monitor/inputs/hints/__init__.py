@@ -1,4 +1,4 @@
-"""What to tell a user whose files gave nothing to measure: the fields found, and flags to try."""
+"""Tells a user whose files gave nothing to measure which fields they have, and what to try."""
 
 import shlex
 
@@ -27,13 +27,13 @@ def describe_fields(previews: dict[str, Preview]) -> list[str]:
 
 def suggest(previews: list[Preview], mapping: FieldMapping) -> list[str]:
     """Flags that the rows support, or else the choices that they leave open."""
-    previews, settings = [each for each in previews if each], mapping.settings_of(None)
+    previews, settings = [preview for preview in previews if preview], mapping.settings_of(None)
     sample = Sample.of(previews)
     if settings.tags:
         return []
     if found := tags_of(sample, label_names := mapping.names("label", settings)):
         return [_about_tags(*found, label_names)]
-    shared = [name for name in sample.names if all(name in each for each in previews)]
+    shared = [name for name in sample.names if all(name in preview for preview in previews)]
     ids = sample.find(mapping.names("id", settings)) or [*filter(is_id, shared)][:_MOST_IDS]
     choices: list[str] = []
     for id_ in None, *ids:

@@ -18,6 +18,8 @@ from monitor.text import fold
 
 @dataclass(frozen=True)
 class ClassScores:
+    """Holds one set of fields, or one list or object, that may give a score for every class."""
+
     name: str  # a field, or a pattern of fields
     values: Floats  # a row for each class
     classes: list[str] | None  # None where only the position tells them
@@ -36,7 +38,7 @@ def find_class_scores(sample: Sample, classes: list[str], taken: list[str]) -> l
         for name in sample.numbers
         if name not in taken and (name not in sample.classes or names.is_score(name))
     }
-    found = {each.name: each for each in _in_collections(sample, classes, taken)}
+    found = {group.name: group for group in _in_collections(sample, classes, taken)}
     positions = [str(number) for number in range(len(classes))]
     for keys, named in (classes, True), ([*map(plain_class, classes)], True), (positions, False):
         for pattern in _patterns(numbers, keys):
@@ -44,7 +46,9 @@ def find_class_scores(sample: Sample, classes: list[str], taken: list[str]) -> l
                 found[pattern] = _in_fields(
                     sample, numbers, pattern, keys, classes if named else None
                 )
-    return [each for each in found.values() if each.are_probabilities or names.is_score(each.name)]
+    return [
+        group for group in found.values() if group.are_probabilities or names.is_score(group.name)
+    ]
 
 
 def _patterns(numbers: dict[str, str], keys: list[str]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""How well scores tell classes apart in the sample."""
+"""Measures how well scores tell classes apart in the sample."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ _NEARLY_AS_GOOD = 0.1  # in AUC
 
 
 class Fit(NamedTuple):
-    """Of one column of scores, for each class against the rest. NaN where it is undefined."""
+    """Says how well one column of scores tells each class from the rest; NaN where undefined."""
 
     auc: Floats
     error: Floats  # the standard error if the scores were noise
@@ -27,27 +27,27 @@ def fit_of(scores: Floats, class_ids: Ints, classes: int) -> Fit:
     """A negative class id is no class."""
     known = (class_ids >= 0) & np.isfinite(scores)
     ranks = pl.Series(scores[known]).rank().to_numpy()
-    own = np.bincount(class_ids[known], minlength=classes)
-    pairs = np.where(own * (len(ranks) - own), own * (len(ranks) - own), np.nan)
-    wins = np.bincount(class_ids[known], ranks, classes) - own * (own + 1) / 2
+    sizes = np.bincount(class_ids[known], minlength=classes)
+    pairs = np.where(sizes * (len(ranks) - sizes), sizes * (len(ranks) - sizes), np.nan)
+    wins = np.bincount(class_ids[known], ranks, classes) - sizes * (sizes + 1) / 2
     return Fit(wins / pairs, np.sqrt((len(ranks) + 1) / 12 / pairs))
 
 
 def clear_order(fits: list[Fit]) -> list[int] | None:
     """The class of each column, if each clearly belongs to another one."""
     order = [int(np.nan_to_num(fit.auc).argmax()) for fit in fits]
-    is_clear = all(fit.is_clear(own) for fit, own in zip(fits, order, strict=True))
+    is_clear = all(fit.is_clear(class_id) for fit, class_id in zip(fits, order, strict=True))
     return order if is_clear and len(set(order)) == len(order) else None
 
 
 def allows_own_order(fits: list[Fit]) -> bool:
     """Whether no column fits another class much better than the one in its own place."""
     auc = np.array([fit.auc for fit in fits])
-    own, best = auc.diagonal(), np.nan_to_num(auc).max(axis=1)
-    return bool(np.isfinite(own).any() and not (own < best - _NEARLY_AS_GOOD).any())
+    matched, best = auc.diagonal(), np.nan_to_num(auc).max(axis=1)
+    return bool(np.isfinite(matched).any() and not (matched < best - _NEARLY_AS_GOOD).any())
 
 
 def own_order_z(fits: list[Fit]) -> float:
     """By how many standard errors the columns together favour the classes in their own places."""
-    each = [(fit.auc[at] - 0.5) / fit.error[at] for at, fit in enumerate(fits)]
-    return float(np.nansum(each) / np.sqrt(len(fits)))
+    z_scores = [(fit.auc[at] - 0.5) / fit.error[at] for at, fit in enumerate(fits)]
+    return float(np.nansum(z_scores) / np.sqrt(len(fits)))

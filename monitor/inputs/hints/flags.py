@@ -1,4 +1,4 @@
-"""The two results of a search: flags, or a question that the rows leave open."""
+"""A search ends in flags, or in a question that the rows leave open."""
 
 import shlex
 
@@ -8,7 +8,7 @@ Flags = list[tuple[str, str]]  # each flag's name and value
 
 
 class UnsettledError(Exception):
-    """Its message lists the choices."""
+    """The rows allow several readings. The message lists the choices."""
 
 
 def as_arguments(flags: Flags) -> str:

@@ -1,4 +1,4 @@
-"""What the names of fields and classes say. Only the rows can confirm it."""
+"""Guesses roles from the names of fields and classes. Only the rows can confirm a guess."""
 
 import re
 
@@ -66,13 +66,13 @@ def positive_of(pair: list[str]) -> str | None:
         name = re.sub(r"^\d+:", "", plain_label(name))  # Weka numbers its classes
         return name if name == "-1" else words(name) or name
 
-    for own, other in pair, pair[::-1]:
-        one, rest = plain(own), plain(other)
+    for candidate, other in pair, pair[::-1]:
+        one, rest = plain(candidate), plain(other)
         is_yes = _YES.fullmatch(one) and _NO.fullmatch(rest) and rest != "1"
         is_negated = re.fullmatch(rf"(not?|non) ?{re.escape(one)}", rest)
         is_event = _EVENT.fullmatch(one) and not _EVENT.fullmatch(rest)
         is_not_normal = _NO_EVENT.fullmatch(rest) and not _NO_EVENT.fullmatch(one)
         is_negation = re.fullmatch(rf"(not?|non) ?{re.escape(rest)}", one)
         if is_yes or is_negated or ((is_event or is_not_normal) and not is_negation):
-            return own
+            return candidate
     return None

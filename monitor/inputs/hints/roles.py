@@ -1,4 +1,4 @@
-"""Which field is the label, and which the prediction."""
+"""Decides which field is the label, and which the prediction."""
 
 import re
 
@@ -35,11 +35,11 @@ def find_label(sample: Sample, usual: list[str]) -> str | None:
     ]
     predictions = [name for name in sample.classes if names.is_prediction(name)]
     if given := next((name for name in usual if name in fields), None):
-        own = _values(sample, given)
-        rivals = [n for n in fields if n != given and _values(sample, n) == own]
+        given_values = _values(sample, given)
+        rivals = [n for n in fields if n != given and _values(sample, n) == given_values]
         if rivals and {"Label", "Score"} <= sample.columns.keys():  # as PyCaret 2 adds them
             return only("label", rivals)
-        return only("label", [given, *([] if predictions or own <= _BOOLEAN else rivals)])
+        return only("label", [given, *([] if predictions or given_values <= _BOOLEAN else rivals)])
     alike = [
         n for n in fields if any(_values(sample, p) <= _values(sample, n) for p in predictions)
     ]
@@ -90,7 +90,7 @@ def _follows_a_score(sample: Sample, name: str) -> bool:
         return False
     for field, scores in sample.numbers.items():
         if field not in sample.classes and names.is_score(field):
-            one, other = (scores[(values == each) & np.isfinite(scores)] for each in pair)
+            one, other = (scores[(values == value) & np.isfinite(scores)] for value in pair)
             is_enough = min(len(one), len(other)) >= 5 and len(one) + len(other) >= _ENOUGH_ROWS
             if is_enough and (one.max() <= other.min() or other.max() <= one.min()):
                 return True
@@ -105,7 +105,7 @@ def _is_told(sample: Sample, name: str) -> bool:
     """Whether any output of a model clearly tells this field's values apart."""
     classes, ids = np.unique(["", *sample.classes[name]], return_inverse=True)
     groups = find_class_scores(sample, classes[1:].tolist(), [name])
-    outputs = [values for each in groups for values in each.values]
+    outputs = [values for group in groups for values in group.values]
     for field, values in sample.numbers.items():
         outputs += [values] if field not in sample.classes or names.is_prediction(field) else []
     for field in filter(names.is_prediction, sample.classes):
@@ -116,4 +116,4 @@ def _is_told(sample: Sample, name: str) -> bool:
 
 def _has_class_scores(sample: Sample, name: str) -> bool:
     classes = sorted(set(sample.classes[name]) - {""})
-    return any(each.classes for each in find_class_scores(sample, classes, [name]))
+    return any(group.classes for group in find_class_scores(sample, classes, [name]))

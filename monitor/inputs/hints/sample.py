@@ -1,4 +1,4 @@
-"""The first rows of all inputs as one table, and the kind of values that each field holds."""
+"""Joins the first rows of all inputs into one table, and tells what each field holds."""
 
 import ast
 import re
@@ -26,6 +26,8 @@ _SPACED_NUMBERS = re.compile(r"\[[-+\d.e\s]*\]")
 
 
 class Sample:
+    """Holds the first rows of the inputs, and reads their fields as numbers, classes or lists."""
+
     def __init__(self, columns: Preview) -> None:
         self.columns = columns
 

@@ -20,6 +20,8 @@ _ENOUGH_ROWS = 20
 
 
 class Search:
+    """Finds the flags with which a sample's labels, predictions and scores can be read."""
+
     def __init__(self, sample: Sample, mapping: FieldMapping, id_: str | None) -> None:
         self._sample, self._mapping, self._id = sample, mapping, id_
         self._settings = mapping.settings_of(None)
@@ -71,7 +73,7 @@ class Search:
             is_known = self._parser.of_label(text) == ABSENT
             if is_known or (text.isalpha() and PLACEHOLDER.fullmatch(fold(text))):
                 self._flags += [] if is_known else [("missing-label", text)]
-                self._labels = ["" if each == text else each for each in self._labels]
+                self._labels = ["" if cell == text else cell for cell in self._labels]
         texts = dict.fromkeys([*self._predictions, *self._labels])
         self._classes = sorted({plain_label(t): t for t in texts if t}.values(), key=_by_number)
         if len(self._classes) == 1 and self._parser.of_label(self._classes[0]) == UNKNOWN:
@@ -112,9 +114,9 @@ class Search:
     def _find_scores(self) -> bool:
         sample, taken = self._sample, [self._label, self._prediction]
         groups = {
-            each.name: each
-            for each in find_class_scores(sample, self._classes, taken)
-            if self._meets_labels(np.isfinite(each.values[0]).tolist())
+            group.name: group
+            for group in find_class_scores(sample, self._classes, taken)
+            if self._meets_labels(np.isfinite(group.values[0]).tolist())
         }
         singles = [
             name
@@ -189,14 +191,14 @@ class Search:
             self._set_positive(positive)
             return
         named = [name for name in classes if names.mentions(field, name)]
-        own = max(named, key=len) if named else positive
-        if own is None or not names.is_score(field):
-            own = next((name for at, name in enumerate(classes) if fit.is_clear(at)), None)
-        if own is None:
+        scored = max(named, key=len) if named else positive
+        if scored is None or not names.is_score(field):
+            scored = next((name for at, name in enumerate(classes) if fit.is_clear(at)), None)
+        if scored is None:
             raise choose("positive", classes, f"{quoted(field)} clearly favours neither")
-        if fit.auc[classes.index(own)] < 0.5 or positive not in (None, own):
+        if fit.auc[classes.index(scored)] < 0.5 or positive not in (None, scored):
             raise choose("positive", classes, f"{quoted(field)} may be the other class's score")
-        self._set_positive(own)
+        self._set_positive(scored)
         self._check_threshold(scores)
 
     def _is_confidence(self, field: str, fit: Fit) -> bool:

@@ -12,8 +12,8 @@ def tags_of(sample: Sample, label_names: list[str]) -> tuple[str, list[str]] | N
         if names.is_truth(name) or names.words(name) in ("labels", "true tags")
     ]
     for field in fields:
-        lists = [each for each in sample.collections.get(field, []) if isinstance(each, list)]
-        items = [item for each in lists for item in each]
+        lists = [cell for cell in sample.collections.get(field, []) if isinstance(cell, list)]
+        items = [item for cell in lists for item in cell]
         are_names = all(isinstance(item, str | int) or item in (0, 1) for item in items)
         if all(map(one_hot_index, lists)) or not are_names:
             continue
@@ -30,5 +30,5 @@ def _scored(sample: Sample) -> list[str]:
     keys = [key for parent, _, key in paths if names.is_score(parent)]
     for name, values in sample.collections.items():
         if names.is_score(name):
-            keys += [str(key) for each in values if isinstance(each, dict) for key in each]
+            keys += [str(key) for cell in values if isinstance(cell, dict) for key in cell]
     return keys

@@ -1,1 +1,1 @@
-"""What model servers log, unwrapped to plain events."""
+"""Unwraps what model servers log into plain events."""

@@ -1,4 +1,4 @@
-"""The CloudEvents of KServe's inference logger, for protocols v1 and v2."""
+"""Reads the CloudEvents of KServe's inference logger, for protocols v1 and v2."""
 
 import math
 import re
@@ -24,7 +24,7 @@ _SERVER_KEYS |= {"model_version_status", "load", "unload"}
 
 
 class Envelope(NamedTuple):
-    """What comes with a logged response."""
+    """Holds the CloudEvent attributes that come with a logged response."""
 
     headers: Mapping[str, str]
     id_is_in_body: bool = False

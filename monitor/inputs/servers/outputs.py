@@ -26,11 +26,11 @@ def row_ids(id_: Any, rows: int) -> list[Any]:
 
 
 def predictions_of(id_: Any, time: Any, outputs: list[Any], settings: ModelSettings) -> list[Json]:
-    values = [each[0] if isinstance(each, list) and len(each) == 1 else each for each in outputs]
+    values = [out[0] if isinstance(out, list) and len(out) == 1 else out for out in outputs]
     are_scores = _are_scores([value for value in values if _is_number(value)], settings)
     return [
-        {"id": own, "timestamp": time, OUTPUT: output} | _roles(value, are_scores, settings)
-        for own, output, value in zip(row_ids(id_, len(values)), outputs, values, strict=True)
+        {"id": row_id, "timestamp": time, OUTPUT: output} | _roles(value, are_scores, settings)
+        for row_id, output, value in zip(row_ids(id_, len(values)), outputs, values, strict=True)
     ]
 
 

@@ -1,4 +1,4 @@
-"""SageMaker's data capture and ground truth: JSON Lines whose payloads are CSV, JSON or base64."""
+"""Reads SageMaker's data capture and ground truth, whose payloads are CSV, JSON or base64."""
 
 import base64
 import csv
@@ -50,7 +50,7 @@ def _events_of(record: Json, mapping: FieldMapping, needs_input: bool) -> list[J
     if "groundTruthData" in record:
         labels = _payload(_part(record, "groundTruthData"))
         ids = row_ids(id_, len(labels))
-        return [{"id": own, "label": label} for own, label in zip(ids, labels, strict=True)]
+        return [{"id": row_id, "label": label} for row_id, label in zip(ids, labels, strict=True)]
     capture = _part(record, "captureData")
     inputs, outputs = _inputs(capture), _payload(_part(capture, "endpointOutput"))
     settings = mapping.settings_of(mapping.source.model)
@@ -58,7 +58,7 @@ def _events_of(record: Json, mapping: FieldMapping, needs_input: bool) -> list[J
         outputs = _rows_of_one_line(outputs[0], len(inputs))
     events = predictions_of(id_, about.get("inferenceTime"), outputs, settings)
     if needs_input and len(inputs) == len(events):  # else the prediction counts without its input
-        return [event | {"input": own} for event, own in zip(events, inputs, strict=True)]
+        return [event | {"input": row} for event, row in zip(events, inputs, strict=True)]
     return events
 
 

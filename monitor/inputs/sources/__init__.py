@@ -1,1 +1,1 @@
-"""Where bytes come from. A source hands on batches, each with the position just after it."""
+"""A source hands on batches of events, each with the position just after it."""

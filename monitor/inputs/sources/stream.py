@@ -1,4 +1,4 @@
-"""Standard input or a named pipe. It cannot be read twice, so it has no position."""
+"""Reads standard input or a named pipe, which cannot be read twice and so has no position."""
 
 import logging
 import os
@@ -20,6 +20,8 @@ _RETRY_SECONDS = 1
 
 
 class Stream:
+    """Reads a pipe, once for each model that a source names it for."""
+
     has_backlog = False
 
     def __init__(self, path: str, mappings: list[FieldMapping]) -> None:

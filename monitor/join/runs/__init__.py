@@ -1,1 +1,1 @@
-"""Rows that are found by id or by deadline, in immutable runs of columns."""
+"""Stores rows in immutable runs of columns, and finds them by id or by deadline."""

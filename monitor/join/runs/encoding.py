@@ -1,4 +1,4 @@
-"""Columns as bytes, from which any rows can be read without reading the others."""
+"""Writes columns as bytes from which any rows can be read without reading the others."""
 
 import zlib
 from dataclasses import replace
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from monitor.events.columns.blobs import Blobs
 from monitor.events.columns.factor import Factor
 from monitor.events.records import Array
-from monitor.join.runs import layout as records
+from monitor.join.runs import layout
 from monitor.stats.arrays import Ints
 
 Column = Ints | Factor | Blobs
@@ -18,28 +18,30 @@ Rows = dict[str, Any]  # columns by name
 
 
 class ColumnWriter:
+    """Appends columns to a run's bytes, and keeps their size and checksum."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self.size, self.crc = file, 0, 0
 
-    def write(self, column: Column) -> records.Column:
+    def write(self, column: Column) -> layout.Column:
         if isinstance(column, Factor):
             column = column.distinct()
-            return records.Texts(self.integers(column.codes), column.names)
+            return layout.Texts(self.integers(column.codes), column.names)
         if isinstance(column, Blobs):
             column = column.packed()
             lengths = self.integers(column.lengths)
             starts = self.integers(column.starts) if lengths.width else None
-            return records.Bytes(self._append(column.data), len(column.data), lengths, starts)
+            return layout.Bytes(self._append(column.data), len(column.data), lengths, starts)
         return self.integers(column)
 
-    def integers(self, values: Array) -> records.Integers:
+    def integers(self, values: Array) -> layout.Integers:
         base, highest = int(values.min()), int(values.max())
         if base == highest:
-            return records.Integers(0, 0, base)
+            return layout.Integers(0, 0, base)
         width = np.min_scalar_type(highest - base).itemsize
         above_base = np.empty(len(values), f"<u{width}")
         np.subtract(values, base, out=above_base, dtype=np.int64, casting="unsafe")
-        return records.Integers(self._append(above_base), width, base)
+        return layout.Integers(self._append(above_base), width, base)
 
     def _append(self, array: Array) -> int:
         offset = self.size
@@ -48,23 +50,27 @@ class ColumnWriter:
         return offset
 
 
-def read(data: Array, column: records.Column, rows: Ints) -> Column:
+def read(data: Array, column: layout.Column, rows: Ints) -> Column:
     """A copy, which refers to none of `data`."""
-    if isinstance(column, records.Integers):
+    if isinstance(column, layout.Integers):
         return read_integers(data, column, rows)
-    if isinstance(column, records.Texts):
+    if isinstance(column, layout.Texts):
         return Factor(read_integers(data, column.codes, rows), column.names)
     lengths = read_integers(data, column.lengths, rows).astype(np.int32)
-    own = data[column.offset : column.offset + column.size]
+    content = data[column.offset : column.offset + column.size]
     if column.starts:
-        found = Blobs(own, read_integers(data, column.starts, rows), lengths).packed()
-        return replace(found, data=own.copy()) if np.may_share_memory(found.data, own) else found
+        found = Blobs(content, read_integers(data, column.starts, rows), lengths).packed()
+        return (
+            replace(found, data=content.copy())
+            if np.may_share_memory(found.data, content)
+            else found
+        )
     length = column.lengths.base
-    taken = own.view(f"V{length}").take(rows).view(np.uint8) if length else own.copy()
+    taken = content.view(f"V{length}").take(rows).view(np.uint8) if length else content.copy()
     return Blobs(taken, np.arange(len(rows)) * length, lengths)
 
 
-def read_integers(data: Array, column: records.Integers, rows: Ints) -> Ints:
+def read_integers(data: Array, column: layout.Integers, rows: Ints) -> Ints:
     if not column.width:
         return np.full(len(rows), column.base)
     return np.add(
@@ -72,21 +78,21 @@ def read_integers(data: Array, column: records.Integers, rows: Ints) -> Ints:
     )
 
 
-def read_index(data: Array, column: records.Integers, length: int) -> NDArray[np.uint32]:
+def read_index(data: Array, column: layout.Integers, length: int) -> NDArray[np.uint32]:
     """A whole column of the index, whose keys and row numbers have 32 bits."""
     if not column.width:
         return np.full(length, column.base, np.uint32)
     return np.add(_above_base(data, column)[:length], np.uint32(column.base), dtype=np.uint32)
 
 
-def is_constant(column: records.Column) -> bool:
+def is_constant(column: layout.Column) -> bool:
     """If so, reading it touches none of the data."""
-    if isinstance(column, records.Bytes):
+    if isinstance(column, layout.Bytes):
         return not column.size
-    return not (column.codes if isinstance(column, records.Texts) else column).width
+    return not (column.codes if isinstance(column, layout.Texts) else column).width
 
 
-def search(data: Array, column: records.Integers, length: int, values: Ints) -> Ints:
+def search(data: Array, column: layout.Integers, length: int, values: Ints) -> Ints:
     """How many of a sorted column's integers are below each value."""
     if not column.width:
         return (values > column.base) * length
@@ -97,5 +103,5 @@ def search(data: Array, column: records.Integers, length: int, values: Ints) -> 
     return np.where(values > highest, length, np.searchsorted(stored, wanted))
 
 
-def _above_base(data: Array, column: records.Integers) -> Array:
+def _above_base(data: Array, column: layout.Integers) -> Array:
     return data[column.offset :].view(f"<u{column.width}")

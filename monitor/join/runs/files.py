@@ -1,4 +1,4 @@
-"""The files of large runs. Without a folder they have no name, and go when they are dropped."""
+"""Large runs are files. Without a folder they have no name, and go when they are dropped."""
 
 import mmap
 import os
@@ -10,12 +10,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from monitor.join.runs import layout as records
+from monitor.join.runs import layout
 
 _CHECKED_AT_A_TIME = 4 << 20
 
 
 class RunFiles:
+    """Creates, checks, syncs and removes the files of runs."""
+
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
 
@@ -29,7 +31,7 @@ class RunFiles:
             ):
                 yield file
 
-    def open(self, number: int, record: records.Run) -> mmap.mmap:
+    def open(self, number: int, record: layout.RunLayout) -> mmap.mmap:
         path, crc = self._path(number), 0
         if not path.exists():
             raise sqlite3.DatabaseError(f"{path} is missing")

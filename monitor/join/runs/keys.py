@@ -1,4 +1,4 @@
-"""The keys by which runs index their ids."""
+"""Runs index their ids by short keys, which are made from the ids' hashes."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ def keys_of(ids: Blobs) -> Ints:
 
 
 class KeySet:
-    """Sorted and distinct, with a table of their first bits that rules out most others at once."""
+    """Holds sorted, distinct keys, with a table of first bits that rules out most others."""
 
     def __init__(self, ids: Blobs) -> None:
         keys = np.sort(keys_of(ids).astype(np.uint32)).astype(np.int64)
@@ -31,5 +31,7 @@ class KeySet:
             self._table.take(np.right_shift(some, self._shift, dtype=np.intp))
             for some in np.split(others, range(_FITS_THE_CACHE, len(others), _FITS_THE_CACHE))
         ]
-        own = others.take(likely := np.flatnonzero(np.concatenate(may_be)))
-        return likely.compress(self.keys.take(np.searchsorted(self.keys[:-1], own)) == own)
+        candidates = others.take(likely := np.flatnonzero(np.concatenate(may_be)))
+        return likely.compress(
+            self.keys.take(np.searchsorted(self.keys[:-1], candidates)) == candidates
+        )

@@ -1,4 +1,4 @@
-"""Where the columns of a run lie in its bytes."""
+"""Declares where the columns of a run lie in its bytes."""
 
 from monitor.events.records import Record
 
@@ -12,11 +12,15 @@ class Integers(Record, tag="integers", array_like=True):
 
 
 class Texts(Record, tag="texts", array_like=True):
+    """Locates a column of text, which is stored as a code for each row."""
+
     codes: Integers
     names: list[str]
 
 
 class Bytes(Record, tag="bytes", array_like=True):
+    """Locates a column of byte strings, which are stored end to end."""
+
     offset: int
     size: int
     lengths: Integers
@@ -26,7 +30,9 @@ class Bytes(Record, tag="bytes", array_like=True):
 Column = Integers | Texts | Bytes
 
 
-class Run(Record):
+class RunLayout(Record):
+    """Locates the columns and the index of one run, and has its checksum."""
+
     rows: int
     size: int
     crc: int

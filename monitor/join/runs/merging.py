@@ -35,7 +35,7 @@ def due_to_merge(runs: Iterable[Run]) -> list[Run]:
 
 
 class Merge:
-    """The rows that some runs have now, as those of one. More may be taken while it is written."""
+    """Gives the live rows of several runs as one. More may be taken while it is written."""
 
     def __init__(self, runs: list[Run]) -> None:
         self.numbers = {run.number for run in runs}

@@ -1,4 +1,4 @@
-"""Rows in the order of their deadlines, with an index by id. Only the set of taken rows changes."""
+"""A run has rows in the order of their deadlines, and an index by id. Rows are only ever taken."""
 
 import mmap
 from collections.abc import Iterable
@@ -8,8 +8,7 @@ from typing import IO, Self
 import numpy as np
 
 from monitor.events.records import Array
-from monitor.join.runs import encoding
-from monitor.join.runs import layout as records
+from monitor.join.runs import encoding, layout
 from monitor.join.runs.encoding import Column, ColumnWriter
 from monitor.join.runs.keys import KeySet
 from monitor.stats.arrays import Bools, Ints, ranges
@@ -25,18 +24,22 @@ def order_of(deadlines: Ints) -> Ints | slice:
     return slice(None) if is_sorted else np.argsort(deadlines, kind="stable")
 
 
-def write_run(file: IO[bytes], keys: Ints, columns: Iterable[tuple[str, Column]]) -> records.Run:
+def write_run(
+    file: IO[bytes], keys: Ints, columns: Iterable[tuple[str, Column]]
+) -> layout.RunLayout:
     writer = ColumnWriter(file)
     written = {name: writer.write(column) for name, column in columns}
     index = np.sort(keys << 31 | np.arange(len(keys)))
     by_key = writer.integers(index >> 31), writer.integers(index & (1 << 31) - 1)
-    return records.Run(len(keys), writer.size, writer.crc, written, *by_key)
+    return layout.RunLayout(len(keys), writer.size, writer.crc, written, *by_key)
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """Reads one run's immutable bytes. Taking rows gives a new `Run` that marks them."""
+
     number: int
-    record: records.Run
+    record: layout.RunLayout
     content: bytes | mmap.mmap
     taken: Array  # a bit for each row
     live: int  # the rows that are not taken
@@ -45,7 +48,7 @@ class Run:
 
     @classmethod
     def of(
-        cls, number: int, record: records.Run, content: bytes | mmap.mmap, taken: bytes = b""
+        cls, number: int, record: layout.RunLayout, content: bytes | mmap.mmap, taken: bytes = b""
     ) -> Self:
         bits = np.frombuffer(taken or bytes(-(-record.rows // 8)), np.uint8)
         return cls(number, record, content, bits, record.rows - int(np.bitwise_count(bits).sum()))
@@ -68,7 +71,7 @@ class Run:
     def due(self, now: int, limit: int | None) -> tuple[Ints, Self]:
         """The first live rows with a deadline before now, and the run without them."""
         deadlines, rows = self.record.columns[DEADLINE], self.record.rows
-        assert isinstance(deadlines, records.Integers)
+        assert isinstance(deadlines, layout.Integers)
         end = max(int(encoding.search(self._data, deadlines, rows, np.array([now]))[0]), self.first)
         due = self._live(np.arange(self.first, end))
         if limit is not None and len(due) > limit:
@@ -116,17 +119,17 @@ class Run:
 
     def _places_of(self, keys: Ints) -> Ints:
         """In the index."""
-        data, own, rows = self._data, self.record.keys, self.record.rows
+        data, index, rows = self._data, self.record.keys, self.record.rows
 
         def are_at(places: Ints, keys: Ints) -> Ints:
-            stored = encoding.read_integers(data, own, np.minimum(places, rows - 1))
+            stored = encoding.read_integers(data, index, np.minimum(places, rows - 1))
             return np.flatnonzero(stored == keys)
 
-        starts = encoding.search(data, own, rows, keys)
+        starts = encoding.search(data, index, rows, keys)
         found = are_at(starts, keys)
         keys, starts, counts = keys.take(found), starts.take(found), np.ones_like(found)
         shared = are_at(starts + 1, keys)
-        counts[shared] = encoding.search(data, own, rows, keys[shared] + 1) - starts[shared]
+        counts[shared] = encoding.search(data, index, rows, keys[shared] + 1) - starts[shared]
         return ranges(starts, counts)
 
     def _live(self, rows: Ints) -> Ints:

@@ -1,4 +1,4 @@
-"""All runs. Rows are taken out to be changed, and put back as a new run.
+"""Keeps all runs. Rows are taken out to be changed, and put back as a new run.
 
 The database lists the runs with their taken rows, and holds the small ones. So they are committed
 with everything else, and a file that is not listed is left over from an unfinished transaction.
@@ -18,7 +18,7 @@ import numpy as np
 
 from monitor.events.columns.blobs import Blobs
 from monitor.events.crc import add_crc, verify_crc
-from monitor.join.runs import layout as records
+from monitor.join.runs import layout
 from monitor.join.runs.encoding import Column, Rows
 from monitor.join.runs.files import RunFiles, mapped
 from monitor.join.runs.keys import KeySet, keys_of
@@ -38,10 +38,12 @@ _MANY_IDS, _MANY_ROWS = 10_000, 3_000_000  # from both on, runs are searched on 
 
 _PUTTING, _MERGING = ThreadPoolExecutor(1, "putting"), ThreadPoolExecutor(1, "merging")
 _SEARCHING = ThreadPoolExecutor(2, "searching")
-_decode = msgspec.msgpack.Decoder(tuple[records.Run, bytes | None]).decode
+_decode = msgspec.msgpack.Decoder(tuple[layout.RunLayout, bytes | None]).decode
 
 
 class RunStore:
+    """Keeps the join's entries in runs, and commits their list with the rest of the state."""
+
     def __init__(self, db: sqlite3.Connection, directory: Path | None) -> None:
         self._db, self._files = db, RunFiles(directory and directory / FOLDER_NAME)
         self._runs: dict[int, Run] = {}
@@ -92,8 +94,8 @@ class RunStore:
             yield
         finally:
             self._putting = None
-            for each in putting:
-                each.result()
+            for write in putting:
+                write.result()
 
     def put(self, rows: Rows) -> None:
         if self._putting is None or len(rows[ID]) <= _MOST_ROWS_IN_THE_DATABASE:

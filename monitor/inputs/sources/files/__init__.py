@@ -1,1 +1,1 @@
-"""Files that are followed as they grow and rotate."""
+"""Follows files as they grow and rotate."""

@@ -1,4 +1,4 @@
-"""One followed file: where it is now, and the reading of it that is under way."""
+"""Tracks where each followed file is now, and the reading of it that is under way."""
 
 import logging
 import os

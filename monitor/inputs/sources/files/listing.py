@@ -1,4 +1,4 @@
-"""Which files a source names, and when it is worth looking again."""
+"""Lists the files that a source names, and decides when to look again."""
 
 import heapq
 import math
@@ -20,6 +20,8 @@ _COARSEST_MTIME = 2  # seconds
 
 
 class Listing:
+    """Lists the files that match a source's pattern, less often the more there are."""
+
     def __init__(self, mapping: FieldMapping) -> None:
         # Not `resolve`: it must not follow links.
         self.pattern = os.path.abspath(mapping.source.file or "")  # noqa: PTH100
@@ -55,13 +57,13 @@ class Listing:
         """Those that hold the files, up to the one in which the pattern starts."""
         holding = {path.rpartition("/")[0] or "/" for path in self.files}
         top = Path(os.path.commonpath([self.pattern, *holding]))
-        above = {each for folder in holding for each in Path(folder).parents}
-        folders = holding | {str(each) for each in above if each.is_relative_to(top)}
+        above = {parent for folder in holding for parent in Path(folder).parents}
+        folders = holding | {str(parent) for parent in above if parent.is_relative_to(top)}
         return {folder: status for folder in folders if (status := status_of(folder))}
 
 
 def newest(files: Mapping[str, os.stat_result], count: int) -> dict[str, os.stat_result]:
-    return dict(heapq.nlargest(count, reversed([*files.items()]), lambda each: each[1].st_mtime))
+    return dict(heapq.nlargest(count, reversed([*files.items()]), lambda item: item[1].st_mtime))
 
 
 def status_of(path: str) -> os.stat_result | None:

@@ -1,4 +1,4 @@
-"""How far a file has been read, and how to know that file again by its content.
+"""Declares how far a file has been read, and knows that file again by its content.
 
 Names change and inodes are reused, so checksums of the first and the last bytes read identify it.
 """

@@ -1,4 +1,4 @@
-"""The positions of files that are no longer followed, kept in case their content turns up."""
+"""Keeps the positions of files that are no longer followed, in case their content turns up."""
 
 import os
 from collections import OrderedDict, defaultdict

@@ -1,4 +1,4 @@
-"""Which sources read a file that several of them name: one for each `model`."""
+"""Decides which sources read a file that several of them name: one for each `model`."""
 
 from collections.abc import Sequence
 

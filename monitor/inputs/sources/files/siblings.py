@@ -1,4 +1,4 @@
-"""The files beside one that has gone: itself under another name, or a copy of it."""
+"""Looks beside a file that has gone for the same file under another name, or a copy of it."""
 
 import os
 from bisect import bisect_left
@@ -17,7 +17,7 @@ _CANDIDATES = 64  # for a copy: so many of the nearest names, and so many of the
 
 
 class Siblings:
-    """For one round. A folder is listed once, however many of its files have gone."""
+    """Searches for moved and copied files during one round, and lists each folder once."""
 
     def __init__(self, followed: Container[Identity]) -> None:
         self._followed = followed
@@ -50,10 +50,12 @@ class Siblings:
 
 
 class _Folder:
+    """Holds one listing of a folder, by inode, by name and by age."""
+
     def __init__(self, name: str, followed: Container[Identity]) -> None:
         files = {}
         with suppress(OSError):
-            files = regular_files(name + each for each in os.listdir(name))  # noqa: PTH208
+            files = regular_files(name + entry for entry in os.listdir(name))  # noqa: PTH208
         self.by_inode = {status.st_ino: (path, status) for path, status in files.items()}
         self._files, self._followed = files, followed
 

@@ -1,4 +1,4 @@
-"""The files of one source, read in rounds. A round reads what was there when it began."""
+"""Reads the files of one source in rounds. A round reads what was there when it began."""
 
 import logging
 import os
@@ -53,7 +53,9 @@ class FileSource:
         self.owner = Owner(os.fsencode(self.listing.pattern), mapping.source.model)
         self._clock, self._sender, self._sources = context.clock, context.sender, context.sources
         self.gives_way_to: list[FileSource] = [
-            each for each in self._sources if gives_way(mapping.source, each.mapping.source)
+            earlier
+            for earlier in self._sources
+            if gives_way(mapping.source, earlier.mapping.source)
         ]
         group = context.groups[self.owner.model or next(iter(context.groups), None)]
         self._index, self._retired = group.index, group.retired
@@ -64,7 +66,7 @@ class FileSource:
     @property
     def is_repeated(self) -> bool:
         """Whether an earlier source reads all of its files instead."""
-        return any(each.owner.pattern == self.owner.pattern for each in self.gives_way_to)
+        return any(earlier.owner.pattern == self.owner.pattern for earlier in self.gives_way_to)
 
     def _add(self, key: str, position: FilePosition) -> FollowedFile:
         position.pattern, position.model, position.retired = *self.owner, False
@@ -92,7 +94,7 @@ class FileSource:
     def read_round(self) -> Generator[None, None, bool]:
         """Pauses after each small step. False if a listed file slipped away unread."""
         self._siblings, files = Siblings(self._index.by_identity), self.listing.files
-        changed = [each for each in self._followed if not each.is_done_with(files)]
+        changed = [file for file in self._followed if not file.is_done_with(files)]
         for followed in changed:  # first, since a copy may have the inode of a deleted file
             with followed.errors_logged():
                 self._locate(followed)
@@ -101,7 +103,7 @@ class FileSource:
             yield from self._visit(followed)
             yield
         group = [source for source in self._sources if source._index is self._index]
-        deleted = [each for source in group for each in source._open if each.is_deleted()]
+        deleted = [file for source in group for file in source._open if file.is_deleted()]
         is_complete, known = True, self._index.by_identity
         new = [
             (s.st_mtime_ns, p) for p, s in files.items() if s.st_size and identity(s) not in known
@@ -199,7 +201,7 @@ class FileSource:
     def _listed_path(self, followed: FollowedFile) -> str | None:
         listings = (source.listing.paths for source in (self, *self._sources))
         return next(
-            (each[followed.identity] for each in listings if followed.identity in each), None
+            (paths[followed.identity] for paths in listings if followed.identity in paths), None
         )
 
     def _make_room_for(self, followed: FollowedFile) -> None:

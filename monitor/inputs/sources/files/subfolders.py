@@ -17,6 +17,8 @@ _MOST_PATHS = 1000
 
 
 class Subfolders:
+    """Warns once for each followed folder whose subfolders have files that no source reads."""
+
     def __init__(self, patterns: list[str]) -> None:
         self._untold = {name: os.path.abspath(name) for name in patterns}  # noqa: PTH100
         self._patterns = list(self._untold.values())

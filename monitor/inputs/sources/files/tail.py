@@ -1,4 +1,4 @@
-"""One open file, read on from its position."""
+"""Reads one open file on from its position."""
 
 import os
 import zipfile

@@ -1,1 +1,1 @@
-"""Kafka topics. `health` and `messages` import without the optional client."""
+"""Reads Kafka topics. `health`, `kind` and `messages` import without the optional client."""

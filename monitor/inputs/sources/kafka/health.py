@@ -1,4 +1,4 @@
-"""How the reading of Kafka goes, in metrics and in the log."""
+"""Reports how the reading of Kafka goes, in metrics and in the log."""
 
 import logging
 import time
@@ -16,6 +16,8 @@ _REPEAT_AFTER = 60  # seconds between log lines about one topic's trouble
 
 
 class KafkaMetrics:
+    """Holds the metrics that all `kafka` sources share."""
+
     def __init__(self, registry: CollectorRegistry) -> None:
         labels = ["brokers", "topic"]
         self.up = Gauge(

@@ -1,4 +1,4 @@
-"""Messages to events, many in one call. Each message counts, or is rejected."""
+"""Decodes many messages to events in one call. Each message counts, or is rejected."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -102,6 +102,8 @@ def place_of(message: Message) -> tuple[str, int]:
 
 
 class EventMessages:
+    """Turns the messages of a source's topics into deliveries of events."""
+
     def __init__(self, mapping: FieldMapping, as_json: AsJson) -> None:
         self._mapping, self._as_json, self._inferred = mapping, as_json, InferredFormat()
 

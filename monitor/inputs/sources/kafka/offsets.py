@@ -1,4 +1,4 @@
-"""Where the partitions of some topics end, as their leaders say."""
+"""Asks the leaders of some topics' partitions where those end."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,13 +14,15 @@ Offsets = dict[PartitionId, int]  # of the next message
 
 @dataclass(frozen=True)
 class EndOffsets:
+    """Says where each partition ended when its leader was asked."""
+
     cluster_id: str
     offsets: Offsets  # of the partitions that answered
     problems: dict[str, str]  # why others did not, by topic
 
 
 class OffsetClient:
-    """Has its own connections: on a consumer's, each request would wait behind a fetch."""
+    """Asks for end offsets on its own connections; on a consumer's, it would wait for a fetch."""
 
     def __init__(self, settings: dict[str, Any]) -> None:
         self._admin = AdminClient({"allow.auto.create.topics": False} | settings)
@@ -35,16 +37,18 @@ class OffsetClient:
         for topic in topics:
             metadata = self._admin.list_topics(topic, REQUEST_TIMEOUT)
             cluster_id, found = metadata.cluster_id or "", metadata.topics[topic]
-            led = [number for number, each in found.partitions.items() if each.leader >= 0]
+            led = [number for number, info in found.partitions.items() if info.leader >= 0]
             latest |= {TopicPartition(topic, number): OffsetSpec.latest() for number in led}
             if found.error or not led or len(led) < len(found.partitions):
                 problems[topic] = found.error.str() if found.error else "a partition has no leader"
         options = {"isolation_level": self._isolation_level, "request_timeout": REQUEST_TIMEOUT}
-        for each, answer in (self._admin.list_offsets(latest, **options) if latest else {}).items():
+        for place, answer in (
+            self._admin.list_offsets(latest, **options) if latest else {}
+        ).items():
             try:
-                offsets[each.topic, each.partition] = answer.result().offset
+                offsets[place.topic, place.partition] = answer.result().offset
             except KafkaException as error:
-                problems[each.topic] = error.args[0].str()
+                problems[place.topic] = error.args[0].str()
         return EndOffsets(cluster_id, offsets, problems)
 
 
@@ -52,10 +56,10 @@ def committed_offsets(consumer: Any, partitions: list[PartitionId]) -> Offsets:
     """Of the consumer's group. The offset is negative where it has committed none."""
     asked = [TopicPartition(*partition) for partition in partitions]
     found = consumer.committed(asked, REQUEST_TIMEOUT) if asked else []
-    for each in found:
-        if each.error:
-            raise KafkaException(each.error)
-    return {(each.topic, each.partition): each.offset for each in found}
+    for place in found:
+        if place.error:
+            raise KafkaException(place.error)
+    return {(place.topic, place.partition): place.offset for place in found}
 
 
 def is_end_of_partition(event: Message) -> bool:

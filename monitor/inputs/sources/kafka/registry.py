@@ -1,4 +1,4 @@
-"""Messages in Avro, Protobuf or JSON Schema to JSON, through confluent-kafka's deserializers."""
+"""Turns Avro, Protobuf and JSON Schema messages into JSON with confluent-kafka's decoders."""
 
 import io
 import logging
@@ -30,6 +30,8 @@ _Decode = Callable[[bytes], Any]
 
 
 class Registry:
+    """Decodes messages to JSON with the schemas of a schema registry."""
+
     def __init__(self, settings: dict[str, Any]) -> None:
         logging.getLogger("httpx").setLevel(logging.CRITICAL + 1)  # it logs URLs
         self._client = SchemaRegistryClient(settings)
@@ -38,7 +40,7 @@ class Registry:
 
     def as_json(self, values: list[bytes | None]) -> list[bytes | None]:
         """Raises RegistryDown rather than reject a message that may be sound."""
-        return [self._as_json(each) if each and is_framed(each) else each for each in values]
+        return [self._as_json(value) if value and is_framed(value) else value for value in values]
 
     def _as_json(self, value: bytes) -> bytes:
         id_ = int.from_bytes(value[1:5])
@@ -109,7 +111,7 @@ class Registry:
 def _with_short_floats(value: Any) -> Any:
     """An Avro `float` of 0.7 comes as 0.699999988, which would fall below a threshold of 0.7."""
     if isinstance(value, dict):
-        return {key: _with_short_floats(each) for key, each in value.items()}
+        return {key: _with_short_floats(inner) for key, inner in value.items()}
     if isinstance(value, list):
         return list(map(_with_short_floats, value))
     if isinstance(value, float) and abs(value) <= 1 and float(short := np.float32(value)) == value:

@@ -1,4 +1,4 @@
-"""One connection to Kafka, reading from the offsets that are stored with the counts.
+"""Reads Kafka over one connection, from the offsets that are stored with the counts.
 
 One process needs every partition, so it joins no group. Offsets are committed under the group's
 name once they are stored: for tools that watch lag, and as the start of a monitor with no state.
@@ -43,7 +43,7 @@ Unpack = Callable[[list[Message]], Delivery]
 
 
 class Session:
-    """After any trouble the next session starts from `positions`, which this moves on."""
+    """Reads over one connection. It moves `positions` on, from which the next one starts."""
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ class Session:
     def _refresh(self, ends: EndOffsets, asked_at: float) -> None:
         """Assign the partitions that are new, and note which topics can be read."""
         self._cluster_id = ends.cluster_id
-        self._assign({each: end for each, end in ends.offsets.items() if each not in self._next})
+        self._assign({place: end for place, end in ends.offsets.items() if place not in self._next})
         for partition, reason in self._fetch_errors.items():
             if self._fetched.get(partition, -1) < ends.offsets.get(partition, -1):
                 del ends.offsets[partition]
@@ -100,10 +100,10 @@ class Session:
         self._watermark.note(ends, asked_at)
 
     def _assign(self, ends: Offsets) -> None:
-        offsets = {each: self._positions.get(self._key(*each), -1) for each in ends}
+        offsets = {place: self._positions.get(self._key(*place), -1) for place in ends}
         offsets |= committed_offsets(self._consumer, [p for p in offsets if offsets[p] < 0])
-        for each in [each for each, offset in offsets.items() if offset < 0]:
-            offsets[each] = ends[each] if self._kafka.starts_at_end else self._range(each)[0]
+        for place in [place for place, offset in offsets.items() if offset < 0]:
+            offsets[place] = ends[place] if self._kafka.starts_at_end else self._range(place)[0]
         if offsets:
             self._deliver_to(offsets, None)
             self._consumer.incremental_assign(topic_partitions(offsets))
@@ -116,7 +116,7 @@ class Session:
             fitting = _BATCH_BYTES * len(messages) // (sum(map(len, messages)) + 1)
             self._batch_size = min(max(fitting, _FEWEST_MESSAGES), _MOST_MESSAGES)
         fetched = _next_offsets(messages, list(filter(is_end_of_partition, events)))
-        moved = {each: offset for each, offset in fetched.items() if offset > self._next[each]}
+        moved = {place: offset for place, offset in fetched.items() if offset > self._next[place]}
         self._deliver_to(moved, unpack(messages) if messages else None)
         if messages:
             self._health.has_read()

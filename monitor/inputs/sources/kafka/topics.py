@@ -1,4 +1,4 @@
-"""Kafka topics as a source: it connects, and connects again after any trouble."""
+"""Reads Kafka topics as a source, and connects again after any trouble."""
 
 import logging
 import threading
@@ -18,6 +18,8 @@ _RETRY_AFTER = 1  # second
 
 
 class Topics:
+    """Reads the topics of one source, with a new session after each failure."""
+
     has_backlog = True
 
     def __init__(self, kafka: Kafka, unpack: Unpack, metrics: KafkaMetrics) -> None:

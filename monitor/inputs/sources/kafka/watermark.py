@@ -24,7 +24,9 @@ class TopicsWatermark:
 
     def advance(self, delivered: Offsets) -> None:
         ends = self._ends
-        if ends is None or any(delivered.get(each, -1) < end for each, end in ends.items()):
+        if ends is None or any(
+            delivered.get(partition, -1) < end for partition, end in ends.items()
+        ):
             return
         if self._asked_at is None:
             self.abandon()

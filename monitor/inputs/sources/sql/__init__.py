@@ -1,1 +1,1 @@
-"""A database query, polled by a growing column. Only `database` and `drivers` need the extra."""
+"""Polls a database query by a growing column. Only `database` and `drivers` need the extra."""

@@ -1,4 +1,4 @@
-"""One connection, and the statements that are built around the user's query."""
+"""Opens one connection, and builds statements around the user's query."""
 
 import re
 import threading
@@ -39,6 +39,8 @@ def opened(sql: Sql, stop: threading.Event) -> Iterator["Database"]:
 
 
 class Database:
+    """Runs statements around the user's query, each within the source's timeout."""
+
     def __init__(
         self, sql: Sql, worker: Worker, cleanup: ExitStack, given_up: threading.Event
     ) -> None:
@@ -128,6 +130,6 @@ def _described(error: Exception, url: sa.URL) -> str:
     cause = getattr(error, "orig", None) or error
     text = str(cause).strip() or type(cause).__name__
     given = [url.normalized_query[key] for key in url.query if _SECRET_KEY.search(key)]
-    for secret in filter(None, [url.password, *(each for values in given for each in values)]):
+    for secret in filter(None, [url.password, *(value for values in given for value in values)]):
         text = re.sub(rf"(?<!\w){re.escape(str(secret))}(?!\w)", "***", text)
     return printable(text.partition("\n")[0][:300])

@@ -36,15 +36,15 @@ def connect(sql: Sql, cleanup: ExitStack, given_up: threading.Event) -> sa.Conne
     connection = cleanup.enter_context(
         sa.create_engine(url, poolclass=sa.NullPool, **options).connect()
     )
-    own: Any = connection.connection.driver_connection
+    native: Any = connection.connection.driver_connection
     if driver == "pysqlite":
-        own.text_factory = lambda data: data.decode(errors="replace")
-        own.set_progress_handler(given_up.is_set, _SQLITE_STEPS)
+        native.text_factory = lambda data: data.decode(errors="replace")
+        native.set_progress_handler(given_up.is_set, _SQLITE_STEPS)
         connection.exec_driver_sql("PRAGMA query_only = ON")
     elif driver == "psycopg":
         for name in ("date", "timestamp", "timestamptz"):
-            own.adapters.register_loader(name, _TimeOrText)
-        own.adapters.register_dumper(float, _UntypedFloat)
+            native.adapters.register_loader(name, _TimeOrText)
+        native.adapters.register_dumper(float, _UntypedFloat)
         seconds = min(math.ceil(sql.timeout / SECOND) + 1, 2_000_000)  # just after the monitor's
         connection.exec_driver_sql("SET TRANSACTION READ ONLY")
         connection.exec_driver_sql(f"SET LOCAL statement_timeout = '{seconds}s'")

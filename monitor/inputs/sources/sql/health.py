@@ -1,4 +1,4 @@
-"""How the reading of a query goes, in metrics and in the log."""
+"""Reports how the reading of a query goes, in metrics and in the log."""
 
 import logging
 import math

@@ -1,4 +1,4 @@
-"""Which of the rows that a poll reads are new.
+"""Decides which of the rows that a poll reads are new.
 
 A poll reads every row whose cursor is at the floor or above. Those that were counted are
 remembered by a digest each. The floor moves up to a row once that row has been known for
@@ -21,7 +21,7 @@ MOST_TIES = 1_000_000  # rows with one cursor value, which the floor cannot part
 
 
 class Multiset:
-    """Digests, each of which is matched once."""
+    """Holds digests, and lets each be matched once."""
 
     def __init__(self, digests: Ints) -> None:
         self._order = np.argsort(digests, kind="stable")
@@ -43,7 +43,7 @@ class Multiset:
 
 
 class LookBack:
-    """Whole after each page, so a poll may end anywhere."""
+    """Tells new rows from counted ones. A poll may end after any page and leave it valid."""
 
     _read: Ints
     _read_at: Floats

@@ -1,4 +1,4 @@
-"""Rows as a driver gives them, to digests and to events."""
+"""Turns the rows that a driver gives into digests and events."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,6 +30,8 @@ _json = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
 
 @dataclass(frozen=True)
 class Page:
+    """Holds some consecutive rows of a query, as columns of the driver's values."""
+
     columns: dict[str, Sequence[Any]]  # the cursor is first
     ranks: Sequence[int] = ()  # for each row, the number of the first with its cursor value, from 1
 
@@ -50,6 +52,8 @@ class Page:
 
 
 class PageReader:
+    """Turns the pages of one query into deliveries of events."""
+
     def __init__(self, name: str, mapping: FieldMapping) -> None:
         self._name, self._mapping, self._inferred = name, mapping, InferredFormat()
 

@@ -1,4 +1,4 @@
-"""A query as a source: it is polled, over a new connection each time."""
+"""Polls a query as a source, over a new connection each time."""
 
 import logging
 import math

@@ -1,4 +1,4 @@
-"""All of a query's rows at once, for `report`."""
+"""Reads all of a query's rows at once, for `report`."""
 
 import threading
 from collections.abc import Callable, Iterator

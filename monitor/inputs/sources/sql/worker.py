@@ -1,4 +1,4 @@
-"""Calls that may never return, made so that the caller can give up on them."""
+"""Makes calls that may never return in such a way that the caller can give up on them."""
 
 import queue
 import threading
@@ -21,7 +21,7 @@ class NoAnswer(Exception):
 
 
 class Worker:
-    """A daemon thread: an executor's would hold up the exit of the process."""
+    """Runs calls on a daemon thread, since an executor's would hold up the process's exit."""
 
     def __init__(self, timeout: float, stop: threading.Event) -> None:
         self._timeout, self._stop = timeout, stop
