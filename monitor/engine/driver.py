@@ -55,9 +55,8 @@ class Driver:
         """A batch that arrives now. `locate` gives the source and line to show for a line of it."""
         self._end_waits(now, watermark)
         self.make_room({events.model for events in batch.events}, now)
-        with (store := self._store).putting_meanwhile():
-            command = intake.arriving(batch, "", now, max_future, self.engine, store, watermark)
-            self.apply(intake.located(command, locate))
+        command = intake.arriving(batch, "", now, max_future, self.engine, self._store, watermark)
+        self.apply(intake.located(command, locate))
 
     def make_room(self, coming: set[str], now: int) -> None:
         engine = self.engine
@@ -117,8 +116,7 @@ class Driver:
         engine = self.engine
         if engine.now == NO_TIME:
             self.apply(Tick(min(latest, *(int(events.time[0]) for events in batch.events))))
-        with (store := self._store).putting_meanwhile():
-            self.apply(intake.replaying(batch, engine, engine.earliest, store, watermark, latest))
+        self.apply(intake.replaying(batch, engine, engine.earliest, self._store, watermark, latest))
 
     def tick(self, tick: Tick, watermark: int | None = None) -> bool:
         """True if more waits may be over than were dealt with."""

@@ -13,7 +13,6 @@ from monitor.events.batch import Batch
 from monitor.inputs.compression import blocks_of, decompressed
 from monitor.inputs.fields.validation import validate
 from monitor.inputs.formats import excel, parquet
-from monitor.inputs.formats.lines import count_lines
 from monitor.inputs.inferred import InferredFormat
 from monitor.inputs.limits import BLOCK_LINES, UNDATED_IN_A_REPLAY
 from monitor.inputs.mapping import FieldMapping
@@ -67,7 +66,7 @@ def read_whole(
 def _text_batches(blocks: Iterable[bytes], mapping: FieldMapping) -> Iterator[Batch]:
     reader = Reader(mapping, room=UNDATED_IN_A_REPLAY)
     for block in blocks:
-        size = len(block) // (count_lines(block) // BLOCK_LINES + 1) + 1  # of short lines, less
+        size = len(block) // (block.count(b"\n") // BLOCK_LINES + 1) + 1  # of short lines, less
         for at in range(0, len(block), size):
             yield reader.feed(block[at : at + size])
     yield reader.feed(b"", final=True)

@@ -76,13 +76,8 @@ class JoinInputs:
         rounds = np.zeros(len(ids), np.min_scalar_type(-counts.max(initial=1)))
         rows = np.flatnonzero((counts > 1).take(ids))
         rows = rows.take(np.argsort(lines.take(rows), kind="stable"))
-        if counts.max(initial=0) == 2:  # the usual case, which needs no further sort
-            last = np.zeros(len(counts), np.intp)
-            np.maximum.at(last, ids.take(rows), np.arange(len(rows)))
-            rounds[rows.take(last.compress(counts == 2))] = 1
-        else:
-            counts = counts.compress(counts > 1)
-            rounds[rows.take(stable_order(ids.take(rows)))] = ranges(np.zeros_like(counts), counts)
+        counts = counts.compress(counts > 1)
+        rounds[rows.take(stable_order(ids.take(rows)))] = ranges(np.zeros_like(counts), counts)
         return rounds
 
     @cached_property

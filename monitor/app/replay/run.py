@@ -116,8 +116,7 @@ def _commands(
             yield Tick(max(start, min(int(events.time[0]) for events in batch.events)))
         done += batch.accepted
         # The engine began empty and the rows are in order, so no model is ahead of them.
-        with store.putting_meanwhile():
-            yield (command := intake.replaying(batch, engine, lambda _: start, store))
+        yield (command := intake.replaying(batch, engine, lambda _: start, store))
         engine.now = max(engine.now, command.now)
         engine.models |= command.first_seen.keys() - {ANY_MODEL}
         progress("replaying", done / spool.rows)

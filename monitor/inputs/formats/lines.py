@@ -1,29 +1,15 @@
 """Cuts a text that arrives in pieces into whole lines."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.stats.arrays import Bools, Ints
-
-_FITS_THE_CACHE = 1 << 18
+from monitor.stats.arrays import Ints
 
 
 def line_ends(block: bytes) -> Ints:
     """The offset just past each line feed."""
-    return np.concatenate([np.flatnonzero(feeds) + (at + 1) for at, feeds in _line_feeds(block)])
-
-
-def count_lines(block: bytes) -> int:
-    """Several times as quick as `bytes.count`."""
-    return sum(int(np.count_nonzero(feeds)) for _, feeds in _line_feeds(block))
-
-
-def _line_feeds(block: bytes) -> Iterator[tuple[int, Bools]]:
-    values = np.frombuffer(block, np.uint8)
-    for start in range(0, len(block) + 1, _FITS_THE_CACHE):
-        yield start, values[start : start + _FITS_THE_CACHE] == ord("\n")
+    return np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
 
 
 class Lines(NamedTuple):

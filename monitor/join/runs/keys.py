@@ -8,7 +8,6 @@ from monitor.stats.arrays import Ints, run_starts
 
 _BITS = 32  # so an id shares its key with few others, if any
 _SPARE_BITS = 6  # of a `KeySet`'s table, which is then at least 63/64 empty
-_FITS_THE_CACHE = 1 << 16  # keys
 
 
 def keys_of(ids: Blobs) -> Ints:
@@ -27,11 +26,10 @@ class KeySet:
 
     def among(self, others: NDArray[np.uint32]) -> Ints:
         """The places of those that are in the set."""
-        may_be = [
-            self._table.take(np.right_shift(some, self._shift, dtype=np.intp))
-            for some in np.split(others, range(_FITS_THE_CACHE, len(others), _FITS_THE_CACHE))
-        ]
-        candidates = others.take(likely := np.flatnonzero(np.concatenate(may_be)))
+        likely = np.flatnonzero(
+            self._table.take(np.right_shift(others, self._shift, dtype=np.intp))
+        )
+        candidates = others.take(likely)
         return likely.compress(
             self.keys.take(np.searchsorted(self.keys[:-1], candidates)) == candidates
         )

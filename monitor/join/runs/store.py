@@ -36,7 +36,9 @@ _MOST_ROWS_IN_THE_DATABASE = 4096  # of one run
 _ROWS_AT_A_TIME = 100_000
 _MANY_IDS, _MANY_ROWS = 10_000, 3_000_000  # from both on, runs are searched on two threads
 
-_PUTTING, _MERGING = ThreadPoolExecutor(1, "putting"), ThreadPoolExecutor(1, "merging")
+# With 1 million pending, a join that waits for its merges takes about 15% longer.
+_MERGING = ThreadPoolExecutor(1, "merging")
+# With 10 million pending, searching is half of the join's work: 3.2 s of 6.4 s for 800,000 pairs.
 _SEARCHING = ThreadPoolExecutor(2, "searching")
 _decode = msgspec.msgpack.Decoder(tuple[layout.RunLayout, bytes | None]).decode
 
@@ -47,7 +49,6 @@ class RunStore:
     def __init__(self, db: sqlite3.Connection, directory: Path | None) -> None:
         self._db, self._files = db, RunFiles(directory and directory / FOLDER_NAME)
         self._runs: dict[int, Run] = {}
-        self._putting: list[Future[None]] | None = None
         self._merging: tuple[Merge, Future[Run]] | None = None
         query = "SELECT id, runs.crc, runs.data, taken.crc, taken.data FROM runs"
         for number, *stored in db.execute(f"{query} LEFT JOIN taken USING (id)").fetchall():
@@ -86,24 +87,7 @@ class RunStore:
     def may_come_again(self, ids: Blobs, counted: Ints) -> Bools:
         return np.ones(len(counted), bool)
 
-    @contextmanager
-    def putting_meanwhile(self) -> Iterator[None]:
-        """A large `put`, which must be the block's last use of the store, runs beside its rest."""
-        self._putting = putting = list[Future[None]]()
-        try:
-            yield
-        finally:
-            self._putting = None
-            for write in putting:
-                write.result()
-
     def put(self, rows: Rows) -> None:
-        if self._putting is None or len(rows[ID]) <= _MOST_ROWS_IN_THE_DATABASE:
-            self._put(rows)
-        else:
-            self._putting.append(_PUTTING.submit(self._put, rows))
-
-    def _put(self, rows: Rows) -> None:
         if len(rows[ID]):
             order = order_of(rows[DEADLINE])
             columns = ((name, rows[name][order]) for name in rows)
