@@ -19,8 +19,9 @@ from benchmarks.fraud_world import (
 from monitor.config.loading import config_of
 from monitor.engine.commands import Tick
 from monitor.engine.engine import Engine
-from monitor.outputs.advice import advice_of
-from monitor.outputs.estimates import basis_of, estimate_of
+from monitor.figures.scores import ClassScores
+from monitor.figures.selection import Selection
+from monitor.outputs.window import estimate_of
 
 COSTS = {"false_negative": 100, "false_positive": 5}
 LATE = {"windows": ["14d", "30d"], "label_wait": "90d", "unlabeled": "negative", "alerts": []}
@@ -46,7 +47,7 @@ def views(world, seed, days, settings):
 def readings(model, window, metric="recall"):
     """The labeled value, the estimate and its bounds; NaN where there is none."""
     view = model.overall.windows[window]
-    found = estimate_of(view, 0, model.settings)["classes"]["1"]
+    found = estimate_of(Selection(model, window))["classes"]["1"]
     bounds = found["intervals"][metric] or [None, None]
     return np.array([view.table.column(metric, 1).values[0], found[metric], *bounds], float)
 
@@ -113,7 +114,7 @@ def audits(runs):
         (model,) = views(AUDIT, seed, np.array([30]), AUDITED)
         for name in truths:
             rows[name].append(readings(model, "all", name))
-        advice = advice_of(basis_of(model, model.overall.windows["all"], 0), 1, 0, model.settings)
+        advice = ClassScores(Selection(model, "all"), "1").threshold_advice()
         excess.append(true_cost(advice["lowest_cost"]["threshold"]) / best - 1)
     for name, truth in truths.items():
         show(f"1% audit for 30 days, {name}", rows[name], truth)

@@ -3,6 +3,8 @@
 Cases come in the first minutes after 09:00 on three days, so none is near the edge of a window.
 """
 
+import base64
+import gzip
 import json
 import re
 from dataclasses import dataclass
@@ -156,6 +158,18 @@ def assert_history(status, traffic):
         assert_window(model["periods"][DAYS[day]], traffic, traffic.day == day)
 
 
+def assert_shown(counts, basis, traffic, cases):
+    """An estimate is marked, and shares out exactly the cases that were flagged and passed."""
+    if traffic.labels != "partial":
+        assert basis == ("weighted" if traffic.labels == "weighted" else "")
+        assert counts == traffic.counts(cases)
+        return
+    assert basis == "estimated"
+    for name, flags in zip(traffic.classes, traffic.flags["a"][cases].T, strict=True):
+        tp, fp, fn, tn = counts[name]
+        assert (tp + fp, fn + tn) == approx((flags.sum(), (~flags).sum()), abs=1)
+
+
 def test_the_service(traffic, tmp_path):
     monitor = Stepped(json.dumps(traffic.config), tmp_path, START + 2 * DAY + 600)
     events = traffic.events
@@ -204,3 +218,32 @@ def test_the_terminal_report(traffic, files):
     if "compare" in traffic.config:
         accuracies = [f"{traffic.accuracy(everything, model):.4f}" for model in "ab"]
         assert ["Accuracy", *accuracies] in [row[:3] for row in rows_of(before)]
+
+
+def test_the_html_report(traffic, files):
+    saved = re.search(r'id="saved">([^<]*)<', report(*files, "--format", "html"))[1]
+    data = json.loads(gzip.decompress(base64.b64decode(saved)))
+    parts = {tuple(key): part for key, part in data["parts"]}
+    windows = traffic.windows
+    for window in ["all"] if traffic.labels == "partial" else windows:
+        for field, segment in (None, None), ("g", "p"), ("g", "q"):
+            cases = windows[window] & (traffic.segment == segment if field else True)
+            figures = parts["figures", "a", window, field, segment]
+            counts = dict(zip(traffic.classes, map(counts_of, figures["classes"]), strict=True))
+            assert_shown(counts, figures["basis"], traffic, cases)
+            for name in traffic.classes:
+                scores = parts["scores", "a", window, name, field, segment]
+                assert scores["basis"] == figures["basis"]
+                assert counts_of(scores["predicted"]) == approx(counts[name])
+    assert len(data["comparisons"]) == len(traffic.config.get("compare", []))
+
+
+@pytest.mark.parametrize("labeled", ["rows with a tag", "flagged rows"])
+def test_tags_whose_clean_rows_have_no_label_are_on_one_marked_basis(tmp_path, labeled):
+    traffic = Traffic("tags", "partial")
+    traffic.has_label = (traffic.flags["a"] if labeled == "flagged rows" else traffic.truth).any(1)
+    events = [event for event in traffic.events if event["model"] == "a"]
+    text = report(*files_of(tmp_path, events, traffic.config))
+    assert "Classification report (labeled only)" in text and "(estimated)" not in text
+    assert "There is no estimate" in text
+    assert ("`[]`" in text and "`unlabeled" in text) == (labeled == "rows with a tag")

@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 from monitor.config.monitoring import ModelSettings, Monitoring, Rule
 from monitor.counts.summaries.scores import bins_of_a_feature, bins_of_a_segment
 from monitor.stats.metrics.declarations import (
-    CALIBRATION_METRICS,
     CLASS_ESTIMATES,
     CLASS_METRICS,
     FEATURE_METRICS,
+    LABELED_CLASS_METRICS,
+    LABELED_MODEL_METRICS,
     MODEL_ESTIMATES,
     MODEL_METRICS,
     SCORE_METRICS,
-    Metric,
     is_by_class,
 )
+from monitor.stats.metrics.metric import Metric
 
 _OUTCOMES = 4
 _FEED_SERIES, _OF_A_DIFFERENCE = 27, 6
@@ -71,10 +72,8 @@ def _series_of_a_model(settings: ModelSettings) -> int:
         return sum(3 if metric.interval else 1 for metric in _exported(metrics, settings))
 
     classes, names = len(settings.reported_classes), len(settings.class_names)
-    of_class = _OUTCOMES + with_intervals(CLASS_METRICS) + len(settings.features)
-    of_class += len(CALIBRATION_METRICS)
-    labeled = classes * of_class + with_intervals(MODEL_METRICS) + names**2
-    labeled += 3 * len(settings.top_k)
+    of_class = _OUTCOMES + with_intervals(LABELED_CLASS_METRICS) + len(settings.features)
+    labeled = classes * of_class + with_intervals(LABELED_MODEL_METRICS) + names**2
     estimated = classes * with_intervals(CLASS_ESTIMATES) + with_intervals(MODEL_ESTIMATES)
     of_predictions = with_intervals(SCORE_METRICS) + len(FEATURE_METRICS) * len(settings.features)
     estimated = 2 * estimated - 1 + classes * of_predictions  # the expected has no completeness
@@ -121,6 +120,7 @@ def _segments_of_a_field(settings: ModelSettings) -> int:
 def _exported(metrics: Mapping[str, Metric[Any]], settings: ModelSettings) -> list[Metric[Any]]:
     return [
         metric
-        for name, metric in metrics.items()
-        if (settings.beta or name != "fbeta") and (settings.scored_classes or not metric.is_average)
+        for metric in metrics.values()
+        for _ in metric.arguments(settings)
+        if settings.scored_classes or not metric.is_average
     ]

@@ -2,54 +2,50 @@
 
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
-from operator import attrgetter
 from typing import Any, Generic, Self
 
 import numpy as np
 
 from monitor.counts.summaries.confusion import CONFUSION
-from monitor.counts.summaries.losses import losses_name, totals_of
-from monitor.counts.summaries.ranks import Ranks
 from monitor.counts.summaries.scores import histogram_name
 from monitor.counts.summaries.weighting import Weighting
-from monitor.stats.arrays import Floats, sums_at
-from monitor.stats.calibration import calibration_error
+from monitor.stats.arrays import Floats
 from monitor.stats.cells import Cells
 from monitor.stats.histogram import Histograms
-from monitor.stats.intervals import wilson_bounds
 from monitor.stats.metrics.counts import ClassCounts, Figure, ModelCounts, against_rest
 from monitor.stats.metrics.declarations import (
-    CALIBRATION_METRICS,
     CLASS_ESTIMATES,
-    CLASS_METRICS,
+    METRICS,
     MODEL_ESTIMATES,
     MODEL_METRICS,
-    TOP_K_METRIC,
-    Bounds,
-    Counts,
-    Metric,
 )
+from monitor.stats.metrics.metric import Bounds, Metric, MetricInput, figure_metric
 from monitor.stats.metrics.river_matrix import RiverMatrix
 from monitor.stats.ranking import Ranking
 
 
-class MetricColumn(Generic[Counts]):
-    """One metric, with a row for each segment. Undefined is NaN in arrays, and None in lists."""
+class MetricColumn(Generic[MetricInput]):
+    """Holds one metric for every segment. An undefined value is NaN in arrays and None in lists."""
 
     def __init__(
-        self, metric: Metric[Counts], counts: Counts, river: RiverMatrix | None = None
+        self,
+        metric: Metric[MetricInput],
+        counts: MetricInput,
+        river: RiverMatrix | None = None,
+        argument: Any = None,
     ) -> None:
-        self.metric: Metric[Counts] = metric
-        self._counts: Counts = counts
+        """`river` holds the same counts, if they are a whole model's."""
+        self.metric: Metric[MetricInput] = metric
+        self._counts: MetricInput = counts
+        self.argument = argument
         is_defined = metric.is_count | (metric.cases(counts) > 0)
         with np.errstate(divide="ignore", invalid="ignore"):
-            self.array: Floats = np.where(is_defined, metric.formula(counts), np.nan)
-        if river and metric.river and not np.isnan(self.array[0]):
-            self.array[0] = metric.river(river)
+            values = metric.river(river) if river and metric.river else metric.formula(counts)
+        self.array: Floats = np.where(is_defined, values, np.nan)
 
     @cached_property
     def cases(self) -> Floats:
@@ -75,13 +71,15 @@ class MetricColumn(Generic[Counts]):
 
 
 class MetricTable(ABC):
+    """Gives the metrics of one window on one basis, with a row for each segment."""
+
     def __init__(self, segments: int, classes: int, beta: float | None, uses_river: bool) -> None:
         self.segments, self.classes = segments, classes
         self._beta, self._uses_river = beta, uses_river
         self._tags: Sequence[MetricTable] = ()
         self._histograms: dict[int, Histograms] = {}
         self._classes: dict[tuple[int, str | None], ClassCounts] = {}
-        self._columns: dict[tuple[str, int | None, str | None], MetricColumn[Any]] = {}
+        self._columns: dict[tuple[str, int | None, Any], MetricColumn[Any]] = {}
 
     @property
     @abstractmethod
@@ -100,42 +98,55 @@ class MetricTable(ABC):
         return None
 
     def column(
-        self, name: str, class_id: int | None = None, feature: str | None = None
+        self, name: str, class_id: int | None = None, argument: Any = None
     ) -> MetricColumn[Any]:
-        """Of one class, or without it of all. With `feature`, that stands in for the score."""
-        key = name, class_id, feature
-        if self._tags and class_id is None and name in MODEL_METRICS and name != "accuracy":
-            return self._over_tags(name)
+        """Gives a metric of one class, or without a class id of all.
+
+        `argument` is the value of the metric's parameter, or a feature to use as the score.
+        """
+        key = name, class_id, argument
         if (column := self._columns.get(key)) is None:
-            if class_id is None:
-                metric: Metric[Any] = MODEL_ESTIMATES[name]
-                counts: Any = self.model_counts
-            else:
-                metric = CLASS_METRICS.get(name) or CLASS_ESTIMATES[name]
-                counts = self.class_counts(class_id, feature)
-            river = self._river(class_id) if self._uses_river and metric.river else None
-            column = self._columns[key] = MetricColumn(metric, counts, river)
+            column = self._columns[key] = self._computed(*key)
         return column
 
+    def columns(
+        self, metrics: Mapping[str, Metric[Any]], settings: object, class_id: int | None = None
+    ) -> Iterator[MetricColumn[Any]]:
+        """Gives the columns that a model with these settings has of these metrics."""
+        for name, metric in metrics.items():
+            for argument in metric.arguments(settings):
+                yield self.column(name, class_id, argument)
+
     def with_tags(self, tags: Sequence["MetricTable"]) -> Self:
-        """This table is of exact matches. Averages are then over the tags."""
+        """Takes this table as that of exact matches, and gives it averages over the tags."""
         table = copy(self)
         table._tags, table._columns = tags, {}
         return table
 
-    def _over_tags(self, name: str) -> MetricColumn[Any]:
-        if (key := (name, None, None)) not in self._columns:
-            metric, cases = MODEL_METRICS[name], self.column("accuracy").cases
-            by_tag = np.stack([each.model_counts.by_class[:, 1] for each in self._tags], axis=1)
+    def _computed(self, name: str, class_id: int | None, argument: Any) -> MetricColumn[Any]:
+        metric: Metric[Any] = (
+            CLASS_ESTIMATES.get(name) or MODEL_ESTIMATES.get(name) or METRICS[name]
+        )
+        if metric.read:
+            keys = (key for key in (class_id, argument) if key is not None)
             with np.errstate(divide="ignore", invalid="ignore"):
-                values = metric.formula(ModelCounts(by_tag))
-            is_known = metric.is_average & ~np.isnan(by_tag).any(axis=(1, 2))
-            figure = Figure(np.where(is_known, values, np.nan), cases)
-            of_figure: Any = replace(metric, river=None, is_count=True)
-            self._columns[key] = MetricColumn(
-                replace(of_figure, formula=attrgetter("values"), cases=attrgetter("cases")), figure
-            )
-        return self._columns[key]
+                return MetricColumn(metric, metric.read(self, *keys), argument=argument)
+        if self._tags and name in MODEL_METRICS and name != "accuracy":
+            return self._over_tags(metric)
+        counts = self.model_counts if class_id is None else self.class_counts(class_id, argument)
+        river = self._river(class_id) if self._uses_river and metric.river else None
+        return MetricColumn(metric, counts, river)
+
+    def _over_tags(self, metric: Metric[ModelCounts]) -> MetricColumn[Any]:
+        """Only averages are defined over tags; MCC and the like are not."""
+        by_tag = np.stack([tag.model_counts.by_class[:, 1] for tag in self._tags], axis=1)
+        is_known = metric.is_average & ~np.isnan(by_tag).any(axis=(1, 2))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = np.where(is_known, metric.formula(ModelCounts(by_tag)), np.nan)
+        declared = figure_metric(
+            metric.name, metric.title, metric.help, is_count=True, is_average=metric.is_average
+        )
+        return MetricColumn(declared, Figure(values, self.column("accuracy").cases))
 
     def drop_columns(self) -> None:
         """Frees their memory. They are computed again if they are read."""
@@ -187,7 +198,7 @@ class MetricTable(ABC):
 
 
 class LabeledTable(MetricTable):
-    """river computes the rates of a whole model. Segments are computed as arrays."""
+    """Gives the metrics of the labeled cases: by river for a whole model, else as arrays."""
 
     def __init__(
         self,
@@ -213,8 +224,8 @@ class LabeledTable(MetricTable):
         if not self.weighting.weight:
             return rows
         weights, squares = (
-            against_rest(cells.keys, each, *shape) * (rows.by_class > 0)
-            for each in self.weighting.totals(cells.counts, cells.sums)
+            against_rest(cells.keys, sums, *shape) * (rows.by_class > 0)
+            for sums in self.weights(cells)
         )
         with np.errstate(divide="ignore", invalid="ignore"):
             scales = np.where(squares > 0, squares / weights, np.nan)
@@ -226,46 +237,9 @@ class LabeledTable(MetricTable):
     def histograms(self, class_id: int, feature: str | None = None) -> Histograms:
         return self.weighting.applied(self.summary(histogram_name(class_id, feature)))
 
-    def column(
-        self, name: str, class_id: int | None = None, feature: str | None = None
-    ) -> MetricColumn[Any]:
-        if class_id is None or name not in CALIBRATION_METRICS:
-            return super().column(name, class_id, feature)
-        if (key := (name, class_id, None)) not in self._columns:
-            self._columns[key] = MetricColumn(
-                CALIBRATION_METRICS[name], self._calibration(name, class_id)
-            )
-        return self._columns[key]
-
-    def top_k(self, k: int) -> MetricColumn[Any]:
-        if (key := (TOP_K_METRIC.name, k, None)) not in self._columns:
-            ranks: Cells = self.summary(Ranks.name)
-            segment, rank = np.divmod(ranks.keys, self.classes)
-            weights, squares = self.weighting.totals(ranks.counts, ranks.sums)
-            hits, total, squares, rows = (
-                sums_at(segment, each, self.segments)
-                for each in (weights * (rank < k), weights, squares, ranks.counts)
-            )
-            with np.errstate(invalid="ignore", divide="ignore"):
-                bounds = wilson_bounds(hits * total / squares, total**2 / squares)
-                self._columns[key] = MetricColumn(TOP_K_METRIC, Figure(hits / total, rows, bounds))
-        return self._columns[key]
-
-    def _calibration(self, name: str, class_id: int) -> Figure:
-        sums = totals_of(
-            self.summary(losses_name(class_id)), class_id, self.weighting, self.segments
-        )
-        rows = np.nan_to_num(sums["rows"])
-        if name == "calibration_error":
-            return Figure(calibration_error(self.histograms(class_id), self.segments), rows)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            figures = {
-                "brier": sums["squared errors"] / sums["weight"],
-                "log_loss": sums["log losses"] / sums["weight"],
-                "observed_positives": sums["positives"],
-                "implied_positives": sums["scores"],
-            }
-        return Figure(figures[name], rows)
+    def weights(self, cells: Cells) -> tuple[Floats, Floats]:
+        """Gives the sum of the weights in each cell, and the sum of their squares."""
+        return self.weighting.totals(cells.counts, cells.sums)
 
 
 def _without_scores(cells: Floats) -> Ranking:

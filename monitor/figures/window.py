@@ -39,17 +39,15 @@ class WindowView:
     predictions: PredictionTable | None = None
     expected: MetricTable | None = None
 
-    def column(
-        self, metric: str, class_id: int | None, feature: str | None = None
-    ) -> MetricColumn[Any]:
-        """By the name that it has as a gauge and in rules."""
+    def column(self, metric: str, class_id: int | None, argument: Any = None) -> MetricColumn[Any]:
+        """Finds a metric by the name that it has as a gauge and in rules."""
         if metric in PREDICTION_METRICS:
             assert self.predictions and class_id is not None
-            return self.predictions.column(metric, class_id, feature)
+            return self.predictions.column(metric, class_id, argument)
         by_prefix = {ESTIMATED: self.estimate, EXPECTED: self.expected, "": self.table}
         table = by_prefix[metric.removesuffix(name := without_prefix(metric))]
         assert table
-        return table.column(name, class_id, feature)
+        return table.column(name, class_id, argument)
 
     def with_tags(self, tags: Sequence["WindowView"]) -> "WindowView":
         """This view is of exact matches."""

@@ -13,8 +13,8 @@ from monitor.counts.calendar import Period
 from monitor.engine.cases import Chunk
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import NotFound, Refused
+from monitor.figures.values import Json
 from monitor.outputs.curves import one_of
-from monitor.outputs.values import Json
 from monitor.stats.arrays import Bools
 from monitor.store.history.query import Query
 from monitor.text import quoted, suggestion

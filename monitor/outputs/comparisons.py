@@ -4,7 +4,7 @@ import math
 
 from monitor.figures.comparisons.table import SAME_SHARE
 from monitor.figures.comparisons.view import ComparedWindow, ComparisonView
-from monitor.outputs.values import Json
+from monitor.figures.values import Json
 
 COMPARED = {
     "recall": "Recall",

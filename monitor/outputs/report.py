@@ -8,9 +8,9 @@ from monitor.alerts.spike.evaluator import Sensitivity
 from monitor.counts.calendar import Period
 from monitor.engine.snapshot import Snapshot
 from monitor.events.feed import Feed
+from monitor.figures.values import Json
 from monitor.outputs.label_wait import LateLabels, unmatched_labels
 from monitor.outputs.status import status_of, subject_of, transition_of
-from monitor.outputs.values import Json
 from monitor.times import SECOND
 
 Incident = tuple[

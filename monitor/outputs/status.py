@@ -6,31 +6,18 @@ from dataclasses import replace
 import msgspec
 
 from monitor.alerts.alert import Alert, AlertTransition, Subject
-from monitor.config.monitoring import ModelSettings
 from monitor.counts.calendar import Period
 from monitor.engine.snapshot import ModelView, RejectedRow, Snapshot
 from monitor.events.feed import DELAY_BUCKETS, Feed, FeedCounter
-from monitor.figures.window import WindowView
-from monitor.outputs.advice import advice_of
+from monitor.figures.notes import disagreement_of
+from monitor.figures.scores import ClassScores
+from monitor.figures.segments import differences_from_rest
+from monitor.figures.selection import Selection
+from monitor.figures.values import Json
 from monitor.outputs.comparisons import comparison_of
-from monitor.outputs.estimates import basis_of, estimate_of, leads_with_estimate
 from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.label_wait import feed_warnings
-from monitor.outputs.predictions import (
-    disagreement_of,
-    expected_of,
-    feature_figures,
-    prediction_figures,
-    reference_of,
-)
-from monitor.outputs.segments import differences_of
-from monitor.outputs.values import Json, values_of
-from monitor.stats.metrics.declarations import (
-    CALIBRATION_METRICS,
-    CLASS_METRICS,
-    MODEL_METRICS,
-    TOP_K,
-)
+from monitor.outputs.window import figures_of, reference_of
 from monitor.store.history.ranges import RANGE
 from monitor.text import printable
 from monitor.times import SECOND, iso
@@ -93,45 +80,6 @@ def subject_of(subject: Subject) -> Json:
     return {"name": labels.pop("alert"), **labels}
 
 
-def figures_of(window: WindowView, segment_id: int, settings: ModelSettings) -> Json:
-    """The figures of a whole model, or of one segment."""
-    table = window.table
-    figures: Json = {
-        "events": table.events[segment_id],
-        **values_of((table.column(name) for name in MODEL_METRICS), segment_id),
-        "confusion": {"classes": settings.class_names, "matrix": table.matrix(segment_id)},
-        "classes": {
-            name: _class(window, class_id, segment_id, settings)
-            for name, class_id in settings.reported_classes.items()
-        },
-        "estimated": estimate_of(window, segment_id, settings),
-        "expected": expected_of(window, segment_id, settings),
-    }
-    if settings.top_k:
-        by_k = {str(k): table.top_k(k) for k in settings.top_k}
-        figures[TOP_K] = {k: column.values[segment_id] for k, column in by_k.items()}
-        figures["intervals"][TOP_K] = {k: each.intervals[segment_id] for k, each in by_k.items()}
-    if not settings.classes:
-        columns = (table.column(name, 0) for name in ("precision", "recall", "f1"))
-        figures["negative_class"] = values_of(columns, segment_id)
-    return figures
-
-
-def features_of(
-    window: WindowView, class_id: int, segment_id: int, settings: ModelSettings
-) -> list[Json]:
-    """Best first, by how well each separates the classes in either direction."""
-    table, names = window.table, ("roc_auc", "roc_auc_error_bound")
-    found: list[Json] = []
-    for feature in settings.features:
-        ranking = table.class_counts(class_id, feature).ranking
-        figures = values_of((table.column(name, class_id, feature) for name in names), segment_id)
-        figures |= feature_figures(window, feature, segment_id)
-        cases = round(ranking.positives[segment_id] + ranking.negatives[segment_id])
-        found.append({"feature": feature, "cases": cases} | figures)
-    return sorted(found, key=lambda f: 1 if f["roc_auc"] is None else -abs(f["roc_auc"] - 0.5))
-
-
 def feed_of(model: ModelView, snapshot: Snapshot) -> Json:
     feed, names = model.feed, model.settings.class_names
     bounds = [*(bound / SECOND for bound in DELAY_BUCKETS), None]
@@ -170,54 +118,23 @@ def _rule(alert: Alert) -> Json:
 
 
 def _window(model: ModelView, name: str) -> Json:
-    window, settings = model.overall.windows[name], model.settings
-    differs = differences_of(model, name, bool(model.by_field) and leads_with_estimate(model, name))
-    segments = {
-        field: {
-            segment: figures_of(breakdown.windows[name], segment_id, settings)
-            | {"differs_from_rest": differs.get((field, segment_id), [])}
-            for segment_id, segment in enumerate(breakdown.segments)
-        }
-        for field, breakdown in model.by_field.items()
-    }
-    found: Json = bounds_of(model.range) | figures_of(window, 0, settings) | {"segments": segments}
-    basis = basis_of(model, window, 0)
-    for class_name, class_id in settings.reported_classes.items():
-        found["classes"][class_name]["threshold_advice"] = advice_of(basis, class_id, 0, settings)
+    whole = Selection(model, name)
+    differences = differences_from_rest(whole)
+    segments: Json = {field: {} for field in model.by_field}
+    for segment in whole.segments():
+        differs = {"differs_from_rest": differences[segment.field, segment.segment_id]}
+        segments[segment.field or ""][segment.segment] = figures_of(segment) | differs
+    found = bounds_of(model.range) | figures_of(whole)
+    for class_name, figures in found["classes"].items():
+        figures["threshold_advice"] = ClassScores(whole, class_name).threshold_advice()
     if found["expected"]:
-        found["expected"]["differs"] = disagreement_of(window, settings)
-    found["reference"] = reference_of(window)
-    found |= {"advice_basis": basis.name, "advice_withheld": basis.withheld}
-    return with_tags(found, [_window(each, name) for each in model.tags.values()])
-
-
-def with_tags(whole: Json, tags: list[Json]) -> Json:
-    """Figures of exact matches, with the tags as their classes."""
-    if not tags:
-        return whole
-    found = {
-        key: value for key, value in whole.items() if key not in ("confusion", "negative_class")
+        found["expected"]["differs"] = disagreement_of(whole)
+    return found | {
+        "segments": segments,
+        "reference": reference_of(whole),
+        "advice_basis": whole.basis.name,
+        "advice_withheld": whole.basis.withheld,
     }
-    found["classes"] = {name: own for each in tags for name, own in each["classes"].items()}
-    for key in (key for key in ("estimated", "expected") if whole.get(key)):
-        found[key] = with_tags(whole[key], [each[key] for each in tags])
-    for key in whole.keys() & {"reason", "differs", "advice_withheld"}:
-        found[key] = next((each[key] for each in tags if each[key]), None)
-    for field, segments in whole.get("segments", {}).items():
-        found["segments"][field] = {
-            name: with_tags(own, [each["segments"][field][name] for each in tags])
-            for name, own in segments.items()
-        }
-    return found
-
-
-def _class(window: WindowView, class_id: int, segment_id: int, settings: ModelSettings) -> Json:
-    table, names = window.table, (*CLASS_METRICS, *CALIBRATION_METRICS)
-    columns = (table.column(name, class_id) for name in names if settings.beta or name != "fbeta")
-    counts = zip(("tp", "fp", "fn", "tn"), table.outcomes(class_id, segment_id), strict=True)
-    found = dict(counts) | values_of(columns, segment_id)
-    found |= prediction_figures(window, class_id, segment_id)
-    return found | {"features": features_of(window, class_id, segment_id, settings)}
 
 
 def _halves(feed: Feed, half: str) -> Json:

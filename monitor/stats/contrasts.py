@@ -17,6 +17,7 @@ Reference:
 from collections.abc import Iterable
 
 import numpy as np
+from scipy.special import gammaln
 
 from monitor.stats.arrays import Floats
 from monitor.stats.intervals import Z_95, wilson
@@ -33,12 +34,22 @@ def against_the_rest(hits: Floats, cases: Floats, tests: int) -> Floats:
     rate = all_hits / max(total, 1)
     variance = cases * (1 - cases / max(total, 1)) * rate * (1 - rate)
     (far,) = ((hits - rate * cases) ** 2 > _WORTH_TESTING**2 * variance + 1e-9).nonzero()
-    if len(far):
-        from scipy.stats import hypergeom  # slow to import
-
-        null = hypergeom(total, all_hits, cases[far])
-        found[far] = 2 * tests * np.minimum(null.cdf(hits[far]), null.sf(hits[far] - 1))
+    for at in far.tolist():
+        found[at] = 2 * tests * _tail(hits[at], cases[at], all_hits, total, variance[at] ** 0.5)
     return np.minimum(found, 1)
+
+
+def _tail(hits: float, cases: float, all_hits: float, total: float, deviation: float) -> float:
+    """Gives the hypergeometric chance of so many hits, or of a number further from the mean."""
+
+    def log_choose(n: float, k: Floats | float) -> Floats:
+        return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
+
+    # Eight standard deviations further out, the terms no longer change the sum.
+    counts = hits + np.sign(hits - cases * all_hits / total) * np.arange(8 * deviation + 30)
+    counts = counts[(counts >= max(cases + all_hits - total, 0)) & (counts <= min(cases, all_hits))]
+    ways = log_choose(all_hits, counts) + log_choose(total - all_hits, cases - counts)
+    return float(np.exp(ways - log_choose(total, cases)).sum())
 
 
 def effective_cases(rate: Floats, low: Floats, high: Floats) -> Floats:

@@ -11,13 +11,13 @@ References:
     statistic. Part 2: asymptotic methods and evaluation. Statistics in Medicine 25(4), 559-573.
 """
 
-import math
+from typing import TypeVar
 
 import numpy as np
 
 from monitor.stats.arrays import Floats, Ints
 
-Interval = tuple[float, float]
+_Size = TypeVar("_Size", float, Floats)
 
 Z_95 = 1.959963984540054
 
@@ -25,31 +25,19 @@ _SMALL_SAMPLE, _LARGE_SAMPLE = 5, 10  # in misranked cases of the rarer class
 _ZERO_VARIANCE = 1e-24  # below this, a variance is rounding error
 
 
-def wilson(hits: float, cases: float, z: float = Z_95) -> Interval:
-    """The rates from which `hits / cases` is at most `z` standard errors away (Wilson, 1927).
+def wilson(hits: _Size, cases: _Size, z: float = Z_95) -> tuple[_Size, _Size]:
+    """Bounds the rates from which `hits / cases` is at most `z` standard errors away.
+
+    It takes numbers or arrays. In this form the ends are exactly 0 and 1, and no cases give NaN.
 
     >>> [round(bound, 4) for bound in wilson(24, 32)]
     [0.5789, 0.8675]
+    >>> wilson(np.array([0.0, 5]), np.array([5.0, 5]))[1].round(4).tolist()
+    [0.4345, 1.0]
     """
-    middle = (hits + z * z / 2) / (cases + z * z)
-    half = z * math.sqrt(hits * (cases - hits) / cases + z * z / 4) / (cases + z * z)
-    return (0.0 if hits == 0 else middle - half, 1.0 if hits == cases else middle + half)
-
-
-def wilson_bounds(
-    hits: Floats | Ints, cases: Floats | Ints, z: float = Z_95
-) -> tuple[Floats, Floats]:
-    """`wilson` for arrays: the lower and the upper bounds, NaN where there are no cases.
-
-    >>> lower, upper = wilson_bounds(np.array([24, 5, 0]), np.array([32, 5, 0]))
-    >>> lower.round(4).tolist(), upper.round(4).tolist()
-    ([0.5789, 0.5655, nan], [0.8675, 1.0, nan])
-    """
-    hits, cases = np.asarray(hits, np.float64), np.where(cases > 0, cases, np.nan)
-    middle = (hits + z * z / 2) / (cases + z * z)
-    half = z * np.sqrt(hits * (cases - hits) / cases + z * z / 4) / (cases + z * z)
-    lower = np.where((hits == 0) & (cases > 0), 0.0, middle - half)
-    return lower, np.where(hits == cases, 1.0, middle + half)
+    misses = cases - hits
+    margin = z * z / 2 + z * (hits / cases * misses + z * z / 4) ** 0.5
+    return hits / cases * hits / (hits + margin), 1 - misses / cases * misses / (misses + margin)
 
 
 def scaled_wilson_bounds(
@@ -75,7 +63,7 @@ def scaled_wilson_bounds(
     effective = hit_sum / hit_scale
     lower, upper = (
         bound * hit_scale / (bound * hit_scale + (1 - bound) * miss_scale)
-        for bound in wilson_bounds(effective, effective + miss_sum / miss_scale)
+        for bound in wilson(effective, effective + miss_sum / miss_scale)
     )
     return lower, upper
 
@@ -105,7 +93,7 @@ def auc_interval(
     """
     auc = np.clip(auc, 0, 1)  # sums of weights can round to just outside
     cases = _effective_cases(auc, variance, positives, negatives)
-    lower, upper = wilson_bounds(auc * cases, cases)
+    lower, upper = wilson(auc * cases, cases)
     misranked = np.minimum(positives, negatives) * np.minimum(auc, 1 - auc)
     weight = np.interp(misranked, [_SMALL_SAMPLE, _LARGE_SAMPLE], [0, 1])
     weight = weight * (variance > _ZERO_VARIANCE)

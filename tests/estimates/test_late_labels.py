@@ -9,7 +9,8 @@ from pytest import approx
 from benchmarks import estimates
 from benchmarks.estimates import BROKEN_ASSUMPTIONS, LATE, judged, readings, views
 from benchmarks.fraud_world import ATTACK, HOURS, WEEKS, Constant, World, day_of, time_of
-from monitor.outputs.estimates import estimate_of
+from monitor.figures.selection import Selection
+from monitor.outputs.window import estimate_of
 from tests.support.reading import report
 
 QUIET = World(legitimate=100)
@@ -56,14 +57,14 @@ def test_it_needs_no_setting(world):
 @pytest.mark.parametrize(("day", "is_known"), [(0.5, False), (3, False), (30, False), (95, True)])
 def test_it_is_null_until_the_history_has_passed_the_delays(day, is_known):
     (model,) = views(QUIET, 0, np.array([day]), LATE)
-    found = estimate_of(model.overall.windows["30d"], 0, model.settings)
+    found = estimate_of(Selection(model, "30d"))
     assert (found["classes"]["1"]["recall"] is not None) == is_known
     assert is_known or "too little history" in found["reason"]
 
 
 def test_a_window_far_shorter_than_the_delay_is_null():
     (model,) = views(QUIET, 0, np.array([100]), LATE | {"windows": ["24h"]})
-    found = estimate_of(model.overall.windows["24h"], 0, model.settings)
+    found = estimate_of(Selection(model, "24h"))
     assert found["classes"]["1"]["recall"] is None
     assert "the window is too short" in found["reason"]
 

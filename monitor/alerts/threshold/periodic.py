@@ -15,7 +15,7 @@ from monitor.config.monitoring import SOME_TAG, Rule
 from monitor.counts.by_time import BUCKETS
 from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Bools, Ints
-from monitor.stats.metrics.declarations import ESTIMATED, TOP_K, is_of_predictions
+from monitor.stats.metrics.declarations import ESTIMATED, is_of_predictions
 from monitor.times import HOUR, MINUTE, NEVER, NO_TIME, SECOND
 
 _LONGEST_STRIDE = 4096
@@ -103,12 +103,10 @@ class PeriodicEvaluator(ThresholdEvaluator):
         # An average over tags is made from their windows.
         needs_model = self._is_of_predictions or settings.positive == SOME_TAG
         view = self._context.view(rule.per, self._span) if needs_model else self._window.view()
+        argument = rule.feature or rule.k or self._metric.default_argument(settings)
         for class_id in self._class_ids:
-            if rule.metric == TOP_K:
-                column = view.table.top_k(rule.k or min(settings.top_k))
-            else:
-                of_class = None if class_id == ALL_CLASSES else class_id
-                column = view.column(self._metric.name, of_class, rule.feature)
+            of_class = None if class_id == ALL_CLASSES else class_id
+            column = view.column(self._metric.name, of_class, argument)
             for segment, condition in enumerate(
                 self._conditions(column.array, column.cases).tolist()
             ):

@@ -12,17 +12,12 @@ import numpy as np
 from monitor.counts.summaries.base import SummaryInput
 from monitor.counts.summaries.confusion import ConfusionCounts
 from monitor.counts.summaries.scores import input_name
-from monitor.counts.summaries.weighting import Weighting
-from monitor.stats.arrays import Bools, Floats, run_starts, sums_at
+from monitor.stats.arrays import Bools, Floats, run_starts
 from monitor.stats.cells import Cells
 
 _TINY = np.finfo(float).eps  # scikit-learn's limit on a chance in the log loss
 _TERMS = ("scores", "squared errors", "log losses")
 _GRIDS = {"coarse": 1.5 * 2.0**32, "fine": 1.5 * 2.0**2}  # adding one rounds to 2**-20, or 2**-50
-
-
-def losses_name(class_id: int) -> str:
-    return f"losses {class_id}"
 
 
 @dataclass(frozen=True)
@@ -36,7 +31,7 @@ class Losses(ConfusionCounts):
 
     @property
     def name(self) -> str:  # type: ignore[override]
-        return losses_name(self.class_id)
+        return f"losses {self.class_id}"
 
     @property
     def inputs(self) -> Sequence[str]:
@@ -74,27 +69,3 @@ def _terms(score: Floats, positive: Bools) -> Iterator[Floats]:
     yield np.square(np.subtract(1, right, out=term), out=term)
     np.log(right.clip(_TINY, 1 - _TINY, out=term), out=term)
     yield np.negative(term, out=term)
-
-
-def totals_of(
-    summary: Cells, class_id: int, weighting: Weighting, segments: int
-) -> dict[str, Floats]:
-    """By segment; NaN unless there are scores, and all are probabilities."""
-
-    def by_kind(values: Floats) -> Floats:
-        return sums_at(summary.keys, values, 3 * segments).reshape(segments, 3)
-
-    def total(name: str) -> Floats:
-        none, prefix = np.zeros(len(summary.keys)), f"{input_name(class_id)} {name}"
-        return by_kind(sum(summary.sums.get(f"{prefix} {grid}", none) for grid in _GRIDS) + none)
-
-    rows, weights = (
-        by_kind(summary.counts),
-        by_kind(weighting.totals(summary.counts, summary.sums)[0]),
-    )
-    found = {"rows": rows, "weight": weights, "positives": weights * [0, 1, 0]}
-    is_defined = (rows.sum(axis=1) > 0) & (rows[:, 2] <= 0)
-    return {
-        name: np.where(is_defined, values.sum(axis=1).clip(0), np.nan)
-        for name, values in (found | {name: total(name) for name in _TERMS}).items()
-    }

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.monitoring import SOME_TAG, ModelSettings
 from monitor.figures.estimates.development import Development
 from monitor.stats.arrays import Bools, Floats, sums_at
 from monitor.stats.imputation import Counts, Knowledge
@@ -11,6 +11,14 @@ from monitor.times import rough_duration
 
 _FEWEST_LABELS, _SMALLEST_SHARE = 10, 0.05  # below both, a window is too young to scale up
 _LARGEST_UNCHECKED_END = 0.2  # of a class's predictions, beyond its lowest or highest label
+_ONLY_POSITIVES = (
+    "only positives get a label among {predicted}; "
+    "if the others are negative, set `unlabeled: negative`"
+)
+_ONLY_TAGGED = (
+    "only rows with a tag get a label among {predicted}; "
+    "if the others are clean, label them `[]` or set `unlabeled: negative`"
+)
 
 
 def unknown_groups(
@@ -37,10 +45,8 @@ def unknown_groups(
     reasons = {"no label has come yet for {predicted}": is_sampled & (seen == 0)}
     if not settings.classes:
         only_positives = (total(labeled, labeled.label == 0) == 0) & (seen >= [10, 100])
-        reasons[
-            "only positives get a label among {predicted}; "
-            "if the others are negative, set `unlabeled: negative`"
-        ] = is_sampled & only_positives & ~known.labels_all
+        reason = _ONLY_TAGGED if settings.positive == SOME_TAG else _ONLY_POSITIVES
+        reasons[reason] = is_sampled & only_positives & ~known.labels_all
     history, wait = rough_duration(development.history), rough_duration(settings.label_wait)
     reasons[
         f"too little history: after {history}, labels for {{predicted}} may still come later than "

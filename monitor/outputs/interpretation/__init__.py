@@ -1,9 +1,9 @@
 """How a model's input was read, and where the data contradicts that."""
 
 from monitor.engine.snapshot import ModelView
+from monitor.figures.values import Json
 from monitor.outputs.interpretation.contradictions import contradictions
 from monitor.outputs.interpretation.summary import Interpretation
-from monitor.outputs.values import Json
 
 
 def interpretation_json(model: ModelView) -> Json:

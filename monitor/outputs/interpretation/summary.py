@@ -7,7 +7,7 @@ from monitor.config.monitoring import ModelSettings
 from monitor.events.batch import ABSENT
 from monitor.events.classes import UNKNOWN, ClassParser
 from monitor.events.observations import OTHER_VALUES, Kind, Observed
-from monitor.outputs.values import Json
+from monitor.figures.values import Json
 from monitor.text import quoted
 
 _ROLES = ("label", "prediction", "score", "weight", "timestamp")

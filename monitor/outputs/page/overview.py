@@ -3,12 +3,12 @@
 from monitor.alerts.alert import AlertTransition
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.figures.comparisons.view import ComparisonView
+from monitor.figures.values import Json
 from monitor.outputs.comparisons import COMPARED, window_of
 from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.report import classes_of, incidents_of, open_incidents
 from monitor.outputs.status import feed_of, rejection_of, subject_of
-from monitor.outputs.values import Json
-from monitor.outputs.wording import goals_of
+from monitor.outputs.window import goals_of
 
 _MOST_INCIDENTS = 500
 

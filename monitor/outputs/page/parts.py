@@ -1,148 +1,97 @@
-"""The parts of the page that depend on the selection.
+"""Renders the parts of the page that depend on the selection.
 
 Names are never keys: JavaScript would put those that look like numbers first.
 """
 
-from monitor.engine.snapshot import ModelView
-from monitor.outputs.advice import as_predicted
-from monitor.outputs.curves import Selection, distribution_of
-from monitor.outputs.estimates import leads_with_estimate
-from monitor.outputs.leading import figures_shown
-from monitor.outputs.notes import notes_on_figures, notes_on_windows
-from monitor.outputs.predictions import disagreement_of, reference_of
-from monitor.outputs.segments import (
-    Segment,
-    differences_of,
-    in_words,
+from monitor.figures.features import features_against
+from monitor.figures.notes import disagreement_of, notes_on
+from monitor.figures.scores import ClassScores
+from monitor.figures.segments import (
+    RANKED_BY,
+    clearly_worse,
+    differences_from_rest,
     ranked_segments,
-    rate_of,
-    segments_of,
-    worst_first,
+    segment_figures,
+    weakest_class,
 )
-from monitor.outputs.status import features_of
-from monitor.outputs.values import Json, values_of
-from monitor.outputs.wording import basis_named, direction_of, figures_named, window_figures_named
-
-_RANKED_BY = ("recall", "precision", "specificity")
-_OF_A_SEGMENT = ("tp", "fp", "fn", "tn", *_RANKED_BY)
+from monitor.figures.selection import Selection
+from monitor.figures.values import Json
+from monitor.outputs.window import estimate_of, figures_shown, reference_of
 
 
-def summary(model: ModelView, window: str) -> Json:
-    """Its line in the overview."""
-    found, is_estimated = figures_shown(model, window), leads_with_estimate(model, window)
-    classes = list(found["classes"].items())
-    name, own = classes[worst_first([rate_of("recall", each) for _, each in classes])[0]]
-    headline = found if model.has_averages else own
-    keys = ("recall", "precision", "roc_auc", "accuracy", "macro_recall", "macro_precision")
-    ranked = ranked_segments(model, window, is_estimated)
-    worst = ranked and _segment(model, window, is_estimated, *ranked[0])
-    return {key: headline.get(key) for key in (*keys, "intervals")} | {
-        "window": window,
-        "events": found["events"],
-        "predictions": (found["estimated"] or {}).get("predictions"),
-        "completeness": (found["estimated"] or {}).get("completeness"),
-        "basis": window_figures_named(found, model.settings),
-        "worst_class": (name, own["recall"]) if model.has_averages else None,
-        "worst_segment": worst or None,
+def summary(whole: Selection) -> Json:
+    """Renders a model's line in the overview."""
+    weakest, estimate = weakest_class(whole), estimate_of(whole) or {}
+    rates = {
+        metric: whole.value(f"macro_{metric}")
+        if whole.has_averages
+        else whole.value(metric, weakest)
+        for metric in ("recall", "precision")
+    }
+    worst = [_row(whole, whole.segments()[at], name) for at, name in ranked_segments(whole)[:1]]
+    return rates | {
+        "window": whole.window,
+        "events": whole.events,
+        "completeness": estimate.get("completeness"),
+        "basis": whole.basis.mark,
+        "worst_class": (weakest, whole.value("recall", weakest)) if whole.has_averages else None,
+        "worst_segment": worst[0] if worst else None,
     }
 
 
-def board(model: ModelView, window: str, class_name: str | None) -> Json:
-    """The segments: for one class, or each with the class that is furthest behind."""
-    is_estimated, own = leads_with_estimate(model, window), model.tags.get(class_name or "", model)
-    named = (
-        ranked_segments(model, window, is_estimated)
-        if class_name is None
-        else [(each, class_name) for each in segments_of(own, window, is_estimated)]
-    )
-    differs, rows = differences_of(model, window, is_estimated), []
-    for segment, name in named:
-        found = differs.get((segment.field, segment.segment_id), [])
-        worse = in_words([d for d in found if class_name in (None, d["class"])], class_name is None)
-        rows.append(_segment(model, window, is_estimated, segment, name) | {"worse": worse})
-    ranks = {by: worst_first([rate_of(by, row) for row in rows]) for by in _RANKED_BY}
+def board(whole: Selection, class_name: str | None) -> Json:
+    """Renders the segments for one class, or each for the class that is furthest behind in it."""
+    metrics, differences = RANKED_BY if class_name else ["recall"], differences_from_rest(whole)
+    rankings = {metric: ranked_segments(whole, class_name, metric) for metric in metrics}
+    classes = dict(rankings["recall"])
+    rows = [
+        _row(whole, segment, classes[at])
+        | {"worse": clearly_worse(differences, segment, class_name)}
+        for at, segment in enumerate(whole.segments())
+    ]
     return {
         "segments": rows,
-        "worst": ranks if class_name else {"recall": list(range(len(rows)))},
-        "basis": figures_named(is_estimated, model.settings),
-        "is_weighted": bool(model.settings.fields.weight),
+        "worst": {metric: [at for at, _ in ranking] for metric, ranking in rankings.items()},
+        "basis": whole.basis.mark,
+        "is_weighted": bool(whole.settings.fields.weight),
     }
 
 
-def _segment(
-    model: ModelView, window: str, is_estimated: bool, segment: Segment, name: str
-) -> Json:
-    own = model.tags.get(name, model)
-    view = own.by_field[segment.field].windows[window]
-    table, class_id = (
-        (is_estimated and view.estimate) or view.table,
-        own.settings.reported_classes[name],
-    )
-    found = values_of((table.column(key, class_id) for key in _OF_A_SEGMENT), segment.segment_id)
-    accuracy = segment.table.column("accuracy").values[segment.segment_id]
-    return found | {
+def _row(whole: Selection, segment: Selection, class_name: str) -> Json:
+    return segment_figures(whole, segment, ("tp", "fp", "fn", "tn", *RANKED_BY), class_name) | {
         "field": segment.field,
-        "segment": segment.name,
-        "class": name,
-        "accuracy": accuracy,
+        "segment": segment.segment,
+        "class": class_name,
+        "accuracy": segment_figures(whole, segment, ["accuracy"])["accuracy"],
     }
 
 
-def figures(model: ModelView, window: str, context: str, field: str | None, segment: int) -> Json:
-    found, windows = figures_shown(model, window, field, segment), model.breakdown(field).windows
-    notes = [*notes_on_figures(found)]
-    if not field:
-        notes += notes_on_windows(model) if window == "all" else ()
-        views = ((each.overall.windows[window], each.settings) for each in model.by_class)
-        notes += [*filter(None, (disagreement_of(*each) for each in views))][:3]
+def figures(selection: Selection, trend_window: str) -> Json:
+    def listed(figures: Json | None) -> Json | None:
+        inner = dict.fromkeys(("estimated", "expected"))
+        return figures and figures | inner | {"classes": list(figures["classes"].values())}
 
-    def with_classes_listed(of: Json) -> Json:
-        return of | {"classes": list(of["classes"].values())}
-
-    return with_classes_listed(found) | {
-        "estimated": None,
-        "expected": found["expected"] and with_classes_listed(found["expected"]),
-        "labeled": "labeled" in found
-        and with_classes_listed(found["labeled"]) | {"estimated": None, "expected": None},
-        "reference": reference_of(model.overall.windows[window]),
-        "basis": window_figures_named(found, model.settings),
-        "notes": notes,
-        "trend_window": context,
-        "filled_windows": [name for name, each in windows.items() if each.table.events[segment]],
+    shown, windows = figures_shown(selection), selection.model.breakdown(selection.field).windows
+    notes = [*notes_on(selection), not selection.field and disagreement_of(selection)]
+    return (listed(shown) or {}) | {
+        "expected": listed(shown["expected"]),
+        "labeled": listed(shown.get("labeled")),
+        "labeled_basis": selection.basis.labeled_mark,
+        "reference": reference_of(Selection(selection.model, selection.window)),
+        "notes": list(filter(None, notes)),
+        "trend_window": trend_window,
+        "filled_windows": [n for n, w in windows.items() if w.table.events[selection.segment_id]],
     }
 
 
-def scores(selection: Selection, context: str) -> Json:
-    basis, settings = selection.basis, selection.model.settings
+def scores(selection: Selection, class_name: str, trend_window: str) -> Json:
+    found = ClassScores(selection, class_name)
     return {
-        "distribution": distribution_of(selection.histogram),
-        "reliability": selection.reliability,
-        "advice": selection.advice,
-        "predicted": as_predicted(basis, selection.class_id, selection.segment_id, settings),
-        "basis": basis_named(basis),
-        "withheld": basis.withheld,
-        "features": _features(selection, context),
+        "distribution": found.distribution(),
+        "reliability": found.reliability(),
+        "advice": found.threshold_advice(),
+        "predicted": found.as_predicted(),
+        "basis": selection.basis.mark,
+        "withheld": selection.basis.withheld,
+        "features": features_against(selection, class_name, trend_window),
     }
-
-
-def _features(selection: Selection, context: str) -> list[Json]:
-    """Best first, but for those that have lost their signal: they may be the cause."""
-    now, longer = (
-        features_of(view, selection.class_id, selection.segment_id, selection.model.settings)
-        for view in (selection.view(), selection.view(context))
-    )
-    before = {each["feature"]: each for each in longer}
-    for each in now:
-        usual = before[each["feature"]]
-        each["direction"] = direction_of(each)
-        each["lost"] = usual["roc_auc"] if _has_faded(each, usual) else None
-    return sorted(now, key=lambda each: each["lost"] is None)
-
-
-def _has_faded(now: Json, usual: Json) -> bool:
-    """It plausibly keeps no more than half of its distance from 0.5."""
-    interval, usual_interval = now["intervals"]["roc_auc"], usual["intervals"]["roc_auc"]
-    if not (interval and usual_interval):
-        return False
-    least_before = max(usual_interval[0] - 0.5, 0.5 - usual_interval[1])
-    return bool(max(abs(bound - 0.5) for bound in interval) < least_before / 2)

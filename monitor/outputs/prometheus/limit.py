@@ -5,8 +5,8 @@ import numpy as np
 from monitor.counts.breakdown import BreakdownView
 from monitor.counts.capacity import series_of_a_segment
 from monitor.engine.snapshot import ModelView, Snapshot
+from monitor.figures.segments import worst_first
 from monitor.outputs.prometheus.segments import ChosenSegments
-from monitor.outputs.segments import worst_first
 from monitor.stats.arrays import Ints
 
 
@@ -53,7 +53,7 @@ def _ranked(model: ModelView, breakdown: BreakdownView) -> tuple[Ints, Ints]:
         hits, cases = counts.correct.sum(axis=1), counts.total
     else:
         hits, cases = counts.correct[:, 1], counts.labeled[:, 1]
-    ids = np.array(worst_first(list(zip(hits.tolist(), cases.tolist(), strict=True))), np.int64)
+    ids = worst_first(hits, cases)
     alerting = {
         alert.subject.segment
         for alert in model.alerts

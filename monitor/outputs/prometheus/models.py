@@ -17,20 +17,19 @@ from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.events.feed import DELAY_BUCKETS, Feed
 from monitor.events.rejections import REASONS
 from monitor.figures.table import MetricColumn, MetricTable
+from monitor.figures.values import Json
 from monitor.figures.window import WindowView
 from monitor.outputs.comparisons import COMPARED, VERDICTS, comparison_of
 from monitor.outputs.prometheus.families import OUTCOMES, Labels, empty_family, outcome_totals
-from monitor.outputs.values import Json
 from monitor.stats.cells import Cells
 from monitor.stats.metrics.declarations import (
-    CALIBRATION_METRICS,
     CLASS_ESTIMATES,
-    CLASS_METRICS,
     ESTIMATED,
     EXPECTED,
     FEATURE_METRICS,
+    LABELED_CLASS_METRICS,
+    LABELED_MODEL_METRICS,
     MODEL_ESTIMATES,
-    MODEL_METRICS,
     SCORE_METRICS,
 )
 from monitor.times import SECOND
@@ -84,7 +83,7 @@ class _Families:
                 overall.windows.items(), settings.reported_classes.items()
             ):
                 of_class = labels | {"window": name, "class": class_name}
-                self._class(of_class, window, class_id, settings.features)
+                self._class(of_class, window, class_id, settings)
 
     def _overflow(self, labels: Labels, breakdown: BreakdownView, settings: ModelSettings) -> None:
         overflow = 0
@@ -103,12 +102,11 @@ class _Families:
             self._add(name, {**labels, "outcome": outcome}, count)
 
     def _all_classes(self, labels: Labels, window: WindowView, model: ModelView) -> None:
-        for prefix, table in ("", window.table), *_estimates(window):
-            for name, metric in (MODEL_ESTIMATES if prefix else MODEL_METRICS).items():
-                if model.has_averages or not metric.is_average:
-                    self._metric(table.column(name), labels, prefix)
-        for k in model.settings.top_k:
-            self._metric(window.table.top_k(k), labels | {"k": str(k)})
+        tables = [(prefix, table, MODEL_ESTIMATES) for prefix, table in _estimates(window)]
+        for prefix, table, metrics in ("", window.table, LABELED_MODEL_METRICS), *tables:
+            for column in table.columns(metrics, model.settings):
+                if model.has_averages or not column.metric.is_average:
+                    self._metric(column, labels, prefix)
         names = model.settings.class_names
         for label, row in zip(names, window.table.matrix(0), strict=True) if not model.tags else ():
             for predicted, count in zip(names, row, strict=True):
@@ -117,15 +115,18 @@ class _Families:
                     self._add("window_confusion", labels | cell, count)
 
     def _class(
-        self, labels: Labels, window: WindowView, class_id: int, features: list[str]
+        self, labels: Labels, window: WindowView, class_id: int, settings: ModelSettings
     ) -> None:
         table, made = window.table, window.predictions
         self._outcomes("window_outcomes", labels, table.outcomes(class_id, 0))
-        for name in (*CLASS_METRICS, *CALIBRATION_METRICS, *(SCORE_METRICS if made else ())):
+        for column in table.columns(LABELED_CLASS_METRICS, settings, class_id):
+            self._metric(column, labels)
+        for name in SCORE_METRICS if made else ():
             self._metric(window.column(name, class_id), labels)
-        for (prefix, estimate), name in product(_estimates(window), CLASS_ESTIMATES):
-            self._metric(estimate.column(name, class_id), labels, prefix)
-        for feature in features:
+        for prefix, estimate in _estimates(window):
+            for column in estimate.columns(CLASS_ESTIMATES, settings, class_id):
+                self._metric(column, labels, prefix)
+        for feature in settings.features:
             of_feature = labels | {"feature": feature}
             self._add(
                 "feature_roc_auc", of_feature, table.column("roc_auc", class_id, feature).values[0]
@@ -154,6 +155,8 @@ class _Families:
 
     def _metric(self, column: MetricColumn[Any], labels: Labels, prefix: str = "") -> None:
         name = prefix + column.metric.name
+        if column.metric.parameter:
+            labels = labels | {column.metric.parameter: str(column.argument)}
         self._add(name, labels, column.values[0])
         if interval := column.intervals[0]:
             for bound, value in zip(("lower", "upper"), interval, strict=True):

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from monitor.config.monitoring import ModelSettings
-from monitor.outputs.values import Json
+from monitor.figures.values import Json
 from monitor.text import printable
 
 _WIDEST_COLUMN = 48
@@ -31,8 +31,7 @@ def decimal(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.4f}"
 
 
-def bounds(figures: Json, metric: str) -> str:
-    interval = figures["intervals"].get(metric)
+def bounds(interval: Sequence[float] | None) -> str:
     if not interval:
         return ""
     digits = 4 if interval[1] - interval[0] < 0.001 else 3

@@ -6,9 +6,9 @@ from rich.console import RenderableType
 from rich.rule import Rule
 
 from monitor.figures.comparisons.view import ComparisonView
+from monitor.figures.values import Json
 from monitor.outputs.comparisons import COMPARED, window_of
 from monitor.outputs.terminal.cells import Cell, Grid, amount, decimal, note, plain
-from monitor.outputs.values import Json
 from monitor.text import counted
 
 _TONES = {"better": "green", "worse": "red", "undecided": ""}

@@ -3,22 +3,19 @@
 from rich.console import RenderableType
 
 from monitor.config.monitoring import ModelSettings
+from monitor.figures.selection import Selection
+from monitor.figures.values import Json
 from monitor.outputs.terminal.cells import Cell, Grid, bounds, cases, counts, decimal, plain, titled
-from monitor.outputs.values import Json
-from monitor.outputs.wording import window_figures_named
 from monitor.stats.metrics.declarations import (
-    CALIBRATION_METRICS,
-    CLASS_METRICS,
+    LABELED_CLASS_METRICS,
+    LABELED_MODEL_METRICS,
     MODEL_METRICS,
-    TOP_K,
 )
 
 _RATES = ("precision", "recall", "f1")
-_IF_DEFINED = ("brier", "log_loss", "calibration_error")
+_WITH_MANY_CLASSES = ("precision", "recall", "specificity", "roc_auc", "average_precision")
 _LARGEST_MATRIX = 10
 _CONFUSIONS_SHOWN = 10
-_CLASS_METRICS = {n: m.title for n, m in CLASS_METRICS.items() if n != "roc_auc_error_bound"}
-_MODEL_METRICS = {n: m.title for n, m in MODEL_METRICS.items() if not m.is_average}
 
 
 def confusion_matrix(figures: Json, settings: ModelSettings) -> RenderableType:
@@ -42,11 +39,7 @@ def confusion_matrix(figures: Json, settings: ModelSettings) -> RenderableType:
         labeled = counts(figures["labeled"]["classes"][names[1]], settings)
         footnote = "Labeled only: {} TP, {} FP, {} FN, {} TN.".format(*labeled)
     headers = ["", *(f"Predicted {names[at]}" for at in order)]
-    return Grid(_title("Confusion matrix", figures, settings), headers, rows, footnote)
-
-
-def _title(title: str, figures: Json, settings: ModelSettings) -> str:
-    return titled(title, window_figures_named(figures, settings))
+    return Grid(titled("Confusion matrix", figures["basis"]), headers, rows, footnote)
 
 
 def _commonest_confusions(figures: Json, settings: ModelSettings) -> RenderableType:
@@ -61,7 +54,7 @@ def _commonest_confusions(figures: Json, settings: ModelSettings) -> RenderableT
     rows = [[*pair, cases(count, settings)] for count, *pair in errors[:_CONFUSIONS_SHOWN]]
     footnote = "--format html shows what each class is confused with"
     footnote += "." if "labeled" in figures else ", and --format json has the whole matrix."
-    title = _title("Commonest confusions", figures, settings)
+    title = titled("Commonest confusions", figures["basis"])
     return Grid(title, ["Actual", "Predicted", "Events"], rows, footnote, (0, 1))
 
 
@@ -77,13 +70,13 @@ def classification_report(
     figures: Json, settings: ModelSettings, shown: list[str]
 ) -> RenderableType:
     classes = {name: figures["classes"][name] for name in shown}
-    support = {name: each["tp"] + each["fn"] for name, each in figures["classes"].items()}
+    support = {name: c["tp"] + c["fn"] for name, c in figures["classes"].items()}
     if "negative_class" in figures:
-        (own,), name = classes.values(), settings.class_names[0]
-        classes[name], support[name] = figures["negative_class"], own["fp"] + own["tn"]
+        (positive,), name = classes.values(), settings.class_names[0]
+        classes[name], support[name] = figures["negative_class"], positive["fp"] + positive["tn"]
     rows = [
-        [name, *(decimal(each[rate]) for rate in _RATES), cases(support[name], settings)]
-        for name, each in classes.items()
+        [name, *(decimal(rates[rate]) for rate in _RATES), cases(support[name], settings)]
+        for name, rates in classes.items()
     ]
     events = cases(sum(support.values()), settings)
     averages = [
@@ -95,73 +88,65 @@ def classification_report(
     if len(shown) < len(figures["classes"]):
         title = f"The weakest {len(shown)} of {len(figures['classes'])}, by F1"
         footnote = "--all-classes gives each one's figures, intervals and threshold advice."
-    return Grid(_title(title, figures, settings), headers, [*rows, None, *averages], footnote)
+    return Grid(titled(title, figures["basis"]), headers, [*rows, None, *averages], footnote)
 
 
-def intervals(figures: Json, settings: ModelSettings, shown: list[str]) -> RenderableType:
-    labeled = figures.get("labeled")
-
-    def lines(class_name: str | None, metrics: dict[str, str]) -> list[list[str] | None]:
-        of, *others = (
-            each if class_name is None else each["classes"][class_name]
-            for each in filter(None, (figures, labeled))
-        )
-        found = [
-            ["", title, decimal(of[name]), bounds(of, name), *(decimal(o[name]) for o in others)]
-            for name, title in metrics.items()
-            if name in of and (of[name] is not None or name not in _IF_DEFINED)
-        ]
-        found[0][0] = (
-            f"all {'tags' if settings.tags else 'classes'}" if class_name is None else class_name
-        )
-        return [*found, None]
-
-    brief = ("precision", "recall", "specificity", "roc_auc", "average_precision")
-    is_binary = "negative_class" in figures
-    metrics = {name: text for name, text in _CLASS_METRICS.items() if is_binary or name in brief}
-    partial = " (labeled only)" * bool(labeled)
-    metrics |= {name: CALIBRATION_METRICS[name].title + partial for name in _IF_DEFINED}
-    rows = [row for name in shown for row in lines(name, metrics)]
-    rows += lines(None, {"accuracy": "Exact match"} if settings.tags else _MODEL_METRICS)[:-1]
-    for k, value in figures.get(TOP_K, {}).items():
-        interval = bounds({"intervals": figures["intervals"][TOP_K]}, k)
-        rows.append(["", f"Top-{k} accuracy{partial}", decimal(value), interval])
+def intervals(whole: Selection, shown: list[str]) -> RenderableType:
+    settings, basis = whole.settings, whole.basis
+    rows = [row for name in shown for row in (*_metric_rows(whole, name), None)]
+    rows += _metric_rows(whole, None)
     headers, footnote = ["Class", "Metric", "Value", "95% interval"], ""
-    if labeled:
+    if basis.is_estimated:
         headers = ["Class", "Metric", "Estimate", "95% interval", "Labeled only"]
-        footnote = (
-            f"Completeness: {figures['completeness']:.1%} of the expected misses are labeled."
+        if not settings.tags:
+            completeness = whole.value("completeness")
+            footnote = f"Completeness: {completeness:.1%} of the expected misses are labeled."
+    return Grid(titled("Metrics", basis.mark), headers, rows, footnote, words=(0, 1))
+
+
+def _metric_rows(whole: Selection, class_name: str | None) -> list[list[str]]:
+    settings, is_estimated, rows = whole.settings, whole.basis.is_estimated, []
+    metrics = LABELED_CLASS_METRICS if class_name else LABELED_MODEL_METRICS
+    brief = _WITH_MANY_CLASSES if class_name else ("accuracy",)
+    is_brief = whole.has_averages if class_name else bool(settings.tags)
+    table = whole.view(class_name).table
+    for labeled in table.columns(metrics, settings, whole.classes.get(class_name or "")):
+        metric, title = labeled.metric, labeled.metric.title.format(labeled.argument)
+        is_wanted = (
+            labeled.values[0] is not None if metric.read else metric.name in brief or not is_brief
         )
-    return Grid(_title("Metrics", figures, settings), headers, rows, footnote, words=(0, 1))
+        if not is_wanted or metric.is_detail or metric.is_average:
+            continue
+        if metric.read:  # it has no estimate
+            column, title = labeled, titled(title, whole.basis.labeled_mark * is_estimated)
+        else:
+            column = whole.column(metric.name, class_name)
+        title = "Exact match" if settings.tags and metric.name == "accuracy" else title
+        cells = ["", title, decimal(column.values[0]), bounds(column.intervals[0])]
+        rows.append(cells + [decimal(labeled.values[0])] * is_estimated)
+    rows[0][0] = class_name or f"all {'tags' if settings.tags else 'classes'}"
+    return rows
 
 
 def windows(
     by_window: dict[str, Json], settings: ModelSettings, title: str, first: str, is_brief: bool
 ) -> RenderableType:
     if is_brief:
-        names = "accuracy", "macro_recall", "macro_f1"
+        metrics = "accuracy", "macro_recall", "macro_f1"
         lines = [
-            [titled(name, window_figures_named(each, settings)), f"{each['events']:,}"]
-            + [decimal(each[metric]) for metric in names]
-            for name, each in by_window.items()
+            [titled(window, figures["basis"]), f"{figures['events']:,}"]
+            + [decimal(figures[metric]) for metric in metrics]
+            for window, figures in by_window.items()
         ]
-        return Grid(title, [first, "Events", *(MODEL_METRICS[n].title for n in names)], lines)
-    rates = ("precision", "recall", "roc_auc")
+        return Grid(title, [first, "Events", *(MODEL_METRICS[m].title for m in metrics)], lines)
     has_estimate = any("labeled" in figures for figures in by_window.values())
-
-    def basis(figures: Json, class_name: str) -> list[str]:
-        recall = figures.get("labeled", figures)["classes"][class_name]["recall"]
-        return ["estimated" if "labeled" in figures else "labeled", decimal(recall)] * has_estimate
-
-    rows = [
-        [
-            *(window, name, *counts(each, settings)),
-            *(decimal(each[rate]) for rate in rates),
-            *basis(figures, name),
-        ]
-        for window, figures in by_window.items()
-        for name, each in figures["classes"].items()
-    ]
+    rows = []
+    for window, figures in by_window.items():
+        for name, of_class in figures["classes"].items():
+            rates = (decimal(of_class[rate]) for rate in ("precision", "recall", "roc_auc"))
+            recall = figures.get("labeled", figures)["classes"][name]["recall"]
+            basis = [figures["basis"] or "labeled", decimal(recall)] * has_estimate
+            rows.append([window, name, *counts(of_class, settings), *rates, *basis])
     headers = [first, "Class", "TP", "FP", "FN", "TN", "Precision", "Recall", "ROC AUC"]
     headers += ["Basis", "Labeled recall"] * has_estimate
     return Grid(title, headers, rows, words=(0, 1, 9), spare=("TN", "TP"))

@@ -5,69 +5,55 @@ from collections.abc import Iterator
 import numpy as np
 from rich.console import RenderableType
 
-from monitor.engine.snapshot import ModelView
-from monitor.outputs.advice import as_predicted
-from monitor.outputs.curves import Selection
-from monitor.outputs.segments import differences_of, in_words, ranked_segments
-from monitor.outputs.terminal.cells import Grid, amount, bounds, counts, decimal, note, titled
-from monitor.outputs.values import Json
-from monitor.outputs.wording import basis_named, direction_of, figures_named, goals_of
+from monitor.figures.features import direction_of, features_of
+from monitor.figures.scores import ClassScores
+from monitor.figures.segments import (
+    clearly_worse,
+    differences_from_rest,
+    ranked_segments,
+    segment_figures,
+)
+from monitor.figures.selection import Selection
+from monitor.figures.values import Json
+from monitor.outputs.terminal.cells import Grid, amount, bounds, counts, decimal, titled
+from monitor.outputs.window import goals_of
 
 _SEGMENTS_SHOWN = 10
+_OF_A_SEGMENT = ("tp", "fp", "fn", "tn", "recall", "precision", "roc_auc")
 
 
-def worst_segments(model: ModelView, is_estimated: bool) -> RenderableType:
-    settings, segments = model.settings, ranked_segments(model, model.main_window, is_estimated)
-    worst, rows = [each for each, _ in segments[:_SEGMENTS_SHOWN]], []
+def worst_segments(whole: Selection) -> RenderableType:
+    segments, differences = whole.segments(), differences_from_rest(whole)
     headers = ["TP", "FP", "FN", "TN", "Recall", "95% interval", "Precision", "ROC AUC"]
-    if model.has_averages:
+    if whole.has_averages:
         headers = ["Events", "Accuracy", "Weakest class", "Recall", "95% interval"]
-    for segment, name in segments[:_SEGMENTS_SHOWN]:
-        own = model.tags.get(name, model)
-        view = own.by_field[segment.field].windows[model.main_window]
-        of = segment._replace(table=(is_estimated and view.estimate) or view.table).figures(
-            ["tp", "fp", "fn", "tn", "recall", "precision", "roc_auc"],
-            own.settings.reported_classes[name],
-        )
-        cells = [decimal(of["recall"]), bounds(of, "recall")]
-        if model.has_averages:
-            whole = segment.figures(["predictions", "accuracy"], None)
-            cells = [amount(whole["predictions"]), decimal(whole["accuracy"]), name, *cells]
+    rows = []
+    for at, name in ranked_segments(whole)[:_SEGMENTS_SHOWN]:
+        figures = segment_figures(whole, segment := segments[at], _OF_A_SEGMENT, name)
+        recall = decimal(figures["recall"]), bounds(figures["intervals"]["recall"])
+        if whole.has_averages:
+            overall = segment_figures(whole, segment, ["predictions", "accuracy"])
+            cells = [amount(overall["predictions"]), decimal(overall["accuracy"]), name, *recall]
         else:
-            cells = [
-                *counts(of, settings),
-                *cells,
-                decimal(of["precision"]),
-                decimal(of["roc_auc"]),
-            ]
-        rows.append([f"{segment.field}={segment.name}", *cells])
-    differs = differences_of(model, model.main_window, is_estimated)
-    worse = [in_words(differs.get((s.field, s.segment_id), []), model.has_averages) for s in worst]
-    if any(worse):
-        rows, headers = (
-            [[*r, w] for r, w in zip(rows, worse, strict=True)],
-            [*headers, "Clearly worse"],
-        )
+            cells = [*counts(figures, whole.settings), *recall]
+            cells += [decimal(figures["precision"]), decimal(figures["roc_auc"])]
+        worse = clearly_worse(differences, segment, None if whole.has_averages else name)
+        rows.append([f"{segment.field}={segment.segment}", *cells, worse])
+    has_worse = any(row[-1] for row in rows)
     footnote = "By recall, allowing for each segment's size."
-    footnote += " The weakest class is the one furthest behind the model." * model.has_averages
-    footnote += "" if any(worse) else " None shown is worse than the rest by more than chance."
-    footnote += f" {len(worst)} of {len(segments):,} are shown." * (len(worst) < len(segments))
-    title = titled("Segments, worst first", figures_named(is_estimated, settings))
-    return Grid(
-        title,
-        ["Segment", *headers],
-        rows,
-        footnote,
-        (0, len(headers) * any(worse)),
-        ("TN", "TP", "FP"),
-    )
+    footnote += " The weakest class is the one furthest behind the model." * whole.has_averages
+    footnote += "" if has_worse else " None shown is worse than the rest by more than chance."
+    footnote += f" {len(rows)} of {len(segments):,} are shown." * (len(rows) < len(segments))
+    title, words = titled("Segments, worst first", whole.basis.mark), (0, len(headers) + 1)
+    headers = ["Segment", *headers, *["Clearly worse"] * has_worse]
+    return Grid(title, headers, rows, footnote, words, spare=("TN", "TP", "FP"))
 
 
-def thresholds(about: str, selection: Selection) -> Iterator[RenderableType]:
-    settings, basis, advice = selection.model.settings, selection.basis, selection.advice
+def thresholds(about: str, scores: ClassScores) -> Iterator[RenderableType]:
+    settings, advice = scores.selection.settings, scores.threshold_advice()
     if not advice["best_f1"]:
         return
-    present = as_predicted(basis, selection.class_id, 0, settings)
+    present = scores.as_predicted()
 
     def cells(figures: Json) -> list[str]:
         rates = (decimal(figures[name]) for name in ("precision", "recall", "f1"))
@@ -83,12 +69,12 @@ def thresholds(about: str, selection: Selection) -> Iterator[RenderableType]:
     headers = ["Goal", "Threshold", "TP", "FP", "FN", "TN", "Precision", "Recall", "F1"]
     headers += ["Cost"] if settings.costs else []
     footnote = "" if present["all_scored"] else "The goals count only the events that have a score."
-    title = titled(f"Threshold advice{about}", basis_named(basis))
+    title = titled(f"Threshold advice{about}", scores.selection.basis.mark)
     yield Grid(title, headers, rows, footnote, spare=("TN", "TP", "F1"))
 
 
-def reliability(selection: Selection) -> Iterator[RenderableType]:
-    points = selection.reliability
+def reliability(scores: ClassScores) -> Iterator[RenderableType]:
+    points = scores.reliability()
     if not points or len(points["score"]) < 2:
         return
     rows = [
@@ -103,7 +89,7 @@ def reliability(selection: Selection) -> Iterator[RenderableType]:
     ]
     observed, implied = (np.dot(points[key], points["cases"]) for key in ("observed", "score"))
     yield Grid(
-        titled("Reliability: how often each score comes true", basis_named(selection.basis)),
+        titled("Reliability: how often each score comes true", scores.selection.basis.mark),
         ["Cases", "Mean score", "Share positive", "95% interval", "Scores are"],
         rows,
         f"{amount(observed)} positives, where the scores add up to {amount(implied)}.",
@@ -111,16 +97,10 @@ def reliability(selection: Selection) -> Iterator[RenderableType]:
     )
 
 
-def withheld_advice(selection: Selection) -> Iterator[RenderableType]:
-    if (reason := selection.basis.withheld) and len(selection.histogram.low):
-        yield note(f"No threshold advice: {reason}.")
-
-
-def features(about: str, found: list[Json], is_partial: bool) -> RenderableType:
+def features(about: str, whole: Selection, class_name: str) -> RenderableType:
     rows = [
-        [each["feature"], decimal(each["roc_auc"]), bounds(each, "roc_auc"), direction_of(each)]
-        for each in found
+        [f["feature"], decimal(f["roc_auc"]), bounds(f["intervals"]["roc_auc"]), direction_of(f)]
+        for f in features_of(whole, class_name)
     ]
-    headers = ["Feature", "ROC AUC", "95% interval", "By itself"]
-    title = titled(f"Features{about}, best first", "labeled only" * is_partial)
-    return Grid(title, headers, rows, words=(0, 3))
+    title = titled(f"Features{about}, best first", whole.basis.labeled_mark)
+    return Grid(title, ["Feature", "ROC AUC", "95% interval", "By itself"], rows, words=(0, 3))

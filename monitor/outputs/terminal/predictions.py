@@ -5,29 +5,28 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from monitor.engine.snapshot import ModelView
-from monitor.outputs.predictions import CAVEAT, disagreement_of
+from monitor.figures.notes import disagreement_of
+from monitor.figures.selection import Selection
+from monitor.figures.values import Json
 from monitor.outputs.terminal.cells import Grid, decimal, note
-from monitor.outputs.values import Json
+from monitor.outputs.window import CAVEAT
 
 _MOVED = 0.1  # beyond what chance gives
 
 
 def parts(model: ModelView, by_window: dict[str, Json], is_brief: bool) -> Iterator[RenderableType]:
-    """Where they say more than the labels: if those are missing, or something has moved."""
-    by_window = {
-        n: each for n, each in by_window.items() if (each["expected"] or {}).get("predictions")
-    }
+    """They are shown only if labels are missing, or if something has moved."""
+    by_window = {n: w for n, w in by_window.items() if (w["expected"] or {}).get("predictions")}
     disagreements = [
         f"In window {name}: {text}"
         for name in by_window
-        for each in model.by_class
-        if (text := disagreement_of(each.overall.windows[name], each.settings))
+        if (text := disagreement_of(Selection(model, name)))
     ]
-    has_unlabeled = any(e["expected"]["predictions"] > e["events"] for e in by_window.values())
+    has_unlabeled = any(w["expected"]["predictions"] > w["events"] for w in by_window.values())
     has_moved = model.settings.reference or any(
-        (own["score_drift"] or 0) > _MOVED + 2 / each["expected"]["predictions"] ** 0.5
-        for each in by_window.values()
-        for own in each["classes"].values()
+        (of_class["score_drift"] or 0) > _MOVED + 2 / window["expected"]["predictions"] ** 0.5
+        for window in by_window.values()
+        for of_class in window["classes"].values()
     )
     if not (by_window and (has_unlabeled or disagreements or has_moved)):
         return
@@ -48,21 +47,12 @@ def parts(model: ModelView, by_window: dict[str, Json], is_brief: bool) -> Itera
     yield Grid("Before the labels", headers, rows, footnote, words=(0, 1))
     yield from map(note, disagreements[-3:])
     features = [
-        [
-            each["feature"],
-            window,
-            decimal(each["feature_drift"]),
-            decimal(each["feature_missing_ratio"]),
-        ]
+        [f["feature"], window, decimal(f["feature_drift"]), decimal(f["feature_missing_ratio"])]
         for window, figures in by_window.items()
-        for each in next(iter(figures["classes"].values()))["features"]
-        if each["feature_drift"] is not None or each["feature_missing_ratio"]
+        for f in next(iter(figures["classes"].values()))["features"]
+        if f["feature_drift"] is not None or f["feature_missing_ratio"]
     ]
     if features:
+        features.sort(key=lambda row: row[0])
         headers = ["Feature", "Window", "Drift", "Missing"]
-        yield Grid(
-            "Features, against the reference",
-            headers,
-            sorted(features, key=lambda r: r[0]),
-            words=(0, 1),
-        )
+        yield Grid("Features, against the reference", headers, features, words=(0, 1))

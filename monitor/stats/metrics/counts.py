@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from monitor.stats.arrays import Floats, Ints, sums_at
-from monitor.stats.intervals import scaled_wilson_bounds, wilson_bounds
+from monitor.stats.intervals import scaled_wilson_bounds, wilson
 
 if TYPE_CHECKING:
     from monitor.stats.ranking import Ranking
@@ -46,7 +46,7 @@ class ClassCounts:
 
     def rate_bounds(self, hits: Terms, cases: Terms) -> tuple[Floats, Floats]:
         if self.scales is None:
-            return wilson_bounds(self.sum_of(hits), self.sum_of(cases))
+            return wilson(self.sum_of(hits), self.sum_of(cases))
         side = np.where(hits, 1, -np.array(cases))  # 1 for a hit, -1 for a miss
         scales = self.scales
         if (imputed := self.imputed_scales) is not None:  # what one cell gains, its partner loses

@@ -1,4 +1,4 @@
-"""Every metric. Gauges, JSON, the report, alert rules and the tests all read these tables.
+"""Declares every metric. Gauges, JSON, the report, alert rules and the tests all read these tables.
 
 Nothing here imports river or SciPy, so that checking a config stays quick.
 """
@@ -6,47 +6,23 @@ Nothing here imports river or SciPy, so that checking a config stays quick.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from monitor.stats.arrays import Floats
 from monitor.stats.intervals import auc_interval
+from monitor.stats.metrics.calibration import CALIBRATION_METRICS
 from monitor.stats.metrics.counts import ClassCounts, Figure, ModelCounts, Terms
+from monitor.stats.metrics.metric import Bounds, Metric, Rate, figure_metric
+from monitor.stats.metrics.top_k import TOP_K_ACCURACY
 
 if TYPE_CHECKING:
     from monitor.stats.metrics.river_matrix import RiverMatrix
 
-Counts = TypeVar("Counts", ClassCounts, ModelCounts, Figure)
-Bounds = tuple[Floats, Floats]
-
-
-class Rate(NamedTuple):
-    """A metric that is one sum of counts over another, so it can be followed event by event."""
-
-    numerator: Terms
-    denominator: Terms
-
-
-@dataclass(frozen=True)
-class Metric(Generic[Counts]):
-    """Its functions work on all segments at once, and give NaN where it is undefined."""
-
-    name: str
-    title: str
-    help: str
-    formula: Callable[[Counts], Floats]
-    cases: Callable[[Counts], Floats]  # its own denominator, which `min_events` counts
-    interval: Callable[[Counts], Bounds] | None = None
-    river: Callable[[RiverMatrix], float] | None = None  # computes it for whole models
-    summary: Literal["confusion", "scores"] = "confusion"
-    rate: Rate | None = None
-    lowest: float = 0.0
-    highest: float = 1.0
-    is_count: bool = False  # it is defined without a labeled case
-    is_average: bool = False  # over classes: exported for multi-class models only
-
+# These read a summary other than the confusion counts and the score histograms.
+_OF_OTHER_SUMMARIES = (*CALIBRATION_METRICS, TOP_K_ACCURACY)
 
 _TP, _FP, _FN, _TN = (1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1)
 _FLAGGED, _POSITIVES, _NEGATIVES = (1, 1, 0, 0), (1, 0, 1, 0), (0, 1, 0, 1)
@@ -112,14 +88,14 @@ CLASS_METRICS: dict[str, Metric[ClassCounts]] = {metric.name: metric for metric 
            lambda river: river.fbeta(1), rate=Rate((2, 0, 0, 0), (2, 1, 1, 0))),
     Metric("fbeta", "F-beta", "F score in which recall weighs beta times as much as precision.",
            lambda c: _f_score(c, c.beta), lambda c: c.sum_of(_ALL_BUT_TN),
-           river=lambda river: river.fbeta()),
+           river=lambda river: river.fbeta(), setting="beta"),
     Metric("roc_auc", "ROC AUC", "Chance that a positive scores above a negative.",
-           lambda c: c.ranking.auc, _rarer_class, _auc_interval, summary="scores"),
+           lambda c: c.ranking.auc, _rarer_class, _auc_interval),
     Metric("roc_auc_error_bound", "AUC error bound",
            "Most that binning can have moved the ROC AUC.",
-           lambda c: c.ranking.error_bound, _rarer_class, summary="scores"),
+           lambda c: c.ranking.error_bound, _rarer_class, is_detail=True),
     Metric("average_precision", "Average precision", "Area under the precision-recall curve.",
-           lambda c: c.ranking.average_precision, lambda c: c.ranking.positives, summary="scores"),
+           lambda c: c.ranking.average_precision, lambda c: c.ranking.positives),
 )}
 # fmt: on
 
@@ -224,7 +200,7 @@ def _completeness(counts: ModelCounts) -> Floats:
     return counts.estimate[1] if counts.estimate else np.where(counts.total > 0, 1.0, np.nan)
 
 
-# What an estimate has: its own figures, and the others but for those of the scores' bins.
+# An estimate has these counts, and every rate. It has no bound on the error of binning.
 # fmt: off
 CLASS_ESTIMATES: dict[str, Metric[ClassCounts]] = {metric.name: metric for metric in (
     _count("tp", "True positives", _TP), _count("fp", "False positives", _FP),
@@ -241,42 +217,30 @@ MODEL_ESTIMATES: dict[str, Metric[ModelCounts]] = {metric.name: metric for metri
 # fmt: on
 
 
-def _figure(name: str, title: str, help: str, **more: Any) -> Metric[Figure]:
-    return Metric(name, title, help, lambda each: each.values, lambda each: each.cases, **more)
-
-
 # fmt: off
-CALIBRATION_METRICS: dict[str, Metric[Figure]] = {metric.name: metric for metric in (
-    _figure("brier", "Brier score", "Mean squared gap between score and label."),
-    _figure("log_loss", "Log loss", "Mean negative logarithm of the chance given to the label.",
-            highest=np.inf),
-    _figure("calibration_error", "Calibration error",
-            "Mean gap between score and share of positives, over ten bins."),
-    _figure("observed_positives", "Observed positives", "Positives among the scored cases.",
-            highest=np.inf),
-    _figure("implied_positives", "Implied positives", "Sum of the labeled cases' scores.",
-            highest=np.inf),
-)}
-# Of the predictions made in a window, labeled or not.
+# These describe the predictions made in a window, labeled or not.
 SCORE_METRICS: dict[str, Metric[Figure]] = {metric.name: metric for metric in (
-    _figure("predicted_rate", "Predicted rate", "Share of all predictions that chose the class."),
-    _figure("score_drift", "Score drift", "Kolmogorov-Smirnov distance from the reference."),
-    _figure("score_drift_error_bound", "Score drift error bound",
-            "Most that binning can have taken from the score drift."),
+    figure_metric("predicted_rate", "Predicted rate",
+                  "Share of all predictions that chose the class."),
+    figure_metric("score_drift", "Score drift",
+                  "Kolmogorov-Smirnov distance from the reference."),
+    figure_metric("score_drift_error_bound", "Score drift error bound",
+                  "Most that binning can have taken from the score drift."),
 )}
 FEATURE_METRICS: dict[str, Metric[Figure]] = {metric.name: metric for metric in (
-    _figure("feature_drift", "Feature drift",
-            "Kolmogorov-Smirnov distance of an input from the reference."),
-    _figure("feature_missing_ratio", "Missing", "Share of all predictions that lack an input."),
+    figure_metric("feature_drift", "Feature drift",
+                  "Kolmogorov-Smirnov distance of an input from the reference."),
+    figure_metric("feature_missing_ratio", "Missing",
+                  "Share of all predictions that lack an input."),
 )}
 # fmt: on
-TOP_K = "top_k_accuracy"
-TOP_K_METRIC = _figure(
-    TOP_K,
-    "Top-k accuracy",
-    "Share of the labels that were among the k highest scores.",
-    interval=lambda each: each.bounds,
-)
+TOP_K = TOP_K_ACCURACY.name
+LABELED_CLASS_METRICS: dict[str, Metric[Any]] = CLASS_METRICS | {
+    metric.name: metric for metric in _OF_OTHER_SUMMARIES if metric.by_class
+}
+LABELED_MODEL_METRICS: dict[str, Metric[Any]] = MODEL_METRICS | {
+    metric.name: metric for metric in _OF_OTHER_SUMMARIES if not metric.by_class
+}
 PREDICTION_METRICS = SCORE_METRICS | FEATURE_METRICS
 
 # Before the name of an estimate or an expected figure, as a gauge and in rules.
@@ -286,16 +250,20 @@ _HELP_BEGINS = {
     EXPECTED: "Expected from the scores alone, blind to a change that leaves them as they are: ",
 }
 
-_OF_A_CLASS: dict[str, Metric[Any]] = {**CLASS_METRICS, **CALIBRATION_METRICS, **PREDICTION_METRICS}
+_OF_A_CLASS: dict[str, Metric[Any]] = LABELED_CLASS_METRICS | PREDICTION_METRICS
 _ESTIMATES: dict[str, Metric[Any]] = {**CLASS_ESTIMATES, **MODEL_ESTIMATES}
-METRICS: dict[str, Metric[Any]] = {**_OF_A_CLASS, **MODEL_METRICS, TOP_K: TOP_K_METRIC} | {
-    prefix + name: replace(
-        metric, name=prefix + name, help=begins + metric.help[0].lower() + metric.help[1:]
-    )
-    for prefix, begins in _HELP_BEGINS.items()
-    for name, metric in _ESTIMATES.items()
-    if (prefix, name) != (EXPECTED, "completeness")
-}
+METRICS: dict[str, Metric[Any]] = (
+    _OF_A_CLASS
+    | LABELED_MODEL_METRICS
+    | {
+        prefix + name: replace(
+            metric, name=prefix + name, help=begins + metric.help[0].lower() + metric.help[1:]
+        )
+        for prefix, begins in _HELP_BEGINS.items()
+        for name, metric in _ESTIMATES.items()
+        if (prefix, name) != (EXPECTED, "completeness")
+    }
+)
 
 
 def is_by_class(name: str) -> bool:

@@ -3,6 +3,7 @@
 river answers 0.0 where a rate is undefined, so it is asked only for those that are defined.
 """
 
+import math
 from collections.abc import Hashable, Iterable
 from typing import Self
 
@@ -10,6 +11,8 @@ from river import metrics
 
 
 class RiverMatrix:
+    """Gives each rate of one confusion matrix through river's metric for it."""
+
     def __init__(
         self, cells: Iterable[tuple[Hashable, Hashable, float]], beta: float | None = None
     ) -> None:
@@ -36,10 +39,12 @@ class RiverMatrix:
         return float(metrics.Recall(cm=self._matrix, pos_val=positive).get())
 
     def fbeta(self, beta: float | None = None) -> float:
-        return float(metrics.FBeta(beta or self._beta or 1, cm=self._matrix).get())
+        beta = beta or self._beta
+        return float(metrics.FBeta(beta, cm=self._matrix).get()) if beta else math.nan
 
     def accuracy(self) -> float:
         return float(metrics.Accuracy(cm=self._matrix).get())
 
     def kappa(self) -> float:
-        return float(metrics.CohenKappa(cm=self._matrix).get())
+        classes = {name for *pair, count in self._cells if count > 0 for name in pair}
+        return float(metrics.CohenKappa(cm=self._matrix).get()) if len(classes) > 1 else math.nan

@@ -52,7 +52,7 @@ function showFeatures({ figures, scored, wanted, trendWindow, selection }) {
   ]);
   const remark = present([selection.field && `in ${selection.field} = ${selection.segment}`, hasAuc && "an AUC of 0.5 is no signal"]).join("; ");
   show("features", rows.length > 0 && [
-    heading("Features", remark, hasAuc && figures.labeled && "AUC: labeled only"),
+    heading("Features", remark, hasAuc && figures.labeled_basis && `AUC: ${figures.labeled_basis}`),
     list("Features", ["Input", ...(hasAuc ? ["Own AUC"] : []), "Drift", "Missing"], rows), more]);
 }
 

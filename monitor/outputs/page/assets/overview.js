@@ -24,13 +24,13 @@ function stateOf(data, model) {
 }
 
 function showOverview({ data, summaries, selection }) {
-  const recallOf = (summary) => summary.recall ?? summary.macro_recall ?? 2;
+  const recallOf = (summary) => summary.recall ?? 2;
   const ranked = data.models.map((model, at) => ({ model, summary: summaries[at], state: stateOf(data, model) }))
     .sort((a, b) => a.state[0] - b.state[0] || recallOf(a.summary) - recallOf(b.summary));
   const rows = steady("overview", selection.window, ranked, (each) => each.model.name).map(({ model, summary, state }) => {
     const [isBinary, worst] = [model.kind === "binary", summary.worst_segment];
     const place = { model: model.name, window: summary.window };
-    const rate = (name) => [percent(summary[isBinary ? name : `macro_${name}`]), !isBinary && summary.events > 0 && el("small", "macro")];
+    const rate = (name) => [percent(summary[name]), !isBinary && summary.events > 0 && el("small", "macro")];
     const span = model.windows.find((each) => each.name === summary.window);
     return [
       [chooser("button.link", place, model.name), el("small", `${count(summary.events)} labeled`, summary.window !== selection.window && `, ${windowName(span).toLowerCase()}`, tag(summary.basis))],

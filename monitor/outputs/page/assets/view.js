@@ -87,7 +87,7 @@ function showTrend(view) {
   const { data, figures, model, className, trend } = view;
   const span = data.range ? "the chosen range" : data.backtest ? "the whole input" : windowName(view.trendWindow).toLowerCase();
   show("trend-span", className != null && model.kind !== "binary" && `of ${className}, `, span, data.timed && ", UTC");
-  show("trend-basis", tag(["estimated", "labeled only"].includes(figures.basis) ? "labeled only" : view.board.is_weighted && "unweighted"));
+  show("trend-basis", tag(figures.labeled_basis || (view.board.is_weighted && "unweighted")));
   const title = (name) => (name === "accuracy" && model.kind === "tags" ? "Exact match" : TITLES[name]);
   show("trend-legend", trend.lines.map(({ name }) => el(`span.${name}`, title(name))), view.incidents.length > 0 && el("span.incident.block", "Incident"));
   drawTrend(view, title);

@@ -1,0 +1,127 @@
+"""Finds what a reader should know before trusting a selection's figures, and puts it in words."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from monitor.figures.estimates.expected import ExpectedTable
+from monitor.figures.selection import Selection
+from monitor.text import listed, quoted
+
+_LARGE_AUC_ERROR = 0.005
+_NEXT_TO_CHANCE = 0.1
+_SMALLEST_GAP, _SMALLEST_DRIFT = 0.02, 0.05
+
+
+def notes_on(selection: Selection) -> Iterator[str]:
+    if selection.events:
+        for notes in _on_basis, _on_accuracy, _on_absent_labels, _on_auc:
+            yield from notes(selection)
+    if selection.window == "all" and not selection.field:
+        yield from _on_recent_fall(selection)
+
+
+def disagreement_of(whole: Selection) -> str | None:
+    """Gives a sentence if a whole model's labels rule out what its scores imply."""
+    gaps = []
+    for (name, class_id), metric in product(whole.classes.items(), ("recall", "precision")):
+        view = whole.view(name)
+        expected, labels, predictions = view.expected, view.estimate, view.predictions
+        if not (isinstance(expected, ExpectedTable) and expected.history and labels):
+            continue
+        if not (predictions and predictions.reference):  # history is then the window itself
+            continue
+        seen, implied = (table.column(metric, class_id) for table in (labels, expected))
+        one, other = seen.intervals[0], implied.intervals[0]
+        if one and other and (one[1] < other[0] or other[1] < one[0]):
+            gap = abs(seen.array[0] - implied.array[0])
+            gaps.append((gap, name, metric, seen.array[0], implied.array[0], predictions))
+    if not gaps or max(gaps)[0] < _SMALLEST_GAP:
+        return None
+    _, name, metric, by_labels, by_scores, predictions = max(gaps)
+    metric += f" for {quoted(name)}" if whole.has_averages else ""
+    text = f"The labels give {metric} {by_labels:.3f}, where the scores imply {by_scores:.3f}."
+    samples = predictions.samples(whole.classes[name])
+    if (drift := samples.distance[0]) > max(_SMALLEST_DRIFT, samples.by_chance(0.001)[0]):
+        return f"{text} The scores have moved too (drift {drift:.2f}): look for a broken input."
+    return f"{text} The scores have hardly moved: this points to concept drift."
+
+
+def _on_basis(selection: Selection) -> Iterator[str]:
+    if (basis := selection.basis).is_estimated:
+        yield basis.difference or "Labels are missing, so these figures are estimated."
+        has_misses = any(
+            selection.view(name).table.outcomes(class_id, selection.segment_id)[2]
+            for name, class_id in selection.classes.items()
+        )
+        if not has_misses and (selection.value("completeness") or 0) < 0.5:
+            yield "No miss has been labeled, but few would have been: go by recall's interval."
+    elif basis.reason:
+        yield f"These figures are of the labeled cases only. There is no estimate: {basis.reason}."
+
+
+def _on_accuracy(selection: Selection) -> Iterator[str]:
+    if selection.model.tags or selection.basis.reason:
+        return
+    matrix = selection.table().matrix(selection.segment_id)
+    sizes = list(map(sum, matrix))
+    largest, commonest = max(zip(sizes, selection.settings.class_names, strict=True))
+    occurring = sum(size > 0 for size in sizes)
+    if occurring < 2 or sum(row[at] for at, row in enumerate(matrix)) > largest:
+        return
+    # Accuracy alone cannot tell: a good model of a rare event often trails a constant answer.
+    balanced, mcc = (selection.value(metric) or 0 for metric in ("balanced_accuracy", "mcc"))
+    if max(balanced - 1 / occurring, mcc) < _NEXT_TO_CHANCE:
+        yield (
+            f"Accuracy ({selection.value('accuracy'):.1%}) is no better than always answering "
+            f"{quoted(commonest)}, the commonest class ({largest / sum(sizes):.1%})."
+        )
+
+
+def _on_absent_labels(selection: Selection) -> Iterator[str]:
+    def lacks(name: str, *outcomes: str) -> bool:
+        view, class_id = selection.view(name), selection.classes[name]
+        return not any(
+            table.column(outcome, class_id).values[selection.segment_id]
+            for table, outcome in product(filter(None, (view.table, view.estimate)), outcomes)
+        )
+
+    absent = [name for name in selection.classes if lacks(name, "tp", "fn")]
+    if absent and len(selection.classes) == 1:
+        yield (
+            f"There are no positives: no label is {listed(absent)}. Recall and AUC are "
+            "undefined; if that is a surprise, check `positive`."
+        )
+    elif absent:
+        which = "That class has" if len(absent) == 1 else "Those classes have"
+        yield f"No label is {listed(absent, 6)}. {which} no recall or AUC."
+    for name in (name for name in selection.classes if lacks(name, "fp", "tn")):
+        yield f"There are no negatives: every label is {quoted(name)}, so its AUC is undefined."
+
+
+def _on_auc(selection: Selection) -> Iterator[str]:
+    for name in selection.classes:
+        subject = f"The AUC of class {quoted(name)}"
+        bound = not selection.basis.is_estimated and selection.value("roc_auc_error_bound", name)
+        interval = selection.column("roc_auc", name).intervals[selection.segment_id]
+        if bound and bound > _LARGE_AUC_ERROR:
+            yield (
+                f"{subject} may be off by up to {bound:.3f}, because many different scores share a "
+                "bin. More `auc_bins`, or fewer segments, make the bins finer."
+            )
+        elif interval and interval[1] < 0.5:
+            yield f"{subject} is below 0.5: the scores rank in reverse. Are they another class's?"
+
+
+def _on_recent_fall(whole: Selection) -> Iterator[str]:
+    """Tells a reader of `all` of a recent fall in recall, which the labels do not show yet."""
+    falls = []
+    for window in whole.model.breakdown(None).windows:
+        difference = Selection(whole.model, window).basis.difference
+        for name, class_id in whole.classes.items() if difference else ():
+            tables = whole.view(name).estimate, whole.view(name, window).estimate
+            usual, recent = (t and t.column("recall", class_id).intervals[0] for t in tables)
+            if usual and recent and recent[1] < usual[0]:
+                falls.append((usual[0] - recent[1], window, difference))
+    if falls:
+        _, window, difference = max(falls)
+        yield f"Recall is lower in the last {window}. {difference}"

@@ -1,0 +1,102 @@
+"""The way in to a model's figures, which hides whether its classes are tags."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+from monitor.config.monitoring import ModelSettings
+from monitor.events.feed import Feed
+from monitor.figures.basis import Basis, choose_basis
+from monitor.figures.table import MetricColumn, MetricTable
+from monitor.figures.window import WindowView
+
+
+class SegmentWindows(Protocol):
+    """These are the windows of a whole model, or of the segments of one field."""
+
+    @property
+    def segments(self) -> Sequence[str]: ...
+    @property
+    def windows(self) -> Mapping[str, WindowView]: ...
+
+
+class ModelWindows(Protocol):
+    """Figures need this much of a model in a snapshot."""
+
+    @property
+    def settings(self) -> ModelSettings: ...
+    @property
+    def configured(self) -> ModelSettings: ...
+    @property
+    def feed(self) -> Feed: ...
+    @property
+    def tags(self) -> Mapping[str, "ModelWindows"]: ...
+    @property
+    def by_field(self) -> Mapping[str, SegmentWindows]: ...
+    def breakdown(self, field: str | None) -> SegmentWindows: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """A selection is one window of a whole model, or of one of its segments.
+
+    Where a method takes a class name, None means all classes together.
+    """
+
+    model: ModelWindows
+    window: str
+    field: str | None = None
+    segment_id: int = 0
+    model_basis: Basis | None = None  # of the whole model, if this is a segment
+
+    @cached_property
+    def basis(self) -> Basis:
+        views = {tag: self.view(tag) for tag in (None, *self.model.tags)}
+        follows = bool(self.model_basis and self.model_basis.is_estimated)
+        return choose_basis(views, self.segment_id, self.model.settings, self.model.feed, follows)
+
+    @property
+    def settings(self) -> ModelSettings:
+        return self.model.configured
+
+    @cached_property
+    def classes(self) -> dict[str, int]:
+        """Maps each reported class or tag to its class id in `view(name)`."""
+        return dict.fromkeys(self.model.tags, 1) or self.settings.reported_classes
+
+    @property
+    def has_averages(self) -> bool:
+        return bool(self.settings.classes or self.model.tags)
+
+    @property
+    def segment(self) -> str | None:
+        return self.model.by_field[self.field].segments[self.segment_id] if self.field else None
+
+    @property
+    def events(self) -> int:
+        return self.view().table.events[self.segment_id]
+
+    def of_segment(self, field: str, segment_id: int) -> "Selection":
+        return Selection(self.model, self.window, field, segment_id, self.basis)
+
+    def segments(self) -> list["Selection"]:
+        return [
+            self.of_segment(field, segment_id)
+            for field, breakdown in self.model.by_field.items()
+            for segment_id in range(len(breakdown.segments))
+        ]
+
+    def view(self, class_name: str | None = None, window: str | None = None) -> WindowView:
+        model = self.model.tags.get(class_name or "", self.model)
+        return model.breakdown(self.field).windows[window or self.window]
+
+    def table(self, class_name: str | None = None) -> MetricTable:
+        """Gives the figures on this selection's basis."""
+        return self.basis.table(self.view(class_name))
+
+    def column(self, metric: str, class_name: str | None = None) -> MetricColumn[Any]:
+        return self.table(class_name).column(metric, self.classes.get(class_name or ""))
+
+    def value(self, metric: str, class_name: str | None = None) -> float | None:
+        return self.column(metric, class_name).values[self.segment_id]
