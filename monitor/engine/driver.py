@@ -4,7 +4,9 @@
 time up to which all sources have been read; no wait ends after it. None means the present.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+
+import numpy as np
 
 from monitor.config.monitoring import Monitoring
 from monitor.engine import intake
@@ -18,11 +20,13 @@ from monitor.engine.commands import (
     saved_config,
 )
 from monitor.engine.engine import Effects, Engine
+from monitor.engine.model_eviction import next_eviction
 from monitor.errors import NotFound, Refused
-from monitor.events.batch import ANY_MODEL, Batch
+from monitor.events.batch import ANY_MODEL, Batch, Events
 from monitor.join.entries import Entries
 from monitor.join.halves import classes_checksum
 from monitor.join.runs.store import RunStore
+from monitor.stats.arrays import Ints
 from monitor.text import listed, quoted, suggestion
 from monitor.times import NEVER, NO_TIME
 
@@ -54,9 +58,41 @@ class Driver:
     ) -> None:
         """A batch that arrives now. `locate` gives the source and line to show for a line of it."""
         self._end_waits(now, watermark)
-        self.make_room({events.model for events in batch.events}, now)
-        command = intake.arriving(batch, "", now, max_future, self.engine, self._store, watermark)
-        self.apply(intake.located(command, locate))
+        intake.reject_future(batch, max(now, self.engine.now) + max_future)
+        for piece in self._between_evictions(batch, lambda e: np.full(len(e), now), watermark):
+            command = intake.arriving(
+                piece, "", now, max_future, self.engine, self._store, watermark
+            )
+            self.apply(intake.located(command, locate))
+
+    def _between_evictions(
+        self, batch: Batch, times_of: Callable[[Events], Ints], watermark: int | None
+    ) -> Iterator[Batch]:
+        """The batch in pieces, cut at each row for which an idle model may have to give way.
+
+        So the same models are evicted as if the rows came one by one. Each piece must be applied
+        before the next is taken. Afterwards the batch has the events and rejections of them all.
+        """
+        rest, piece, pieces, tried = batch.events, batch, [], NO_TIME
+        while cut := next_eviction(self.engine, rest, times_of, tried):
+            line, time, model = cut
+            before = [events.where(events.line < line) for events in rest]
+            rest = [*filter(len, (events.where(events.line >= line) for events in rest))]
+            piece.events = [*filter(len, before)]
+            if piece.events:
+                yield piece
+                pieces.append(piece := Batch())
+            while self._end_waits(time, time if watermark is None else min(time, watermark)):
+                pass
+            self.make_room({model}, time)
+            # If none was idle after all, the next try must be later.
+            tried = (
+                time if len(self.engine.models) >= self.engine.monitoring.max_models else NO_TIME
+            )
+        piece.events = rest
+        yield piece
+        for piece in pieces:
+            batch.extend(piece)
 
     def make_room(self, coming: set[str], now: int) -> None:
         engine = self.engine
@@ -111,12 +147,23 @@ class Driver:
     def _check_known(self, model: str) -> None:
         _check_among("model", model, self.engine.models)
 
-    def replay(self, batch: Batch, watermark: int | None = None, latest: int = NEVER) -> None:
-        """The next batch of events in the order of their times, which are the clock."""
+    def replay(
+        self, batch: Batch, watermark: int | None = None, latest: int = NEVER, start: int = NO_TIME
+    ) -> None:
+        """The next batch of events in the order of their times, which are the clock.
+
+        None is processed before `start` or after `latest`.
+        """
         engine = self.engine
+
+        def earliest(model: str) -> int:
+            return max(engine.earliest(model), start)
+
         if engine.now == NO_TIME:
-            self.apply(Tick(min(latest, *(int(events.time[0]) for events in batch.events))))
-        self.apply(intake.replaying(batch, engine, engine.earliest, self._store, watermark, latest))
+            first = min(latest, *(int(events.time[0]) for events in batch.events))
+            self.apply(Tick(max(first, start)))
+        for piece in self._between_evictions(batch, lambda e: e.time.clip(max=latest), watermark):
+            self.apply(intake.replaying(piece, engine, earliest, self._store, watermark, latest))
 
     def tick(self, tick: Tick, watermark: int | None = None) -> bool:
         """True if more waits may be over than were dealt with."""

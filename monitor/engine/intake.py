@@ -147,14 +147,14 @@ def redate(batch: Batch, after: int, up_to: int, time: int) -> None:
 def _admitted(found: list[Events], engine: EngineState, rejections: Rejections) -> list[Events]:
     cap, admitted = engine.monitoring.max_models, []
     room = cap - len(engine.models)
+    new = [e for e in found if e.model != ANY_MODEL and e.model not in engine.models]
+    refused = {events.model for events in sorted(new, key=lambda e: e.line[0])[max(room, 0) :]}
     for events in found:
-        is_new = events.model != ANY_MODEL and events.model not in engine.models
-        if is_new and room <= 0:
+        if events.model in refused:
             message = f"model {quoted(events.model)} would be one more than `max_models` ({cap})"
             rows = np.arange(len(events))
             rejections.add_rows(events.line, rows, "too_many_models", lambda _, m=message: m)  # type: ignore[misc]
         else:
-            room -= is_new
             admitted.append(events)
     return admitted
 

@@ -5,11 +5,12 @@ import random
 import time
 from contextlib import closing
 from dataclasses import replace
+from pkgutil import resolve_name
 
 import pytest
 import yaml
 
-from monitor.app.service.backfill import Backfill
+from monitor.app.service.backfill import Backfill, BackfillCancelled
 from tests.deploy.webhook import webhook
 from tests.support.processes import eventually, json_lines
 from tests.support.reading import counts, report
@@ -123,6 +124,35 @@ def test_a_backlog_does_not_turn_downtime_into_silence_or_negatives(labels_come)
         (1, 0, 0, 0),
         [],
     )
+
+
+def test_a_row_of_1970_does_not_move_the_start_of_a_backfill(caplog):
+    monitor = Stepped("{clock: event, windows: [1h, all], alerts: [{name: S, silent_for: 1h}]}")
+    backfilled(monitor, TP | {"timestamp": 1}, *[TP | {"timestamp": START - 60}] * 5)
+    assert (monitor.counts(), monitor.counts("1h")) == ((6, 0, 0, 0), (5, 0, 0, 0))
+    assert monitor.status()["alerts"] == []
+    assert "A stray timestamp in 1 row" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("step", "most_counted"), [("replay.spool.Partitions", 0), ("service.backfill.iso", 30)]
+)
+def test_a_stop_ends_a_backfill_within_a_batch_and_leaves_no_file(
+    tmp_path, monkeypatch, step, most_counted
+):
+    monkeypatch.setattr("monitor.app.replay.spool.ROWS_IN_MEMORY", 20)
+    monitor, original = Stepped("clock: event", tmp_path), resolve_name(f"monitor.app.{step}")
+    config = monitor.durable.config.model_copy(update={"state_dir": tmp_path})
+    with closing(Backfill(config, ["file"], monitor.durable.clock)) as backfill:
+        monkeypatch.setattr(f"monitor.app.{step}", lambda *a: backfill.cancel() or original(*a))
+        backfill.add(
+            monitor.delivery_of(*(TP | {"timestamp": START - n} for n in range(200))), "file"
+        )
+        with pytest.raises(BackfillCancelled):
+            backfill.replay(monitor.durable)
+        assert (tmp_path / "backfill").exists()
+    assert sum(model.events for model in monitor.durable.engine.models.values()) <= most_counted
+    assert not (tmp_path / "backfill").exists()
 
 
 def test_labels_written_during_downtime_are_read_before_any_wait_ends(serve, tmp_path):

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from monitor.app.replay import ordering
+from monitor.app.replay import spool
 from monitor.app.replay.spool import Spool
 from tests.support.reports import files_of, report, report_json
 from tests.support.stepped import START
@@ -39,7 +39,7 @@ def text_of(*arguments):
 def test_late_labels_are_counted_exactly_and_the_advised_wait_keeps_them(
     tmp_path, monkeypatch, named, unlabeled
 ):
-    monkeypatch.setattr(ordering, "ROWS_IN_MEMORY", 300)
+    monkeypatch.setattr(spool, "ROWS_IN_MEMORY", 300)
     random = np.random.default_rng(3)
     days, delays = random.uniform(0, 100, 600), random.exponential(20, 600)
     flagged, labels = random.random((2, 600)) < 0.5
@@ -121,5 +121,5 @@ def test_a_label_without_a_model_is_late_for_each_model_that_has_its_id(tmp_path
     ids=["no wait ends", "every label matches"],
 )
 def test_an_input_that_can_have_no_late_label_is_read_once(tmp_path, monkeypatch, events):
-    monkeypatch.delattr(Spool, "halves_by_id")
+    monkeypatch.delattr(Spool, "joined_rows_by_id")
     assert feed_of(report_json(*files_of(tmp_path, events)))["late_labels"] == 0

@@ -1,11 +1,10 @@
 """Files are replayed in time order, and a label with no time takes its prediction's."""
 
 import random
-from contextlib import ExitStack
+from contextlib import closing
 
 import pytest
 
-from monitor.app.replay import ordering
 from monitor.app.replay.spool import Spool
 from monitor.inputs.reader import Reader
 from monitor.times import SECOND
@@ -56,7 +55,7 @@ def test_file_is_read_as_the_source_that_would_follow_it(tmp_path):
 
 @pytest.mark.parametrize(("seed", "in_order"), [(0, 0), (1, 0), (2, 35), (3, 60)])
 def test_sorting_on_disk_agrees_with_sorting_in_memory(seed, in_order, monkeypatch):
-    monkeypatch.setattr(ordering, "ROWS_IN_MEMORY", 20)
+    monkeypatch.setattr("monitor.app.replay.spool.ROWS_IN_MEMORY", 20)
     chance = random.Random(seed)
     times = {f"p{number}": chance.randrange(1, 8) for number in range(60)}
     rows = [{"id": id_, "timestamp": time, "score": 1} for id_, time in times.items()]
@@ -71,10 +70,12 @@ def test_sorting_on_disk_agrees_with_sorting_in_memory(seed, in_order, monkeypat
         last = times.get(row["id"], last)
         expected.append((last * SECOND, row["id"], "label" in row))
 
-    with ExitStack() as cleanup:
-        spool, found = Spool(cleanup, mapping().monitoring), {}
+    found = {}
+    with closing(Spool(mapping().monitoring)) as spool:
         for start in range(0, len(rows), 11):
-            spool.add(Reader(mapping()).feed(json_lines(rows[start : start + 11]).encode()))
+            batch = Reader(mapping()).feed(json_lines(rows[start : start + 11]).encode())
+            spool.add(batch, lambda line: ("", line))
+        spool.finish(now=0)
         for batch in spool.batches():
             assert batch.accepted <= 20 + 11
             for e in batch.events:

@@ -1,20 +1,15 @@
 """What a replay leaves out, or learns ahead, must change no result."""
 
-import io
 import json
 import random
 from collections import Counter
-from dataclasses import dataclass
+from contextlib import closing
 
 import numpy as np
 import polars as pl
 import pytest
 
-from monitor.app.replay import ordering, partners, run, spool
-from monitor.app.replay.halves import HalvesById
-from monitor.app.replay.rows import SpooledRows
-from monitor.app.replay.spill import GroupedSpillFile, SpillFile
-from monitor.events.columns.table import Table
+from monitor.app.replay import run, spool
 from monitor.inputs.reader import Reader
 from monitor.join.runs.store import RunStore
 from monitor.times import SECOND
@@ -22,24 +17,21 @@ from tests.support.processes import json_lines
 from tests.support.reading import mapping, report
 
 
-@dataclass(frozen=True)
-class Column(Table):
-    values: np.ndarray
+def spool_of(rows):
+    found = spool.Spool(mapping().monitoring)
+    for row in rows:
+        found.add(Reader(mapping()).feed(json_lines([row]).encode()), lambda line: ("", line))
+    found.finish(now=10**15)
+    return closing(found)
 
 
-def spill_file():
-    return SpillFile(io.BytesIO())
-
-
-@pytest.mark.parametrize(
-    "values",
-    [[np.nan] * 3, [-0.0] * 3, [0.0, -0.0, 0.0], [-(2**63)] * 3, [True] * 3, np.int8([-1]), []],
-)
-def test_a_spilled_column_comes_back_bit_for_bit(values):
-    file, values = spill_file(), np.asarray(values)
-    file.put(0, Column(values))
-    found = file.get(0).values
-    assert (found.dtype, found.tobytes()) == (values.dtype, values.tobytes())
+def test_spooled_scores_come_back_bit_for_bit():
+    scores = [0.1, -0.0, 0.0, 5e-324, 1 - 2**-53]
+    rows = [{"timestamp": 9 - at, "label": 1, "score": score} for at, score in enumerate(scores)]
+    read = [Reader(mapping()).feed(json_lines([row]).encode()).events[0].values[0] for row in rows]
+    with spool_of(rows) as spooled:
+        [batch] = spooled.batches()
+    assert batch.events[0].values[0].tobytes() == np.concatenate(read[::-1]).tobytes()
 
 
 def random_halves(chance, rows, ids):
@@ -63,35 +55,26 @@ def time_from_partners(row, rows):
     return min((each["timestamp"] for each in own or predictions or timed), default=None)
 
 
-@pytest.mark.parametrize(("seed", "hashes_are_close"), [(0, False), (1, False), (2, True)])
-def test_halves_get_their_partners_times_and_repeated_ids_are_known(
-    monkeypatch, seed, hashes_are_close
-):
-    if hashes_are_close:  # and all in one part
-        monkeypatch.setattr(
-            "monitor.app.replay.halves.hashes_of",
-            lambda ids: np.array([32 * int(i[1:]) for i in ids]),
-        )
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_get_their_partners_times_and_repeated_ids_are_known(monkeypatch, seed):
+    monkeypatch.setattr(spool, "ROWS_IN_MEMORY", 100)
     rows = random_halves(random.Random(seed), rows=300, ids=100)
-    halves, lent = HalvesById(spill_file(), spill_file()), spill_file()
-    for block, row in enumerate(rows):
-        (events,) = Reader(mapping()).feed(json_lines([row]).encode()).events
-        halves.add(block, SpooledRows.of(events))
-    repeated = halves.match(lent, partners.at_partners_time)
+    with spool_of(rows) as spooled:
+        times = dict(pl.concat(spooled.joined_rows_by_id()).select("row", "time").iter_rows())
+        repeated = spooled.repeated_ids
     expected = {
-        block: time * SECOND
-        for block, row in enumerate(rows)
-        if "timestamp" not in row and (time := time_from_partners(row, rows))
+        number: time * SECOND
+        for number, row in enumerate(rows, 1)
+        if (time := row.get("timestamp") or time_from_partners(row, rows))
     }
-    assert {block: lent.get(block).time.item() for block in lent.numbers()} == expected
+    assert {number: times[number] for number in expected} == expected
     counts = Counter(row["id"] for row in rows)
     assert repeated.may_hold(pl.Series([*counts])).tolist() == [n > 2 for n in counts.values()]
 
 
 @pytest.mark.parametrize("late_share", [0.01, 0.5])
 def test_a_report_equals_one_whose_join_remembers_every_id(tmp_path, monkeypatch, late_share):
-    monkeypatch.setattr(ordering, "ROWS_IN_MEMORY", 200)
-    monkeypatch.setattr(spool, "_ROWS_IN_A_BATCH", 230)
+    monkeypatch.setattr(spool, "ROWS_IN_MEMORY", 200)
     chance, rows = random.Random(1), []
     for at in range(1, 600):
         rows.append({"id": f"i{at}", "timestamp": at, "score": chance.random()})
@@ -122,8 +105,7 @@ def untimed_halves(chance, ids, order):
 def test_a_report_without_timestamps_equals_one_that_moves_no_row(
     tmp_path, monkeypatch, ids, order
 ):
-    monkeypatch.setattr(ordering, "ROWS_IN_MEMORY", 100)
-    monkeypatch.setattr(spool, "_ROWS_IN_A_BATCH", 50)
+    monkeypatch.setattr(spool, "ROWS_IN_MEMORY", 100)
     monkeypatch.setattr("monitor.inputs.files.BLOCK_LINES", 70)
     rows = untimed_halves(random.Random(ids), ids, order)
     (path := tmp_path / "events.jsonl").write_text(json_lines(rows))
@@ -135,7 +117,7 @@ def test_a_report_without_timestamps_equals_one_that_moves_no_row(
         return json.loads(text, parse_float=lambda number: round(float(number), 10))
 
     found = rounded_report()
-    monkeypatch.setattr(spool.Spool, "allow_moving_halves", lambda _: None)
+    monkeypatch.setattr(spool.Spool, "allow_moving_rows", lambda _: None)
     monkeypatch.setattr(run, "ReplayStore", lambda db, *_: RunStore(db, None))
     assert found == rounded_report()
     assert found["models"]["a"]["windows"]["all"]["events"] > 20
@@ -143,7 +125,7 @@ def test_a_report_without_timestamps_equals_one_that_moves_no_row(
 
 
 def test_pairs_without_timestamps_never_wait_in_the_join(tmp_path, monkeypatch):
-    monkeypatch.setattr(ordering, "ROWS_IN_MEMORY", 100)
+    monkeypatch.setattr(spool, "ROWS_IN_MEMORY", 100)
     monkeypatch.setattr("monitor.inputs.files.BLOCK_LINES", 70)
     stored = []
     monkeypatch.setattr(RunStore, "put", lambda _, rows: stored.extend(rows["id"].to_text()))
@@ -156,31 +138,15 @@ def test_pairs_without_timestamps_never_wait_in_the_join(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("timed", [True, False])
-def test_a_report_is_the_same_when_it_partitions_twice(tmp_path, monkeypatch, timed):
-    monkeypatch.setattr(ordering, "ROWS_IN_MEMORY", 60)
+def test_a_report_is_the_same_in_one_part_and_in_many(tmp_path, monkeypatch, timed):
     monkeypatch.setattr("monitor.inputs.files.BLOCK_LINES", 70)
-    monkeypatch.setattr("monitor.app.replay.spill._WORTH_PARTITIONING", 100)
     chance = random.Random(1)
     rows = random_halves(chance, 1200, ids=500) if timed else untimed_halves(chance, 500, 0)
     (path := tmp_path / "events.jsonl").write_text(json_lines(rows))
     found = report(path, windows=[40], label_wait="30s")
-    monkeypatch.setattr(spool, "_WORTH_GROUPING", 3)
-    monkeypatch.setattr("monitor.app.replay.halves._ROWS_IN_A_PART", 10)
+    monkeypatch.setattr(spool, "ROWS_IN_MEMORY", 60)
     assert found == report(path, windows=[40], label_wait="30s")
     assert found["models"]["a"]["windows"]["all"]["events"] > 20
-
-
-def test_the_pieces_of_a_grouped_file_do_not_grow_with_its_numbers(monkeypatch):
-    monkeypatch.setattr("monitor.app.replay.spill._WORTH_PARTITIONING", 1000)
-    written, put = [], SpillFile.put
-    monkeypatch.setattr(SpillFile, "put", lambda *given: written.append(put(*given)))
-    file = GroupedSpillFile(io.BytesIO(), io.BytesIO(), group_size=10)
-    numbers = np.random.default_rng(0).integers(100, size=100_000)
-    for rows in np.split(np.arange(len(numbers)), 100):
-        file.partition(numbers[rows], Column(rows))
-    for number in file.numbers():
-        assert file.get(number).values.tolist() == np.flatnonzero(numbers == number).tolist()
-    assert len(written) <= 2 * 100 * 10  # against 100 * 100 without groups
 
 
 def test_without_timestamps_the_first_names_in_the_file_get_the_places(tmp_path):
@@ -194,3 +160,15 @@ def test_without_timestamps_the_first_names_in_the_file_get_the_places(tmp_path)
     rows = [{"id": name, "score": 0.9, "model": name} for name in "ab"] + [{"id": "a", "label": 1}]
     path.write_text(json_lines(rows))
     assert report(path, max_models=1)["models"]["a"]["windows"]["all"]["events"] == 1
+
+
+def test_names_past_the_last_code_are_kept_as_text(tmp_path, monkeypatch):
+    monkeypatch.setattr(spool, "ROWS_IN_MEMORY", 60)
+    monkeypatch.setattr("monitor.inputs.files.BLOCK_LINES", 20)
+    rows = random_halves(random.Random(2), 400, ids=150)
+    rows = [row | {"region": f"r{at // 50}"} for at, row in enumerate(rows)]
+    (path := tmp_path / "events.jsonl").write_text(json_lines(rows))
+    found = report(path, segments=["region"], label_wait="30s")
+    monkeypatch.setattr("monitor.app.replay.frames._UNCODED", 5)
+    assert found == report(path, segments=["region"], label_wait="30s")
+    assert len(found["models"]["a"]["windows"]["all"]["segments"]["region"]) > 5

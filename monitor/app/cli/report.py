@@ -1,6 +1,7 @@
 """`monitor report`: replay, then write the result in one of three formats."""
 
 import json
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -84,6 +85,7 @@ def report(
     from monitor.store.history.query import Query
 
     tune_interpreter()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so temporary files are deleted
     asked = {"since": since, "until": until, "by": by}
     query = Query.of(asked, Calendar(config.timezone), wall_clock())
     with _progress_bar() as progress:

@@ -52,7 +52,7 @@ class WorkerResult:
     def decoded(cls, value: bytes) -> Self:
         """A message is a list that starts with its version."""
         match message := codec.decode(value):
-            case [1, *_]:
+            case [1, str(), dict(), dict(), list(), dict(), int()]:
                 raise MonitorError(
                     "a worker sent results of version 1, which are no longer read; run the "
                     "previous release of the workers and of `monitor serve` until `serve` has "

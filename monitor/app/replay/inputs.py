@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from monitor.app.replay.strays import Extremes
 from monitor.config.monitoring import parts_of
 from monitor.config.schema import Config, SourceSettings, Sql
 from monitor.config.sql import name_of
@@ -27,6 +26,7 @@ from monitor.inputs.hints import describe_fields, suggest
 from monitor.inputs.mapping import FieldMapping, mapping_of
 from monitor.inputs.patterns import expand
 from monitor.inputs.preview import Preview
+from monitor.inputs.sources.base import Delivery
 from monitor.inputs.sources.files.sharing import readers_among
 from monitor.text import printable, quoted, suggestion
 
@@ -38,6 +38,8 @@ OnProgress = Callable[[str, float], None]  # what is being done, and the fractio
 
 
 class InputFiles:
+    """Reads files and queries to their ends, and notes their fields and rejected rows."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         # A file that the config's sources would follow is read as they would read it.
@@ -48,11 +50,11 @@ class InputFiles:
         self._previews: dict[str, Preview] = {}
         self._fields: set[str] = set()
         self._stated: dict[tuple[str, ...], None] = {}  # a row needs one name of each
-        self.observations, self.extremes = Observations(), Extremes()
+        self.observations = Observations()
         self.counts: Counter[str] = Counter()
         self.examples: list[RejectedRow] = []
 
-    def batches(self, patterns: list[str], progress: OnProgress) -> Iterator[Batch]:
+    def deliveries(self, patterns: list[str], progress: OnProgress) -> Iterator[Delivery]:
         for path in (path for pattern in patterns for path in _files(pattern)):
             name = "standard input" if path == "-" else printable(path)
             sources = readers_among(self._sources.get(os.path.realpath(path), [SourceSettings()]))
@@ -101,30 +103,29 @@ class InputFiles:
 
     def _query(
         self, sql: Sql, name: str, source: SourceSettings, progress: OnProgress
-    ) -> Iterator[Batch]:
+    ) -> Iterator[Delivery]:
         from monitor.inputs.sources.sql.whole import read_query  # an optional extra
 
         self._note_stated(mapping := self._mapping(source))
         for batch in read_query(sql, mapping, partial(self._keep_preview, name)):
             self._note(batch, name)
-            yield batch
+            yield Delivery(name, batch)
             progress(f"reading {name}", 0)
 
     def _read(
         self, path: str, name: str, source: SourceSettings, progress: OnProgress
-    ) -> Iterator[Batch]:
+    ) -> Iterator[Delivery]:
         self._note_stated(mapping := self._mapping(source))
         with _opened(path) as file:
             size = Path(path).stat().st_size if path != "-" and file.seekable() else 0
             for batch in read_whole(file, mapping, partial(self._keep_preview, name)):
                 self._note(batch, name)
-                yield batch
+                yield Delivery(name, batch)
                 progress(f"reading {name}", file.tell() / size if size else 0)
 
     def _note(self, batch: Batch, name: str) -> None:
         self._fields |= batch.fields
         for events in batch.events:
-            self.extremes.add(events, name)
             if len(in_use := self._config.monitoring.models_in_use) < self._config.max_models:
                 in_use.add(events.model)
         self.observations.extend(batch.observations)

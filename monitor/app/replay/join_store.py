@@ -4,7 +4,7 @@ import sqlite3
 
 import numpy as np
 
-from monitor.app.replay.halves import IdSet
+from monitor.app.replay.partners import IdSet
 from monitor.events.columns.blobs import Blobs
 from monitor.join.runs.encoding import Rows
 from monitor.join.runs.store import RunStore
@@ -15,8 +15,10 @@ _SEARCH_AGAINST_TAKING = 20  # ids that can be searched for in the time of one e
 
 
 class ReplayStore(RunStore):
+    """Keeps a counted entry only if its id is among `repeated_ids`."""
+
     def __init__(self, db: sqlite3.Connection, repeated_ids: IdSet, are_moved: bool) -> None:
-        """If halves `are_moved`, no other id has rows in two batches."""
+        """If rows `are_moved`, no other id has rows in two batches."""
         super().__init__(db, None)
         self._repeated_ids, self._are_moved = repeated_ids, are_moved
 

@@ -9,7 +9,6 @@ from collections import Counter, defaultdict
 import numpy as np
 import polars as pl
 
-from monitor.app.replay.rows import SpooledRows
 from monitor.app.replay.spool import Spool
 from monitor.config.monitoring import Monitoring
 from monitor.engine.snapshot import Snapshot
@@ -28,33 +27,31 @@ def find_late_labels(
     models = snapshot.models
     feeds = [snapshot.unnamed_labels, *(model.feed for model in models.values())]
     wait = min((model.settings.label_wait for model in models.values()), default=NEVER)
-    if spool.span <= wait or not any(map(unmatched_labels, feeds)):
+    span = spool.span[1] - 1 - spool.span[0] if spool.timed else spool.rows
+    if span <= wait or not any(map(unmatched_labels, feeds)):
         return {}, {}
     for_model, naming_model = defaultdict[str, LateLabels](LateLabels), Counter[str]()
-    for halves in map(_frame_of, spool.halves_by_id()):
-        rows = _candidates(halves.filter(pl.col("model").is_in([ANY_MODEL, *models])), wait)
+    for part in spool.joined_rows_by_id():
+        rows = _candidates(
+            part.drop("row").filter(pl.col("model").is_in([ANY_MODEL, *models])), wait
+        )
         if not len(rows):
             continue
         pairs = _late_pairs(rows, monitoring)
         naming_model.update(pairs.unique("row")["named"])
-        for (model,), own in pairs.group_by("model"):
+        for (model,), of_model in pairs.group_by("model"):
             late = for_model[str(model)]
-            late.labels += len(own)
-            late.errors += int(own["is_error"].sum())
-            late.before_prediction += int(own["is_before"].sum())
-            late.longest_delay = max(late.longest_delay, int(own["wait"].to_numpy().max()))
+            late.labels += len(of_model)
+            late.errors += int(of_model["is_error"].sum())
+            late.before_prediction += int(of_model["is_before"].sum())
+            late.longest_delay = max(late.longest_delay, int(of_model["wait"].to_numpy().max()))
     return dict(for_model), dict(naming_model)
 
 
-def _frame_of(rows: SpooledRows) -> pl.DataFrame:
-    texts = {"model": rows.model.to_series(), "label_text": rows.label_text.to_series()}
-    return pl.DataFrame(texts | {"id": rows.ids, "time": rows.time, "predicted": rows.predicted})
-
-
-def _candidates(halves: pl.DataFrame, wait: int) -> pl.DataFrame:
+def _candidates(rows: pl.DataFrame, wait: int) -> pl.DataFrame:
     is_label, time = pl.col("predicted") == ABSENT, pl.col("time")
     may_be_late = is_label.any() & ~is_label.all() & (time.max() - time.min() > wait)
-    found = halves.filter(may_be_late.over("id")).sort("time", maintain_order=True)
+    found = rows.filter(may_be_late.over("id")).sort("time", maintain_order=True)
     found = found.with_row_index("line").with_columns(began=time.min().over("id"))
     return found.sort("model", maintain_order=True).with_row_index("row")
 
@@ -62,7 +59,7 @@ def _candidates(halves: pl.DataFrame, wait: int) -> pl.DataFrame:
 def _late_pairs(rows: pl.DataFrame, monitoring: Monitoring) -> pl.DataFrame:
     """Each label that the join lets expire, with each model's first prediction for it."""
     by_model = rows.partition_by("model", maintain_order=True)
-    inputs = JoinInputs(monitoring, [], [_arriving(own, monitoring) for own in by_model])
+    inputs = JoinInputs(monitoring, [], [_arriving(of_model, monitoring) for of_model in by_model])
     joiner = Joiner(inputs)
     joiner.run(NEVER)
     predictions = rows.filter(pl.col("predicted") != ABSENT).unique(["model", "id"], keep="first")

@@ -1,60 +1,93 @@
-"""Where a half without a timestamp goes in a replay's order. Each public function is a `Place`."""
+"""Where a prediction or a label without a timestamp goes in a replay's order.
+
+The functions that place rows take the `KEYS` of all rows of some ids. They give each row's time,
+and the ids that repeat. Ids are hashed, which is far quicker; among 64 bits a collision
+is too rare to matter.
+"""
 
 import numpy as np
+import polars as pl
 
-from monitor.app.replay.halves import UNNAMED, Halves
-from monitor.stats.arrays import Bools, Ints, numbered
+from monitor.app.replay.frames import FIXED_CODES, IS_PREDICTION
+from monitor.events.batch import ANY_MODEL, RETRACTION
+from monitor.stats.arrays import Bools, Ints, first_equal, numbered
 from monitor.times import NEVER, NO_TIME
 
+KEYS = [
+    pl.col("row", "time", "model"),
+    pl.col("id").hash().reinterpret(signed=True),
+    IS_PREDICTION.alias("is_prediction"),
+    (pl.col("label_text") == FIXED_CODES[RETRACTION]).alias("is_retraction"),
+]
+
 _MOST_MOVED = 64  # rows of one id, since they must then fit in one batch
+_SLOTS = 1 << 24
 
 
-def at_partners_time(halves: Halves, ids: Ints) -> tuple[Ints, Bools]:
+class IdSet:
+    """A set of ids of a fixed size, so it may seem to hold some that were not added."""
+
+    def __init__(self) -> None:
+        self._slots, self.is_empty = np.zeros(_SLOTS, bool), True
+
+    def add(self, hashes: Ints) -> None:
+        self._slots[hashes % _SLOTS] = True
+        self.is_empty &= not len(hashes)
+
+    def may_hold(self, ids: pl.Series) -> Bools:
+        return self._slots.take(ids.hash().to_numpy().view(np.int64) % _SLOTS)
+
+
+def at_partners_time(rows: pl.DataFrame) -> tuple[Ints, Ints]:
     """An id repeats if it has more than two rows."""
-    return _times_of_partners(halves, ids), np.bincount(ids) > 2
+    ids = first_equal(hashes := rows["id"].to_numpy())
+    return _times_of_partners(rows, ids), hashes[np.flatnonzero(np.bincount(ids) > 2)]
 
 
-def beside_partner(first_numbers: Ints, halves: Halves, ids: Ints) -> tuple[Ints, Bools]:
+def beside_partner(rows: pl.DataFrame) -> tuple[Ints, Ints]:
     """For input without any timestamp, which is ordered by the number of the row.
 
-    Rows before the one that gives their id both halves take its number, or else that of the id's
-    last row. Nothing can be counted before then, so outcomes keep their order, and one file need
-    not wait in the join for another. An id repeats unless all its rows then have one number.
+    Rows before the one that gives their id a prediction and a label take its number, or else that
+    of the id's last row. Nothing can be counted before then, so outcomes keep their order, and one
+    file need not wait in the join for another. An id repeats unless all its rows get one number.
     """
-    number = first_numbers.take(halves.block) + halves.row
+    ids = first_equal(hashes := rows["id"].to_numpy())
+    number, is_prediction = rows["row"].to_numpy(), rows["is_prediction"].to_numpy()
     firsts, last = np.full((2, len(ids)), NEVER), np.full(len(ids), -1)
-    np.minimum.at(firsts.reshape(-1), halves.is_prediction * len(ids) + ids, number)
+    np.minimum.at(firsts.reshape(-1), is_prediction * len(ids) + ids, number)
     np.maximum.at(last, ids, number)
     meeting = np.minimum(firsts.max(axis=0), last)
     # Of several labels the latest counts, so they must keep their own numbers.
-    labels = ids.compress(~halves.is_prediction & (number <= meeting.take(ids)))
+    labels = ids.compress(~is_prediction & (number <= meeting.take(ids)))
     meeting[np.flatnonzero(np.bincount(labels) > 1)] = -1
     meeting[np.flatnonzero(np.bincount(ids) > _MOST_MOVED)] = -1
     moved = meeting.take(ids)
-    return np.where(moved > number, moved, NO_TIME), meeting < last
+    return np.where(moved > number, moved, NO_TIME), hashes[meeting < last]
 
 
-def _times_of_partners(halves: Halves, ids: Ints) -> Ints:
-    """That of the model's own prediction, else of any model's, else of any half; or its own.
+def _times_of_partners(rows: pl.DataFrame, ids: Ints) -> Ints:
+    """That of the model's own prediction, else of any model's, else of any row; or its own.
 
     A retraction takes the latest of its id, so that it comes after the label.
     """
-    time, is_timed = halves.time.copy(), halves.time != NO_TIME
+    given = rows["time"].to_numpy()
+    time, is_timed = given.copy(), given != NO_TIME
     if is_timed.all() or not is_timed.any():
         return time
 
     def lend(to: Bools, of: Bools, keys: Ints, pick: np.ufunc = np.minimum) -> None:
-        if len(rows := np.flatnonzero(to & (time == NO_TIME))):
+        if len(lacking := np.flatnonzero(to & (time == NO_TIME))):
             lenders, lent = np.flatnonzero(of), np.full(len(keys), NO_TIME)
-            theirs, times = keys.take(lenders), halves.time.take(lenders)
-            lent[theirs] = times
-            pick.at(lent, theirs, times)
-            time[rows] = lent.take(keys.take(rows))
+            lender_keys, times = keys.take(lenders), given.take(lenders)
+            lent[lender_keys] = times
+            pick.at(lent, lender_keys, times)
+            time[lacking] = lent.take(keys.take(lacking))
 
-    is_untimed, predictions = ~is_timed, is_timed & halves.is_prediction
-    lend(is_untimed & halves.is_retraction, is_timed, ids, np.maximum)
-    if (is_named := is_untimed & (halves.model != UNNAMED)).any():
-        lend(is_named, predictions, numbered(halves.model.astype(np.int64) * len(ids) + ids)[1])
+    is_untimed, predictions = ~is_timed, is_timed & rows["is_prediction"].to_numpy()
+    lend(is_untimed & rows["is_retraction"].to_numpy(), is_timed, ids, np.maximum)
+    model = rows["model"].to_numpy().astype(np.int64)
+    if (is_named := is_untimed & (model != FIXED_CODES[ANY_MODEL])).any():
+        lend(is_named, predictions, numbered(model * len(ids) + ids)[1])
     lend(is_untimed, predictions, ids)
     lend(is_untimed, is_timed, ids)
     return time

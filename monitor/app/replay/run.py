@@ -2,29 +2,25 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 
 from monitor.app.replay.dates import by_whole_days
 from monitor.app.replay.inputs import InputFiles, OnProgress
 from monitor.app.replay.join_store import ReplayStore
 from monitor.app.replay.late_labels import find_late_labels
-from monitor.app.replay.overlap import for_each, meanwhile
+from monitor.app.replay.loop import replay_spool
 from monitor.app.replay.ranges import division_for, of_range
 from monitor.app.replay.settings import for_replay
 from monitor.app.replay.spool import Spool, no_temporary_space
-from monitor.app.replay.strays import find_strays
-from monitor.config.monitoring import Monitoring
 from monitor.config.schema import Config
 from monitor.counts.calendar import Period
-from monitor.engine import intake
-from monitor.engine.commands import Command, Ingest, Tick
+from monitor.engine.commands import Ingest, Tick
 from monitor.engine.driver import Driver
 from monitor.engine.engine import Engine, Purpose
 from monitor.engine.snapshot import RejectedRow
 from monitor.errors import MonitorError
-from monitor.events.batch import ANY_MODEL
 from monitor.outputs.report import Report
 from monitor.store.database import open_scratch
 from monitor.store.history.query import Query
@@ -43,39 +39,36 @@ def replay(
     inputs = InputFiles(config)
     try:
         with ExitStack() as cleanup:
-            spool = Spool(cleanup, config.monitoring)
-            for_each(inputs.batches(paths, progress), spool.add)
+            spool = cleanup.enter_context(closing(Spool(config.monitoring)))
+            for delivery in inputs.deliveries(paths, progress):
+                spool.add(delivery.batch, delivery.place_of)
             if not spool.rows:
                 rejected = describe_rejections(inputs.counts, inputs.examples)
                 rejected = rejected or ["the input has no rows"]
                 raise MonitorError("\n".join(["no usable row", *rejected, *inputs.hints()]))
             monitoring, notes = for_replay(config.monitoring, spool.timed)
-            if strays := find_strays(inputs.extremes, spool.times(), wall_clock()):
-                spool = spool.without_stray_times(strays)
-                notes.append(strays.note)
-            start = strays.first if strays else NO_TIME
-            span = Period(*((strays.first, strays.last + 1) if strays else inputs.extremes.span))
+            spool.finish(wall_clock())
+            notes += [spool.strays.note] if spool.strays else []
+            span = Period(*spool.span)
             division = query and division_for(query, monitoring, span, spool.timed)
             purpose = Purpose(spool.timed, _MOST_TRANSITIONS, lambda _: division, evicts=False)
             engine = Engine(monitoring, purpose)
             db = cleanup.enter_context(closing(open_scratch()))
-            spool.allow_moving_halves()
-            store = ReplayStore(db, spool.repeated_ids, spool.moves_halves)
+            spool.allow_moving_rows()
+            store = ReplayStore(db, spool.repeated_ids, spool.moves_rows)
             driver = Driver(engine, store)
-            for_each(_commands(spool, monitoring, store, start, progress), driver.apply)
+            apply = partial(driver.replay, start=spool.start)
+            replay_spool(spool, apply, lambda done, _: progress("replaying", done))
             examples = [row._replace(time=engine.now) for row in inputs.examples]
             findings = Ingest(engine.now, rejected=inputs.counts, rejections=examples)
             driver.apply(replace(findings, observations=inputs.observations))
             driver.tick(Tick(engine.now, "end"))
             snapshot = engine.snapshot()
-            if spool.timed and not any(
-                (times[times > NO_TIME] % DAY).any() for times in spool.times()
-            ):
+            if spool.timed and not any((t[t > NO_TIME] % DAY).any() for t in spool.times()):
                 snapshot, on_dates = by_whole_days(snapshot)
                 notes += on_dates
             late_labels, late_by_name = find_late_labels(spool, monitoring, snapshot)
-            with meanwhile(cleanup.close):  # large files take long to delete
-                sensitivities = engine.sensitivities()
+            sensitivities = engine.sensitivities()
     except (OSError, sqlite3.OperationalError) as error:
         raise no_temporary_space(error) from None
     notes += inputs.unused_names()
@@ -95,31 +88,6 @@ def replay(
         [*map(printable, paths)],
         span,
     )
-
-
-@dataclass
-class _EngineAhead:
-    """What the join needs of the engine, so that it can run a batch ahead of it."""
-
-    monitoring: Monitoring
-    now: int = NO_TIME
-    models: set[str] = field(default_factory=set)
-
-
-def _commands(
-    spool: Spool, monitoring: Monitoring, store: ReplayStore, start: int, progress: OnProgress
-) -> Iterator[Command]:
-    """The clock begins no earlier than `start`."""
-    engine, done = _EngineAhead(monitoring), 0
-    for batch in spool.batches():
-        if not done:
-            yield Tick(max(start, min(int(events.time[0]) for events in batch.events)))
-        done += batch.accepted
-        # The engine began empty and the rows are in order, so no model is ahead of them.
-        yield (command := intake.replaying(batch, engine, lambda _: start, store))
-        engine.now = max(engine.now, command.now)
-        engine.models |= command.first_seen.keys() - {ANY_MODEL}
-        progress("replaying", done / spool.rows)
 
 
 def describe_rejections(counts: Counter[str], examples: list[RejectedRow]) -> list[str]:

@@ -1,34 +1,37 @@
 """Holds decoded events in temporary files until all are known, then gives them back in time order.
 
-Input that is already in order streams through; other input is sorted on disk.
+Input that is already in order streams through. Other input is divided into ranges of time, and
+each range is sorted in memory.
 """
 
+import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from functools import cached_property, partial
-from math import isqrt
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
 
 import numpy as np
+import polars as pl
 
-from monitor.app.replay import ordering, partners
-from monitor.app.replay.halves import HalvesById, IdSet, RowTimes, half_rows, hashes_of
+from monitor.app.replay import partners
+from monitor.app.replay.frames import NEEDS_JOIN, FrameCodec
 from monitor.app.replay.names import NamesSeen
-from monitor.app.replay.rows import SpooledRows
-from monitor.app.replay.spill import GroupedSpillFile, SpillFile
-from monitor.app.replay.strays import FAR, Strays
+from monitor.app.replay.partitions import Partitions
+from monitor.app.replay.strays import Extremes, Strays, find_strays
 from monitor.config.monitoring import Monitoring
 from monitor.errors import MonitorError
-from monitor.events.batch import ABSENT, Batch, Events
-from monitor.stats.arrays import Ints, rows_by_value
+from monitor.events.batch import ABSENT, Batch
+from monitor.stats.arrays import Ints, stable_order
 from monitor.times import NO_TIME
 
-# So that a sorted part, whose size is only estimated, is one batch.
-_ROWS_IN_A_BATCH = ordering.ROWS_IN_MEMORY * 115 // 100
-_WORTH_GROUPING = 256  # numbers of a spill file
+ROWS_IN_MEMORY = 170_000
+
+_SAMPLES_IN_A_PART = 500
+_MOST_BUFFERED_FRAMES = 200
+_TIME = pl.col("time")
+_FOR_TIMES = "time", "predicted"  # the columns that settle the time of a row
+_FOR_JOIN = *_FOR_TIMES, "label", "id", "model", "label_text"
 
 
 @contextmanager
@@ -48,149 +51,207 @@ def no_temporary_space(error: Exception, folder: Path | None = None) -> MonitorE
 
 
 class Spool:
+    """The events of a replay. All are added, then `finish` is called, then they are read."""
+
     def __init__(
         self,
-        cleanup: ExitStack,
         monitoring: Monitoring,
-        folder: Path | None = None,
-        start: int = NO_TIME,
+        state_dir: Path | None = None,
+        check_cancelled: Callable[[], None] = lambda: None,
     ) -> None:
-        """Rows dated before `start` give no neighbour their time."""
-        self._start = start
-        self._cleanup, self._monitoring, self._folder = cleanup, monitoring, folder
-        self._blocks: SpillFile[SpooledRows] = self._spill_file()
-        self._written: SpillFile[ordering.WrittenTimes] = self._spill_file()  # quicker to read
-        self._times: SpillFile[ordering.Times] = self._spill_file()  # where they were sorted
-        self._halves = HalvesById(self._spill_file(), self._spill_file())
-        self._newest, self._in_order = NO_TIME, True
-        self._played = 0, 0  # the first and last time given back
-        self._first_numbers = [1]  # that of each block's first row, and of the row to come
-        self._timed_rows, self._names = 0, NamesSeen(monitoring)
-        self.moves_halves = False
-
-    @property
-    def rows(self) -> int:
-        return self._first_numbers[-1] - 1
+        """`check_cancelled` is called before each block is read, and may raise."""
+        self._codec, self._check_cancelled = FrameCodec(monitoring), check_cancelled
+        if state_dir:
+            self._folder = state_dir.absolute() / "backfill"
+            self.close()  # a process that was killed may have left one
+            self._folder.mkdir(mode=0o700)
+        else:
+            self._folder = Path(tempfile.mkdtemp(prefix="monitor-replay-"))
+        self._buffered: list[pl.DataFrame] = []
+        self._first_rows = [1]  # the number of each block's first row, and of the next block's
+        self._columns = pl.DataFrame()  # those of all blocks, without rows
+        self._newest, self._in_order, self._timed_rows = NO_TIME, True, 0
+        self._names = NamesSeen(monitoring)
+        self.rows, self.extremes = 0, Extremes()
+        self.strays: Strays | None = None
+        self.moves_rows = False
 
     @property
     def timed(self) -> bool:
         return self._timed_rows > 0
 
     @property
-    def span(self) -> int:
-        """From the first to the last of the rows that `batches` has given."""
-        return self._played[1] - self._played[0]
+    def start(self) -> int:
+        """Where the replay begins, if stray rows lie before that."""
+        return self.strays.first if self.strays else NO_TIME
 
     @property
-    def repeated_ids(self) -> IdSet:
-        """Once all rows are added: those whose entries the join may need again."""
+    def span(self) -> tuple[int, int]:
+        """The range of times of the rows that are not strays."""
+        return (self.strays.first, self.strays.last + 1) if self.strays else self.extremes.span
+
+    @property
+    def repeated_ids(self) -> partners.IdSet:
+        """The ids whose entries the join may need again after they are counted."""
         return self._matched[1]
 
-    def add(self, batch: Batch) -> None:
-        if not batch.events:
+    def add(self, batch: Batch, locate: Callable[[int], tuple[str, int]]) -> None:
+        """`locate` gives the source and line to show for a line of the batch."""
+        if not batch.accepted:
             return
+        frame = self._codec.frame_of(batch)
         for events in batch.events:
             self._names.add(events)
-        rows = SpooledRows.joined([*map(SpooledRows.of, batch.events)])
-        if len(batch.events) > 1:
-            rows = rows[np.argsort(np.concatenate([e.line for e in batch.events]), kind="stable")]
-        self._add(rows)
+            self.extremes.add(events, locate)
+        time = frame["time"].to_numpy()
+        self._in_order &= bool(time[0] >= self._newest and (time[1:] >= time[:-1]).all())
+        self._newest, self.rows = int(time[-1]), self.rows + len(time)
+        self._timed_rows += int((time != NO_TIME).sum())
+        self._buffered.append(frame)
+        is_full = self.rows - self._first_rows[-1] >= ROWS_IN_MEMORY // 4
+        if is_full or len(self._buffered) >= _MOST_BUFFERED_FRAMES:
+            self._write_block()
 
-    def _add(self, rows: SpooledRows) -> None:
-        self._in_order &= bool((np.diff(rows.time, prepend=self._newest) >= 0).all())
-        self._newest = int(rows.time[-1])
-        block = len(self._first_numbers) - 1
-        self._first_numbers.append(self._first_numbers[-1] + len(rows))
-        self._timed_rows += int((rows.time != NO_TIME).sum())
-        self._blocks.put(block, rows)
-        self._written.put(block, ordering.WrittenTimes(rows.time, rows.predicted == ABSENT))
-        self._halves.add(block, rows)
+    def finish(self, now: int, is_live: bool = False) -> None:
+        """If the monitor `is_live` afterwards, rows near the present are never strays."""
+        if self._buffered:
+            self._write_block()
+        self.strays = find_strays(self.extremes, self.times(), now, only_early=is_live)
+
+    def close(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def times(self) -> Iterator[Ints]:
-        return (self._written.get(block).time for block in self._written.numbers())
+        """The times that the rows came with, a block at a time."""
+        return (rows["time"].to_numpy() for rows in self._blocks("time"))
 
-    def without_stray_times(self, strays: Strays) -> "Spool":
-        """A stray half loses its time. Any other stray row gets one before every time window."""
-        spool = Spool(self._cleanup, self._monitoring, self._folder, strays.first)
-        for rows in map(self._blocks.get, self._blocks.numbers()):
-            instead = np.minimum(rows.time, strays.first - FAR)
-            instead[half_rows(rows)] = NO_TIME
-            spool._add(replace(rows, time=np.where(strays.among(rows.time), instead, rows.time)))
-        return spool
-
-    def allow_moving_halves(self) -> None:
+    def allow_moving_rows(self) -> None:
         """If they are moved, all rows of an id are in one batch, unless it is in `repeated_ids`.
 
         Not where times give the order, nor where the order decides which names get a place.
         """
-        self.moves_halves = not (self.timed or self._names.exceed_a_cap)
+        self.moves_rows = not (self.timed or self._names.exceed_a_cap)
 
     def batches(self, label_time: int | None = None) -> Iterator[Batch]:
-        """Without any timestamp, a row's time is its number.
+        """All events in the order of time. Without any timestamp, a row's time is its number.
 
         `label_time` is for labels that have no time, and whose prediction is not among the rows.
         """
-        done, moves = 0, self.moves_halves and bool(self._matched[0].numbers())
-        for part, order in self._moved_parts() if moves else self._parts(label_time):
-            models = part.model.distinct().codes
-            for rows in np.array_split(order, 1 if moves else -(-len(order) // _ROWS_IN_A_BATCH)):
-                by_model = sorted(rows_by_value(models[rows]), key=lambda model: model[1][0])
-                events = [self._events_of(part[rows[own]], done + 1 + own) for _, own in by_model]
-                first, last = int(events[0].time[0]), max(int(each.time[-1]) for each in events)
-                self._played, done = (self._played[0] if done else first, last), done + len(rows)
-                yield Batch(events)
+        if not self.rows:
+            return
+        done, are_moved = 0, self.moves_rows and bool(self._matched[0])
+        is_sorted = not self.timed or (self._in_order and not self._lacks_times)
+        if is_sorted and not are_moved:
+            parts = self._with_times(label_time)
+        else:
+            parts = self._sorted_parts(label_time, may_split_ties=not are_moved)
+        for part in parts:
+            # A part's size is only estimated, and one that is a little larger stays one batch.
+            batches = 1 if are_moved else -(-len(part) // (ROWS_IN_MEMORY * 115 // 100))
+            for rows in part.iter_slices(-(-len(part) // batches)):
+                yield self._codec.batch_of(rows, done + 1)
+                done += len(rows)
 
-    def halves_by_id(self) -> Iterator[SpooledRows]:
-        """After `batches`: the rows that went to the join, with all of an id's in one part."""
-        parts = self.rows // ordering.ROWS_IN_MEMORY + 1
-        by_id: SpillFile[SpooledRows] = self._spill_file(parts)
-        for block in self._blocks.numbers():
-            rows = replace(self._as_read(block), values=[], segments=[])
-            if block in self._times:
-                rows = replace(rows, time=self._times.get(block).time)
-            halves = rows[half_rows(rows)]
-            by_id.partition(hashes_of(halves.ids) % parts, halves)
-        return map(by_id.get, by_id.numbers())
+    def joined_rows_by_id(self) -> Iterator[pl.DataFrame]:
+        """The rows that go to the join, with their times, and with all of an id's in one part."""
+        blocks = (rows.filter(NEEDS_JOIN) for rows in self._with_times(None))
+        for rows in self._by_id(rows.drop(r"^(value|segment) .*$") for rows in blocks):
+            texts = {c: self._codec.names(rows, c).to_series() for c in ("model", "label_text")}
+            yield rows.select("row", "id", "time", "predicted", **texts)
+
+    @property
+    def _lacks_times(self) -> bool:
+        return self._timed_rows < self.rows or self.strays is not None
+
+    def _write_block(self) -> None:
+        rows = pl.concat([self._columns, *self._buffered], how="diagonal", rechunk=True)
+        with (self._folder / str(len(self._first_rows) - 1)).open("wb") as file:
+            rows.write_ipc(file)
+        self._columns, self._buffered = pl.DataFrame(schema=rows.schema), []
+        self._first_rows.append(self.rows + 1)
+
+    def _blocks(self, *columns: str) -> Iterator[pl.DataFrame]:
+        """Each block with these columns, or all, and each `row`'s number. Strays get new times."""
+        for block in range(len(self._first_rows) - 1):
+            self._check_cancelled()
+            needed = {*columns, *(_FOR_JOIN if self.strays else ())}
+            with (self._folder / str(block)).open("rb") as file:
+                rows = pl.read_ipc(file, columns=sorted(needed) if columns else None)
+            if not columns:
+                rows = pl.concat([self._columns, rows], how="diagonal")
+            rows = rows.with_columns(row=pl.int_range(*self._first_rows[block : block + 2]))
+            yield rows.with_columns(time=self.strays.new_time) if self.strays else rows
+
+    def _by_id(self, frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        part = pl.col("id").hash() % (self.rows // ROWS_IN_MEMORY + 1)
+        return Partitions(self._folder, (rows.with_columns(part=part) for rows in frames)).drain()
 
     @cached_property
-    def _matched(self) -> tuple[SpillFile[RowTimes], IdSet]:
-        placed: SpillFile[RowTimes] = self._spill_file(len(self._first_numbers))
-        by_number = partial(partners.beside_partner, np.array(self._first_numbers))
-        place = by_number if self.moves_halves else partners.at_partners_time
-        return placed, self._halves.match(placed, place)
+    def _matched(self) -> tuple[Partitions, partners.IdSet]:
+        """The times that rows take from others of their id, by block; and the ids that repeat."""
+        place = partners.beside_partner if self.moves_rows else partners.at_partners_time
+        repeated, first_rows = partners.IdSet(), np.array(self._first_rows)
 
-    def _spill_file(self, numbers: int = 0) -> SpillFile[Any]:
-        """For rows that are partitioned under about so many numbers."""
+        def new_times(rows: pl.DataFrame) -> pl.DataFrame:
+            time, repeated_ids = place(rows)
+            repeated.add(repeated_ids)
+            moved = rows.select("row", time=time).filter(time != rows["time"].to_numpy())
+            block = np.searchsorted(first_rows, moved["row"].to_numpy(), "right") - 1
+            return moved.with_columns(part=block)
 
-        def new_file() -> IO[bytes]:
-            return self._cleanup.enter_context(tempfile.TemporaryFile(dir=self._folder))
+        blocks = self._blocks(*_FOR_JOIN)
+        keys = (rows.filter(NEEDS_JOIN).select(partners.KEYS) for rows in blocks)
+        return Partitions(self._folder, map(new_times, self._by_id(keys))), repeated
 
-        if numbers <= _WORTH_GROUPING:
-            return SpillFile(new_file())
-        return GroupedSpillFile(new_file(), new_file(), isqrt(numbers))
+    def _with_times(self, label_time: int | None, *columns: str) -> Iterator[pl.DataFrame]:
+        """Each block with a time for every row: its partner's or, failing that, its neighbour's."""
+        if not self._lacks_times or not (self.timed or self.moves_rows):
+            blocks = self._blocks(*columns)
+            return blocks if self.timed else (rows.with_columns(time="row") for rows in blocks)
+        placed = self._matched[0]
 
-    def _parts(self, label_time: int | None) -> Iterator[tuple[SpooledRows, Ints]]:
-        blocks = self._blocks
-        if not self.timed or (self._in_order and self._timed_rows == self.rows):
-            return ((rows, np.arange(len(rows))) for rows in map(self._as_read, blocks.numbers()))
-        from_partners = self._matched[0] if self._timed_rows < self.rows else self._spill_file()
-        self._times = self._spill_file()
-        for filled in ordering.filled_times(self._written, from_partners, label_time, self._start):
-            self._times.put(*filled)
-        return ordering.in_time_order(blocks, self._times, self._spill_file, may_split_ties=True)
+        def with_known_times(*columns: str) -> Iterator[pl.DataFrame]:
+            for block, rows in enumerate(self._blocks(*columns)):
+                time = rows["time" if self.timed else "row"].to_numpy(writable=True)
+                if (new := placed.get(block)) is not None:
+                    time[new["row"].to_numpy() - self._first_rows[block]] = new["time"].to_numpy()
+                if label_time is not None:
+                    time[(rows["predicted"].to_numpy() == ABSENT) & (time == NO_TIME)] = label_time
+                yield rows.with_columns(time=time)
 
-    def _moved_parts(self) -> Iterator[tuple[SpooledRows, Ints]]:
-        self._times = self._spill_file()
-        for numbers in ordering.row_numbers(self._first_numbers, self._matched[0]):
-            self._times.put(*numbers)
-        return ordering.in_time_order(
-            self._blocks, self._times, self._spill_file, may_split_ties=False
-        )
+        def filled(last: int) -> Iterator[pl.DataFrame]:
+            for rows in with_known_times(*columns):
+                lends = (self.start <= _TIME) & (_TIME != NO_TIME)
+                lent = pl.when(lends).then(_TIME).forward_fill().fill_null(last)
+                rows = rows.with_columns(time=pl.when(_TIME == NO_TIME).then(lent).otherwise(_TIME))
+                last = max(rows["time"][-1], self.start)
+                yield rows
 
-    def _as_read(self, block: int) -> SpooledRows:
-        rows, numbers = self._blocks.get(block), self._first_numbers[block : block + 2]
-        return rows if self.timed else replace(rows, time=np.arange(*numbers))
+        if self.strays:
+            return filled(self.start)
+        known = (rows.filter(_TIME != NO_TIME) for rows in with_known_times(*_FOR_TIMES))
+        return filled(next(rows["time"][0] for rows in known if len(rows)))
 
-    def _events_of(self, rows: SpooledRows, lines: Ints) -> Events:
-        settings = self._monitoring.settings_of(rows.model.at(0) or self._monitoring.unnamed_model)
-        return rows.to_events(settings, lines)
+    def _sorted_parts(self, label_time: int | None, may_split_ties: bool) -> Iterator[pl.DataFrame]:
+        """Rows of equal time stay in the order in which they were read."""
+        bound_times, bound_blocks = _bounds(self._with_times(label_time, *_FOR_TIMES))
+
+        def with_part(block: int, rows: pl.DataFrame) -> pl.DataFrame:
+            # Of the rows at a bound's time, those of later blocks are past it.
+            bounds = bound_times + (may_split_ties & (block <= bound_blocks))
+            part = np.searchsorted(bounds, rows["time"].to_numpy(), "right")
+            return rows.drop("row").with_columns(part=part)
+
+        blocks = (with_part(*block) for block in enumerate(self._with_times(label_time)))
+        for part in Partitions(self._folder, blocks).drain():
+            yield part[stable_order(part["time"].to_numpy())]
+
+
+def _bounds(blocks: Iterator[pl.DataFrame]) -> tuple[Ints, Ints]:
+    """Pairs of a time and a block that cut the rows into parts of about equal size."""
+    step, choose = max(ROWS_IN_MEMORY // _SAMPLES_IN_A_PART, 1), np.random.default_rng(0).choice
+    samples = [choose(b["time"].to_numpy(), -(-len(b) // step), replace=False) for b in blocks]
+    time, block = np.concatenate(samples), np.arange(len(samples)).repeat([*map(len, samples)])
+    every = ROWS_IN_MEMORY // step
+    bounds = np.argsort(time, kind="stable")[every::every]
+    return time[bounds], block[bounds]

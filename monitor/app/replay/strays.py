@@ -1,30 +1,33 @@
 """Finds the few rows whose time is far from all others, as a wrong clock or a placeholder gives."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from monitor.app.replay.frames import NEEDS_JOIN
 from monitor.events.batch import Events
-from monitor.stats.arrays import Bools, Ints
+from monitor.stats.arrays import Ints
 from monitor.text import counted
 from monitor.times import DAY, NEVER, NO_TIME, iso
 
-FAR = 3650 * DAY
+_FAR = 3650 * DAY
 
 _FEW_ROWS, _FEW_SHARE = 3, 0.05
 
 
 class DatedRow(NamedTuple):
+    """The time of a row, and where it was read."""
+
     time: int
     source: str = ""
     line: int = 0
 
 
 class Extremes:
-    """The earliest and the latest row."""
+    """Keeps the earliest and the latest row."""
 
     def __init__(self) -> None:
         self.first, self.last = DatedRow(NEVER), DatedRow(NO_TIME)
@@ -33,42 +36,52 @@ class Extremes:
     def span(self) -> tuple[int, int]:
         return self.first.time, self.last.time + 1
 
-    def add(self, events: Events, source: str) -> None:
+    def add(self, events: Events, locate: Callable[[int], tuple[str, int]]) -> None:
         time = events.time
         if not len(time) or time[last := time.argmax()] == NO_TIME:
             return
         if time[first := time.argmin()] == NO_TIME:
             first = np.where(time == NO_TIME, NEVER, time).argmin()
-        self.first = min(self.first, DatedRow(int(time[first]), source, int(events.line[first])))
-        self.last = max(self.last, DatedRow(int(time[last]), source, int(events.line[last])))
+        self.first = min(self.first, DatedRow(int(time[first]), *locate(int(events.line[first]))))
+        self.last = max(self.last, DatedRow(int(time[last]), *locate(int(events.line[last]))))
 
 
 @dataclass(frozen=True)
 class Strays:
-    first: int  # the times of the other rows
+    """Rows dated outside `first` to `last` are strays, and `note` tells the user of them."""
+
+    first: int
     last: int
     note: str
 
-    def among(self, time: Ints) -> Bools:
-        return np.asarray((time != NO_TIME) & ((time < self.first) | (time > self.last)))
+    @property
+    def new_time(self) -> pl.Expr:
+        """A stray row for the join loses its time. Any other gets one before every time window."""
+        time = pl.col("time")
+        is_stray = (time != NO_TIME) & ~time.is_between(self.first, self.last)
+        long_ago = time.clip(upper_bound=self.first - _FAR)
+        instead = pl.when(NEEDS_JOIN).then(NO_TIME).otherwise(long_ago)
+        return pl.when(is_stray).then(instead).otherwise(time)
 
 
-def find_strays(extremes: Extremes, times: Iterable[Ints], now: int) -> Strays | None:
+def find_strays(
+    extremes: Extremes, times: Iterable[Ints], now: int, only_early: bool
+) -> Strays | None:
     """`times` is read only if the extremes leave room for a stray row."""
     earliest, latest, tomorrow = extremes.first, extremes.last, now + DAY  # whatever the zone
-    if not (latest.time - earliest.time > FAR or earliest.time <= tomorrow < latest.time):
+    if not (latest.time - earliest.time > _FAR or earliest.time <= tomorrow < latest.time):
         return None
     first, last, rows = _days(times)
     gaps, before, total = first[1:] - last[:-1], np.cumsum(rows)[:-1], int(rows.sum())
     few = max(_FEW_ROWS, total * _FEW_SHARE)
-    early = np.flatnonzero((gaps > FAR) & (before <= few) & (before < total / 2))
+    early = np.flatnonzero((gaps > _FAR) & (before <= few) & (before < total / 2))
     start = int(early[-1]) + 1 if len(early) else 0
     # A jump into the future needs only to be longer than any pause so far.
     pauses = np.where(np.arange(len(gaps)) >= start, gaps, 0)
     longest = np.maximum.accumulate(np.append(DAY, pauses))[:-1]
     jumps = (last[:-1] <= tomorrow) & (first[1:] > tomorrow) & (pauses > longest)
     is_few = (total - before <= few) & (before >= total / 2)
-    late = np.flatnonzero(((pauses > FAR) | jumps) & is_few)
+    late = np.flatnonzero(((pauses > _FAR) | jumps) & is_few & (not only_early))
     end = int(late[0]) if len(late) else len(rows) - 1
     if not (count := total - int(rows[start : end + 1].sum())):
         return None

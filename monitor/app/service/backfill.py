@@ -4,18 +4,19 @@ Sources deliver into a spool until each has caught up. The spool is then replaye
 time, and committed with the sources' positions in one transaction.
 """
 
+import itertools
 import logging
 import threading
 import time
 from collections.abc import Iterable
 from concurrent.futures import Future
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from monitor.alerts.alert import AlertTransition, Subject
+from monitor.app.replay.loop import replay_spool
 from monitor.app.replay.spool import Spool, temporary_space
 from monitor.app.service.clock import Clock
 from monitor.app.service.durable import HTTP_SEEN, DurableEngine
@@ -38,12 +39,18 @@ class BackfillCancelled(Exception):
     """The monitor is stopping."""
 
 
+class _BatchFailed(Exception):
+    """A batch raised an unforeseen error, and may have left the engine half changed."""
+
+
 class Backfill:
+    """Collects the backlog of the sources, and then replays it."""
+
     def __init__(self, config: Config, sources: Iterable[object], clock: Clock) -> None:
-        self._max_future, self._cleanup, self._clock = config.max_future, ExitStack(), clock
+        self._max_future, self._clock = config.max_future, clock
         self._folder = config.state_dir
         with temporary_space(self._folder):
-            self._spool = Spool(self._cleanup, config.monitoring, self._folder)
+            self._spool = Spool(config.monitoring, self._folder, self._stop_if_cancelled)
         self._has_untimed_rows = False
         self._too_old = self._unnotified = 0
         self._behind, self._lock = set(sources), threading.Lock()
@@ -81,7 +88,7 @@ class Backfill:
         batch, now = Batch(), self._clock.peek()
         batch.extend(delivery.batch)
         intake.reject_future(batch, now + self._max_future)
-        self._spool.add(batch)
+        self._spool.add(batch, delivery.place_of)
         self._has_untimed_rows |= any(events.time.min() == NO_TIME for events in batch.events)
         rejected = intake.with_rejections(Ingest(now), batch.rejections, "")
         self._findings.rejected.update(rejected.rejected)
@@ -98,6 +105,8 @@ class Backfill:
                 counted(self._unnotified, "incident"),
             )
             log.info("backfilled %s; %s began and ended in them, unnotified", events, ended)
+        if self._spool.strays:
+            log.warning("%s", self._spool.strays.note)
         if self._too_old:
             log.warning(
                 "the stored state of their model is over an hour newer than %s, so waits and rules "
@@ -111,18 +120,23 @@ class Backfill:
         self.is_read.set()
 
     def close(self) -> None:
-        self._cleanup.close()
+        with self._lock:
+            self._spool.close()
 
     def replay(self, durable: DurableEngine) -> None:
         """Starts again without any batch that raises an unforeseen error."""
         failed: dict[int, Delivery] = {}
-        with temporary_space(self._folder):
-            while not self._replay(durable, failed):
-                durable.roll_back()
-
-    def _replay(self, durable: DurableEngine, failed: dict[int, Delivery]) -> bool:
         self._stop_if_cancelled()
-        now, firing, done = durable.now(), durable.engine.firing(), 0
+        with temporary_space(self._folder):
+            self._spool.finish(self._clock.peek(), is_live=True)
+            while True:
+                try:
+                    return self._replay(durable, failed)
+                except _BatchFailed:
+                    durable.roll_back()
+
+    def _replay(self, durable: DurableEngine, failed: dict[int, Delivery]) -> None:
+        now, firing = durable.now(), durable.engine.firing()
         driver, spool, engine = durable.driver, self._spool, durable.engine
         # Labels that come by HTTP, or have no time, cannot be placed in the downtime.
         is_resumed = engine.has_events and (
@@ -133,11 +147,11 @@ class Backfill:
         for source, read_through in self._read_through.items():
             durable.watermarks.advance(source, durable.clock.at(read_through))
         stored_until, self._too_old = {name: engine.earliest(name) for name in engine.models}, 0
-        for number, batch in enumerate(
-            spool.batches(now if is_resumed else None) if spool.rows else ()
-        ):
+        numbers = itertools.count()
+
+        def apply(batch: Batch) -> None:
             self._stop_if_cancelled()
-            done += batch.accepted
+            number = next(numbers)
             for events in batch.events if spool.timed else ():
                 self._too_old += int(
                     (events.time < stored_until.get(events.model, NO_TIME) - HOUR).sum()
@@ -149,7 +163,7 @@ class Backfill:
                         intake.with_rejections(Ingest(driver.engine.now), rejections, "backfill")
                     )
                 elif spool.timed:
-                    driver.replay(batch, durable.watermarks.lowest(now), latest=now)
+                    driver.replay(batch, durable.watermarks.lowest(now), now, spool.start)
                 else:
                     batch.events = [replace(e, time=np.full(len(e), NO_TIME)) for e in batch.events]
                     driver.ingest(batch, lambda line: ("backfill", line), now, 0, NO_TIME)
@@ -157,20 +171,21 @@ class Backfill:
                 if not is_unforeseen(error):
                     raise
                 failed[number] = quarantine(Delivery("backfill", batch), error)
-                return False
+                raise _BatchFailed from None
             durable.archive()
-            reached = (
-                f"{iso(min(int(batch.events[0].time[-1]), now) if spool.timed else now)[:19]}Z"
-            )
-            self._report(done / spool.rows, f"replayed {done / spool.rows:.0%}, up to {reached}")
+
+        def report(done: float, time: int) -> None:
+            reached = iso(min(time, now) if spool.timed else now)[:19]
+            self._report(done, f"replayed {done:.0%}, up to {reached}Z")
+
+        replay_spool(spool, apply, report, now if is_resumed else None)
         if self._findings.rejected or spool.rows:
             driver.apply(replace(self._findings, now=driver.engine.now))
         durable.take(Delivery("", Batch(), self._positions))
         while durable.tick():
-            pass
+            self._stop_if_cancelled()
         everything, durable.unannounced = durable.unannounced, _net(durable.unannounced, firing)
         self._unnotified = (len(everything) - len(durable.unannounced)) // 2
-        return True
 
     def _stop_if_cancelled(self) -> None:
         if self.cancelled.is_set():

@@ -1,0 +1,94 @@
+"""The events of all models as one polars frame, which is how a spool keeps them.
+
+Its columns are `model`, `time`, `label`, `predicted`, `id`, `label_text`, and as many `value N` and
+`segment N` as the model with the most has. Names are kept as codes, which halves the bytes.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+import polars as pl
+
+from monitor.config.monitoring import Monitoring
+from monitor.events.batch import ABSENT, ANY_MODEL, RETRACTION, Batch, Events
+from monitor.events.columns.factor import Factor
+from monitor.stats.arrays import rows_by_value
+
+IS_PREDICTION = pl.col("label") == ABSENT
+NEEDS_JOIN = (IS_PREDICTION | (pl.col("predicted") == ABSENT)) & pl.col("id").is_not_null()
+FIXED_CODES = {ANY_MODEL: 0, RETRACTION: 1}
+
+_UNCODED = 20_000  # past so many names in a column, new ones go to the column `NAME text`
+
+
+class FrameCodec:
+    """Turns batches into frames and back. It holds the names that the codes stand for."""
+
+    def __init__(self, monitoring: Monitoring) -> None:
+        self._monitoring = monitoring
+        self._codes = defaultdict[str, dict[str, int]](FIXED_CODES.copy)  # by column
+
+    def frame_of(self, batch: Batch) -> pl.DataFrame:
+        """The batch's events in the order of their lines."""
+        frame = pl.concat(map(self._frame_of_model, batch.events), how="diagonal")
+        if len(batch.events) == 1:
+            return frame
+        return frame[np.argsort(np.concatenate([e.line for e in batch.events]), kind="stable")]
+
+    def batch_of(self, frame: pl.DataFrame, first_line: int) -> Batch:
+        """The frame's events, with lines that follow its order."""
+        models, batch = self.names(frame, "model"), Batch()
+        for code, rows in sorted(rows_by_value(models.codes), key=lambda model: model[1][0]):
+            model, of_model = models.names[code], frame if len(rows) == len(frame) else frame[rows]
+            settings = self._monitoring.settings_of(model or self._monitoring.unnamed_model)
+            values = range(len(settings.reported_classes) + len(settings.numbers))
+            segments = range(len(settings.segments))
+            events = Events(
+                model=model,
+                time=of_model["time"].to_numpy(),
+                label=of_model["label"].to_numpy(),
+                predicted=of_model["predicted"].to_numpy(),
+                values=[of_model[c].to_numpy() for n in values if (c := f"value {n}") in frame],
+                segments=[
+                    self.names(of_model, c) for n in segments if (c := f"segment {n}") in frame
+                ],
+                ids=of_model["id"].rechunk(),
+                line=first_line + rows,
+                label_text=self.names(of_model, "label_text"),
+            )
+            batch.events.append(events)
+        return batch
+
+    def names(self, frame: pl.DataFrame, column: str) -> Factor:
+        coded = Factor(frame[column].fill_null(0).to_numpy(), [*self._codes[column], ""]).distinct()
+        if (text := frame.get_column(f"{column} text", default=None)) is None:
+            return coded
+        return Factor.of(text.fill_null(coded.to_series()))
+
+    def _frame_of_model(self, events: Events) -> pl.DataFrame:
+        has_labels, rows = (events.predicted == ABSENT).any(), len(events)
+        columns = [
+            pl.Series("time", events.time, pl.Int64),
+            pl.Series("label", events.label, pl.Int16),
+            pl.Series("predicted", events.predicted, pl.Int16),
+            events.ids.alias("id"),
+            *(pl.Series(f"value {n}", v, pl.Float64) for n, v in enumerate(events.values)),
+        ]
+        factors = {
+            "model": Factor.constant(events.model, rows),
+            "label_text": events.label_text if has_labels else Factor.constant("", rows),
+            **{f"segment {n}": names for n, names in enumerate(events.segments)},
+        }
+        for column, names in factors.items():
+            columns += self._coded(column, names)
+        return pl.DataFrame(columns)
+
+    def _coded(self, column: str, names: Factor) -> list[pl.Series]:
+        codes = self._codes[column]
+        for name in names.names:
+            if len(codes) < _UNCODED:
+                codes.setdefault(name, len(codes))
+        coded = pl.Series(column, names.map(lambda name: codes.get(name, _UNCODED)))
+        if len(codes) < _UNCODED:
+            return [coded]
+        return [coded, names.to_series().alias(f"{column} text")]

@@ -1,0 +1,51 @@
+"""Rows on disk, divided by polars' streaming engine into parts that each fit in memory.
+
+Its general out-of-core sort is not used: only environment variables bound its memory.
+"""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+_SLICE_ROWS = 25_000  # polars holds several slices at once
+_BUFFERED_ROWS = 4000  # of each part, while it is written
+
+
+def _read(path: Path) -> pl.DataFrame:
+    with path.open("rb") as file:
+        return pl.read_ipc(file)
+
+
+class Partitions:
+    """Frames that are divided by their column `part`. Each part keeps the order of its rows."""
+
+    def __init__(self, folder: Path, frames: Iterator[pl.DataFrame]) -> None:
+        self._folder = Path(tempfile.mkdtemp(dir=folder))
+        if (first := next(frames, None)) is not None:
+            slices = (s for rows in chain([first], frames) for s in rows.iter_slices(_SLICE_ROWS))
+            source = register_io_source(lambda *_: slices, schema=first.schema)
+            parts = pl.PartitionBy(self._folder, key="part", include_key=False)
+            source.sink_ipc(parts, record_batch_size=_BUFFERED_ROWS, mkdir=True)
+        self._parts = {int(p.name.removeprefix("part=")): p for p in self._folder.iterdir()}
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def get(self, part: int) -> pl.DataFrame | None:
+        if part not in self._parts:
+            return None
+        files = sorted(self._parts[part].iterdir())
+        return pl.concat([_read(file) for file in files], rechunk=True)
+
+    def drain(self) -> Iterator[pl.DataFrame]:
+        """Each part in the order of their numbers. It is deleted once it is read."""
+        for part in sorted(self._parts):
+            rows = self.get(part)
+            assert rows is not None
+            shutil.rmtree(self._parts.pop(part))
+            yield rows
