@@ -8,7 +8,7 @@ from tests.support.processes import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
-gc.set_threshold(100_000)  # as the commands do
+gc.set_threshold(100_000)  # so that the suite spends less time in the collector
 
 
 @pytest.fixture

@@ -10,7 +10,6 @@ from importlib import import_module
 import prometheus_client
 import uvicorn
 
-from monitor.app.runtime import tune_interpreter
 from monitor.app.service.service import Service
 from monitor.app.web.access import writes_are_open
 from monitor.app.web.app import create_app
@@ -35,8 +34,7 @@ def serve(
 ) -> None:
     config = load()
     prometheus_client.disable_created_metrics()
-    import_module("scipy.optimize")  # or the first scrape would, slowly, while events come
-    tune_interpreter()
+    import_module("river.metrics")  # or the first scrape would, slowly, while events come
     with listener_on(config.listen) as listener:
         address = Address(config.listen.host, listener.getsockname()[1])
         service = Service(config.model_copy(update={"listen": address}), extra)

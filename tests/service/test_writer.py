@@ -1,6 +1,5 @@
 import sqlite3
 import threading
-from concurrent.futures import Future
 from dataclasses import replace
 
 from monitor.app.service import writer
@@ -57,7 +56,7 @@ def test_rows_that_met_a_full_disk_count_once_when_their_source_starts_again(mon
 
 
 def test_a_snapshot_whose_commit_fails_is_replaced_by_one_of_stored_state(monkeypatch):
-    monitor, uncommitted = Stepped("windows: [all]"), Future()
+    monitor = Stepped("windows: [all]")
 
     def fail(*arguments):
         raise sqlite3.OperationalError("database or disk is full")
@@ -65,10 +64,10 @@ def test_a_snapshot_whose_commit_fails_is_replaced_by_one_of_stored_state(monkey
     monkeypatch.setattr(monitor.store, "commit", fail)
     running = writer.Writer(monitor.durable, send=lambda entries: None)
     running.deliver(monitor.delivery_of(TP))
-    committed = running.snapshot(uncommitted)
+    committed = running.snapshot()
     threading.Thread(target=running.run).start()
     try:
-        assert (len(uncommitted.result(60).models), len(committed.result(60).models)) == (1, 0)
+        assert len(committed.result(60).models) == 0
     finally:
         running.stop()
         running.finished.result(60)

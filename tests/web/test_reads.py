@@ -1,7 +1,6 @@
 import asyncio
 import gzip
 import itertools
-import queue
 import threading
 from concurrent.futures import Future
 from types import SimpleNamespace
@@ -9,8 +8,7 @@ from types import SimpleNamespace
 import pytest
 from starlette.requests import ClientDisconnect, Request
 
-from monitor.app.web import pacing
-from monitor.app.web.reads import Content, Reading
+from monitor.app.web.reads import Content, ReadRoute
 from monitor.config.schema import Config
 
 pytestmark = pytest.mark.anyio
@@ -27,12 +25,9 @@ class Route:
     def __init__(self, render=lambda snapshot, request: [snapshot + request.scope["query_string"]]):
         self.snapshots = asyncio.Queue()
         writer = SimpleNamespace(config=Config(), snapshot=self._snapshot)
-        self._reading = Reading(
-            writer, lambda *given: Content("text/plain", render(*given)), pacing.Pacing(bool)
-        )
+        self._reading = ReadRoute(writer, lambda *given: Content("text/plain", render(*given)))
 
-    def _snapshot(self, uncommitted):
-        self.uncommitted = uncommitted
+    def _snapshot(self):
         self.snapshots.put_nowait(future := Future())
         return future
 
@@ -64,19 +59,6 @@ async def test_those_who_wait_share_a_rendering_that_begins_after_they_came():
     bodies = [(await each.answer).body for each in (first, *same, other)]
     assert bodies == [b"1", *[b"2"] * 5, b"3?"]
     assert route.snapshots.empty()
-
-
-@pytest.mark.parametrize(("stored", "renderings"), [(b"new", [b"new"]), (b"old", [b"new", b"old"])])
-async def test_rendering_begins_during_the_commit_but_shows_only_what_is_stored(stored, renderings):
-    rendered = queue.SimpleQueue()
-    route = Route(lambda snapshot, request: rendered.put(snapshot) or [snapshot])
-    client = route.get()
-    committed = await route.snapshots.get()
-    route.uncommitted.set_result(b"new")
-    first = await asyncio.to_thread(rendered.get, timeout=10)
-    committed.set_result(first if stored == first else stored)
-    assert (await client.answer).body == stored
-    assert [first, *(rendered.get() for _ in range(rendered.qsize()))] == renderings
 
 
 async def test_nothing_is_rendered_for_clients_that_have_gone():
@@ -124,20 +106,3 @@ async def test_a_large_answer_is_streamed_to_each_client_as_it_asked():
         None,
         "gzip",
     )
-
-
-@pytest.mark.parametrize(
-    ("rendering", "behind_until", "pause"), [(0.5, 99, 2), (0.5, 0, 0), (0.5, 1, 1), (60, 99, 8)]
-)
-async def test_readers_pause_only_while_events_wait(monkeypatch, rendering, behind_until, pause):
-    clock = SimpleNamespace(now=0)
-
-    async def sleep(seconds):
-        clock.now += seconds
-
-    monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr(pacing, "asyncio", SimpleNamespace(sleep=sleep))
-    paced = pacing.Pacing(lambda: clock.now < behind_until)
-    paced.spent(rendering)
-    await paced.wait()
-    assert clock.now == pytest.approx(pause, abs=0.11)

@@ -1,7 +1,9 @@
 import asyncio
 import gzip
 import json
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -9,7 +11,7 @@ import yaml
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from monitor.app.service.service import Service
-from monitor.app.web import inbox
+from monitor.app.web import duration, inbox
 from monitor.app.web.app import create_app
 from monitor.config.loading import config_of
 from tests.support.processes import Scrape, json_lines
@@ -112,6 +114,45 @@ async def test_a_body_that_never_ends_gets_408_and_gives_its_place_back(monkeypa
             assert [answer.status_code for answer in answers] == [408, 408]
             assert (await http.post(EVENTS, json=[TP])).status_code == 200
         assert await counted(http) == 2
+
+
+async def test_a_scrapes_duration_is_all_that_its_client_waits(monkeypatch):
+    clock, blocked = SimpleNamespace(now=0), asyncio.Queue()
+    monkeypatch.setattr(duration, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    (service := Service(config_of({}))).start()
+    app, snapshot = create_app(service), service.writer.snapshot().result()
+    service.stop()
+
+    def blocked_snapshot():
+        blocked.put_nowait(future := Future())
+        return future
+
+    async def slow_client(scope, receive, send):
+        async def read(message):
+            await send(message)
+            clock.now += 10 * (message["type"] == "http.response.body")
+
+        await app(scope, receive, read)
+
+    def total(kind):
+        return service.registry.get_sample_value(f"classifier_scrape_duration_seconds_{kind}")
+
+    monkeypatch.setattr(service.writer, "snapshot", blocked_snapshot)
+    transport = httpx.ASGITransport(slow_client)
+    async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as http:
+        first = asyncio.create_task(http.get("/metrics"))
+        for_first = await blocked.get()
+        second = asyncio.create_task(http.get("/metrics"))  # it waits for the first one's turn
+        for _ in range(20):
+            await asyncio.sleep(0)
+        clock.now += 3
+        for_first.set_result(snapshot)
+        assert (await first).is_success
+        assert (total("count"), total("sum")) == (1, 3 + 10)
+        clock.now += 1
+        (await blocked.get()).set_result(snapshot)
+        assert (await second).is_success
+        assert (total("count"), total("sum")) == (2, 13 + (13 + 1 + 10))
 
 
 async def test_a_body_past_the_limit_is_refused_also_when_it_is_compressed():

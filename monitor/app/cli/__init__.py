@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 
-from monitor.app.runtime import reuse_freed_memory, shorten_imports, use_one_blas_thread
 from monitor.errors import MonitorError
 
 
@@ -12,11 +11,9 @@ def main() -> None:
     command = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     if command in ("serve", "demo"):
         _handle_signals_during_start_up()
-    if command in ("serve", "demo", "report"):
-        reuse_freed_memory()
     if command in ("serve", "demo", "report", "worker"):
-        use_one_blas_thread()
-        shorten_imports()
+        # Our matrices are small, and idle BLAS threads spin. NumPy reads this when it is imported.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from monitor.app.cli.commands import app
 
     try:

@@ -14,7 +14,6 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from monitor.app.cli.options import Loader, with_settings
-from monitor.app.runtime import tune_interpreter
 from monitor.errors import MonitorError
 from monitor.text import printable
 from monitor.times import wall_clock
@@ -84,7 +83,6 @@ def report(
     from monitor.outputs.terminal import print_report
     from monitor.store.history.query import Query
 
-    tune_interpreter()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so temporary files are deleted
     asked = {"since": since, "until": until, "by": by}
     query = Query.of(asked, Calendar(config.timezone), wall_clock())

@@ -41,7 +41,6 @@ _RETRY_AFTER = 2
 
 
 def run_worker(config: Config, workers: Workers) -> None:
-    gc.freeze()  # or every full collection goes through all that was imported
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())

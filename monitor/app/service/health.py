@@ -10,7 +10,6 @@ from prometheus_client.registry import Collector
 from monitor.inputs.sources.base import Delivery
 
 _BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)  # seconds
-_USUAL_LAG = 2  # seconds; a source that keeps up reports its watermark about once a second
 
 
 def duration_histogram(name: str, help: str) -> Histogram:
@@ -22,12 +21,6 @@ class SourceLags(Collector):
 
     def __init__(self) -> None:
         self._read_through: dict[str, float] = {}
-        self._behind_at: dict[str, float] = {}  # when each that is behind last brought rows
-
-    @property
-    def is_catching_up(self) -> bool:
-        """Rows are coming from a source that is behind. One that is unreachable does not count."""
-        return any(time.monotonic() - at < _USUAL_LAG for at in [*self._behind_at.values()])
 
     def expect(self, names: Iterable[str]) -> None:
         """A source that outlives a reload keeps its lag."""
@@ -35,12 +28,8 @@ class SourceLags(Collector):
         self._read_through = {name: known.get(name, now) for name in names}
 
     def note(self, name: str, delivery: Delivery) -> None:
-        now, read_through = time.monotonic(), self._read_through[name]
+        read_through = self._read_through[name]
         self._read_through[name] = max(read_through, delivery.read_through or read_through)
-        if now - self._read_through[name] <= _USUAL_LAG:
-            self._behind_at.pop(name, None)
-        elif delivery.batch.accepted:
-            self._behind_at[name] = now
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         help = "Time since the source was last read to its end."

@@ -56,14 +56,11 @@ class Service:
         progress.set_function(lambda: getattr(self.writer.backfill, "progress", 1))
         depth = self._gauge("queue_depth", "Batches and requests that wait for the writer thread.")
         depth.set_function(lambda: self.writer.queue_depth)
-        self.scrape_duration = duration_histogram("scrape", "Time to render a scrape.")
+        self.scrape_duration = duration_histogram(
+            "scrape", "Time from a scrape's request to its last byte."
+        )
         for collector in self.scrape_duration, self.writer.commit_duration, self._sources.lags:
             self.registry.register(collector)
-
-    @property
-    def is_behind(self) -> bool:
-        """Whether time given to readers is taken from events. Senders wait for each reply."""
-        return self.writer.has_senders or self._sources.lags.is_catching_up
 
     @property
     def config(self) -> Config:

@@ -77,17 +77,11 @@ class Writer:
         self.backfill: Backfill | None = None
         self._before_backfill: tuple[float, Snapshot] | None = None
         self._failed_at = 0
-        self._submitted_at = float("-inf")
         self.commit_duration = duration_histogram("commit", "Time to store what was counted.")
 
     @property
     def queue_depth(self) -> int:
         return self._queue.qsize()
-
-    @property
-    def has_senders(self) -> bool:
-        """Whether events were submitted in the last second."""
-        return time.monotonic() - self._submitted_at < 1
 
     @property
     def config(self) -> Config:
@@ -130,7 +124,6 @@ class Writer:
         before = self._before_backfill
         if before and time.monotonic() - before[0] > _LONGEST_WAIT_FOR_A_BACKFILL:
             raise CannotSave(self.not_ready)
-        self._submitted_at = time.monotonic()
         return self._put(_Task(take, "request", delivery.batch.accepted))
 
     def flush(self) -> Future[None]:
@@ -176,19 +169,9 @@ class Writer:
 
         return self._put(_Task(restart, "read"))
 
-    def snapshot(self, uncommitted: Future[Snapshot] | None = None) -> Future[Snapshot]:
-        """Of committed state only, so that no counter is ever seen to fall after a crash.
-
-        `uncommitted` may get it before the commit. If that fails, the result is another snapshot.
-        """
-
-        def read() -> Snapshot:
-            snapshot = self._snapshot()
-            if uncommitted and not uncommitted.done():
-                uncommitted.set_result(snapshot)
-            return snapshot
-
-        task = _Task(read, "read")
+    def snapshot(self) -> Future[Snapshot]:
+        """It shows committed state only, so that no counter is ever seen to fall after a crash."""
+        task = _Task(self._snapshot, "read")
         if before := self._before_backfill:
             task.future.set_result(before[1])
             return task.future

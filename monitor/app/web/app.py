@@ -1,23 +1,24 @@
-"""All routes."""
+"""Assembles the HTTP routes of `monitor serve`, and turns refusals into answers."""
 
 from dataclasses import replace
 
 from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from monitor.app.service.service import Service
 from monitor.app.service.writer import CannotSave
 from monitor.app.web.access import check_read_of_cases
 from monitor.app.web.changes import change_routes
+from monitor.app.web.duration import RequestDuration
 from monitor.app.web.events import event_routes
-from monitor.app.web.pacing import Pacing
 from monitor.app.web.page import page_routes
-from monitor.app.web.reads import Content, Reading, json_content, json_response
+from monitor.app.web.reads import Content, ReadRoute, json_content, json_response
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import MonitorError, NotFound
 from monitor.outputs.cases import as_csv, cases_of
@@ -30,8 +31,6 @@ _REFUSALS = HTTPException, ClientDisconnect, MonitorError, CannotSave
 
 def create_app(service: Service) -> ASGIApp:
     writer, exporter = service.writer, Exporter(lambda: service.config.page_url)
-    # Scrapes have a pacing of their own, so that no other reader makes them wait.
-    scrapes, others = (Pacing(lambda: service.is_behind) for _ in range(2))
 
     def metrics(snapshot: Snapshot, request: Request) -> Content:
         encode, media_type = choose_encoder(request.headers.get("accept", ""))
@@ -63,38 +62,19 @@ def create_app(service: Service) -> ASGIApp:
         problem = writer.not_ready
         return PlainTextResponse(f"{problem or 'ready'}\n", 503 if problem else 200)
 
+    timed = Middleware(RequestDuration, service.scrape_duration)
     routes = [
         *event_routes(writer),
-        Route(
-            "/metrics", Reading(writer, metrics, scrapes, duration=service.scrape_duration).endpoint
-        ),
-        Route("/api/v1/status", Reading(writer, status, others, has_history=True).endpoint),
-        Route("/api/v1/curves", Reading(writer, curves, others, has_history=True).endpoint),
-        Route("/api/v1/cases", Reading(writer, cases, others, check=check_read_of_cases).endpoint),
+        Route("/metrics", ReadRoute(writer, metrics).endpoint, middleware=[timed]),
+        Route("/api/v1/status", ReadRoute(writer, status, has_history=True).endpoint),
+        Route("/api/v1/curves", ReadRoute(writer, curves, has_history=True).endpoint),
+        Route("/api/v1/cases", ReadRoute(writer, cases, check=check_read_of_cases).endpoint),
         *change_routes(writer),
-        *page_routes(writer, others),
+        *page_routes(writer),
         Route("/-/healthy", healthy),
         Route("/-/ready", ready),
     ]
-    app = Starlette(routes=routes, exception_handlers=dict.fromkeys(_REFUSALS, _refusal))
-    return _with_direct_post(app, routes[0])
-
-
-def _with_direct_post(app: ASGIApp, route: Route) -> ASGIApp:
-    """For the route of events, since Starlette's layers cost more than a single event does."""
-
-    async def direct(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") != "POST" or scope["path"] != route.path:
-            await app(scope, receive, send)
-            return
-        request = Request(scope, receive)
-        try:
-            response = await route.endpoint(request)
-        except _REFUSALS as error:
-            response = await _refusal(request, error)
-        await response(scope, receive, send)
-
-    return direct
+    return Starlette(routes=routes, exception_handlers=dict.fromkeys(_REFUSALS, _refusal))
 
 
 async def _refusal(request: Request, error: Exception) -> Response:

@@ -1,16 +1,15 @@
 """Takes request bodies to the writer, and bounds how many are on their way."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 
 from monitor.app.service import durable
 from monitor.app.service.writer import ConfigChanged, Writer
-from monitor.app.web.deadlines import Deadlines
 from monitor.config.schema import Config, SourceSettings
 from monitor.inputs.bodies import TooLarge, read_body
 from monitor.inputs.formats.container_logs import is_container_log
@@ -25,44 +24,41 @@ MOST_REQUESTS = 2048
 MOST_BYTES = 4 * LARGEST_BODY
 SLOWEST_BODY_SECONDS = 120
 
+_DECODED_AT_ONCE = 2  # bounds the memory that decoding takes
 _ANY_FORMAT = SourceSettings(format="auto")
 _JSON_LINES = SourceSettings(format="jsonl", encoding="utf-8")
 
 
 class Inbox:
+    """Reads, decodes and submits the bodies of the requests that bring events."""
+
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        self._decoders = ThreadPoolExecutor(2, "decode")
+        self._decoders = asyncio.Semaphore(_DECODED_AT_ONCE)
         self._requests = self._bytes = 0
-        self._deadlines = Deadlines(SLOWEST_BODY_SECONDS)
         self._mappings: dict[bool, tuple[Config, FieldMapping]] = {}
 
     async def admit(self, request: Request) -> bytes:
         """The request's body. It takes up room in the queue until `release` is called."""
         if int(request.headers.get("content-length", 0)) > LARGEST_BODY:
             raise _too_large()
-        pieces, size, has_more = [], 0, True
+        pieces, size = [], 0
         self._requests += 1
-        task = self._deadlines.start()
         try:
-            while has_more:  # not `request.stream`: a generator costs more than a short body
-                message = await request.receive()
-                if message["type"] == "http.disconnect":
-                    raise ClientDisconnect
-                piece, has_more = message.get("body", b""), message.get("more_body", False)
-                pieces.append(piece)
-                size, self._bytes = size + len(piece), self._bytes + len(piece)
-                if size > LARGEST_BODY:
-                    raise _too_large()
-                if self._requests > MOST_REQUESTS or self._bytes > MOST_BYTES:
-                    problem = "the queue is full; nothing of this request was counted"
-                    raise HTTPException(429, problem, {"Retry-After": "1"})
-        except BaseException:
+            async with asyncio.timeout(SLOWEST_BODY_SECONDS):
+                async for piece in request.stream():
+                    pieces.append(piece)
+                    size, self._bytes = size + len(piece), self._bytes + len(piece)
+                    if size > LARGEST_BODY:
+                        raise _too_large()
+                    if self._requests > MOST_REQUESTS or self._bytes > MOST_BYTES:
+                        problem = "the queue is full; nothing of this request was counted"
+                        raise HTTPException(429, problem, {"Retry-After": "1"})
+        except BaseException as error:
             self.release(size)
-            if not self._deadlines.end(task):
+            if isinstance(error, TimeoutError):
                 raise HTTPException(408, "the body took too long to arrive") from None
             raise
-        self._deadlines.end(task)
         return b"".join(pieces)
 
     def release(self, size: int) -> None:
@@ -90,7 +86,8 @@ class Inbox:
                 if is_batched:
                     batch = decode()
                 else:
-                    batch = await asyncio.wrap_future(self._decoders.submit(decode))
+                    async with self._decoders:
+                        batch = await run_in_threadpool(decode)
                 stored = self._writer.submit(Delivery("HTTP", batch), config.monitoring, request)
                 try:
                     return await asyncio.wrap_future(stored)

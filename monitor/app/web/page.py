@@ -12,8 +12,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from monitor.app.service.writer import Writer
-from monitor.app.web.pacing import Pacing
-from monitor.app.web.reads import GZIPPED, Content, Reading, json_content, takes_gzip
+from monitor.app.web.reads import GZIPPED, Content, ReadRoute, json_content, takes_gzip
 from monitor.config.schema import Config, SourceSettings
 from monitor.engine.snapshot import Snapshot
 from monitor.inputs.mapping import mapping_of
@@ -29,17 +28,17 @@ _PAGE_HEADERS = {
 }
 
 
-def page_routes(writer: Writer, pacing: Pacing) -> list[Route]:
+def page_routes(writer: Writer) -> list[Route]:
     shown: deque[Snapshot] = deque(maxlen=_SNAPSHOTS_KEPT)
 
     def data(snapshot: Snapshot, request: Request) -> Content:
         query, config = request.query_params, writer.config
         if paused_at := query.get("at"):
-            if not (kept := next((each for each in shown if str(each.now) == paused_at), None)):
+            if not (kept := next((old for old in shown if str(old.now) == paused_at), None)):
                 return json_content({"is_gone": True})
             snapshot = kept
         if not snapshot.range:
-            others = [each for each in shown if each is not snapshot]
+            others = [old for old in shown if old is not snapshot]
             shown.clear()
             shown.extend([*others, snapshot])
         return json_content(
@@ -52,7 +51,7 @@ def page_routes(writer: Writer, pacing: Pacing) -> list[Route]:
             }
         )
 
-    reading = Reading(writer, data, pacing, keeps_snapshot=True, has_history=True)
+    reading = ReadRoute(writer, data, keeps_snapshot=True, has_history=True)
     return [
         Route("/", _page),
         Route("/page/plotly.js", _library),

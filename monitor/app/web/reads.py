@@ -9,12 +9,10 @@ import asyncio
 import time
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
-from prometheus_client import Histogram
 from prometheus_client.exposition import gzip_accepted
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -22,7 +20,6 @@ from starlette.responses import Response, StreamingResponse
 
 from monitor.app.service.writer import Writer
 from monitor.app.web.access import check_read
-from monitor.app.web.pacing import Pacing
 from monitor.config.schema import Config
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import MonitorError
@@ -35,6 +32,8 @@ GZIPPED = {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"}
 
 
 class Content(NamedTuple):
+    """What a route renders: a body in pieces, and its type."""
+
     media_type: str
     pieces: Iterable[bytes]
 
@@ -43,7 +42,7 @@ Render = Callable[[Snapshot, Request], Content]
 
 
 class _Answer(NamedTuple):
-    """It is held compressed, so that a large one costs little while slow clients read it."""
+    """A rendered body is held compressed, so that it costs little while slow clients read it."""
 
     media_type: str
     size: int  # before compression
@@ -63,27 +62,27 @@ class _Answer(NamedTuple):
 
 @dataclass
 class _Rendering:
+    """An answer that is on its way, and the number of clients that wait for it."""
+
     task: asyncio.Task[_Answer] = field(init=False)
     clients: int = 0
 
 
-class Reading:
-    """One route."""
+class ReadRoute:
+    """Answers the requests of one route that shows data, one rendering at a time."""
 
     def __init__(
         self,
         writer: Writer,
         render: Render,
-        pacing: Pacing,
         keeps_snapshot: bool = False,
-        duration: Histogram | None = None,
         has_history: bool = False,
         check: Callable[[Request, Config], None] = check_read,
     ) -> None:
         """With `keeps_snapshot`, one snapshot answers all who ask for a while."""
         self._has_history, self._check = has_history, check
-        self._writer, self._render, self._pacing = writer, render, pacing
-        self._keeps_snapshot, self._duration = keeps_snapshot, duration
+        self._writer, self._render = writer, render
+        self._keeps_snapshot = keeps_snapshot
         self._kept: list[Snapshot] = []
         self._turn = asyncio.Lock()
         self._waiting: dict[Hashable, _Rendering] = {}
@@ -109,37 +108,18 @@ class Reading:
 
     async def _answer(self, key: Hashable, rendering: _Rendering, request: Request) -> _Answer:
         async with self._turn:
-            await self._pacing.wait()
             del self._waiting[key]
             if not rendering.clients:
                 raise ClientDisconnect
-            began = time.monotonic()
-            try:
-                return await self._rendered(request, rendering)
-            finally:
-                self._pacing.spent(seconds := time.monotonic() - began)
-                if self._duration:
-                    self._duration.observe(seconds)
-
-    async def _rendered(self, request: Request, rendering: _Rendering) -> _Answer:
-        async def render(snapshot: Snapshot) -> _Answer:
+            snapshot = await self._snapshot(request.query_params)
             return await run_in_threadpool(self._compressed, snapshot, request, rendering)
 
-        query = request.query_params
+    async def _snapshot(self, query: Mapping[str, str]) -> Snapshot:
         if self._has_history and any(map(query.get, ("since", "until", "by"))):
-            return await render(await self._history(query))
+            return await self._history(query)
         if self._keeps_snapshot:
-            return await render(await self._kept_snapshot())
-        # Rendering begins during the commit, and its answer stands only if the commit succeeds.
-        uncommitted: Future[Snapshot] = Future()
-        committed = asyncio.wrap_future(self._writer.snapshot(uncommitted))
-        either = committed, asyncio.wrap_future(uncommitted)
-        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-        if not committed.done():
-            answer = await render(uncommitted.result())
-            if await committed is uncommitted.result():
-                return answer
-        return await render(await committed)
+            return await self._kept_snapshot()
+        return await asyncio.wrap_future(self._writer.snapshot())
 
     async def _history(self, query: Mapping[str, str]) -> Snapshot:
         found = await asyncio.wrap_future(self._writer.history(dict(query)))

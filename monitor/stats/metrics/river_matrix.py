@@ -7,8 +7,6 @@ import math
 from collections.abc import Hashable, Iterable
 from typing import Self
 
-from river import metrics
-
 
 class RiverMatrix:
     """Gives each rate of one confusion matrix through river's metric for it."""
@@ -17,7 +15,9 @@ class RiverMatrix:
         self, cells: Iterable[tuple[Hashable, Hashable, float]], beta: float | None = None
     ) -> None:
         """Each cell is a label, a predicted class and a count."""
-        self._cells, self._beta = list(cells), beta
+        from river import metrics  # slow to import, since it loads scipy.stats
+
+        self._cells, self._beta, self._metrics = list(cells), beta, metrics
         self._matrix = metrics.ConfusionMatrix()
         for label, predicted, count in self._cells:
             self._matrix.update(label, predicted, w=count)
@@ -33,18 +33,20 @@ class RiverMatrix:
         return type(self)((label, not predicted, n) for label, predicted, n in self._cells)
 
     def precision(self) -> float:
-        return float(metrics.Precision(cm=self._matrix).get())
+        return float(self._metrics.Precision(cm=self._matrix).get())
 
     def recall(self, positive: bool = True) -> float:
-        return float(metrics.Recall(cm=self._matrix, pos_val=positive).get())
+        return float(self._metrics.Recall(cm=self._matrix, pos_val=positive).get())
 
     def fbeta(self, beta: float | None = None) -> float:
         beta = beta or self._beta
-        return float(metrics.FBeta(beta, cm=self._matrix).get()) if beta else math.nan
+        return float(self._metrics.FBeta(beta, cm=self._matrix).get()) if beta else math.nan
 
     def accuracy(self) -> float:
-        return float(metrics.Accuracy(cm=self._matrix).get())
+        return float(self._metrics.Accuracy(cm=self._matrix).get())
 
     def kappa(self) -> float:
         classes = {name for *pair, count in self._cells if count > 0 for name in pair}
-        return float(metrics.CohenKappa(cm=self._matrix).get()) if len(classes) > 1 else math.nan
+        return (
+            float(self._metrics.CohenKappa(cm=self._matrix).get()) if len(classes) > 1 else math.nan
+        )

@@ -3,10 +3,8 @@ import sys
 
 START = """
 import sys
-from monitor.app.runtime import shorten_imports
-shorten_imports()
 import monitor.app.replay.run, monitor.app.serve
-slow = {"numpy.f2py", "numpy.testing", "scipy.stats", "scipy.integrate", "scipy.optimize"}
+slow = {"river", "scipy.stats", "scipy.integrate", "scipy.optimize"}
 print(sorted(slow & set(sys.modules)))
 from river import metrics
 metric = metrics.GeometricMean()
@@ -16,5 +14,5 @@ print(metric.get())
 """
 
 
-def test_start_up_leaves_out_the_slow_parts_of_numpy_and_scipy_which_still_work():
+def test_the_slow_libraries_are_imported_only_when_they_are_used():
     assert subprocess.check_output([sys.executable, "-c", START], text=True) == "[]\n0.5\n"
