@@ -19,7 +19,7 @@ from benchmarks.fraud_world import (
 from monitor.config.loading import config_of
 from monitor.engine.commands import Tick
 from monitor.engine.engine import Engine
-from monitor.figures.scores import ClassScores
+from monitor.figures.scores import ScoreFigures
 from monitor.figures.selection import Selection
 from monitor.outputs.window import estimate_of
 
@@ -114,7 +114,7 @@ def audits(runs):
         (model,) = views(AUDIT, seed, np.array([30]), AUDITED)
         for name in truths:
             rows[name].append(readings(model, "all", name))
-        advice = ClassScores(Selection(model, "all"), "1").threshold_advice()
+        advice = ScoreFigures(Selection(model, "all"), "1").threshold_advice()
         excess.append(true_cost(advice["lowest_cost"]["threshold"]) / best - 1)
     for name, truth in truths.items():
         show(f"1% audit for 30 days, {name}", rows[name], truth)

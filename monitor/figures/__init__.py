@@ -1,1 +1,1 @@
-"""Every number that is derived from counts, and the choice of its basis."""
+"""Derives every number from counts, and chooses its basis. Start at selection.py."""

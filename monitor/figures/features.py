@@ -1,4 +1,4 @@
-"""How well each input feature separates a class from the rest, and how it has drifted."""
+"""Finds how well each input feature separates a class from the rest, and how it has drifted."""
 
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json, values_of

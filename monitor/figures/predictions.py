@@ -1,4 +1,4 @@
-"""What the predictions made in a window show without any label: their mix, and their drift."""
+"""Gives what a window's predictions show without any label: their mix, and their drift."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -19,8 +19,8 @@ from monitor.stats.metrics.counts import Figure
 from monitor.stats.metrics.declarations import FEATURE_METRICS, PREDICTION_METRICS
 
 
-class Shares(NamedTuple):
-    """By segment."""
+class PredictionShares(NamedTuple):
+    """Holds each segment's shares of predictions, and how many they rest on."""
 
     shares: Floats  # a column for each kind; NaN without rows
     rows: Floats
@@ -29,7 +29,7 @@ class Shares(NamedTuple):
 
 @dataclass(frozen=True)
 class Predictions:
-    """Those with a label and those without, taken together."""
+    """Reads a period's predictions with a label and those without one together."""
 
     tables: Sequence[LabeledTable]
 
@@ -38,11 +38,11 @@ class Predictions:
         return self.tables[0].segments
 
     @cached_property
-    def by_class(self) -> Shares:
+    def by_class(self) -> PredictionShares:
         classes = self.tables[0].classes
         return self._shares(CONFUSION.name, classes**2, classes)
 
-    def missing(self, feature: str) -> Shares:
+    def missing(self, feature: str) -> PredictionShares:
         """The second column has those that lack it."""
         return self._shares(missing_name(feature), 2, 2)
 
@@ -51,21 +51,21 @@ class Predictions:
         bins = parts[0] if len(parts) == 1 else Histograms.merged(parts, UNLIMITED)
         return self.tables[0].weighting.applied(bins)
 
-    def _shares(self, name: str, keys_in_a_segment: int, kinds: int) -> Shares:
+    def _shares(self, name: str, keys_in_a_segment: int, kinds: int) -> PredictionShares:
         cells = Cells.sum([table.summary(name) for table in self.tables])
         places = cells.keys // keys_in_a_segment * kinds + cells.keys % kinds
         rows, weights, squares = (
-            sums_at(places, each, self.segments * kinds).reshape(-1, kinds).clip(0)
-            for each in (cells.counts, *self.tables[0].weighting.totals(cells.counts, cells.sums))
+            sums_at(places, values, self.segments * kinds).reshape(-1, kinds).clip(0)
+            for values in (cells.counts, *self.tables[0].weighting.totals(cells.counts, cells.sums))
         )
         total = weights.sum(axis=1)
         with np.errstate(invalid="ignore"):
             size = np.nan_to_num(total**2 / squares.sum(axis=1))
-            return Shares(weights / total[:, None], rows.sum(axis=1), size)
+            return PredictionShares(weights / total[:, None], rows.sum(axis=1), size)
 
 
 class Reference(NamedTuple):
-    """The predictions that are taken as normal."""
+    """A reference is a period whose predictions are taken as normal."""
 
     since: int
     until: int
@@ -75,6 +75,8 @@ class Reference(NamedTuple):
 
 @dataclass
 class PredictionTable:
+    """Gives the metrics that need no label, comparing a window with its reference."""
+
     own: Predictions
     find_reference: Callable[[], Reference | None]
     features: Sequence[str]
@@ -89,15 +91,15 @@ class PredictionTable:
         """Of a class's scores, or of a feature."""
         key = self.first_class if feature else class_id, feature
         usual = self.reference and self.reference.predictions.histograms(*key)
-        own = self.own.histograms(*key) if usual else Histograms.stacked([])
-        return TwoSamples(usual or own, own, self.own.segments)
+        current = self.own.histograms(*key) if usual else Histograms.stacked([])
+        return TwoSamples(usual or current, current, self.own.segments)
 
     def column(self, name: str, class_id: int, feature: str | None = None) -> MetricColumn[Figure]:
         """Without `feature`, a feature's metric is the highest of any."""
         key = name, self.first_class if name in FEATURE_METRICS else class_id, feature
         if key not in self._columns:
-            for each, figure in self._figures(*key).items():
-                self._columns[each, *key[1:]] = MetricColumn(PREDICTION_METRICS[each], figure)
+            for metric, figure in self._figures(*key).items():
+                self._columns[metric, *key[1:]] = MetricColumn(PREDICTION_METRICS[metric], figure)
         return self._columns[key]
 
     def drop_columns(self) -> None:
@@ -109,12 +111,14 @@ class PredictionTable:
         if name == "predicted_rate":
             return {name: Figure(shares[:, class_id], rows)}
         if name in FEATURE_METRICS and not feature:
-            of_each = (self.column(name, class_id, each).array for each in self.features)
-            return {name: Figure(np.fmax.reduce([np.nan * rows, *of_each]), rows)}
+            by_feature = (
+                self.column(name, class_id, feature_name).array for feature_name in self.features
+            )
+            return {name: Figure(np.fmax.reduce([np.nan * rows, *by_feature]), rows)}
         if name == "feature_missing_ratio" and feature:
             return {name: Figure(self.own.missing(feature).shares[:, 1], rows)}
         samples = self.samples(class_id, feature)
         if feature:
             return {name: Figure(samples.distance, rows)}
         figures = {"score_drift": samples.distance, "score_drift_error_bound": samples.error_bound}
-        return {each: Figure(values, rows) for each, values in figures.items()}
+        return {metric: Figure(values, rows) for metric, values in figures.items()}

@@ -1,4 +1,4 @@
-"""What follows from the scores of one class: curves, calibration and threshold advice."""
+"""Derives curves, calibration and threshold advice from the scores of one class."""
 
 import math
 from dataclasses import dataclass
@@ -21,8 +21,8 @@ _RATES = ("precision", "recall", "specificity", "f1")
 
 
 @dataclass(frozen=True)
-class ClassScores:
-    """These are the scores of one class against the rest, on the basis of their selection."""
+class ScoreFigures:
+    """Gives the figures of one class's scores, on the basis of their selection."""
 
     selection: Selection
     class_name: str

@@ -1,4 +1,4 @@
-"""The way in to a model's figures, which hides whether its classes are tags."""
+"""Gives access to a model's figures, in the same way whether it has classes or tags."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

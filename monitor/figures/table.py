@@ -1,4 +1,4 @@
-"""The values of all metrics in one window, for all its segments, computed when first read."""
+"""Computes the metrics of one window, for all its segments, when they are first read."""
 
 import weakref
 from abc import ABC, abstractmethod

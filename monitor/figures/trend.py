@@ -1,4 +1,4 @@
-"""Rates over time, in points with enough cases, and broken where there is no data."""
+"""Gives rates over time, in points with enough cases, with breaks where there is no data."""
 
 import math
 from collections.abc import Iterator

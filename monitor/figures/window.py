@@ -1,4 +1,4 @@
-"""A window at one time. It never changes, so any thread may read it.
+"""A view is a window at one time. It never changes, so any thread may read it.
 
 Taking one is cheap; summaries are merged by whoever first reads a metric that needs them.
 """
@@ -19,7 +19,7 @@ from monitor.stats.metrics.declarations import (
 
 
 class TrendPoint(NamedTuple):
-    """The outcomes of one part of a window."""
+    """Holds the outcomes of one part of a window."""
 
     since: int
     time: int  # when that part ends
@@ -31,6 +31,8 @@ Trend = Callable[[int], list[TrendPoint]]  # of a segment, oldest first
 
 @dataclass(frozen=True, eq=False)
 class WindowView:
+    """Holds the tables of one window: labeled, estimated, expected, and of its predictions."""
+
     table: LabeledTable
     trend: Trend
     # Of the predictions made in the window: the same table if each came with its label, and None
@@ -51,11 +53,11 @@ class WindowView:
 
     def with_tags(self, tags: Sequence["WindowView"]) -> "WindowView":
         """This view is of exact matches."""
-        estimates = [each.estimate for each in tags if each.estimate]
-        expected = [each.expected for each in tags if each.expected]
+        estimates = [tag.estimate for tag in tags if tag.estimate]
+        expected = [tag.expected for tag in tags if tag.expected]
         return replace(
             self,
-            table=self.table.with_tags([each.table for each in tags]),
+            table=self.table.with_tags([tag.table for tag in tags]),
             estimate=self.estimate and self.estimate.with_tags(estimates),
             expected=self.expected and self.expected.with_tags(expected),
         )

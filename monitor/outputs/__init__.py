@@ -1,1 +1,1 @@
-"""A snapshot as Prometheus metrics, JSON, a terminal report or a page."""
+"""Renders a snapshot as Prometheus metrics, JSON, a terminal report or a page."""

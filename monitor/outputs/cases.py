@@ -1,4 +1,4 @@
-"""The wrong predictions, newest first: /api/v1/cases and `monitor report --cases`."""
+"""Lists the wrong predictions, newest first, for /api/v1/cases and `monitor report --cases`."""
 
 import csv
 import io
@@ -44,7 +44,7 @@ def cases_of(snapshot: Snapshot, query: Mapping[str, str]) -> Json:
     models = list(snapshot.models.values())
     if "model" in query:
         models = [snapshot.models[one_of("model", query["model"], snapshot.models)]]
-    models = [each for model in models for each in model.by_class]
+    models = [part for model in models for part in model.by_class]
     for key, known in (
         ("class", [name for model in models for name in model.settings.reported_classes]),
         ("field", [field for model in models for field in model.by_field]),
@@ -62,8 +62,8 @@ def cases_of(snapshot: Snapshot, query: Mapping[str, str]) -> Json:
                 found += [
                     (at, model, chunk, row) for at, row in zip(times, rows.tolist(), strict=True)
                 ]
-    newest = sorted(found, key=lambda each: each[0])[::-1][: int(query.get("limit", len(found)))]
-    cases = [_case(*each[1:], query, snapshot.timed) for each in newest]
+    newest = sorted(found, key=lambda case: case[0])[::-1][: int(query.get("limit", len(found)))]
+    cases = [_case(*case[1:], query, snapshot.timed) for case in newest]
     return {"cases": cases, "truncated": is_truncated or len(cases) < len(found)}
 
 
@@ -110,7 +110,9 @@ def _matches(chunk: Chunk, model: ModelView, query: Mapping[str, str], within: P
         found &= sides.get(query.get("outcome", ""), np.logical_or(*sides.values()))
     if "segment" in query:
         field = query.get("field") or next(iter(settings.segments), "")
-        found &= chunk.segments(field, settings).map(lambda each: each == query["segment"]) > 0
+        found &= (
+            chunk.segments(field, settings).map(lambda segment: segment == query["segment"]) > 0
+        )
     return np.asarray(found)
 
 

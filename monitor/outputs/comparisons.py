@@ -1,4 +1,4 @@
-"""Comparisons as plain data."""
+"""Renders comparisons as plain data."""
 
 import math
 
@@ -56,7 +56,7 @@ def window_of(window: ComparedWindow) -> Json:
         for class_id, name in window.class_names.items()
         if not is_binary
     }
-    return found | {"worse_segments": [each._asdict() for each in window.worse_segments()]}
+    return found | {"worse_segments": [worse._asdict() for worse in window.worse_segments()]}
 
 
 def _difference(window: ComparedWindow, metric: str, class_id: int | None) -> Json:
@@ -76,5 +76,5 @@ def _difference(window: ComparedWindow, metric: str, class_id: int | None) -> Js
     }
     names = "only_champion_right", "only_challenger_right"
     return figures | {
-        n: each.item() for n, each in zip(names, found.only_right or (), strict=False)
+        n: count.item() for n, count in zip(names, found.only_right or (), strict=False)
     }

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import NotFound
-from monitor.figures.scores import ClassScores
+from monitor.figures.scores import ScoreFigures
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
 from monitor.outputs.status import bounds_of
@@ -18,7 +18,7 @@ class CurvesRequest(NamedTuple):
     """Names the scores whose curves are wanted, and the model that they belong to."""
 
     model: ModelView
-    scores: ClassScores
+    scores: ScoreFigures
 
 
 def selected(snapshot: Snapshot, query: Mapping[str, str]) -> CurvesRequest:
@@ -35,13 +35,13 @@ def selected(snapshot: Snapshot, query: Mapping[str, str]) -> CurvesRequest:
         selection = selection.of_segment(field, segment_id)
     elif "field" in query:
         raise NotFound("`field` needs `segment`")
-    return CurvesRequest(model, ClassScores(selection, class_name))
+    return CurvesRequest(model, ScoreFigures(selection, class_name))
 
 
 def whole_models(snapshot: Snapshot) -> Iterator[CurvesRequest]:
     for model in snapshot.models.values():
         for whole in (Selection(model, window) for window in model.overall.windows):
-            yield from (CurvesRequest(model, ClassScores(whole, name)) for name in whole.classes)
+            yield from (CurvesRequest(model, ScoreFigures(whole, name)) for name in whole.classes)
 
 
 def curves_of(request: CurvesRequest) -> Json:

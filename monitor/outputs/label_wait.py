@@ -1,4 +1,4 @@
-"""What to say of a label feed: a `label_wait` that is too short, or ids that clash."""
+"""Words the warnings about a label feed: a `label_wait` that is too short, or ids that clash."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ _FEWEST_LATE, _LOWEST_LATE_RATE = 5, 0.01
 
 @dataclass
 class LateLabels:
-    """Of a replay: a model's labels that missed their prediction only because a wait was over."""
+    """Counts a replay's labels that missed their prediction only because of `label_wait`."""
 
     labels: int = 0
     errors: int = 0  # those that contradict their prediction, and repeat no counted label

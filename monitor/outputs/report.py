@@ -1,4 +1,4 @@
-"""What a replay found, in the form that all three report formats start from."""
+"""Holds what a replay found, and renders it as JSON."""
 
 from dataclasses import dataclass
 
@@ -20,6 +20,8 @@ Incident = tuple[
 
 @dataclass(frozen=True)
 class Report:
+    """Holds what a replay found. All three report formats start from it."""
+
     snapshot: Snapshot
     sensitivities: list[Sensitivity]
     notes: list[str]  # on what could not be replayed as configured
@@ -60,8 +62,8 @@ def incidents_of(snapshot: Snapshot) -> list[Incident]:
 
 def classes_of(transition: AlertTransition) -> list[str]:
     """Those involved in its incident; none for a rule that covers all classes together."""
-    own = transition.subject.class_name
-    return list(transition.evidence.get("classes", [] if own is None else [own]))
+    class_name = transition.subject.class_name
+    return list(transition.evidence.get("classes", [] if class_name is None else [class_name]))
 
 
 def sensitivity_of(rule: Sensitivity) -> Json:

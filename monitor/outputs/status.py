@@ -1,4 +1,4 @@
-"""A snapshot as plain data: /api/v1/status and `monitor report --format json`."""
+"""Renders a snapshot as plain data, for /api/v1/status and `monitor report --format json`."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +10,7 @@ from monitor.counts.calendar import Period
 from monitor.engine.snapshot import ModelView, RejectedRow, Snapshot
 from monitor.events.feed import DELAY_BUCKETS, Feed, FeedCounter
 from monitor.figures.notes import disagreement_of
-from monitor.figures.scores import ClassScores
+from monitor.figures.scores import ScoreFigures
 from monitor.figures.segments import differences_from_rest
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
@@ -30,7 +30,7 @@ def status_of(snapshot: Snapshot) -> Json:
         "time": _time(snapshot, snapshot.now),
         "models": {name: _model(model, snapshot) for name, model in snapshot.models.items()},
         "comparisons": list(map(comparison_of, snapshot.comparisons)),
-        "labels_without_model": _halves(snapshot.unnamed_labels, "label"),
+        "labels_without_model": _join_counts(snapshot.unnamed_labels, "label"),
         "rejected": dict(snapshot.rejected),
         "recent_rejections": [
             rejection_of(row) | {"time": _time(snapshot, row.time)}
@@ -53,7 +53,7 @@ def status_json(snapshot: Snapshot, more: Json) -> Iterator[bytes]:
     for number, (name, model) in enumerate(snapshot.models.items()):
         yield b"," * bool(number) + encode(name) + b":"
         yield encode(_model(model, snapshot))
-        for breakdown in (b for each in model.by_class for b in each.by_field.values()):
+        for breakdown in (b for part in model.by_class for b in part.by_field.values()):
             for window in breakdown.windows.values():
                 window.drop_columns()
     yield after
@@ -88,8 +88,8 @@ def feed_of(model: ModelView, snapshot: Snapshot) -> Json:
         "predictions": {name: feed.count("predictions", name) for name in names},
         "labeled_ratio": {name: feed.labeled_ratio(name) for name in names},
         "never_labeled": feed.never_labeled,
-        **_halves(feed, "prediction"),
-        **_halves(feed, "label"),
+        **_join_counts(feed, "prediction"),
+        **_join_counts(feed, "label"),
         "corrections": feed.count("corrections"),
         "conflicting_predictions": feed.count("conflicts"),
         "assumed_negative": feed.count("assumed_negative"),
@@ -107,7 +107,7 @@ def _model(model: ModelView, snapshot: Snapshot) -> Json:
         "label_feed": feed_of(model, snapshot),
         "rules": list(map(_rule, model.alerts)),
     }
-    periods = {name: _window(each, RANGE) for name, each in model.periods.items()}
+    periods = {name: _window(view, RANGE) for name, view in model.periods.items()}
     return found | ({"periods": periods} if snapshot.by else {})
 
 
@@ -126,7 +126,7 @@ def _window(model: ModelView, name: str) -> Json:
         segments[segment.field or ""][segment.segment] = figures_of(segment) | differs
     found = bounds_of(model.range) | figures_of(whole)
     for class_name, figures in found["classes"].items():
-        figures["threshold_advice"] = ClassScores(whole, class_name).threshold_advice()
+        figures["threshold_advice"] = ScoreFigures(whole, class_name).threshold_advice()
     if found["expected"]:
         found["expected"]["differs"] = disagreement_of(whole)
     return found | {
@@ -137,12 +137,12 @@ def _window(model: ModelView, name: str) -> Json:
     }
 
 
-def _halves(feed: Feed, half: str) -> Json:
+def _join_counts(feed: Feed, side: str) -> Json:
     return {
-        f"pending_{half}s": feed.count("pending", half),
-        f"duplicate_{half}s": feed.count("duplicates", half),
-        f"expired_{half}s": feed.count("expired", half),
-    } | {name: feed.count(name) for name in _OF_LABELS if half == "label"}
+        f"pending_{side}s": feed.count("pending", side),
+        f"duplicate_{side}s": feed.count("duplicates", side),
+        f"expired_{side}s": feed.count("expired", side),
+    } | {name: feed.count(name) for name in _OF_LABELS if side == "label"}
 
 
 def _time(snapshot: Snapshot, time: int | None) -> str | None:

@@ -1,4 +1,4 @@
-"""The best threshold for each of four goals, found by trying every point of the curves.
+"""Finds the best threshold for each of four goals, by trying every point of the curves.
 
 A choice's counts are exact for the cases seen. Between choices that are equally good, the one that
 flags fewer cases wins. Each function returns None if no threshold meets its goal, or if there are
@@ -25,6 +25,8 @@ from monitor.stats.curves import Curves
 
 
 class Choice(NamedTuple):
+    """A choice is a threshold, with the outcomes that it would give."""
+
     threshold: float
     tp: float
     fp: float

@@ -1,4 +1,4 @@
-"""Whether scores that are probabilities come true as often as they say, read from histograms.
+"""Measures whether scores that are probabilities come true as often as they say.
 
 The calibration error is the mean gap between score and share of positives, over ten bins of equal
 width. Of four cases that scored 0.75, two were positive:
@@ -26,7 +26,7 @@ _MOST_POINTS, _CASES_IN_A_POINT = 12, 15  # cases of the rarer label
 
 
 class Reliability(NamedTuple):
-    """The points of a reliability diagram, lowest scores first."""
+    """Holds the points of a reliability diagram, lowest scores first."""
 
     score: Floats  # the mean
     observed: Floats  # the share of positives
@@ -52,23 +52,23 @@ def reliability(bins: Histograms) -> Reliability:
     """
     mass = np.maximum(bins.negatives + bins.positives, 0).astype(float)
     sides = [
-        (each.astype(float), bins.sums.get(f"{side} squares", each))
-        for side, each in (("positive", bins.positives), ("negative", bins.negatives))
+        (counts.astype(float), bins.sums.get(f"{side} squares", counts))
+        for side, counts in (("positive", bins.positives), ("negative", bins.negatives))
     ]
-    rarer = min(each.sum() ** 2 / max(squares.sum(), 1e-300) for each, squares in sides)
+    rarer = min(counts.sum() ** 2 / max(squares.sum(), 1e-300) for counts, squares in sides)
     points = int(np.clip(rarer // _CASES_IN_A_POINT, 3, _MOST_POINTS))
     implied = mass * bins.middle * (1 - bins.middle)
     # A part goes by the cases, so that scores of 0 or 1 that are wrong get points too.
     shares = 0.8 * implied / (implied.sum() or 1) + 0.2 * mass / mass.sum()
     starts = run_starts(((np.cumsum(shares) - shares / 2) / shares.sum() * points).astype(int))
-    cases, scores = (np.add.reduceat(each, starts) for each in (mass, mass * bins.middle))
+    cases, scores = (np.add.reduceat(values, starts) for values in (mass, mass * bins.middle))
     counts = [
         (
-            total := np.add.reduceat(each, starts).clip(0, cases),
+            total := np.add.reduceat(side, starts).clip(0, cases),
             np.where(total > 0, np.add.reduceat(squares, starts), squares.sum() or 1)
-            / np.where(total > 0, total, each.sum() or 1),
+            / np.where(total > 0, total, side.sum() or 1),
         )
-        for each, squares in sides
+        for side, squares in sides
     ]
     with np.errstate(invalid="ignore", divide="ignore"):
         columns = scores / cases, counts[0][0] / cases, *scaled_wilson_bounds(*counts), cases

@@ -1,4 +1,4 @@
-"""Which segments' rates differ from the rest's by more than chance.
+"""Tests which segments' rates differ from the rest's by more than chance.
 
 Each is compared with all others together by Fisher's exact test. Its p-value is multiplied by the
 number of tests (Bonferroni), so with no real difference at most 5% of windows name any segment.

@@ -1,4 +1,4 @@
-"""The points of the ROC and precision-recall curves: true and false positives at each threshold.
+"""Counts true and false positives at each threshold, for the ROC and precision-recall curves.
 
 The counts are running sums over a histogram's bins, from the highest score down.
 
@@ -27,7 +27,7 @@ from monitor.stats.histogram import Histograms
 
 @dataclass(frozen=True)
 class Curves:
-    """Exact counts for `score >= threshold` at each bin's lowest score, highest threshold first."""
+    """Holds exact counts for `score >= threshold` at each bin's lowest score, highest first."""
 
     thresholds: Floats
     highest: Floats  # each bin's highest score

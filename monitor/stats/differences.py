@@ -1,4 +1,4 @@
-"""The difference between two models' metrics, and evidence for it that holds under any looking.
+"""Tests the difference between two models' metrics, in a way that holds however often one looks.
 
 A p-value holds for one look. The evidence is a normal mixture martingale: if the two are equal, the
 chance that it ever reaches 1 / alpha is at most alpha. For cases that only one model got right
@@ -33,7 +33,10 @@ _FEWEST_CASES = 20  # for the normal approximation
 
 @dataclass(frozen=True)
 class Difference:
-    """Arrays have a row for each segment, and NaN where the metric is undefined."""
+    """Holds one metric of two models, and the evidence that they differ, for each segment.
+
+    Arrays have NaN where the metric is undefined.
+    """
 
     champion: Floats
     challenger: Floats

@@ -1,4 +1,4 @@
-"""Confidence intervals of a rate and of a ROC AUC.
+"""Computes confidence intervals of a rate and of a ROC AUC.
 
 References:
     Wilson (1927). Probable inference, the law of succession, and statistical inference.

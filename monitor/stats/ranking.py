@@ -1,4 +1,4 @@
-"""How well scores rank positives above negatives, read from histograms.
+"""Measures how well scores rank positives above negatives, read from histograms.
 
 Pairs that share a bin of several scores get half credit, so AUC is off by at most half their
 share of all pairs. That is `error_bound`.
@@ -23,7 +23,7 @@ from monitor.stats.histogram import Histograms
 
 
 class Ranking:
-    """Each figure has a row for each segment, and is NaN where it is undefined.
+    """Gives each segment's ROC AUC and average precision, or NaN where they are undefined.
 
     Weighted bins have the sums "positive squares" and "negative squares" of their weights.
     """
@@ -82,14 +82,14 @@ class Ranking:
         rows = np.flatnonzero(bins.positives > 0)
         columns = bins.positives, bins.negatives
         pos, neg, pos_above, neg_above = (
-            each.take(rows).astype(float) for each in (*columns, *map(self._above, columns))
+            counts.take(rows).astype(float) for counts in (*columns, *map(self._above, columns))
         )
         precision = (pos_above + pos) / (pos_above + pos + neg_above + neg)
         is_wide = (bins.low != bins.high).take(rows)
         mixed = np.flatnonzero(is_wide & (self._is_weighted | (pos + neg > 1)))
         of_mixed = _precision_if_evenly_mixed if self._is_weighted else _precision_in_random_order
         precision[mixed] = of_mixed(
-            *(each.take(mixed) for each in (pos, neg, pos_above, neg_above))
+            *(counts.take(mixed) for counts in (pos, neg, pos_above, neg_above))
         )
         total = _sums_between(pos * precision, np.searchsorted(rows, self._edges))
         return (total / self.positives).clip(0, 1)

@@ -1,4 +1,4 @@
-"""Two models' scores of the same cases, as a histogram in two dimensions.
+"""Keeps two models' scores of the same cases as a histogram in two dimensions.
 
 Bins are those of `histogram`, at one level for both scores. While the distinct pairs fit the
 budget, nothing is lost. Two models that rank alike differ by no AUC, and surely so:
@@ -27,6 +27,8 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class ScorePairs(NamedTuple):
+    """Counts cases by the pair of scores that a champion and its challenger gave them."""
+
     level: int
     champion: Floats  # the lowest score in each cell
     challenger: Floats
@@ -54,20 +56,20 @@ class ScorePairs(NamedTuple):
         level = level if fits(level) else bisect_left(range(64), True, level + 1, key=fits)
         _, first, cell = np.unique(cells(level), return_index=True, return_inverse=True)
         lowest = [scores[first] for scores in (one, other)]
-        for own, scores in zip(lowest, (one, other), strict=True):
-            np.minimum.at(own, cell, scores)
-        columns = *lowest, kind[first], *(sums_at(cell, each) for each in sums)
+        for least, scores in zip(lowest, (one, other), strict=True):
+            np.minimum.at(least, cell, scores)
+        columns = *lowest, kind[first], *(sums_at(cell, values) for values in sums)
         return ScorePairs(level, *(column[columns[3] != 0] for column in columns))
 
     def variance_of_auc_difference(self) -> float:
         is_positive, variance = self.kind >= 2, 0.0
-        for own in is_positive, ~is_positive:
-            weights, squares = self.weights[own], self.squares[own]
-            if not (squares.sum() > 0 and self.weights[~own].sum() > 0):
+        for side in is_positive, ~is_positive:
+            weights, squares = self.weights[side], self.squares[side]
+            if not (squares.sum() > 0 and self.weights[~side].sum() > 0):
                 return np.nan
             size = weights.sum() ** 2 / squares.sum()
-            gaps = self._below(self.challenger, ~own) - self._below(self.champion, ~own)
-            spread = squares @ (gaps[own] - np.average(gaps[own], weights=weights)) ** 2
+            gaps = self._below(self.challenger, ~side) - self._below(self.champion, ~side)
+            spread = squares @ (gaps[side] - np.average(gaps[side], weights=weights)) ** 2
             variance += spread / weights.sum() ** 2 * size / (size - 1) if size > 1 else np.nan
         return float(variance)
 
@@ -79,8 +81,8 @@ class ScorePairs(NamedTuple):
         room = self.weights @ (self.kind % 2) - (mass.sum() - np.cumsum(mass))
         flagged = (room / np.where(mass > 0, mass, 1)).clip(0, 1)[place]
         weights, squares = (
-            np.stack([sums_at(self.kind, each * share, 4) for share in (1 - flagged, flagged)], 1)
-            for each in (self.weights, self.squares)
+            np.stack([sums_at(self.kind, values * share, 4) for share in (1 - flagged, flagged)], 1)
+            for values in (self.weights, self.squares)
         )
         return weights.reshape(1, 2, 2, 2), squares.reshape(1, 2, 2, 2)
 

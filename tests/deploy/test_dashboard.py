@@ -74,10 +74,10 @@ def traffic(now):
 
 def expire_some(monitor, config_file, now):
     """Halves that come after this wait for longer than the test runs."""
-    halves = [{"score": 0.1}] * 40 + [{"label": 0}] * 3
+    unmatched = [{"score": 0.1}] * 40 + [{"label": 0}] * 3
     lost = {"model": MODEL, "timestamp": now - 3000}
-    monitor.post(lost | half | {"id": f"lost-{n}"} for n, half in enumerate(halves))
-    eventually(lambda: sum(monitor.scrape().values("classifier_expired_total")) == len(halves))
+    monitor.post(lost | event | {"id": f"lost-{n}"} for n, event in enumerate(unmatched))
+    eventually(lambda: sum(monitor.scrape().values("classifier_expired_total")) == len(unmatched))
     config_file.write_text(config_file.read_text().replace("label_wait: 1s", "label_wait: 1h"))
     monitor.process.send_signal(signal.SIGHUP)
     eventually(lambda: "config reloaded" in monitor.log)
@@ -218,21 +218,21 @@ def test_the_panels_of_drift_calibration_and_comparisons(serve, tmp_path):
         status["models"]["b"]["windows"]["1h"],
         status["comparisons"][0]["windows"]["1h"],
     )
-    own, expected = window["classes"]["1"], window["expected"]["classes"]["1"]
+    labeled, expected = window["classes"]["1"], window["expected"]["classes"]["1"]
     with Prometheus(tmp_path, monitor.url) as prometheus:
         [(target, moment)] = prometheus.wait_for("timestamp(up) and up == 1")
         chosen = {"instance": target["instance"], "model": "b", "class": "1", "window": "1h"}
         dashboard = Dashboard(prometheus, moment, chosen)
         assert [dashboard.panel(title) for title in OF_OTHER_SCENE] == [
-            approx({"Flagged": own["predicted_rate"], "Score drift": own["score_drift"]}),
-            approx({"x": own["feature_drift"], "x, missing": 1 - label.mean()}),
+            approx({"Flagged": labeled["predicted_rate"], "Score drift": labeled["score_drift"]}),
+            approx({"x": labeled["feature_drift"], "x, missing": 1 - label.mean()}),
             approx(
                 {f"Expected {name}": expected[name] for name in ("recall", "precision")}
-                | {"Recall by the labels": own["recall"]}
+                | {"Recall by the labels": labeled["recall"]}
             ),
             approx(
-                {"Brier score": own["brier"], "Log loss": own["log_loss"]}
-                | {"Calibration error": own["calibration_error"]}
+                {"Brier score": labeled["brier"], "Log loss": labeled["log_loss"]}
+                | {"Calibration error": labeled["calibration_error"]}
             ),
             approx(
                 {name: compared[name]["difference"] for name in COMPARED if name != "precision"}

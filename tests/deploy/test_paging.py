@@ -75,7 +75,7 @@ def test_an_incident_pages_once_with_its_evidence_outlasts_a_crash_and_resolves(
 
         monitor.post(positives(hits=2000))
         eventually(lambda: len(pages) > 1)
-        assert [each["status"] for each in pages] == ["firing", "resolved"]
+        assert [sent["status"] for sent in pages] == ["firing", "resolved"]
         for key in ("fingerprint", "startsAt", "annotations"):
             assert pages[1][key] == page[key]
 
@@ -108,7 +108,7 @@ def test_classes_that_fail_and_recover_one_after_another_page_once(serve, tmp_pa
 
         step(names[25:], True, firing=0)
         eventually(lambda: len(pages) > 1)
-        assert [each["status"] for each in pages] == ["firing", "resolved"]
+        assert [sent["status"] for sent in pages] == ["firing", "resolved"]
         assert pages[1]["fingerprint"] == page["fingerprint"]
         classes = f"50 classes involved: {', '.join(names[:12])} and more. Class k07: "
         assert pages[1]["annotations"]["summary"] == classes + page["annotations"]["summary"]

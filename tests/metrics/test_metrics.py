@@ -114,12 +114,12 @@ def test_a_segment_computed_as_arrays_agrees_with_a_whole_model_computed_by_rive
     settings = "beta: 2\nclasses: [0, 1, 2]\nsegments: [g]"
     whole = monitor_of(labels, settings, prediction=predicted, g=["one"] * size).window()
     segment = whole["segments"]["g"]["one"]
-    for ours, rivers in [
+    for shown, rivers in [
         (segment, whole),
         *((segment["classes"][c], whole["classes"][c]) for c in "012"),
     ]:
-        names = ours.keys() & METRICS.keys()
-        assert {name: ours[name] for name in names} == approx(
+        names = shown.keys() & METRICS.keys()
+        assert {name: shown[name] for name in names} == approx(
             {name: rivers[name] for name in names}
         )
 

@@ -26,16 +26,16 @@ def world(size, tags=TAGS):
     chance = np.random.default_rng(0)
     score = chance.random((size, len(tags))).round(3)
     truth = chance.random(score.shape) < score**2
-    return score, truth, [np.array(tags)[each].tolist() for each in truth]
+    return score, truth, [np.array(tags)[row].tolist() for row in truth]
 
 
 def check(window, truth, score, weight=None):
     flags, given = score >= THRESHOLDS, {"sample_weight": weight}
     assert window["accuracy"] == pytest.approx(metrics.accuracy_score(truth, flags, **given))
     for average in ("micro", "macro", "weighted"):
-        theirs = metrics.precision_recall_fscore_support(truth, flags, average=average, **given)
-        ours = [window[f"{average}_{name}"] for name in ("precision", "recall", "f1")]
-        assert ours == pytest.approx(theirs[:3])
+        expected = metrics.precision_recall_fscore_support(truth, flags, average=average, **given)
+        shown = [window[f"{average}_{name}"] for name in ("precision", "recall", "f1")]
+        assert shown == pytest.approx(expected[:3])
     aucs = [window["classes"][tag]["roc_auc"] for tag in TAGS]
     assert aucs == pytest.approx(metrics.roc_auc_score(truth, score, average=None, **given))
 
@@ -43,11 +43,11 @@ def check(window, truth, score, weight=None):
 def test_late_labels_corrections_weights_segments_and_history(tmp_path):
     (score, truth, lists), monitor = world(400), Watched(CONFIG, tmp_path)
     weight, group = np.arange(400) % 5 + 1, np.arange(400) % 2
-    scores = [dict(zip(TAGS, each, strict=True)) for each in score.tolist()]
+    scores = [dict(zip(TAGS, row, strict=True)) for row in score.tolist()]
     monitor.send(*rows(id=range(400), score=scores, w=weight, g=group))
     monitor.send(*({"id": n, "label": lists[-n]} for n in range(200)))
     monitor = monitor.restarted(CONFIG, tmp_path, after=4000)
-    monitor.send(*({"id": n, "label": each} for n, each in enumerate(lists)))
+    monitor.send(*({"id": n, "label": tags} for n, tags in enumerate(lists)))
     assert [] in lists and monitor.feed()["pending_predictions"] == 0
     in_history = monitor.status(since="1d")["models"]["default"]["windows"]["range"]
     for window in monitor.window("5000"), monitor.window("all"), in_history:
@@ -70,7 +70,7 @@ def test_tables_with_a_column_for_each_tag(tmp_path, form):
     score, truth, lists = world(100)
     label = {
         "python": list(map(str, lists)),
-        "bars": ["|".join(each).upper() or "[]" for each in lists],
+        "bars": ["|".join(tags).upper() or "[]" for tags in lists],
         "indicators": list(map(str, truth.astype(int))),
         "parquet": lists,
     }[form]
@@ -136,12 +136,14 @@ def test_top_k_accuracy_also_of_models_that_give_only_their_top_few(given):
         f"{{classes: {CLASSES}, top_k: [1, 3], windows: [all], fields: {{weight: w}}, "
         f"alerts: [{rule}]}}"
     )
-    top = [{CLASSES[at]: each[at] for at in np.argsort(-each)[:given]} for each in score]
+    top = [{CLASSES[at]: row[at] for at in np.argsort(-row)[:given]} for row in score]
     assert monitor.send(*rows(score=top, label=np.array(CLASSES)[label], w=weight)).rejected == 0
-    theirs = metrics.top_k_accuracy_score(label, score, k=3, sample_weight=weight, labels=range(50))
+    expected = metrics.top_k_accuracy_score(
+        label, score, k=3, sample_weight=weight, labels=range(50)
+    )
     window = monitor.window()
-    assert window["top_k_accuracy"] == pytest.approx({"1": window["accuracy"], "3": theirs})
-    assert monitor.scrape().value("classifier_top_k_accuracy", k="3") == pytest.approx(theirs)
+    assert window["top_k_accuracy"] == pytest.approx({"1": window["accuracy"], "3": expected})
+    assert monitor.scrape().value("classifier_top_k_accuracy", k="3") == pytest.approx(expected)
     assert (window["classes"]["c0"]["brier"] is None, monitor.state) == (given == 5, "firing")
 
 

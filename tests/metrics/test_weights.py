@@ -38,7 +38,7 @@ def test_every_window_and_segment_agrees_with_sample_weight(seed, unit):
     monitor = Stepped(WEIGHTED + "classes: [0, 1, 2]\nbeta: 2\nsegments: [g]")
     columns = {"label": label, "prediction": predicted, "score": scores, "w": weight}
     monitor.send(
-        *({key: each[row].tolist() for key, each in columns.items()} for row in range(120))
+        *({key: column[row].tolist() for key, column in columns.items()} for row in range(120))
     )
     options = {"sample_weight": weight}
     with warnings.catch_warnings(action="ignore"):

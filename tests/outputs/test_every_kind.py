@@ -39,8 +39,13 @@ def events_of(chance, size, labels, scores):
 @pytest.mark.parametrize(("size", "weight"), [(1, None), (300, "w")])
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_output_fails(tmp_path, kind, size, weight):
-    own, *form = KINDS[kind]
-    config = own | {"clock": "event", "windows": ["1h", 20], "segments": ["g"], "features": ["f"]}
+    settings, *form = KINDS[kind]
+    config = settings | {
+        "clock": "event",
+        "windows": ["1h", 20],
+        "segments": ["g"],
+        "features": ["f"],
+    }
     config |= {"fields": {"weight": weight}, "label_wait": "30m"}
     config["alerts"] = [{"name": "Drift", "drift": "scores", "per": "g"}]
     events = list(events_of(random.Random(size), size, *form))

@@ -35,8 +35,8 @@ def interpretation(status):
 
 def figures(status):
     (model,) = status["models"].values()
-    (own,) = model["windows"]["all"]["classes"].values()
-    return tuple(own[key] for key in ("tp", "fp", "fn", "tn")), own["roc_auc"]
+    (figures,) = model["windows"]["all"]["classes"].values()
+    return tuple(figures[key] for key in ("tp", "fp", "fn", "tn")), figures["roc_auc"]
 
 
 MISREAD = {  # the rows, the flags given, what the note names, the flags that mend it, the truth
@@ -187,7 +187,7 @@ def test_junk_values_are_bounded_and_keep_no_positive_out():
     monitor.record(label="fraud", score=0.9)
     labels = interpretation(status := monitor.status())["labels"]
     assert len(labels) == 32
-    assert sum(each["count"] for each in labels) == sum(counts(status, class_="fraud")) == 5001
+    assert sum(value["count"] for value in labels) == sum(counts(status, class_="fraud")) == 5001
     assert labels[0] == {"value": "fraud", "class": "fraud", "count": 1}
 
 

@@ -53,7 +53,9 @@ def test_with_no_audit_there_is_a_reason_and_no_advice(read):
 def test_weights_and_a_cost_that_is_a_field(read):
     events = [TP | {"w": 0.1}] * 3 + [FP | {"w": 2}, FN | {"w": 12.5}, TN | {"w": 1234.56}]
     costs = {"false_negative": "amount", "false_positive": 4}
-    _, rows = read([each | {"amount": 10} for each in events], fields={"weight": "w"}, costs=costs)
+    _, rows = read(
+        [event | {"amount": 10} for event in events], fields={"weight": "w"}, costs=costs
+    )
     assert ["Threshold advice (weighted)"] in rows
     assert ["Actual 1", "0.3 TP", "12.5 FN"] in rows and ["Actual 0", "2 FP", "1,235 TN"] in rows
     costs = {row[0]: row[-1] for row in rows}

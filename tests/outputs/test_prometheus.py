@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Gauge
 from prometheus_client.exposition import choose_encoder, generate_latest
 
 from monitor.outputs.prometheus.collector import Exporter
-from monitor.outputs.prometheus.segments import Block, SegmentFamily
+from monitor.outputs.prometheus.segments import SampleBlock, SegmentFamily
 from monitor.outputs.prometheus.text import TextWriter
 from monitor.outputs.status import status_json, status_of
 from tests.support.processes import Scrape
@@ -89,7 +89,10 @@ def test_every_float_is_written_as_the_library_does(accept):
     values = np.array([*edges, np.inf, np.nan, *anywhere, *usual, *usual.round()])
     names = [f"{AWKWARD[number % 10]}{number}" for number in range(len(values))]
     labels = [{"field": "g", "window": "1h"}, {"field": "g"}]
-    block, encode = Block(labels, names, np.array([values, -values])), choose_encoder(accept)[0]
+    block, encode = (
+        SampleBlock(labels, names, np.array([values, -values])),
+        choose_encoder(accept)[0],
+    )
     text = b"".join(TextWriter(encode).segment_family(SegmentFamily("mcc", iter([block]))))
     family = SegmentFamily("mcc", iter([block])).with_samples()
     assert len(family.samples) == 2 * (len(values) - 1)
@@ -126,7 +129,7 @@ def test_past_the_limit_come_all_whole_models_and_the_worst_segments_of_each(cap
     assert segments_in(limited, "b") == {"s0", "s1", "s2"}
     assert limited.value("classifier_omitted_segments") == 14
     assert caplog.text.count("leaves out 14 segments") == 1
-    lines, all_lines = (set(each.text.splitlines()) for each in (limited, full))
+    lines, all_lines = (set(scrape.text.splitlines()) for scrape in (limited, full))
     assert lines - all_lines == {"classifier_omitted_segments 14.0"}
     whole = {line for line in all_lines if "segment" not in line and "#" not in line}
     assert whole < set(scraped(monitor, 1).text.splitlines())

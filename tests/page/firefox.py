@@ -14,7 +14,9 @@ def firefox(folder):
     """Gives a function that sends a WebDriver command. Firefox itself stays offline."""
     settings = {"marionette.port": (port := free_port()), "network.dns.disabled": True}
     settings |= {"network.proxy.type": 0, "network.connectivity-service.enabled": False}
-    lines = (f"user_pref({json.dumps(key)}, {json.dumps(each)});" for key, each in settings.items())
+    lines = (
+        f"user_pref({json.dumps(key)}, {json.dumps(value)});" for key, value in settings.items()
+    )
     (folder / "user.js").write_text("\n".join(lines))
     command = [program("firefox-esr", "firefox"), "--headless", "--marionette", "--profile", folder]
 

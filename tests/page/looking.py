@@ -76,7 +76,7 @@ def expect_trial(page, rows, threshold):
     recall, precision, false_alarms = flagged[labels], labels[flagged], flagged[~labels]
     for chart, point in {"roc": (false_alarms, recall), "pr": (recall, precision)}.items():
         drawn = page.locator(f"#{chart}-tried").evaluate(_PLACE_ON_THE_GRID)
-        assert np.allclose(drawn, [each.mean() for each in point], atol=0.005)
+        assert np.allclose(drawn, [values.mean() for values in point], atol=0.005)
 
 
 def expect_names_as_text(page):

@@ -11,10 +11,10 @@ from tests.support.stepped import FN, FP, TN, TP, Stepped
 
 # A tenth of the passed cases is audited.
 FLAGGED, AUDITED = [TP] * 60 + [FP] * 20, [FN] * 4 + [TN | {"score": 0.2}] * 6 + [TN] * 40
-SKIPPED = [each | {"label": None} for each in AUDITED * 9]
+SKIPPED = [event | {"label": None} for event in AUDITED * 9]
 MODELS = {
     "audit": FLAGGED + AUDITED + SKIPPED,
-    "weights": [each | {"w": 1} for each in FLAGGED] + [each | {"w": 10} for each in AUDITED],
+    "weights": [event | {"w": 1} for event in FLAGGED] + [event | {"w": 10} for event in AUDITED],
     "no audit": FLAGGED + SKIPPED,
 }
 
@@ -22,7 +22,9 @@ MODELS = {
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
-    events = [each | {"model": name, "amount": 50} for name, own in MODELS.items() for each in own]
+    events = [
+        event | {"model": name, "amount": 50} for name, rows in MODELS.items() for event in rows
+    ]
     config = {
         "alerts": [],
         "costs": {"false_negative": "amount", "false_positive": 4},

@@ -28,7 +28,7 @@ def many_classes(model, names, size=3000):
     wrong = np.where(region == "eu", RANDOM.random(size) < 0.1, (region == "us") & (label == 1))
     predicted = np.array(names)[(label + wrong) % len(names)]
     found = rows(label=np.array(names)[label], prediction=predicted, region=region)
-    return [each | {"model": model, "timestamp": START + n} for n, each in enumerate(found)]
+    return [event | {"model": model, "timestamp": START + n} for n, event in enumerate(found)]
 
 
 def events():

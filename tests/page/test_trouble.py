@@ -16,7 +16,7 @@ def page(page):
     """Requests fail once the server is killed, with an error that depends on how far each got."""
     yield page
     page.goto("about:blank")
-    page.complaints[:] = [each for each in page.complaints if "net::ERR_" not in each]
+    page.complaints[:] = [text for text in page.complaints if "net::ERR_" not in text]
 
 
 def test_a_pending_rule_is_not_ok_and_the_newest_alert_is_first(page, serve):

@@ -1,1 +1,1 @@
-"""A champion against its challenger: their outcomes paired by id, and the differences."""
+"""Compares a champion with its challenger."""

@@ -1,4 +1,4 @@
-"""The differences between two models in one window."""
+"""Computes the differences between two models in one window."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -20,7 +20,7 @@ SAME_SHARE = "recall_at_same_share"
 
 
 class PairedTable:
-    """Of the cases that both have predicted. A metric without a class is accuracy."""
+    """Compares two models on the cases that both predicted. Without a class, it is by accuracy."""
 
     def __init__(self, pairs: LabeledTable) -> None:
         self.pairs = pairs
@@ -28,7 +28,7 @@ class PairedTable:
     def difference(self, metric: str, class_id: int | None) -> Difference:
         if class_id is None:
             right = self._counts(lambda label, one, other: 2 * (one == label) + (other == label))
-            return differences.paired_rate(*(each[:, 0] for each in right))
+            return differences.paired_rate(*(sums[:, 0] for sums in right))
         if metric == "roc_auc":
             return self._auc()
         weights, squares = (
@@ -54,20 +54,22 @@ class PairedTable:
         table, cells = self.pairs, cast(Cells, self.pairs.summary(PairCounts.name))
         segment, *classes = np.unravel_index(cells.keys, (table.segments, *[table.classes] * 3))
         weights, squares = (
-            sums_at(8 * segment + place_of(*classes), each, 8 * table.segments).reshape(-1, 2, 2, 2)
-            for each in table.weighting.totals(cells.counts, cells.sums)
+            sums_at(8 * segment + place_of(*classes), values, 8 * table.segments).reshape(
+                -1, 2, 2, 2
+            )
+            for values in table.weighting.totals(cells.counts, cells.sums)
         )
         return weights, squares
 
     def _auc(self) -> Difference:
-        one, other = (self.pairs.class_counts(1, each).ranking for each in (None, CHALLENGER))
+        one, other = (self.pairs.class_counts(1, feature).ranking for feature in (None, CHALLENGER))
         variance = np.array([self._scores.variance_of_auc_difference()])
         size = np.minimum(one.effective_positives, one.effective_negatives)
         return differences.normal(one.auc, other.auc, variance, size)
 
 
 class UnpairedTable:
-    """Of two models that see different cases."""
+    """Compares two models that see different cases."""
 
     def __init__(self, champion: LabeledTable, challenger: LabeledTable) -> None:
         self._tables = champion, challenger
@@ -75,7 +77,10 @@ class UnpairedTable:
     def difference(self, metric: str, class_id: int | None) -> Difference:
         if metric == "roc_auc":
             one, other = (table.class_counts(1).ranking for table in self._tables)
-            sizes = [[each.effective_positives, each.effective_negatives] for each in (one, other)]
+            sizes = [
+                [ranking.effective_positives, ranking.effective_negatives]
+                for ranking in (one, other)
+            ]
             variance = one.variance + other.variance
             return differences.normal(one.auc, other.auc, variance, np.min(sizes, axis=(0, 1)))
         columns = (t.column(metric.removesuffix("_at_same_share"), class_id) for t in self._tables)

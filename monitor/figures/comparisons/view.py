@@ -1,4 +1,4 @@
-"""A comparison at one time: for each window, how it is made and what it can decide."""
+"""Decides, for each window, how two models are compared and whether there is a verdict."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +20,8 @@ _OF_A_BINARY_MODEL: list[tuple[str, int | None]] = [("recall", 1), ("specificity
 
 
 class WorseSegment(NamedTuple):
+    """Names a segment in which the challenger is surely worse."""
+
     field: str
     segment: str
     metric: str
@@ -29,6 +31,8 @@ class WorseSegment(NamedTuple):
 
 @dataclass(frozen=True)
 class ComparedWindow:
+    """Compares two models in one window, paired if they mostly see the same cases."""
+
     pairs: LabeledTable
     by_field: dict[str, tuple[list[str], LabeledTable]]  # the segments, and their pairs
     sides: tuple[LabeledTable, LabeledTable]  # all outcomes of the champion, and the challenger
@@ -38,7 +42,7 @@ class ComparedWindow:
 
     @property
     def is_paired(self) -> bool:
-        return 2 * self.pairs.events[0] >= min(each.events[0] for each in self.sides)
+        return 2 * self.pairs.events[0] >= min(side.events[0] for side in self.sides)
 
     @property
     def cases(self) -> int:
@@ -79,15 +83,19 @@ class ComparedWindow:
         tests, found = len(metrics) * sum(len(names) for names, _ in self.by_field.values()), []
         for field, (names, table) in self.by_field.items() if not self.withheld else ():
             for metric, class_id in metrics:
-                own = PairedTable(table).difference(metric, class_id)
+                compared = PairedTable(table).difference(metric, class_id)
                 alpha = _OF_SEGMENTS * self.alpha / ALPHA / max(tests, 1)
                 found += [
                     WorseSegment(
-                        field, names[at], metric, own.difference[at].item(), own.p_value[at].item()
+                        field,
+                        names[at],
+                        metric,
+                        compared.difference[at].item(),
+                        compared.p_value[at].item(),
                     )
-                    for at in np.flatnonzero(own.verdicts(alpha) < 0).tolist()
+                    for at in np.flatnonzero(compared.verdicts(alpha) < 0).tolist()
                 ]
-        return sorted(found, key=lambda each: each.p_value)
+        return sorted(found, key=lambda worse: worse.p_value)
 
     @cached_property
     def _table(self) -> PairedTable | UnpairedTable:
@@ -95,6 +103,8 @@ class ComparedWindow:
 
 
 class ComparisonView(NamedTuple):
+    """Holds a comparison's windows at one time."""
+
     champion: str
     challenger: str
     windows: dict[str, ComparedWindow]

@@ -1,4 +1,4 @@
-"""The metrics that a window's scores imply, if they mean what they meant in labeled history.
+"""Gives the metrics that a window's scores imply, if they mean what they did in labeled history.
 
 Isotonic regression turns a score into a chance, and the chances of the window's predictions are
 added up. That is NannyML's confidence-based performance estimation, here on binned scores and on
@@ -29,7 +29,7 @@ _FEWEST_LABELS = 20  # for each predicted class
 
 @dataclass(frozen=True)
 class LabeledHistory:
-    """Of the whole model."""
+    """Holds the whole model's earlier labels, on which its scores are calibrated."""
 
     reference: Reference
     table: MetricTable
@@ -73,15 +73,17 @@ def labeled_history(
 
 
 class ExpectedTable(MetricTable):
+    """Gives the metrics that a window's scores imply, without reading its labels."""
+
     def __init__(
         self,
         settings: ModelSettings,
-        own: Predictions,
+        predictions: Predictions,
         history: Callable[[], LabeledHistory | str],
         is_whole_model: bool,
     ) -> None:
-        super().__init__(own.segments, len(settings.class_names), settings.beta, False)
-        self._settings, self._own, self._history = settings, own, history
+        super().__init__(predictions.segments, len(settings.class_names), settings.beta, False)
+        self._settings, self._predictions, self._history = settings, predictions, history
         self._parts = 8 if is_whole_model else PARTS_IN_A_SEGMENT
         # For each predicted class, the label whose chance rises with the score that is banded.
         self._target = np.arange(self.classes) if settings.classes else np.ones(2, int)
@@ -110,7 +112,7 @@ class ExpectedTable(MetricTable):
 
     @cached_property
     def model_counts(self) -> ModelCounts:
-        (hits, rest), others, made = self._chances, self._other_labels, self._own.by_class
+        (hits, rest), others, made = self._chances, self._other_labels, self._predictions.by_class
         is_target = np.arange(self.classes)[:, None] == self._target
         tp = hits * is_target.diagonal() + rest * others.diagonal()
         fp, fn = hits + rest - tp, hits @ is_target.T + rest @ others.T - tp
@@ -128,7 +130,10 @@ class ExpectedTable(MetricTable):
     def histograms(self, class_id: int, feature: str | None = None) -> Histograms:
         if not self.history:
             return Histograms.stacked([])
-        usual, bins = self.history.table.histogram(class_id, 0), self._own.histograms(class_id)
+        usual, bins = (
+            self.history.table.histogram(class_id, 0),
+            self._predictions.histograms(class_id),
+        )
         bins = bins.where(~np.any(self._is_unknown[bins.segment], axis=1))
         mass = bins.negatives + bins.positives
         chance = _chance(bins.middle, usual.middle, usual.positives, usual.negatives)
@@ -144,7 +149,9 @@ class ExpectedTable(MetricTable):
 
     @cached_property
     def _counts(self) -> Counts:
-        return Counts.joined([counts_by_band(table, self._settings) for table in self._own.tables])
+        return Counts.joined(
+            [counts_by_band(table, self._settings) for table in self._predictions.tables]
+        )
 
     def _by_group(self, values: Floats | Ints) -> Floats:
         sums = sums_at(self._counts.group, values, self.segments * self.classes)
@@ -153,8 +160,8 @@ class ExpectedTable(MetricTable):
     @cached_property
     def _chances(self) -> tuple[Floats, Floats]:
         """By segment and predicted class: how many will have its target label, and how many not."""
-        own, chance = self._counts, np.zeros(len(self._counts.rows))
-        for predicted, rows in rows_by_value(own.group % self.classes) if self.history else ():
+        counts, chance = self._counts, np.zeros(len(self._counts.rows))
+        for predicted, rows in rows_by_value(counts.group % self.classes) if self.history else ():
             assert self.history
             usual = self.history.counts
             known = usual.group == predicted
@@ -162,9 +169,11 @@ class ExpectedTable(MetricTable):
                 coarsened(usual.band[known], self._parts), return_inverse=True
             )
             hits = usual.weight[known] * (usual.label[known] == self._target[predicted])
-            hits, others = (sums_at(places, each) for each in (hits, usual.weight[known] - hits))
-            chance[rows] = _chance(own.band[rows], bands, hits, others)
-        return self._by_group(own.weight * chance), self._by_group(own.weight * (1 - chance))
+            hits, others = (
+                sums_at(places, weights) for weights in (hits, usual.weight[known] - hits)
+            )
+            chance[rows] = _chance(counts.band[rows], bands, hits, others)
+        return self._by_group(counts.weight * chance), self._by_group(counts.weight * (1 - chance))
 
     @cached_property
     def _other_labels(self) -> Floats:

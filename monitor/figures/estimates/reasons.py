@@ -1,4 +1,4 @@
-"""When the labels of a predicted class cannot be estimated, and why."""
+"""Finds where the labels of a predicted class cannot be estimated, and says why."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The scores of a window's positives and negatives, as they will stand once all are labeled.
+"""Estimates the scores of a window's positives and negatives, once all are labeled.
 
 Each labeled positive stands for as many as the estimate says. The negatives are all the other
 predictions, whose scores are known. So a bin can hold less than no negative, while the sums that
@@ -26,21 +26,21 @@ def estimated_bins(
     seen, estimated = bins.positives.astype(float), np.zeros(len(bins))
     if len(segment) and len(bins):
         # Both are in one order, so the same share of the labeled positives means the same cases.
-        ends, own = _cumulative_share(weight, segment), bins.segment.astype(np.int64)
+        ends, bin_segment = _cumulative_share(weight, segment), bins.segment.astype(np.int64)
         knots = np.concatenate([ends - weight / _totals(weight, segment), ends])
         cumulative = np.cumsum(weight * factor)
         values = np.concatenate([cumulative - weight * factor, cumulative])
-        order, up_to = np.argsort(knots, kind="stable"), _cumulative_share(seen, own)
-        below = up_to - seen / _totals(seen, own)
-        at = [np.interp(each, knots[order], values[order]) for each in (below, up_to)]
+        order, up_to = np.argsort(knots, kind="stable"), _cumulative_share(seen, bin_segment)
+        below = up_to - seen / _totals(seen, bin_segment)
+        at = [np.interp(share, knots[order], values[order]) for share in (below, up_to)]
         estimated = (at[1] - at[0]) * (seen > 0)
     others = sums_at(bins.segment, bins.negatives)
     imputed = sums_at(segment, weight * (factor - 1), len(others))[: len(others)]
     has_negatives = others - imputed > 1e-9 * others  # or what rounding leaves would be ranked
     negatives = (bins.negatives + seen - estimated) * has_negatives[bins.segment]
-    own_squares = bins.sums.get("positive squares", seen)
+    seen_squares = bins.sums.get("positive squares", seen)
     squares = {
-        "positive squares": own_squares * (estimated / np.where(seen > 0, seen, 1)) ** 2,
+        "positive squares": seen_squares * (estimated / np.where(seen > 0, seen, 1)) ** 2,
         "negative squares": bins.sums.get("negative squares", bins.negatives.astype(float)),
     }
     return replace(bins, positives=estimated, negatives=negatives, sums={**bins.sums, **squares})

@@ -1,4 +1,4 @@
-"""The metrics of one window's predictions, as they will stand once all are labeled."""
+"""Estimates the metrics of a window's predictions, as they will stand once all are labeled."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -25,7 +25,7 @@ _PRIOR_LABELS = 0.5  # added to each cell, since one without a label is uncertai
 
 
 class Cohort(NamedTuple):
-    """The predictions made in a window or a range."""
+    """A cohort is the predictions that were made in a window or a range."""
 
     labeled: LabeledTable
     unlabeled: LabeledTable
@@ -48,19 +48,21 @@ def counts_by_band(table: LabeledTable, settings: ModelSettings) -> Counts:
 
 
 class EstimatedTable(MetricTable):
+    """Gives a cohort's metrics after sharing its unlabeled predictions out among the labels."""
+
     def __init__(
         self,
         settings: ModelSettings,
         development: Callable[[], Development],
-        own: Cohort,
+        cohort: Cohort,
         whole_model: Cohort,
         until: int = NEVER,
     ) -> None:
         """`until` is when the last of the predictions was made."""
         self._until = until
-        super().__init__(own.labeled.segments, len(settings.class_names), settings.beta, False)
+        super().__init__(cohort.labeled.segments, len(settings.class_names), settings.beta, False)
         self._settings, self._development = settings, development
-        self._input, self._whole_model = own, whole_model
+        self._input, self._whole_model = cohort, whole_model
 
     def reason(self, segment: int) -> str | None:
         for reason, holds in self._reasons.items():
@@ -95,7 +97,9 @@ class EstimatedTable(MetricTable):
     def model_counts(self) -> ModelCounts:
         labeled, shape = self._labeled, (self.segments, self.classes)
         keys = self._cell_keys(labeled.group, labeled.label)
-        rows, seen = (against_rest(keys, each, *shape) for each in (labeled.rows, labeled.weight))
+        rows, seen = (
+            against_rest(keys, values, *shape) for values in (labeled.rows, labeled.weight)
+        )
         totals = against_rest(self.cells.keys, self.cells.counts, *shape)
         scales = self._weight_scales(seen)
         imputed_scales = self._imputed_scales(totals) * scales
@@ -103,7 +107,7 @@ class EstimatedTable(MetricTable):
         others_unknown = unknown.sum(axis=1, keepdims=True) > unknown
         totals[np.stack([unknown, unknown, others_unknown, others_unknown], axis=2)] = np.nan
         reported = list(self._settings.reported_classes.values())
-        misses, expected = (each[:, reported, 2].sum(axis=1) for each in (seen, totals))
+        misses, expected = (outcomes[:, reported, 2].sum(axis=1) for outcomes in (seen, totals))
         with np.errstate(invalid="ignore", divide="ignore"):
             # With no miss labeled: the share that would have been.
             by_chance = 1 / (1 + (imputed_scales / scales)[:, reported, 2].mean(axis=1))
@@ -118,16 +122,16 @@ class EstimatedTable(MetricTable):
         )
 
     def histograms(self, class_id: int, feature: str | None = None) -> Histograms:
-        name, own, labeled = histogram_name(class_id), self._input, self._labeled
-        seen, left = (table.summary(name) for table in own)
+        name, cohort, labeled = histogram_name(class_id), self._input, self._labeled
+        seen, left = (table.summary(name) for table in cohort)
         rows = np.flatnonzero((labeled.label == class_id) & (labeled.band != NO_SCORE))
         segment, predicted = np.divmod(labeled.group[rows], self.classes)
         # The surer the model was of another class, the lower it tends to have scored this one.
-        is_own = (predicted == class_id) | (self.classes == 2)
+        rises_with_band = (predicted == class_id) | (self.classes == 2)
         order = np.lexsort(
             (
                 predicted,
-                np.where(is_own, 1, -1) * labeled.band[rows],
+                np.where(rises_with_band, 1, -1) * labeled.band[rows],
                 labeled.own_band[rows],
                 segment,
             )
@@ -136,7 +140,7 @@ class EstimatedTable(MetricTable):
         bins = estimated_bins(
             seen,
             left,
-            own.labeled.weighting,
+            cohort.labeled.weighting,
             (segment[order], labeled.weight[rows], self._imputed.factor[rows]),
         )
         return bins.where(~np.any(self._is_unknown[bins.segment], axis=1))
@@ -164,9 +168,11 @@ class EstimatedTable(MetricTable):
     def _knowledge(self) -> Knowledge:
         whole, classes = self._whole_model, self.classes
         counts = [table.summary(CONFUSION.name) for table in whole]
-        predictions = sum(sums_at(each.keys % classes, each.counts, classes) for each in counts)
+        predictions = sum(sums_at(cells.keys % classes, cells.counts, classes) for cells in counts)
         development = self._development()
-        assumed = np.array([self._settings.assumes_negative(each) for each in range(classes)])
+        assumed = np.array(
+            [self._settings.assumes_negative(class_id) for class_id in range(classes)]
+        )
         return Knowledge(
             *development.shares(np.asarray(predictions), self._until),
             development.labels_all,

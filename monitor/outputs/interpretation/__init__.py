@@ -1,4 +1,4 @@
-"""How a model's input was read, and where the data contradicts that."""
+"""Says how a model's input was read, and where the data contradicts that."""
 
 from monitor.engine.snapshot import ModelView
 from monitor.figures.values import Json

@@ -1,4 +1,4 @@
-"""Signs that the input means something else than it was read as. Each note names its setting."""
+"""Finds signs that the input was misread. Each note names the setting that mends it."""
 
 import re
 import shlex
@@ -53,7 +53,7 @@ def _differing_rows(pairs: Counter[tuple[str, int]], read: Interpretation) -> in
     if len(classes) != len(read.settings.class_names):
         return 0
     # It spells the classes in another way, so the label should follow from it.
-    usual = {text: max(n for (own, _), n in pairs.items() if own == text) for text in classes}
+    usual = {text: max(n for (value, _), n in pairs.items() if value == text) for text in classes}
     return pairs.total() - sum(usual.values())
 
 
@@ -63,7 +63,7 @@ def _bands(read: Interpretation) -> tuple[list[float], list[float], int] | None:
     if len(groups) < 2 or read.settings.score_of == "prediction":
         return None
     negative, positive = (sorted(map(float, groups[predicted])) for predicted in "01")
-    return negative, positive, min(each.total() for each in groups.values())
+    return negative, positive, min(scores.total() for scores in groups.values())
 
 
 def _confidence(read: Interpretation) -> str | None:

@@ -1,4 +1,4 @@
-"""The fields, values and threshold by which a model's rows were read."""
+"""Sums up the fields, values and threshold by which a model's rows were read."""
 
 from collections import Counter, defaultdict
 from functools import cached_property
@@ -17,12 +17,14 @@ ByClass = dict[int, Counter[str]]  # the values that were read as each class id
 
 
 class Interpretation:
+    """Reads what was observed of a model's rows, and describes it."""
+
     def __init__(self, settings: ModelSettings, observed: Observed) -> None:
         self.settings, self.parser, self._observed = settings, ClassParser(settings), observed
 
     def groups(self, kind: Kind) -> dict[str, Counter[str]]:
-        own = self._observed.own.items()
-        return {group: values for (each, group), values in own if each == kind}
+        observed = self._observed.own.items()
+        return {group: values for (of_kind, group), values in observed if of_kind == kind}
 
     @cached_property
     def fields(self) -> dict[str, list[str]]:
@@ -91,11 +93,11 @@ class Interpretation:
 
     def _by_class(self, kind: Kind) -> defaultdict[int, Counter[str]]:
         groups = self.groups(kind).items()
-        return defaultdict(Counter, {int(class_id): own.copy() for class_id, own in groups})
+        return defaultdict(Counter, {int(class_id): values.copy() for class_id, values in groups})
 
     def _in_words(self, by_class: ByClass) -> str:
         if self.settings.classes:
-            known = sum((own for at, own in by_class.items() if at != ABSENT), Counter[str]())
+            known = sum((values for at, values in by_class.items() if at != ABSENT), Counter[str]())
             parts = {"": known}
         else:
             parts = {

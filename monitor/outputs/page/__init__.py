@@ -1,4 +1,4 @@
-"""The page: served live with its data fetched, or saved as one file with all of it inside."""
+"""Builds the page: a live one that fetches its data, or one file with all of it inside."""
 
 import base64
 import gzip

@@ -1,4 +1,4 @@
-"""What the page shows whatever is selected. Times are the engine's own integers."""
+"""Renders what the page shows whatever is selected. Times stay the engine's integers."""
 
 from monitor.alerts.alert import AlertTransition
 from monitor.engine.snapshot import ModelView, Snapshot
@@ -28,7 +28,7 @@ def overview_of(snapshot: Snapshot) -> Json:
         "incident_count": len(incidents),
         "range": snapshot.range and list(snapshot.range),
         "marks": [mark._asdict() for mark in snapshot.marks[-_MOST_INCIDENTS:]],
-        "comparisons": [_comparison(each) for each in snapshot.comparisons],
+        "comparisons": [_comparison(pair) for pair in snapshot.comparisons],
         "last_accepted": max((model.last_seen for model in models), default=None),
         "labels_without_model": snapshot.unnamed_labels.count("pending", "label"),
         "rejected": snapshot.rejected.most_common(),
@@ -70,10 +70,10 @@ def _comparison(comparison: ComparisonView) -> Json:
     for name, window in comparison.windows.items():
         found = window_of(window)
         rows = [(title, found[key]) for key, title in COMPARED.items()] + [
-            (f"{COMPARED[key]} of {class_name}", own)
+            (f"{COMPARED[key]} of {class_name}", difference)
             for class_name, by_metric in found.pop("classes").items()
-            for key, own in by_metric.items()
-            if own["verdict"] != "undecided"
+            for key, difference in by_metric.items()
+            if difference["verdict"] != "undecided"
         ]
         windows.append(found | {"name": name, "rows": [r for r in rows if r[1]["interval"]]})
     return {

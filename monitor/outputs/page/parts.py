@@ -5,7 +5,7 @@ Names are never keys: JavaScript would put those that look like numbers first.
 
 from monitor.figures.features import features_against
 from monitor.figures.notes import disagreement_of, notes_on
-from monitor.figures.scores import ClassScores
+from monitor.figures.scores import ScoreFigures
 from monitor.figures.segments import (
     RANKED_BY,
     clearly_worse,
@@ -85,7 +85,7 @@ def figures(selection: Selection, trend_window: str) -> Json:
 
 
 def scores(selection: Selection, class_name: str, trend_window: str) -> Json:
-    found = ClassScores(selection, class_name)
+    found = ScoreFigures(selection, class_name)
     return {
         "distribution": found.distribution(),
         "reliability": found.reliability(),

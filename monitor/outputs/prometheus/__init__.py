@@ -1,4 +1,4 @@
-"""A snapshot as Prometheus metrics."""
+"""Renders a snapshot as Prometheus metrics."""
 
 from monitor.outputs.prometheus.collector import SnapshotCollector
 

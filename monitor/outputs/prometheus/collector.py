@@ -1,4 +1,4 @@
-"""All families of a snapshot, within the limit on series: as objects, or as text in pieces."""
+"""Exports a snapshot within the limit on series, as objects or as text in pieces."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Exporter:
-    """It logs when it starts and stops leaving out segments."""
+    """Renders scrapes, and logs when it starts and stops leaving out segments."""
 
     def __init__(self, page_url: Callable[[], str] | None = None) -> None:
         self._is_limited, self._page_url = False, page_url
@@ -46,7 +46,7 @@ class Exporter:
         whole = model_families(snapshot, self._page_url and self._page_url())
         room = max_series - sum(len(family.samples) for family in whole) - 1
         chosen = chosen_segments(snapshot, room)
-        omitted = sum(len(each.breakdown.segments) - len(each.ids) for each in chosen)
+        omitted = sum(len(part.breakdown.segments) - len(part.ids) for part in chosen)
         gauge = empty_family("omitted_segments")
         gauge.add_sample(gauge.name, {}, omitted)
         if omitted and not self._is_limited:
@@ -55,7 +55,7 @@ class Exporter:
                 "model and the worst %s. Raise the limit, or use fewer windows or segments.",
                 f"{max_series:,}",
                 counted(omitted, "segment"),
-                counted(sum(len(each.ids) for each in chosen), "segment"),
+                counted(sum(len(part.ids) for part in chosen), "segment"),
             )
         elif self._is_limited and not omitted:
             log.info("a scrape has every segment again")
@@ -64,6 +64,8 @@ class Exporter:
 
 
 class SnapshotCollector(Collector):
+    """Adds a monitor's metrics to a prometheus-client registry."""
+
     def __init__(self, take: Callable[[], Snapshot], max_series: int = MAX_SERIES) -> None:
         self._take, self._max_series, self._exporter = take, max_series, Exporter()
 

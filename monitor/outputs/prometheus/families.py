@@ -1,4 +1,4 @@
-"""The name, type and help text of each family. docs/metrics.md lists them."""
+"""Gives each family its name, type and help text. docs/metrics.md lists them."""
 
 import numpy as np
 from prometheus_client.metrics_core import Metric as Family
@@ -25,7 +25,7 @@ _HELP = {
     "pending_predictions": "Predictions that wait for a label.",
     "pending_labels": "Labels that wait for a prediction.",
     "duplicates_total": "Repeated predictions and labels, which were counted once.",
-    "expired_total": "Predictions and labels whose other half did not come within `label_wait`.",
+    "expired_total": "Predictions and labels that were not matched within `label_wait`.",
     "corrections_total": "Labels that replaced a different one.",
     "conflicting_predictions_total": "Repeated predictions that differ from the one that counted.",
     "assumed_negative_total": "Predictions counted as negative because no label came.",

@@ -1,4 +1,4 @@
-"""Which segments a scrape has, when all of them would pass the limit on series."""
+"""Chooses the segments of a scrape when all of them would pass the limit on series."""
 
 import numpy as np
 
@@ -25,16 +25,18 @@ def chosen_segments(snapshot: Snapshot, room: int) -> list[ChosenSegments]:
         series_of_a_segment(model.configured, has_retractions=bool(len(breakdown.retracted.keys)))
         for model, breakdown, _ in everything
     ]
-    sizes = [len(each.ids) for each in everything]
+    sizes = [len(part.ids) for part in everything]
     if not everything or np.dot(costs, sizes) <= room:
         return everything
     owners = np.repeat(np.arange(len(sizes)), sizes)
-    ranked, turns = zip(*(_ranked(model, each) for model, each, _ in everything), strict=True)
+    ranked, turns = zip(
+        *(_ranked(model, breakdown) for model, breakdown, _ in everything), strict=True
+    )
     owners = owners[np.argsort(np.concatenate(turns), kind="stable")]
     kept = np.bincount(owners[np.cumsum(np.take(costs, owners)) <= room], minlength=len(sizes))
     return [
-        each._replace(ids=np.sort(ids[:count]))
-        for each, ids, count in zip(everything, ranked, kept, strict=True)
+        part._replace(ids=np.sort(ids[:count]))
+        for part, ids, count in zip(everything, ranked, kept, strict=True)
     ]
 
 

@@ -1,4 +1,4 @@
-"""The families of whole models, their alerts and their feeds, built afresh for each scrape."""
+"""Builds the families of whole models, their alerts and their feeds for one scrape."""
 
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -48,6 +48,8 @@ def _estimates(window: WindowView) -> list[tuple[str, MetricTable]]:
 
 
 class _Families:
+    """Gathers a snapshot's samples under their families."""
+
     def __init__(self, snapshot: Snapshot, page_url: str | None) -> None:
         self.families: dict[str, Family] = {}
         self._page_url = page_url
@@ -60,7 +62,7 @@ class _Families:
         for comparison in snapshot.comparisons:
             self._comparison(comparison_of(comparison))
         if any(model == "" for model, _, _ in snapshot.unnamed_labels.counts):
-            self._halves(snapshot.unnamed_labels, ["label"])
+            self._join_counts(snapshot.unnamed_labels, ["label"])
         for reason in REASONS:
             self._add("rejected_events_total", {"reason": reason}, snapshot.rejected[reason])
         self._add("build_info", {"version": _VERSION}, 1)
@@ -75,8 +77,8 @@ class _Families:
     def _whole_model(self, model: ModelView) -> None:
         for name, window in model.overall.windows.items():
             self._all_classes({"model": model.name, "window": name}, window, model)
-        for each in model.by_class:
-            labels, overall, settings = {"model": model.name}, each.overall, each.settings
+        for part in model.by_class:
+            labels, overall, settings = {"model": model.name}, part.overall, part.settings
             self._totals("outcomes_total", labels, overall.counted, settings)
             self._totals("retracted_outcomes_total", labels, overall.retracted, settings)
             for (name, window), (class_name, class_id) in product(
@@ -138,9 +140,9 @@ class _Families:
         for name, window in found["windows"].items():
             labels = {key: found[key] for key in ("champion", "challenger")} | {"window": name}
             self._add("comparison_pairs", labels, window["pairs"])
-            by_class = [({"class": c}, own) for c, own in window["classes"].items()]
+            by_class = [({"class": c}, figures) for c, figures in window["classes"].items()]
             for of_class, figures in [({}, window), *by_class]:
-                for metric in (each for each in COMPARED if each in figures):
+                for metric in (key for key in COMPARED if key in figures):
                     self._difference(labels | of_class | {"metric": metric}, figures[metric])
 
     def _difference(self, labels: Labels, found: Json) -> None:
@@ -169,7 +171,7 @@ class _Families:
             self._add("predictions_total", of_class, feed.count("predictions", name))
             self._add("labeled_predictions_total", of_class, feed.count("labeled", name))
             self._add("labeled_ratio", of_class, feed.labeled_ratio(name))
-        self._halves(feed, ["prediction", "label"])
+        self._join_counts(feed, ["prediction", "label"])
         self._add("conflicting_predictions_total", labels, feed.count("conflicts"))
         self._add("assumed_negative_total", labels, feed.count("assumed_negative"))
         self._add("unreadable_labels_total", labels, feed.count("unreadable_labels"))
@@ -181,14 +183,14 @@ class _Families:
         if model.last_label is not None:
             self._add("last_label_timestamp_seconds", labels, model.last_label / SECOND)
 
-    def _halves(self, feed: Feed, halves: list[str]) -> None:
+    def _join_counts(self, feed: Feed, sides: list[str]) -> None:
         labels = {"model": feed.model}
         self._add("corrections_total", labels, feed.count("corrections"))
         self._add("retractions_total", labels, feed.count("retractions"))
-        for half in halves:
-            self._add(f"pending_{half}s", labels, feed.count("pending", half))
-            self._add("duplicates_total", labels | {"half": half}, feed.count("duplicates", half))
-            self._add("expired_total", labels | {"half": half}, feed.count("expired", half))
+        for side in sides:
+            self._add(f"pending_{side}s", labels, feed.count("pending", side))
+            self._add("duplicates_total", labels | {"half": side}, feed.count("duplicates", side))
+            self._add("expired_total", labels | {"half": side}, feed.count("expired", side))
 
     def _alerts(self, model: ModelView) -> None:
         for alert in model.alerts:

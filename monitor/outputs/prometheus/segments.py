@@ -1,4 +1,4 @@
-"""The families of segments, as columns of values. Each is computed only when its turn comes."""
+"""Gives the families of segments as columns of values, computing one family at a time."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -19,15 +19,15 @@ _TOTALS = ("outcomes_total", "retracted_outcomes_total")
 
 
 class ChosenSegments(NamedTuple):
-    """Those of one breakdown that are exported."""
+    """Names the segments of one breakdown that a scrape has."""
 
     model: ModelView
     breakdown: BreakdownView
     ids: Ints
 
 
-class Block(NamedTuple):
-    """The samples that one breakdown has in one family."""
+class SampleBlock(NamedTuple):
+    """Holds the samples that one breakdown has in one family."""
 
     labels: list[Labels]  # all but `segment`
     segments: list[str]
@@ -35,8 +35,10 @@ class Block(NamedTuple):
 
 
 class SegmentFamily(NamedTuple):
+    """Holds one family's samples as blocks, which are computed as they are read."""
+
     name: str
-    blocks: Iterator[Block]
+    blocks: Iterator[SampleBlock]
 
     def family_of(self, samples: Iterable[tuple[Labels, float]]) -> Family:
         family = empty_family(self.name, _PREFIX)
@@ -62,22 +64,22 @@ def segment_families(chosen: list[ChosenSegments]) -> Iterator[SegmentFamily]:
             yield SegmentFamily(name, chain([first], blocks))
 
 
-def _blocks(name: str, chosen: list[ChosenSegments]) -> Iterator[Block]:
+def _blocks(name: str, chosen: list[ChosenSegments]) -> Iterator[SampleBlock]:
     for model, breakdown, ids in chosen:
         if len(ids) and (columns := list(_columns(name, model, breakdown))):
             values = np.array([column[ids] for _, column in columns])
             if not np.isnan(values).all():
                 shared = {"model": model.name, "field": breakdown.field or ""}
-                segments = [breakdown.segments[each] for each in ids.tolist()]
-                yield Block([shared | labels for labels, _ in columns], segments, values)
+                segments = [breakdown.segments[at] for at in ids.tolist()]
+                yield SampleBlock([shared | labels for labels, _ in columns], segments, values)
 
 
 def _columns(
     name: str, model: ModelView, breakdown: BreakdownView
 ) -> Iterator[tuple[Labels, Floats]]:
     if name not in MODEL_METRICS:
-        for each in model.by_class:
-            yield from _of_classes(name, each.settings, each.breakdown(breakdown.field))
+        for part in model.by_class:
+            yield from _of_classes(name, part.settings, part.breakdown(breakdown.field))
     elif model.has_averages or not MODEL_METRICS[name].is_average:
         for window, view in breakdown.windows.items():
             yield {"window": window}, view.table.column(name).array

@@ -1,4 +1,4 @@
-"""The exposition text in pieces, so that all of it is never in memory.
+"""Writes the exposition text in pieces, so that all of it is never in memory.
 
 prometheus-client writes every header, name and label set. For segments it writes each line once,
 with an empty `segment`, and that line is then repeated with each segment and its value.
@@ -26,6 +26,8 @@ _SEGMENT = ',segment="'  # no label's value holds this, since its quotes are esc
 
 @dataclass
 class _Given(Collector):
+    """Hands ready families to one of prometheus-client's encoders."""
+
     families: list[Family]
 
     def collect(self) -> list[Family]:
@@ -33,6 +35,8 @@ class _Given(Collector):
 
 
 class TextWriter:
+    """Writes one family at a time, in the format of the encoder that it is given."""
+
     def __init__(self, encode: Encoder) -> None:
         self._encode = encode
         self._end = encode(_Given([]))  # OpenMetrics ends in a line of its own
@@ -57,7 +61,7 @@ class TextWriter:
 @lru_cache(1)
 def _escaped(values: tuple[str, ...]) -> NDArray[np.object_]:
     escaped = [
-        each.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"") for each in values
+        value.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"") for value in values
     ]
     return np.array(escaped, object)
 

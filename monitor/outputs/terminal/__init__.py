@@ -1,4 +1,4 @@
-"""The report as tables for a terminal."""
+"""Renders the report as tables for a terminal."""
 
 from collections.abc import Iterator
 from typing import TextIO
@@ -8,7 +8,7 @@ from rich.rule import Rule
 
 from monitor.engine.snapshot import ModelView
 from monitor.figures.notes import notes_on
-from monitor.figures.scores import ClassScores
+from monitor.figures.scores import ScoreFigures
 from monitor.figures.selection import Selection
 from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.notes import notes_on_labels
@@ -84,7 +84,7 @@ def _model(model: ModelView, report: Report, all_classes: bool) -> Iterator[Rend
 
 
 def _guidance(whole: Selection) -> Iterator[RenderableType]:
-    by_class = [ClassScores(whole, name) for name in whole.classes]
+    by_class = [ScoreFigures(whole, name) for name in whole.classes]
     if whole.basis.withheld and len(by_class[0].bins):
         yield note(f"No threshold advice: {whole.basis.withheld}.")
     for scores in by_class:

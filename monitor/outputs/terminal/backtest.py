@@ -1,4 +1,4 @@
-"""What the alert rules would have done."""
+"""Renders what the alert rules would have done."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -34,12 +34,12 @@ def parts(report: Report) -> Iterator[RenderableType]:
     if report.sensitivities:
         rows = [
             [
-                str(each.subject),
-                f"{each.baseline:.1%}",
-                f"{each.cases:,}",
-                rough_duration(each.duration) if each.duration else "unknown",
+                str(rule.subject),
+                f"{rule.baseline:.1%}",
+                f"{rule.cases:,}",
+                rough_duration(rule.duration) if rule.duration else "unknown",
             ]
-            for each in report.sensitivities
+            for rule in report.sensitivities
         ]
         headers = ["Rule", "Baseline", "Labeled cases", "Time at this traffic"]
         footnote = "On average. Cases are actual positives; for false positives, actual negatives."

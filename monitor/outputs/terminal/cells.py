@@ -1,4 +1,4 @@
-"""How values are written in the terminal. Every cell is plain text, never markup."""
+"""Writes values for the terminal. Every cell is plain text, never markup."""
 
 import sys
 from collections.abc import Sequence
@@ -64,7 +64,7 @@ def titled(title: str, basis: str) -> str:
 
 @dataclass
 class Grid:
-    """A table that leaves out its least needed columns before it would break a number."""
+    """A grid is a table that leaves out its least needed columns rather than break a number."""
 
     title: str
     headers: Sequence[str]

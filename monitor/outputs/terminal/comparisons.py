@@ -1,4 +1,4 @@
-"""A challenger against its champion, over the whole input."""
+"""Renders a challenger against its champion, over the whole input."""
 
 from collections.abc import Iterator
 
@@ -28,10 +28,10 @@ def parts(comparison: ComparisonView) -> Iterator[RenderableType]:
         return
     rows = [_row(title, found[name]) for name, title in COMPARED.items()]
     rows += [
-        _row(f"{COMPARED[metric]} of {name}", own)
+        _row(f"{COMPARED[metric]} of {name}", difference)
         for name, by_metric in found["classes"].items()
-        for metric, own in by_metric.items()
-        if own["verdict"] != "undecided"
+        for metric, difference in by_metric.items()
+        if difference["verdict"] != "undecided"
     ]
     headers = ["Metric", champion, challenger, "Gain", "95% interval", "p", "Verdict", "Needs"]
     footnote = "A verdict holds however often you look; p and the interval hold for one look."
@@ -39,7 +39,7 @@ def parts(comparison: ComparisonView) -> Iterator[RenderableType]:
     yield Grid(f"Is {challenger} better?", headers, [*filter(None, rows)], footnote, (0, 6), ("p",))
     if found["paired"]:
         one, other = (
-            amount(found["accuracy"][f"only_{each}_right"]) for each in ("champion", "challenger")
+            amount(found["accuracy"][f"only_{side}_right"]) for side in ("champion", "challenger")
         )
         yield plain(f"Only {champion} was right in {one} cases, and only {challenger} in {other}.")
     if worse := found["worse_segments"][:_SEGMENTS_SHOWN]:

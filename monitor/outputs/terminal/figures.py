@@ -1,4 +1,4 @@
-"""The tables of what a model did."""
+"""Renders the tables of what a model did."""
 
 from rich.console import RenderableType
 

@@ -1,4 +1,4 @@
-"""The tables that say where to look and what to change."""
+"""Renders the tables that say where to look and what to change."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import numpy as np
 from rich.console import RenderableType
 
 from monitor.figures.features import direction_of, features_of
-from monitor.figures.scores import ClassScores
+from monitor.figures.scores import ScoreFigures
 from monitor.figures.segments import (
     clearly_worse,
     differences_from_rest,
@@ -49,7 +49,7 @@ def worst_segments(whole: Selection) -> RenderableType:
     return Grid(title, headers, rows, footnote, words, spare=("TN", "TP", "FP"))
 
 
-def thresholds(about: str, scores: ClassScores) -> Iterator[RenderableType]:
+def thresholds(about: str, scores: ScoreFigures) -> Iterator[RenderableType]:
     settings, advice = scores.selection.settings, scores.threshold_advice()
     if not advice["best_f1"]:
         return
@@ -73,7 +73,7 @@ def thresholds(about: str, scores: ClassScores) -> Iterator[RenderableType]:
     yield Grid(title, headers, rows, footnote, spare=("TN", "TP", "F1"))
 
 
-def reliability(scores: ClassScores) -> Iterator[RenderableType]:
+def reliability(scores: ScoreFigures) -> Iterator[RenderableType]:
     points = scores.reliability()
     if not points or len(points["score"]) < 2:
         return

@@ -1,4 +1,4 @@
-"""The tables of what the predictions show before their labels come."""
+"""Renders what the predictions show before their labels come."""
 
 from collections.abc import Iterator
 

@@ -1,1 +1,1 @@
-"""Each metric declared once, and the table of their values that rules and outputs read."""
+"""Declares each metric once, for rules and outputs to read."""

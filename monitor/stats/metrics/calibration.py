@@ -1,4 +1,4 @@
-"""The metrics of scores that are probabilities, from the summary of a class's losses."""
+"""Declares the metrics of scores that are probabilities, which read a class's losses."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What metrics are computed from. Every array has a row for each segment.
+"""Defines the counts that metrics are computed from. Every array has a row for each segment.
 
 With weights or an estimate a count is less certain than so many cases would be. Its *scale* is its
 variance over its value: 1 for plain cases, and 100 where each case stands for 100.
@@ -26,7 +26,7 @@ _SAME_PREDICTION = [1, 0, 3, 2]  # for each of the four, the other one with its 
 
 @dataclass(frozen=True)
 class ClassCounts:
-    """One class against the rest."""
+    """Holds the confusion counts of one class against the rest."""
 
     cells: Floats  # the columns are tp, fp, fn and tn; NaN where they are unknown
     beta: float | None = None
@@ -36,8 +36,8 @@ class ClassCounts:
     rows: ClassCounts | None = None  # the labeled rows, if the cells are something else
 
     def sum_of(self, terms: Terms) -> Floats:
-        used = np.flatnonzero(terms)
-        return np.asarray(self.cells[..., used] @ np.array(terms, float)[used])
+        """Only the cells that are in the sum are read, since the others may be unknown."""
+        return np.asarray(sum(n * self.cells[..., at] for at, n in enumerate(terms) if n))
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -52,13 +52,13 @@ class ClassCounts:
         if (imputed := self.imputed_scales) is not None:  # what one cell gains, its partner loses
             is_opposed = side * side[_SAME_PREDICTION] < 0
             scales = scales + imputed + imputed[:, _SAME_PREDICTION] * is_opposed
-        sides = (_pooled(self.cells[:, side == each], scales[:, side == each]) for each in (1, -1))
+        sides = (_pooled(self.cells[:, side == sign], scales[:, side == sign]) for sign in (1, -1))
         return scaled_wilson_bounds(*sides)
 
 
 @dataclass(frozen=True)
 class ModelCounts:
-    """All classes together. The arrays are by segment, by class, and then as in `ClassCounts`."""
+    """Holds the confusion counts of all classes: by segment, by class, then as `ClassCounts`."""
 
     by_class: Floats
     scales: Floats | None = None
@@ -84,8 +84,8 @@ class ModelCounts:
 
     def of_class(self, class_id: int, **more: Any) -> ClassCounts:
         scales, imputed = (
-            None if each is None else each[:, class_id]
-            for each in (self.scales, self.imputed_scales)
+            None if scale is None else scale[:, class_id]
+            for scale in (self.scales, self.imputed_scales)
         )
         return ClassCounts(
             self.by_class[:, class_id], scales=scales, imputed_scales=imputed, **more
@@ -95,15 +95,15 @@ class ModelCounts:
         """As the tp and fp of one class."""
         by_outcome = self.by_class.swapaxes(1, 2)
         scales, imputed = (
-            None if each is None else _pooled(by_outcome, each.swapaxes(1, 2))[1]
-            for each in (self.scales, self.imputed_scales)
+            None if scale is None else _pooled(by_outcome, scale.swapaxes(1, 2))[1]
+            for scale in (self.scales, self.imputed_scales)
         )
         return ClassCounts(by_outcome.sum(axis=2), scales=scales, imputed_scales=imputed)
 
 
 @dataclass(frozen=True)
 class Figure:
-    """A metric that does not follow from confusion counts."""
+    """Holds the values of a metric that does not follow from confusion counts."""
 
     values: Floats
     cases: Floats

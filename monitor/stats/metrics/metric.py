@@ -1,4 +1,4 @@
-"""What the declaration of a metric holds."""
+"""Defines what the declaration of a metric holds."""
 
 from __future__ import annotations
 

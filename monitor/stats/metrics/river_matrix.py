@@ -1,6 +1,6 @@
-"""A whole model's counts in river's confusion matrix, and the rates that river computes.
+"""Puts a whole model's counts in river's confusion matrix, so that river computes its rates.
 
-river answers 0.0 where a rate is undefined, so it is asked only for those that are defined.
+river answers 0.0 where a rate is undefined, so its answer counts only where a metric has cases.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Top-k accuracy, from the summary of how many classes scored above the labeled one."""
+"""Declares top-k accuracy, which reads how many classes scored above the labeled one."""
 
 import numpy as np
 

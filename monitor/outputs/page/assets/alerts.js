@@ -45,17 +45,17 @@ function troubleOf(data) {
 
 function verdict({ data, model }) {
   const models = model ? [model] : data.models;
-  const named = (state) => [...new Set(models.flatMap((each) => each.rules.filter((rule) => rule[1] === state).map(([name]) => name)))];
+  const named = (state) => [...new Set(models.flatMap((entry) => entry.rules.filter((rule) => rule[1] === state).map(([name]) => name)))];
   const remarks = Object.entries(QUIET_STATES).flatMap(([state, text]) =>
     named(state).filter((name) => !named("ok").includes(name)).map((name) => `${name} ${text}.`));
-  const incidents = model ? data.incidents.filter((each) => each.model === model.name) : data.incidents;
-  if (data.backtest && incidents.some((each) => each.end != null)) {
+  const incidents = model ? data.incidents.filter((entry) => entry.model === model.name) : data.incidents;
+  if (data.backtest && incidents.some((entry) => entry.end != null)) {
     return banner("", "backtest", `${counted(model ? incidents.length : data.incident_count, "incident")} would have fired`,
       el("button.link.screen", { "data-reveal": "incidents" }, "See them"));
   }
   if (named("pending").length) return banner("", "pending", `${named("pending").join(", ")}: past the limit, and about to fire`);
   if (data.firing_count || troubleOf(data) || state.problem || !models.length) return null;
-  if (!models.some((each) => each.rules.length)) return banner(".neutral", "no rules", `No alert rule watches ${model ? "this model" : "these models"}`);
+  if (!models.some((entry) => entry.rules.length)) return banner(".neutral", "no rules", `No alert rule watches ${model ? "this model" : "these models"}`);
   const title = data.backtest ? `No alert would have fired${data.incident_count ? " for this model" : ""}` : "No alert is firing";
   return banner(...(named("ok").length ? [".calm", "ok"] : [".neutral", "waiting"]), title, el("span.muted", remarks.join(" ")));
 }
@@ -75,10 +75,10 @@ function chosenIncident({ data, incident }) {
 
 function showAlerts(view) {
   const { data, wanted, model } = view;
-  const own = data.firing.filter((alert) => alert.model === model?.name);
-  const [shown, more] = abridged("alerts", [...own, ...data.firing.filter((alert) => !own.includes(alert))], 10, wanted);
+  const ofModel = data.firing.filter((alert) => alert.model === model?.name);
+  const [shown, more] = abridged("alerts", [...ofModel, ...data.firing.filter((alert) => !ofModel.includes(alert))], 10, wanted);
   const [trouble, unlisted] = [troubleOf(data), data.firing_count - data.firing.length];
-  const inFull = wanted.more === "alerts" || isPrinting() ? Infinity : model ? Math.min(own.length, ALERTS_IN_FULL) : shown.length > ALERTS_IN_FULL ? 1 : ALERTS_IN_FULL;
+  const inFull = wanted.more === "alerts" || isPrinting() ? Infinity : model ? Math.min(ofModel.length, ALERTS_IN_FULL) : shown.length > ALERTS_IN_FULL ? 1 : ALERTS_IN_FULL;
   show("alerts",
     trouble && el("div.alert.critical", el("div.title", el("span.badge", "monitor"), el("h2", trouble[0])), el("p", prose(trouble[1]))),
     shown.map((alert, at) => firingCard(data, alert, at < inFull)), more,
@@ -87,13 +87,13 @@ function showAlerts(view) {
 }
 
 function showIncidents({ data, model, className, wanted }) {
-  const isOwn = (each) => !model || each.model === model.name;
+  const isOfModel = (incident) => !model || incident.model === model.name;
   const entries = [
-    ...data.incidents.filter(isOwn).map((each) => [each.start,
-      el("div.title", el("b", each.name), el("small", each.severity), subjectLink(data, each),
-        el("span.span", when(data, each.start), each.end == null ? [", ", el("b.bad", "still firing")] : ` to ${when(data, each.end)}`)),
-      el("p.muted", each.summary), each.ending && el("p.muted", `In the end: ${each.ending}`)]),
-    ...data.marks.filter(isOwn).map((mark) => [mark.time,
+    ...data.incidents.filter(isOfModel).map((incident) => [incident.start,
+      el("div.title", el("b", incident.name), el("small", incident.severity), subjectLink(data, incident),
+        el("span.span", when(data, incident.start), incident.end == null ? [", ", el("b.bad", "still firing")] : ` to ${when(data, incident.end)}`)),
+      el("p.muted", incident.summary), incident.ending && el("p.muted", `In the end: ${incident.ending}`)]),
+    ...data.marks.filter(isOfModel).map((mark) => [mark.time,
       el("div.title", el("b", mark.action), el("span.span", when(data, mark.time))), el("p.muted", prose(mark.text))]),
   ].sort((a, b) => b[0] - a[0]);
   const [shown, more] = abridged("incidents", entries, 4, wanted);

@@ -13,8 +13,8 @@ function colour(name, opacity = 1) {
 
 function draw(id, traces, { x, y, ...rest }) {
   const [line, card] = [colour("line"), colour("card")];
-  const axis = ({ title, ...own }) => ({
-    title: { text: title, standoff: 8 }, gridcolor: line, linecolor: line, zeroline: false, fixedrange: true, ...own,
+  const axis = ({ title, ...options }) => ({
+    title: { text: title, standoff: 8 }, gridcolor: line, linecolor: line, zeroline: false, fixedrange: true, ...options,
   });
   const layout = {
     margin: MARGIN, xaxis: axis(x), yaxis: axis(y), showlegend: false, dragmode: false,
@@ -47,9 +47,9 @@ function drawTrend({ data, trend, incidents, incident }, titleOf) {
     mode: "lines", fill: "toself", fillcolor: colour(name, 0.12), line: { width: run.length > 1 ? 0 : 4, color: colour(name, 0.2) }, hoverinfo: "skip",
   }));
   const [first, last] = [trend.since[0], data.range ? Math.min(data.range[1], data.now) : data.now];
-  const shapes = incidents.filter(({ start, end }) => (end ?? last) >= first && start <= last).map((each) => ({
-    type: "rect", x0: place(Math.max(each.start, first)), x1: place(Math.min(each.end ?? last, last)), yref: "paper", y0: 0, y1: 1,
-    fillcolor: colour("bad", 0.1), line: { width: 1, color: colour("bad", each === incident ? 1 : 0.1) }, layer: "below",
+  const shapes = incidents.filter(({ start, end }) => (end ?? last) >= first && start <= last).map((shown) => ({
+    type: "rect", x0: place(Math.max(shown.start, first)), x1: place(Math.min(shown.end ?? last, last)), yref: "paper", y0: 0, y1: 1,
+    fillcolor: colour("bad", 0.1), line: { width: 1, color: colour("bad", shown === incident ? 1 : 0.1) }, layer: "below",
   }));
   draw("trend", [...bands, ...lines.toReversed()], {
     x: { title: data.timed ? "" : "Row", type: data.timed ? "date" : "linear", showgrid: false },

@@ -9,7 +9,7 @@ function matrix(names, rows, write, remark) {
   const isLarge = names.length > LARGEST_IN_FULL;
   const letter = (at) => String.fromCharCode(65 + at);
   const body = rows.map((row, actual) => {
-    const size = row.reduce((sum, each) => sum + each) || 1;
+    const size = row.reduce((sum, cell) => sum + cell) || 1;
     const cells = row.map((cases, predicted) =>
       el(actual === predicted ? "td.right" : "td", { style: `--share:${cases ? 4 + (34 * cases) / size : 0}%`, title: `${names[actual]}, predicted as ${names[predicted]}` },
         el(cases ? "b" : "b.muted", write(cases)), !isLarge && el("small", remark(actual, predicted, cases / size))));
@@ -32,7 +32,7 @@ const binaryMatrix = ({ className, restName, cases }, counts, remark = () => "")
 /** The wrong cells, commonest first. */
 function confusionsOf({ classes, matrix: rows }) {
   const cells = rows.flatMap((row, at) => {
-    const size = row.reduce((sum, each) => sum + each);
+    const size = row.reduce((sum, cell) => sum + cell);
     return row.map((cases, other) => ({ actual: classes[at], predicted: classes[other], cases, share: cases / size }));
   });
   return cells.filter((cell) => cell.cases && cell.actual !== cell.predicted).sort((a, b) => b.cases - a.cases);
@@ -41,24 +41,24 @@ function confusionsOf({ classes, matrix: rows }) {
 function showConfusion(view) {
   const { figures, model, className, cases, wanted } = view;
   const size = model.classes.length;
-  const longest = Math.max(...(figures.confusion?.matrix.flat() ?? []).map((each) => cases(each).length));
+  const longest = Math.max(...(figures.confusion?.matrix.flat() ?? []).map((cell) => cases(cell).length));
   const width = 110 + size * (size > LARGEST_IN_FULL ? 8 * longest + 8 : Math.max(11 * longest + 16, 50));
   const fits = size <= LARGEST_MATRIX && width < byId("content").clientWidth - 30;
   byId("confusion").classList.toggle("full", model.kind === "classes" && className == null && fits && width > 380);
   if (model.kind === "tags" && className == null) return show("confusion");
   if (model.kind === "classes" && (className != null || !fits)) {
-    const own = confusionsOf(figures.confusion).filter((cell) => className == null || [cell.actual, cell.predicted].includes(className));
-    const [shown, more] = abridged("confusions", own, 8, wanted);
+    const confusions = confusionsOf(figures.confusion).filter((cell) => className == null || [cell.actual, cell.predicted].includes(className));
+    const [shown, more] = abridged("confusions", confusions, 8, wanted);
     const name = (text) => (text === className ? el("b", text) : chooser("button.link", { class: text }, text));
     return show("confusion", heading(className == null ? "Commonest confusions" : `What ${className} is confused with`, null, figures.basis),
-      own.length ? [list("Confusions", ["Actual", "Predicted<", "Cases", "Of the actual"], shown.map((cell) => [name(cell.actual), name(cell.predicted), cases(cell.cases), percent(cell.share)])), more]
+      confusions.length ? [list("Confusions", ["Actual", "Predicted<", "Cases", "Of the actual"], shown.map((cell) => [name(cell.actual), name(cell.predicted), cases(cell.cases), percent(cell.share)])), more]
         : el("p.muted", "Nothing: there is no such error here."));
   }
-  const labeled = figures.labeled && figures.labeled.classes[figures.classes.indexOf(view.own)];
+  const labeled = figures.labeled && figures.labeled.classes[figures.classes.indexOf(view.ofClass)];
   const others = [["Balanced accuracy", percent(figures.balanced_accuracy)], ["MCC", decimal(figures.mcc)], ["Kappa", decimal(figures.kappa)]];
   show("confusion",
     heading("Confusion matrix", className == null && "shaded by each row's shares", figures.basis),
-    className == null ? matrix(model.classes, figures.confusion.matrix, cases, (_, __, share) => percent(share)) : binaryMatrix(view, view.own),
+    className == null ? matrix(model.classes, figures.confusion.matrix, cases, (_, __, share) => percent(share)) : binaryMatrix(view, view.ofClass),
     model.kind !== "tags" && el("p.muted", others.map((pair) => pair.join(" ")).join(" · ")),
     labeled && el("p.muted", `Labels that came in this window: ${KINDS.map((kind) => `${cases(labeled[kind])} ${kind.toUpperCase()}`).join(", ")}. `,
       model.kind !== "tags" && `Of the misses expected above, ${percent(figures.completeness)} are labeled.`));
@@ -72,7 +72,7 @@ function showClasses({ figures, model, className, selection, cases, wanted }) {
   const [by, sign] = Object.hasOwn(CLASS_COLUMNS, asked) ? [asked, wanted.sort === asked ? 1 : -1] : ["recall", 1];
   const compare = (a, b) => (a == null) - (b == null) || sign * (by === "name" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
   const sorted = figures.classes.map((of, at) => ({ ...of, name: model.classes[at], support: of.tp + of.fn })).sort((a, b) => compare(a[by], b[by]));
-  const [shown, more] = abridged("classes", steady("classes", JSON.stringify([selection, by, sign]), sorted, (each) => each.name), 10, wanted);
+  const [shown, more] = abridged("classes", steady("classes", JSON.stringify([selection, by, sign]), sorted, (row) => row.name), 10, wanted);
   const confusions = figures.confusion ? confusionsOf(figures.confusion) : [];
   const rows = shown.map((of) => {
     const commonest = confusions.find((cell) => cell.actual === of.name);

@@ -53,7 +53,7 @@ class Explorer {
     const name = Object.hasOwn(axes, wanted.axis) ? wanted.axis : this.steadyAxis(axes);
     this.axis = axes[name];
     this.rest = scores.resting(view.threshold, predicted, view.basis === "estimated");
-    show("scale", Object.keys(axes).map((each) => el("option", { value: each }, AXIS_NAMES[each])));
+    show("scale", Object.keys(axes).map((key) => el("option", { value: key }, AXIS_NAMES[key])));
     byId("scale").value = name;
     show("score-legend",
       el("span.negative.block", `Actual ${view.restName} (${cases(scores.negatives)})`),

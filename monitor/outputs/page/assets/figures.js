@@ -59,7 +59,7 @@ const estimate = (figures, metric, write = percent) => [
 
 function duration(seconds) {
   const units = [["years", 31557600], ["days", 86400], ["h", 3600], ["min", 60]];
-  const [unit, length] = units.find(([, each]) => seconds >= 2 * each) ?? ["s", 1];
+  const [unit, length] = units.find(([, size]) => seconds >= 2 * size) ?? ["s", 1];
   return `${count(Math.round(Math.max(seconds, 0) / length))} ${unit}`;
 }
 

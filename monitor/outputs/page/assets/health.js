@@ -77,14 +77,14 @@ function showEmpty({ data, model, selection, figures, missing }) {
   const title = (...text) => el("h2", text);
   if (missing) return show("empty", title(missing.text), chooser("button.primary", missing.instead, missing.offer));
   if (model?.outcomes) {
-    const filled = model.windows.find((each) => figures.filled_windows.includes(each.name));
+    const filled = model.windows.find((span) => figures.filled_windows.includes(span.name));
     return show("empty", title(`No labeled events in this ${data.range ? "range" : "window"}${selection.field ? " and segment" : ""}`),
       model.feed.last_label != null && el("p.muted", `The model's last label: ${ago(data, model.feed.last_label)}.`),
       filled ? chooser("button.primary", { window: filled.name }, `Show: ${windowName(filled)}`)
         : selection.field && chooser("button.primary", { field: null, segment: null }, "Show the whole model"));
   }
   const hint = el("p.muted", "A label joins its prediction by ", el("code", "id"), ". Precision and recall appear with the first pair.");
-  const predictions = Object.values(model?.feed.predictions ?? {}).reduce((sum, each) => sum + each, 0);
+  const predictions = Object.values(model?.feed.predictions ?? {}).reduce((sum, made) => sum + made, 0);
   const labels = (model?.feed.pending_labels ?? 0) + data.labels_without_model;
   if (predictions) return show("empty", title(`No label yet for ${counted(predictions, "prediction")}`), hint);
   if (labels) return show("empty", title(`No prediction yet for ${counted(labels, "label")}`), hint);

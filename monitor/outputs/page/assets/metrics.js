@@ -1,8 +1,8 @@
 // The figures of the selection: headline, features and segments.
 
-function showHeadline({ figures, model, own, className, cases }) {
+function showHeadline({ figures, model, ofClass, className, cases }) {
   const { labeled } = figures;
-  const tile = (title, of, metric, write, remark, isOfClass = of === own) =>
+  const tile = (title, of, metric, write, remark, isOfClass = of === ofClass) =>
     el("div.card.tile", heading([title, isOfClass && model.kind !== "binary" && el("b", ` of ${className}`)], null, figures.basis),
       el("p.value", { "data-metric": metric }, write(of[metric])),
       el("small", of[metric] == null ? "undefined" : of.intervals[metric] ? `95%: ${interval(of, metric, write)}` : metric in of.intervals && "too few for an interval"),
@@ -11,16 +11,16 @@ function showHeadline({ figures, model, own, className, cases }) {
         && el("small.labeled", `Labeled only: ${write((labeled.classes[figures.classes.indexOf(of)] ?? labeled)[metric])}`));
   const accuracy = tile(model.kind === "tags" ? "Exact match" : model.kind === "classes" ? "Accuracy, all classes" : "Accuracy", figures, "accuracy", percent,
     labeled ? counted(figures.predictions, "prediction") : counted(figures.events, "labeled event"));
-  if (own) {
-    const { tp, fp, fn, tn, roc_auc_error_bound: bound } = own;
+  if (ofClass) {
+    const { tp, fp, fn, tn, roc_auc_error_bound: bound } = ofClass;
     return show("headline",
-      tile("Recall", own, "recall", percent, `${cases(fn)} of ${cases(tp + fn)} missed`),
-      tile("Precision", own, "precision", percent, `${cases(fp)} of ${cases(tp + fp)} flags wrong`),
-      tile("Specificity", own, "specificity", percent, `${cases(fp)} of ${cases(fp + tn)} flagged`),
-      tile("F1", own, "f1", decimal, own.fbeta != null && `F-beta ${decimal(own.fbeta)}`),
-      tile("ROC AUC", own, "roc_auc", decimal, bound >= 0.0005 && `binning: within ${decimal(bound)}`), accuracy);
+      tile("Recall", ofClass, "recall", percent, `${cases(fn)} of ${cases(tp + fn)} missed`),
+      tile("Precision", ofClass, "precision", percent, `${cases(fp)} of ${cases(tp + fp)} flags wrong`),
+      tile("Specificity", ofClass, "specificity", percent, `${cases(fp)} of ${cases(fp + tn)} flagged`),
+      tile("F1", ofClass, "f1", decimal, ofClass.fbeta != null && `F-beta ${decimal(ofClass.fbeta)}`),
+      tile("ROC AUC", ofClass, "roc_auc", decimal, bound >= 0.0005 && `binning: within ${decimal(bound)}`), accuracy);
   }
-  const known = figures.classes.filter((each) => each.recall != null);
+  const known = figures.classes.filter((rates) => rates.recall != null);
   const weakest = known.toSorted((a, b) => a.intervals.recall[1] - b.intervals.recall[1])[0];
   const weakestName = model.classes[figures.classes.indexOf(weakest)];
   const noun = model.kind === "tags" ? "tags" : "classes";
@@ -44,11 +44,11 @@ function showFeatures({ figures, scored, wanted, trendWindow, selection }) {
   const hasAuc = Boolean(scored) && figures.events > 0;
   const ordered = hasAuc ? features : features.toSorted((a, b) => b.feature_drift - a.feature_drift);
   const [shown, more] = abridged("features", ordered, 6, wanted);
-  const rows = shown.map((each) => [
-    [each.feature, hasAuc && (each.lost == null ? el("small", each.direction)
-      : el("small.bad", `lost its signal; ${decimal(each.lost)} over the ${windowName(trendWindow).toLowerCase()}`))],
-    ...(hasAuc ? [decimal(each.roc_auc)] : []),
-    drift(each.feature_drift, figures), percent(each.feature_missing_ratio),
+  const rows = shown.map((input) => [
+    [input.feature, hasAuc && (input.lost == null ? el("small", input.direction)
+      : el("small.bad", `lost its signal; ${decimal(input.lost)} over the ${windowName(trendWindow).toLowerCase()}`))],
+    ...(hasAuc ? [decimal(input.roc_auc)] : []),
+    drift(input.feature_drift, figures), percent(input.feature_missing_ratio),
   ]);
   const remark = present([selection.field && `in ${selection.field} = ${selection.segment}`, hasAuc && "an AUC of 0.5 is no signal"]).join("; ");
   show("features", rows.length > 0 && [

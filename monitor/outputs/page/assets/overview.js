@@ -15,7 +15,7 @@ function stateOf(data, model) {
   const firing = data.firing.filter((alert) => alert.model === model.name);
   const isCritical = firing.some((alert) => alert.severity === "critical");
   const has = (state) => model.rules.some((rule) => rule[1] === state);
-  const past = data.backtest ? data.incidents.filter((each) => each.model === model.name).length : 0;
+  const past = data.backtest ? data.incidents.filter((incident) => incident.model === model.name).length : 0;
   if (firing.length) return [isCritical ? 0 : 1, el(isCritical ? "span.badge.critical" : "span.badge.warning", `${firing.length} firing`)];
   if (past) return [2, el("span.badge.warning", counted(past, "incident"))];
   if (has("pending")) return [2, el("span.badge.warning", "pending")];
@@ -27,11 +27,11 @@ function showOverview({ data, summaries, selection }) {
   const recallOf = (summary) => summary.recall ?? 2;
   const ranked = data.models.map((model, at) => ({ model, summary: summaries[at], state: stateOf(data, model) }))
     .sort((a, b) => a.state[0] - b.state[0] || recallOf(a.summary) - recallOf(b.summary));
-  const rows = steady("overview", selection.window, ranked, (each) => each.model.name).map(({ model, summary, state }) => {
+  const rows = steady("overview", selection.window, ranked, (row) => row.model.name).map(({ model, summary, state }) => {
     const [isBinary, worst] = [model.kind === "binary", summary.worst_segment];
     const place = { model: model.name, window: summary.window };
     const rate = (name) => [percent(summary[name]), !isBinary && summary.events > 0 && el("small", "macro")];
-    const span = model.windows.find((each) => each.name === summary.window);
+    const span = model.windows.find((window) => window.name === summary.window);
     return [
       [chooser("button.link", place, model.name), el("small", `${count(summary.events)} labeled`, summary.window !== selection.window && `, ${windowName(span).toLowerCase()}`, tag(summary.basis))],
       state[1], rate("recall"), rate("precision"), sparkline(summary.trend),
@@ -47,7 +47,7 @@ function showOverview({ data, summaries, selection }) {
 }
 
 function comparisonCard({ champion, challenger, windows }, view) {
-  const found = windows.find((each) => each.name === view.selection.window && each.cases) ?? windows.find((each) => each.name === "all");
+  const found = windows.find((window) => window.name === view.selection.window && window.cases) ?? windows.find((window) => window.name === "all");
   const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(100 * value).toFixed(1)}`;
   const rows = found.rows.map(([title, of]) => [
     title, [el(`b${VERDICT_TONES[of.verdict]}`, of.verdict), of.cases_needed && el("small", `about ${count(of.cases_needed)} more cases`)],
@@ -55,7 +55,7 @@ function comparisonCard({ champion, challenger, windows }, view) {
     ...[of.champion, of.challenger].map(title === "ROC AUC" ? decimal : percent),
   ]);
   const { only_champion_right: lost, only_challenger_right: won } = found.accuracy;
-  const worse = found.worse_segments.slice(0, 5).map((each) => `${each.field} = ${each.segment} (${each.metric} ${signed(each.difference)})`);
+  const worse = found.worse_segments.slice(0, 5).map((worst) => `${worst.field} = ${worst.segment} (${worst.metric} ${signed(worst.difference)})`);
   const span = found.name === "all" ? "all time" : `window ${found.name}`;
   return el("section.card",
     heading(`Is ${challenger} better than ${champion}?`, `${counted(found.cases, found.paired ? "pair" : "labeled case")}, ${span}`, !found.paired && "unpaired"),
@@ -67,6 +67,6 @@ function comparisonCard({ champion, challenger, windows }, view) {
 }
 
 function showComparisons(view) {
-  const own = view.data.comparisons.filter((each) => !view.model || [each.champion, each.challenger].includes(view.model.name));
-  show("comparisons", view.selection.field ? [] : own.map((each) => comparisonCard(each, view)));
+  const shown = view.data.comparisons.filter((pair) => !view.model || [pair.champion, pair.challenger].includes(view.model.name));
+  show("comparisons", view.selection.field ? [] : shown.map((pair) => comparisonCard(pair, view)));
 }

@@ -97,7 +97,7 @@ class Scores {
   rankAxis() {
     const { low, high } = this.bins;
     const classes = [this.tp, this.fp].filter((sums) => sums[0]);
-    const edges = this.tp.map((_, at) => 1 - classes.reduce((sum, each) => sum + each[at] / each[0], 0) / classes.length);
+    const edges = this.tp.map((_, at) => 1 - classes.reduce((sum, sums) => sum + sums[at] / sums[0], 0) / classes.length);
     return {
       place: (score) => edges[below(high, score)],
       score: (place) => low[Math.min(Math.max(below(edges, place) - 1, 0), this.size - 1)],
@@ -107,7 +107,7 @@ class Scores {
 
   /** The share of one class in each bar. A bin that spans several bars is spread over them. */
   bars(counts, axis) {
-    const total = counts.reduce((sum, each) => sum + each, 0) || 1;
+    const total = counts.reduce((sum, cases) => sum + cases, 0) || 1;
     const shares = new Array(BARS).fill(0);
     counts.forEach((cases, bin) => {
       const extent = axis.extent?.(bin) ?? [this.bins.low[bin], this.bins.high[bin]].map(axis.place);

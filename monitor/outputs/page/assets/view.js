@@ -1,19 +1,19 @@
 // From the address and the data at hand to what is shown.
 
-const named = (items, name) => items.find((each) => each.name === name);
+const named = (items, name) => items.find((item) => item.name === name);
 const rangeAsked = (data, { since, until }) => (data.has_history && (since || until) ? defined({ since, until }) : null);
 
 /** A link's time in the shortest window that reaches back to it; else the first with events. */
 function defaultWindow(data, model, since) {
-  const reaching = since && model.windows.filter((each) => each.duration >= data.now - 1000 * Date.parse(since));
+  const reaching = since && model.windows.filter((span) => span.duration >= data.now - 1000 * Date.parse(since));
   return (data.backtest && named(model.windows, "all")) || reaching?.toSorted((a, b) => a.duration - b.duration)[0]
-    || named(model.windows, state.openedIn.get(model.name)) || model.windows.find((each) => each.events) || model.windows[0];
+    || named(model.windows, state.openedIn.get(model.name)) || model.windows.find((span) => span.events) || model.windows[0];
 }
 
 function overviewOf(data, wanted) {
   const window = wanted.window ?? (data.backtest ? (data.range ? "range" : "all") : null);
   const summaries = data.models.map((model) =>
-    [window, ...model.windows.toReversed().map((each) => each.name)].map((name) => data.parts.get(JSON.stringify(["summary", model.name, name]))).find(Boolean));
+    [window, ...model.windows.toReversed().map((span) => span.name)].map((name) => data.parts.get(JSON.stringify(["summary", model.name, name]))).find(Boolean));
   const span = data.models.map((model) => named(model.windows, window)).find(Boolean);
   const isWhole = summaries.every(Boolean) && (Boolean(data.backtest) || (data.query.window ?? null) === window);
   return { data, wanted, selection: { window }, summaries, span, isWhole };
@@ -37,7 +37,7 @@ function viewOf(data) {
   const className = (whole.class = wanted.class ?? (model.kind === "binary" ? model.classes[0] : null));
   const part = (kind, ...key) => data.parts.get(JSON.stringify([kind, model.name, ...key]));
   const board = part("board", span.name, className);
-  const row = board?.segments.find((each) => each.segment === wanted.segment && (wanted.field ?? each.field) === each.field);
+  const row = board?.segments.find((line) => line.segment === wanted.segment && (wanted.field ?? line.field) === line.field);
   if (board && wanted.segment != null && !row) {
     return lacks(`There is no segment “${present([wanted.field, wanted.segment]).join(" = ")}” here`, { field: null, segment: null }, "Show the whole model", whole);
   }
@@ -53,12 +53,12 @@ function viewOf(data) {
   return {
     data, wanted, selection, span, model, board, figures, scored, scores, className, trend, incidents, isWhole: true, ...scored,
     restName: model.kind === "binary" ? model.class_names[0] : `not ${className}`,
-    own: figures.classes[model.classes.indexOf(className)],
+    ofClass: figures.classes[model.classes.indexOf(className)],
     threshold: model.thresholds[model.classes.indexOf(className)],
     cases: board.is_weighted ? amount : count,
     hasCurves: scores?.positives > 0 && scores.negatives > 0,
     trendWindow: named(model.windows, figures.trend_window),
-    incident: incidents.find((each) => `${each.start} ${each.name}` === wanted.incident),
+    incident: incidents.find((past) => `${past.start} ${past.name}` === wanted.incident),
   };
 }
 
@@ -71,7 +71,7 @@ function showSelectors({ data, model, board, selection, wanted }) {
   const names = data.range && data.model_names ? data.model_names : data.models.map(({ name }) => name);
   fill("model", [...(names.length > 1 ? [["", "All models"]] : []), ...names.map((name) => [name, name])], selection.model);
   fill("class", model && model.kind !== "binary" ? [["", "All"], ...model.classes.map((name) => [name, name])] : [], selection.class);
-  const spans = new Map((model ? [model] : data.models).flatMap((each) => each.windows.map((span) => [span.name, windowName(span)])));
+  const spans = new Map((model ? [model] : data.models).flatMap((listed) => listed.windows.map((span) => [span.name, windowName(span)])));
   const ends = model ? (data.has_history ? [data.range ? ["", "The present windows"] : ["range", "A range of time…"]] : [])
     : data.backtest ? [] : [["", "Each model's first"]];
   fill("window", data.models.length ? (model ? [...spans, ...ends] : [...ends, ...spans]) : [], selection.window);
@@ -117,7 +117,7 @@ function render() {
     showSelectors, showTitle, showAlerts, showNotes, showComparisons, showIncidents, showFeed, showRejections,
     hasOverview ? showOverview : isWhole && !hasEvents && showEmpty, figures && [showBeforeLabels, showFeatures, showSegments, showCases],
     hasEvents && [showHeadline, showConfusion, showClasses], hasTrend && showTrend,
-    hasScores && ((each) => explorer.show(each)), visible["#reliability-card"] && showCalibration,
+    hasScores && ((shown) => explorer.show(shown)), visible["#reliability-card"] && showCalibration,
   ];
   for (const section of present(sections)) section(view);
   const firing = !data.backtest && data.firing_count;
