@@ -11,7 +11,7 @@ import pytest
 from monitor.config.schema import SourceSettings
 from monitor.inputs import reader
 from monitor.inputs.mapping import mapping_of
-from monitor.inputs.sources.files import listing, retired, sender, siblings, source, tail
+from monitor.inputs.sources.files import listing, rotation, sender, source, tail
 from monitor.inputs.sources.files.follower import Files
 from monitor.inputs.sources.files.source import GRACE_SECONDS
 from tests.support.processes import json_lines
@@ -104,17 +104,17 @@ def test_a_table_replaced_under_the_same_header_while_stopped(follow, log):
 
 @pytest.mark.parametrize("pattern", ["events.log", "events.log*"])
 @pytest.mark.parametrize("is_stopped", [False, True])
-@pytest.mark.parametrize("rotation", ["rename", "copytruncate", "compress"])
-def test_rotation_with_a_last_write_to_the_old_file(follow, log, pattern, is_stopped, rotation):
+@pytest.mark.parametrize("method", ["rename", "copytruncate", "compress"])
+def test_rotation_with_a_last_write_to_the_old_file(follow, log, pattern, is_stopped, method):
     log.write_text(events(1, 2))
     follower, old = follow(pattern), log.with_suffix(".log.1")
     follower.poll()
     if is_stopped:
         follower.stop()
     append(log, events(3))
-    if rotation == "rename":
+    if method == "rename":
         log.rename(old)
-    elif rotation == "copytruncate":
+    elif method == "copytruncate":
         shutil.copy(log, old)
     else:
         old.with_suffix(".1.gz").write_bytes(gzip.compress(log.read_bytes()))
@@ -279,8 +279,8 @@ class TestManyFiles:
     def low_limits(self, monkeypatch):
         monkeypatch.setattr(source, "MOST_OPEN", 4)
         monkeypatch.setattr(listing, "FEW_FILES", 4)
-        monkeypatch.setattr(siblings, "_CANDIDATES", 4)
-        monkeypatch.setattr(retired, "MOST_RETIRED", 4)
+        monkeypatch.setattr(rotation, "_CANDIDATES", 4)
+        monkeypatch.setattr(rotation, "MOST_RETIRED", 4)
         monkeypatch.setattr(sender, "_MOST_BATCHES", 4)
 
     @staticmethod
@@ -322,7 +322,7 @@ class TestManyFiles:
             assert follower.poll() == list(range(2 * files))
             follower.monitor.wait(GRACE_SECONDS + 1)
             follower.poll()
-            assert len(follower.monitor.durable.positions) == files + retired.MOST_RETIRED
+            assert len(follower.monitor.durable.positions) == files + rotation.MOST_RETIRED
             follower.stop()
             return reading, restarting, replacing
 

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from monitor.config.spelling import plain_label
@@ -48,7 +49,7 @@ def decode_documents(
         if rows is None and len(line) > LONGEST_LINE:
             rejections.add(number, "too_long", "longer than the limit of 1 MiB")
             continue
-        texts.append(line + b"\n" if rows is None else as_lines(rows))
+        texts.append(line + b"\n" if rows is None else _as_lines(rows))
         numbers.append(number)
         counts.append(1 if rows is None else len(rows))
     text = b"".join(texts)
@@ -181,3 +182,10 @@ def _numbers(value: Any) -> list[float]:
     with suppress(TypeError, ValueError):
         return [*map(float, value)] if isinstance(value, list) else []
     return []
+
+
+def _as_lines(rows: list[Any]) -> bytes:
+    try:
+        return msgspec.json.Encoder().encode_lines(rows)
+    except UnicodeEncodeError:  # half a surrogate pair
+        return as_lines(rows)

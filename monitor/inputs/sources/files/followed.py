@@ -29,7 +29,7 @@ class FollowedFile:
     active_at: float  # when it last had something new
     identity: Identity | None = None  # once it has been found
     file: IO[bytes] | None = None  # held open, so that it can be read after it is deleted
-    batches: Iterator[Batch] | None = None  # while there is more to read
+    is_reading: bool = False  # a round has paused in the middle of it
     version: Version | None = None  # when reading last began
     problem: str | None = None  # the last one logged, which is not repeated
 
@@ -60,11 +60,18 @@ class FollowedFile:
             return not os.fstat(self.file.fileno()).st_nlink
         return False
 
-    def start_reading(self, status: os.stat_result) -> Iterator[Batch]:
-        self.version = version(status)
-        self.file = self.file or open(self.position.path, "rb", buffering=0)  # noqa: SIM115, PTH123
-        self.batches = self._read(self.file)
-        return self.batches
+    def read(self, status: os.stat_result) -> Iterator[Batch]:
+        self.version, self.is_reading = version(status), True
+        try:
+            self.file = self.file or open(self.position.path, "rb", buffering=0)  # noqa: SIM115, PTH123
+            yield from tail.read_on(self.file, self.position, self.mapping)
+        except (OSError, MonitorError, tail.Rewritten):
+            raise
+        except UNFORESEEN as error:  # outside any block, so there are no rows to reject
+            self.log_once(logging.ERROR, "cannot be read: internal error", error)
+            raise MonitorError("internal error") from None
+        finally:
+            self.is_reading = False
 
     @contextmanager
     def errors_logged(self) -> Iterator[None]:
@@ -86,16 +93,7 @@ class FollowedFile:
         if self.file:
             with suppress(OSError):
                 self.file.close()
-        self.file = self.batches = None
-
-    def _read(self, file: IO[bytes]) -> Iterator[Batch]:
-        try:
-            yield from tail.read_on(file, self.position, self.mapping)
-        except (OSError, MonitorError, tail.Rewritten):
-            raise
-        except UNFORESEEN as error:  # outside any block, so there are no rows to reject
-            self.log_once(logging.ERROR, "cannot be read: internal error", error)
-            raise MonitorError("internal error") from None
+        self.file = None
 
 
 class FileIndex:

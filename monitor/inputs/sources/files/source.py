@@ -11,14 +11,13 @@ from dataclasses import dataclass, field
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.patterns import covers
 from monitor.inputs.reader import Reader
-from monitor.inputs.sources.files import tail
+from monitor.inputs.sources.files import rotation, tail
 from monitor.inputs.sources.files.followed import FileIndex, FollowedFile
 from monitor.inputs.sources.files.listing import Listing, identity, status_of, version
 from monitor.inputs.sources.files.position import KEY_PREFIX, FilePosition, Owner
-from monitor.inputs.sources.files.retired import RetiredPositions
+from monitor.inputs.sources.files.rotation import RetiredPositions, Siblings
 from monitor.inputs.sources.files.sender import Sender
 from monitor.inputs.sources.files.sharing import gives_way
-from monitor.inputs.sources.files.siblings import Siblings
 
 log = logging.getLogger(__name__)
 
@@ -126,10 +125,13 @@ class FileSource:
         if (
             identity(status) in self._index.by_identity
             or any(source._reads(path, status) for source in self.gives_way_to)
-            or _is_copy_in_progress(path, status, originals)
+            or rotation.is_copy_in_progress(path, status, [old.position for old in originals])
         ):
             return None
-        if not (followed := _find_replaced(path, deleted + originals)):
+        gone = {f.key: f for f in deleted + originals if not f.is_reading and f.is_deleted()}
+        if key := rotation.original_among({k: old.position for k, old in gone.items()}, path):
+            followed = gone[key]  # this file is a longer version of it
+        else:
             followed = self._add(*self._retired.take(path, status) or self._new_position())
         self._move(followed, path, status)
         return followed
@@ -160,17 +162,14 @@ class FileSource:
         try:
             if followed.version != version(status):
                 self._make_room_for(followed)
-                batches = followed.start_reading(status)
                 followed.active_at = self._clock()
-                for batch in batches:
+                for batch in followed.read(status):
                     self._sender.send(followed, batch)
                     followed.active_at = self._clock()
                     yield
         except tail.Rewritten:
             log.info("%s was truncated or replaced; reading it from its start", followed.name)
             return False
-        finally:
-            followed.batches = None
         is_idle = time.time() - status.st_mtime > GRACE_SECONDS
         if is_idle and followed.position.reader.unfinished_line.strip():
             problem = "ends in a line that may be half written; it counts once a line feed follows"
@@ -229,25 +228,3 @@ class FileSource:
             self._sender.send(followed, tail.finish(followed.position, self.mapping))
         else:
             self._sender.note(followed)
-
-
-def _find_replaced(path: str, candidates: list[FollowedFile]) -> FollowedFile | None:
-    """The deleted file of which this is a longer version."""
-    head = tail.head_of(path) if candidates else b""
-    for old in candidates:
-        is_alike = old.position.offset and old.position.has_head(head)
-        if is_alike and not old.batches and old.is_deleted() and tail.continues(path, old.position):
-            return old
-    return None
-
-
-def _is_copy_in_progress(path: str, status: os.stat_result, originals: list[FollowedFile]) -> bool:
-    """`events.log.1`, copied from `events.log`, waits until the original is truncated."""
-    is_young = time.time() - status.st_mtime < 1
-    return any(
-        original.has_head(tail.head_of(path)) or (is_young and status.st_size < original.offset)
-        for original in (followed.position for followed in originals)
-        if original.offset
-        and status_of(original.path)
-        and original.reader.line > (2 if original.reader.header else 1)
-    )

@@ -1,10 +1,13 @@
-"""Looks beside a file that has gone for the same file under another name, or a copy of it."""
+"""Recognises content that was already read, after rotation has moved, copied or replaced it."""
 
 import os
+import time
 from bisect import bisect_left
+from collections import OrderedDict, defaultdict
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from itertools import islice
 
 from monitor.inputs.patterns import regular_files
 from monitor.inputs.sources.files import tail
@@ -13,7 +16,27 @@ from monitor.inputs.sources.files.position import FilePosition
 
 Located = tuple[str, os.stat_result]
 
+MOST_RETIRED = 200
 _CANDIDATES = 64  # for a copy: so many of the nearest names, and so many of the newest files
+
+
+def original_among(positions: dict[str, FilePosition], path: str) -> str | None:
+    """The key of the first position whose content this file starts with."""
+    head = tail.head_of(path) if positions else b""
+    alike = (key for key, old in positions.items() if old.offset and old.has_head(head))
+    return next((key for key in alike if tail.continues(path, positions[key])), None)
+
+
+def is_copy_in_progress(path: str, status: os.stat_result, originals: list[FilePosition]) -> bool:
+    """`events.log.1`, copied from `events.log`, waits until the original is truncated."""
+    is_young = time.time() - status.st_mtime < 1
+    return any(
+        original.has_head(tail.head_of(path)) or (is_young and status.st_size < original.offset)
+        for original in originals
+        if original.offset
+        and status_of(original.path)
+        and original.reader.line > (2 if original.reader.header else 1)
+    )
 
 
 class Siblings:
@@ -76,3 +99,46 @@ class _Folder:
         files = self._files.items()
         others = {path: status for path, status in files if identity(status) not in self._followed}
         return sorted(others), list(newest(others, _CANDIDATES))
+
+
+class RetiredPositions:
+    """Keeps the last few positions of files that have gone, and all whose source has gone."""
+
+    def __init__(self) -> None:
+        self._gone: OrderedDict[str, FilePosition] = OrderedDict()
+        self._without_source: dict[int, dict[str, FilePosition]] = defaultdict(dict)  # by inode
+        self._by_stem: dict[str, dict[str, FilePosition]] = defaultdict(dict)
+
+    def add(self, key: str, position: FilePosition) -> str | None:
+        """Returns the key that is dropped to make room, if one is."""
+        self._by_stem[_stem(position.path)][key] = position
+        (self._gone if position.retired else self._without_source[position.inode])[key] = position
+        if len(self._gone) <= MOST_RETIRED:
+            return None
+        oldest = next(iter(self._gone))
+        self._remove(oldest, self._gone[oldest])
+        return oldest
+
+    def take(self, path: str, status: os.stat_result) -> tuple[str, FilePosition] | None:
+        """The position from which this file goes on: its own, or that of its original."""
+        candidates = dict(self._without_source.get(status.st_ino, {}))
+        name = path.rpartition("/")[2]
+        for length in range(len(name) + 1):
+            if alike := self._by_stem.get(name[:length]):
+                latest = islice(reversed(alike.items()), MOST_RETIRED)
+                candidates.update((key, old) for key, old in latest if old.path != path)
+        if (key := original_among(candidates, path)) is None:
+            return None
+        self._remove(key, candidates[key])
+        return key, candidates[key]
+
+    def _remove(self, key: str, position: FilePosition) -> None:
+        del (self._gone if position.retired else self._without_source[position.inode])[key]
+        stem = _stem(position.path)
+        del self._by_stem[stem][key]
+        if not self._by_stem[stem]:
+            del self._by_stem[stem]
+
+
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].partition(".")[0]
