@@ -24,8 +24,8 @@ from monitor.engine.model_eviction import next_eviction
 from monitor.errors import NotFound, Refused
 from monitor.events.batch import ANY_MODEL, Batch, Events
 from monitor.join.entries import Entries
-from monitor.join.halves import classes_checksum
 from monitor.join.runs.store import RunStore
+from monitor.join.stored import classes_checksum
 from monitor.stats.arrays import Ints
 from monitor.text import listed, quoted, suggestion
 from monitor.times import NEVER, NO_TIME

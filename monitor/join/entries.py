@@ -11,8 +11,8 @@ from monitor.events.batch import ABSENT, Events
 from monitor.events.columns.blobs import Blobs
 from monitor.events.columns.factor import Factor
 from monitor.events.columns.table import Table
-from monitor.join.halves import StoredLabels, StoredPredictions
 from monitor.join.runs.encoding import Rows
+from monitor.join.stored import StoredLabels, StoredPredictions
 from monitor.stats.arrays import Bools, Ints
 from monitor.times import NO_TIME
 

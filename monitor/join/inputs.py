@@ -12,8 +12,8 @@ from monitor.events.classes import ClassParser
 from monitor.events.columns.blobs import Blobs
 from monitor.events.columns.factor import Factor
 from monitor.join.entries import BLANK, Entries
-from monitor.join.halves import classes_checksum
 from monitor.join.layout import Layout
+from monitor.join.stored import classes_checksum
 from monitor.stats.arrays import (
     Bools,
     Ints,

@@ -13,13 +13,13 @@ FLAGGED, POSITIVE = {"id": 17, "score": 0.9, "region": "eu"}, {"id": "17", "labe
 NEGATIVE = POSITIVE | {"label": 0}
 
 
-@pytest.mark.parametrize("halves", [(FLAGGED, POSITIVE), (POSITIVE, FLAGGED)])
-def test_halves_join_in_either_order_and_repeats_count_once(halves):
+@pytest.mark.parametrize("pair", [(FLAGGED, POSITIVE), (POSITIVE, FLAGGED)])
+def test_a_prediction_and_its_label_join_in_either_order_and_repeats_count_once(pair):
     monitor = Stepped(CONFIG)
-    for half in halves:
-        monitor.send(half, half)
+    for row in pair:
+        monitor.send(row, row)
         monitor.wait(30)
-    monitor.send(*halves)
+    monitor.send(*pair)
     assert monitor.counts() == (1, 0, 0, 0)
     assert monitor.window()["segments"]["region"]["eu"]["events"] == 1
     feed = monitor.feed()
@@ -78,7 +78,7 @@ def test_a_correction_takes_nothing_from_a_window_that_began_after_the_outcome()
     ("setting", "counts", "expired"),
     [("", (0, 0, 0, 0), 1), ("unlabeled: negative", (0, 1, 0, 0), 0)],
 )
-def test_the_end_of_a_wait(setting, counts, expired):
+def test_the_label_timeout(setting, counts, expired):
     monitor = Stepped(f"windows: [1h]\nlabel_wait: 1d\n{setting}")
     monitor.send(FLAGGED)
     monitor.wait(86_399)

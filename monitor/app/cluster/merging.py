@@ -16,7 +16,7 @@ from monitor.events.batch import ANY_MODEL
 from monitor.events.columns.factor import Factor
 from monitor.events.outcomes import Outcomes
 from monitor.events.rejections import MOST_EXAMPLES
-from monitor.join.halves import classes_checksum
+from monitor.join.stored import classes_checksum
 from monitor.stats.arrays import Ints
 from monitor.store.records.workers import ModelColumns, OriginProgress, WorkerProgress
 from monitor.text import quoted

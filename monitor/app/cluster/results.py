@@ -15,7 +15,7 @@ from monitor.events.feed import FeedCounts
 from monitor.events.outcomes import Outcomes
 from monitor.inputs.sources.base import Delivery
 from monitor.inputs.sources.kafka.messages import Message, place_of
-from monitor.join.halves import classes_checksum
+from monitor.join.stored import classes_checksum
 from monitor.store import codec
 from monitor.store.records import workers as records
 
