@@ -7,7 +7,7 @@ from river.metrics import ROCAUC
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.scores import SHAPES, labeled_scores
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.stats.histogram import Histograms
 from monitor.stats.ranking import Ranking
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from monitor.config.monitoring import Rule
+from monitor.config.rules import Rule
 from monitor.config.schema import Auth, Config, Kafka, Sql, Workers
 from tests.support.outside import ROOT
 from tests.support.stepped import Stepped

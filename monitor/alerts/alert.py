@@ -3,14 +3,12 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
-from monitor.store.records import alerts as records
-
 AlertState = Literal["ok", "no_data", "learning", "pending", "firing"]
 
 
 @dataclass(frozen=True)
 class Subject:
-    """Which rule, about what."""
+    """It says which rule an alert is of, and what it is about."""
 
     name: str
     severity: str
@@ -33,6 +31,8 @@ class Subject:
 
 @dataclass(frozen=True)
 class AlertTransition:
+    """An alert starts firing, gets clearly worse, or resolves."""
+
     subject: Subject
     state: Literal["firing", "resolved"]
     time: int
@@ -50,39 +50,6 @@ class AlertTransition:
 
     def no_later_than(self, time: int) -> Self:
         return replace(self, time=min(self.time, time), fired=min(self.fired, time))
-
-    def save(self) -> records.AlertTransition:
-        return records.AlertTransition(
-            rule=self.subject.name,
-            severity=self.subject.severity,
-            model=self.subject.model,
-            class_name=self.subject.class_name,
-            field=self.subject.field,
-            segment=self.subject.segment,
-            state=self.state,
-            time=self.time,
-            event=self.event,
-            fired=self.fired,
-            summary=self.summary,
-            evidence=self.evidence,
-            labels=self.labels,
-            annotations=self.annotations,
-        )
-
-    @classmethod
-    def restored(cls, stored: records.AlertTransition) -> Self:
-        about = stored.model, stored.class_name, stored.field, stored.segment
-        return cls(
-            subject=Subject(stored.rule, stored.severity, *about),
-            state=stored.state,
-            time=stored.time,
-            event=stored.event,
-            fired=stored.fired,
-            summary=stored.summary,
-            evidence=stored.evidence,
-            labels=stored.labels,
-            annotations=stored.annotations,
-        )
 
 
 @dataclass(frozen=True)

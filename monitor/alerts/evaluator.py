@@ -5,35 +5,31 @@ on when the clock is looked at. What is due at a time comes before the outcomes 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
+from msgspec import field
 
 from monitor.alerts.alert import Alert, AlertState, AlertTransition, Subject
 from monitor.alerts.incidents import Incidents
-from monitor.config.monitoring import ModelSettings, Rule
+from monitor.config.models import ModelSettings
+from monitor.config.rules import Rule
 from monitor.config.values import Span
 from monitor.counts.breakdown import Breakdown
-from monitor.counts.contents import SegmentedOutcomes
-from monitor.counts.recent import RecentDivision
+from monitor.counts.grids import Grid
+from monitor.counts.model import CountedModel
+from monitor.counts.segmented import SegmentedOutcomes
 from monitor.events.outcomes import Outcomes
+from monitor.events.records import Record
 from monitor.figures.window import WindowView
 from monitor.stats.arrays import Ints
-from monitor.store.records import alerts as records
 from monitor.times import NEVER
 
 ALL_CLASSES = -1
 
 Key = tuple[int, int]  # a class id or ALL_CLASSES, and a segment id
-
-
-T = TypeVar("T")
-
-
-def renumbered(by_key: Mapping[Key, T], ids: Ints) -> dict[Key, T]:
-    return {(c, int(ids[old])): each for (c, old), each in by_key.items() if ids[old] >= 0}
 
 
 class Point(NamedTuple):
@@ -64,23 +60,76 @@ class RuleContext(NamedTuple):
     """The model that a rule is applied to, and where its transitions go."""
 
     model: str
-    settings: ModelSettings
-    breakdowns: dict[str | None, Breakdown]
+    counts: CountedModel
     transitions: list[AlertTransition]  # of each class; the engine passes them to `incidents`
     timed: bool  # False in a replay without timestamps, whose clock counts rows
-    view: Callable[[str | None, Span], WindowView]  # of a segment field and a window, now
-    recent: RecentDivision
+    view: Callable[[str | None, Span, bool], WindowView]  # a field's window now, with estimates?
+    champion: str | None = None  # in a comparison
+
+    @property
+    def settings(self) -> ModelSettings:
+        return self.counts.settings
 
 
-class RuleEvaluator(ABC):
-    def __init__(self, rule: Rule, context: RuleContext, by_class: bool) -> None:
+class RuleState(Record):
+    """What is stored of every rule. Each kind adds to it."""
+
+    by_key: ClassVar[tuple[str, ...]] = ()  # the kind's own dicts and sets of `Key`
+
+    meaning: list[Any] = []  # the settings under which this state still holds
+    firing: dict[Key, AlertTransition] = {}
+    incidents: Incidents = field(default_factory=Incidents)
+
+    def rekey(self, new_key: Callable[[Key], Key | None]) -> None:
+        """Where it gives None, the entry is dropped."""
+        for name in ("firing", *self.by_key):
+            old = getattr(self, name)
+            keys = {key: new for key in old if (new := new_key(key))}
+            kept = {*keys.values()} if isinstance(old, set) else {keys[k]: old[k] for k in keys}
+            setattr(self, name, kept)
+
+
+R = TypeVar("R", bound=Rule)
+S = TypeVar("S", bound=RuleState)
+
+
+class RuleEvaluator(ABC, Generic[R, S]):
+    """A kind of rule sets the two types, and changes nothing but its `state`."""
+
+    rule_type: type[R]
+    state_type: type[S]
+
+    def __init__(self, rule: R, context: RuleContext, stored: RuleState | None) -> None:
+        """It goes on from `stored` if that still means the same."""
         self.rule, self._context = rule, context
-        self._breakdown = context.breakdowns[rule.per]
         classes = context.settings.reported_classes
         wanted = [class_id for name, class_id in classes.items() if rule.class_ in (None, name)]
-        self._class_ids = wanted if by_class else [ALL_CLASSES]
-        self._firing: dict[Key, AlertTransition] = {}
-        self.incidents = Incidents()
+        self._class_ids = wanted if rule.is_by_class else [ALL_CLASSES]
+        meaning = [rule.per, *self._meaning]
+        is_kept = isinstance(stored, self.state_type) and stored.meaning == meaning
+        self.state = state = cast(S, stored) if is_kept else self.state_type(meaning)
+        state.rekey(lambda key: key if key[0] in self._class_ids else None)
+        state.firing = {
+            k: replace(c, annotations=rule.annotations) for k, c in state.firing.items()
+        }
+        state.incidents.keep_only({c.subject.class_name for c in self.causes}, rule.annotations)
+
+    @classmethod
+    def takes(cls, rule: Rule, settings: ModelSettings) -> bool:
+        return isinstance(rule, cls.rule_type)
+
+    @classmethod
+    def grids(cls, rule: R, settings: ModelSettings) -> dict[str, Grid]:
+        """By reader: how it needs the buckets of the predictions to be cut."""
+        return {}
+
+    @property
+    def _breakdown(self) -> Breakdown:
+        return self._context.counts.outcomes[self.rule.per]
+
+    @property
+    def _firing(self) -> dict[Key, AlertTransition]:
+        return self.state.firing
 
     def is_about(self, subject: Subject) -> bool:
         """Each tag has its own evaluator of a rule."""
@@ -96,7 +145,7 @@ class RuleEvaluator(ABC):
         began = firing.evidence.get("began")
         return int(np.datetime64(began[:-1], "us").astype(int)) if began else firing.time
 
-    def start(self, point: Point) -> None:  # noqa: B027
+    def start(self, point: Point) -> None:
         """The rule has been made or restored."""
 
     def batch_end(self, outcomes: Outcomes, events: Ints, start: int) -> int:
@@ -108,7 +157,12 @@ class RuleEvaluator(ABC):
         """The next time at which `after` must be called, with the windows as they are then."""
         return NEVER
 
-    def note_unlabeled(self, rows: Outcomes) -> None:  # noqa: B027
+    @property
+    def is_idle(self) -> bool:
+        """Whether the next prediction may bring `next_evaluation` forward."""
+        return False
+
+    def note_unlabeled(self, rows: Outcomes) -> None:
         """Predictions that came without a label, and with sign -1 those that have got one.
 
         Sign 0 is both at once. All that were processed before a time are given before anything else
@@ -121,18 +175,18 @@ class RuleEvaluator(ABC):
 
     @abstractmethod
     def advance(self, point: Point) -> None:
-        """Time passes with no outcome. The windows have not aged yet."""
+        """Time passes with no outcome."""
 
-    def after(self, point: Point, is_end: bool = False) -> None:  # noqa: B027
+    def after(self, point: Point, is_end: bool = False) -> None:
         """The windows have caught up with `before` or `advance`. A replay has an end."""
 
-    def resume(self, now: int) -> None:  # noqa: B027
+    def resume(self, now: int) -> None:
         """There was a time, ending now, in which no label could reach the monitor."""
 
-    def set_back(self, now: int) -> None:
-        """The clock was set back to `now`. Whatever is dated later gets that date."""
-        self._firing = {key: cause.no_later_than(now) for key, cause in self._firing.items()}
-        self.incidents.set_back(now)
+    def rewind_clock(self, now: int) -> None:
+        """The clock went back to `now`. Whatever is dated later gets that date."""
+        self.state.firing = {key: cause.no_later_than(now) for key, cause in self._firing.items()}
+        self.state.incidents.rewind_clock(now)
 
     def accept(self, class_name: str | None, segment: str | None, point: Point) -> None:
         """The present rate of these alerts is normal from now on."""
@@ -158,24 +212,18 @@ class RuleEvaluator(ABC):
         if field == self.rule.per:
             for key in [key for key in sorted(self._firing) if ids[key[1]] < 0]:
                 self._resolve(key, point, why, self._firing[key].evidence)
-            self._firing = renumbered(self._firing, ids)
+            self.state.rekey(lambda key: (key[0], new) if (new := int(ids[key[1]])) >= 0 else None)
 
     @abstractmethod
     def _quiet_state(self, key: Key) -> AlertState: ...
 
     @property
     @abstractmethod
-    def _state_key(self) -> list[Any]:
-        """The settings under which saved state still means the same."""
-
-    @abstractmethod
-    def _save(self) -> records.RuleState: ...
-
-    @abstractmethod
-    def _restore(self, stored: records.RuleState) -> None: ...
+    def _meaning(self) -> list[Any]:
+        """The settings under which stored state still means the same, as plain values."""
 
     def alerts(self) -> Iterator[Alert]:
-        starts = self.incidents.starts_by_class(self._firing.values())
+        starts = self.state.incidents.starts_by_class(self._firing.values())
         for class_id in self._class_ids:
             for segment in range(len(self._breakdown.segments)):
                 cause = self._firing.get(key := (class_id, segment))
@@ -183,22 +231,6 @@ class RuleEvaluator(ABC):
                 subject = self._subject(key)
                 incident = starts.get((subject.class_name, subject.segment))
                 yield Alert(subject, state, self.rule.labels, cause, incident)
-
-    def save(self) -> records.Rule:
-        firing = [(key, cause.save()) for key, cause in self._firing.items()]
-        state_key = [self.rule.per, *self._state_key]
-        return records.Rule(state_key, firing, self.incidents.save(), self._save())
-
-    def restore(self, stored: records.Rule) -> None:
-        if stored.state_key == [self.rule.per, *self._state_key]:
-            self._firing = {
-                key: replace(AlertTransition.restored(cause), annotations=self.rule.annotations)
-                for key, cause in stored.firing
-                if key[0] in self._class_ids
-            }
-            watched = {cause.subject.class_name for cause in self._firing.values()}
-            self.incidents = Incidents.restored(stored.incidents, watched, self.rule.annotations)
-            self._restore(stored.state)
 
     def _subject(self, key: Key) -> Subject:
         class_id, segment = key
@@ -212,8 +244,8 @@ class RuleEvaluator(ABC):
         )
 
     def _fire(self, key: Key, point: Point, summary: str, evidence: dict[str, Any]) -> None:
-        subject, own = self._subject(key), (self.rule.labels, self.rule.annotations)
-        cause = AlertTransition(subject, "firing", *point, point.time, summary, evidence, *own)
+        subject, given = self._subject(key), (self.rule.labels, self.rule.annotations)
+        cause = AlertTransition(subject, "firing", *point, point.time, summary, evidence, *given)
         self._firing[key] = cause
         self._context.transitions.append(cause)
 

@@ -8,24 +8,31 @@ from monitor.alerts.evaluator import (
     IncomingOutcomes,
     Key,
     Point,
-    RuleContext,
     RuleEvaluator,
+    RuleState,
 )
-from monitor.config.monitoring import Rule
+from monitor.config.rules import WorseRule
 from monitor.config.values import Span
 from monitor.figures.comparisons.view import ComparedWindow
-from monitor.store.records import alerts as records
 from monitor.text import counted
 
 _GONE_BELOW_Z = 1  # it resolves once the challenger is behind by less than so many errors
 
 
-class WorseEvaluator(RuleEvaluator):
+class WorseState(RuleState, tag="worse"):
+    """The classes on which the last evaluation could give a verdict."""
+
+    judged: set[Key] = set()
+
+
+class WorseEvaluator(RuleEvaluator[WorseRule, WorseState]):
     """Its comparison says when it is evaluated."""
 
-    def __init__(self, rule: Rule, context: RuleContext, champion: str) -> None:
-        super().__init__(rule, context, by_class=rule.worse != "accuracy")
-        self.span, self._champion, self._judged = rule.window or Span("all"), champion, set[Key]()
+    rule_type, state_type = WorseRule, WorseState
+
+    @property
+    def span(self) -> Span:
+        return self.rule.window or Span("all")
 
     def before(self, incoming: IncomingOutcomes) -> None:
         """Outcomes are seen only as pairs."""
@@ -34,33 +41,35 @@ class WorseEvaluator(RuleEvaluator):
         """Time alone brings no evidence."""
 
     def evaluate(self, window: ComparedWindow, point: Point) -> None:
-        self._judged = set()
+        self.state.judged = set()
         for class_id in self._class_ids:
             found = window.difference(
-                self.rule.worse or "", None if class_id == ALL_CLASSES else class_id
+                self.rule.worse, None if class_id == ALL_CLASSES else class_id
             )
             key, z = (class_id, 0), found.z[0]
             if z != z or window.withheld:
                 continue
-            self._judged.add(key)
+            self.state.judged.add(key)
             if window.verdict(found) >= 0 and key not in self._firing:
                 continue
             evidence: dict[str, Any] = {
                 "metric": self.rule.worse,
                 "window": self.span.name,
-                "champion": self._champion,
+                "champion": self._context.champion,
                 "paired": window.is_paired,
                 "cases": window.cases,
                 "difference": found.difference.item(),
                 "interval": [bound.item() for bound in found.bounds],
-                "segments": [each._asdict() for each in window.worse_segments()[:3]],
+                "segments": [segment._asdict() for segment in window.worse_segments()[:3]],
             }
             cases = counted(window.cases, "pair" if window.is_paired else "case")
             summary = (
                 f"{self.rule.worse} is {found.challenger[0]:.4g} against "
-                f"{found.champion[0]:.4g} of {self._champion}, on {cases}."
+                f"{found.champion[0]:.4g} of {self._context.champion}, on {cases}."
             )
-            if where := [f"{each['field']}={each['segment']}" for each in evidence["segments"]]:
+            if where := [
+                f"{segment['field']}={segment['segment']}" for segment in evidence["segments"]
+            ]:
                 summary += f" Worse in {', '.join(dict.fromkeys(where))}."
             if key not in self._firing:
                 self._fire(key, point, summary, evidence)
@@ -70,15 +79,8 @@ class WorseEvaluator(RuleEvaluator):
                 self._refresh(key, point, summary, evidence, is_worse=False)
 
     def _quiet_state(self, key: Key) -> AlertState:
-        return "ok" if key in self._judged else "no_data"
+        return "ok" if key in self.state.judged else "no_data"
 
     @property
-    def _state_key(self) -> list[Any]:
-        return [self.rule.worse, self.span.definition, self._champion]
-
-    def _save(self) -> records.WorseState:
-        return records.WorseState(sorted(self._judged))
-
-    def _restore(self, stored: records.RuleState) -> None:
-        assert isinstance(stored, records.WorseState)
-        self._judged = set(stored.judged)
+    def _meaning(self) -> list[Any]:
+        return [self.rule.worse, self.span.definition, self._context.champion]

@@ -9,7 +9,9 @@ from urllib.parse import urlsplit
 
 from monitor.config.kafka_checks import kafka_mistakes
 from monitor.config.mistake import Location, Mistake
-from monitor.config.monitoring import Compared, ModelSettings, Rule
+from monitor.config.models import ModelSettings
+from monitor.config.monitoring import Compared
+from monitor.config.rules import DriftRule, Rule, SpikeRule, ThresholdRule, WorseRule
 from monitor.config.schema import Config, FormatSettings, Receiver
 from monitor.config.spelling import plain_class, plain_label
 from monitor.config.sql import sql_mistakes
@@ -17,19 +19,11 @@ from monitor.stats.metrics.declarations import (
     FEATURE_METRICS,
     METRICS,
     TOP_K,
-    is_by_class,
     is_of_predictions,
 )
 from monitor.text import fold, listed, quoted, suggestion
 from monitor.times import parse_time
 
-_KEYS_OF_KIND = {
-    "metric": {"window", "below", "above", "min_events", "for_", "feature", "k"},
-    "drift": {"window", "above", "min_events"},
-    "spike": {"baseline", "false_alarm_every", "step"},
-    "worse": {"window"},
-    "silent_for": set(),
-}
 _OWN_LABELS = {"alert", "alertname", "severity", "model", "class", "field", "segment"}
 _OWN_LABELS |= {"state", "name", "text", "job", "instance"}
 
@@ -152,7 +146,7 @@ def _in_pair(pair: Compared, config: Config, earlier: list[Compared]) -> Iterato
         yield Mistake((), "the two models have different classes")
 
 
-def _in_worse(rule: Rule, config: Config) -> Iterator[Mistake]:
+def _in_worse(rule: WorseRule, config: Config) -> Iterator[Mistake]:
     pairs = [each for each in config.compare if rule.model in (None, each.challenger)]
     if not pairs:
         yield Mistake(("worse",), "needs `compare`; the rule's `model` is the challenger")
@@ -169,15 +163,6 @@ def _in_worse(rule: Rule, config: Config) -> Iterator[Mistake]:
 
 
 def _in_rule(rule: Rule, config: Config, earlier: list[Rule]) -> Iterator[Mistake]:
-    kinds = [kind for kind in _KEYS_OF_KIND if getattr(rule, kind) is not None]
-    if len(kinds) != 1:
-        yield Mistake(
-            (), "a rule needs exactly one of `metric`, `spike`, `drift`, `worse` and `silent_for`"
-        )
-        return
-    for key in sorted(rule.model_fields_set - _KEYS_OF_KIND[kinds[0]]):
-        if kind := next((kind for kind, keys in _KEYS_OF_KIND.items() if key in keys), None):
-            yield Mistake((key.rstrip("_"),), f"belongs in a rule with `{kind}`; remove it here")
     for other in earlier:
         if other.name == rule.name and (
             other.model == rule.model or not other.model or not rule.model
@@ -191,16 +176,19 @@ def _in_rule(rule: Rule, config: Config, earlier: list[Rule]) -> Iterator[Mistak
             yield Mistake(("labels", name), f"cannot be a label's name; {fix}")
     if "summary" in rule.annotations:
         yield Mistake(("annotations", "summary"), "holds the evidence; call yours `description`")
-    if rule.baseline is not None and not 0 < rule.baseline < 1:
+    if isinstance(rule, SpikeRule) and rule.baseline is not None and not 0 < rule.baseline < 1:
         yield Mistake(("baseline",), "is a rate above 0 and below 1" + _as_percent(rule.baseline))
     if rule.model and not config.takes(rule.model):
         yield Mistake(("model",), _no_such_model(rule.model, config))
         return
     names = [rule.model] if rule.model else list(config.models) or ["", *config.compared_models]
     models = [config.settings_of(name) for name in names]
-    found = [*_in_scope(rule, models), *(_in_threshold(rule, models) if rule.metric else ())]
-    found += _in_worse(rule, config) if rule.worse else ()
-    found += _in_drift(rule, models) if rule.drift else ()
+    found = [
+        *_in_scope(rule, models),
+        *(_in_threshold(rule, models) if isinstance(rule, ThresholdRule) else ()),
+    ]
+    found += _in_worse(rule, config) if isinstance(rule, WorseRule) else ()
+    found += _in_drift(rule, models) if isinstance(rule, DriftRule) else ()
     yield from found
     if not found and not any(rule in config.rules_of(name) for name in names):
         yield Mistake((), "no one model has this rule's window, class and `per` field together")
@@ -212,16 +200,15 @@ def _in_scope(rule: Rule, models: list[ModelSettings]) -> Iterator[Mistake]:
         fix = suggestion(rule.per, fields) if fields else f"add `segments: [{rule.per}]`"
         yield Mistake(("per",), f"{quoted(rule.per)} is not among the `segments`; {fix}")
     classes = [name for model in models for name in model.reported_classes]
-    if rule.class_ and (
-        rule.silent_for or (rule.metric in METRICS and not is_by_class(rule.metric))
-    ):
+    is_unknown = isinstance(rule, ThresholdRule) and rule.metric not in METRICS
+    if rule.class_ and not (rule.is_by_class or is_unknown):
         yield Mistake(("class",), "this rule covers all classes together; remove it")
     elif rule.class_ and rule.class_ not in classes:
         fix = suggestion(rule.class_, classes)
         yield Mistake(("class",), f"there is no class {quoted(rule.class_)}; {fix}")
 
 
-def _in_drift(rule: Rule, models: list[ModelSettings]) -> Iterator[Mistake]:
+def _in_drift(rule: DriftRule, models: list[ModelSettings]) -> Iterator[Mistake]:
     spans = {span.definition: span.name for m in models for span in m.windows if span.duration}
     if not spans or (rule.window and rule.window.definition not in spans):
         fix = f"use one of: {', '.join(spans.values())}" if spans else "add one to `windows`"
@@ -232,7 +219,7 @@ def _in_drift(rule: Rule, models: list[ModelSettings]) -> Iterator[Mistake]:
         yield Mistake(("above",), "is a factor above 1, by which the rate may rise or fall")
 
 
-def _in_threshold(rule: Rule, models: list[ModelSettings]) -> Iterator[Mistake]:
+def _in_threshold(rule: ThresholdRule, models: list[ModelSettings]) -> Iterator[Mistake]:
     windows = {window.definition: window.name for model in models for window in model.windows}
     choices = f"add it to `windows` or use one of: {', '.join(windows.values())}"
     if rule.window is None:
@@ -241,7 +228,7 @@ def _in_threshold(rule: Rule, models: list[ModelSettings]) -> Iterator[Mistake]:
         yield Mistake(("window",), f"there is no window {quoted(rule.window.name)}; {choices}")
     elif rule.window.count and rule.min_events > rule.window.count:
         yield Mistake(("min_events",), f"is more than the window of {rule.window.name} can hold")
-    name = rule.metric or ""
+    name = rule.metric
     if name not in METRICS:
         yield Mistake(
             ("metric",), f"there is no metric {quoted(name)}; {suggestion(name, METRICS)}"

@@ -11,7 +11,8 @@ from pydantic_core import ErrorDetails
 from monitor.config.checks import find_mistakes
 from monitor.config.document import Document
 from monitor.config.mistake import Location, Mistake
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
+from monitor.config.rules import Rule, keys_of
 from monitor.config.schema import Config, FormatSettings, SourceSettings
 from monitor.config.sql import relative_to
 from monitor.errors import MonitorError
@@ -136,6 +137,9 @@ def _without_mistakes(data: dict[str, Any]) -> Config:
 def _explain(detail: ErrorDetails) -> str:
     kind, value, context = detail["type"], detail["input"], detail.get("ctx", {})
     if kind == "extra_forbidden":
+        kinds = Rule.__subclasses__() if detail["loc"][0] == "alerts" else []
+        if other := next((k for k in kinds if detail["loc"][-1] in keys_of(k)), None):
+            return f"belongs in a rule with `{other.key}`; remove it here"
         return "unknown key; " + suggestion(str(detail["loc"][-1]), _keys_at(detail["loc"][:-1]))
     if kind == "missing":
         return _MISSING
@@ -153,6 +157,8 @@ def _explain(detail: ErrorDetails) -> str:
 
 
 def _keys_at(location: Location) -> list[str]:
+    if location[:1] == ("alerts",):
+        return list(dict.fromkeys(key for kind in Rule.__subclasses__() for key in keys_of(kind)))
     section: type[BaseModel] = Config
     steps = iter(location)
     for step in steps:

@@ -1,249 +1,24 @@
-"""The settings of what is measured and judged: models and alert rules."""
+"""The settings of what is measured and judged: models, comparisons and alert rules."""
 
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from monitor.config.values import (
-    BudgetSetting,
-    Cost,
-    Duration,
-    Name,
-    Number,
-    OneOrMore,
-    Period,
-    Positive,
-    ScoreField,
-    Threshold,
-    Time,
-    TimeZone,
-    WindowSetting,
-    parse_window,
-)
-from monitor.stats.metrics.declarations import PREDICTION_METRICS, TOP_K
+from monitor.config.models import ModelSettings, Section
+from monitor.config.rules import AnyRule, Rule, SpikeRule, WorseRule
+from monitor.config.values import Duration, Name, TimeZone
 from monitor.times import DAY
 
-CROSSED, CROSSED_VALUES = "*", " \N{MULTIPLICATION SIGN} "  # between two fields, and their values
-DEFAULT_MODEL, DEFAULT_THRESHOLD = "default", 0.5
-MOST_TAGS = 52  # a set of tags is kept as the bits of a float
-NO_TAG, SOME_TAG = "no tag", "some tag"
-DEFAULT_WINDOWS = [parse_window(name) for name in ("5m", "1h", "24h", "10000")]
-
-ComparedMetric = Literal[
-    "recall", "precision", "specificity", "accuracy", "roc_auc", "recall_at_same_share"
-]
-Fraction = Annotated[Number, Field(gt=0, le=1)]
-Bands = Annotated[list[Number], Field(min_length=1, max_length=100), OneOrMore]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
-
-    def given(self, keys: type["Section"]) -> dict[str, Any]:
-        """Those settings of the kind `keys` that were set here, not left to their default."""
-        return {
-            key: getattr(self, key) for key in self.model_fields_set if key in keys.model_fields
-        }
-
-
-class Fields(Section):
-    """Where a value is found, if not under its usual name."""
-
-    id: Name | None = None
-    timestamp: Name | None = None
-    model: Name | None = None
-    score: ScoreField | None = None
-    prediction: Name | None = None
-    label: Name | None = None
-    weight: Name | None = None  # it has no usual name
-
-    def overlaid(self, other: "Fields") -> "Fields":
-        return Fields(**{**self.model_dump(), **other.model_dump(exclude_none=True)})
-
-
-class Costs(Section):
-    """Of one error of each kind: a number, or the field that holds it."""
-
-    false_negative: Cost
-    false_positive: Cost
-
-    @property
-    def fields(self) -> list[str]:
-        costs = self.false_negative, self.false_positive
-        return list(dict.fromkeys(cost for cost in costs if isinstance(cost, str)))
-
-
-class ReferencePeriod(Section):
-    since: Time
-    until: Time
-
-
-class ModelSettings(Section):
-    """Settings of one model. At the top level they are the defaults for every model."""
-
-    fields: Fields = Fields()
-    windows: Annotated[list[WindowSetting], Field(min_length=1, max_length=16), OneOrMore] = (
-        DEFAULT_WINDOWS
-    )
-    positive: Name | None = None
-    negative: Name | None = None
-    classes: Annotated[list[Name], Field(min_length=2, max_length=256)] | None = None
-    tags: Annotated[list[Name], Field(min_length=1, max_length=MOST_TAGS), OneOrMore] | None = None
-    top_k: Annotated[list[Annotated[int, Field(ge=1)]], Field(max_length=16), OneOrMore] = []
-    threshold: Threshold = DEFAULT_THRESHOLD
-    score_of: Literal["positive", "prediction"] = "positive"
-    missing_labels: Annotated[list[Name], Field(max_length=100), OneOrMore] = []
-    prediction_aliases: Annotated[dict[Name, Name], Field(max_length=1000)] = {}
-    segments: Annotated[list[Name], Field(max_length=16), OneOrMore] = []
-    bands: dict[Name, Bands] = {}  # by field: the edges between its segments
-    rename: dict[Name, Annotated[dict[Name, Name], Field(max_length=1000)]] = {}  # by field
-    features: Annotated[list[Name], Field(max_length=256), OneOrMore] = []
-    reference: ReferencePeriod | None = None
-    label_wait: Period = 30 * DAY
-    unlabeled: Literal["negative", "negative_unless_flagged"] | None = None
-    beta: Positive | None = None
-    costs: Costs | None = None
-    target_recall: Fraction = 0.95
-    target_precision: Fraction = 0.9
-    auc_bins: Annotated[int, Field(ge=16, le=1_000_000)] = 2048
-    max_segments: Annotated[int, Field(ge=1, le=30_000)] = 1000
-    max_cases: Annotated[int, Field(ge=0, le=1_000_000)] = 10_000
-
-    @cached_property
-    def class_names(self) -> list[str]:
-        """The name of each class id; in a binary model, the negative and then the positive."""
-        if self.classes:
-            return self.classes
-        if self.tags:
-            return [NO_TAG, SOME_TAG]
-        if self.positive is None:
-            return ["0", "1"]
-        return [self.negative or f"not {self.positive}", self.positive]
-
-    @cached_property
-    def reported_classes(self) -> dict[str, int]:
-        """The classes that have metrics, by name and id. Each has one column of scores."""
-        numbered = {name: number for number, name in enumerate(self.scored_classes)}
-        return numbered or {self.class_names[1]: 1}
-
-    @property
-    def scored_classes(self) -> list[str]:
-        """Those of a model with several scores."""
-        return self.classes or self.tags or []
-
-    def threshold_of(self, name: str) -> float:
-        given = self.threshold
-        return given.get(name, DEFAULT_THRESHOLD) if isinstance(given, dict) else given
-
-    def changed(self, **changes: Any) -> "ModelSettings":
-        return ModelSettings.model_construct(None, **self.given(ModelSettings) | changes)
-
-    @cached_property
-    def numbers(self) -> dict[str, str]:
-        """The field of each number that an event carries after its scores, by a stored key.
-
-        A label may bring its own weight and costs. The prediction's weight is kept beside them.
-        """
-        numbers = {feature: feature for feature in self.features}
-        if weight := self.fields.weight:
-            numbers |= {
-                number_key(role, weight): weight for role in ("weight", "prediction weight")
-            }
-        costs = self.costs.fields if self.costs else []
-        numbers |= {number_key("cost", field): field for field in costs}
-        return numbers | dict.fromkeys(TAG_SETS if self.tags else (), "")
-
-    @cached_property
-    def label_numbers(self) -> list[str]:
-        """The keys of the numbers that a label may bring."""
-        own = {*self.features, *TAG_SETS, number_key("prediction weight", self.fields.weight or "")}
-        return [key for key in self.numbers if key not in own]
-
-    @cached_property
-    def interpretation(self) -> dict[str, Any]:
-        """The settings that say what a row's values mean."""
-        keys = {"fields", "negative", "threshold", "score_of", "missing_labels"}
-        return self.model_dump(include={*keys, "prediction_aliases"})
-
-    @cached_property
-    def segment_fields(self) -> list[str]:
-        """All that `segments` are made from."""
-        return list(dict.fromkeys(f for name in self.segments for f in (name, *parts_of(name))))
-
-    def renamed(self, field: str, value: str) -> str:
-        if not self.rename:
-            return value
-        fields, values = parts_of(field), value.split(CROSSED_VALUES)
-        if len(fields) == 1 or len(values) != len(fields):
-            fields, values = [field], [value]
-        pairs = zip(fields, values, strict=True)
-        return CROSSED_VALUES.join(self.rename.get(f, {}).get(v, v) for f, v in pairs)
-
-    @property
-    def idle_after(self) -> int:
-        """How long after its last event a name has nothing in a time window."""
-        longest = max(span.duration or 0 for span in self.windows)
-        return longest + longest // 60 or DAY
-
-    def assumes_negative(self, predicted: int) -> bool:
-        """Whether a prediction of this class that gets no label is taken as truly negative."""
-        return self.unlabeled == "negative" or (self.unlabeled is not None and predicted == 0)
-
-
-def parts_of(segment: str) -> list[str]:
-    """The fields of `site*sex`."""
-    return [part.strip() for part in segment.split(CROSSED) if part.strip()] or [segment]
-
-
-def number_key(role: str, field: str) -> str:
-    """It starts with a line feed, to keep it apart from the names of features."""
-    return f"\n{role} {field}"
-
-
-TAG_SETS = number_key("tags", "predicted"), number_key("tags", "labeled")  # the last numbers
+DEFAULT_MODEL = "default"
+DEFAULT_RULE = SpikeRule(name="FalseNegativeSpike", spike="false_negatives", severity="critical")
 
 
 class Compared(Section):
+    """Two models whose outcomes are set against each other."""
+
     champion: Name
     challenger: Name
-
-
-class Rule(Section):
-    name: Name
-    model: Name | None = None
-    class_: Name | None = Field(None, alias="class")
-    per: Name | None = None
-    severity: Name = "warning"
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
-    # A threshold rule
-    metric: str | None = None
-    window: WindowSetting | None = None
-    below: Number | None = None
-    above: Number | None = None
-    min_events: Annotated[int, Field(ge=1)] = 1
-    for_: Duration = Field(0, alias="for")
-    feature: Name | None = None
-    k: Annotated[int, Field(ge=1)] | None = None
-    # A drift rule, which also takes `window`, `above` and `min_events`
-    drift: Literal["scores", "predicted_rate"] | None = None
-    # A spike rule
-    spike: Literal["false_negatives", "false_positives"] | None = None
-    baseline: Number | None = None
-    false_alarm_every: BudgetSetting | None = None
-    step: Period | None = None
-    # A rule on a comparison, which also takes `window`
-    worse: ComparedMetric | None = None
-    # A silence rule
-    silent_for: Period | None = None
-
-    @property
-    def has_baseline(self) -> bool:
-        return bool(self.spike or self.drift)
-
-
-DEFAULT_RULE = Rule(name="FalseNegativeSpike", spike="false_negatives", severity="critical")
 
 
 class Monitoring(ModelSettings):
@@ -251,7 +26,7 @@ class Monitoring(ModelSettings):
 
     models: dict[Name, ModelSettings] = {}
     max_models: Annotated[int, Field(ge=1, le=10_000)] = 100
-    alerts: Annotated[list[Rule], Field(max_length=1000)] = [DEFAULT_RULE]
+    alerts: Annotated[list[AnyRule], Field(max_length=1000)] = [DEFAULT_RULE]
     compare: Annotated[list[Compared], Field(max_length=20)] = []
     history: Duration = 400 * DAY
     max_history_mb: Annotated[int, Field(ge=1)] = 4000
@@ -269,7 +44,7 @@ class Monitoring(ModelSettings):
 
     @cached_property
     def compared_models(self) -> list[str]:
-        return list(dict.fromkeys(name for each in self.compare for _, name in each))
+        return list(dict.fromkeys(name for pair in self.compare for _, name in pair))
 
     def takes(self, model: str) -> bool:
         return not self.models or model in self.models or model == self.unnamed_model
@@ -280,40 +55,31 @@ class Monitoring(ModelSettings):
     def rules_of(self, model: str) -> list[Rule]:
         """The rules that name the model, and the general ones that can apply to it."""
         settings = self.settings_of(model)
-        windows = {window.definition for window in settings.windows}
+        is_challenger = any(pair.challenger == model for pair in self.compare)
         return [
             rule
             for rule in self.alerts
             if rule.model in (None, model)
-            and rule.per in (None, *settings.segments)
-            and (not rule.drift or any(span.duration for span in settings.windows))
-            and (not rule.worse or any(each.challenger == model for each in self.compare))
-            and (
-                rule.metric != TOP_K or (rule.k or min(settings.top_k, default=0)) in settings.top_k
-            )
-            and rule.feature in (None, *settings.features)
-            and rule.class_ in (None, *settings.reported_classes)
-            and (rule.window is None or rule.worse or rule.window.definition in windows)
+            and rule.fits(settings)
+            and (is_challenger or not isinstance(rule, WorseRule))
         ]
 
     def watches_predictions(self, model: str) -> bool:
         """Whether its predictions are of use even if they can never get a label."""
         rules = self.rules_of(model)
-        return bool(self.settings_of(model).reference) or any(
-            rule.drift or rule.metric in PREDICTION_METRICS for rule in rules
-        )
+        return bool(self.settings_of(model).reference) or any(r.watches_predictions for r in rules)
 
     @cached_property
     def _settings(self) -> dict[str, ModelSettings]:
         return {
-            name: self._with_defaults(own)
-            for name, own in {"": ModelSettings(), **self.models}.items()
+            name: self._with_defaults(model)
+            for name, model in {"": ModelSettings(), **self.models}.items()
         }
 
-    def _with_defaults(self, own: ModelSettings) -> ModelSettings:
+    def _with_defaults(self, model: ModelSettings) -> ModelSettings:
         given = self.given(ModelSettings)
-        if own.scored_classes or own.positive:  # a model that names its classes inherits none
+        if model.scored_classes or model.positive:  # a model that names its classes inherits none
             of_classes = ("classes", "tags", "positive", "negative", "prediction_aliases")
             given = {key: value for key, value in given.items() if key not in of_classes}
-        given |= own.given(ModelSettings) | {"fields": self.fields.overlaid(own.fields)}
+        given |= model.given(ModelSettings) | {"fields": self.fields.overlaid(model.fields)}
         return ModelSettings.model_construct(None, **given)

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
-from monitor.config.monitoring import Fields, Monitoring, Section
+from monitor.config.models import Fields, Section
+from monitor.config.monitoring import Monitoring
 from monitor.config.values import (
     Address,
     Duration,

@@ -1,54 +1,124 @@
-"""A model's outcomes divided by one segment field, or not at all, with the windows over them."""
+"""A model's outcomes divided by one segment field, or not at all, with the windows over them.
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+Adding a batch has a fixed cost for each segment. So outcomes are buffered, and added when a window
+is read or when enough have come. No result depends on it.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from msgspec import field
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.config.values import Span
-from monitor.counts.by_period import Division, PeriodBuckets
-from monitor.counts.collection import Windows
-from monitor.counts.contents import SegmentedOutcomes, WindowSchema
+from monitor.counts.buckets import Bucket, BucketStore, Layer
+from monitor.counts.contents import WindowSchema
+from monitor.counts.count_window import CountWindow
+from monitor.counts.grids import Grid
+from monitor.counts.queue import Queue
+from monitor.counts.recent import REFERENCE_LENGTH
+from monitor.counts.segmented import SegmentedOutcomes
 from monitor.counts.segments import Segments
-from monitor.counts.summaries.confusion import ConfusionCounts
+from monitor.counts.summaries.confusion import CONFUSION, ConfusionCounts
+from monitor.counts.sums import BucketSums
+from monitor.counts.time_window import TimeWindow, grid_of
+from monitor.counts.trend import AllTimeTrend
+from monitor.counts.window import Window
 from monitor.events.outcomes import Outcomes
-from monitor.figures.window import WindowView
+from monitor.events.records import Record
 from monitor.stats.arrays import Floats, Ints, sums_at
 from monitor.stats.cells import Cells
-from monitor.store.records import windows as records
 
-HISTORY = "history"  # the periods that are not on disk yet
+HISTORY = "history"  # the reader whose buckets are moved to disk
+
+_FEWEST_ROWS, _ROWS_FOR_A_SEGMENT, _MOST_ROWS = 50_000, 400, 500_000  # in the buffer
+_MOST_BATCHES = 256
 
 
-@dataclass(frozen=True)
-class BreakdownView:
-    field: str | None
-    segments: list[str]  # by segment id; [""] for the whole model
-    counted: Cells  # ever
-    retracted: Cells
-    windows: dict[str, WindowView]  # by name, as spelled in the config
+class BreakdownState(Record):
+    """All that is stored of a breakdown."""
+
+    since: int  # it has no row that was counted before this time
+    features_since: dict[str, int] = {}
+    counted: Cells = field(default_factory=partial(Cells.sum, []))  # ever
+    retracted: Cells = field(default_factory=partial(Cells.sum, []))
+    layers: list[Layer] = []
+    history_layers: list[Layer] = []  # only if they go by another time than the windows
+    count_windows: dict[str, dict[int, Queue]] = {}  # by definition and segment
+    count_windows_since: dict[str, int] = {}
+    trend: AllTimeTrend | None = None
+
+
+def kept_states(
+    stored: Mapping[str | None, BreakdownState], segments: Mapping[str | None, Segments], now: int
+) -> dict[str | None, BreakdownState]:
+    """By field. Where the field or its segments are new, it is one that begins now."""
+    return {
+        name: stored[name] if name in stored and not known.is_new else BreakdownState(now)
+        for name, known in segments.items()
+    }
+
+
+class Readers(NamedTuple):
+    """What a breakdown is read by."""
+
+    windows: Sequence[Span]
+    others: Mapping[str, Grid] = {}  # references and rules, by name
+    history: Grid | None = None
+    has_own_history: bool = False  # it goes by the prediction's time, and the windows do not
 
 
 class Breakdown:
+    """The windows of one field's segments, and the buckets that they are read from."""
+
     def __init__(
         self,
+        state: BreakdownState,
         settings: ModelSettings,
-        field: str | None,
         segments: Segments,
         schema: WindowSchema,
-        spans: list[Span],
-        since: int,
-        divisions: Mapping[str, Division],
-        watched: Collection[str] = (),
+        readers: Readers,
+        now: int,
     ) -> None:
-        self.field, self._settings, self.since = field, settings, since
-        self._segments, self.schema = segments, schema
-        by_period = {name: PeriodBuckets(schema, since, each) for name, each in divisions.items()}
-        self.windows = Windows(spans, watched, schema, since, by_period)
-        self._features_since = dict.fromkeys(settings.features, since)
+        """It keeps what of `state` still means the same. Anything new begins at `now`."""
+        self.state, self._settings, self._segments, self.schema = state, settings, segments, schema
+        self.field, schema.segments = segments.field, len(segments.names)
+        self.sums = defaultdict[str, BucketSums](partial(BucketSums, REFERENCE_LENGTH))
         self._confusion = ConfusionCounts(schema.weighting)
-        self._counted = self._retracted = Cells.sum([])
+        self._buffered: list[SegmentedOutcomes] = []
+        self._buffered_rows = 0
+        state.features_since = {f: state.features_since.get(f, now) for f in settings.features}
+        state.counted = schema.adapted_summary(CONFUSION.name, state.counted)
+        state.retracted = schema.adapted_summary(CONFUSION.name, state.retracted)
+
+        timed = [span for span in readers.windows if not span.count]
+        groups = [{span.definition: grid_of(span) for span in timed} | dict(readers.others)]
+        history = [{HISTORY: readers.history}] if readers.history else []
+        shared, apart = ([], history) if readers.has_own_history else (history, [])
+        self._store = BucketStore(state.layers, schema, groups + shared, now)
+        self._history_store = BucketStore(state.history_layers, schema, apart, now)
+        self._has_own_history, self.has_history = bool(apart), bool(history)
+
+        trend, has_all = AllTimeTrend(schema.classes), any(not span.duration for span in timed)
+        state.trend = (state.trend or trend) if has_all and schema.has_trend else None
+        self._windows: dict[str, Window] = {
+            span.definition: TimeWindow(span, self._store, schema, state.trend or trend)
+            for span in timed
+        }
+        sizes = {span.definition: span.count for span in readers.windows if span.count}
+        new = self._store.new_readers | (sizes.keys() - state.count_windows.keys())
+        self.new_windows = [span.name for span in readers.windows if span.definition in new]
+        state.count_windows = {key: state.count_windows.get(key, {}) for key in sizes}
+        state.count_windows_since = {key: state.count_windows_since.get(key, now) for key in sizes}
+        self._count_windows = {
+            key: CountWindow(state.count_windows[key], schema, size, state.count_windows_since[key])
+            for key, size in sizes.items()
+        }
+        self._windows |= self._count_windows
 
     @property
     def segments(self) -> list[str]:
@@ -58,10 +128,28 @@ class Breakdown:
     def held(self) -> Floats:
         """By segment: the rows that were counted and not retracted."""
         counted, retracted = (
-            sums_at(each.keys // self.schema.classes**2, each.counts, len(self.segments))
-            for each in (self._counted, self._retracted)
+            sums_at(cells.keys // self.schema.classes**2, cells.counts, len(self.segments))
+            for cells in (self.state.counted, self.state.retracted)
         )
         return counted - retracted
+
+    def window(self, span: Span) -> Window:
+        """It is up to date until the next batch."""
+        self.flush()
+        return self._windows[span.definition]
+
+    def store_of(self, reader: str) -> BucketStore:
+        """It is up to date until the next batch."""
+        self.flush()
+        return self._history_store if reader == HISTORY and self._has_own_history else self._store
+
+    def buckets(self, reader: str) -> list[Bucket]:
+        return self.store_of(reader).buckets(reader)
+
+    @property
+    def unarchived_buckets(self) -> int:
+        """Without those of outcomes that are still buffered."""
+        return self._store.size(HISTORY) + self._history_store.size(HISTORY)
 
     def segmented(self, outcomes: Outcomes) -> SegmentedOutcomes:
         outcomes = self._without_uncounted_features(outcomes)
@@ -75,60 +163,68 @@ class Breakdown:
 
     def _without_uncounted_features(self, outcomes: Outcomes) -> Outcomes:
         """A retraction takes nothing from a feature that was added after its outcome."""
-        if not self._features_since or outcomes.sign.min() > 0:
+        if not self.state.features_since or outcomes.sign.min() > 0:
             return outcomes
         values, scored = list(outcomes.values), len(self._settings.reported_classes)
-        for column, since in enumerate(self._features_since.values(), scored):
+        for column, since in enumerate(self.state.features_since.values(), scored):
             values[column] = np.where(outcomes.counted_since(since), values[column], np.nan)
         return replace(outcomes, values=values)
 
     def add(self, batch: SegmentedOutcomes) -> None:
-        added, sign = batch.rows, batch.outcomes.sign
+        state, added, sign = self.state, batch.rows, batch.outcomes.sign
         if batch.retracts:
             added = replace(batch.rows, sign=np.maximum(sign, 0))
-            retracted = np.maximum(-sign, 0) * batch.outcomes.counted_since(self.since)
+            retracted = np.maximum(-sign, 0) * batch.outcomes.counted_since(state.since)
             cells = self._confusion.summarize(replace(batch.rows, sign=retracted), 0)
-            self._retracted = Cells.sum([self._retracted, cells])
-        self._counted = Cells.sum([self._counted, self._confusion.summarize(added, 0)])
-        self.windows.add(batch)
+            state.retracted = Cells.sum([state.retracted, cells])
+        state.counted = Cells.sum([state.counted, self._confusion.summarize(added, 0)])
+        enough = min(max(_FEWEST_ROWS, _ROWS_FOR_A_SEGMENT * self.schema.segments), _MOST_ROWS)
+        if goes_alone := len(batch) >= enough:
+            self.flush()
+        self._buffered.append(batch if goes_alone else batch.without_text())
+        self._buffered_rows += len(batch)
+        if self._buffered_rows >= enough or len(self._buffered) >= _MOST_BATCHES:
+            self.flush()
 
-    def set_back(self, now: int) -> None:
-        self.since = min(self.since, now)
-        self._features_since = {name: min(at, now) for name, at in self._features_since.items()}
-        self.windows.set_back(now)
+    def flush(self) -> None:
+        self.schema.segments = len(self.segments)
+        if self._buffered:
+            self._add_to_windows(SegmentedOutcomes.joined(self._buffered))
+
+    def _add_to_windows(self, batch: SegmentedOutcomes) -> None:
+        self._buffered, self._buffered_rows = [], 0
+        for window in self._count_windows.values():
+            window.add(batch)
+        for part in batch.by_sign:
+            self._store.add(part, part.outcomes.time)
+            if self._has_own_history:
+                self._history_store.add(part, part.outcomes.predicted_at)
+        if trend := self.state.trend:
+            is_held = batch.outcomes.counted_since(self._store.counted_since("all"))
+            if is_held.any():
+                trend.add(batch if is_held.all() else batch[np.flatnonzero(is_held)])
+
+    def rewind_clock(self, now: int) -> None:
+        self.flush()
+        state = self.state
+        state.since = min(state.since, now)
+        for times in state.features_since, state.count_windows_since:
+            times |= {name: min(time, now) for name, time in times.items()}
+        for part in self._parts:
+            part.rewind_clock(now)
 
     def renumber(self, ids: Ints) -> None:
-        self.windows.renumber(ids, len(self.segments))
-        self._counted, self._retracted = (
-            Cells.sum([each.renumbered(ids, self.schema.classes**2)])
-            for each in (self._counted, self._retracted)
+        """Each segment gets a new id, which several may share, or -1. It must be flushed."""
+        assert not self._buffered
+        state, self.schema.segments = self.state, len(self.segments)
+        state.counted, state.retracted = (
+            Cells.sum([cells.renumbered(ids, self.schema.classes**2)])
+            for cells in (state.counted, state.retracted)
         )
+        for part in self._parts:
+            part.renumber(ids)
 
-    def view(self) -> BreakdownView:
-        self.schema.segments = len(self.segments)
-        windows = self.windows.views()
-        totals = map(self.schema.weighting.applied_to_cells, (self._counted, self._retracted))
-        counted, retracted = totals
-        return BreakdownView(self.field, self.segments, counted, retracted, windows)
-
-    def save(self) -> records.Breakdown:
-        return records.Breakdown(
-            since=self.since,
-            features_since=dict(self._features_since),
-            counted=self._confusion.save(self._counted),
-            retracted=self._confusion.save(self._retracted),
-            windows=self.windows.save(),
-            by_period={name: each.save() for name, each in self.windows.by_period().items()},
-        )
-
-    def restore(self, stored: records.Breakdown) -> list[str]:
-        """Returns the names of the windows that were not stored."""
-        self.since = stored.since
-        self.schema.segments = len(self.segments)
-        for name, buckets in self.windows.by_period().items():
-            buckets.restore(stored.by_period.get(name))
-        for feature in self._features_since.keys() & stored.features_since.keys():
-            self._features_since[feature] = stored.features_since[feature]
-        self._counted = self._confusion.restore(stored.counted)
-        self._retracted = self._confusion.restore(stored.retracted)
-        return self.windows.restore(stored.windows)
+    @property
+    def _parts(self) -> list[BucketStore | CountWindow | AllTimeTrend]:
+        trend = [self.state.trend] if self.state.trend else []
+        return [self._store, self._history_store, *self._count_windows.values(), *trend]

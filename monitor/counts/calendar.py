@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from monitor.errors import MonitorError
 from monitor.text import quoted
-from monitor.times import DAY, HOUR, MINUTE, SECOND, parse_duration, parse_time
+from monitor.times import DAY, HOUR, MINUTE, NEVER, NO_TIME, SECOND, parse_duration, parse_time
 
 Unit = Literal["hour", "day", "week", "part", "month"]  # a part is eight days of a month
 By = Literal["day", "week", "month"]
@@ -19,14 +19,24 @@ _YEARS = range(2, 9999)
 
 
 class Period(NamedTuple):
+    """A span of time."""
+
     since: int
     until: int  # which it excludes
 
     def overlaps(self, other: "Period") -> bool:
         return self.since < other.until and other.since < self.until
 
+    def within(self, other: "Period") -> "Period":
+        return Period(max(self.since, other.since), min(self.until, other.until))
+
+
+ALL_TIME = Period(NO_TIME, NEVER)
+
 
 class Calendar(NamedTuple):
+    """The periods of one time zone."""
+
     zone: str
 
     def period(self, time: int, unit: Unit) -> Period:

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from monitor.config.monitoring import ModelSettings, Monitoring, Rule
+from monitor.config.models import ModelSettings
+from monitor.config.monitoring import Monitoring
+from monitor.config.rules import Rule
 from monitor.counts.summaries.scores import bins_of_a_feature, bins_of_a_segment
 from monitor.stats.metrics.declarations import (
     CLASS_ESTIMATES,
@@ -14,7 +16,6 @@ from monitor.stats.metrics.declarations import (
     MODEL_ESTIMATES,
     MODEL_METRICS,
     SCORE_METRICS,
-    is_by_class,
 )
 from monitor.stats.metrics.metric import Metric
 
@@ -83,7 +84,7 @@ def _series_of_a_model(settings: ModelSettings) -> int:
 
 def _series_of_a_rule(rule: Rule, settings: ModelSettings) -> int:
     """While it fires for every subject."""
-    by_class = not rule.class_ and (rule.spike or rule.drift or is_by_class(rule.metric or ""))
+    by_class = not rule.class_ and rule.is_by_class
     subjects = len(settings.reported_classes) if by_class else 1
     subjects *= _segments_of_a_field(settings) if rule.per else 1
     return subjects * (3 + len({"summary", *rule.annotations}))

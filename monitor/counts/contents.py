@@ -1,33 +1,35 @@
-"""What the windows of one breakdown hold, and a batch of outcomes on its way into them."""
+"""What the windows of one breakdown hold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import Any
-
-import numpy as np
+from typing import Any, Self
 
 from monitor.counts.deferred import Deferred
 from monitor.counts.summaries.base import Summarizer, SummaryInput
+from monitor.counts.summaries.columns import columns_of, summary_of
 from monitor.counts.summaries.confusion import CONFUSION
 from monitor.counts.summaries.weighting import Weighting
-from monitor.events.batch import no_ids
-from monitor.events.outcomes import Outcomes
-from monitor.figures.table import LabeledTable
+from monitor.events.records import Columns
 from monitor.stats.arrays import Ints
 from monitor.stats.cells import Cells
-from monitor.store.records import windows as records
 
 _MOST_PARTS = 32
-_WORTH_SUMMARIZING, _WORTH_SPLITTING = 500, 20_000  # rows
+_WORTH_SUMMARIZING = 500  # rows
 
 
-@dataclass(frozen=True, eq=False)
 class Summaries:
     """One summary of each kind, of the same outcomes. A kind that was added later is absent."""
 
-    by_name: Mapping[str, Any]
-    size: int
+    def __init__(self, by_name: Mapping[str, Any], size: int) -> None:
+        self.by_name, self.size = by_name, size
+
+    def stored(self) -> dict[str, Columns]:
+        return {name: columns_of(summary) for name, summary in self.by_name.items()}
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Columns]) -> Self:
+        size = sum(max(map(len, columns.values())) for columns in stored.values())
+        return cls({name: summary_of(columns) for name, columns in stored.items()}, size)
 
     @property
     def counts(self) -> Cells:
@@ -41,6 +43,8 @@ Parts = tuple[Summaries, ...]  # a sum that has not been merged yet
 
 @dataclass
 class WindowSchema:
+    """The kinds of summary that a breakdown keeps, and how to make and merge them."""
+
     summarizers: dict[str, Summarizer[Any]]  # by name
     inputs: dict[str, int]  # for each value that they read, its index in `Outcomes.values`
     classes: int
@@ -84,101 +88,42 @@ class WindowSchema:
             return (self.merge(parts),)
         return parts
 
+    def compacted(self, parts: Sequence[Summaries]) -> Parts:
+        return (self.merge(parts),) if len(parts) > 1 else tuple(parts)
+
     def renumbered(self, parts: Parts, ids: Ints) -> Parts:
-        def of(part: Summaries) -> Summaries:
-            kinds, own = self.summarizers, part.by_name.items()
-            return Summaries({n: kinds[n].renumbered(s, ids, self.classes) for n, s in own}, 0)
+        def renumber(part: Summaries) -> Summaries:
+            kinds, summaries = self.summarizers, part.by_name.items()
+            return Summaries(
+                {n: kinds[n].renumbered(s, ids, self.classes) for n, s in summaries}, 0
+            )
 
-        return (self.merge([*map(of, parts)]),) if parts else ()
+        segments = (part.counts.keys // self.classes**2 for part in parts)
+        if all(len(used) and (ids[used] == used).all() for used in segments):
+            return parts
+        return (self.merge([*map(renumber, parts)]),)
 
-    def table(self, summary: Any) -> LabeledTable:
-        return LabeledTable(
-            summary, self.segments, self.classes, self.beta, self.weighting, self.is_whole_model
-        )
+    def summaries_from(self, summary: Callable[[str], Any]) -> Summaries:
+        return self._sized({name: summary(name) for name in self.summarizers})
 
-    def table_of(self, parts: Sequence[Summaries]) -> LabeledTable:
-        return self.table(cache(lambda name: self.merge_one(name, parts)))
-
-    def of_table(self, table: LabeledTable) -> Summaries:
-        return self._sized({name: table.summary(name) for name in self.summarizers})
-
-    def save(self, parts: Parts) -> list[records.Summaries]:
-        kinds = self.summarizers
-        return [{name: kinds[name].save(each) for name, each in p.by_name.items()} for p in parts]
-
-    def restore(self, stored: list[records.Summaries]) -> Parts:
-        kinds = self.summarizers.items()
+    def adapted(self, parts: Parts) -> Parts:
+        """Parts that were made under other settings, without what these no longer keep."""
         return tuple(
-            self._sized({name: kind.restore(part[name]) for name, kind in kinds if name in part})
-            for part in stored
+            self._sized(
+                {
+                    n: self.adapted_summary(n, p.by_name[n])
+                    for n in self.summarizers
+                    if n in p.by_name
+                }
+            )
+            for p in parts
         )
+
+    def adapted_summary(self, name: str, summary: Any) -> Any:
+        """Without the sums of weights and costs that are no longer read."""
+        sums, inputs = getattr(summary, "sums", {}), self.summarizers[name].inputs
+        kept = {key: column for key, column in sums.items() if any(n in key for n in inputs)}
+        return summary if len(kept) == len(sums) else replace(summary, sums=kept)
 
     def _sized(self, by_name: dict[str, Any]) -> Summaries:
         return Summaries(by_name, sum(self.summarizers[n].size(s) for n, s in by_name.items()))
-
-
-@dataclass(frozen=True)
-class SegmentedOutcomes:
-    """Outcomes as one breakdown sees them. Its windows share what is computed here."""
-
-    outcomes: Outcomes
-    segment: Ints
-    schema: WindowSchema
-    shared_rows: SummaryInput | None = None
-
-    @classmethod
-    def joined(cls, parts: Sequence["SegmentedOutcomes"]) -> "SegmentedOutcomes":
-        if len(parts) == 1:
-            return parts[0]
-        outcomes = Outcomes.joined([part.outcomes for part in parts])
-        return cls(outcomes, np.concatenate([part.segment for part in parts]), parts[0].schema)
-
-    def without_text(self) -> "SegmentedOutcomes":
-        """Ids and segment names can keep the whole block that they were read from in memory."""
-        outcomes = replace(self.outcomes, segments=[], ids=no_ids(len(self)))
-        return SegmentedOutcomes(outcomes, self.segment, self.schema)
-
-    def sharing_with(self, other: "SegmentedOutcomes") -> "SegmentedOutcomes":
-        """`other` has the same outcomes under other times, so its summaries may serve for these."""
-        theirs = other.rows.values
-        is_alike = all(theirs.get(name) is column for name, column in self.rows.values.items())
-        return replace(self, shared_rows=other.rows) if is_alike else self
-
-    def __len__(self) -> int:
-        return len(self.segment)
-
-    def __getitem__(self, rows: Ints | slice) -> "SegmentedOutcomes":
-        return SegmentedOutcomes(self.outcomes[rows], self.segment[rows], self.schema)
-
-    @cached_property
-    def rows(self) -> SummaryInput:
-        outcomes, schema = self.outcomes, self.schema
-        values = {name: outcomes.values[index] for name, index in schema.inputs.items()}
-        return self.shared_rows or SummaryInput(
-            schema.classes, self.segment, outcomes.label, outcomes.predicted, outcomes.sign, values
-        )
-
-    @cached_property
-    def retracts(self) -> bool:
-        return bool(self.outcomes.sign.min() < 0)
-
-    @property
-    def by_sign(self) -> Sequence["SegmentedOutcomes"]:
-        """What is added, and apart from it what is retracted, if there is much.
-
-        Each is quicker to summarize alone, and what is added usually lies in one bucket.
-        """
-        is_worth_it = len(self) >= _WORTH_SPLITTING and self.retracts
-        return self._split if is_worth_it and self.outcomes.sign.max() > 0 else [self]
-
-    @cached_property
-    def _split(self) -> list["SegmentedOutcomes"]:
-        plain, is_added = self.without_text(), self.outcomes.sign >= 0
-        return [plain[np.flatnonzero(each)] for each in (is_added, ~is_added)]
-
-    @cached_property
-    def summaries(self) -> Summaries:
-        return self.schema.summarize(self.rows)
-
-    def summaries_of(self, rows: Ints) -> Summaries:
-        return self.schema.summarize(self.rows[rows])

@@ -1,6 +1,6 @@
 """How late a model's labels come: the reporting triangle, and the gaps between their arrivals."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from monitor.counts.triangle import Triangle, delay_cells
 from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Bools, Ints
-from monitor.store.records import estimates as records
 from monitor.times import DAY, NEVER, NO_TIME
 
 GAP_UNIT = 10_000  # microseconds; in these, squared gaps add up exactly
@@ -46,62 +45,49 @@ def feed_of(cells: Ints, classes: int) -> Ints:
     return cells if classes == 2 else np.asarray(cells // classes != cells % classes, np.int64)
 
 
+@dataclass
 class LabelDelays:
-    def __init__(self, classes: int, since: int) -> None:
-        self._classes, self._since = classes, since
-        self._parts: tuple[Triangle, ...] = ()
-        self._last_prediction = self._now = NO_TIME
-        self._arrivals = [Arrivals()] * 4
+    """It counts from `since`, when the first prediction came without its label."""
+
+    classes: int
+    since: int
+    parts: tuple[Triangle, ...] = ()
+    last_prediction: int = NO_TIME
+    now: int = NO_TIME
+    arrivals: list[Arrivals] = field(default_factory=lambda: [Arrivals()] * 4)
 
     def add_predictions(self, rows: Outcomes, which: Bools) -> None:
         if len(own := np.flatnonzero(which)):
             times = rows.predicted_at[own]
-            self._last_prediction = max(self._last_prediction, int(times.max()))
+            self.last_prediction = max(self.last_prediction, int(times.max()))
             part = Triangle.of_predictions(times, rows.predicted[own])
             self._add(part, int(rows.processed_at[own[-1]]))
 
     def add_labels(self, rows: Outcomes) -> None:
         is_whole = rows.prediction_counted_at == NEVER
-        counted = ~is_whole | (rows.processed_at > self._since)
+        counted = ~is_whole | (rows.processed_at > self.since)
         if not counted.any():
             return
         self.add_predictions(rows, counted & is_whole)
         rows = rows.where(counted)
-        cells = delay_cells(rows.label, rows.predicted, self._classes)
+        cells = delay_cells(rows.label, rows.predicted, self.classes)
         delays = rows.time - rows.predicted_at
         part = Triangle.of_labels(rows.predicted_at, delays, cells, rows.sign)
         self._add(part, int(rows.processed_at[-1]))
-        feeds = np.where(rows.sign > 0, feed_of(cells, self._classes), -1)
-        for feed, arrivals in enumerate(self._arrivals):
+        feeds = np.where(rows.sign > 0, feed_of(cells, self.classes), -1)
+        for feed, arrivals in enumerate(self.arrivals):
             if len(times := rows.time.compress(feeds == feed)):
-                self._arrivals[feed] = arrivals.with_more(times)
+                self.arrivals[feed] = arrivals.with_more(times)
 
     def _add(self, part: Triangle, now: int) -> None:
-        self._now, parts = max(self._now, now), (*self._parts, part)
+        self.now, parts = max(self.now, now), (*self.parts, part)
         is_due = len(parts) > _MOST_PARTS or sum(map(len, parts)) > 2 * len(parts[0]) + 20_000
-        self._parts = (Triangle.merged(parts, self._now),) if is_due else parts
+        self.parts = (Triangle.merged(parts, self.now),) if is_due else parts
 
-    def set_back(self, now: int) -> None:
-        self._parts = tuple(replace(p, period=np.minimum(p.period, now)) for p in self._parts)
-        self._since, self._now = min(self._since, now), now
-        self._last_prediction, self._arrivals = min(self._last_prediction, now), [Arrivals()] * 4
+    def rewind_clock(self, now: int) -> None:
+        self.parts = tuple(replace(p, period=np.minimum(p.period, now)) for p in self.parts)
+        self.since, self.now = min(self.since, now), now
+        self.last_prediction, self.arrivals = min(self.last_prediction, now), [Arrivals()] * 4
 
     def view(self) -> DelaysView:
-        return DelaysView(self._parts, self._last_prediction, tuple(self._arrivals))
-
-    def save(self) -> records.LabelDelays:
-        if len(self._parts) != 1:
-            self._parts = (Triangle.merged(self._parts, self._now),)
-        arrivals = [
-            records.Arrivals(a.labels, a.first, a.last, a.squared_gaps) for a in self._arrivals
-        ]
-        return records.LabelDelays(
-            self._since, self._parts[0].save(), self._last_prediction, arrivals
-        )
-
-    def restore(self, stored: records.LabelDelays) -> None:
-        self._since, self._parts = stored.since, (Triangle.restored(stored.triangle),)
-        self._last_prediction = stored.last_prediction
-        self._arrivals = [
-            Arrivals(a.labels, a.first, a.last, a.squared_gaps) for a in stored.arrivals
-        ]
+        return DelaysView(self.parts, self.last_prediction, tuple(self.arrivals))

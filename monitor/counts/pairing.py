@@ -9,10 +9,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from monitor.config.monitoring import ModelSettings, number_key
+from monitor.config.models import ModelSettings, number_key
 from monitor.counts.queue import Queue, Rows
 from monitor.events.columns.blobs import Blobs
 from monitor.events.outcomes import Outcomes
+from monitor.events.records import Record
 from monitor.stats.arrays import Ints, ranges, run_starts
 from monitor.times import NEVER
 
@@ -22,11 +23,19 @@ _NUMBERS = [("time", "<i8"), ("first_counted_at", "<i8"), ("score", "<f8"), ("we
 _ROW = np.dtype([("token", "<i8"), ("key", "<i2"), ("side", "i1"), ("sign", "i1"), *_NUMBERS])
 
 
+class PairingState(Record):
+    """The outcomes that wait for the other model's."""
+
+    waiting: Queue = Queue()
+
+
 class Pairing:
     """In a row that waits, `token` is a hash of the id and the label, and `key` the prediction."""
 
-    def __init__(self, sides: tuple[ModelSettings, ModelSettings], fields: list[str]) -> None:
-        self._sides, self._fields, self.waiting = sides, fields, Queue()
+    def __init__(
+        self, state: PairingState, sides: tuple[ModelSettings, ModelSettings], fields: list[str]
+    ) -> None:
+        self._state, self._sides, self._fields = state, sides, fields
 
     def add(self, sides: list[Outcomes | None]) -> Outcomes | None:
         """The pairs that these outcomes of the champion and the challenger complete."""
@@ -40,10 +49,12 @@ class Pairing:
         outcomes = Outcomes.joined([self._bare(*each) for each in given])
         order = np.argsort(outcomes.processed_at, kind="stable")
         outcomes, new = outcomes[order], np.concatenate([self._rows(*e) for e in given])[order]
-        self.waiting, found = self.waiting.without(new["token"])
+        self._state.waiting, found = self._state.waiting.without(new["token"])
         rows = np.concatenate([*found, new])
         left, first, second = _matched(rows)
-        self.waiting, _ = self.waiting.pushed(rows[left][-MOST_WAITING:], MOST_WAITING)
+        self._state.waiting, _ = self._state.waiting.pushed(
+            rows[left][-MOST_WAITING:], MOST_WAITING
+        )
         if not len(second):
             return None
         is_champion = rows["side"][second] == 0

@@ -20,8 +20,17 @@ _CHUNKS_IN_A_QUEUE = 64  # small ones are merged up to this share of it
 
 
 class Chunk:
+    """Some rows of a queue, which never change."""
+
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
+
+    def stored(self) -> Rows:
+        return self.rows
+
+    @classmethod
+    def from_stored(cls, rows: Rows) -> "Chunk":
+        return cls(rows)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -46,6 +55,8 @@ class Chunk:
 
 
 class Queue(NamedTuple):
+    """Rows in the order in which they came. Each change gives a new queue."""
+
     chunks: tuple[Chunk, ...] = ()
     size: int = 0
 

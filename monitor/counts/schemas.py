@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from monitor.config.monitoring import ModelSettings, number_key
+from monitor.config.models import ModelSettings, number_key
 from monitor.counts.contents import WindowSchema
 from monitor.counts.summaries.bands import PARTS_IN_A_SEGMENT, ScoreBands
 from monitor.counts.summaries.base import Summarizer

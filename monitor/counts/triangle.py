@@ -11,7 +11,6 @@ from typing import Self
 
 import numpy as np
 
-from monitor.events.records import Columns, columns_in
 from monitor.stats.arrays import Ints, run_starts
 from monitor.stats.cells import Cells
 
@@ -74,10 +73,3 @@ class Triangle:
 
     def __len__(self) -> int:
         return len(self.period)
-
-    def save(self) -> Columns:
-        return {"period": self.period, "age": self.age, "cell": self.cell, "counts": self.counts}
-
-    @classmethod
-    def restored(cls, stored: Columns) -> Self:
-        return cls(*columns_in(stored, "period", "age", "cell", "counts"))

@@ -2,57 +2,55 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.config.spelling import segment_name
 from monitor.counts.calendar import Period
 from monitor.events.columns.factor import Factor
 from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Bools, Ints, rows_by_value
-from monitor.store.records import engine as records
 from monitor.times import NEVER, NO_TIME
 
 _SMALL = 500  # rows; such chunks are joined
 _MOST_BUFFERED = 16  # batches
 
 
-class Chunk:
-    def __init__(self, fields: list[str], rows: Outcomes) -> None:
-        self.fields, self.rows = fields, rows
+class CaseChunk(NamedTuple):
+    """Some wrong predictions, with the segment fields that their model had."""
+
+    fields: list[str]
+    rows: Outcomes
 
     def segments(self, field: str, settings: ModelSettings) -> Factor:
         """Under their present names; empty if the field was added later."""
         if field not in self.fields:
             return Factor.constant("", len(self.rows))
-        own = self.rows.segments[self.fields.index(field)]
-        return Factor(own.codes, [settings.renamed(field, segment_name(n)) for n in own.names])
-
-    @cached_property
-    def saved(self) -> tuple[list[str], records.Outcomes]:
-        return self.fields, self.rows.save()
+        values = self.rows.segments[self.fields.index(field)]
+        return Factor(
+            values.codes, [settings.renamed(field, segment_name(n)) for n in values.names]
+        )
 
 
 class CasesView(NamedTuple):
-    chunks: tuple[Chunk, ...] = ()  # oldest first
+    """The wrong predictions of one kind."""
+
+    chunks: tuple[CaseChunk, ...] = ()  # oldest first
     dropped_through: int = NO_TIME  # the latest prediction among those that no longer fit
 
 
 class Cases:
     """A binary model keeps `max_cases` of each kind, so that false alarms push out no miss."""
 
-    def __init__(self, settings: ModelSettings, within: Period | None) -> None:
+    def __init__(
+        self, kinds: list[CasesView], settings: ModelSettings, within: Period | None
+    ) -> None:
         self._settings, self._within = settings, within or Period(NO_TIME, NEVER)
-        self._kinds = [CasesView()] * (1 if settings.classes else 2)
+        kinds[:] = map(self._trimmed, kinds or [CasesView()] * (1 if settings.classes else 2))
+        self._kinds = kinds
         self._buffered: list[Outcomes] = []  # making a chunk has a high fixed cost
-
-    @property
-    def kinds(self) -> list[CasesView]:
-        self._flush()
-        return self._kinds
 
     def add(self, outcomes: Outcomes) -> None:
         (wrong,) = (outcomes.label != outcomes.predicted).nonzero()
@@ -68,23 +66,26 @@ class Cases:
             self._buffered.append(outcomes[wrong])
         rows = sum(map(len, self._buffered))
         if len(self._buffered) >= _MOST_BUFFERED or rows >= self._settings.max_cases:
-            self._flush()
+            self.flush()
 
-    def _flush(self) -> None:
+    def flush(self) -> list[CasesView]:
         if self._buffered:
             wrong, self._buffered = Outcomes.joined(self._buffered), []
             kinds = np.zeros(len(wrong), int) if self._settings.classes else wrong.label
             for kind, rows in rows_by_value(kinds):
                 self._kinds[kind] = self._with_more(self._kinds[kind], wrong, rows)
+        return self._kinds
 
-    def remove(self, which: Callable[[Chunk], Bools]) -> None:
-        def without(chunk: Chunk) -> Chunk:
+    def remove(self, which: Callable[[CaseChunk], Bools]) -> None:
+        def without(chunk: CaseChunk) -> CaseChunk:
             gone = which(chunk)
-            return Chunk(chunk.fields, chunk.rows[np.flatnonzero(~gone)]) if gone.any() else chunk
+            return (
+                CaseChunk(chunk.fields, chunk.rows[np.flatnonzero(~gone)]) if gone.any() else chunk
+            )
 
-        self._kinds = [
+        self._kinds[:] = [
             view._replace(chunks=tuple(c for c in map(without, view.chunks) if len(c.rows)))
-            for view in self.kinds
+            for view in self.flush()
         ]
 
     def _with_more(self, view: CasesView, outcomes: Outcomes, rows: Ints) -> CasesView:
@@ -99,7 +100,7 @@ class Cases:
             # Copies, since ids and names can keep the whole block that they came from in memory.
             ids = more.ids + ""
             segments = [factor.distinct() for factor in more.segments]
-            chunks.append(Chunk(fields, replace(more, ids=ids, segments=segments)))
+            chunks.append(CaseChunk(fields, replace(more, ids=ids, segments=segments)))
         return self._trimmed(CasesView(tuple(chunks), dropped))
 
     def _trimmed(self, view: CasesView) -> CasesView:
@@ -108,13 +109,5 @@ class Cases:
             oldest = chunks.pop(0)
             dropped = max(dropped, int(oldest.rows.predicted_at[:excess].max()))
             if excess < len(oldest.rows):
-                chunks.insert(0, Chunk(oldest.fields, oldest.rows[excess:]))
+                chunks.insert(0, CaseChunk(oldest.fields, oldest.rows[excess:]))
         return CasesView(tuple(chunks), dropped)
-
-    def save(self) -> list[records.Cases]:
-        return [records.Cases([c.saved for c in v.chunks], v.dropped_through) for v in self.kinds]
-
-    def restore(self, stored: list[records.Cases]) -> None:
-        for kind, each in enumerate(stored):
-            chunks = tuple(Chunk(fields, Outcomes.restored(rows)) for fields, rows in each.chunks)
-            self._kinds[kind] = self._trimmed(CasesView(chunks, each.dropped_through))

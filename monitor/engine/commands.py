@@ -2,14 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self, cast
+from typing import Any, Literal
 
 from monitor.config.monitoring import Monitoring
 from monitor.engine.snapshot import RejectedRow
-from monitor.events.feed import FeedCounter, FeedCounts
+from monitor.events.feed import FeedCounts
 from monitor.events.observations import Observations
 from monitor.events.outcomes import Outcomes
-from monitor.store.records import engine as records
 
 _BYTES_PER_OUTCOME, _BYTES_PER_COMMAND = 75, 1000
 _BYTES_PER_JOINED = 150  # the columns of times and tokens are then not constant
@@ -35,31 +34,6 @@ class Ingest:
         size = _BYTES_PER_JOINED if self.unlabeled else _BYTES_PER_OUTCOME
         return size * sum(map(len, self.outcomes + self.unlabeled)) + _BYTES_PER_COMMAND
 
-    def save(self) -> records.Ingest:
-        return records.Ingest(
-            now=self.now,
-            first_seen=self.first_seen,
-            outcomes=[outcomes.save() for outcomes in self.outcomes],
-            unlabeled=[predictions.save() for predictions in self.unlabeled],
-            feed=saved_feed(self.feed),
-            observations=list(self.observations.save()),
-            rejected=dict(self.rejected),
-            rejections=list(self.rejections),
-        )
-
-    @classmethod
-    def restored(cls, stored: records.Ingest) -> Self:
-        return cls(
-            now=stored.now,
-            outcomes=list(map(Outcomes.restored, stored.outcomes)),
-            feed=restored_feed(stored.feed),
-            observations=Observations.restored(stored.observations),
-            rejected=Counter(stored.rejected),
-            rejections=[RejectedRow(*row) for row in stored.rejections],
-            first_seen=stored.first_seen,
-            unlabeled=list(map(Outcomes.restored, stored.unlabeled)),
-        )
-
 
 @dataclass(frozen=True)
 class Tick:
@@ -74,19 +48,13 @@ class Tick:
     cause: Literal["time", "resume", "will_resume", "set_back", "end"] = "time"
     cost = _BYTES_PER_COMMAND
 
-    def save(self) -> records.Tick:
-        return records.Tick(self.now, self.cause)
-
 
 @dataclass(frozen=True)
 class Configure:
     """Changes the settings. What still means the same is kept."""
 
-    monitoring: Monitoring
+    config: Monitoring
     cost = 1 << 22  # not its size: replaying it takes as long as loading a checkpoint
-
-    def save(self) -> records.Configure:
-        return records.Configure(saved_config(self.monitoring))
 
 
 @dataclass(frozen=True)
@@ -97,9 +65,6 @@ class Forget:
     cause: Literal["config", "request", "idle"] = "config"
     cost = _BYTES_PER_COMMAND
 
-    def save(self) -> records.Forget:
-        return records.Forget(self.model, self.cause)
-
 
 @dataclass(frozen=True)
 class ForgetSegment:
@@ -108,9 +73,6 @@ class ForgetSegment:
     segment: str
     waiting: int  # its predictions that were taken out of the join
     cost = Configure.cost
-
-    def save(self) -> records.ForgetSegment:
-        return records.ForgetSegment(self.model, self.field, self.segment, self.waiting)
 
 
 @dataclass(frozen=True)
@@ -123,36 +85,30 @@ class Accept:
     segment: str | None
     cost = _BYTES_PER_COMMAND
 
-    def save(self) -> records.Accept:
-        return records.Accept(self.model, self.rule, self.class_name, self.segment)
-
 
 Command = Ingest | Tick | Configure | Forget | ForgetSegment | Accept
-
-
-def restored_command(stored: records.Command) -> Command:
-    match stored:
-        case records.Ingest():
-            return Ingest.restored(stored)
-        case records.Tick():
-            return Tick(stored.now, stored.cause)
-        case records.Configure():
-            return Configure(Monitoring.model_validate(stored.config))
-        case records.Forget():
-            return Forget(stored.model, stored.cause)
-        case records.ForgetSegment():
-            return ForgetSegment(stored.model, stored.field, stored.segment, stored.waiting)
-        case records.Accept():
-            return Accept(stored.model, stored.rule, stored.class_name, stored.segment)
 
 
 def saved_config(monitoring: Monitoring) -> dict[str, Any]:
     return monitoring.model_dump(mode="json", by_alias=True, exclude_unset=True)
 
 
-def saved_feed(feed: FeedCounts) -> list[records.FeedCount]:
+COMMANDS: dict[str, type[Command]] = {
+    "ingest": Ingest,
+    "tick": Tick,
+    "configure": Configure,
+    "forget": Forget,
+    "forget segment": ForgetSegment,
+    "accept": Accept,
+}
+_NAMES = {kind: name for name, kind in COMMANDS.items()}
+
+
+def tagged(command: Command) -> dict[str, Any]:
+    """Its fields and its `type`, as the journal and the workers' messages hold them."""
+    feed = {"feed": feed_rows(command.feed)} if isinstance(command, Ingest) else {}
+    return {"type": _NAMES[type(command)]} | vars(command) | feed
+
+
+def feed_rows(feed: FeedCounts) -> list[tuple[str, str, str, int]]:
     return [(*key, count) for key, count in feed.items()]
-
-
-def restored_feed(stored: list[records.FeedCount]) -> FeedCounts:
-    return Counter({(m, cast(FeedCounter, counter), detail): n for m, counter, detail, n in stored})

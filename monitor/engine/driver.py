@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 import numpy as np
 
 from monitor.config.monitoring import Monitoring
+from monitor.config.rules import DriftRule
 from monitor.engine import intake
 from monitor.engine.commands import (
     Accept,
@@ -110,7 +111,7 @@ class Driver:
         self._check_known(model)
         settings, waiting = self.engine.models[model].configured, 0
         _check_among("segment field", field, settings.segments)
-        _check_among("segment", segment, self.engine.models[model].segments_of(field))
+        _check_among("segment", segment, self.engine.models[model].counts.segments[field].names)
 
         def without(entries: Entries) -> Entries:
             nonlocal waiting
@@ -140,7 +141,7 @@ class Driver:
         if len(firing) != 1:
             problem = f"fires for {listed(firing)}; name one model" if firing else "is not firing"
             raise Refused(f"{rule} {problem}")
-        if rules[rule].drift and self.engine.models[firing[0]].settings.reference:
+        if isinstance(rules[rule], DriftRule) and self.engine.models[firing[0]].settings.reference:
             raise Refused(f"{rule} goes by the stated `reference`; change that, and reload")
         self.apply(Accept(firing[0], rule, class_name, segment))
 

@@ -1,17 +1,20 @@
 """All models, the counts that belong to none of them, and the history of alerts."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple
+
+from msgspec import field
 
 from monitor.alerts.alert import AlertTransition, Subject
-from monitor.alerts.evaluator import RuleEvaluator
 from monitor.alerts.incidents import in_time_order
+from monitor.alerts.kinds import Evaluator
 from monitor.alerts.spike.evaluator import Sensitivity, SpikeEvaluator
 from monitor.config.monitoring import Monitoring
-from monitor.counts.by_period import Division
+from monitor.config.rules import WorseRule
 from monitor.counts.calendar import Calendar
+from monitor.counts.grids import Grid
 from monitor.engine.commands import (
     Accept,
     Command,
@@ -20,20 +23,17 @@ from monitor.engine.commands import (
     ForgetSegment,
     Ingest,
     Tick,
-    restored_feed,
-    saved_config,
-    saved_feed,
 )
-from monitor.engine.comparison import Comparison
-from monitor.engine.model import Model, Surroundings
+from monitor.engine.comparison import Comparison, ComparisonState
+from monitor.engine.model import EngineContext, Model, ModelState
 from monitor.engine.snapshot import Mark, RejectedRow, Snapshot
 from monitor.engine.tagged import TaggedModel
 from monitor.events.batch import ANY_MODEL
 from monitor.events.feed import Feed, FeedCounts
 from monitor.events.observations import Observations, Observed
 from monitor.events.outcomes import Outcomes
+from monitor.events.records import Record
 from monitor.events.rejections import MOST_EXAMPLES
-from monitor.store.records import engine as records
 from monitor.times import NO_TIME
 
 
@@ -47,16 +47,30 @@ class Effects(NamedTuple):
     marks: list[Mark]
 
 
-class Purpose(NamedTuple):
-    """How `serve` and a replay differ."""
+class EngineOptions(NamedTuple):
+    """The ways in which `serve` and a replay differ."""
 
     timed: bool = True
     transitions: int = 1000  # that are remembered
-    history: Callable[[Monitoring], Division | None] = lambda _: None
-    evicts: bool = True
+    history: Callable[[Monitoring], Grid | None] = lambda _: None
 
 
-_LIVE, _MOST_MARKS = Purpose(), 1000
+class Checkpoint(Record):
+    """All that is stored of an engine."""
+
+    config: Monitoring
+    now: int = NO_TIME  # until the first command
+    models: dict[str, ModelState] = {}
+    comparisons: dict[tuple[str, str], ComparisonState] = {}  # by champion and challenger
+    feed: FeedCounts = field(default_factory=Counter)
+    observations: Observations = field(default_factory=Observations)
+    rejected: Counter[str] = field(default_factory=Counter)
+    rejections: list[RejectedRow] = []  # this and the next two: only the latest
+    transitions: list[AlertTransition] = []
+    marks: list[Mark] = []
+
+
+_LIVE, _MOST_MARKS = EngineOptions(), 1000
 _WHY_FORGOTTEN = {
     "config": "was removed or changed its classes",
     "request": "was forgotten on request",
@@ -65,21 +79,35 @@ _WHY_FORGOTTEN = {
 
 
 class Engine:
-    def __init__(self, monitoring: Monitoring, purpose: Purpose = _LIVE) -> None:
-        self.monitoring, self.timed, self._purpose = monitoring, purpose.timed, purpose
-        self._marks: deque[Mark] = deque(maxlen=_MOST_MARKS)
+    """It changes only by commands, and all that it must remember is in its state."""
+
+    def __init__(self, start: Monitoring | Checkpoint, options: EngineOptions = _LIVE) -> None:
+        """It begins empty under a config, or goes on from a checkpoint under that one's."""
+        self._state = start if isinstance(start, Checkpoint) else Checkpoint(start)
+        self.timed, self._options = options.timed, options
         self._new_marks: list[Mark] = []
-        self.now = NO_TIME  # until the first command
-        self.models: dict[str, Model] = {}
-        self._comparisons: list[Comparison] = []
-        self._feed: FeedCounts = Counter()
-        self._observations = Observations()
-        self._rejected: Counter[str] = Counter()
-        self._rejections: deque[RejectedRow] = deque(maxlen=MOST_EXAMPLES)
-        self._history: deque[AlertTransition] = deque(maxlen=purpose.transitions)
         self._transitions: list[AlertTransition] = []  # the rules add to this
         self._announced: list[AlertTransition] = []  # those of incidents
-        self._rebuild({}, [])
+        self._comparisons: list[Comparison] = []
+        self._build()
+        for model in self.models.values() if isinstance(start, Checkpoint) else ():
+            model.start_rules()
+
+    @property
+    def monitoring(self) -> Monitoring:
+        return self._state.config
+
+    @property
+    def now(self) -> int:
+        return self._state.now
+
+    def checkpoint(self) -> Checkpoint:
+        """It is the engine's own state, so it must be encoded before the next command."""
+        for model in self.models.values():
+            model.flush()
+        for comparison in self._comparisons:
+            comparison.flush()
+        return self._state
 
     def apply(self, command: Command) -> Effects:
         started_empty, late_labels, observed_anew = [], [], set()
@@ -91,7 +119,7 @@ class Engine:
             case Tick():
                 self._tick(command)
             case Configure():
-                started_empty = self._configure(command.monitoring)
+                started_empty = self._configure(command.config)
             case Forget():
                 self._forget(command)
             case ForgetSegment():
@@ -101,9 +129,10 @@ class Engine:
         self._announce()
         transitions = sorted(self._announced, key=lambda each: (each.time, each.event))
         self._announced.clear()
-        self._history.extend(each for each in transitions if not each.is_update)
+        changes = [change for change in transitions if not change.is_update]
+        _keep_latest(self._state.transitions, changes, self._options.transitions)
         marks, self._new_marks[:] = list(self._new_marks), []
-        self._marks.extend(marks)
+        _keep_latest(self._state.marks, marks, _MOST_MARKS)
         return Effects(transitions, started_empty, late_labels, observed_anew, marks)
 
     def _announce(self) -> None:
@@ -112,17 +141,17 @@ class Engine:
             evaluator = next(
                 e for e in self._rules_of(each.subject.model) if e.is_about(each.subject)
             )
-            if announced := evaluator.incidents.take(each):
+            if announced := evaluator.state.incidents.take(each):
                 self._announced.append(announced)
         self._transitions.clear()
 
-    def _rules_of(self, model: str) -> list[RuleEvaluator]:
+    def _rules_of(self, model: str) -> list[Evaluator]:
         compared = (each for each in self._comparisons if each.challenger.name == model)
         return [*self.models[model].rules, *(rule for each in compared for rule in each.rules)]
 
     def _with_late_labels(self, added: FeedCounts) -> list[tuple[Feed, int]]:
         return [
-            (Feed(self._feed, key[0]), self.monitoring.settings_of(key[0]).label_wait)
+            (Feed(self._state.feed, key[0]), self.monitoring.settings_of(key[0]).label_wait)
             for key, count in added.items()
             if count and key[1:] in (("wrong_labeled", "late"), ("conflicts", ""))
         ]
@@ -130,7 +159,7 @@ class Engine:
     def _observe(self, observations: Observations) -> set[str]:
         by_model = observations.by_model.items()
         own = {name: each for name, each in by_model if name in self.models or name == ANY_MODEL}
-        anew = self._observations.extend(Observations(own))
+        anew = self._state.observations.extend(Observations(own))
         return set(self.models) if ANY_MODEL in anew else anew
 
     def _ingest(self, command: Ingest) -> None:
@@ -142,7 +171,7 @@ class Engine:
             if name not in self.models and name != ANY_MODEL and self.monitoring.takes(name):
                 self._add_model(name, min(self.now, first)).advance(first)
             elif name in self.models and first < self.models[name].now and not self._has_had(name):
-                self.models[name].set_back(first - 1)
+                self.models[name].rewind_clock(first - 1)
         outcomes = {each.model: each for each in command.outcomes}
         unlabeled = {each.model: each for each in command.unlabeled}
         due = [(at, each) for each in self._comparisons for at in each.evaluation_times(outcomes)]
@@ -150,10 +179,10 @@ class Engine:
             self._add(_take_through(outcomes, at), _take_through(unlabeled, at))
             comparison.evaluate(at)
         self._add(outcomes, unlabeled)
-        self.now = max(self.now, command.now)
-        self._feed.update(command.feed)
-        self._rejected.update(command.rejected)
-        self._rejections.extend(command.rejections)
+        self._state.now = max(self.now, command.now)
+        self._state.feed.update(command.feed)
+        self._state.rejected.update(command.rejected)
+        _keep_latest(self._state.rejections, command.rejections, MOST_EXAMPLES)
 
     def _add(self, outcomes: dict[str, Outcomes], unlabeled: dict[str, Outcomes]) -> None:
         for name in outcomes | unlabeled:
@@ -163,23 +192,23 @@ class Engine:
 
     def _tick(self, tick: Tick) -> None:
         if tick.cause == "set_back":
-            self._set_back(tick.now)
+            self._rewind_clock(tick.now)
         for model in self.models.values() if tick.cause in ("resume", "will_resume") else ():
             model.resume(max(self.now, tick.now))
         if tick.cause != "will_resume":
-            self.now = max(self.now, tick.now)
+            self._state.now = max(self.now, tick.now)
         for model in self.models.values():
             model.advance(self.now, is_end=tick.cause == "end")
         for comparison in self._comparisons if tick.cause == "end" else ():
             comparison.evaluate(self.now)
 
-    def _set_back(self, now: int) -> None:
+    def _rewind_clock(self, now: int) -> None:
         for model in self.models.values():
-            model.set_back(now)
+            model.rewind_clock(now)
         for comparison in self._comparisons:
-            comparison.set_back(now)
-        earlier = (transition.no_later_than(now) for transition in self._history)
-        self._history, self.now = deque(earlier, self._history.maxlen), now
+            comparison.rewind_clock(now)
+        self._state.transitions = [change.no_later_than(now) for change in self._state.transitions]
+        self._state.now = now
         self._separate_from_past()
 
     def _configure(self, monitoring: Monitoring) -> list[str]:
@@ -187,17 +216,16 @@ class Engine:
         self._announce()
         for name in self.models:  # what was late in one wait is not in another
             if monitoring.settings_of(name).label_wait != self.models[name].settings.label_wait:
-                del self._feed[name, "wrong_labeled", "early"]
-                del self._feed[name, "wrong_labeled", "late"]
+                del self._state.feed[name, "wrong_labeled", "early"]
+                del self._state.feed[name, "wrong_labeled", "late"]
         for name, model in self.models.items():
             if monitoring.settings_of(name).interpretation != model.configured.interpretation:
-                self._observations.by_model.pop(name, None)
-                self._observations.by_model.pop(ANY_MODEL, None)
-        stored, firing = {name: model.save() for name, model in self.models.items()}, self.firing()
-        compared = [each.save() for each in self._comparisons]
-        self.monitoring = monitoring
+                self._state.observations.by_model.pop(name, None)
+                self._state.observations.by_model.pop(ANY_MODEL, None)
+        firing = self.firing()
+        self.checkpoint().config = monitoring
         self._separate_from_past()
-        started_empty = self._rebuild(stored, compared)
+        started_empty = self._build()
         for model in self.models.values():
             model.start_rules(self.now)
         self._announce()
@@ -209,9 +237,13 @@ class Engine:
         self._announce()
         firing, name, why = self.firing(), command.model, _WHY_FORGOTTEN[command.cause]
         self.models.pop(name, None)
-        self._comparisons = [each for each in self._comparisons if name not in each.names]
-        self._observations.by_model.pop(name, None)
-        self._feed = Counter({key: count for key, count in self._feed.items() if key[0] != name})
+        self._state.models.pop(name, None)
+        self._comparisons = [pair for pair in self._comparisons if name not in pair.names]
+        self._state.comparisons = {pair.names: pair.state for pair in self._comparisons}
+        self._state.observations.by_model.pop(name, None)
+        self._state.feed = Counter(
+            {key: count for key, count in self._state.feed.items() if key[0] != name}
+        )
         self._separate_from_past()
         self._end(firing, set(self.firing()), f"its model {why}")
         if command.cause != "config":
@@ -219,15 +251,16 @@ class Engine:
             self._new_marks.append(Mark(self.now, action, name, f"model {name} {why}"))
             if name in self.named_models:
                 self._add_model(name, self.now).start_rules()
-                self._compare([each.save() for each in self._comparisons])
+                self.checkpoint()
+                self._compare()
 
     def _forget_segment(self, command: ForgetSegment) -> None:
         name, why = command.model, _WHY_FORGOTTEN["request"]
         self.models[name].remove_segments(command.field, [command.segment], f"its segment {why}")
         for comparison in (each for each in self._comparisons if name in each.names):
             comparison.remove_segment(command.field, command.segment, self.now)
-        self._feed[name, "pending", "prediction"] -= command.waiting
-        self._feed[name, "expired", "prediction"] += command.waiting
+        self._state.feed[name, "pending", "prediction"] -= command.waiting
+        self._state.feed[name, "expired", "prediction"] += command.waiting
         text = f"{command.field}={command.segment} of model {name} {why}"
         self._new_marks.append(Mark(self.now, "forget", name, text))
         self._separate_from_past()
@@ -250,15 +283,15 @@ class Engine:
         named = set(self.named_models)
         return [
             model.name
-            for model in sorted(self.models.values(), key=lambda model: model.last_seen)
-            if now - model.last_seen > model.settings.idle_after
+            for model in sorted(self.models.values(), key=lambda model: model.state.last_seen)
+            if now - model.state.last_seen > model.settings.idle_after
             and model.name not in named
-            and not any(self._feed[model.name, "pending", h] for h in ("prediction", "label"))
+            and not any(self._state.feed[model.name, "pending", h] for h in ("prediction", "label"))
         ]
 
     def _separate_from_past(self) -> None:
         """A microsecond, so that what starts now can tell which outcomes it never held."""
-        self.now += self.now != NO_TIME
+        self._state.now += self.now != NO_TIME
 
     def _end(self, firing: dict[Subject, AlertTransition], but: set[Subject], why: str) -> None:
         self._announced += [
@@ -267,49 +300,57 @@ class Engine:
             if subject not in but
         ]
 
-    def _rebuild(
-        self, stored: dict[str, records.Model], compared: list[records.Comparison]
-    ) -> list[str]:
-        """Named models exist before their first event, so that their silence can be seen."""
-        self.models, started_empty, named = {}, [], self.named_models
-        for name in dict.fromkeys([*filter(self.monitoring.takes, stored), *named]):
-            model = self._add_model(name, self.now)
-            new = [f"all windows of the new model {name}"]
-            started_empty += model.restore(stored[name]) if name in stored else new
-        self._compare(compared)
+    def _build(self) -> list[str]:
+        """Makes the models from their state. Returns what starts empty, in words.
+
+        Named models exist before their first event, so that their silence can be seen.
+        """
+        stored, self._state.models, started_empty = self._state.models, {}, []
+        self.models: dict[str, Model] = {}
+        for name in dict.fromkeys([*filter(self.monitoring.takes, stored), *self.named_models]):
+            if (state := stored.get(name)) and state.fits(self.monitoring.settings_of(name)):
+                started_empty += self._add_model(name, self.now, state).started_empty
+            else:
+                self._add_model(name, self.now)
+                which = f"model {name}, whose classes changed" if state else f"the new model {name}"
+                started_empty.append(f"all windows of {which}")
+        self._compare()
         return started_empty
 
-    def _compare(self, stored: list[records.Comparison]) -> None:
-        self._comparisons, by_names = [], {(e.champion, e.challenger): e for e in stored}
-        for pair in self.monitoring.compare:
-            models = [self.models[name] for _, name in pair]
-            rules = self.monitoring.rules_of(pair.challenger)
-            self._comparisons.append(own := Comparison(models, rules, self.now, self._transitions))
-            if own.names in by_names:
-                own.restore(by_names[own.names])
+    def _compare(self) -> None:
+        self._comparisons = [
+            Comparison(
+                [self.models[pair.champion], self.models[pair.challenger]],
+                [r for r in self.monitoring.rules_of(pair.challenger) if isinstance(r, WorseRule)],
+                self._state.comparisons.get((pair.champion, pair.challenger))
+                or ComparisonState(self.now),
+                self._transitions,
+                self.now,
+            )
+            for pair in self.monitoring.compare
+        ]
+        self._state.comparisons = {pair.names: pair.state for pair in self._comparisons}
 
-    def _add_model(self, name: str, since: int) -> Model:
-        monitoring, purpose = self.monitoring, self._purpose
-        history = purpose.history(monitoring)
-        around = Surroundings(
-            *(self._transitions, self._new_marks, self.timed, history, purpose.evicts),
-            Calendar(monitoring.timezone),
-        )
-        settings, rules = monitoring.settings_of(name), monitoring.rules_of(name)
-        self.models[name] = (TaggedModel if settings.tags else Model)(
-            name, settings, rules, since, around
-        )
-        return self.models[name]
+    def _add_model(self, name: str, since: int, state: ModelState | None = None) -> Model:
+        monitoring, settings = self.monitoring, self.monitoring.settings_of(name)
+        history, calendar = self._options.history(monitoring), Calendar(monitoring.timezone)
+        context = EngineContext(self._transitions, self._new_marks, self.timed, history, calendar)
+        rules = [rule for rule in monitoring.rules_of(name) if not isinstance(rule, WorseRule)]
+        state = self._state.models[name] = state or ModelState.empty(settings, since)
+        kind = TaggedModel if settings.tags else Model
+        model = self.models[name] = kind(name, settings, rules, state, context, since)
+        model.apply_renames()
+        return model
 
     @property
     def known_models(self) -> list[str]:
         """With those of which only counters are left."""
-        names = dict.fromkeys([*self.models, *(name for name, _, _ in self._feed)])
+        names = dict.fromkeys([*self.models, *(name for name, _, _ in self._state.feed)])
         return [name for name in names if name != ANY_MODEL]
 
     @property
     def has_events(self) -> bool:
-        return bool(self._feed)
+        return bool(self._state.feed)
 
     def earliest(self, model: str) -> int:
         """The earliest time at which a model's next event can be processed.
@@ -319,20 +360,22 @@ class Engine:
         return self.models[model].now if model in self.models and self._has_had(model) else NO_TIME
 
     def _has_had(self, model: str) -> bool:
-        return any(name == model for name, _, _ in self._feed)
+        return any(name == model for name, _, _ in self._state.feed)
 
     def firing(self) -> dict[Subject, AlertTransition]:
         """The start of each open incident."""
         evaluators = (each for model in self.models for each in self._rules_of(model))
-        return {start.subject: start for each in evaluators for start in each.incidents.starts()}
+        return {
+            start.subject: start for each in evaluators for start in each.state.incidents.starts()
+        }
 
     def observed(self, model: str) -> Observed:
-        own, unnamed = self._observations.of(model), self._observations.of(ANY_MODEL)
+        own, unnamed = self._state.observations.of(model), self._state.observations.of(ANY_MODEL)
         return Observed(own, unnamed, is_only_model=len(self.models) == 1)
 
     def snapshot(self) -> Snapshot:
         """Only just after a tick, when all models have reached the same time."""
-        feed = self._feed.copy()
+        feed = self._state.feed.copy()
         models = {n: m.view(Feed(feed, n), self.observed(n)) for n, m in self.models.items()}
         for each in self._comparisons:
             models[each.challenger.name].alerts.extend(a for r in each.rules for a in r.alerts())
@@ -341,10 +384,10 @@ class Engine:
             self.timed,
             models,
             Feed(feed, ANY_MODEL),
-            self._rejected.copy(),
-            list(self._rejections),
-            sorted(self._history, key=lambda transition: transition.time),
-            list(self._marks),
+            self._state.rejected.copy(),
+            list(self._state.rejections),
+            sorted(self._state.transitions, key=lambda transition: transition.time),
+            list(self._state.marks),
             Calendar(self.monitoring.timezone),
             [each.view(self.now) for each in self._comparisons],
         )
@@ -354,35 +397,6 @@ class Engine:
         spikes = [each for each in evaluators if isinstance(each, SpikeEvaluator)]
         return [each for evaluator in spikes for each in evaluator.sensitivities(self.now)]
 
-    def save(self) -> records.Checkpoint:
-        return records.Checkpoint(
-            config=saved_config(self.monitoring),
-            now=self.now,
-            models={name: model.save() for name, model in self.models.items()},
-            comparisons=[each.save() for each in self._comparisons],
-            feed=saved_feed(self._feed),
-            observations=list(self._observations.save()),
-            rejected=dict(self._rejected),
-            recent_rejections=list(self._rejections),
-            transitions=[transition.save() for transition in self._history],
-            marks=list(self._marks),
-        )
-
-    @classmethod
-    def restored(cls, stored: records.Checkpoint, purpose: Purpose = _LIVE) -> Self:
-        """The engine as it was saved, under the config that it had."""
-        engine = cls(Monitoring.model_validate(stored.config), purpose)
-        engine._marks.extend(Mark(*each) for each in stored.marks)
-        engine.now, engine._feed = stored.now, restored_feed(stored.feed)
-        engine._observations = Observations.restored(stored.observations)
-        engine._rejected.update(stored.rejected)
-        engine._rejections.extend(RejectedRow(*row) for row in stored.recent_rejections)
-        engine._history.extend(map(AlertTransition.restored, stored.transitions))
-        engine._rebuild(stored.models, stored.comparisons)
-        for model in engine.models.values():
-            model.start_rules()
-        return engine
-
 
 def _take_through(by_model: dict[str, Outcomes], time: int) -> dict[str, Outcomes]:
     """Moves out the rows that were processed up to this time."""
@@ -391,3 +405,8 @@ def _take_through(by_model: dict[str, Outcomes], time: int) -> dict[str, Outcome
         cut = int(rows.processed_at.searchsorted(time, "right"))
         taken[name], by_model[name] = rows[:cut], rows[cut:]
     return taken
+
+
+def _keep_latest(kept: list[Any], more: list[Any], most: int) -> None:
+    kept += more
+    del kept[:-most]

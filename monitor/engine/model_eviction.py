@@ -23,7 +23,7 @@ def next_eviction(
     if not (unplaced := [events for events in new if events.model not in placed]):
         return None
     last_seen = {e.model: int(times_of(e)[0]) for e in reversed(new) if e.model in placed}
-    last_seen |= {name: model.last_seen for name, model in engine.models.items()}
+    last_seen |= {name: model.state.last_seen for name, model in engine.models.items()}
     idle_from = NEVER
     for name in last_seen.keys() - set(engine.named_models):
         settings = monitoring.settings_of(name)

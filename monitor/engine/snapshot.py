@@ -2,16 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from monitor.alerts.alert import Alert, AlertTransition
-from monitor.config.monitoring import ModelSettings
-from monitor.counts.breakdown import BreakdownView
+from monitor.config.models import ModelSettings
 from monitor.counts.calendar import By, Calendar, Period
-from monitor.counts.contents import Parts
+from monitor.counts.model import Unarchived
 from monitor.engine.cases import CasesView
 from monitor.events.feed import Feed
 from monitor.events.observations import Observed
+from monitor.figures.breakdown import BreakdownView
 from monitor.figures.comparisons.view import ComparisonView
 from monitor.figures.estimates.views import Estimator
 
@@ -31,18 +31,6 @@ class Mark(NamedTuple):
     action: str  # "accept", "forget" or "evict"
     model: str
     text: str
-
-
-Kind = Literal["outcomes", "labeled", "unlabeled"]
-
-
-class Unarchived(NamedTuple):
-    """The periods of one breakdown that are not on disk."""
-
-    kind: Kind
-    field: str | None
-    segments: list[str]
-    buckets: dict[Period, Parts]
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.config.monitoring import NO_TAG, SOME_TAG, ModelSettings, Rule
+from monitor.config.models import NO_TAG, SOME_TAG, ModelSettings
+from monitor.config.rules import Rule
 from monitor.config.values import Span
-from monitor.engine.model import Model, Surroundings
+from monitor.engine.model import EngineContext, Model, ModelState
+from monitor.engine.segment_eviction import Rows
 from monitor.engine.snapshot import ModelView
 from monitor.events.feed import Feed
 from monitor.events.observations import Observed
@@ -14,42 +16,45 @@ from monitor.events.outcomes import Outcomes
 from monitor.events.tags import exact_match
 from monitor.figures.window import WindowView
 from monitor.stats.arrays import Ints
-from monitor.stats.metrics.declarations import is_by_class
 from monitor.times import NEVER
 
 
 class TaggedModel(Model):
+    """Its tags are fed just behind it, so that an average over them is of the same rows."""
+
     def __init__(
         self,
         name: str,
         settings: ModelSettings,
         rules: list[Rule],
-        since: int,
-        around: Surroundings,
+        state: ModelState,
+        context: EngineContext,
+        now: int,
     ) -> None:
-        of_tags = [r for r in rules if r.spike or r.drift or is_by_class(r.metric or "")]
         whole = settings.changed(
             tags=None, positive=SOME_TAG, negative=NO_TAG, features=[], costs=None, max_cases=0
         )
-        super().__init__(name, whole, [r for r in rules if r not in of_tags], since, around)
+        super().__init__(name, whole, [r for r in rules if not r.is_by_class], state, context, now)
         self.configured = settings
-        for tag in settings.reported_classes:
-            own = settings.changed(tags=None, positive=tag, threshold=settings.threshold_of(tag))
-            own_rules = [rule for rule in of_tags if rule.class_ in (None, tag)]
-            follows = around._replace(evicts=False)
-            self.tags[tag] = Model(name, own, own_rules, since, follows, self._segments)
+        for tag, of_tag in state.tags.items():
+            binary = settings.changed(tags=None, positive=tag, threshold=settings.threshold_of(tag))
+            its_rules = [rule for rule in rules if rule.is_by_class and rule.class_ in (None, tag)]
+            self.tags[tag] = Model(
+                name, binary, its_rules, of_tag, context, now, self.counts.segments
+            )
         # The rows that the tags have not had yet, and how many of the outcomes this model has.
         self._ahead: tuple[Outcomes | None, Outcomes | None] = None, None
         self._taken = 0
 
-    def add(self, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> None:
-        self._ahead, self._taken = (outcomes, unlabeled), 0
-        super().add(outcomes and self._whole(outcomes), unlabeled and self._whole(unlabeled, False))
+    def add_rows(self, rows: Rows) -> None:
+        (outcomes, unlabeled), self._ahead, self._taken = rows, rows, 0
+        whole = outcomes and self._whole(outcomes), unlabeled and self._whole(unlabeled, False)
+        super().add_rows(Rows(*whole))
         self._catch_up(NEVER, NEVER)
 
-    def _add(self, outcomes: Outcomes, events: Ints) -> None:
+    def _add_part(self, outcomes: Outcomes, events: Ints) -> None:
         self._taken += len(outcomes)
-        super()._add(outcomes, events)
+        super()._add_part(outcomes, events)
 
     def _catch_up(self, taken: int, before: int) -> None:
         (outcomes, unlabeled), self._taken = self._ahead, 0
@@ -57,10 +62,8 @@ class TaggedModel(Model):
         self._ahead = outcomes and outcomes[taken:], unlabeled and unlabeled[cut:]
         outcomes, unlabeled = outcomes and outcomes[:taken], unlabeled and unlabeled[:cut]
         for at, model in enumerate(self.tags.values()):
-            model.add(
-                self._of_tag(outcomes, at, True) if outcomes else None,
-                self._of_tag(unlabeled, at, False) if unlabeled else None,
-            )
+            labeled = self._of_tag(outcomes, at, True) if outcomes else None
+            model.add_rows(Rows(labeled, self._of_tag(unlabeled, at, False) if unlabeled else None))
 
     def _whole(self, rows: Outcomes, has_labels: bool = True) -> Outcomes:
         numbers = dict(zip(self.configured.numbers, rows.values[len(self.tags) :], strict=True))
@@ -75,36 +78,20 @@ class TaggedModel(Model):
         values = [rows.values[at], *rows.values[len(self.tags) : -2]]
         return replace(rows, predicted=predicted, label=label * has_labels, values=values)
 
-    def window(self, field: str | None, span: Span) -> WindowView:
+    def window(self, field: str | None, span: Span, with_estimates: bool = True) -> WindowView:
         self._catch_up(self._taken, self.now)
         for model in self.tags.values():
             model.advance(self.now)
-        of_tags = [model.window(field, span) for model in self.tags.values()]
-        return super().window(field, span).with_tags(of_tags)
+        of_tags = [model.window(field, span, with_estimates) for model in self.tags.values()]
+        return super().window(field, span, with_estimates).with_tags(of_tags)
 
     def view(self, feed: Feed, observed: Observed) -> ModelView:
         tags = {tag: model.view(feed, observed) for tag, model in self.tags.items()}
         whole = super().view(feed, observed)
-        alerts = [alert for each in (whole, *tags.values()) for alert in each.alerts]
+        alerts = [alert for view in (whole, *tags.values()) for alert in view.alerts]
         return replace(whole, alerts=alerts).with_tags(tags)
 
     def advance(self, now: int, is_end: bool = False) -> None:
         super().advance(now, is_end)
         for model in self.tags.values():
             model.advance(now, is_end)
-
-    def accept(self, rule: str, class_name: str | None, segment: str | None) -> None:
-        for model in self.parts:
-            Model.accept(model, rule, class_name, segment)
-
-    def start_rules(self, now: int | None = None) -> None:
-        for model in reversed(self.parts):
-            Model.start_rules(model, now)
-
-    def resume(self, now: int) -> None:
-        for model in self.parts:
-            Model.resume(model, now)
-
-    def set_back(self, now: int) -> None:
-        for model in self.parts:
-            Model.set_back(model, now)

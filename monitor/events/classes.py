@@ -2,7 +2,7 @@
 
 import re
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.config.spelling import plain_class, plain_label
 from monitor.events.batch import ABSENT
 from monitor.events.tags import bits_of

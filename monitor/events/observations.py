@@ -1,10 +1,7 @@
 """Counts of what the input held, from which a user is told how it was interpreted."""
 
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Self, cast
-
-from monitor.store.records import engine as records
+from typing import Literal, NamedTuple, Self
 
 MOST_VALUES = 30  # in a group
 OTHER_VALUES = "\0"  # stands for all further ones
@@ -28,9 +25,11 @@ class Observed(NamedTuple):
     is_only_model: bool
 
 
-@dataclass
 class Observations:
-    by_model: dict[str, Groups] = field(default_factory=dict)
+    """The counts of each model's input."""
+
+    def __init__(self, by_model: dict[str, Groups] | None = None) -> None:
+        self.by_model = by_model or {}
 
     def add(self, model: str, kind: Kind, group: str, value: str, count: int) -> bool:
         """True if it is the first of its value."""
@@ -44,13 +43,13 @@ class Observations:
 
     def extend(self, other: "Observations") -> set[str]:
         """Returns the models that have a new value."""
-        return {row[0] for row in other.save() if self.add(*row)}
+        return {row[0] for row in other.stored() if self.add(*row)}
 
     def of(self, model: str) -> Groups:
         """A copy."""
         return {key: values.copy() for key, values in self.by_model.get(model, {}).items()}
 
-    def save(self) -> list[tuple[str, Kind, str, str, int]]:
+    def stored(self) -> list[tuple[str, Kind, str, str, int]]:
         return [
             (model, *key, value, count)
             for model, groups in self.by_model.items()
@@ -59,8 +58,8 @@ class Observations:
         ]
 
     @classmethod
-    def restored(cls, stored: list[records.Observation]) -> Self:
+    def from_stored(cls, stored: list[tuple[str, Kind, str, str, int]]) -> Self:
         observations = cls()
         for model, kind, group, value, count in stored:
-            observations.add(model, cast(Kind, kind), group, value, count)
+            observations.add(model, kind, group, value, count)
         return observations

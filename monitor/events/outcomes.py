@@ -4,12 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import polars as pl
 
 from monitor.events.batch import Columns, Events, no_ids
-from monitor.events.columns.factor import Factor
 from monitor.stats.arrays import Bools, Ints
-from monitor.store.records import engine as records
 from monitor.times import NEVER
 
 
@@ -59,42 +56,3 @@ class Outcomes(Columns):
     def counted_since(self, time: int) -> Bools:
         """All but the retractions of rows that were counted before this time."""
         return self.first_counted_at >= time
-
-    def save(self) -> records.Outcomes:
-        return records.Outcomes(
-            model=self.model,
-            time=self.time,
-            label=self.label,
-            predicted=self.predicted,
-            values=self.values,
-            segments=[(factor.codes, factor.names) for factor in self.segments],
-            ids=self.ids.to_list(),
-            processed_at=self.processed_at,
-            sign=self.sign,
-            replaced=self.replaced,
-            token=self.token,
-            first_counted_at=self.first_counted_at,
-            labeled=self.labeled,
-            predicted_at=self.predicted_at,
-            prediction_counted_at=self.prediction_counted_at,
-        )
-
-    @classmethod
-    def restored(cls, stored: records.Outcomes) -> Self:
-        return cls(
-            model=stored.model,
-            time=stored.time,
-            label=stored.label,
-            predicted=stored.predicted,
-            values=stored.values,
-            segments=[Factor(codes, names) for codes, names in stored.segments],
-            ids=pl.Series(stored.ids, dtype=pl.String),
-            processed_at=stored.processed_at,
-            sign=stored.sign,
-            replaced=stored.replaced,
-            token=stored.token,
-            first_counted_at=stored.first_counted_at,
-            labeled=stored.labeled,
-            predicted_at=stored.predicted_at,
-            prediction_counted_at=stored.prediction_counted_at,
-        )

@@ -7,7 +7,7 @@ with tags has one basis for all of them. Nothing else makes this choice.
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.events.feed import Feed
 from monitor.figures.estimates.reasons import predictions_named
 from monitor.figures.estimates.table import EstimatedTable

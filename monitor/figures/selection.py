@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.events.feed import Feed
 from monitor.figures.basis import Basis, choose_basis
 from monitor.figures.table import MetricColumn, MetricTable

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
+from monitor.counts.window import TrendPoint
 from monitor.figures.selection import Selection
 from monitor.figures.table import MetricColumn
 from monitor.figures.values import Json
-from monitor.figures.window import TrendPoint
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.metrics.counts import ClassCounts, ModelCounts, against_rest
 from monitor.stats.metrics.declarations import CLASS_METRICS, MODEL_METRICS

@@ -3,30 +3,19 @@
 Taking one is cheap; summaries are merged by whoever first reads a metric that needs them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
+from monitor.counts.window import Trend
 from monitor.figures.predictions import PredictionTable
 from monitor.figures.table import LabeledTable, MetricColumn, MetricTable
-from monitor.stats.arrays import Ints
 from monitor.stats.metrics.declarations import (
     ESTIMATED,
     EXPECTED,
     PREDICTION_METRICS,
     without_prefix,
 )
-
-
-class TrendPoint(NamedTuple):
-    """Holds the outcomes of one part of a window."""
-
-    since: int
-    time: int  # when that part ends
-    matrix: Ints  # rows are labels, and columns predicted classes
-
-
-Trend = Callable[[int], list[TrendPoint]]  # of a segment, oldest first
 
 
 @dataclass(frozen=True, eq=False)

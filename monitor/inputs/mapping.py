@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import chain
 
-from monitor.config.monitoring import ModelSettings, Monitoring
+from monitor.config.models import ModelSettings
+from monitor.config.monitoring import Monitoring
 from monitor.config.schema import Config, SourceSettings
 from monitor.config.spelling import plain_class, plain_label
 from monitor.events.classes import ClassParser

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.config.spelling import segment_name
 from monitor.events.batch import ABSENT, Events
 from monitor.events.columns.blobs import Blobs

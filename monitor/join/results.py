@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.events.batch import no_ids
 from monitor.events.columns.blobs import Blobs
 from monitor.events.feed import FeedCounts, count_classes, count_delays

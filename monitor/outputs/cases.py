@@ -10,7 +10,7 @@ import numpy as np
 
 from monitor.config.spelling import segment_name
 from monitor.counts.calendar import Period
-from monitor.engine.cases import Chunk
+from monitor.engine.cases import CaseChunk
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import NotFound, Refused
 from monitor.figures.values import Json
@@ -99,7 +99,7 @@ def _check(query: Mapping[str, str]) -> None:
         raise NotFound("`field` needs `segment`")
 
 
-def _matches(chunk: Chunk, model: ModelView, query: Mapping[str, str], within: Period) -> Bools:
+def _matches(chunk: CaseChunk, model: ModelView, query: Mapping[str, str], within: Period) -> Bools:
     rows, settings = chunk.rows, model.settings
     found = (rows.predicted_at >= within.since) & (rows.predicted_at < within.until)
     if name := query.get("class", None if settings.classes else settings.class_names[1]):
@@ -116,7 +116,9 @@ def _matches(chunk: Chunk, model: ModelView, query: Mapping[str, str], within: P
     return np.asarray(found)
 
 
-def _case(model: ModelView, chunk: Chunk, row: int, query: Mapping[str, str], timed: bool) -> Json:
+def _case(
+    model: ModelView, chunk: CaseChunk, row: int, query: Mapping[str, str], timed: bool
+) -> Json:
     rows, settings, names = chunk.rows, model.settings, model.settings.class_names
     label, predicted = names[rows.label[row]], names[rows.predicted[row]]
     name = query.get("class", predicted if query.get("outcome") == _OUTCOMES[1] else label)

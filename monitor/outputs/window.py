@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from operator import attrgetter
 from typing import Any
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.figures.features import features_of
 from monitor.figures.selection import Selection
 from monitor.figures.table import MetricTable

@@ -95,7 +95,7 @@ class AgeCounts:
 
         self.closed, self.open = of(self.closed), [p for p in map(of, self.open) if p.size]
 
-    def set_back(self, now: int) -> None:
+    def rewind_clock(self, now: int) -> None:
         """Forget what is dated after the period `now`."""
         parts = (part.compress(part[ARRIVED] <= now, axis=1) for part in self.open)
         self.open = [part for part in parts if part.size]

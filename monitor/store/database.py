@@ -11,11 +11,10 @@ import msgspec
 from monitor.errors import MonitorError
 from monitor.join.runs import store as runs
 from monitor.store.history import table as history
-from monitor.store.upgrade import upgrade_from_format_1
+from monitor.store.migrations.upgrade import FORMAT, upgrade
 
 log = logging.getLogger(__name__)
 
-FORMAT = 2
 FILE_NAME = "state.sqlite"
 PAGE_BYTES = 16 << 10  # a checkpoint's arrays then need fewer system calls
 
@@ -65,7 +64,7 @@ def open_database(path: Path) -> sqlite3.Connection:
             "PRAGMA secure_delete = FAST;"
         )
         if version < FORMAT:
-            _upgrade(connection, path)
+            _upgrade(connection, version, path)
     return connection
 
 
@@ -107,9 +106,9 @@ def _create(path: Path) -> None:
     draft.rename(path)
 
 
-def _upgrade(connection: sqlite3.Connection, path: Path) -> None:
+def _upgrade(connection: sqlite3.Connection, version: int, path: Path) -> None:
     try:
-        upgrade_from_format_1(connection, path.parent)
+        upgrade(connection, version, path.parent)
     except sqlite3.OperationalError as error:
         connection.close()
         problem = f"cannot upgrade {path} to format {FORMAT}: {error}"

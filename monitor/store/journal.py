@@ -7,14 +7,13 @@ and a million events cost little however many they are.
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Any
 
-import msgspec
-
+from monitor.engine.commands import COMMANDS, Command, tagged
+from monitor.engine.engine import Checkpoint
 from monitor.events.crc import add_crc, verify_crc
 from monitor.store import codec
 from monitor.store.arrays import StoredArrays
-from monitor.store.records.engine import Checkpoint, Command
 
 _LONGEST_JOURNAL = 1000  # commands; this and the next bound the time that a restart takes
 _LARGEST_JOURNAL = 64 << 20
@@ -22,18 +21,12 @@ _SMALLEST_CHECKPOINT = 1 << 20
 _DEARER = 4  # a checkpoint's byte against the journal's, since it is gathered from all over
 
 
-class Journaled(Protocol):
-    @property
-    def cost(self) -> int:
-        """About its size in bytes."""
-
-    def save(self) -> Command: ...
-
-
 class Journal:
+    """It gathers commands, and writes them or a checkpoint at each commit."""
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db, self._arrays = db, StoredArrays(db)
-        self._unwritten: list[Journaled] = []
+        self._unwritten: list[Command] = []
         self._room = self._entries = 0
         self._wants_checkpoint = False
 
@@ -48,10 +41,10 @@ class Journal:
             return None, iter(())
         stored = codec.decode(verify_crc(*row), self._arrays.load)
         entries = self._db.execute("SELECT crc, data FROM journal ORDER BY id")
-        commands = (msgspec.convert(codec.decode(verify_crc(*each)), Command) for each in entries)
-        return msgspec.convert(stored, Checkpoint), commands
+        commands = (_command(codec.decode(verify_crc(*entry))) for entry in entries)
+        return codec.convert(stored, Checkpoint), commands
 
-    def append(self, command: Journaled) -> None:
+    def append(self, command: Command) -> None:
         self._room, self._entries = self._room - command.cost, self._entries + 1
         self._unwritten.append(command)
         if self._room < 0 or self._entries > _LONGEST_JOURNAL or self._wants_checkpoint:
@@ -75,9 +68,15 @@ class Journal:
             size = arrays.bytes_written + len(data)
             self._room = min(max(_DEARER * size, _SMALLEST_CHECKPOINT), _LARGEST_JOURNAL)
         elif self._unwritten:
-            entries = (add_crc(codec.encode(command.save())) for command in self._unwritten)
+            entries = (add_crc(codec.encode(tagged(command))) for command in self._unwritten)
             self._db.executemany("INSERT INTO journal (crc, data) VALUES (?, ?)", entries)
             yield
             self._unwritten = []
         else:
             yield
+
+
+def _command(plain: dict[str, Any]) -> Command:
+    if plain.get("type") not in COMMANDS:
+        raise sqlite3.DatabaseError("the journal has an unknown command")
+    return codec.convert(plain, COMMANDS[plain["type"]])

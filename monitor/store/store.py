@@ -7,6 +7,8 @@ from typing import Any
 import filelock
 import msgspec
 
+from monitor.alerts.alert import AlertTransition
+from monitor.engine.engine import Checkpoint
 from monitor.errors import MonitorError
 from monitor.events.crc import add_crc, verify_crc
 from monitor.inputs.sources.kinds import SOURCE_KINDS
@@ -14,13 +16,11 @@ from monitor.store import codec
 from monitor.store.database import FILE_NAME, PAGE_BYTES, open_database, open_runs, open_scratch
 from monitor.store.history.table import HistoryTable
 from monitor.store.journal import Journal
-from monitor.store.records.alerts import AlertTransition
-from monitor.store.records.engine import Checkpoint
-from monitor.store.records.workers import WorkerProgress
 from monitor.store.unsaved_time import UnsavedTime
+from monitor.store.workers import WorkerProgress
 from monitor.times import DAY
 
-OutboxRow = tuple[int, str, AlertTransition]  # its number, its receiver and what to tell it
+OutboxEntry = tuple[int, str, AlertTransition]  # its number, its receiver and what to tell it
 # A digest of the request, then the rows accepted, those rejected, and line, reason and message.
 Reply = tuple[bytes, tuple[int, int, list[tuple[int, str, str]]]]
 
@@ -59,15 +59,15 @@ class Store:
             msgspec.convert(found[source], _POSITIONS.get(source.partition(":")[0]))
         return found
 
-    def outbox(self) -> list[OutboxRow]:
+    def outbox(self) -> list[OutboxEntry]:
         rows = self.connection.execute("SELECT id, receiver, data FROM outbox ORDER BY id")
-        return [(n, to, msgspec.msgpack.decode(data, type=AlertTransition)) for n, to, data in rows]
+        return [(n, to, codec.convert(codec.decode(data), AlertTransition)) for n, to, data in rows]
 
     def commit(
         self,
         checkpoint: Callable[[], Checkpoint],
         positions: dict[str, Any],
-        to_send: Iterable[OutboxRow],
+        to_send: Iterable[OutboxEntry],
         sent: Collection[int],
     ) -> None:
         """`positions` are those that changed; None removes one. A failure writes nothing."""

@@ -5,7 +5,6 @@ from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pytest
 import yaml
@@ -15,12 +14,11 @@ from monitor.config.loading import config_of
 from monitor.config.schema import SourceSettings
 from monitor.engine import intake
 from monitor.engine.commands import Tick
-from monitor.engine.engine import Engine
+from monitor.engine.engine import Checkpoint, Engine
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.reader import Reader
 from monitor.outputs.page.overview import overview_of
 from monitor.store import codec
-from monitor.store.records.engine import Checkpoint
 from monitor.store.store import Store
 from monitor.times import SECOND
 from tests.alerts.watched import Watched
@@ -198,8 +196,8 @@ def replayed(events, cuts, restarting=False):
             command = intake.replaying(batch, engine, engine.earliest, scratch.runs)
             found += engine.apply(command).transitions
             if restarting:
-                stored = codec.decode(codec.encode(engine.save()))
-                engine = Engine.restored(msgspec.convert(stored, Checkpoint))
+                stored = codec.decode(codec.encode(engine.checkpoint()))
+                engine = Engine(codec.convert(stored, Checkpoint))
     return sorted(found, key=lambda each: (each.subject.name, each.subject.segment or ""))
 
 

@@ -5,7 +5,6 @@ from dataclasses import asdict
 from functools import cache
 from itertools import pairwise
 
-import msgspec
 import numpy as np
 import pytest
 import yaml
@@ -13,11 +12,10 @@ import yaml
 from monitor.config.loading import config_of
 from monitor.config.schema import SourceSettings
 from monitor.engine import intake
-from monitor.engine.engine import Engine
+from monitor.engine.engine import Checkpoint, Engine
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.reader import Reader
 from monitor.store import codec
-from monitor.store.records.engine import Checkpoint
 from monitor.store.store import Store
 from tests.alerts.watched import Watched, positives
 from tests.support.processes import json_lines
@@ -73,8 +71,8 @@ def changes_with(monitoring, cuts, restarting=False):
                 intake.replaying(batch, engine, engine.earliest, scratch.runs)
             ).transitions
             if restarting:
-                engine = Engine.restored(
-                    msgspec.convert(codec.decode(codec.encode(engine.save())), Checkpoint)
+                engine = Engine(
+                    codec.convert(codec.decode(codec.encode(engine.checkpoint())), Checkpoint)
                 )
     return sorted(map(asdict, changes), key=lambda c: (str(c["subject"]), c["time"], c["event"]))
 

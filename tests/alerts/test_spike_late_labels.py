@@ -4,7 +4,6 @@ import json
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pytest
 import yaml
@@ -25,9 +24,8 @@ from benchmarks.spike_rig import Rig, misses, monitoring_with
 from monitor.app.replay.run import replay
 from monitor.config.loading import config_of
 from monitor.engine.commands import Tick
-from monitor.engine.engine import Engine
+from monitor.engine.engine import Checkpoint, Engine
 from monitor.store import codec
-from monitor.store.records.engine import Checkpoint
 from monitor.times import DAY, SECOND
 
 BROKEN = World(recall=changing(0.8, 0.5, 60))
@@ -169,8 +167,8 @@ def test_batching_ticks_and_restarts_change_nothing(rule):
         for command in payments.commands(time_of([*ends, 45]), by_region):
             found += run(engine, [command, Tick(command.now)] if restarting else [command])
             if restarting:
-                stored = codec.decode(codec.encode(engine.save()))
-                engine = Engine.restored(msgspec.convert(stored, Checkpoint))
+                stored = codec.decode(codec.encode(engine.checkpoint()))
+                engine = Engine(codec.convert(stored, Checkpoint))
         return list(map(asdict, found + run(engine, [Tick(int(time_of(45)))])))
 
     in_one_batch = changes([], False)

@@ -4,8 +4,9 @@ import sys
 import pytest
 
 from monitor.config.loading import load_config
-from monitor.engine.engine import Engine
+from monitor.engine.engine import Checkpoint, Engine
 from monitor.errors import MonitorError
+from monitor.store import codec
 from tests.support.outside import ROOT
 from tests.support.processes import run
 
@@ -100,7 +101,14 @@ def test_every_rule_of_an_example_watches_a_model(path):
     config = load_config(path)
     models = [config.unnamed_model, *config.compared_models]
     assert all(any(rule in config.rules_of(model) for model in models) for rule in config.alerts)
-    assert Engine.restored(Engine(config.monitoring).save()).monitoring.alerts == config.alerts
+    assert (
+        Engine(
+            codec.convert(
+                codec.decode(codec.encode(Engine(config.monitoring).checkpoint())), Checkpoint
+            )
+        ).monitoring.alerts
+        == config.alerts
+    )
 
 
 def test_check_lists_every_mistake_at_once(tmp_path):

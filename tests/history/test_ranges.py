@@ -124,7 +124,7 @@ def test_history_leaves_memory_and_then_the_disk(tmp_path):
     for _ in range(15):
         monitor.send(TP)
         monitor.wait(DAY)
-    assert monitor.durable.engine.models["default"].unarchived_periods == 0
+    assert monitor.durable.engine.models["default"].counts.outcomes[None].unarchived_buckets == 0
     assert list(monitor.status(by="day")["models"]["default"]["periods"]) == [
         f"2030-01-{day}" for day in range(10, 20)
     ]

@@ -7,7 +7,7 @@ from monitor.app.cluster.entries import as_list
 from monitor.app.cluster.join_store import WorkerJoinStore
 from monitor.app.cluster.sinks import LARGEST_MESSAGE
 from monitor.events.columns.blobs import Blobs
-from monitor.store.records.join_entries import JoinEntry, Label, Prediction, as_columns
+from monitor.store.migrations.format_1_join import JoinEntry, Label, Prediction, as_columns
 from monitor.times import SECOND
 from tests.kafka.logs import Logs, Result, State
 from tests.kafka.traffic import MODELS, assert_same_auc, counts_of, give, traffic

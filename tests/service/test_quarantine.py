@@ -1,6 +1,6 @@
 import pytest
 
-from monitor.counts.all_time import AllTimeWindow
+from monitor.counts.breakdown import Breakdown
 from tests.support.stepped import FN, TP, Stepped
 
 CONFIG = "{windows: [1h, all], alerts: [{name: Low, metric: recall, window: all, below: 0.1}]}"
@@ -10,14 +10,14 @@ CONFIG = "{windows: [1h, all], alerts: [{name: Low, metric: recall, window: all,
 def test_a_batch_that_raises_is_rejected_whole_and_its_neighbours_count_once(
     tmp_path, monkeypatch, caplog, stored
 ):
-    add = AllTimeWindow.add
+    add = Breakdown.add
 
-    def fail_on_one_score(window, batch):
-        add(window, batch)
+    def fail_on_one_score(breakdown, batch):
+        add(breakdown, batch)
         if 0.666 in batch.outcomes.values[0]:
             raise ZeroDivisionError
 
-    monkeypatch.setattr(AllTimeWindow, "add", fail_on_one_score)
+    monkeypatch.setattr(Breakdown, "add", fail_on_one_score)
     monitor = Stepped(CONFIG, tmp_path if stored else None)
     monitor.send(TP, {"id": 1, "score": 0.9})
     monitor.durable.take(monitor.delivery_of(FN, {"id": 2, "score": 0.9}))  # not yet committed
@@ -33,14 +33,14 @@ def test_a_batch_that_raises_is_rejected_whole_and_its_neighbours_count_once(
 
 
 def test_a_wait_whose_end_raises_is_quarantined_and_time_goes_on(monkeypatch):
-    add = AllTimeWindow.add
+    add = Breakdown.add
 
-    def fail_on_assumed_negatives(window, batch):
-        add(window, batch)
-        if window.schema.summarizers["scores 1:"].labeled and not batch.outcomes.labeled.all():
+    def fail_on_assumed_negatives(breakdown, batch):
+        add(breakdown, batch)
+        if breakdown.schema.summarizers["scores 1:"].labeled and not batch.outcomes.labeled.all():
             raise ZeroDivisionError
 
-    monkeypatch.setattr(AllTimeWindow, "add", fail_on_assumed_negatives)
+    monkeypatch.setattr(Breakdown, "add", fail_on_assumed_negatives)
     monitor = Stepped(CONFIG[:-1] + ", label_wait: 1m, unlabeled: negative}")
     monitor.send({"id": 1, "score": 0.1})
     monitor.seconds += 120

@@ -7,7 +7,7 @@ from monitor.inputs.reader import Reader
 from monitor.inputs.sources.base import as_stored
 from monitor.inputs.sources.files.position import FilePosition
 from monitor.inputs.sources.kinds import SOURCE_KINDS
-from monitor.store.format_1.positions import migrated
+from monitor.store.migrations.format_1_positions import migrated
 from tests.support.reading import Result, mapping
 
 MAPPING = mapping(segments=["city"])

@@ -6,7 +6,7 @@ from pytest import approx
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.scores import SHAPES, labeled_scores
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.stats.histogram import Histograms, order_keys
 from monitor.stats.ranking import Ranking
 

@@ -21,8 +21,8 @@ from tests.support.stepped import START, Stepped
 FIXTURE = Path(__file__).parent / "format_1"
 OPEN = "import pathlib, sys, monitor.store.store as s; s.Store(pathlib.Path(sys.argv[1]))"
 DIE_AT_THE_LAST_TABLE = (
-    "import os; from monitor.store.format_1 import migration;"
-    "migration.outbox_entry = lambda _: os.kill(os.getpid(), 9);"
+    "import os; from monitor.store.migrations import format_2_rules;"
+    "format_2_rules.transition = lambda _: os.kill(os.getpid(), 9);"
 )
 
 
@@ -50,7 +50,7 @@ def test_an_upgrade_that_is_killed_leaves_format_1_whole(state):
     assert open_in_a_process(state, DIE_AT_THE_LAST_TABLE).returncode == -signal.SIGKILL
     assert contents(state) == before
     assert opened(state).counts(model="fraud") == (280, 51, 56, 467)
-    assert contents(state)[0] == (2,)
+    assert contents(state)[0] == (3,)
 
 
 def test_an_upgrade_that_finds_no_room_says_so_and_leaves_format_1_whole(state):
@@ -63,6 +63,10 @@ def test_an_upgrade_that_finds_no_room_says_so_and_leaves_format_1_whole(state):
     assert opened(state).counts(model="fraud") == (280, 51, 56, 467)
 
 
+def entry_at(holder, place):
+    return (holder if isinstance(holder, list) else list(holder.values()))[place]
+
+
 def rename_a_field(state, path):
     """In the checkpoint. References to stored arrays are kept as they are."""
     with closing(sqlite3.connect(state / "state.sqlite")) as db, db:
@@ -71,7 +75,7 @@ def rename_a_field(state, path):
         )
         *parents, key = path.split("/")
         for parent in parents:
-            holder = holder[int(parent) if isinstance(holder, list) else parent]
+            holder = holder[parent] if parent in holder else entry_at(holder, int(parent))
         holder["renamed"] = holder.pop(key)
         db.execute("UPDATE checkpoint SET crc = ?, data = ?", add_crc(codec.encode(record)))
 
@@ -81,12 +85,12 @@ def rename_a_field(state, path):
     [
         (1, "models/fraud/rules/Learned/series/0/1/test/baseline/learned"),
         (1, "models/fraud/breakdowns//windows/all/parts/0/cells/counts"),
-        (2, "models/fraud/rules/Learned/state/series/0/1/baseline/learned"),
-        (2, "models/fraud/breakdowns//windows/all/parts/0/confusion/counts"),
+        (3, "models/fraud/rules/Learned/series/0/test/baseline/learned"),
+        (3, "models/fraud/counts/breakdowns/outcomes/0/layers/0/buckets/0/0/confusion/counts"),
     ],
 )
 def test_a_renamed_field_is_an_error(state, format_, path):
-    if format_ == 2:
+    if format_ == 3:
         opened(state).store.close()
     rename_a_field(state, path)
     with pytest.raises(MonitorError, match=r"is damaged .*renamed"):

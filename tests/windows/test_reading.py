@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
-from monitor.counts import by_time
+from monitor.counts import sums
 from monitor.counts.summaries.losses import Losses
 from tests.support.stepped import Stepped
 
@@ -10,7 +10,7 @@ from tests.support.stepped import Stepped
 @pytest.mark.parametrize("worth_grouping", [0, 10**9])
 def test_the_sums_kept_for_readers_change_no_figure(monkeypatch, worth_grouping):
     """Buckets come and leave, events come late, and each new segment lowers the others' bins."""
-    monkeypatch.setattr(by_time, "_WORTH_GROUPING", worth_grouping)
+    monkeypatch.setattr(sums, "_WORTH_GROUPING", worth_grouping)
     monkeypatch.setattr("monitor.counts.summaries.scores._BINS_FOR_ALL_SEGMENTS", 400)
     config = "{windows: [1m, all], segments: [g], clock: event, alerts: []}"
     often, once, random = Stepped(config), Stepped(config), np.random.default_rng(1)

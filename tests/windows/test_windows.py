@@ -1,6 +1,5 @@
 import random
 
-import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,7 +8,8 @@ from pytest import approx
 from river.metrics import RollingROCAUC
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
-from monitor.counts import contents
+from monitor.counts import segmented
+from monitor.store import codec
 from tests.support.stepped import FN, START, TP, Stepped, counts_of
 
 seeds = st.integers(0, 2**32)
@@ -171,8 +171,6 @@ def arrays_in(record):
     elif isinstance(record, dict | list | tuple):
         for inner in record.values() if isinstance(record, dict) else record:
             yield from arrays_in(inner)
-    elif isinstance(record, msgspec.Struct):
-        yield from arrays_in(msgspec.structs.astuple(record))
 
 
 @pytest.mark.parametrize("window", ["1h", "all"])
@@ -185,14 +183,21 @@ def test_a_window_does_not_grow_with_its_events(window):
     sizes = []
     for _ in range(200):
         monitor.send(*({"label": 1, "score": chance.random()} for _ in range(64)))
-        sizes.append(sum(each.nbytes for each in arrays_in(monitor.durable.engine.save())))
+        sizes.append(
+            sum(
+                each.nbytes
+                for each in arrays_in(
+                    codec.decode(codec.encode(monitor.durable.engine.checkpoint()))
+                )
+            )
+        )
     assert max(sizes[100:]) < 1.2 * max(sizes[:50])
     assert monitor.window(window)["events"] == 12_800
 
 
 def test_counting_retractions_apart_changes_no_result(monkeypatch):
     def models(worth_splitting):
-        monkeypatch.setattr(contents, "_WORTH_SPLITTING", worth_splitting)
+        monkeypatch.setattr(segmented, "_WORTH_SPLITTING", worth_splitting)
         chance, monitor = random.Random(1), Stepped("{windows: [1m, all], segments: [g]}")
         for step in range(6):
             ids = range(100 * step, 100 * step + 100)

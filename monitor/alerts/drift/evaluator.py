@@ -1,27 +1,42 @@
 """A drift rule on one model.
 
-It is evaluated four times for each length of its window. It keeps its own summaries of those
-quarters and of the reference, which no label changes, so an evaluation costs little.
+It is evaluated four times for each length of its window. The bucket store is cut at those
+quarters, and the rule keeps the reference that it last read, so an evaluation costs little.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import field
 
 from monitor.alerts.alert import AlertState
 from monitor.alerts.drift import evidence, gaps
 from monitor.alerts.drift.usual import UsualGaps
-from monitor.alerts.evaluator import IncomingOutcomes, Key, Point, RuleContext, RuleEvaluator
-from monitor.config.monitoring import Rule
-from monitor.counts.contents import Parts, SegmentedOutcomes
+from monitor.alerts.evaluator import (
+    IncomingOutcomes,
+    Key,
+    Point,
+    RuleContext,
+    RuleEvaluator,
+    RuleState,
+)
+from monitor.config.models import ModelSettings
+from monitor.config.rules import DriftRule
+from monitor.config.values import Span
+from monitor.counts.contents import Parts, Summaries, WindowSchema
+from monitor.counts.grids import Grid, SlidingGrid
 from monitor.counts.schemas import cohort_schema
 from monitor.counts.summaries.bands import ScoreBands
+from monitor.counts.window import WindowContents
 from monitor.events.outcomes import Outcomes
+from monitor.figures.breakdown import table_of
 from monitor.figures.predictions import Predictions, PredictionTable, Reference
-from monitor.stats.arrays import Floats, Ints, rows_by_value
-from monitor.store.records import alerts as records
+from monitor.figures.table import LabeledTable
+from monitor.stats.arrays import Floats, Ints
 from monitor.times import DAY, HOUR, NEVER, NO_TIME, iso
 
 _STEPS = 4
@@ -38,67 +53,97 @@ class _Caution(NamedTuple):
 _CAUTION = _Caution(1, 3, 1e-6), _Caution(7, 2, 1e-5), _Caution(math.inf, 1, 1e-3)
 
 
-class DriftEvaluator(RuleEvaluator):
-    def __init__(self, rule: Rule, context: RuleContext) -> None:
-        super().__init__(rule, context, by_class=True)
-        spans = [span for span in context.settings.windows if span.duration]
-        self._span = rule.window or min(
-            spans, key=lambda s: abs(math.log((s.duration or 1) / HOUR))
-        )
+class DriftState(RuleState, tag="drift"):
+    """The reference, and how far the predictions usually are from it."""
+
+    by_key = ("judged",)
+
+    reference: Parts = ()
+    usual: UsualGaps = field(default_factory=UsualGaps)
+    judged: set[Key] = set()
+    days: float = 0.0  # that have been learned
+    due: int = NEVER  # while the window is empty, nothing is
+    reference_due: int = NO_TIME
+
+
+def _span_of(rule: DriftRule, settings: ModelSettings) -> Span:
+    spans = [span for span in settings.windows if span.duration]
+    return rule.window or min(spans, key=lambda span: abs(math.log((span.duration or 1) / HOUR)))
+
+
+class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
+    """It warns of a gap from the reference that is beyond the usual ones, and beyond chance."""
+
+    rule_type, state_type = DriftRule, DriftState
+
+    def __init__(self, rule: DriftRule, context: RuleContext, stored: RuleState | None) -> None:
+        self._span = _span_of(rule, context.settings)
+        super().__init__(rule, context, stored)
+        ((self._reader, _),) = self.grids(rule, context.settings).items()
         self._step = (self._span.duration or HOUR) // _STEPS
         self._schema = cohort_schema(context.settings, rule.per, labeled=False)
         del self._schema.summarizers[ScoreBands.name]
+        self.state.reference = self._schema.adapted(self.state.reference)
         self._limit = rule.above or gaps.DISTANCE
         if rule.drift == "predicted_rate":
             self._limit = float(gaps.as_distance(math.log(rule.above or gaps.FACTOR)))
-        self._steps: dict[int, Parts] = {}
-        self._reference: Parts = ()
-        self._usual, self._judged = UsualGaps(), set[Key]()
-        self._due, self._reference_due, self._days = NEVER, NO_TIME, 0.0
+
+    @classmethod
+    def grids(cls, rule: DriftRule, settings: ModelSettings) -> dict[str, Grid]:
+        step = (_span_of(rule, settings).duration or HOUR) // _STEPS
+        return {f"steps of {step}us": SlidingGrid(_STEPS * step, step)}
 
     @property
     def next_evaluation(self) -> int:
-        return self._due
+        return self.state.due
+
+    @property
+    def is_idle(self) -> bool:
+        return self.state.due == NEVER
+
+    def _note_row(self, time: int) -> None:
+        self.state.due = min(self.state.due, (time // self._step + 1) * self._step)
 
     def batch_end(self, outcomes: Outcomes, events: Ints, start: int) -> int:
-        return int(np.searchsorted(outcomes.processed_at, self._due))
+        self._note_row(int(outcomes.processed_at[start]))
+        return int(np.searchsorted(outcomes.processed_at, self.state.due))
 
     def note_unlabeled(self, rows: Outcomes) -> None:
-        self._add(self._breakdown.segmented(rows)[np.flatnonzero(rows.are_new)])
+        self._note_row(int(rows.processed_at[0]))
 
     def before(self, incoming: IncomingOutcomes) -> None:
-        came_whole = (incoming.outcomes.prediction_counted_at == NEVER) & incoming.outcomes.labeled
-        self._add(incoming.by_field[self.rule.per][np.flatnonzero(came_whole)])
-
-    def _add(self, batch: SegmentedOutcomes) -> None:
-        self._schema.segments, rows = len(self._breakdown.segments), batch.outcomes
-        steps, rows = rows.predicted_at // self._step, replace(rows, sign=np.ones_like(rows.sign))
-        batch = SegmentedOutcomes(rows, batch.segment, self._schema)
-        held = np.flatnonzero(steps > rows.processed_at // self._step - _STEPS)
-        for step, own in rows_by_value(steps[held]):
-            more = batch.summaries_of(held[own])
-            self._steps[step] = self._schema.append_and_compact(self._steps.get(step, ()), more)
+        """It reads the predictions from the bucket store."""
 
     def advance(self, point: Point) -> None:
         """It is evaluated in `after`."""
 
     def after(self, point: Point, is_end: bool = False) -> None:
-        if point.time >= self._due or (is_end and not self._firing):
+        if point.time >= self.state.due or (is_end and not self._firing):
+            self.state.due = NEVER
             self._evaluate(point)
-        if point.time != NO_TIME:
-            self._due = (point.time // self._step + 1) * self._step
 
     def _evaluate(self, point: Point) -> None:
-        first = (point.time - 1) // self._step - _STEPS + 1
-        self._steps = {step: parts for step, parts in self._steps.items() if step >= first}
-        self._judged = set()
-        if not self._steps or not (table := self._table(point.time, first)):
+        until = -(-point.time // self._step) * self._step
+        since, self.state.judged = until - _STEPS * self._step, set()
+        kinds = [
+            (breakdown.schema, [b for b in breakdown.buckets(self._reader) if b[0].since >= since])
+            for breakdown in self._context.counts.by_prediction(self.rule.per).values()
+        ]
+        if not any(buckets for _, buckets in kinds):
+            return
+        self._note_row(point.time)
+        parts = [
+            (s, [p for at, ps in buckets if at.since < until for p in ps]) for s, buckets in kinds
+        ]
+        if not (
+            table := self._table(point.time, Predictions([_table_of(*kind) for kind in parts]))
+        ):
             return
         assert table.reference
         has_enough = table.own.by_class.rows >= self.rule.min_events
         has_enough &= table.reference.predictions.by_class.rows >= _FEWEST_USUAL
-        self._days = self._usual.days(point.time)
-        _, wider, alpha = next(each for each in _CAUTION if self._days < each.before_day)
+        self.state.days = self.state.usual.days(point.time)
+        _, wider, alpha = next(each for each in _CAUTION if self.state.days < each.before_day)
         alpha, limit = alpha / (len(self._class_ids) * has_enough.size), wider * self._limit
         found = [
             gaps.of_class(table, c, self.rule.drift == "scores", alpha) for c in self._class_ids
@@ -110,39 +155,35 @@ class DriftEvaluator(RuleEvaluator):
         is_unusual = (beyond > np.maximum(limit, by_chance)).any(axis=2)
         for at, segment in np.argwhere(has_enough & ~np.isnan(sizes)).tolist():
             key, size = (self._class_ids[at], segment), sizes[at, segment]
-            self._judged.add(key)
+            self.state.judged.add(key)
             if is_unusual[at, segment]:
                 self._warn(key, point, table, float(size))
             elif key in self._firing and size < limit / 2:
                 shown = self._firing[key].evidence | evidence.figures(table, *key)
                 self._resolve(key, point, evidence.summary(shown, is_over=True), shown)
-        if self._usual.lacks(point.time):
+        if self.state.usual.lacks(point.time):
             learned = np.array([each.values for each in (*found, *self._feature_gaps(table))])
             learned[:, ~has_enough] = learned[:, [segment for _, segment in self._firing]] = np.nan
             if not np.isnan(learned).all():
-                self._usual.learn(point.time, learned)
+                self.state.usual.learn(point.time, learned)
 
-    def _table(self, now: int, first_step: int) -> PredictionTable | None:
+    def _table(self, now: int, predictions: Predictions) -> PredictionTable | None:
         """None without a reference. That stays as it is while the rule fires."""
         schema = self._schema
         schema.segments = len(self._breakdown.segments)
-        if now >= self._reference_due and not (self._firing and self._reference):
-            predictions = self._context.view(self.rule.per, self._span).predictions
-            if found := predictions and predictions.reference:
-                self._reference = tuple(map(schema.of_table, found.predictions.tables))
-                self._reference = (schema.merge(self._reference),)
-                self._reference_due = now + min((now - found.since) // 8, DAY)
-        if not self._reference:
+        if now >= self.state.reference_due and not (self._firing and self.state.reference):
+            window = self._context.view(self.rule.per, self._span, True).predictions
+            if found := window and window.reference:
+                parts = [schema.summaries_from(table.summary) for table in found.predictions.tables]
+                self.state.reference = (schema.merge(parts),)
+                self.state.reference_due = now + min((now - found.since) // 8, DAY)
+        if not self.state.reference:
             return None
-        steps = (self._steps.get(first_step + later, ()) for later in range(_STEPS))
-        own, usual = (
-            Predictions([schema.table_of(parts)])
-            for parts in ([part for parts in steps for part in parts], self._reference)
-        )
+        usual = Predictions([_table_of(schema, self.state.reference)])
         settings = self._context.settings
         first_class = min(settings.reported_classes.values())
         reference = Reference(NO_TIME, NO_TIME, usual)
-        return PredictionTable(own, lambda: reference, settings.features, first_class)
+        return PredictionTable(predictions, lambda: reference, settings.features, first_class)
 
     def _feature_gaps(self, table: PredictionTable) -> list[gaps.Gaps]:
         return [gaps.of_feature(table, name, _NAMED_BY_CHANCE) for name in table.features]
@@ -150,7 +191,7 @@ class DriftEvaluator(RuleEvaluator):
     def _bounds(self, now: int) -> tuple[Floats, Floats]:
         """Of the usual gaps. The inputs are the classes, and then the features."""
         inputs = len(self._class_ids) + len(self._context.settings.features)
-        return self._usual.bounds(now, (inputs, self._schema.segments, gaps.POINTS))
+        return self.state.usual.bounds(now, (inputs, self._schema.segments, gaps.POINTS))
 
     def _moves(self, table: PredictionTable, segment: int, now: int) -> Floats:
         """By feature: how much further it is from the reference than it has been at this hour."""
@@ -179,59 +220,53 @@ class DriftEvaluator(RuleEvaluator):
         if before:
             self._refresh(key, point, evidence.summary(shown), shown, is_worse)
         else:
-            self._usual.forget(began, key[1])
+            self.state.usual.forget(began, key[1])
             self._fire(key, point, evidence.summary(shown), shown)
 
     def _by_field(self) -> dict[str, tuple[list[str], PredictionTable]]:
         context = self._context
-        tables = {f: context.view(f, self._span).predictions for f in context.settings.segments}
-        return {f: (context.breakdowns[f].segments, own) for f, own in tables.items() if own}
+        tables = {
+            f: context.view(f, self._span, True).predictions for f in context.settings.segments
+        }
+        return {f: (context.counts.segments[f].names, t) for f, t in tables.items() if t}
 
     def _accept(self, key: Key, point: Point) -> str:
-        self._context.recent.accept(fired := self._firing[key].fired, point.time)
-        self._reference, self._reference_due, self._usual = (), NO_TIME, UsualGaps()
+        self._context.counts.recent.accept(fired := self._firing[key].fired, point.time)
+        self.state.reference, self.state.reference_due, self.state.usual = (), NO_TIME, UsualGaps()
         return f"the predictions since {iso(fired)} are the reference"
 
     def renumber(self, field: str, ids: Ints, point: Point, why: str) -> None:
         super().renumber(field, ids, point, why)
         if field == self.rule.per:
-            schema, self._judged = self._schema, set()
+            schema = self._schema
             schema.segments = len(self._breakdown.segments)
-            self._steps = {step: schema.renumbered(each, ids) for step, each in self._steps.items()}
-            self._reference = schema.renumbered(self._reference, ids)
-            self._usual.renumber(ids)
+            self.state.reference = schema.renumbered(self.state.reference, ids)
+            self.state.usual.renumber(ids)
 
-    def set_back(self, now: int) -> None:
-        super().set_back(now)
-        self._steps = {step: each for step, each in self._steps.items() if step * self._step <= now}
-        self._due, self._reference_due = (now // self._step + 1) * self._step, NO_TIME
-        self._usual.by_hour = {h: g for h, g in self._usual.by_hour.items() if h * HOUR <= now}
+    def rewind_clock(self, now: int) -> None:
+        super().rewind_clock(now)
+        self.state.due, self.state.reference_due = (now // self._step + 1) * self._step, NO_TIME
+        self.state.usual.by_hour = {
+            h: g for h, g in self.state.usual.by_hour.items() if h * HOUR <= now
+        }
 
     def _quiet_state(self, key: Key) -> AlertState:
-        if key not in self._judged:
+        if key not in self.state.judged:
             return "no_data"
-        return "learning" if self._days < _CAUTION[-2].before_day else "ok"
+        return "learning" if self.state.days < _CAUTION[-2].before_day else "ok"
 
     @property
-    def _state_key(self) -> list[Any]:
+    def _meaning(self) -> list[Any]:
         settings = self._context.settings
         stated = settings.reference and [settings.reference.since, settings.reference.until]
-        return [self.rule.drift, self._span.definition, self._class_ids, settings.features, stated]
+        return [
+            self.rule.drift,
+            self._span.definition,
+            self._class_ids,
+            [*settings.features],
+            stated,
+        ]
 
-    def _save(self) -> records.DriftState:
-        return records.DriftState(
-            steps=[(step, self._schema.save(parts)) for step, parts in self._steps.items()],
-            reference=self._schema.save(self._reference),
-            usual=[(h, len(gaps), gaps.ravel()) for h, gaps in self._usual.by_hour.items()],
-            judged=sorted(self._judged),
-            days=self._days,
-            due=self._due,
-            reference_due=self._reference_due,
-        )
 
-    def _restore(self, stored: records.RuleState) -> None:
-        assert isinstance(stored, records.DriftState)
-        self._steps = {step: self._schema.restore(parts) for step, parts in stored.steps}
-        self._reference, self._judged = self._schema.restore(stored.reference), set(stored.judged)
-        self._usual.by_hour = {h: g.reshape(n, -1, gaps.POINTS) for h, n, g in stored.usual}
-        self._days, self._due, self._reference_due = stored.days, stored.due, stored.reference_due
+def _table_of(schema: WindowSchema, parts: Sequence[Summaries]) -> LabeledTable:
+    return table_of(WindowContents(replace(schema), cache(partial(schema.merge_one, parts=parts))))

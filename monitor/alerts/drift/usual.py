@@ -4,6 +4,8 @@ The reference is a mix of all hours and weekdays, so any one hour differs from i
 as far as it lies beyond all gaps of the last two weeks at about the same time of day.
 """
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from monitor.stats.arrays import Floats, Ints
@@ -12,11 +14,11 @@ from monitor.times import DAY, HOUR
 _DAYS = 14
 
 
+@dataclass
 class UsualGaps:
     """Gaps are by input, segment and point. NaN is unknown."""
 
-    def __init__(self, by_hour: dict[int, Floats] | None = None) -> None:
-        self.by_hour = by_hour or {}
+    by_hour: dict[int, Floats] = field(default_factory=dict)
 
     def lacks(self, now: int) -> bool:
         return now // HOUR not in self.by_hour

@@ -104,7 +104,7 @@ class AgeSeries:
     def note_ids(self, more: list[tuple[int, str]]) -> None:
         self.ids = sorted(self.ids + more, key=lambda each: each[0])[-SHOWN_IDS:]
 
-    def set_back(self, now: int) -> None:
+    def rewind_clock(self, now: int) -> None:
         self.began = self.began and min(self.began, now)
         self.excluded = [(min(start, now), min(end, now)) for start, end in self.excluded]
         self.ids = [(min(time, now), id_) for time, id_ in self.ids]

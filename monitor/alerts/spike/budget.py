@@ -25,10 +25,12 @@ class Budget:
     time: TimeCredit | None
 
     @classmethod
-    def of(cls, span: Span | None, classes: int) -> Self:
+    def of(cls, span: Span | None, classes: int, before: Self | None = None) -> Self:
         """Each class has cases of its own, but time passes once for all of them."""
         cases, period = (span.count, span.duration) if span else (DEFAULT_CASES, DEFAULT_PERIOD)
-        return cls(cases, TimeCredit(period * classes) if period else None)
+        time = TimeCredit(period * classes) if period else None
+        kept = before and before.time
+        return cls(cases, kept if time and kept and kept.period == time.period else time)
 
     def pay(self, times: Ints) -> Floats:
         most = 1 / (self.cases or 1)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from monitor.alerts.evaluator import IncomingOutcomes
+from monitor.alerts.spike.age_series import AgeSeries
 from monitor.alerts.spike.late import LateLabels
 from monitor.alerts.spike.series import LONGEST_ID, SHOWN_IDS, Cases, field_codes
 from monitor.stats.age_counts import (
@@ -89,7 +90,7 @@ class LateRows:
         for segment, own in rows_by_value(cells[SEGMENT, cases.missed]):
             latest = own[np.argsort(times[own], kind="stable")[-SHOWN_IDS:]]
             found = zip(times[latest].tolist(), rows[latest].tolist(), strict=True)
-            late.series[segment].note_ids(
+            late.series.setdefault(segment, AgeSeries()).note_ids(
                 [(at, (ids[row] or "")[:LONGEST_ID]) for at, row in found]
             )
 

@@ -1,6 +1,7 @@
 """A test for each class and segment: in the order of arrival (`stats.spike`), or at like ages."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -13,9 +14,9 @@ from monitor.alerts.evaluator import (
     Point,
     RuleContext,
     RuleEvaluator,
-    renumbered,
+    RuleState,
 )
-from monitor.alerts.spike import late_state, state
+from monitor.alerts.spike.age_series import AgeSeries
 from monitor.alerts.spike.budget import Budget
 from monitor.alerts.spike.cells import LateRows, prediction_cells
 from monitor.alerts.spike.evidence import (
@@ -31,16 +32,13 @@ from monitor.alerts.spike.evidence import (
 from monitor.alerts.spike.late import LateLabels
 from monitor.alerts.spike.present import SegmentCounts
 from monitor.alerts.spike.series import Cases, Series
-from monitor.config.monitoring import Rule
+from monitor.config.rules import SpikeRule
 from monitor.events.outcomes import Outcomes
 from monitor.stats.age_counts import AgeCounts
 from monitor.stats.arrays import Ints, rows_by_value, run_starts
 from monitor.stats.baseline import Baseline
-from monitor.stats.credit import TimeCredit
 from monitor.stats.delay import mean_delay
 from monitor.stats.spike import SpikeTest
-from monitor.store.records import spike as records
-from monitor.store.records.alerts import RuleState
 from monitor.times import NEVER, SECOND
 
 
@@ -53,29 +51,61 @@ class Sensitivity(NamedTuple):
     duration: float | None  # at the traffic seen so far
 
 
-class SpikeEvaluator(RuleEvaluator):
-    def __init__(self, rule: Rule, context: RuleContext) -> None:
-        assert rule.spike
-        super().__init__(rule, context, by_class=True)
+class SpikeState(RuleState, tag="spike"):
+    """The tests of each class and segment, and what is left of the budget."""
+
+    by_key = ("series",)
+
+    series: dict[Key, Series] = {}
+    budgets: dict[int, Budget] = {}  # by class
+    late: dict[int, LateLabels] = {}  # by class; empty while every event carries its label
+    began: int | None = None  # the time of the first outcome
+    open_step: tuple[int, int] | None = None  # its start and end
+    numbering: list[int | str] = []  # the settings under which counts by segment stay valid
+
+
+class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
+    """It passes each class's cases to the test that suits the way in which their labels come."""
+
+    rule_type, state_type = SpikeRule, SpikeState
+
+    def __init__(self, rule: SpikeRule, context: RuleContext, stored: RuleState | None) -> None:
         self._kind, self._step = rule.spike, rule.step or 0
+        super().__init__(rule, context, stored)
         self._fields = [name for name in context.settings.segments if name != rule.per]
-        self._budgets = {
-            class_id: Budget.of(rule.false_alarm_every, len(self._class_ids))
-            for class_id in self._class_ids
+        state, classes = self.state, self._class_ids
+        state.budgets = {
+            c: Budget.of(rule.false_alarm_every, len(classes), state.budgets.get(c))
+            for c in classes
         }
-        self._series: dict[Key, Series] = {}
-        self._late: dict[int, LateLabels] = {}  # empty while every event carries its label
-        self._began: int | None = None  # the time of the first outcome
-        self._open_step: tuple[int, int] | None = None  # its start and end
+        if state.late.keys() >= {*classes}:
+            state.late = {
+                c: replace(
+                    state.late[c],
+                    classes=len(classes),
+                    given=rule.baseline,
+                    misses_are_passed=rule.spike == "false_negatives",
+                )
+                for c in classes
+            }
+        else:  # a class is new, and all start together
+            state.late = {}
+            state.firing = {
+                key: cause for key, cause in state.firing.items() if key in state.series
+            }
+        numbering: list[int | str] = [context.settings.max_segments, *self._fields]
+        if state.numbering != numbering:
+            state.numbering = numbering
+            self._forget_segments()
 
     @property
     def next_evaluation(self) -> int:
-        return min((late.due for late in self._late.values()), default=NEVER)
+        return min((late.due for late in self.state.late.values()), default=NEVER)
 
     def note_unlabeled(self, rows: Outcomes) -> None:
         if self._context.timed and len(new := np.flatnonzero(rows.are_new)):
             self._expect_late_labels(int(rows.processed_at[new[0]]))
-            for class_id, late in self._late.items():
+            for class_id, late in self.state.late.items():
                 if late.counts_predictions:
                     times, is_class = rows.time[new], rows.predicted[new] == class_id
                     cells = prediction_cells(late, rows.processed_at[new], times, is_class)
@@ -83,13 +113,13 @@ class SpikeEvaluator(RuleEvaluator):
 
     def before(self, incoming: IncomingOutcomes) -> None:
         outcomes, times = incoming.outcomes, incoming.outcomes.processed_at
-        if self._began is None:
-            self._began = int(times[0])
+        if self.state.began is None:
+            self.state.began = int(times[0])
         if self._context.timed and outcomes.prediction_counted_at.min() < NEVER:
             self._expect_late_labels(int(times[(outcomes.prediction_counted_at < NEVER).argmax()]))
         late_rows = None
-        if self._late:
-            since = self._late[self._class_ids[0]].since
+        if self.state.late:
+            since = self.state.late[self._class_ids[0]].since
             late_rows = LateRows(incoming, since, self.rule.per, self._fields)
         steps = run_starts(times // self._step).tolist() if self._step else [0]
         retracted = np.flatnonzero((outcomes.sign < 0) & ~outcomes.replaced)
@@ -97,41 +127,41 @@ class SpikeEvaluator(RuleEvaluator):
         for start, end in pairwise([*sorted({*steps, *instants}), len(times)]):
             if self._step:
                 self.advance(Point(int(times[start]), incoming.events_before(start)))
-                self._open_step = self._open_step or self._step_around(int(times[start]))
+                self.state.open_step = self.state.open_step or self._step_around(int(times[start]))
             gone = retracted[slice(*retracted.searchsorted([start, end]))]
             gone = gone[times[gone] == times[start]]
             for class_id in self._class_ids:
                 self._take_back(class_id, incoming, gone)
                 cases = self._cases(class_id, incoming, start, end, gone)
                 if late_rows:
-                    late_rows.count(self._late[class_id], class_id, cases, slice(start, end))
+                    late_rows.count(self.state.late[class_id], class_id, cases, slice(start, end))
                     self._take_late(class_id, cases, late_rows, int(times[end - 1]))
                 else:
                     for row, key, evidence in self._test_in_order(class_id, cases):
                         self._announce(key, incoming.point(row), evidence)
 
     def advance(self, point: Point) -> None:
-        if self._open_step and point.time >= self._open_step[1]:
-            (start, end), self._open_step = self._open_step, None
+        if self.state.open_step and point.time >= self.state.open_step[1]:
+            (start, end), self.state.open_step = self.state.open_step, None
             self._review_all(Point(end - 1, point.event))
             self._close_step(start, Point(end, point.event))
         self._review_all(point)
 
     def resume(self, now: int) -> None:
         """Labels of a step that ended unseen arrive only now, so it joins the present one."""
-        for late in self._late.values():
+        for late in self.state.late.values():
             late.resume(now)
-        if self._open_step and now >= self._open_step[1]:
-            self._open_step = self._open_step[0], self._step_around(now)[1]
+        if self.state.open_step and now >= self.state.open_step[1]:
+            self.state.open_step = self.state.open_step[0], self._step_around(now)[1]
 
-    def set_back(self, now: int) -> None:
-        super().set_back(now)
-        self._began = self._began and min(self._began, now)
-        if self._open_step and self._open_step[0] > now:
-            self._open_step = self._step_around(now)
-        for late in self._late.values():
-            late.set_back(now)
-        for budget in self._budgets.values():
+    def rewind_clock(self, now: int) -> None:
+        super().rewind_clock(now)
+        self.state.began = self.state.began and min(self.state.began, now)
+        if self.state.open_step and self.state.open_step[0] > now:
+            self.state.open_step = self._step_around(now)
+        for late in self.state.late.values():
+            late.rewind_clock(now)
+        for budget in self.state.budgets.values():
             if budget.time and budget.time.last:
                 budget.time.last = min(budget.time.last, now)
 
@@ -140,11 +170,13 @@ class SpikeEvaluator(RuleEvaluator):
 
         The figure is that of the sequential test, so a class judged at like ages has none.
         """
-        span = now - self._began if self._context.timed and self._began is not None else 0
-        for class_id, budget in self._budgets.items():
+        span = now - self.state.began if self._context.timed and self.state.began is not None else 0
+        for class_id, budget in self.state.budgets.items():
             if self._by_age(class_id):
                 continue
-            seen = {key: series.cases for key, series in self._series.items() if key[0] == class_id}
+            seen = {
+                key: series.cases for key, series in self.state.series.items() if key[0] == class_id
+            }
             key = max(sorted(seen), key=seen.__getitem__, default=(class_id, 0))
             baseline = self._baseline(key)
             rate, tested = baseline.expected, baseline.null_rate
@@ -162,14 +194,14 @@ class SpikeEvaluator(RuleEvaluator):
 
     def _expect_late_labels(self, time: int) -> None:
         for class_id in self._class_ids:
-            if class_id not in self._late:
+            if class_id not in self.state.late:
                 given, period = self.rule.baseline, self._step or SECOND
                 of_positives, classes = self._kind == "false_negatives", len(self._class_ids)
-                self._late[class_id] = LateLabels(given, of_positives, classes, time, period)
-            self._late[class_id].since = min(self._late[class_id].since, time)
+                self.state.late[class_id] = LateLabels(given, of_positives, classes, time, period)
+            self.state.late[class_id].since = min(self.state.late[class_id].since, time)
 
     def _by_age(self, class_id: int) -> bool:
-        return class_id in self._late and self._late[class_id].by_age
+        return class_id in self.state.late and self.state.late[class_id].by_age
 
     def _cases(
         self, class_id: int, incoming: IncomingOutcomes, start: int, end: int, gone: Ints
@@ -183,7 +215,7 @@ class SpikeEvaluator(RuleEvaluator):
         rows += start
         predicted = outcomes.predicted[rows]
         missed = predicted != class_id if of_positives else predicted == class_id
-        credit = self._budgets[class_id].pay(outcomes.processed_at[rows])
+        credit = self.state.budgets[class_id].pay(outcomes.processed_at[rows])
         return Cases(incoming, rows, missed, credit)
 
     def _take_back(self, class_id: int, incoming: IncomingOutcomes, rows: Ints) -> None:
@@ -199,7 +231,7 @@ class SpikeEvaluator(RuleEvaluator):
         ]
         missed = (outcomes.predicted[rows] != class_id) == of_positives
         for segment, own in rows_by_value(incoming.by_field[self.rule.per].segment[rows]):
-            if series := self._series.get(key := (class_id, segment)):
+            if series := self.state.series.get(key := (class_id, segment)):
                 counted_at = outcomes.first_counted_at[rows[own]].tolist()
                 for is_missed, at in zip(missed[own].tolist(), counted_at, strict=True):
                     series.take_back(is_missed, at, point.time)
@@ -208,7 +240,7 @@ class SpikeEvaluator(RuleEvaluator):
 
     def _take_late(self, class_id: int, cases: Cases, late_rows: LateRows, until: int) -> None:
         """Cases and reviews in the order of their times."""
-        late, incoming = self._late[class_id], cases.incoming
+        late, incoming = self.state.late[class_id], cases.incoming
         all_times = incoming.outcomes.processed_at
         times, done = all_times[cases.rows], 0
         while done < len(times) or late.due <= until:
@@ -238,9 +270,9 @@ class SpikeEvaluator(RuleEvaluator):
             segments = cases.incoming.by_field[self.rule.per].segment[cases.rows]
             by_segment = [(segment, cases.part(own)) for segment, own in rows_by_value(segments)]
         for segment, own in by_segment:
-            if (key := (class_id, segment)) not in self._series:
-                self._series[key] = Series(SpikeTest(Baseline(self.rule.baseline)))
-            series = self._series[key]
+            if (key := (class_id, segment)) not in self.state.series:
+                self.state.series[key] = Series(SpikeTest(Baseline(self.rule.baseline)))
+            series = self.state.series[key]
             if self._step:
                 series.add_to_step(own, self._fields)
             else:
@@ -251,9 +283,9 @@ class SpikeEvaluator(RuleEvaluator):
         return sorted(changes, key=lambda change: change[0])
 
     def _close_step(self, start: int, end: Point) -> None:
-        assert self._began is not None
-        for key, series in sorted(self._series.items()):
-            if start < self._began:  # part of a step may hold one kind of lump only
+        assert self.state.began is not None
+        for key, series in sorted(self.state.series.items()):
+            if start < self.state.began:  # part of a step may hold one kind of lump only
                 series.step = None
             elif series.step and not self._by_age(key[0]):
                 series.close_step(start)
@@ -265,7 +297,7 @@ class SpikeEvaluator(RuleEvaluator):
 
     def _switches_instead(self, key: Key, time: int) -> bool:
         """Leave an alarm to the test at like ages, if the way labels come may explain it."""
-        late = self._late.get(key[0])
+        late = self.state.late.get(key[0])
         if key in self._firing or not late or time < late.since or not late.distrusts_alarm(time):
             return False
         late.switch(time)
@@ -273,15 +305,17 @@ class SpikeEvaluator(RuleEvaluator):
         return True
 
     def _drop_series(self, class_id: int) -> None:
-        self._series = {key: each for key, each in self._series.items() if key[0] != class_id}
+        self.state.series = {
+            key: each for key, each in self.state.series.items() if key[0] != class_id
+        }
 
     def _review_all(self, point: Point) -> None:
-        for class_id, late in self._late.items():
+        for class_id, late in self.state.late.items():
             while late.due <= point.time:
                 self._review(class_id, point.event)
 
     def _review(self, class_id: int, events: int) -> None:
-        late = self._late[class_id]
+        late = self.state.late[class_id]
         point, was_by_age = Point(late.due, events), late.by_age
         verdicts = late.review()
         if late.by_age and not was_by_age:
@@ -298,7 +332,7 @@ class SpikeEvaluator(RuleEvaluator):
                 evidence["ids"] = [id_ for time, id_ in series.ids if id_ and time >= series.began]
             self._announce((class_id, segment), point, evidence)
         for key in sorted(key for key in self._firing if key[0] == class_id):
-            if late.series[key[1]].began is None:
+            if late.series.get(key[1], AgeSeries()).began is None:
                 evidence = self._firing[key].evidence
                 kept = {
                     name: evidence[name]
@@ -336,9 +370,9 @@ class SpikeEvaluator(RuleEvaluator):
             self._fire(key, point, firing_summary(self._kind, evidence, by_age), evidence)
 
     def _accept(self, key: Key, point: Point) -> str:
-        if series := self._series.get(key):
+        if series := self.state.series.get(key):
             series.accept(point.time)
-        if late := self._late.get(key[0]):
+        if late := self.state.late.get(key[0]):
             late.accept(key[1], point.time)
         if series is None:
             return "the predictions since it began are the baseline"
@@ -349,73 +383,30 @@ class SpikeEvaluator(RuleEvaluator):
         if field != self.rule.per:
             self._forget_segments()
             return
-        self._series = renumbered(self._series, ids)
-        for late in self._late.values():
+        for late in self.state.late.values():
             late.renumber(ids)
 
     def _forget_segments(self) -> None:
         """Only where the misses were, which the evidence names."""
-        for each in self._late.values():
+        for each in self.state.late.values():
             each.by_field = AgeCounts()
-        for series in self._series.values():
+        for series in self.state.series.values():
             series.forget_segments()
 
     def _baseline(self, key: Key) -> Baseline:
-        series = self._series.get(key)
+        series = self.state.series.get(key)
         return series.test.baseline if series else Baseline(self.rule.baseline)
 
     def _quiet_state(self, key: Key) -> AlertState:
         if self._by_age(key[0]):
-            late = self._late[key[0]]
+            late = self.state.late[key[0]]
             if key[1] not in late.series and self.rule.baseline:
                 return "no_data"
             return "learning" if late.is_learning(key[1]) else "ok"
         if self._baseline(key).learning:
             return "learning"
-        return "ok" if key in self._series else "no_data"
+        return "ok" if key in self.state.series else "no_data"
 
     @property
-    def _state_key(self) -> list[Any]:
+    def _meaning(self) -> list[Any]:
         return [self._kind, self.rule.baseline, self.rule.step]
-
-    @property
-    def _numbering(self) -> list[int | str]:
-        """The settings under which a series' counts by segment stay valid."""
-        return [self._context.settings.max_segments, *self._fields]
-
-    def _save(self) -> records.SpikeState:
-        credits = ((class_id, budget.time) for class_id, budget in self._budgets.items())
-        return records.SpikeState(
-            began=self._began,
-            open_step=self._open_step,
-            series=[(key, state.saved(series)) for key, series in sorted(self._series.items())],
-            credit=[
-                (class_id, records.TimeCredit(credit.period, credit.last, list(credit.balances)))
-                for class_id, credit in credits
-                if credit
-            ],
-            segment_numbering=self._numbering,
-            late=[(class_id, late_state.saved(late)) for class_id, late in self._late.items()],
-        )
-
-    def _restore(self, stored: RuleState) -> None:
-        assert isinstance(stored, records.SpikeState)
-        self._began, self._open_step = stored.began, stored.open_step
-        self._series = {
-            key: state.restored(series)
-            for key, series in stored.series
-            if key[0] in self._class_ids
-        }
-        for class_id, credit in stored.credit:
-            budget = self._budgets.get(class_id)
-            if budget and budget.time and credit.period == budget.time.period:
-                budget.time = TimeCredit(credit.period, credit.last, credit.balances)
-        saved = {class_id: late for class_id, late in stored.late if class_id in self._class_ids}
-        if len(saved) == len(self._class_ids):  # else a class is new, and all start together
-            self._expect_late_labels(min(late.since for late in saved.values()))
-            for class_id, late in saved.items():
-                self._late[class_id] = late_state.restored(late, self._late[class_id])
-        else:
-            self._firing = {key: each for key, each in self._firing.items() if key in self._series}
-        if stored.segment_numbering != self._numbering:
-            self._forget_segments()

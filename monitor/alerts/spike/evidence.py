@@ -64,7 +64,7 @@ def worst_segments(
             continue
         if wilson(misses, cases, _Z_APART)[0] < max(rate, others_misses / max(others, 1)):
             continue
-        where = {"field": name, "segment": context.breakdowns[name].segments[segment]}
+        where = {"field": name, "segment": context.counts.segments[name].names[segment]}
         found.append((misses - rate * cases, where | {"misses": misses, "cases": cases}))
     found.sort(key=lambda entry: -entry[0])
     least = max(found[0][0], 0) * _LEAST_EXCESS if found else 0

@@ -70,7 +70,7 @@ class LateLabels:
     cases: AgeCounts = field(default_factory=AgeCounts)
     predictions: AgeCounts = field(default_factory=AgeCounts)  # the kinds of `LabelRates`
     by_field: AgeCounts = field(default_factory=AgeCounts)  # kinds as in `SegmentCounts`; no ages
-    series: defaultdict[int, AgeSeries] = field(default_factory=lambda: defaultdict(AgeSeries))
+    series: dict[int, AgeSeries] = field(default_factory=dict)
     untested: set[int] = field(default_factory=set)  # segments whose verdict may have changed
     uses_given: bool = False
     audit_changed: bool = False  # or a rate was accepted: either way `given` no longer holds
@@ -149,7 +149,7 @@ class LateLabels:
         for counts in self.cases, self.by_field:
             counts.renumber(ids)
         kept = ((int(ids[old]), each) for old, each in self.series.items() if ids[old] >= 0)
-        self.series = defaultdict(AgeSeries, kept)
+        self.series = dict(kept)
         self.untested = {int(ids[old]) for old in self.untested if ids[old] >= 0}
 
     def resume(self, now: int) -> None:
@@ -159,16 +159,16 @@ class LateLabels:
             self._close(now // self.period)
             self.due = (now // self.period + 1) * self.period
 
-    def set_back(self, now: int) -> None:
+    def rewind_clock(self, now: int) -> None:
         period = now // self.period
         self.since, self.learned_to = min(self.since, now), min(self.learned_to, now)
         self.due = min(self.due, (period + 1) * self.period)
         self.stage_end = min(self.stage_end, period + 1)
         self.timing.skip_gap()
         for counts in self._counts:
-            counts.set_back(period)
+            counts.rewind_clock(period)
         for series in self.series.values():
-            series.set_back(now)
+            series.rewind_clock(now)
 
     @property
     def _counts(self) -> tuple[AgeCounts, ...]:
@@ -205,7 +205,7 @@ class LateLabels:
         misses = np.bincount(new[SEGMENT], new[COUNT] * new[KIND])
         self.untested.update(new[SEGMENT, new[KIND] == MISS].tolist())
         for segment in set(new[SEGMENT].tolist()):
-            series = self.series[segment]
+            series = self.series.setdefault(segment, AgeSeries())
             series.seen.cases += int(cases[segment])
             series.seen.misses += int(misses[segment])
             if series.began is not None:

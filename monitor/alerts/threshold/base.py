@@ -16,13 +16,13 @@ from monitor.alerts.evaluator import (
     Point,
     RuleContext,
     RuleEvaluator,
-    renumbered,
+    RuleState,
 )
-from monitor.config.monitoring import Rule
+from monitor.config.rules import ThresholdRule
+from monitor.counts.window import Window
 from monitor.figures.table import MetricColumn
 from monitor.stats.arrays import Bools, Floats, Ints
-from monitor.stats.metrics.declarations import METRICS, is_by_class
-from monitor.store.records import alerts as records
+from monitor.stats.metrics.declarations import METRICS
 from monitor.text import counted
 from monitor.times import MINUTE, NEVER, NO_TIME
 
@@ -32,6 +32,8 @@ _BETWEEN_NOTIFICATIONS = 10 * MINUTE  # of one alert, whose window may still be 
 
 
 class MetricValue(NamedTuple):
+    """A metric as it was seen, with the cases in its denominator."""
+
     value: float
     cases: int
 
@@ -40,27 +42,47 @@ class MetricValue(NamedTuple):
         return cls(float(column.array[row]), int(column.cases[row]))
 
 
-class ThresholdEvaluator(RuleEvaluator):
-    def __init__(self, rule: Rule, context: RuleContext) -> None:
-        assert rule.metric and rule.window
-        super().__init__(rule, context, by_class=is_by_class(rule.metric))
+class ThresholdState(RuleState, tag="threshold"):
+    """Where each subject stands against the limits."""
+
+    by_key = ("pending", "within", "with_new_cases")
+
+    limits: tuple[float | None, float | None, int] | None = None  # below, above and min_events
+    pending: dict[Key, int] = {}  # since when
+    within: set[Key] = set()
+    with_new_cases: set[Key] = set()  # that have not been evaluated
+    # Used by rules that are not evaluated at every change.
+    changed_at: int | None = None
+    rate_limit: int = NO_TIME
+    last_row: int | None = None
+
+
+class ThresholdEvaluator(RuleEvaluator[ThresholdRule, ThresholdState]):
+    """Its subclasses decide when the metric is evaluated."""
+
+    rule_type, state_type = ThresholdRule, ThresholdState
+
+    def __init__(self, rule: ThresholdRule, context: RuleContext, stored: RuleState | None) -> None:
+        assert rule.window
         self._metric, self._span = METRICS[rule.metric], rule.window
-        self._window = self._breakdown.windows[rule.window.definition]
-        self._pending: dict[Key, int] = {}  # since when
-        self._within: set[Key] = set()
-        self._with_new_cases: set[Key] = set()  # that have not been evaluated
-        self._is_new = True  # or its limits are
+        super().__init__(rule, context, stored)
+        self._now = NO_TIME
         self._correcting = False  # the last outcome was a retraction
-        # Used by rules that are not evaluated at every change.
-        self._changed_at: int | None = None
-        self._rate_limit = NO_TIME
+        self._has_new_limits = self.state.limits != (rule.below, rule.above, rule.min_events)
+        if self._has_new_limits:  # they apply at once
+            self.state.limits = rule.below, rule.above, rule.min_events
+            self.state.with_new_cases.update(self._firing)
+
+    @property
+    def _window(self) -> Window:
+        return self._breakdown.window(self._span)
 
     def began(self, firing: AlertTransition) -> int:
         return firing.time - self.rule.for_ - (self._span.duration or 0)
 
     @property
     def _next_deadline(self) -> int:
-        return min(self._pending.values()) + self.rule.for_ if self._pending else NEVER
+        return min(self.state.pending.values()) + self.rule.for_ if self.state.pending else NEVER
 
     def _new_cases(self, incoming: IncomingOutcomes) -> dict[int, Bools]:
         """For each class, the outcomes that are cases of its metric, or correct a label."""
@@ -75,7 +97,7 @@ class ThresholdEvaluator(RuleEvaluator):
             kinds = outcome_kinds(class_id, outcomes.label, outcomes.predicted)
             return np.array(rate.denominator, bool)[kinds]
 
-        return {each: (corrects | are_cases(each)) & ~retracts for each in self._class_ids}
+        return {c: (corrects | are_cases(c)) & ~retracts for c in self._class_ids}
 
     def _conditions(self, values: Floats, cases: Floats) -> Ints:
         below, above = self.rule.below, self.rule.above
@@ -88,11 +110,11 @@ class ThresholdEvaluator(RuleEvaluator):
         return np.asarray((low == WITHIN) & (high == WITHIN))
 
     def _update(self, key: Key, condition: int, point: Point, seen: MetricValue) -> None:
-        (self._within.add if condition == WITHIN else self._within.discard)(key)
+        (self.state.within.add if condition == WITHIN else self.state.within.discard)(key)
         if condition != BREACH or key in self._firing:
-            self._pending.pop(key, None)
-        elif point.time - self._pending.setdefault(key, point.time) >= self.rule.for_:
-            del self._pending[key]
+            self.state.pending.pop(key, None)
+        elif point.time - self.state.pending.setdefault(key, point.time) >= self.rule.for_:
+            del self.state.pending[key]
             self._fire(key, point, *self._describe(seen, self._broken_limit(seen)))
 
     def _broken_limit(self, seen: MetricValue) -> str:
@@ -118,15 +140,6 @@ class ThresholdEvaluator(RuleEvaluator):
         told = seen.value if is_worse else before.get("notified", before["value"])
         self._refresh(key, point, summary, evidence | {"notified": told}, is_worse)
 
-    def renumber(self, field: str, ids: Ints, point: Point, why: str) -> None:
-        super().renumber(field, ids, point, why)
-        if field == self.rule.per:
-            self._pending = renumbered(self._pending, ids)
-            self._within, self._with_new_cases = (
-                set(renumbered(dict.fromkeys(each), ids))
-                for each in (self._within, self._with_new_cases)
-            )
-
     def _recover(self, key: Key, point: Point, seen: MetricValue) -> None:
         self._resolve(key, point, *self._describe(seen, "back within its limit"))
 
@@ -140,44 +153,28 @@ class ThresholdEvaluator(RuleEvaluator):
             name, evidence = f"{name} of {feature}", evidence | {"feature": feature}
         return f"{name} is {seen.value:.4g} {where}, {condition}", evidence
 
-    def set_back(self, now: int) -> None:
-        super().set_back(now)
-        self._pending = {key: min(since, now) for key, since in self._pending.items()}
-        self._changed_at, self._rate_limit = now, NO_TIME
+    def rewind_clock(self, now: int) -> None:
+        super().rewind_clock(now)
+        self.state.pending = {key: min(since, now) for key, since in self.state.pending.items()}
+        self.state.changed_at, self.state.rate_limit, self._now = now, NO_TIME, now
+        self.state.last_row = self.state.last_row and min(self.state.last_row, now)
 
     def _quiet_state(self, key: Key) -> AlertState:
-        return "pending" if key in self._pending else "ok" if key in self._within else "no_data"
+        return (
+            "pending"
+            if key in self.state.pending
+            else "ok"
+            if key in self.state.within
+            else "no_data"
+        )
 
     @property
-    def _state_key(self) -> list[Any]:
+    def _meaning(self) -> list[Any]:
         return [
             self._metric.name,
             self._span.definition,
             *filter(None, [self.rule.feature, self.rule.k]),
         ]
-
-    @property
-    def _limits(self) -> tuple[float | None, float | None, int]:
-        return self.rule.below, self.rule.above, self.rule.min_events
-
-    def _save(self) -> records.ThresholdState:
-        return records.ThresholdState(
-            limits=self._limits,
-            pending=sorted(self._pending.items()),
-            within_limits=sorted(self._within),
-            with_new_cases=sorted(self._with_new_cases),
-            changed_at=self._changed_at,
-            rate_limit=self._rate_limit,
-        )
-
-    def _restore(self, stored: records.RuleState) -> None:
-        assert isinstance(stored, records.ThresholdState)
-        self._pending = {key: since for key, since in stored.pending if key[0] in self._class_ids}
-        self._within, self._with_new_cases = set(stored.within_limits), set(stored.with_new_cases)
-        self._changed_at, self._rate_limit = stored.changed_at, stored.rate_limit
-        self._is_new = stored.limits != self._limits
-        if self._is_new:  # new limits apply at once
-            self._with_new_cases.update(self._firing)
 
 
 def outcome_kinds(class_id: int, label: Ints, predicted: Ints) -> Ints:

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.alerts.evaluator import IncomingOutcomes, Key, Point, RuleContext
+from monitor.alerts.evaluator import IncomingOutcomes, Key, Point
 from monitor.alerts.threshold.base import BREACH, WITHIN, MetricValue, ThresholdEvaluator
 from monitor.alerts.threshold.timeline import OUTCOME, PRESENT, Timeline
-from monitor.config.monitoring import Rule
+from monitor.config.models import ModelSettings
+from monitor.config.rules import Rule, ThresholdRule
 from monitor.events.outcomes import Outcomes
 from monitor.figures.table import MetricColumn
 from monitor.stats.arrays import Bools, Ints, run_starts
 from monitor.stats.metrics.counts import ClassCounts
 from monitor.stats.metrics.declarations import CLASS_METRICS
-from monitor.times import NO_TIME
 
 # `outcome_kinds` counts right answers as tp and wrong ones as fp, so accuracy is their precision.
 RATES = {name: metric for name, metric in CLASS_METRICS.items() if metric.rate}
@@ -45,9 +45,12 @@ class _RateSeries(NamedTuple):
 
 
 class ContinuousEvaluator(ThresholdEvaluator):
-    def __init__(self, rule: Rule, context: RuleContext) -> None:
-        super().__init__(rule, context)
-        self._now = NO_TIME
+    """It follows a rate of plain counts through a whole batch at once."""
+
+    @classmethod
+    def takes(cls, rule: Rule, settings: ModelSettings) -> bool:
+        is_rate = isinstance(rule, ThresholdRule) and rule.metric in RATES
+        return is_rate and not settings.fields.weight
 
     def start(self, point: Point) -> None:
         self._now = point.time
@@ -64,22 +67,20 @@ class ContinuousEvaluator(ThresholdEvaluator):
         self._evaluate(incoming, incoming.point(-1))
 
     def advance(self, point: Point) -> None:
-        if min(self._window.next_eviction, self._next_deadline) <= point.time:
+        if min(self._window.next_eviction(self._now), self._next_deadline) <= point.time:
             self._evaluate(None, point)
         self._now = point.time
-
-    def set_back(self, now: int) -> None:
-        super().set_back(now)
-        self._now = now
 
     def _evaluate(
         self, incoming: IncomingOutcomes | None, end: Point, segments: Ints | None = None
     ) -> None:
         if segments is None:
-            due = (key for key, at in self._pending.items() if at + self.rule.for_ <= end.time)
+            due = (key for key, at in self.state.pending.items() if at + self.rule.for_ <= end.time)
             segments = np.array([segment for _, segment in due], np.int64)
         batch = incoming.by_field[self.rule.per] if incoming else None
-        timeline = Timeline(self._window, batch, self._now, end.time, segments)
+        timeline = Timeline(
+            self._window, self._breakdown.schema.classes, batch, self._now, end.time, segments
+        )
         is_outcome = timeline.kind == OUTCOME
         outcomes = timeline.position[is_outcome]
         is_evaluated = np.ones(len(is_outcome), bool)
@@ -100,7 +101,7 @@ class ContinuousEvaluator(ThresholdEvaluator):
             for first, last in pairwise(cuts):
                 key = class_id, int(timeline.segment[evaluated[first]])
                 self._follow(key, evaluated[first:last], series)
-        self._with_new_cases.clear()
+        self.state.with_new_cases.clear()
         self._now = end.time
 
     def _follow(self, key: Key, rows: Ints, series: _RateSeries) -> None:
@@ -109,11 +110,11 @@ class ContinuousEvaluator(ThresholdEvaluator):
         for start, end in pairwise([*run_starts(series.conditions[rows]).tolist(), len(rows)]):
             run, condition = rows[start:end], int(series.conditions[rows[start]])
             self._update(key, condition, series.point(run[0]), MetricValue.of(column, run[0]))
-            if key in self._pending:
+            if key in self.state.pending:
                 self._fire_if_due(key, rows[start : end + 1], len(run), series)
             elif condition == WITHIN and key in self._firing:
                 is_back = series.is_new_case[run] | self._are_surely_within(column, run)
-                is_back[0] |= key in self._with_new_cases
+                is_back[0] |= key in self.state.with_new_cases
                 if is_back.any():
                     row = run[is_back.argmax()]
                     self._recover(key, series.point(row), MetricValue.of(column, row))
@@ -130,7 +131,7 @@ class ContinuousEvaluator(ThresholdEvaluator):
 
     def _fire_if_due(self, key: Key, rows: Ints, in_breach: int, series: _RateSeries) -> None:
         """`rows` are a run of `in_breach` rows, and the row that ends it, if there is one."""
-        deadline = max(self._pending[key] + self.rule.for_, self._now)
+        deadline = max(self.state.pending[key] + self.rule.for_, self._now)
         time, is_outcome = series.timeline.time[rows], series.timeline.kind[rows] == OUTCOME
         earlier = int(np.count_nonzero(time + is_outcome <= deadline))
         if deadline <= series.end.time and earlier <= in_breach:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from monitor.alerts.threshold.base import outcome_kinds
-from monitor.counts.base import Window
-from monitor.counts.contents import SegmentedOutcomes
+from monitor.counts.segmented import SegmentedOutcomes
+from monitor.counts.window import Window
 from monitor.stats.arrays import Floats, Ints, running_sums
 
 PRESENT, EVICTION, OUTCOME = range(3)
@@ -14,11 +14,17 @@ class Timeline:
     """Rows in the order of segment and time. Each segment's first row is its present state."""
 
     def __init__(
-        self, window: Window, batch: SegmentedOutcomes | None, start: int, end: int, also: Ints
+        self,
+        window: Window,
+        classes: int,
+        batch: SegmentedOutcomes | None,
+        start: int,
+        end: int,
+        also: Ints,
     ) -> None:
         """From `start` to `end`, for the segments that change and those in `also`."""
-        self._classes = classes = window.schema.classes
-        gone, nothing = window.evictions(batch, end), np.empty(0, np.int64)
+        self._classes, counts = classes, window.counts(start)
+        gone, nothing = window.evictions(batch, start, end), np.empty(0, np.int64)
         keys, signs, times = (
             (batch.rows.keys, window.entering(batch), batch.outcomes.processed_at)
             if batch
@@ -26,10 +32,10 @@ class Timeline:
         )
         moved = np.concatenate([gone.keys, keys]) // classes**2
         involved = np.flatnonzero(np.bincount(np.concatenate([moved, also])))
-        held = np.isin(window.counts.keys // classes**2, involved)
+        held = np.isin(counts.keys // classes**2, involved)
         # A segment that holds nothing needs a first row too.
-        present = np.concatenate([window.counts.keys[held], involved * classes**2])
-        present_counts = np.append(window.counts.counts[held], np.zeros(len(involved), np.int64))
+        present = np.concatenate([counts.keys[held], involved * classes**2])
+        present_counts = np.append(counts.counts[held], np.zeros(len(involved), np.int64))
         gone_at = times[gone.positions] if gone.times is None else gone.times
         kind = np.repeat([PRESENT, EVICTION, OUTCOME], [len(present), len(gone.keys), len(keys)])
         position = np.concatenate([np.full(len(present), -1), gone.positions, np.arange(len(keys))])

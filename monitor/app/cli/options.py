@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple, Protocol
 import typer
 
 from monitor.config.loading import COST_FLAGS, load_config
-from monitor.config.monitoring import Fields
+from monitor.config.models import Fields
 from monitor.config.schema import Config, SourceSettings
 from monitor.errors import MonitorError
 from monitor.text import quoted

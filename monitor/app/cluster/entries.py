@@ -10,7 +10,7 @@ import numpy as np
 from monitor.events.columns.blobs import Blobs
 from monitor.events.columns.factor import Factor
 from monitor.join.runs.encoding import Column, Rows
-from monitor.store.records.join_entries import as_columns, decode_entries
+from monitor.store.migrations.format_1_join import as_columns, decode_entries
 
 # A value is this byte and a list: the fields below in their order, for one entry after another.
 # One of version 1 has no such byte.

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from monitor.app.cluster.results import WorkerResult
-from monitor.config.monitoring import ModelSettings
+from monitor.app.cluster.results import ModelColumns, WorkerResult
+from monitor.config.models import ModelSettings
 from monitor.engine.commands import Ingest
 from monitor.engine.engine import Engine
 from monitor.engine.snapshot import RejectedRow
@@ -18,7 +18,7 @@ from monitor.events.outcomes import Outcomes
 from monitor.events.rejections import MOST_EXAMPLES
 from monitor.join.stored import classes_checksum
 from monitor.stats.arrays import Ints
-from monitor.store.records.workers import ModelColumns, OriginProgress, WorkerProgress
+from monitor.store.workers import OriginProgress, WorkerProgress
 from monitor.text import quoted
 from monitor.times import NEVER, NO_TIME
 

@@ -2,29 +2,36 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Self
 
 import msgspec
 
-from monitor.config.monitoring import ModelSettings
-from monitor.engine.commands import Ingest, restored_feed, saved_feed
+from monitor.config.models import ModelSettings
+from monitor.engine.commands import Ingest, feed_rows, tagged
 from monitor.errors import MonitorError
 from monitor.events.batch import Batch
 from monitor.events.columns.factor import Factor
 from monitor.events.feed import FeedCounts
 from monitor.events.outcomes import Outcomes
+from monitor.events.records import Record
 from monitor.inputs.sources.base import Delivery
 from monitor.inputs.sources.kafka.messages import Message, place_of
 from monitor.join.stored import classes_checksum
 from monitor.store import codec
-from monitor.store.records import workers as records
 
 _LARGEST_MESSAGE = 1 << 20  # bytes; one outcome alone may be larger
 
 
-def model_columns(settings: ModelSettings) -> records.ModelColumns:
+class ModelColumns(Record):
     """What a model's columns mean to a worker, whose config may be older or newer than ours."""
-    return records.ModelColumns(classes_checksum(settings), [*settings.numbers], settings.segments)
+
+    classes: int
+    numbers: list[str]
+    segments: list[str]
+
+
+def model_columns(settings: ModelSettings) -> ModelColumns:
+    return ModelColumns(classes_checksum(settings), [*settings.numbers], settings.segments)
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,7 @@ class WorkerResult:
 
     origin: str  # a partition of the join, on whose clock no two results have one time
     ingest: Ingest  # its feed leaves `pending` out
-    columns: dict[str, records.ModelColumns]
+    columns: dict[str, ModelColumns]
     pending: FeedCounts  # all that waits in the partition: a monitor may join in at any time
     rows: dict[str, int] = field(default_factory=dict)  # taken, by model
     part: int = 0
@@ -51,7 +58,7 @@ class WorkerResult:
     @classmethod
     def decoded(cls, value: bytes) -> Self:
         """A message is a list that starts with its version."""
-        match message := codec.decode(value):
+        match codec.decode(value):
             case [1, str(), dict(), dict(), list(), dict(), int()]:
                 raise MonitorError(
                     "a worker sent results of version 1, which are no longer read; run the "
@@ -62,21 +69,13 @@ class WorkerResult:
                 raise MonitorError(
                     f"a worker sends results of version {version}; upgrade `monitor serve` first"
                 )
-            case _:
-                _, sent = msgspec.convert(message, tuple[Literal[2], records.WorkerResult])
-        ingest, pending = Ingest.restored(sent.ingest), restored_feed(sent.pending)
-        return cls(sent.origin, ingest, sent.columns, pending, sent.rows, sent.part)
+            case [2, sent]:
+                return codec.convert(sent, cls)
+        raise msgspec.ValidationError("it is no result")
 
     def _encoded(self) -> bytes:
-        record = records.WorkerResult(
-            origin=self.origin,
-            part=self.part,
-            ingest=self.ingest.save(),
-            columns=self.columns,
-            pending=saved_feed(self.pending),
-            rows=self.rows,
-        )
-        return codec.encode([2, record])
+        plain = {"ingest": tagged(self.ingest), "pending": feed_rows(self.pending)}
+        return codec.encode([2, vars(self) | plain])
 
 
 def _pieces(outcomes: Outcomes) -> Iterator[Outcomes]:
@@ -84,7 +83,7 @@ def _pieces(outcomes: Outcomes) -> Iterator[Outcomes]:
     outcomes = replace(outcomes, segments=own_values)
     middle = len(outcomes) // 2
     middle += bool(outcomes.sign[middle - 1] < 0)  # a retraction stays with its replacement
-    if not 0 < middle < len(outcomes) or len(codec.encode(outcomes.save())) <= _LARGEST_MESSAGE:
+    if not 0 < middle < len(outcomes) or len(codec.encode(outcomes)) <= _LARGEST_MESSAGE:
         yield outcomes
     else:
         yield from _pieces(outcomes[:middle])

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from monitor.config.monitoring import parts_of
+from monitor.config.models import parts_of
 from monitor.config.schema import Config, SourceSettings, Sql
 from monitor.config.sql import name_of
 from monitor.engine.snapshot import RejectedRow

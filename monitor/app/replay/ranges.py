@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from monitor.config.monitoring import Monitoring
-from monitor.counts.by_period import RangeDivision
 from monitor.counts.calendar import Calendar, Period, Unit
+from monitor.counts.grids import RangeGrid
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import MonitorError
 from monitor.outputs.report import incidents_of
@@ -16,7 +16,7 @@ _MOST_PERIODS = 5000
 _DAYS = {"day": 1, "week": 7, "month": 30}
 
 
-def division_for(query: Query, monitoring: Monitoring, span: Period, timed: bool) -> RangeDivision:
+def grid_for(query: Query, monitoring: Monitoring, span: Period, timed: bool) -> RangeGrid:
     """`span` is that of the input. A bound that is not given is the edge of its day."""
     if not timed:
         raise MonitorError("--since, --until and --by need timestamps; name them with --timestamp")
@@ -30,19 +30,22 @@ def division_for(query: Query, monitoring: Monitoring, span: Period, timed: bool
         raise MonitorError(f"--by {query.by} gives over {_MOST_PERIODS:,} periods; add --since")
     # Finer than the periods where that is cheap, for the trend.
     unit: Unit = "hour" if days <= 4 else "day" if days <= 200 else query.by or "month"
-    return RangeDivision(calendar, Period(since, until), unit)
+    return RangeGrid(calendar, Period(since, until), unit)
 
 
-def of_range(snapshot: Snapshot, query: Query, division: RangeDivision) -> Snapshot:
+def of_range(snapshot: Snapshot, query: Query, grid: RangeGrid) -> Snapshot:
     """With only the incidents that were open in the range."""
-    (since, until), periods = division.range, [division.range] if query.range else []
+    (since, until), periods = grid.range, [grid.range] if query.range else []
     held = {
-        p for model in snapshot.models.values() for each in model.unarchived for p in each.buckets
+        p
+        for model in snapshot.models.values()
+        for each in model.unarchived
+        for p, _ in each.buckets
     }
     for period in sorted(held) if query.by else ():
-        whole = division.calendar.period(period.since, query.by or "day")
+        whole = grid.calendar.period(period.since, query.by or "day")
         periods.append(Period(max(whole.since, since), min(whole.until, until)))
-    found = with_history(snapshot, query, Stored(division.range, {p: {} for p in periods}, {}))
+    found = with_history(snapshot, query, Stored(grid.range, {p: {} for p in periods}, {}))
     incidents = [
         (start, end)
         for start, end in incidents_of(snapshot)

@@ -11,14 +11,14 @@ from monitor.app.replay.inputs import InputFiles, OnProgress
 from monitor.app.replay.join_store import ReplayStore
 from monitor.app.replay.late_labels import find_late_labels
 from monitor.app.replay.loop import replay_spool
-from monitor.app.replay.ranges import division_for, of_range
+from monitor.app.replay.ranges import grid_for, of_range
 from monitor.app.replay.settings import for_replay
 from monitor.app.replay.spool import Spool, no_temporary_space
 from monitor.config.schema import Config
 from monitor.counts.calendar import Period
 from monitor.engine.commands import Ingest, Tick
 from monitor.engine.driver import Driver
-from monitor.engine.engine import Engine, Purpose
+from monitor.engine.engine import Engine, EngineOptions
 from monitor.engine.snapshot import RejectedRow
 from monitor.errors import MonitorError
 from monitor.outputs.report import Report
@@ -50,9 +50,9 @@ def replay(
             spool.finish(wall_clock())
             notes += [spool.strays.note] if spool.strays else []
             span = Period(*spool.span)
-            division = query and division_for(query, monitoring, span, spool.timed)
-            purpose = Purpose(spool.timed, _MOST_TRANSITIONS, lambda _: division, evicts=False)
-            engine = Engine(monitoring, purpose)
+            grid = query and grid_for(query, monitoring, span, spool.timed)
+            options = EngineOptions(spool.timed, _MOST_TRANSITIONS, lambda _: grid)
+            engine = Engine(monitoring, options)
             db = cleanup.enter_context(closing(open_scratch()))
             spool.allow_moving_rows()
             store = ReplayStore(db, spool.repeated_ids, spool.moves_rows)
@@ -72,13 +72,13 @@ def replay(
     except (OSError, sqlite3.OperationalError) as error:
         raise no_temporary_space(error) from None
     notes += inputs.unused_names()
-    if not any(model.events for model in engine.models.values()):
+    if not any(model.state.events for model in engine.models.values()):
         if mistyped := inputs.unused_names():
             raise MonitorError("\n".join(["no prediction met a label", *mistyped, *inputs.hints()]))
         if not (late_labels or all(map(monitoring.watches_predictions, engine.models))):
             notes.append("; ".join(["No prediction met a label", *inputs.hints()]))
-    if query and division:
-        snapshot = of_range(snapshot, query, division)
+    if query and grid:
+        snapshot = of_range(snapshot, query, grid)
     return Report(
         snapshot,
         sensitivities,

@@ -3,7 +3,9 @@
 from typing import Any
 
 from monitor.alerts.spike.budget import DEFAULT_CASES
-from monitor.config.monitoring import ModelSettings, Monitoring, Rule
+from monitor.config.models import ModelSettings
+from monitor.config.monitoring import Monitoring
+from monitor.config.rules import DriftRule, Rule, SilenceRule, SpikeRule, ThresholdRule
 from monitor.config.values import Span, parse_window
 
 
@@ -30,19 +32,20 @@ def for_replay(monitoring: Monitoring, timed: bool) -> tuple[Monitoring, list[st
 
 def _without_time(rule: Rule) -> tuple[Rule | None, str]:
     start = f"The input has no timestamps, so {rule.name}"
-    if rule.silent_for or rule.drift or (rule.window and rule.window.duration):
+    window = getattr(rule, "window", None)
+    if isinstance(rule, SilenceRule | DriftRule) or (window and window.duration):
         return None, f"{start} was not replayed."
-    budget = rule.false_alarm_every
-    changes = [
-        *(["without its `for`"] if rule.for_ else []),
-        *(["without its `step`"] if rule.step else []),
-        *(
-            [f"with one false alarm in {DEFAULT_CASES:,} cases"]
-            if budget and budget.duration
-            else []
-        ),
-    ]
-    if rule.spike and not (budget and budget.count):
-        budget = Span(str(DEFAULT_CASES), count=DEFAULT_CASES)
-    adapted = rule.model_copy(update={"for_": 0, "step": None, "false_alarm_every": budget})
+    changes, update = [], dict[str, Any]()
+    if isinstance(rule, ThresholdRule) and rule.for_:
+        changes, update = ["without its `for`"], {"for_": 0}
+    if isinstance(rule, SpikeRule):
+        changes, update, budget = (
+            ["without its `step`"] * bool(rule.step),
+            {"step": None},
+            rule.false_alarm_every,
+        )
+        if not (budget and budget.count):
+            changes += [f"with one false alarm in {DEFAULT_CASES:,} cases"] * bool(budget)
+            update["false_alarm_every"] = Span(str(DEFAULT_CASES), count=DEFAULT_CASES)
+    adapted = rule.model_copy(update=update)
     return adapted, f"{start} was replayed {' and '.join(changes)}." if changes else ""

@@ -16,25 +16,25 @@ from monitor.app.cluster.merging import ResultMerger
 from monitor.app.cluster.results import WorkerResults
 from monitor.app.service.clock import SMALLEST_JUMP, Clock
 from monitor.app.service.event_log import EventLog
-from monitor.app.service.outbox import Outbox, OutboxEntry
+from monitor.app.service.outbox import Outbox
 from monitor.app.service.quarantine import is_unforeseen, quarantine
 from monitor.app.service.watermarks import Watermarks
 from monitor.config.schema import Config
 from monitor.engine import intake
-from monitor.engine.commands import Command, Ingest, Tick, restored_command, saved_config
+from monitor.engine.commands import Command, Ingest, Tick, saved_config
 from monitor.engine.driver import Driver
-from monitor.engine.engine import Effects, Engine, Purpose
+from monitor.engine.engine import Effects, Engine, EngineOptions
 from monitor.engine.snapshot import Mark, Snapshot
 from monitor.errors import Refused
 from monitor.events.batch import Batch
 from monitor.events.rejections import Rejection
 from monitor.inputs.sources.base import Delivery
 from monitor.store.database import DamagedStore
-from monitor.store.history.archive import archive, division_of
+from monitor.store.history.archive import archive, history_grid
 from monitor.store.history.query import Query, read
 from monitor.store.history.ranges import with_history
 from monitor.store.history.reference import fill_references
-from monitor.store.store import Store
+from monitor.store.store import OutboxEntry, Store
 from monitor.text import counted
 from monitor.times import DAY, HOUR, SECOND, iso
 
@@ -124,14 +124,17 @@ class DurableEngine:
         if not (self.store.path and engine.monitoring.history):
             return
         is_due = is_due or abs(now - self._archived_at) >= HOUR
-        if is_due or any(m.unarchived_periods > _MOST_PERIODS for m in engine.models.values()):
+        if is_due or any(
+            m.counts.outcomes[None].unarchived_buckets > _MOST_PERIODS
+            for m in engine.models.values()
+        ):
             archive(engine, self.store.history, now)
             self.store.journal.request_checkpoint()
             self._archived_at = now
 
     def history(self, given: Mapping[str, str | None]) -> Callable[[], Snapshot]:
         """Of the snapshot that was just taken. The slow part is left to the caller's thread."""
-        snapshot, division = self.engine.snapshot(), division_of(self.engine.monitoring)
+        snapshot, division = self.engine.snapshot(), history_grid(self.engine.monitoring)
         if (query := Query.of(given, snapshot.calendar, snapshot.now)) is None:
             return lambda: snapshot
         if not (self.store.path and division):
@@ -257,7 +260,7 @@ class DurableEngine:
         """Store all that was taken; return the notifications that may now be sent."""
         entries = self.outbox.entries_for(self.unannounced, self._receivers_of(self.config))
         rows, deleted = self.outbox.to_store(entries)
-        self.store.commit(self.engine.save, self._moved, rows, deleted)
+        self.store.commit(self.engine.checkpoint, self._moved, rows, deleted)
         self.outbox.stored(deleted)
         self.watermarks.commit()
         for key, position in self._moved.items():
@@ -285,14 +288,10 @@ class DurableEngine:
         with self._damage_explained():
             self.positions = self.store.positions()
             checkpoint, journal = self.store.journal.load()
-            purpose = Purpose(history=division_of) if self.store.path else Purpose()
-            engine = (
-                Engine.restored(checkpoint, purpose)
-                if checkpoint
-                else Engine(self.config.monitoring, purpose)
-            )
+            options = EngineOptions(history=history_grid) if self.store.path else EngineOptions()
+            engine = Engine(checkpoint or self.config.monitoring, options)
             for command in journal:
-                self.unannounced += engine.apply(restored_command(command)).transitions
+                self.unannounced += engine.apply(command).transitions
             if unsaved := self.store.unsaved_time.time:
                 self.unannounced += engine.apply(Tick(unsaved)).transitions
         if self.unannounced:

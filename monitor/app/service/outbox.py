@@ -3,14 +3,12 @@
 from collections import deque
 
 from monitor.alerts.alert import AlertTransition
-from monitor.store.store import OutboxRow
-
-OutboxEntry = tuple[int, str, AlertTransition]  # its number, its receiver and what to tell it
+from monitor.store.store import OutboxEntry
 
 
 class Outbox:
-    def __init__(self, stored: list[OutboxRow]) -> None:
-        self.left_over = [(n, to, AlertTransition.restored(each)) for n, to, each in stored]
+    def __init__(self, stored: list[OutboxEntry]) -> None:
+        self.left_over = stored
         self._last_number = max((number for number, _, _ in stored), default=0)
         self._unstored: list[OutboxEntry] = []  # handed out while nothing could be stored
         self._acknowledged: deque[int] = deque()
@@ -29,10 +27,9 @@ class Outbox:
         """From any thread."""
         self._acknowledged.extend(numbers)
 
-    def to_store(self, new: list[OutboxEntry]) -> tuple[list[OutboxRow], list[int]]:
+    def to_store(self, new: list[OutboxEntry]) -> tuple[list[OutboxEntry], list[int]]:
         """The rows to add, and the numbers of those to delete."""
-        rows = [(number, to, each.save()) for number, to, each in (*self._unstored, *new)]
-        return rows, list(self._acknowledged.copy())
+        return [*self._unstored, *new], list(self._acknowledged.copy())
 
     def stored(self, deleted: list[int]) -> None:
         self._unstored = []

@@ -15,13 +15,12 @@ from monitor.app.service.backfill import Backfill
 from monitor.app.service.clock import Clock
 from monitor.app.service.durable import DurableEngine
 from monitor.app.service.health import duration_histogram
-from monitor.app.service.outbox import OutboxEntry
 from monitor.app.service.sources import SourceRunner
 from monitor.app.service.writer import CannotSave, Writer
 from monitor.config.schema import Config, Receiver
 from monitor.errors import MonitorError
 from monitor.inputs.sources.base import Source
-from monitor.store.store import Store
+from monitor.store.store import OutboxEntry, Store
 
 log = logging.getLogger(__name__)
 

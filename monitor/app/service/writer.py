@@ -21,7 +21,6 @@ import msgspec
 from monitor.app.service.backfill import Backfill, BackfillCancelled
 from monitor.app.service.durable import DurableEngine, KeyReused, Receipt, Request
 from monitor.app.service.health import duration_histogram
-from monitor.app.service.outbox import OutboxEntry
 from monitor.config.monitoring import Monitoring
 from monitor.config.schema import Config
 from monitor.engine.driver import Driver
@@ -29,6 +28,7 @@ from monitor.engine.snapshot import Mark, Snapshot
 from monitor.errors import MonitorError, Refused
 from monitor.inputs.sources.base import Delivery
 from monitor.store.database import DamagedStore
+from monitor.store.store import OutboxEntry
 from monitor.times import NO_TIME
 
 log = logging.getLogger(__name__)

@@ -7,13 +7,10 @@ from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from monitor.events.records import Columns
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.cells import Cells
 
 Summary = TypeVar("Summary")
-
-_SUM = "sum of "
 
 
 @dataclass(frozen=True)
@@ -93,19 +90,4 @@ class Summarizer(Protocol[Summary]):
         """With a new id for each segment, or -1 to drop it. It must be merged before it is read."""
 
     def size(self, summary: Summary) -> int:
-        """Its rows, by which windows decide when to merge."""
-
-    def save(self, summary: Summary) -> Columns: ...
-
-    def restore(self, stored: Columns) -> Summary: ...
-
-
-def saved_sums(sums: Mapping[str, Floats]) -> Columns:
-    return {_SUM + name: column for name, column in sums.items()}
-
-
-def without_sums(stored: Columns, inputs: Sequence[str]) -> tuple[Columns, dict[str, Floats]]:
-    """The stored columns of a summary's own, and its further sums of these inputs."""
-    own = {name: column for name, column in stored.items() if not name.startswith(_SUM)}
-    kept = (name for name in stored.keys() - own.keys() if any(each in name for each in inputs))
-    return own, {name.removeprefix(_SUM): stored[name] for name in sorted(kept)}
+        """Its rows, by which the bucket store decides when to merge."""

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from monitor.counts.summaries.base import SummaryInput, saved_sums, without_sums
+from monitor.counts.summaries.base import SummaryInput
 from monitor.counts.summaries.weighting import Weighting
-from monitor.events.records import Columns, columns_in
 from monitor.stats.arrays import Ints
 from monitor.stats.cells import Cells
 
@@ -34,14 +33,6 @@ class ConfusionCounts:
 
     def size(self, summary: Cells) -> int:
         return len(summary.keys)
-
-    def save(self, summary: Cells) -> Columns:
-        return {"keys": summary.keys, "counts": summary.counts} | saved_sums(summary.sums)
-
-    def restore(self, stored: Columns) -> Cells:
-        own, sums = without_sums(stored, self.inputs)
-        keys, counts = columns_in(own, "keys", "counts")
-        return Cells(keys, counts, sums)
 
 
 CONFUSION = ConfusionCounts()

@@ -10,14 +10,11 @@ from monitor.counts.summaries.base import SummaryInput
 from monitor.counts.summaries.confusion import ConfusionCounts
 from monitor.counts.summaries.scores import input_name
 from monitor.counts.summaries.weighting import Weighting
-from monitor.events.records import Columns, columns_in
 from monitor.stats.arrays import Ints
 from monitor.stats.cells import Cells
 from monitor.stats.score_pairs import ScorePairs
 
 CHALLENGER = "challenger"  # its score is kept as a feature of this name
-
-_COLUMNS = ("champion", "challenger", "kind", "rows", "weights", "squares")
 
 
 @dataclass(frozen=True)
@@ -68,10 +65,3 @@ class PairedScores:
 
     def size(self, summary: ScorePairs) -> int:
         return len(summary.kind)
-
-    def save(self, summary: ScorePairs) -> Columns:
-        return dict(zip(_COLUMNS, summary[1:], strict=True)) | {"level": np.array([summary.level])}
-
-    def restore(self, stored: Columns) -> ScorePairs:
-        level, *columns = columns_in(stored, "level", *_COLUMNS)
-        return ScorePairs(int(level[0]), *columns)

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from monitor.counts.summaries.base import SummaryInput, saved_sums, without_sums
+from monitor.counts.summaries.base import SummaryInput
 from monitor.counts.summaries.weighting import Weighting
-from monitor.events.records import Columns, columns_in
 from monitor.stats.arrays import Ints
 from monitor.stats.histogram import Histograms
 
@@ -53,22 +52,6 @@ class ScoreHistogram:
 
     def size(self, summary: Histograms) -> int:
         return len(summary)
-
-    def save(self, summary: Histograms) -> Columns:
-        return {
-            "segment": summary.segment,
-            "level": summary.level,
-            "low": summary.low,
-            "high": summary.high,
-            "negatives": summary.negatives,
-            "positives": summary.positives,
-        } | saved_sums(summary.sums)
-
-    def restore(self, stored: Columns) -> Histograms:
-        own, sums = without_sums(stored, self.weighting.inputs)
-        names = "segment", "level", "low", "high", "negatives", "positives"
-        segment, level, low, high, negatives, positives = columns_in(own, *names)
-        return Histograms(segment, level, low, high, negatives, positives, sums)
 
     def _bins(self, segments: int) -> int:
         """For each segment."""

@@ -4,9 +4,9 @@ Whatever must be decided about text is then decided once for each value, not onc
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Self
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -18,8 +18,7 @@ _SMALL = 100  # integers below it are their own codes
 _SMALL_VALUES, _SMALL_NAMES = frozenset(range(_SMALL)), [*map(str, range(_SMALL)), ""]
 
 
-@dataclass(frozen=True)
-class Factor:
+class Factor(msgspec.Struct, frozen=True, array_like=True):
     """Holds a text for each row, as a code into a list of names."""
 
     codes: Ints

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.counts.delays import GAP_UNIT, DelaysView, feed_of
 from monitor.counts.triangle import AGES, PREDICTED, Triangle, delay_cells, period_lengths
 from monitor.stats import chain_ladder

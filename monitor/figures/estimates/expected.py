@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.counts.summaries.bands import NO_SCORE, PARTS_IN_A_SEGMENT, coarsened
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.reasons import predictions_named

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.config.monitoring import SOME_TAG, ModelSettings
+from monitor.config.models import SOME_TAG, ModelSettings
 from monitor.figures.estimates.development import Development
 from monitor.stats.arrays import Bools, Floats, sums_at
 from monitor.stats.imputation import Counts, Knowledge

@@ -1,89 +1,104 @@
 """The predictions that a window is compared with: a stated period, or those before the window."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property
 from typing import NamedTuple, Self
 
-from monitor.counts.by_period import PeriodBuckets
+from monitor.counts.buckets import Bucket
 from monitor.counts.calendar import Period
-from monitor.counts.contents import Parts, WindowSchema
-from monitor.counts.merging import RunningSum
-from monitor.counts.parts import NamedPart, merged_table
-from monitor.counts.recent import REFERENCE_LENGTH
+from monitor.counts.contents import WindowSchema
+from monitor.counts.grids import Grid, OnePeriod
+from monitor.counts.model import RECENT, CountedModel, stated_name
+from monitor.counts.named import NamedPart, merged_by_name
+from monitor.counts.recent import REFERENCE_LENGTH, AbnormalPeriods
+from monitor.counts.sums import BucketSums
+from monitor.counts.window import WindowContents
+from monitor.figures.breakdown import table_of
 from monitor.figures.predictions import Predictions, Reference
-from monitor.figures.table import LabeledTable
 from monitor.times import NEVER, NO_TIME
-
-RECENT = "recent"  # the name of those periods in a breakdown
-
-
-def stated_name(period: Period) -> str:
-    return f"reference {period.since} {period.until}"
 
 
 class _Buckets(NamedTuple):
-    """As they are at one time."""
+    """One breakdown's buckets at one time."""
 
     schema: WindowSchema
-    parts: dict[Period, Parts]
-    sums: dict[str, RunningSum]
+    buckets: list[Bucket]
+    sums: dict[str, BucketSums]
 
 
 @dataclass(frozen=True)
 class Periods:
-    """Of one breakdown: those of the labeled predictions and, if it has any, of the others."""
+    """One field's predictions in the cells of a grid."""
 
-    kinds: list[_Buckets]
+    kinds: list[_Buckets]  # those with a label and, if it has any, the others
+    grid: Grid
+    now: int
     segments: list[str]
     wanted: list[str] | None = None  # the segments of a range, which has its own numbers
 
     @classmethod
-    def of(cls, kinds: list[PeriodBuckets], segments: list[str]) -> Self:
-        return cls(
-            [
-                _Buckets(replace(k.schema, segments=len(segments)), dict(k.buckets), k.sums)
-                for k in kinds
-            ],
-            segments,
-        )
+    def of(cls, counts: CountedModel, field: str | None, reader: str, grid: Grid, now: int) -> Self:
+        kinds = [
+            _Buckets(replace(b.schema, segments=len(b.segments)), b.buckets(reader), b.sums)
+            for b in counts.by_prediction(field).values()
+        ]
+        return cls(kinds, grid, now, counts.segments[field].names)
+
+    @cached_property
+    def _by_period(self) -> dict[Period, list[list[Bucket]]]:
+        """The buckets of each kind."""
+        found = defaultdict[Period, list[list[Bucket]]](lambda: [[] for _ in self.kinds])
+        kept = self.grid.kept(self.now)
+        for number, kind in enumerate(self.kinds):
+            for bucket in kind.buckets:
+                if kept.since <= (since := bucket[0].since) < kept.until:
+                    found[self.grid.cell(since, self.now)][number].append(bucket)
+        return found
 
     @property
     def all(self) -> list[Period]:
-        return sorted({period for kind in self.kinds for period in kind.parts})
+        return sorted(self._by_period)
 
     def is_labeled(self, period: Period) -> bool:
-        """All but a hundredth of it."""
+        """Whether all but a hundredth of it is."""
         labeled, *unlabeled = (
-            sum(part.counts.counts.sum() for part in kind.parts.get(period, ()))
-            for kind in self.kinds
+            sum(part.counts.counts.sum() for _, parts in buckets for part in parts)
+            for buckets in self._by_period[period]
         )
         return bool(sum(unlabeled) <= labeled / 100)
 
     def reference(self, periods: list[Period], reader: str) -> Reference | None:
         if not periods:
             return None
-        tables = [self._table(kind, periods, reader) for kind in self.kinds]
+        tables = [table_of(self._contents(at, periods, reader)) for at in range(len(self.kinds))]
         return Reference(periods[0].since, periods[-1].until, Predictions(tables))
 
-    def _table(self, kind: _Buckets, periods: list[Period], reader: str) -> LabeledTable:
-        parts = [part for period in periods for part in kind.parts.get(period, ())]
-        if self.wanted is not None:
-            ids = {name: id_ for id_, name in enumerate(self.wanted)}
-            named = [NamedPart.of(self.segments, part) for part in parts]
-            return merged_table(kind.schema, named, lambda name: ids.get(name, -1), len(ids))
-        total = kind.sums[reader]
-        return kind.schema.table(cache(lambda n: total.of(n, parts, kind.schema).by_name[n]))
+    def _contents(self, number: int, periods: list[Period], reader: str) -> WindowContents:
+        schema, _, sums = self.kinds[number]
+        buckets = [bucket for period in periods for bucket in self._by_period[period][number]]
+        if self.wanted is None:
+            return WindowContents(schema, sums[reader].of(buckets, schema))
+        ids = {name: id_ for id_, name in enumerate(self.wanted)}
+        named = [NamedPart.of(self.segments, part) for _, parts in buckets for part in parts]
+        return merged_by_name(schema, named, lambda name: ids.get(name, -1), len(ids))
 
 
 @dataclass(frozen=True)
 class References:
-    """Of one breakdown at one time."""
+    """All that one field's windows can be compared with, at one time."""
 
     recent: Periods
     stated: Periods | None
-    incidents: list[Period]
-    normal_since: int
+    abnormal: AbnormalPeriods
+
+    @classmethod
+    def of(cls, counts: CountedModel, field: str | None, now: int) -> Self:
+        grid, stated = counts.recent.copy(), None
+        if period := counts.stated:
+            stated = Periods.of(counts, field, stated_name(period), OnePeriod(period), now)
+        return cls(Periods.of(counts, field, RECENT, grid, now), stated, grid.abnormal)
 
     def for_range(self, segments: list[str]) -> Self:
         stated = self.stated and replace(self.stated, wanted=segments)
@@ -113,8 +128,12 @@ class References:
 
     def _earlier(self, time: int) -> list[Period]:
         since = NO_TIME if time == NEVER else time - REFERENCE_LENGTH
-        periods = (each for each in self.recent.all if each.since >= self.normal_since)
+        periods = (
+            period for period in self.recent.all if period.since >= self.abnormal.normal_since
+        )
         return [period for period in periods if since < period.until <= time]
 
     def _healthy(self, periods: list[Period]) -> list[Period]:
-        return [each for each in periods if not any(map(each.overlaps, self.incidents))]
+        return [
+            period for period in periods if not any(map(period.overlaps, self.abnormal.incidents))
+        ]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.counts.summaries.bands import BANDS, NO_SCORE, ScoreBands, split_keys
 from monitor.counts.summaries.confusion import CONFUSION
 from monitor.counts.summaries.scores import histogram_name

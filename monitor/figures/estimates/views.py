@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.counts.calendar import Period
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.expected import ExpectedTable, LabeledHistory, labeled_history

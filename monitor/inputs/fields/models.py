@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.config.values import LONGEST_NAME
 from monitor.events.batch import ANY_MODEL
 from monitor.events.columns.factor import Factor

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.config.spelling import plain_label
 from monitor.events.classes import UNKNOWN, ClassParser
 from monitor.events.columns.factor import Factor

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from monitor.config.monitoring import CROSSED_VALUES
+from monitor.config.models import CROSSED_VALUES
 from monitor.config.spelling import segment_name
 from monitor.events.columns.factor import Factor
 from monitor.stats.arrays import Floats

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from monitor.config.monitoring import parts_of
+from monitor.config.models import parts_of
 from monitor.config.spelling import plain_label
 from monitor.events.batch import ABSENT, ANY_MODEL, RETRACTION, Batch, Events, no_ids
 from monitor.events.classes import UNKNOWN, ClassParser

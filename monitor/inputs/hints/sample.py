@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.events.batch import ABSENT
 from monitor.events.classes import ClassParser
 from monitor.inputs.fields.numbers import read_numbers

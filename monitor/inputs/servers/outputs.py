@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.config.spelling import plain_label
 from monitor.events.classes import ClassParser
 from monitor.events.rejections import Rejections

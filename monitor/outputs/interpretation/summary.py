@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from functools import cached_property
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.events.batch import ABSENT
 from monitor.events.classes import UNKNOWN, ClassParser
 from monitor.events.observations import OTHER_VALUES, Kind, Observed

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from monitor.counts.breakdown import BreakdownView
 from monitor.counts.capacity import series_of_a_segment
 from monitor.engine.snapshot import ModelView, Snapshot
+from monitor.figures.breakdown import BreakdownView
 from monitor.figures.segments import worst_first
 from monitor.outputs.prometheus.segments import ChosenSegments
 from monitor.stats.arrays import Ints

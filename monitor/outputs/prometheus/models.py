@@ -10,12 +10,12 @@ from prometheus_client.samples import Sample
 from prometheus_client.utils import floatToGoString
 
 from monitor.alerts.links import link_to
-from monitor.config.monitoring import ModelSettings
-from monitor.counts.breakdown import BreakdownView
+from monitor.config.models import ModelSettings
 from monitor.counts.segments import OVERFLOW
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.events.feed import DELAY_BUCKETS, Feed
 from monitor.events.rejections import REASONS
+from monitor.figures.breakdown import BreakdownView
 from monitor.figures.table import MetricColumn, MetricTable
 from monitor.figures.values import Json
 from monitor.figures.window import WindowView

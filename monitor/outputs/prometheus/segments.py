@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from prometheus_client.metrics_core import Metric as Family
 
-from monitor.config.monitoring import ModelSettings
-from monitor.counts.breakdown import BreakdownView
+from monitor.config.models import ModelSettings
 from monitor.engine.snapshot import ModelView
+from monitor.figures.breakdown import BreakdownView
 from monitor.outputs.prometheus.families import OUTCOMES, Labels, empty_family, outcome_totals
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.metrics.declarations import CLASS_METRICS, MODEL_METRICS

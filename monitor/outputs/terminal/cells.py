@@ -10,7 +10,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.figures.values import Json
 from monitor.text import printable
 

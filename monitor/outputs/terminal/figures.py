@@ -2,7 +2,7 @@
 
 from rich.console import RenderableType
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
 from monitor.outputs.terminal.cells import Cell, Grid, bounds, cases, counts, decimal, plain, titled

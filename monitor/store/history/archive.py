@@ -9,10 +9,11 @@ from collections import defaultdict
 from typing import Any
 
 from monitor.config.monitoring import Monitoring
-from monitor.counts.by_period import HistoryDivision
 from monitor.counts.calendar import Calendar, Unit
 from monitor.counts.contents import WindowSchema
-from monitor.counts.parts import NamedPart
+from monitor.counts.grids import HistoryGrid
+from monitor.counts.model import schema_of
+from monitor.counts.named import NamedPart
 from monitor.engine.engine import Engine
 from monitor.store.history import rows
 from monitor.store.history.table import HistoryTable, Key
@@ -25,32 +26,32 @@ UNITS: tuple[Unit, ...] = ("month", "part", "day", "hour")
 _MOST_ROWS = 4  # of one period, before they are merged
 
 
-def division_of(monitoring: Monitoring) -> HistoryDivision | None:
+def history_grid(monitoring: Monitoring) -> HistoryGrid | None:
     calendar = Calendar(monitoring.timezone)
-    return HistoryDivision(calendar, monitoring.history) if monitoring.history else None
+    return HistoryGrid(calendar, monitoring.history) if monitoring.history else None
 
 
 def archive(engine: Engine, table: HistoryTable, now: int) -> None:
     """The engine must be saved whole in the same transaction."""
-    if not (division := division_of(engine.monitoring)):
+    if not (grid := history_grid(engine.monitoring)):
         return
-    calendar, start = division.calendar, max(division.kept_from(now), table.start)
+    calendar, start = grid.calendar, max(grid.kept(now).since, table.start)
     for model in (part for whole in engine.models.values() for part in whole.parts):
-        for kind, field, segments, buckets in model.unarchived(take=True):
+        for kind, field, segments, buckets in model.counts.unarchived(take=True):
             series = rows.series_of(model.name, model.settings, kind, field)
             by_key: dict[Any, list[Any]] = defaultdict(list)
-            for period, parts in buckets.items():
-                by_hour = (
-                    period.until - period.since <= HOUR and period.since >= division.hours_from(now)
+            for period, parts in buckets:
+                by_hour = period.until - period.since <= HOUR and period.since >= grid.hours_from(
+                    now
                 )
                 for unit in UNITS if by_hour else UNITS[:-1]:
                     if (whole := calendar.period(period.since, unit)).since >= start:
                         key = Key(series, calendar.zone, unit, *whole)
                         by_key[key] += [NamedPart.of(segments, part) for part in parts]
-            schema = rows.schema_of(model.settings, kind, field)
+            schema = schema_of(model.settings, kind, field)
             for key, named in by_key.items():
                 _add(table, key, named, schema)
-    table.drop_before(division.hours_from(now), ("hour",))
+    table.drop_before(grid.hours_from(now), ("hour",))
     table.drop_before(start, UNITS)
     _fit(table, calendar, engine.monitoring.max_history_mb, now)
 

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, cast, get_args
 
-from monitor.counts.by_period import HistoryDivision
 from monitor.counts.calendar import By, Calendar, Period, Unit
-from monitor.engine.snapshot import Kind, ModelView, Snapshot
+from monitor.counts.grids import HistoryGrid
+from monitor.counts.model import Kind
+from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import Refused
 from monitor.store.history import rows
 from monitor.store.history.table import HistoryTable, Key
@@ -47,25 +48,21 @@ class Stored(NamedTuple):
     step: Callable[[Period], Period] = lambda period: period  # of the trend, around a period
 
 
-def read(
-    table: HistoryTable, snapshot: Snapshot, division: HistoryDivision, query: Query
-) -> Stored:
+def read(table: HistoryTable, snapshot: Snapshot, grid: HistoryGrid, query: Query) -> Stored:
     """On the thread that took the snapshot, and just after it, so that the two agree."""
-    used = _rounded(query.range or Period(NO_TIME, NEVER), division, snapshot.now, table)
+    used = _rounded(query.range or Period(NO_TIME, NEVER), grid, snapshot.now, table)
     periods = [used] if query.range else []
     if query.by:
-        whole = division.calendar.periods(used, query.by)
+        whole = grid.calendar.periods(used, query.by)
         periods += [Period(max(p.since, used.since), min(p.until, used.until)) for p in whole]
     is_short = used.until - used.since <= _TREND_BY_THE_HOUR
-    trend_unit: Unit = (
-        "hour" if is_short and used.since >= division.hours_from(snapshot.now) else "day"
-    )
+    trend_unit: Unit = "hour" if is_short and used.since >= grid.hours_from(snapshot.now) else "day"
     found, size = (
         Stored(
             used,
             {each: defaultdict(list) for each in periods},
             defaultdict(list),
-            lambda period: division.calendar.period(period.since, trend_unit),
+            lambda period: grid.calendar.period(period.since, trend_unit),
         ),
         0,
     )
@@ -75,7 +72,7 @@ def read(
                 table.keys(series := rows.series_of(model.name, model.settings, kind, field))
             )
             for period, own in found.by_period.items():
-                for key in cover(keys, period, division.calendar):
+                for key in cover(keys, period, grid.calendar):
                     own[series] += (blobs := table.read(key))
                     if (size := size + sum(map(len, blobs))) > _MOST_BYTES:
                         raise Refused("that is too much at once; name a `model`, or fewer periods")
@@ -90,14 +87,14 @@ def _series(model: ModelView) -> list[tuple[Kind, str | None]]:
     return [(kind, field) for kind in get_args(Kind) for field in (None, *model.by_field)]
 
 
-def _rounded(asked: Period, division: HistoryDivision, now: int, table: HistoryTable) -> Period:
+def _rounded(asked: Period, grid: HistoryGrid, now: int, table: HistoryTable) -> Period:
     """Outward, to the hour while history has hours, and else to the day."""
-    calendar, hours_from = division.calendar, division.hours_from(now)
+    calendar, hours_from = grid.calendar, grid.hours_from(now)
 
     def around(time: int) -> Period:
         return calendar.period(time, "hour" if time >= hours_from else "day")
 
-    earliest = max(division.kept_from(now), table.start)
+    earliest = max(grid.kept(now).since, table.start)
     until = now + 1 if asked.until == NEVER else asked.until
     since = around(max(asked.since, earliest)).since
     return Period(

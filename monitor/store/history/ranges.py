@@ -5,14 +5,16 @@ from dataclasses import replace
 from functools import partial
 
 from monitor.config.values import Span
-from monitor.counts.breakdown import BreakdownView
 from monitor.counts.calendar import Period
-from monitor.counts.parts import NamedPart, merged_table
+from monitor.counts.model import Kind, schema_of
+from monitor.counts.named import NamedPart, merged_by_name
 from monitor.counts.summaries.confusion import CONFUSION
-from monitor.engine.snapshot import Kind, ModelView, Snapshot
+from monitor.counts.window import TrendPoint
+from monitor.engine.snapshot import ModelView, Snapshot
+from monitor.figures.breakdown import BreakdownView, table_of
 from monitor.figures.estimates.table import Cohort
 from monitor.figures.table import LabeledTable
-from monitor.figures.window import TrendPoint, WindowView
+from monitor.figures.window import WindowView
 from monitor.store.history import rows
 from monitor.store.history.query import Query, Stored
 
@@ -96,7 +98,7 @@ def _tables(
 ) -> tuple[dict[str, int], dict[Kind, LabeledTable]]:
     """The id of each segment, and a table of each kind."""
     parts: dict[Kind, list[NamedPart]] = {"outcomes": [], "labeled": [], "unlabeled": []}
-    schemas = {kind: rows.schema_of(model.settings, kind, field) for kind in parts}
+    schemas = {kind: schema_of(model.settings, kind, field) for kind in parts}
     for kind, own in parts.items():
         blobs = stored.by_period[period].get(
             rows.series_of(model.name, model.settings, kind, field), []
@@ -110,7 +112,8 @@ def _tables(
     ids = ids or rows.numbered(list(dict.fromkeys(names)))
     id_of, count = partial(_id_of, model, field, ids), len(rows.shown(ids))
     return ids, {
-        kind: merged_table(schemas[kind], own, id_of, count) for kind, own in parts.items()
+        kind: table_of(merged_by_name(schemas[kind], own, id_of, count))
+        for kind, own in parts.items()
     }
 
 
@@ -125,7 +128,7 @@ def _unarchived(
         (period, NamedPart.of(each.segments, part))
         for each in model.unarchived
         if (each.kind, each.field) == (kind, field)
-        for period, parts in each.buckets.items()
+        for period, parts in each.buckets
         if within.since <= period.since < within.until
         for part in parts
     ]
@@ -139,7 +142,7 @@ def _trend(
     stored: Stored,
     segment: int,
 ) -> list[TrendPoint]:
-    schema, by_period = rows.schema_of(model.settings, "outcomes", field), defaultdict(list)
+    schema, by_period = schema_of(model.settings, "outcomes", field), defaultdict(list)
     for period, blob in stored.trend.get(
         rows.series_of(model.name, model.settings, "outcomes", field), []
     ):
@@ -154,7 +157,9 @@ def _trend(
         TrendPoint(
             period.since,
             period.until,
-            merged_table(schema, parts, only, 1).summary(CONFUSION.name).matrix(0, schema.classes),
+            merged_by_name(schema, parts, only, 1)
+            .summary(CONFUSION.name)
+            .matrix(0, schema.classes),
         )
         for period, parts in sorted(by_period.items())
     ]

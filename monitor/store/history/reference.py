@@ -4,12 +4,10 @@ from functools import partial
 
 from monitor.counts.breakdown import Breakdown
 from monitor.counts.calendar import Calendar
-from monitor.counts.cohorts import labeled_differs
-from monitor.counts.parts import merged_table
+from monitor.counts.model import Kind, labeled_differs, stated_name
+from monitor.counts.named import merged_by_name
 from monitor.engine.engine import Engine
 from monitor.engine.model import Model
-from monitor.engine.snapshot import Kind
-from monitor.figures.estimates.reference import stated_name
 from monitor.store.history import rows
 from monitor.store.history.query import cover
 from monitor.store.history.table import HistoryTable
@@ -23,7 +21,7 @@ def fill_references(engine: Engine, table: HistoryTable) -> bool:
         for whole in engine.models.values()
         for model in whole.parts
         for field in (None, *model.settings.segments)
-        for kind, breakdown in model.by_prediction(field).items()
+        for kind, breakdown in model.counts.by_prediction(field).items()
     ]
     return any(filled)
 
@@ -31,10 +29,10 @@ def fill_references(engine: Engine, table: HistoryTable) -> bool:
 def _fill(
     model: Model, kind: Kind, breakdown: Breakdown, table: HistoryTable, calendar: Calendar
 ) -> bool:
-    if not (period := model.past.stated):
+    if not (period := model.counts.stated):
         return False
-    buckets, settings = breakdown.windows.by_period()[stated_name(period)], model.settings
-    if buckets.buckets:
+    reader, settings = stated_name(period), model.settings
+    if breakdown.buckets(reader):
         return False
     kind = "outcomes" if kind == "labeled" and not labeled_differs(settings) else kind
     keys = table.keys(rows.series_of(model.name, settings, kind, breakdown.field))
@@ -47,6 +45,6 @@ def _fill(
         partial(settings.renamed, breakdown.field or ""),
     )
     parts = [rows.decode(data, schema) for data in stored]
-    merged = merged_table(schema, parts, lambda name: ids.get(renamed(name), -1), len(segments))
-    buckets.fill(period, schema.of_table(merged))
+    merged = merged_by_name(schema, parts, lambda name: ids.get(renamed(name), -1), len(segments))
+    breakdown.store_of(reader).fill(reader, period, schema.summaries_from(merged.summary))
     return True

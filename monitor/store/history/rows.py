@@ -7,29 +7,30 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from monitor.config.monitoring import ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.counts.contents import WindowSchema
-from monitor.counts.parts import NamedPart, merged_table
-from monitor.counts.schemas import cohort_schema, outcome_schema
+from monitor.counts.model import Kind
+from monitor.counts.named import NamedPart, merged_by_name
 from monitor.counts.segments import OVERFLOW
+from monitor.counts.summaries.columns import columns_of, summary_of
 from monitor.counts.summaries.confusion import CONFUSION
-from monitor.engine.snapshot import Kind
+from monitor.events.records import Record
 from monitor.store import codec
-from monitor.store.records.windows import HistoryRow
 
 MOST_SEGMENTS = 30_000  # in one row, or in one range
 
 _FEWER_BINS = 32  # a segment has so many times fewer than in a window, down to 64
 
 
+class HistoryRow(Record):
+    """The summaries of one period."""
+
+    segments: list[str]
+    summaries: dict[str, bytes]  # by name: the columns as MessagePack, compressed by zlib
+
+
 def series_of(model: str, settings: ModelSettings, kind: Kind, field: str | None) -> str:
     return msgspec.json.encode([model, list(settings.reported_classes), kind, field]).decode()
-
-
-def schema_of(settings: ModelSettings, kind: Kind, field: str | None) -> WindowSchema:
-    if kind == "outcomes":
-        return outcome_schema(settings, field)
-    return cohort_schema(settings, field, labeled=kind == "labeled")
 
 
 def names_in(parts: Sequence[NamedPart], schema: WindowSchema) -> list[str]:
@@ -37,7 +38,7 @@ def names_in(parts: Sequence[NamedPart], schema: WindowSchema) -> list[str]:
     names: dict[str, None] = {}
     for part in parts:
         used = np.unique(part.summary(CONFUSION.name).keys // schema.classes**2)
-        names |= dict.fromkeys(part.segments[each] for each in used.tolist())
+        names |= dict.fromkeys(part.segments[segment] for segment in used.tolist())
     return list(names)
 
 
@@ -56,10 +57,10 @@ def encode(parts: Sequence[NamedPart], schema: WindowSchema) -> tuple[bytes, byt
     """Their sum: its confusion counts alone, and all of it."""
     ids = numbered([""] if schema.is_whole_model else names_in(parts, schema))
     segments = 1 if schema.is_whole_model else max(len(ids), 1) * _FEWER_BINS
-    table = merged_table(schema, parts, lambda name: ids.get(name, -1), segments)
+    total = merged_by_name(schema, parts, lambda name: ids.get(name, -1), segments)
     summaries = {
-        name: zlib.compress(codec.encode(kind.save(table.summary(name))), 1)
-        for name, kind in schema.summarizers.items()
+        name: zlib.compress(codec.encode(columns_of(total.summary(name))), 1)
+        for name in schema.summarizers
     }
     counts = {CONFUSION.name: summaries[CONFUSION.name]}
     short, whole = (msgspec.msgpack.encode(HistoryRow(shown(ids), s)) for s in (counts, summaries))
@@ -72,6 +73,8 @@ def decode(data: bytes, schema: WindowSchema) -> NamedPart:
     def summary(name: str) -> Any:
         if name not in row.summaries:
             return None
-        return schema.summarizers[name].restore(codec.decode(zlib.decompress(row.summaries[name])))
+        return schema.adapted_summary(
+            name, summary_of(codec.decode(zlib.decompress(row.summaries[name])))
+        )
 
     return NamedPart(row.segments, summary)

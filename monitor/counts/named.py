@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.counts.contents import Summaries, WindowSchema
-from monitor.figures.table import LabeledTable
+from monitor.counts.window import WindowContents
 
 
 class NamedPart(NamedTuple):
+    """Summaries, with the names that their segment ids had."""
+
     segments: list[str]
     summary: Callable[[str], Any]  # by name; None for a kind that it lacks
 
@@ -20,22 +22,22 @@ class NamedPart(NamedTuple):
         return cls(segments, part.by_name.get)
 
 
-def merged_table(
+def merged_by_name(
     schema: WindowSchema, parts: Sequence[NamedPart], ids: Callable[[str], int], segments: int
-) -> LabeledTable:
+) -> WindowContents:
     """`ids` numbers each name, or leaves it out with -1. A summary is merged when first read."""
     schema = replace(schema, segments=segments)
     numbering = cache(lambda at: np.array([*map(ids, parts[at].segments)], np.int64))
 
     @cache
     def summary(name: str) -> Any:
-        kind, own = schema.summarizers[name], []
+        kind, summaries = schema.summarizers[name], []
         for at, part in enumerate(parts):
             if (found := part.summary(name)) is not None:
                 is_same = (numbering(at) == np.arange(len(part.segments))).all()
-                own.append(
+                summaries.append(
                     found if is_same else kind.renumbered(found, numbering(at), schema.classes)
                 )
-        return kind.merge(own, segments)
+        return kind.merge(summaries, segments)
 
-    return schema.table(summary)
+    return WindowContents(schema, summary)

@@ -1,30 +1,45 @@
 """A window of exactly the last N outcomes of each segment. It has to remember each of them."""
 
 from collections import defaultdict
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from monitor.counts.base import Contents, Evictions, Window
-from monitor.counts.contents import SegmentedOutcomes, WindowSchema
+from monitor.counts.contents import WindowSchema
 from monitor.counts.queue import Queue, Rows
+from monitor.counts.segmented import SegmentedOutcomes
 from monitor.counts.summaries.base import SummaryInput
-from monitor.figures.window import TrendPoint
+from monitor.counts.summaries.confusion import CONFUSION
+from monitor.counts.window import Evictions, TrendPoint, Window, WindowContents
 from monitor.stats.arrays import Ints, rows_by_value
 from monitor.stats.cells import Cells
-from monitor.store.records import windows as records
 
 _POINTS = 60
 _ROWS_AT_A_TIME = 1 << 16
-_OWN_FIELDS = [("key", "<i4"), ("time", "<i8"), ("token", "<i8")]  # these names are stored
+_FIXED_FIELDS = [("key", "<i4"), ("time", "<i8"), ("token", "<i8")]  # these names are stored
 
 
 class CountWindow(Window):
-    def __init__(self, schema: WindowSchema, since: int, size: int) -> None:
-        super().__init__(schema, since)
-        self._size = size
-        self._dtype = np.dtype(_OWN_FIELDS + [(name, "<f8") for name in schema.inputs])
-        self._queues: dict[int, Queue] = defaultdict(Queue)
+    """Each segment has a queue of its rows, with all the values that summaries read."""
+
+    def __init__(
+        self, queues: dict[int, Queue], schema: WindowSchema, size: int, since: int
+    ) -> None:
+        """It changes `queues` in place. It has no row that was counted before `since`."""
+        self._queues, self._schema, self._size, self._since = queues, schema, size, since
+        self._dtype = np.dtype(_FIXED_FIELDS + [(name, "<f8") for name in schema.inputs])
+        for segment, queue in queues.items():
+            queues[segment] = Queue.of([self._adapted(chunk.rows) for chunk in queue.chunks])
+        self._recount()
+
+    def _recount(self) -> None:
+        self._counts = Cells.sum([_cells(queue.column("key")) for queue in self._queues.values()])
+        self._contents: WindowContents | None = None
+
+    def _queue(self, segment: int) -> Queue:
+        return self._queues.get(segment, Queue())
 
     def add(self, batch: SegmentedOutcomes) -> None:
         dropped: list[Ints] = []
@@ -35,12 +50,14 @@ class CountWindow(Window):
         chunk = self._chunk(batch, np.concatenate([rows for _, rows in by_segment]))
         start = 0
         for segment, rows in by_segment:
-            own, start = chunk[start : start + len(rows)], start + len(rows)
-            self._queues[segment], gone = self._queues[segment].pushed(own, self._size)
+            pushed, start = chunk[start : start + len(rows)], start + len(rows)
+            self._queues[segment], gone = self._queue(segment).pushed(pushed, self._size)
             dropped += gone
-        self._count(_cells(chunk["key"]))
-        if dropped:
-            self._count(_cells(np.concatenate(dropped)), -1)
+        changes = [
+            _cells(chunk["key"]),
+            *([_cells(np.concatenate(dropped), -1)] if dropped else []),
+        ]
+        self._counts, self._contents = Cells.sum([self._counts, *changes]), None
 
     def _retract(
         self, segment: int, rows: Ints, batch: SegmentedOutcomes, dropped: list[Ints]
@@ -50,24 +67,30 @@ class CountWindow(Window):
         retracted = tokens[batch.outcomes.sign[rows] < 0]
         if not len(retracted):
             return rows
-        self._queues[segment], gone = self._queues[segment].without(retracted)
+        self._queues[segment], gone = self._queue(segment).without(retracted)
         dropped += [each["key"] for each in gone]
         return rows[~np.isin(tokens, retracted)]
 
     def _chunk(self, batch: SegmentedOutcomes, rows: Ints) -> Rows:
         chunk, outcomes = np.empty(len(rows), self._dtype), batch.outcomes
-        own = {"key": batch.rows.keys, "time": outcomes.time, "token": outcomes.token}
-        for name, column in (*own.items(), *batch.rows.values.items()):
+        fixed = {"key": batch.rows.keys, "time": outcomes.time, "token": outcomes.token}
+        for name, column in (*fixed.items(), *batch.rows.values.items()):
             chunk[name] = column[rows]
         return chunk
 
-    def evictions(self, batch: SegmentedOutcomes | None, until: int) -> Evictions:
+    def counts(self, now: int) -> Cells:
+        return self._counts
+
+    def entering(self, batch: SegmentedOutcomes) -> Ints:
+        return np.asarray(batch.outcomes.sign * batch.outcomes.counted_since(self._since))
+
+    def evictions(self, batch: SegmentedOutcomes | None, now: int, until: int) -> Evictions:
         """Only for a batch without retractions, which change what is pushed out."""
         if batch is None:
             return Evictions()
         positions, keys = [], []
         for segment, rows in rows_by_value(batch.segment):
-            queue = self._queues[segment]
+            queue = self._queue(segment)
             excess = max(queue.size + len(rows) - self._size, 0)
             positions.append(rows[len(rows) - excess :])
             oldest_first = np.concatenate([queue.column("key", excess), batch.rows.keys[rows]])
@@ -75,8 +98,8 @@ class CountWindow(Window):
         leaving = np.concatenate(keys)
         return Evictions(np.concatenate(positions), leaving, np.ones(len(leaving), np.int64))
 
-    def set_back(self, now: int) -> None:
-        self._view = None
+    def rewind_clock(self, now: int) -> None:
+        self._since, self._contents = min(self._since, now), None
         for segment, queue in self._queues.items():
             chunks = [chunk.rows.copy() for chunk in queue.chunks]
             for chunk in chunks:
@@ -84,21 +107,28 @@ class CountWindow(Window):
             self._queues[segment] = Queue.of(chunks)
 
     def renumber(self, ids: Ints) -> None:
-        by_id, keys = defaultdict(list), self.schema.classes**2
-        for old, queue in self._queues.items():
-            if queue.size and (new := int(ids[old])) >= 0:
-                by_id[new].append(rows := np.concatenate([chunk.rows for chunk in queue.chunks]))
+        moving, keys = defaultdict(list), self._schema.classes**2
+        for old in [old for old in self._queues if ids[old] != old]:
+            if (queue := self._queues.pop(old)).size and (new := int(ids[old])) >= 0:
+                moving[new].append(rows := np.concatenate([chunk.rows for chunk in queue.chunks]))
                 rows["key"] += (new - old) * keys
-        self._queues = defaultdict(Queue)
-        for new, parts in by_id.items():
+        for new, parts in moving.items():
+            parts = [*(chunk.rows for chunk in self._queue(new).chunks), *parts]
             rows = np.concatenate(parts)
             rows = rows[np.argsort(rows["time"], kind="stable")] if len(parts) > 1 else rows
             self._queues[new], _ = Queue().pushed(rows[-self._size :], self._size)
-        self.counts = Cells.sum([])
-        self._count(Cells.sum([_cells(queue.column("key")) for queue in self._queues.values()]))
+        self._recount()
 
-    def _contents(self, schema: WindowSchema) -> Contents:
-        held = [self._queues[segment] for segment in range(schema.segments)]
+    def contents(self, now: int) -> WindowContents:
+        if self._contents and self._contents.schema == self._schema:
+            return self._contents
+        schema, counts, dtype = replace(self._schema), self._counts, self._dtype
+        held = [*map(self._queue, range(schema.segments))]
+
+        @cache
+        def summary(name: str) -> Any:
+            is_known = name == CONFUSION.name and not schema.weighting.weight
+            return counts if is_known else _summary(name, held, schema, dtype)
 
         def trend(segment: int) -> list[TrendPoint]:
             times, keys = (
@@ -112,32 +142,23 @@ class CountWindow(Window):
                 if len(key)
             ]
 
-        return trend, lambda name: _summary(name, held, schema, self._dtype)
+        self._contents = WindowContents(schema, summary, trend)
+        return self._contents
 
-    def save(self) -> records.CountWindow:
-        queues = self._queues.items()
-        return records.CountWindow([(s, [each.rows for each in q.chunks]) for s, q in queues])
-
-    def restore(self, stored: records.Window) -> None:
-        assert isinstance(stored, records.CountWindow)
-        for segment, chunks in stored.rows:
-            self._queues[segment] = Queue.of([self._with_own_fields(chunk) for chunk in chunks])
-        self._count(Cells.sum([_cells(queue.column("key")) for queue in self._queues.values()]))
-
-    def _with_own_fields(self, stored: Rows) -> Rows:
+    def _adapted(self, stored: Rows) -> Rows:
         """The summaries' inputs, such as features, may have changed since it was stored."""
         if stored.dtype == self._dtype:
             return stored
         chunk = np.empty(len(stored), self._dtype)
-        for name, _ in _OWN_FIELDS:
+        for name, _ in _FIXED_FIELDS:
             chunk[name] = stored[name]
-        for name in self.schema.inputs:
+        for name in self._schema.inputs:
             chunk[name] = stored[name] if name in (stored.dtype.names or ()) else np.nan
         return chunk
 
 
-def _cells(keys: Ints) -> Cells:
-    return Cells.of(keys, np.ones(len(keys), np.int8))
+def _cells(keys: Ints, sign: int = 1) -> Cells:
+    return Cells.of(keys, np.full(len(keys), sign, np.int8))
 
 
 def _summary(name: str, held: list[Queue], schema: WindowSchema, dtype: np.dtype[Any]) -> Any:

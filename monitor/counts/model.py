@@ -1,0 +1,199 @@
+"""All that is counted of one model: its breakdowns of each kind, and its label delays.
+
+Outcomes go by the time of their label. Predictions go by their own time, those with a label apart
+from those without. While every prediction has come with its label the two times are the same, so
+the outcomes serve for both, and the other kinds later start as copies of them.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import structs
+
+from monitor.config.models import ModelSettings
+from monitor.counts.breakdown import HISTORY, Breakdown, BreakdownState, Readers, kept_states
+from monitor.counts.buckets import Bucket
+from monitor.counts.calendar import Calendar, Period
+from monitor.counts.contents import WindowSchema
+from monitor.counts.delays import LabelDelays
+from monitor.counts.grids import Grid, OnePeriod
+from monitor.counts.recent import AbnormalPeriods, RecentGrid
+from monitor.counts.schemas import cohort_schema, outcome_schema
+from monitor.counts.segmented import SegmentedOutcomes
+from monitor.counts.segments import Segments
+from monitor.events.outcomes import Outcomes
+from monitor.events.records import Record
+from monitor.stats.arrays import Ints
+
+Kind = Literal["outcomes", "labeled", "unlabeled"]
+ByField = dict[str | None, Breakdown]  # None is the whole model
+
+RECENT = "recent"  # the reader of recent history
+
+
+class CountsState(Record):
+    """All that is stored of a model's counts."""
+
+    breakdowns: dict[Kind, dict[str | None, BreakdownState]] = {}
+    delays: LabelDelays | None = None  # None while every prediction has come with its label
+    abnormal: AbnormalPeriods = msgspec.field(default_factory=AbnormalPeriods)
+
+
+class Unarchived(NamedTuple):
+    """The history of one breakdown that is not on disk."""
+
+    kind: Kind
+    field: str | None
+    segments: list[str]
+    buckets: list[Bucket]
+
+
+def stated_name(period: Period) -> str:
+    """The reader of a reference that the config states."""
+    return f"reference {period.since} {period.until}"
+
+
+def schema_of(settings: ModelSettings, kind: Kind, field: str | None) -> WindowSchema:
+    if kind == "outcomes":
+        return outcome_schema(settings, field)
+    return cohort_schema(settings, field, labeled=kind == "labeled")
+
+
+def labeled_differs(settings: ModelSettings) -> bool:
+    """Whether a period's labeled predictions can differ from its outcomes."""
+    return bool(settings.fields.weight or settings.unlabeled)
+
+
+class CountedModel:
+    """It takes a model's rows, and is what its figures and rules read."""
+
+    def __init__(
+        self,
+        state: CountsState,
+        settings: ModelSettings,
+        segments: dict[str | None, Segments],
+        calendar: Calendar,
+        history: Grid | None,
+        of_rules: Mapping[str | None, Mapping[str, Grid]],
+        now: int,
+    ) -> None:
+        """`of_rules` are, by field, the grids of the rules that read its predictions."""
+        self.state, self.settings, self.segments = state, settings, segments
+        self._history, self._of_rules = history, of_rules
+        self.recent, self.stated = RecentGrid.of(settings, state.abnormal), None
+        if settings.reference:
+            self.stated = Period(*(calendar.parse(text, 0) for _, text in settings.reference))
+        for kind, stored in state.breakdowns.items():
+            state.breakdowns[kind] = kept_states(stored, segments, now)
+        self._build(now)
+
+    def _build(self, now: int) -> None:
+        state, settings, self.by_kind = self.state, self.settings, dict[Kind, ByField]()
+        kinds: list[Kind] = ["outcomes", "labeled", "unlabeled"] if state.delays else ["outcomes"]
+        for kind in kinds:
+            if kind not in state.breakdowns:
+                state.breakdowns[kind] = kept_states({}, self.segments, now)
+            self.by_kind[kind] = {
+                field: Breakdown(
+                    *(state.breakdowns[kind][field], settings, segments),
+                    *(schema_of(settings, kind, field), self._readers(kind, field), now),
+                )
+                for field, segments in self.segments.items()
+            }
+
+    def _readers(self, kind: Kind, field: str | None) -> Readers:
+        windows, history = self.settings.windows, self._history
+        if kind == "outcomes" and self.state.delays:
+            return Readers(windows, {}, history, has_own_history=True)
+        grids = {RECENT: self.recent, **self._of_rules.get(field, {})}
+        grids |= {stated_name(self.stated): OnePeriod(self.stated)} if self.stated else {}
+        if kind == "labeled" and not labeled_differs(self.settings):
+            history = None  # that of the outcomes serves
+        return Readers([w for w in windows if kind == "outcomes" or not w.count], grids, history)
+
+    @property
+    def outcomes(self) -> ByField:
+        return self.by_kind["outcomes"]
+
+    def by_prediction(self, field: str | None) -> dict[Kind, Breakdown]:
+        """Those that together hold each prediction once, the labeled ones first."""
+        kinds: list[Kind] = ["labeled", "unlabeled"] if self.state.delays else ["outcomes"]
+        return {kind: self.by_kind[kind][field] for kind in kinds}
+
+    @property
+    def _breakdowns(self) -> Iterator[Breakdown]:
+        return (breakdown for by_field in self.by_kind.values() for breakdown in by_field.values())
+
+    def expect_unlabeled(self, now: int) -> None:
+        """A prediction comes without its label at this time."""
+        if self.state.delays:
+            return
+        self.flush()
+        state, outcomes = self.state, self.state.breakdowns["outcomes"]
+        state.delays = LabelDelays(len(self.settings.class_names), now)
+        state.breakdowns["labeled"] = {
+            field: structs.replace(stored, layers=list(map(structs.replace, stored.layers)))
+            for field, stored in outcomes.items()
+        }
+        for stored in outcomes.values():
+            stored.history_layers = [
+                structs.replace(x) for x in stored.layers if HISTORY in x.readers
+            ]
+        self._build(outcomes[None].since)
+
+    def add_outcomes(self, by_field: Mapping[str | None, SegmentedOutcomes]) -> None:
+        """An assumed negative stays among the unlabeled, where the estimate deals with it."""
+        for field, breakdown in self.outcomes.items():
+            breakdown.add(by_field[field])
+        if not (delays := self.state.delays):
+            return
+        outcomes, labeled = by_field[None].outcomes, self.by_kind["labeled"]
+        counted = outcomes.labeled & (outcomes.prediction_counted_at >= labeled[None].state.since)
+        if counted.any():
+            delays.add_labels(rows := outcomes.where(counted))
+            held_since = np.minimum(rows.first_counted_at, rows.prediction_counted_at)
+            rows = replace(rows, time=rows.predicted_at, first_counted_at=held_since)
+            for field, breakdown in labeled.items():
+                breakdown.add(breakdown.segmented(rows).sharing_with(by_field[field]))
+
+    def add_unlabeled(self, rows: Outcomes) -> Outcomes:
+        """Returns those that count: not the retractions of predictions that it never held."""
+        assert self.state.delays
+        if rows := rows.where(rows.counted_since(self.by_kind["labeled"][None].state.since)):
+            self.state.delays.add_predictions(rows, rows.are_new)
+            for breakdown in self.by_kind["unlabeled"].values():
+                batch = breakdown.segmented(rows)  # all of them take a place among the segments
+                if rows.sign.any():
+                    breakdown.add(batch if rows.sign.all() else batch[np.flatnonzero(rows.sign)])
+        return rows
+
+    def unarchived(self, take: bool = False) -> list[Unarchived]:
+        found = []
+        for kind, by_field in self.by_kind.items():
+            for breakdown in (b for b in by_field.values() if b.has_history):
+                store = breakdown.store_of(HISTORY)
+                buckets = store.take(HISTORY) if take else store.buckets(HISTORY)
+                found.append(Unarchived(kind, breakdown.field, breakdown.segments, buckets))
+        if labeled_differs(self.settings) and not self.state.delays:
+            found += [history._replace(kind="labeled") for history in found]
+        return found
+
+    def flush(self) -> None:
+        for breakdown in self._breakdowns:
+            breakdown.flush()
+
+    def renumber(self, field: str, ids: Ints) -> None:
+        for by_field in self.by_kind.values():
+            by_field[field].renumber(ids)
+
+    def rewind_clock(self, now: int) -> None:
+        self.recent.rewind_clock(now)
+        for breakdown in self._breakdowns:
+            breakdown.rewind_clock(now)
+        for segments in self.segments.values():
+            segments.rewind_clock(now)
+        if self.state.delays:
+            self.state.delays.rewind_clock(now)

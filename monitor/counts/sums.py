@@ -1,0 +1,71 @@
+"""Sums of buckets that are shared from read to read, so that a read merges only what is new."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+from weakref import ref
+
+from monitor.counts.buckets import Bucket
+from monitor.counts.contents import Summaries, WindowSchema
+
+_GROUPS = 8
+_WORTH_GROUPING = 2_000_000  # rows of summaries
+
+
+class _RunningSum:
+    """It remembers its last sum of each summary. Any thread may use it: a race repeats a merge."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, tuple[set[ref[Summaries]], int, Summaries]] = {}
+
+    def of(self, name: str, parts: Sequence[Summaries], schema: WindowSchema) -> Summaries:
+        """The parts' summaries of that name, merged. It is the same object while they are."""
+        given = set(map(ref, parts))  # weak, so that parts which leave the store are freed
+        summed, segments, total = self._last.get(name, (set(), 0, None))
+        if segments > schema.segments:  # for an older view, whose segments had more bins each
+            total = None
+        if total and summed == given and segments == schema.segments:
+            return total
+        if total and summed <= given:
+            parts = [total, *(part for part in parts if ref(part) not in summed)]
+        total = Summaries({name: schema.merge_one(name, parts)}, 0)
+        self._last[name] = given, schema.segments, total
+        return total
+
+
+class BucketSums:
+    """The sums of one reader's span.
+
+    All but the newest bucket seldom change, so their sum is kept. Large ones are summed in groups
+    first, so that when one of them changes or leaves, only its group has to be summed again.
+    """
+
+    def __init__(self, span: int) -> None:
+        self._group_length = span // _GROUPS
+        self._groups: dict[int, _RunningSum] = {}
+        self._earlier, self._whole = _RunningSum(), _RunningSum()
+
+    def of(self, buckets: Sequence[Bucket], schema: WindowSchema) -> Callable[[str], Any]:
+        """Gives the merged summary of a name, when it is first asked for."""
+
+        @cache
+        def summary(name: str) -> Any:
+            earlier = [part for _, parts in buckets[:-1] for part in parts]
+            if sum(part.size for part in earlier) > _WORTH_GROUPING:
+                earlier = self._by_group(name, buckets[:-1], schema)
+            if len(earlier) > 1:
+                earlier = [self._earlier.of(name, earlier, schema)]
+            newest = buckets[-1][1] if buckets else ()
+            return self._whole.of(name, [*earlier, *newest], schema).by_name[name]
+
+        return summary
+
+    def _by_group(
+        self, name: str, buckets: Sequence[Bucket], schema: WindowSchema
+    ) -> list[Summaries]:
+        groups = defaultdict[int, list[Summaries]](list)
+        for period, parts in buckets:
+            groups[period.since // self._group_length] += parts
+        sums = self._groups = {key: self._groups.get(key) or _RunningSum() for key in groups}
+        return [sums[key].of(name, parts, schema) for key, parts in groups.items()]

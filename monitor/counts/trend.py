@@ -1,0 +1,65 @@
+"""The trend of the window `all`, which keeps to a fixed size by growing coarser.
+
+The bucket store keeps old time in one piece, since it holds far more than counts.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from monitor.counts.calendar import Period
+from monitor.counts.segmented import SegmentedOutcomes
+from monitor.counts.window import Trend, TrendPoint
+from monitor.events.records import Record
+from monitor.stats.arrays import Ints, rows_by_value, run_starts
+from monitor.stats.cells import Cells
+
+_MOST_POINTS = 160
+
+_Point = tuple[Period, Cells]  # from its first outcome to its last
+
+
+class AllTimeTrend(Record):
+    """Confusion counts in points, each of the times that are equal without `shift` bits."""
+
+    classes: int
+    shift: int = 0
+    points: dict[int, _Point] = {}
+
+    def add(self, batch: SegmentedOutcomes) -> None:
+        time, shift = batch.outcomes.time, self.shift
+        numbers = (time >> shift)[run_starts(time >> shift)]
+        numbers = np.sort(np.append(numbers, np.array(list(self.points), np.int64)))
+        while len(numbers := numbers[run_starts(numbers)]) > _MOST_POINTS:
+            numbers, shift = numbers >> 1, shift + 1
+        if shift != self.shift:
+            self.shift = shift
+            self._set(self.points.values())
+        for _, rows in rows_by_value(time >> shift):
+            cells = Cells.of(batch.rows.keys[rows], batch.outcomes.sign[rows])
+            self._add_point(Period(int(time[rows].min()), int(time[rows].max())), cells)
+
+    def _set(self, points: Iterable[_Point]) -> None:
+        self.points = {}
+        for point in points:
+            self._add_point(*point)
+
+    def _add_point(self, time: Period, cells: Cells) -> None:
+        if earlier := self.points.get(number := time.until >> self.shift):
+            time = Period(min(time.since, earlier[0].since), max(time.until, earlier[0].until))
+            cells = Cells.sum([earlier[1], cells])
+        self.points[number] = time, cells
+
+    def rewind_clock(self, now: int) -> None:
+        self._set((Period(min(a, now), min(b, now)), c) for (a, b), c in self.points.values())
+
+    def renumber(self, ids: Ints) -> None:
+        points, keys = self.points.values(), self.classes**2
+        self._set((time, Cells.sum([cells.renumbered(ids, keys)])) for time, cells in points)
+
+    def as_of_now(self) -> Trend:
+        points, classes = dict(self.points), self.classes
+        return lambda segment: [
+            TrendPoint(*time, cells.matrix(segment, classes))
+            for time, cells in map(points.__getitem__, sorted(points))
+        ]

@@ -1,0 +1,51 @@
+"""The figures of one model's windows, from its counts."""
+
+from collections.abc import Iterable
+from functools import cache, partial
+
+from monitor.config.values import Span
+from monitor.counts.calendar import Period
+from monitor.counts.model import CountedModel
+from monitor.figures.breakdown import BreakdownView, table_of
+from monitor.figures.estimates.development import Development
+from monitor.figures.estimates.reference import References
+from monitor.figures.estimates.table import Cohort
+from monitor.figures.estimates.views import Estimator
+from monitor.figures.window import WindowView
+from monitor.times import NEVER, NO_TIME
+
+
+def estimator_of(
+    counts: CountedModel, fields: Iterable[str | None], now: int, timed: bool
+) -> Estimator:
+    development = None
+    if delays := counts.state.delays:
+        development = cache(partial(Development, delays.view(), counts.settings, now, timed))
+    references = {field: References.of(counts, field, now) for field in fields}
+    return Estimator(counts.settings, development, references)
+
+
+def window_view(
+    counts: CountedModel, field: str | None, span: Span, now: int, estimator: Estimator | None
+) -> WindowView:
+    """Without an estimator it has only the labeled figures, which is quicker."""
+    contents = counts.outcomes[field].window(span).contents(now)
+    view = WindowView(table_of(contents), contents.trend)
+    if span.count or not estimator:
+        return view
+
+    def cohort(field: str | None) -> Cohort:
+        kinds = counts.by_prediction(field).values()
+        return Cohort(*(table_of(breakdown.window(span).contents(now)) for breakdown in kinds))
+
+    made = Period(now - span.duration if span.duration else NO_TIME, NEVER)
+    cohorts = (cohort(field), cohort(None)) if counts.state.delays else None
+    return estimator.completed(view, field, made, cohorts, span.definition)
+
+
+def breakdown_view(
+    counts: CountedModel, field: str | None, now: int, estimator: Estimator
+) -> BreakdownView:
+    spans = counts.settings.windows
+    windows = {span.name: window_view(counts, field, span, now, estimator) for span in spans}
+    return BreakdownView.of(counts.outcomes[field], windows)

@@ -1,1 +1,0 @@
-"""Stored format 1, which is released and frozen, and its conversion to format 2."""

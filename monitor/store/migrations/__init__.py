@@ -1,0 +1,1 @@
+"""Each released format of the stored state as the next one. They work on plain values."""

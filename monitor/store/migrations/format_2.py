@@ -1,0 +1,135 @@
+"""The checkpoint of format 2 as that of format 3. Each window's buckets become a layer."""
+
+import numpy as np
+
+from monitor.store.migrations import format_2_rules
+from monitor.store.migrations.format_2_rules import transition
+from monitor.store.migrations.plain import Plain, fields, renamed
+from monitor.times import NEVER, NO_TIME
+
+_STEPS = 60  # of a time window
+_SUM = "sum of "
+
+
+def checkpoint(old: Plain) -> Plain:
+    return renamed(old, rejections="recent_rejections") | {
+        "models": {name: _model(model, old["now"]) for name, model in old["models"].items()},
+        "comparisons": dict(_comparison(pair, old["models"]) for pair in old["comparisons"]),
+        "transitions": list(map(transition, old["transitions"])),
+    }
+
+
+def _classes(model: Plain) -> int:
+    return 2 if model["tags"] else max(len(model["classes"]), 2)
+
+
+def _model(old: Plain, now: int, is_tag: bool = False) -> Plain:
+    new, classes = dict(old), _classes(old)
+    cohorts, abnormal = new.pop("cohorts"), new.pop("recent")
+    kinds = {"outcomes": _by_field(new.pop("breakdowns"), classes, has_own_history=bool(cohorts))}
+    if cohorts:
+        kinds |= {kind: _by_field(cohorts[kind], classes) for kind in ("labeled", "unlabeled")}
+    for rule in old["rules"].values():
+        if rule["state"]["type"] == "drift":
+            kinds["labeled" if cohorts else "outcomes"][rule["state_key"][0]]["layers"] += _steps(
+                rule
+            )
+    delays = cohorts and _delays(cohorts["delays"], classes, now)
+    return new | {
+        "counts": {"breakdowns": kinds, "delays": delays, "abnormal": abnormal},
+        "segments": {} if is_tag else _segments(old["segments"]),
+        "cases": [fields(kind, "chunks dropped_through") for kind in old["cases"]],
+        "rules": {name: format_2_rules.rule(rule, classes) for name, rule in old["rules"].items()},
+        "tags": {tag: _model(model, now, is_tag=True) for tag, model in old["tags"].items()},
+    }
+
+
+def _comparison(old: Plain, models: Plain) -> tuple[tuple[str, str], Plain]:
+    new, classes = dict(old), _classes(models[old["champion"]])
+    return (new.pop("champion"), new.pop("challenger")), {
+        "pairing": {"waiting": _queue(new.pop("waiting"))},
+        **new,
+        "segments": _segments(old["segments"]),
+        "breakdowns": _by_field(old["breakdowns"], classes),
+        "rules": {name: format_2_rules.rule(rule, classes) for name, rule in old["rules"].items()},
+    }
+
+
+def _segments(by_field: Plain) -> Plain:
+    return {
+        field: old | {name: np.array(old[name], np.int64) for name in ("admitted_at", "last_seen")}
+        for field, old in by_field.items()
+        if field
+    }
+
+
+def _by_field(old: Plain, classes: int, has_own_history: bool = False) -> dict[str | None, Plain]:
+    return {field or None: _breakdown(b, classes, has_own_history) for field, b in old.items()}
+
+
+def _breakdown(old: Plain, classes: int, has_own_history: bool) -> Plain:
+    new, layers, history, queues, trend = dict(old), [], list[Plain](), {}, None
+    for name, window in new.pop("windows").items():
+        if window["type"] == "count":
+            queues[name] = {segment: _queue(chunks) for segment, chunks in window["rows"]}
+        elif window["type"] == "time":
+            _, since, _, buckets = fields(window, "type since oldest_bucket buckets")
+            layers.append(_layer(name, since, _numbered(buckets, int(name[:-2]) // _STEPS)))
+        else:
+            _, since, parts, shift, points = fields(window, "type since parts trend_shift trend")
+            layers.append(_layer(name, since, {(NO_TIME, NEVER): parts} if parts else {}))
+            trend = {"classes": classes, "shift": shift, "points": _points(points, shift)}
+    for name, periods in new.pop("by_period").items():
+        since, buckets = fields(periods, "since buckets")
+        layer = _layer(name, since, {(start, end): parts for start, end, parts in buckets})
+        (history if has_own_history else layers).append(layer)
+    return new | {
+        "counted": _cells(old["counted"]),
+        "retracted": _cells(old["retracted"]),
+        "layers": layers,
+        "history_layers": history,
+        "count_windows": queues,
+        "count_windows_since": dict.fromkeys(queues, old["since"]),
+        "trend": trend,
+    }
+
+
+def _layer(reader: str, since: int, buckets: object, until: int = NEVER) -> Plain:
+    return {"readers": [reader], "counted": (since, until), "buckets": buckets}
+
+
+def _numbered(buckets: list[tuple[int, object]], width: int) -> dict[tuple[int, int], object]:
+    return {(number * width, (number + 1) * width): parts for number, parts in buckets}
+
+
+def _steps(drift_rule: Plain) -> list[Plain]:
+    """A drift rule kept its own buckets, from which nothing was retracted."""
+    step = int(drift_rule["state_key"][2][:-2]) // 4
+    buckets = _numbered(drift_rule["state"]["steps"], step)
+    return [_layer(f"steps of {step}us", NO_TIME, buckets, until=NO_TIME)]
+
+
+def _points(old: list[tuple[int, int, Plain]], shift: int) -> dict[int, object]:
+    points: dict[int, object] = {}
+    for since, until, cells in old:
+        number = until >> shift
+        while number in points:  # format 1 could have several at one time
+            number += 1
+        points[number] = (since, until), _cells(cells)
+    return points
+
+
+def _cells(columns: Plain) -> Plain:
+    sums = {name.removeprefix(_SUM): c for name, c in columns.items() if name.startswith(_SUM)}
+    return {name: c for name, c in columns.items() if not name.startswith(_SUM)} | {"sums": sums}
+
+
+def _queue(chunks: list[np.ndarray]) -> tuple[object, int]:
+    return chunks, sum(map(len, chunks))
+
+
+def _delays(old: Plain | None, classes: int, now: int) -> Plain:
+    arrivals = [{"labels": 0, "first": 0, "last": 0, "squared_gaps": 0}] * 4
+    new = dict(old or {"since": now, "last_prediction": NO_TIME, "arrivals": arrivals})
+    parts = [new.pop("triangle")] if old else []
+    return new | {"classes": classes, "parts": parts, "now": NO_TIME}

@@ -1,1 +1,0 @@
-"""Stored format 2."""
