@@ -90,7 +90,8 @@ class _WorkerGroup:
             f"workers: {{results: {broker.topic('results')}, partitions: {PARTITIONS}}}\n"
         )
         self._workers = [
-            Worker(broker, config.read_text(), folder / str(n), code) for n in range(size)
+            Worker(broker, config.read_text(), folder / str(n), code, hurried=False)
+            for n in range(size)
         ]
         for worker in self._workers:
             stack.callback(worker.kill)

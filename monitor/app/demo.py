@@ -83,7 +83,9 @@ class Traffic:
         return "".join(json.dumps(event) + "\n" for event in predictions + due).encode()
 
 
-class _Show:
+class _DemoSource:
+    """This is the source of the demo: it sends the traffic, and narrates it in the terminal."""
+
     has_backlog = False
 
     def __init__(self, config: Config) -> None:
@@ -135,7 +137,7 @@ def progress_line(second: int, status: dict[str, Any]) -> str:
     model = status["models"]["phishing"]
     window = model["windows"]["15s"]
     figures = window["classes"]["phishing"]
-    auc = next(each["roc_auc"] for each in figures["features"] if each["feature"] == BROKEN_INPUT)
+    auc = next(row["roc_auc"] for row in figures["features"] if row["feature"] == BROKEN_INPUT)
     if auc is None:
         return ""
     firing = [rule["name"] for rule in model["rules"] if rule["state"] == "firing"]
@@ -158,5 +160,5 @@ def demo_config(listen: str | None = None) -> Config:
 
 def run_demo(listen: str | None) -> None:
     config = demo_config(listen)
-    show = _Show(config)
+    show = _DemoSource(config)
     serve(lambda: config, [show], show.introduce)

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 
 class _Server(uvicorn.Server):
+    """Runs uvicorn, but leaves the signals to `serve`."""
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # uvicorn would raise the signal again before the state is saved

@@ -12,6 +12,7 @@ import yaml
 
 from monitor.app.service.backfill import Backfill, BackfillCancelled
 from tests.deploy.webhook import webhook
+from tests.support.in_process import in_process
 from tests.support.processes import eventually, json_lines
 from tests.support.reading import counts, report
 from tests.support.stepped import START, TP, Stepped
@@ -155,12 +156,14 @@ def test_a_stop_ends_a_backfill_within_a_batch_and_leaves_no_file(
     assert not (tmp_path / "backfill").exists()
 
 
-def test_labels_written_during_downtime_are_read_before_any_wait_ends(serve, tmp_path):
+def test_labels_written_during_downtime_are_read_before_any_wait_ends(tmp_path, monkeypatch):
+    monkeypatch.setattr("monitor.app.service.watermarks._LONGEST_RETRY", 0)  # for HTTP senders
     config = "{windows: [all], label_wait: 1h, unlabeled: negative}"
     stopped = Stepped(config, tmp_path / "state", seconds=time.time() - DAY)
     stopped.send(*({"id": n, "score": 0.9 if n < 50 else 0.1} for n in range(101)))
     stopped.store.close()
     (tmp_path / "labels.jsonl").write_text(json_lines({"id": n, "label": 1} for n in range(100)))
-    server = serve(tmp_path / "labels.jsonl", "--state-dir", tmp_path / "state", config=config)
-    eventually(lambda: sum(counts(server.status())) == 101)
-    assert counts(server.status()) == (50, 0, 50, 1)
+    sources = [{"file": str(tmp_path / "labels.jsonl")}]
+    with in_process(config, state_dir=tmp_path / "state", sources=sources) as server:
+        eventually(lambda: sum(counts(server.status())) == 101)
+        assert counts(server.status()) == (50, 0, 50, 1)

@@ -118,7 +118,8 @@ def test_a_partition_that_fails_midway_is_no_longer_waited_for_and_an_outage_is_
     assert (received.outages, received.watermarks) == ([0, 0], [(5, 0)])
 
 
-def test_a_broker_that_goes_away_is_told_as_unreachable(mock):
+def test_a_broker_that_goes_away_is_told_as_unreachable(mock, monkeypatch):
+    monkeypatch.setattr("monitor.inputs.sources.kafka.offsets.REQUEST_TIMEOUT", 1)
     with reading(mock, [mock.topic("events")]) as received:
         eventually(lambda: received.watermarks)
         mock.close()

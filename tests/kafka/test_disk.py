@@ -10,7 +10,7 @@ from tests.support.processes import Scrape, eventually
 
 CONFIG = """
 sources: [{kafka: {brokers: "%s", topics: events, group: g,
-  client: {session.timeout.ms: 6000, heartbeat.interval.ms: 500}}}]
+  client: {session.timeout.ms: 4000, heartbeat.interval.ms: 200}}}]
 workers: {results: results, partitions: 4}
 """
 

@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from monitor.app.service.service import Service
 from monitor.app.service.sources import SourceRunner
 from monitor.config.loading import config_of
+from tests.support.in_process import in_process
 from tests.support.processes import Scrape, eventually
 from tests.support.stepped import Stepped
 
@@ -79,7 +80,10 @@ def test_every_message_counts_once_after_kill_9(broker, serve):
 
 
 @pytest.mark.parametrize("clock", ["arrival", "event"])
-def test_labels_written_during_downtime_count_before_any_wait_ends(clock, broker, serve, tmp_path):
+def test_labels_written_during_downtime_count_before_any_wait_ends(
+    clock, broker, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("monitor.app.service.watermarks._LONGEST_RETRY", 0)  # for HTTP senders
     config = f"windows: [all]\nlabel_wait: 10m\nunlabeled: negative\nclock: {clock}\n"
     an_hour_ago, topic = int(time.time()) - 3600, broker.topic("labels")
     before = Stepped(config, tmp_path / "state", seconds=an_hour_ago)
@@ -88,10 +92,11 @@ def test_labels_written_during_downtime_count_before_any_wait_ends(clock, broker
     broker.send(topic, [{"id": n, "label": 1, "timestamp": an_hour_ago + 60} for n in range(100)])
 
     kafka = {"brokers": broker.address, "topics": topic, "group": broker.name("monitor")}
-    server = serve(config=f"{config}state_dir: state\nsources: [{{kafka: {kafka}}}]")
-    eventually(lambda: outcomes(server) == 120)
-    kinds = ("true_positive", "false_negative", "false_positive", "true_negative")
-    found = [server.scrape().value("classifier_outcomes_total", outcome=kind) for kind in kinds]
+    config += f"state_dir: {tmp_path / 'state'}\nsources: [{{kafka: {kafka}}}]"
+    with in_process(config) as server:
+        eventually(lambda: outcomes(server) == 120)
+        kinds = ("true_positive", "false_negative", "false_positive", "true_negative")
+        found = [server.scrape().value("classifier_outcomes_total", outcome=kind) for kind in kinds]
     assert found == [50, 50, 10, 10]
 
 

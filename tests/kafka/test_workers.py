@@ -13,8 +13,8 @@ from tests.kafka.workers import Worker
 from tests.support.processes import eventually
 from tests.support.stepped import Stepped
 
-# With a session of 2.5 s, the mock at times never answers a request to join the group.
-CLIENT = {"session.timeout.ms": 6000, "heartbeat.interval.ms": 500}
+# Each rebalance of the mock takes a session. With one of 2.5 s, it at times never ends.
+CLIENT = {"session.timeout.ms": 4000, "heartbeat.interval.ms": 200}
 
 
 class Cluster:

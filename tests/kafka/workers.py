@@ -1,5 +1,6 @@
 """`monitor worker` as a real process. Run as a module, this is the command for the mock broker."""
 
+import os
 import re
 import subprocess
 import sys
@@ -12,18 +13,20 @@ from tests.support.processes import COMMAND, eventually
 
 
 class Worker:
-    """With a disk of its own, as on a machine of its own."""
+    """With a disk of its own, as on a machine of its own. `hurried` shortens its pauses."""
 
-    def __init__(self, broker, config, folder, code=ROOT):
+    def __init__(self, broker, config, folder, code=ROOT, hurried=True):
         folder.mkdir(exist_ok=True)
         listen = ["--listen", "127.0.0.1:0"] if code == ROOT else []
         (folder / "monitor.yaml").write_text(config + "state_dir: state")
         command = [sys.executable, "-m", __name__] if broker.is_mock else COMMAND
+        env = os.environ | ({"HURRIED": "1"} if hurried else {})
         self._folder, self._log = folder, folder / "log"
         with self._log.open("w") as output:
             self.process = subprocess.Popen(
                 [*command, "worker", "--config", folder / "monitor.yaml", *listen],
                 cwd=code,
+                env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -63,4 +66,9 @@ if __name__ == "__main__":
         return {name: TopicConfig(len(topic.partitions), 1, kept) for name, topic in found.items()}
 
     TopicAdmin.inspect_topics = inspect_topics
+    if "HURRIED" in os.environ:
+        from monitor.app.cluster import watermark, worker
+
+        worker._CHECKPOINT_EVERY = worker._TICK_EVERY = worker._RETRY_AFTER = 0.25
+        watermark._CHECK_EVERY = 0.25
     main()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from monitor.app.service.durable import Request
+from monitor.app.service.durable import IdempotencyKey
 from monitor.config.schema import SourceSettings
 from monitor.events.batch import Batch
 from monitor.inputs.mapping import mapping_of
@@ -64,7 +64,9 @@ def test_its_alerts_resolve_and_its_notifications_are_still_to_be_sent(monitor):
 
 def test_its_request_is_recognised(monitor):
     assert (
-        monitor.durable.take(Delivery("HTTP", Batch()), Request("batch-17", b"digest")).accepted
+        monitor.durable.take(
+            Delivery("HTTP", Batch()), IdempotencyKey("batch-17", b"digest")
+        ).accepted
         == 1
     )
 

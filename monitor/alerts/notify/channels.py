@@ -10,7 +10,7 @@ import httpx
 
 from monitor.alerts.alert import AlertTransition
 from monitor.alerts.links import link_to
-from monitor.alerts.notify.pagers import Service
+from monitor.alerts.notify.pagers import AppriseService
 from monitor.config.schema import Receiver
 from monitor.text import printable
 from monitor.times import iso
@@ -33,13 +33,15 @@ def channel_for(receiver: Receiver, page_url: Callable[[], str]) -> Channel:
         url = receiver.webhook.get_secret_value()
         return lambda transition: _post(url, webhook_payload(transition, page_url()))
     assert receiver.apprise
-    service = Service(receiver.apprise.get_secret_value())
+    service = AppriseService(receiver.apprise.get_secret_value())
     return lambda transition: _apprise(service, transition, page_url())
 
 
 def warnings_about(receivers: list[Receiver]) -> Iterator[str]:
     for index, receiver in enumerate(receivers):
-        if receiver.apprise and (warning := Service(receiver.apprise.get_secret_value()).warning):
+        if receiver.apprise and (
+            warning := AppriseService(receiver.apprise.get_secret_value()).warning
+        ):
             yield f"notify[{index}]: {warning}"
 
 
@@ -83,7 +85,7 @@ def _post(url: str, payload: dict[str, Any]) -> bool:
     return True
 
 
-def _apprise(service: Service, transition: AlertTransition, page_url: str) -> bool:
+def _apprise(service: AppriseService, transition: AlertTransition, page_url: str) -> bool:
     import apprise
 
     sender, is_resolved = apprise.Apprise(), transition.state == "resolved"

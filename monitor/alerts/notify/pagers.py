@@ -12,7 +12,7 @@ _OPEN_ONLY = {"NotifyBetterStack", "NotifyGitHub", "NotifySpike", "NotifyXMatter
 _SEVERITIES = {"warn": "warning", "information": "info"}
 
 
-class Service:
+class AppriseService:
     """An Apprise URL, which is a secret."""
 
     def __init__(self, address: str) -> None:

@@ -1,4 +1,4 @@
-"""Python's own values, arrays and data frames to rows."""
+"""Turns Python values, arrays and data frames into rows."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -57,7 +57,7 @@ def rows_of(columns: Mapping[str, Any], wanted: list[str]) -> Rows:
 
 
 def as_text(value: Any) -> str | None:
-    """As a file would hold it."""
+    """Give the value as a file would hold it."""
     if isinstance(value, Mapping | list | tuple | np.ndarray):
         text = json.dumps(_as_json(value), ensure_ascii=False)
     elif value is None or (text := str(value)) in _MISSING:

@@ -54,12 +54,12 @@ class Monitor:
     def record(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> None:
         """Count one event. A bad one is logged and counted as rejected; it raises nothing."""
         given = {str(key): value for key, value in {**(event or {}), **fields}.items()}
-        own = {key: as_text(given[key]) for key in self._used_keys(*given)}
+        row = {key: as_text(given[key]) for key in self._used_keys(*given)}
         with self._lock:
             held_for = monotonic_clock() - self._now[1]
             if not self._held or len(self._held) >= _HELD_AT_MOST or held_for > _HELD_FOR:
                 self._catch_up()
-            self._held.append(own)
+            self._held.append(row)
 
     def record_many(
         self, data: Frame | Mapping[str, Any] | None = None, /, **columns: Any

@@ -1,4 +1,4 @@
-"""Log lines, on standard error."""
+"""Writes log lines to standard error."""
 
 import logging
 import time
@@ -7,6 +7,8 @@ from monitor.text import printable
 
 
 class _OneLine(logging.Formatter):
+    """Formats a record as one printable line, with its time in UTC."""
+
     def formatMessage(self, record: logging.LogRecord) -> str:
         when = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
         return f"{when} {record.levelname:<7} {printable(record.message)}"

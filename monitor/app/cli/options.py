@@ -1,4 +1,4 @@
-"""The flags that `serve` and `report` share, declared once."""
+"""Declares the flags that `serve` and `report` share."""
 
 import functools
 import inspect
@@ -29,6 +29,8 @@ class Loader(Protocol):
 
 
 class _Flag(NamedTuple):
+    """Describes one flag: its place in the help, and the setting that it gives."""
+
     panel: str
     metavar: str
     help: str
@@ -89,8 +91,8 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
         shared = _settings({name: given.pop(name) for name in _FLAGS})
 
         def load(files: list[str] | None = None, replay: bool = False, **flags: object) -> Config:
-            own = {key: value for key, value in flags.items() if value is not None}
-            loaded = load_config(config, shared | own, replay)
+            given = {key: value for key, value in flags.items() if value is not None}
+            loaded = load_config(config, shared | given, replay)
             sources = [*loaded.sources, *(SourceSettings(file=file) for file in files or ())]
             return loaded.model_copy(update={"sources": sources})
 
@@ -135,18 +137,18 @@ def _settings(flags: dict[str, Any]) -> dict[str, Any]:
         given["top_k"] = ",".join(given["top_k"]).split(",")
     if "=" in given.get("threshold", ""):
         given["threshold"] = dict(
-            _pair("threshold", each) for each in given["threshold"].split(",")
+            _pair("threshold", text) for text in given["threshold"].split(",")
         )
     if "compare" in given:
-        pairs = (_pair("compare", each, ",") for each in given["compare"])
+        pairs = (_pair("compare", text, ",") for text in given["compare"])
         given["compare"] = [{"champion": a.strip(), "challenger": b.strip()} for a, b in pairs]
     if "prediction_aliases" in given:
         given["prediction_aliases"] = dict(
-            _pair("prediction_alias", each) for each in given["prediction_aliases"]
+            _pair("prediction_alias", text) for text in given["prediction_aliases"]
         )
     if "bands" in given:
-        pairs = (_pair("bands", each) for each in given["bands"])
+        pairs = (_pair("bands", text) for text in given["bands"])
         given["bands"] = {field: edges.split(",") for field, edges in pairs}
-    for field, change in (_pair("rename", each, ":") for each in given.pop("rename", [])):
+    for field, change in (_pair("rename", text, ":") for text in given.pop("rename", [])):
         given.setdefault("rename", {}).setdefault(field, {}).update([_pair("rename", change)])
-    return given | {key: own for key, own in (("fields", fields), ("costs", costs)) if own}
+    return given | {key: group for key, group in (("fields", fields), ("costs", costs)) if group}

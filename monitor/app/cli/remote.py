@@ -1,4 +1,4 @@
-"""Commands that ask a running monitor to change something."""
+"""Defines the commands that ask a running monitor to change something."""
 
 import os
 import sys

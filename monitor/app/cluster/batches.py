@@ -1,4 +1,4 @@
-"""Input messages in batches, on their way to the partition of the join that keeps their ids."""
+"""Batches input messages, and routes each to the partition of the join that keeps its id."""
 
 import zlib
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _BATCH_BYTES = 2 << 20  # exceeded by one message at most
 
 @dataclass(frozen=True)
 class MessageBatch:
-    """One without messages is a tick: it only moves the partition's clock and watermark."""
+    """Holds messages of one topic. An empty one only moves a partition's clock and watermark."""
 
     now: int
     # All that the input topics held at this time comes earlier in the partition than this batch.
@@ -49,12 +49,12 @@ def split_by_id(
 
 
 def _hashes(messages: list[InputMessage], mapping: FieldMapping) -> Ints:
-    """Of the id for a prediction or label that needs the join. Any other may go anywhere."""
+    """Hash the id of each message that needs the join. Any other may go anywhere."""
     hashes = np.array([message.partition + message.offset // 1000 for message in messages])
     values = [message.value for message in messages]
     batch = decode_messages(values, replace(mapping, reads_time=False), InferredFormat())
     for events in batch.events:
-        halves = np.flatnonzero(events.to_join)
-        ids = events.ids[halves].to_list()
-        hashes[events.line[halves]] = list(map(zlib.crc32, map(str.encode, ids)))
+        rows = np.flatnonzero(events.to_join)
+        ids = events.ids[rows].to_list()
+        hashes[events.line[rows]] = list(map(zlib.crc32, map(str.encode, ids)))
     return hashes

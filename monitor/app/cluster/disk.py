@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 def drop_stale(store: Path, in_use: Collection[int], tombstone_seconds: float) -> None:
     """A copy that missed a deletion, whose tombstone is gone, would bring that id back."""
     for folder in store.glob("[0-9]*"):
-        written = max(each.stat().st_mtime for each in (folder, *folder.iterdir()))
+        written = max(path.stat().st_mtime for path in (folder, *folder.iterdir()))
         if int(folder.name) not in in_use and time.time() - written > tombstone_seconds / 2:
             log.info("partition %s was away too long, and is restored afresh", folder.name)
             shutil.rmtree(folder)

@@ -1,4 +1,4 @@
-"""The entries of one id as a value in a worker's state, and those of many ids as columns."""
+"""Encodes the entries of each id as a value in a worker's state, and decodes them as columns."""
 
 from collections.abc import Iterator
 from itertools import chain

@@ -1,4 +1,4 @@
-"""A worker's own metrics. A process is one worker."""
+"""Declares the metrics of a worker. A process is one worker."""
 
 import threading
 

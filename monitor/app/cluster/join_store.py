@@ -22,6 +22,8 @@ _decode_ids = msgspec.msgpack.Decoder(list[str]).decode
 
 
 class KeyValues(Protocol):
+    """This is what the join needs of a store: reads and writes of many keys at once."""
+
     def get_many(self, keys: list[bytes]) -> list[bytes | None]: ...
 
     def update(self, values: dict[bytes, bytes | None]) -> None:
@@ -29,7 +31,7 @@ class KeyValues(Protocol):
 
 
 class WorkerJoinStore:
-    """Deadlines are kept by their second: a count of chunks, and the numbered chunks."""
+    """Keeps entries by id, and deadlines by their second, in numbered chunks of ids."""
 
     def __init__(self, state: KeyValues, next_second: int) -> None:
         self._state = state

@@ -26,6 +26,8 @@ _MOST_RELOADS = 1000
 
 
 class ResultMerger:
+    """Drops the results that it has seen, and merges the others into one command."""
+
     def __init__(self, position: Any) -> None:
         self._origins: WorkerProgress = msgspec.convert(position, WorkerProgress)
 
@@ -36,7 +38,9 @@ class ResultMerger:
     def note_reload(self, now: int, forgotten: list[str]) -> None:
         """Windows that begin after `now` must skip retractions of what was counted until then."""
         for origin in self._origins.values():
-            origin.pending = {m: each for m, each in origin.pending.items() if m not in forgotten}
+            origin.pending = {
+                m: waiting for m, waiting in origin.pending.items() if m not in forgotten
+            }
             if not origin.reloads or origin.reloads[-1][0] < origin.last[0]:
                 origin.reloads = [*origin.reloads, (origin.last[0], now)][-_MOST_RELOADS:]
 
@@ -53,6 +57,8 @@ class ResultMerger:
 
 
 class _Merged:
+    """Collects results as one command, on this monitor's clock and with its columns."""
+
     def __init__(self, now: int, engine: Engine) -> None:
         self._ingest, self._monitoring = Ingest(now), engine.monitoring
         self._models = set(engine.models)
@@ -60,25 +66,30 @@ class _Merged:
         self._unlabeled: dict[str, list[Outcomes]] = defaultdict(list)
 
     def add(self, result: WorkerResult, origin: OriginProgress) -> None:
-        ours, theirs = self._ingest, result.ingest
-        ours.rejected.update(theirs.rejected)
-        ours.rejections.extend(theirs.rejections)
-        ours.observations.extend(theirs.observations)
+        merged, incoming = self._ingest, result.ingest
+        merged.rejected.update(incoming.rejected)
+        merged.rejections.extend(incoming.rejections)
+        merged.observations.extend(incoming.observations)
         taken = {model for model in result.columns if self._admits(model, result)}
-        ours.feed.update(Counter({key: n for key, n in theirs.feed.items() if key[0] in taken}))
-        for (model, _, half), waiting in result.pending.items():
+        merged.feed.update(Counter({key: n for key, n in incoming.feed.items() if key[0] in taken}))
+        for (model, _, side), waiting in result.pending.items():
             if model in taken:
                 known = origin.pending.setdefault(model, {})
-                ours.feed[model, "pending", half] += waiting - known.get(half, 0)
-                known[half] = waiting
-        for sent, kept in (theirs.outcomes, self._outcomes), (theirs.unlabeled, self._unlabeled):
-            for rows in (each for each in sent if each.model in taken):
+                merged.feed[model, "pending", side] += waiting - known.get(side, 0)
+                known[side] = waiting
+        for sent, kept in (
+            (incoming.outcomes, self._outcomes),
+            (incoming.unlabeled, self._unlabeled),
+        ):
+            for rows in (rows for rows in sent if rows.model in taken):
                 settings = self._monitoring.settings_of(rows.model)
                 rows = replace(
                     _aligned(rows, result.columns[rows.model], settings),
-                    processed_at=np.full(len(rows), ours.now),
-                    first_counted_at=_own_times(rows.first_counted_at, origin, ours.now),
-                    prediction_counted_at=_own_times(rows.prediction_counted_at, origin, ours.now),
+                    processed_at=np.full(len(rows), merged.now),
+                    first_counted_at=_local_times(rows.first_counted_at, origin, merged.now),
+                    prediction_counted_at=_local_times(
+                        rows.prediction_counted_at, origin, merged.now
+                    ),
                 )
                 kept[rows.model].append(rows)
 
@@ -112,15 +123,15 @@ class _Merged:
         return False
 
 
-def _own_times(times: Ints, origin: OriginProgress, now: int) -> Ints:
-    """For times on the origin's clock, ones on ours that tell which windows hold their outcomes."""
-    ends = [origin.first - 1, *(theirs for theirs, _ in origin.reloads)]
-    ours = [NO_TIME - 1, *(ours for _, ours in origin.reloads), now]
-    return np.where(times == NEVER, NEVER, np.array(ours)[np.searchsorted(ends, times)])
+def _local_times(times: Ints, origin: OriginProgress, now: int) -> Ints:
+    """Turn times on the origin's clock into local ones that fall in the same windows."""
+    ends = [origin.first - 1, *(origin_time for origin_time, _ in origin.reloads)]
+    local = [NO_TIME - 1, *(local_time for _, local_time in origin.reloads), now]
+    return np.where(times == NEVER, NEVER, np.array(local)[np.searchsorted(ends, times)])
 
 
 def _aligned(outcomes: Outcomes, columns: ModelColumns, settings: ModelSettings) -> Outcomes:
-    """With the numbers and segments of `settings`; those that the worker lacked are missing."""
+    """Give the numbers and segments of `settings`; those that the worker lacked are missing."""
     rows, scored = len(outcomes), len(settings.reported_classes)
     numbers = dict(zip(columns.numbers, outcomes.values[scored:], strict=True))
     segments = dict(zip(columns.segments, outcomes.segments, strict=True))

@@ -30,12 +30,16 @@ _STATE_KEY = b"head"
 
 @dataclass(frozen=True)
 class _IntakeContext:
+    """Stands in for the engine, which intake expects and a worker lacks."""
+
     monitoring: Monitoring
     now: int
     models: set[str]
 
 
 class JoinPartition:
+    """Joins a batch against a partition's state, and makes the result for `serve`."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._mappings = {
@@ -82,7 +86,7 @@ class JoinPartition:
     ) -> Ingest:
         values = [message.value for message in messages]
         batch = decode_messages(values, self.mapping_of(topic), InferredFormat())
-        _reject_several_halves(batch)
+        _reject_several_ids(batch)
         command = intake.arriving(
             batch, topic, context.now, self._config.max_future, context, ids, watermark=watermark
         )
@@ -105,16 +109,18 @@ class JoinPartition:
                 feed[model, counter, detail] = count
         pending: FeedCounts = Counter()
         for model, waiting in state.pending.items():
-            pending.update({(model, "pending", half): count for half, count in waiting.items()})
+            pending.update({(model, "pending", side): count for side, count in waiting.items()})
         settings_of = self._config.monitoring.settings_of
         columns = {model: model_columns(settings_of(model)) for model in state.pending}
         return WorkerResult(origin, replace(command, feed=feed), columns, pending, dict(rows))
 
 
-def _reject_several_halves(batch: Batch) -> None:
+def _reject_several_ids(batch: Batch) -> None:
     """A message goes to one partition of the join, so it can hold only one id."""
-    each = [events.line[events.to_join] for events in batch.events]
-    lines, counts = np.unique(np.concatenate([np.empty(0, np.int64), *each]), return_counts=True)
+    by_model = [events.line[events.to_join] for events in batch.events]
+    lines, counts = np.unique(
+        np.concatenate([np.empty(0, np.int64), *by_model]), return_counts=True
+    )
     if not len(shared := lines[counts > 1]):
         return
     problem = "workers join one id to a message, and this has several; read it without `workers`"

@@ -11,13 +11,15 @@ from monitor.app.cluster.records import InputMessage, PartitionStateV2, decode_p
 
 @dataclass
 class PartitionState:
+    """Holds a partition's clock, how far it has read, and how many of its ids wait."""
+
     next_second: int  # no earlier second has a deadline
     now: int = 0
     watermark: int = 0  # no wait ends later
     offset: int = -1  # of the last batch
     # By input topic and partition: the last offset, and the newest timestamp.
     last_seen: dict[str, dict[int, tuple[int, int]]] = field(default_factory=dict)
-    # By model, for every one that has been seen, and by half.
+    # By model, for every one that has been seen, and by "prediction" or "label".
     pending: dict[str, dict[str, int]] = field(default_factory=dict)
 
     def advance(self, batch: MessageBatch, offset: int) -> None:

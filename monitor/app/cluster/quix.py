@@ -20,6 +20,8 @@ _MESSAGES_IN_A_BURST = 10_000
 
 
 class WorkerApplication(Application):
+    """This is a Quix Streams application that hands input topics to a sink in bulk."""
+
     tombstone_seconds: float  # how long the changelog keeps them
 
     def send_straight_to(self, sink: BaseSink, topics: Collection[str]) -> None:
@@ -53,7 +55,9 @@ class WorkerApplication(Application):
         consumer.poll_row = poll_row  # type: ignore[assignment,method-assign]
 
     def _on_assign(self, consumer: Any, topic_partitions: list[Any]) -> None:
-        stores: list[Any] = [s for own in self._state_manager.stores.values() for s in own.values()]
+        stores: list[Any] = [
+            s for by_name in self._state_manager.stores.values() for s in by_name.values()
+        ]
         for store in stores:
             drop_stale(store._partitions_dir, store.partitions, self.tombstone_seconds)
         super()._on_assign(consumer, topic_partitions)
@@ -68,11 +72,11 @@ class WorkerApplication(Application):
 
 
 class BulkState:
-    """A `State`'s keys, in the same transaction."""
+    """Reads and writes many of a `State`'s keys at once, in its transaction."""
 
     def __init__(self, state: State[bytes, int]) -> None:
-        own: Any = state
-        self._prefix, transaction = own._prefix, own._transaction
+        private: Any = state
+        self._prefix, transaction = private._prefix, private._transaction
         self._changes = transaction._update_cache
         self._saved = transaction._partition.get_or_create_column_family("default")
         changelog = transaction.changelog_producer
@@ -95,9 +99,9 @@ class BulkState:
 
     def update(self, values: dict[bytes, bytes | None]) -> None:
         """None deletes a key."""
-        changes, own, prefix = self._changes, self._prefix, self._prefix + SEPARATOR
+        changes, key_prefix, prefix = self._changes, self._prefix, self._prefix + SEPARATOR
         for key, value in values.items():
             if value is None:
-                changes.delete(prefix + key, own)
+                changes.delete(prefix + key, key_prefix)
             else:
-                changes.set(prefix + key, value, own)
+                changes.set(prefix + key, value, key_prefix)

@@ -22,7 +22,7 @@ class _StrictRecord(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class InputMessage(_StrictRecord, array_like=True, gc=False):
-    """A message, with its partition and offset in the topic that it was first sent to."""
+    """Holds a message, with its partition and offset in the topic that it was first sent to."""
 
     partition: int
     offset: int
@@ -31,6 +31,8 @@ class InputMessage(_StrictRecord, array_like=True, gc=False):
 
 
 class BatchV2(_StrictRecord, tag_field="version", tag=2):
+    """This is a message of GROUP-by-id. `MessageBatch` explains its fields."""
+
     now: int
     watermark: int
     topic: str
@@ -38,6 +40,8 @@ class BatchV2(_StrictRecord, tag_field="version", tag=2):
 
 
 class PartitionStateV1(_StrictRecord):
+    """This is a partition's state as a worker of version 1 stored it."""
+
     swept: int
     now: int
     offset: int
@@ -46,6 +50,8 @@ class PartitionStateV1(_StrictRecord):
 
 
 class PartitionStateV2(_StrictRecord, tag_field="version", tag=2):
+    """This is a partition's stored state. `PartitionState` explains its fields."""
+
     now: int
     watermark: int
     offset: int
@@ -55,6 +61,8 @@ class PartitionStateV2(_StrictRecord, tag_field="version", tag=2):
 
 
 class _Versioned(msgspec.Struct):
+    """Reads only the version of a record."""
+
     version: int = 1
 
 

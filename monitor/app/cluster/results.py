@@ -49,11 +49,11 @@ class WorkerResult:
         if len(whole := self._encoded()) <= _LARGEST_MESSAGE:
             return [whole]
         now, ingest = self.ingest.now, self.ingest
-        rest = [Ingest(now, unlabeled=[p]) for each in ingest.unlabeled for p in _pieces(each)]
-        rest += [Ingest(now, [piece]) for each in ingest.outcomes for piece in _pieces(each)]
+        rest = [Ingest(now, unlabeled=[p]) for rows in ingest.unlabeled for p in _pieces(rows)]
+        rest += [Ingest(now, [piece]) for rows in ingest.outcomes for piece in _pieces(rows)]
         parts = [replace(self, ingest=replace(ingest, outcomes=[], unlabeled=[]))]
-        parts += [replace(self, ingest=each, rows={}) for each in rest]
-        return [replace(each, part=part)._encoded() for part, each in enumerate(parts)]
+        parts += [replace(self, ingest=piece, rows={}) for piece in rest]
+        return [replace(result, part=part)._encoded() for part, result in enumerate(parts)]
 
     @classmethod
     def decoded(cls, value: bytes) -> Self:
@@ -79,8 +79,8 @@ class WorkerResult:
 
 
 def _pieces(outcomes: Outcomes) -> Iterator[Outcomes]:
-    own_values = [Factor.of(factor.to_series()) for factor in outcomes.segments]
-    outcomes = replace(outcomes, segments=own_values)
+    used_values = [Factor.of(factor.to_series()) for factor in outcomes.segments]
+    outcomes = replace(outcomes, segments=used_values)
     middle = len(outcomes) // 2
     middle += bool(outcomes.sign[middle - 1] < 0)  # a retraction stays with its replacement
     if not 0 < middle < len(outcomes) or len(codec.encode(outcomes)) <= _LARGEST_MESSAGE:
@@ -92,7 +92,7 @@ def _pieces(outcomes: Outcomes) -> Iterator[Outcomes]:
 
 @dataclass(frozen=True)
 class WorkerResults(Delivery):
-    """Its batch holds only the rejections of messages that are no results."""
+    """Delivers results. Its batch holds only the rejections of messages that are no results."""
 
     results: list[WorkerResult] = field(default_factory=list)
 

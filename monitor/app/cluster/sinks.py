@@ -111,7 +111,7 @@ class Router(BaseSink):
             MESSAGES.labels(topic).inc(len(messages))
 
     def send_ticks(self) -> None:
-        """So that waits end in idle partitions too. It may be called from any thread."""
+        """Send empty batches, so that labels time out in idle partitions. Any thread may."""
         if self._producer.is_idle():
             for partition in range(self._partitions):
                 self._send(partition, MessageBatch(wall_clock(), self._watermark.time))
@@ -122,6 +122,8 @@ class Router(BaseSink):
 
 
 class ResultSink(BaseSink):
+    """Sends the join's results to the topic that `serve` reads."""
+
     def __init__(self, producer: Producer, topic: str) -> None:
         super().__init__()
         self._producer, self._topic = producer, topic

@@ -30,6 +30,8 @@ _CHECK_EVERY = 1  # second
 
 
 class GroupWatermark:
+    """Moves `time` on whenever the group's offsets reach the topics' earlier ends."""
+
     def __init__(self, kafka: Kafka, topics: list[str]) -> None:
         self.time = 0
         self._topics = topics

@@ -1,4 +1,4 @@
-"""The Quix Streams application, and starting it again after trouble with Kafka."""
+"""Runs the Quix Streams application, and starts it again after trouble with Kafka."""
 
 import gc
 import logging
@@ -62,10 +62,14 @@ def run_worker(config: Config, workers: Workers) -> None:
 
 
 class _WorkerRun:
+    """Builds a worker's pipeline, and runs it until it is stopped or fails."""
+
     def __init__(self, config: Config, workers: Workers, folder: Path, stop: threading.Event):
         self._workers, self._partition, self._stop = workers, JoinPartition(config), stop
         self._topics = [topic for kafka in config.kafkas for topic in kafka.topics]
-        self._decoders = {t: json_decoder(each) for each in config.kafkas for t in each.topics}
+        self._decoders = {
+            t: json_decoder(source) for source in config.kafkas for t in source.topics
+        }
         self._kafka = kafka = config.kafkas[0]
         settings = _client_settings(kafka)
         session_ms = settings.get("session.timeout.ms", 45_000)
@@ -153,7 +157,7 @@ class _WorkerRun:
         return self._partition.process(batch, origin, at.offset, BulkState(state))
 
     def _replicas_of_inputs(self) -> int:
-        """Also makes sure that they exist: Quix Streams would create a misspelled one."""
+        """This also checks that the topics exist: Quix Streams would create a misspelled one."""
         return max(found.replication_factor or 1 for found in self._inspect(self._topics).values())
 
     def _inspect(self, topics: list[str]) -> dict[str, TopicConfig]:

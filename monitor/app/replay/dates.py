@@ -1,4 +1,4 @@
-"""Incidents of an input whose timestamps are dates, so that a day's rows are in no known order."""
+"""Merges incidents where timestamps are dates, since a day's rows are in no known order."""
 
 from dataclasses import replace
 
@@ -14,14 +14,13 @@ _NOTE = (
 
 
 def by_whole_days(snapshot: Snapshot) -> tuple[Snapshot, list[str]]:
-    """With a note, if that changes anything."""
+    """Merge the incidents of neighbouring days, and give a note if there were any."""
     dropped, resolved = set[int](), dict[Subject, int]()
-    for at, each in enumerate(transitions := snapshot.transitions):
-        if each.state == "resolved":
-            resolved[each.subject] = at
-        elif (end := resolved.get(each.subject)) and each.time // DAY <= transitions[
-            end
-        ].time // DAY + 1:
-            dropped |= {end, at}
-    kept = [each for at, each in enumerate(transitions) if at not in dropped]
+    for at, transition in enumerate(transitions := snapshot.transitions):
+        if transition.state == "resolved":
+            resolved[transition.subject] = at
+        elif end := resolved.get(transition.subject):
+            is_soon = transition.time // DAY <= transitions[end].time // DAY + 1
+            dropped |= {end, at} if is_soon else set()
+    kept = [transition for at, transition in enumerate(transitions) if at not in dropped]
     return replace(snapshot, transitions=kept), [_NOTE] * bool(dropped)

@@ -69,7 +69,7 @@ class InputFiles:
                     yield from self._query(source.sql, name, source, progress)
 
     def hints(self) -> list[str]:
-        """For when there was nothing to measure."""
+        """Suggest flags, for when there was nothing to measure."""
         suggested = suggest(list(self._previews.values()), self._mapping(SourceSettings()))
         return describe_fields(self._previews) + suggested
 

@@ -23,7 +23,7 @@ from monitor.times import NEVER
 def find_late_labels(
     spool: Spool, monitoring: Monitoring, snapshot: Snapshot
 ) -> tuple[dict[str, LateLabels], dict[str, int]]:
-    """By the model that they are for; and their number by the model that they name, if any."""
+    """Give them by the model that they are for, and their number by the model that they name."""
     models = snapshot.models
     feeds = [snapshot.unnamed_labels, *(model.feed for model in models.values())]
     wait = min((model.settings.label_wait for model in models.values()), default=NEVER)
@@ -70,13 +70,13 @@ def _late_pairs(rows: pl.DataFrame, monitoring: Monitoring) -> pl.DataFrame:
     pairs = pairs.filter((pl.col("named") == ANY_MODEL) | (pl.col("named") == pl.col("model")))
     entries = inputs.entry[pairs["row predicted"].to_numpy()]
     class_id = inputs.class_of(entries, pairs["row"].to_numpy())
-    counted = [inputs.entry[each.prediction] << 16 | each.class_id for each in joiner.results]
-    counted = [c[each.kind != ASSUMED] for c, each in zip(counted, joiner.results, strict=True)]
+    counted = [inputs.entry[result.prediction] << 16 | result.class_id for result in joiner.results]
+    counted = [c[result.kind != ASSUMED] for c, result in zip(counted, joiner.results, strict=True)]
     is_new = ~np.isin(entries << 16 | class_id, np.concatenate([entries[:0], *counted]))
     return pairs.with_columns(
         is_error=is_new & (class_id >= 0) & (class_id != pairs["predicted"].to_numpy()),
         is_before=pl.col("labeled_at") < pl.col("time"),
-        # A wait begins with the id's first row, which may be a copy of either half.
+        # A wait begins with the id's first row, which may be a copy of its prediction or label.
         wait=pl.max_horizontal("labeled_at", "time") - pl.col("began"),
     )
 

@@ -1,10 +1,12 @@
-"""The models and segments in a replay's input, for as long as each has a place."""
+"""Notices when a replay's input has more models or segments than the limits allow."""
 
 from monitor.config.monitoring import Monitoring
 from monitor.events.batch import ANY_MODEL, Events
 
 
 class NamesSeen:
+    """Collects the names of models and segments until one of the limits is passed."""
+
     def __init__(self, monitoring: Monitoring) -> None:
         self._monitoring = monitoring
         self._by_model: dict[str, list[set[str]]] = {}  # the values of each segment field

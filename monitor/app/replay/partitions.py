@@ -22,7 +22,7 @@ def _read(path: Path) -> pl.DataFrame:
 
 
 class Partitions:
-    """Frames that are divided by their column `part`. Each part keeps the order of its rows."""
+    """Divides frames on disk by their column `part`. Each part keeps the order of its rows."""
 
     def __init__(self, folder: Path, frames: Iterator[pl.DataFrame]) -> None:
         self._folder = Path(tempfile.mkdtemp(dir=folder))

@@ -25,7 +25,7 @@ _SLOTS = 1 << 24
 
 
 class IdSet:
-    """A set of ids of a fixed size, so it may seem to hold some that were not added."""
+    """Holds ids in a fixed amount of memory, so it may seem to hold some that were not added."""
 
     def __init__(self) -> None:
         self._slots, self.is_empty = np.zeros(_SLOTS, bool), True

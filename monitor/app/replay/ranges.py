@@ -1,4 +1,4 @@
-"""A replay's range and periods. All rows are replayed, so late labels and rules work as ever."""
+"""Cuts a report to a range and periods. All rows are replayed, for late labels and rules."""
 
 from dataclasses import replace
 
@@ -34,13 +34,13 @@ def grid_for(query: Query, monitoring: Monitoring, span: Period, timed: bool) ->
 
 
 def of_range(snapshot: Snapshot, query: Query, grid: RangeGrid) -> Snapshot:
-    """With only the incidents that were open in the range."""
+    """Give the figures of the range, with only the incidents that were open in the range."""
     (since, until), periods = grid.range, [grid.range] if query.range else []
     held = {
         p
         for model in snapshot.models.values()
-        for each in model.unarchived
-        for p, _ in each.buckets
+        for part in model.unarchived
+        for p, _ in part.buckets
     }
     for period in sorted(held) if query.by else ():
         whole = grid.calendar.period(period.since, query.by or "day")
@@ -51,6 +51,10 @@ def of_range(snapshot: Snapshot, query: Query, grid: RangeGrid) -> Snapshot:
         for start, end in incidents_of(snapshot)
         if start.time < until and (end is None or end.time >= since)
     ]
-    kept = {(each.subject, each.time) for incident in incidents for each in incident if each}
-    transitions = [each for each in snapshot.transitions if (each.subject, each.time) in kept]
+    kept = {
+        (change.subject, change.time) for incident in incidents for change in incident if change
+    }
+    transitions = [
+        change for change in snapshot.transitions if (change.subject, change.time) in kept
+    ]
     return replace(found, transitions=transitions) if query.range else found

@@ -1,4 +1,4 @@
-"""A config as a replay can follow it."""
+"""Adapts a config to what a replay can follow."""
 
 from typing import Any
 
@@ -10,17 +10,17 @@ from monitor.config.values import Span, parse_window
 
 
 def for_replay(monitoring: Monitoring, timed: bool) -> tuple[Monitoring, list[str]]:
-    """With the window `all` and, if the input has no times, nothing that needs them; and notes."""
+    """Add the window `all`, and drop what needs times if the input has none. Notes say so."""
 
-    def windows(own: ModelSettings) -> dict[str, Any]:
-        kept = [span for span in own.windows if timed or not span.duration]
+    def windows(settings: ModelSettings) -> dict[str, Any]:
+        kept = [span for span in settings.windows if timed or not span.duration]
         return {"windows": list(dict.fromkeys([*kept, parse_window("all")]))}
 
     models = {
         name: ModelSettings.model_construct(
-            None, **own.given(ModelSettings) | windows(monitoring.settings_of(name))
+            None, **settings.given(ModelSettings) | windows(monitoring.settings_of(name))
         )
-        for name, own in monitoring.models.items()
+        for name, settings in monitoring.models.items()
     }
     adapted = [(rule, "") if timed else _without_time(rule) for rule in monitoring.alerts]
     alerts = [rule for rule, _ in adapted if rule]

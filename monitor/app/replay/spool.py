@@ -51,7 +51,7 @@ def no_temporary_space(error: Exception, folder: Path | None = None) -> MonitorE
 
 
 class Spool:
-    """The events of a replay. All are added, then `finish` is called, then they are read."""
+    """Holds the events of a replay. All are added, `finish` is called, and then they are read."""
 
     def __init__(
         self,

@@ -19,7 +19,7 @@ _FEW_ROWS, _FEW_SHARE = 3, 0.05
 
 
 class DatedRow(NamedTuple):
-    """The time of a row, and where it was read."""
+    """Holds the time of a row, and where it was read."""
 
     time: int
     source: str = ""
@@ -97,13 +97,13 @@ def find_strays(
 
 
 def _days(times: Iterable[Ints]) -> tuple[Ints, Ints, Ints]:
-    """For each day that has rows, in order: the first time, the last, and their number."""
+    """Give the first time, the last time and the number of rows of each day, in order."""
     time = pl.col("time")
     parts = [
-        pl.DataFrame({"time": each[each != NO_TIME]})
+        pl.DataFrame({"time": block[block != NO_TIME]})
         .group_by(day=time // DAY)
         .agg(first=time.min(), last=time.max(), rows=pl.len().cast(pl.Int64))
-        for each in times
+        for block in times
     ]
     days = pl.concat(parts).group_by("day").agg(pl.min("first"), pl.max("last"), pl.sum("rows"))
     days = days.sort("day")

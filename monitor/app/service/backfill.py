@@ -64,7 +64,7 @@ class Backfill:
         self.cancelled = threading.Event()
 
     def add(self, delivery: Delivery, source: object) -> bool:
-        """From any thread. False if the backlog is complete, and this is not part of it."""
+        """Add a delivery, from any thread. False means that the backlog was already complete."""
         with self._lock, temporary_space(self._folder):
             if self.is_read.is_set():
                 return self.cancelled.is_set()
@@ -202,11 +202,11 @@ def _net(
     transitions: list[AlertTransition], firing_before: dict[Subject, AlertTransition]
 ) -> list[AlertTransition]:
     """The ends of incidents that receivers know of, and the starts of those that go on."""
-    transitions = [each for each in transitions if not each.is_update]
-    known, last = set(firing_before), {each.subject: each for each in transitions}
+    transitions = [change for change in transitions if not change.is_update]
+    known, last = set(firing_before), {change.subject: change for change in transitions}
     kept = []
-    for each in transitions:
-        if each.subject in known or (each.state == "firing" and last[each.subject] is each):
-            kept.append(each)
-        known.discard(each.subject)
+    for change in transitions:
+        if change.subject in known or (change.state == "firing" and last[change.subject] is change):
+            kept.append(change)
+        known.discard(change.subject)
     return kept

@@ -12,6 +12,8 @@ _CONFIRMED_AFTER = MINUTE
 
 
 class Clock:
+    """Follows the system clock, and bridges its jumps with the monotonic one."""
+
     def __init__(
         self, system: Callable[[], int] = wall_clock, monotonic: Callable[[], int] = monotonic_clock
     ) -> None:

@@ -1,4 +1,4 @@
-"""The engine and the store, kept in step, on the monitor's clock. For one thread at a time."""
+"""Keeps the engine and the store in step, on the monitor's clock."""
 
 import logging
 import sqlite3
@@ -47,13 +47,15 @@ _IMPLAUSIBLY_EARLY = 30 * DAY  # for a start: such a clock has likely not been s
 
 
 class Receipt(NamedTuple):
+    """Tells a sender how many of its rows were accepted, and why others were not."""
+
     accepted: int
     rejected: int
     errors: list[Rejection]
 
 
-class Request(NamedTuple):
-    """A sender's own name for a delivery, and a digest of what it sent."""
+class IdempotencyKey(NamedTuple):
+    """Holds a sender's name for a delivery, and a digest of what it sent."""
 
     key: str
     digest: bytes
@@ -64,11 +66,13 @@ class KeyReused(Exception):
 
 
 class DurableEngine:
+    """Applies commands, and commits or undoes them. One thread at a time may use it."""
+
     driver: Driver
     positions: dict[str, Any]  # as committed; changed in place, so other threads get a copy
     unannounced: list[AlertTransition]  # this and the next two: since the last commit
     _moved: dict[str, Any]
-    _uncommitted: list[tuple[Delivery, Request | None, object]]
+    _uncommitted: list[tuple[Delivery, IdempotencyKey | None, object]]
 
     def __init__(
         self,
@@ -133,7 +137,7 @@ class DurableEngine:
             self._archived_at = now
 
     def history(self, given: Mapping[str, str | None]) -> Callable[[], Snapshot]:
-        """Of the snapshot that was just taken. The slow part is left to the caller's thread."""
+        """Read the history that is asked for. The slow part is left to the function it returns."""
         snapshot, division = self.engine.snapshot(), history_grid(self.engine.monitoring)
         if (query := Query.of(given, snapshot.calendar, snapshot.now)) is None:
             return lambda: snapshot
@@ -143,7 +147,7 @@ class DurableEngine:
         return partial(with_history, snapshot, query, stored)
 
     def resume(self, after_backfill: bool = False) -> None:
-        """After a time in which no label could reach the monitor."""
+        """Go on after a time in which no label could reach the monitor."""
         now = self.now()
         if now - self.engine.now >= SECOND:
             self.watermarks.note_outage(self.engine.now, now)
@@ -165,7 +169,7 @@ class DurableEngine:
         return max(now, self.engine.now)
 
     def take(
-        self, delivery: Delivery, request: Request | None = None, source: object = None
+        self, delivery: Delivery, request: IdempotencyKey | None = None, source: object = None
     ) -> Receipt:
         """If counting it raises an unforeseen error, its rows are rejected instead."""
         if request and (known := self.store.reply_to(request.key)):
@@ -187,11 +191,11 @@ class DurableEngine:
         """An error may have left the engine half changed, so all since the commit is done again."""
         taken = self._uncommitted
         self.roll_back()
-        for each in taken:
-            self._take(*each)
+        for delivery, request, source in taken:
+            self._take(delivery, request, source)
 
     def _try_to_end_waits(self) -> bool:
-        """False if that raised an unforeseen error. The ids that were due are then set aside."""
+        """False if that raised an unforeseen error. The ids that were due are then quarantined."""
         now = self.now()
         try:
             self._has_more_waits = self.driver.tick(Tick(now), self.watermarks.lowest(now))
@@ -201,12 +205,12 @@ class DurableEngine:
             self._rebuild()
             if not (due := self.driver.drop_due(now, self.watermarks.lowest(now))):
                 raise
-            log.error("set aside %s whose wait ended", counted(due, "id"), exc_info=error)
+            log.error("quarantined %s whose wait ended", counted(due, "id"), exc_info=error)
             self.driver.apply(Ingest(now, rejected=Counter(internal_error=due)))
             return False
         return True
 
-    def _take(self, delivery: Delivery, request: Request | None, source: object) -> Receipt:
+    def _take(self, delivery: Delivery, request: IdempotencyKey | None, source: object) -> Receipt:
         batch, now = Batch(), self.now()
         batch.extend(delivery.batch)  # a copy: after a failed commit the delivery is taken again
         if batch.events or batch.rejections.total:

@@ -1,4 +1,4 @@
-"""The few lines that the running monitor logs about its data."""
+"""Writes the few lines that the running monitor logs about its data."""
 
 import logging
 from collections import Counter
@@ -18,6 +18,8 @@ _TRANSITIONS_AT_A_TIME = 50
 
 
 class EventLog:
+    """Logs rejections, changes and alerts once they are committed, at a limited rate."""
+
     def __init__(self) -> None:
         self._models: set[str] = set()
         self._unreported: Counter[str] = Counter()
@@ -60,9 +62,11 @@ class EventLog:
         self.roll_back()
         if len(transitions) > _TRANSITIONS_AT_A_TIME:
             log.warning("%s at once; the last follow", counted(len(transitions), "alert change"))
-        for each in transitions[-_TRANSITIONS_AT_A_TIME:]:
-            level = logging.WARNING if each.state == "firing" else logging.INFO
-            log.log(level, "%s %s: %s", each.state.upper(), each.subject, each.summary)
+        for transition in transitions[-_TRANSITIONS_AT_A_TIME:]:
+            level = logging.WARNING if transition.state == "firing" else logging.INFO
+            log.log(
+                level, "%s %s: %s", transition.state.upper(), transition.subject, transition.summary
+            )
 
     def roll_back(self) -> None:
         self._forgotten, self._started_empty, self._short_waits, self._marks = [], [], {}, []

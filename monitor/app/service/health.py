@@ -1,4 +1,4 @@
-"""Whether the monitor keeps up: how long its work takes, and how far its sources are behind."""
+"""Measures how long the work takes, and how far the sources are behind."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ def duration_histogram(name: str, help: str) -> Histogram:
 
 
 class SourceLags(Collector):
-    """The age of each source's watermark. Until its first, that is the time since it started."""
+    """Exports the age of each source's watermark or, before its first, of the source."""
 
     def __init__(self) -> None:
         self._read_through: dict[str, float] = {}

@@ -13,6 +13,8 @@ log = logging.getLogger(__name__)
 
 
 class InterpretationLog:
+    """Remembers what it has logged of each model, so as to log only what is new."""
+
     def __init__(self) -> None:
         self._due: set[str] = set()
         self._checked_at: dict[str, int] = {}

@@ -1,4 +1,4 @@
-"""Transitions on their way to receivers. They are also sent while the disk is full."""
+"""Keeps alert transitions until receivers have them. They are also sent on a full disk."""
 
 from collections import deque
 
@@ -7,6 +7,8 @@ from monitor.store.store import OutboxEntry
 
 
 class Outbox:
+    """Numbers each notification, and tells a commit which to store and which to delete."""
+
     def __init__(self, stored: list[OutboxEntry]) -> None:
         self.left_over = stored
         self._last_number = max((number for number, _, _ in stored), default=0)
@@ -16,7 +18,7 @@ class Outbox:
     def entries_for(
         self, transitions: list[AlertTransition], receivers: list[str]
     ) -> list[OutboxEntry]:
-        pairs = [(receiver, each) for each in transitions for receiver in receivers]
+        pairs = [(receiver, change) for change in transitions for receiver in receivers]
         first, self._last_number = self._last_number + 1, self._last_number + len(pairs)
         return [(number, *pair) for number, pair in enumerate(pairs, first)]
 
@@ -24,7 +26,7 @@ class Outbox:
         self._unstored += entries
 
     def acknowledge(self, numbers: list[int]) -> None:
-        """From any thread."""
+        """Note that receivers have these notifications. Any thread may call this."""
         self._acknowledged.extend(numbers)
 
     def to_store(self, new: list[OutboxEntry]) -> tuple[list[OutboxEntry], list[int]]:

@@ -1,4 +1,4 @@
-"""What becomes of a batch that raised an error which nobody foresaw."""
+"""Rejects a batch that raised an unforeseen error, so that its source can go on."""
 
 import logging
 import sqlite3
@@ -36,7 +36,7 @@ def quarantine(delivery: Delivery, error: BaseException) -> Delivery:
         batch.rejections.counts["internal_error"] += rows
         delivery = replace(delivery, results=[])
     log.error(
-        "set aside a batch after an unforeseen error, from %s line %s to %s line %s",
+        "quarantined a batch after an unforeseen error, from %s line %s to %s line %s",
         *delivery.place_of(min(lines)),
         *delivery.place_of(max(lines)),
         exc_info=error,

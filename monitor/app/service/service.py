@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 
 class Service:
+    """This is the running monitor without its HTTP server."""
+
     def __init__(
         self, config: Config, extra: Sequence[Source] = (), clock: Clock | None = None
     ) -> None:

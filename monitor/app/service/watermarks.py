@@ -1,4 +1,4 @@
-"""How far all sources have been read. A wait may end only where its label would have been seen."""
+"""Tracks how far all sources have been read, so that no label times out while it is unread."""
 
 from collections.abc import Iterable
 
@@ -8,6 +8,8 @@ _LONGEST_RETRY = 10 * SECOND  # for HTTP senders, which have a backlog but canno
 
 
 class Watermarks:
+    """Holds the time through which each source has been read, and gives the lowest."""
+
     def __init__(self) -> None:
         self._by_source: dict[object, int] = {}
         self._committed: dict[object, int] = {}

@@ -19,7 +19,7 @@ from typing import Any, Literal
 import msgspec
 
 from monitor.app.service.backfill import Backfill, BackfillCancelled
-from monitor.app.service.durable import DurableEngine, KeyReused, Receipt, Request
+from monitor.app.service.durable import DurableEngine, IdempotencyKey, KeyReused, Receipt
 from monitor.app.service.health import duration_histogram
 from monitor.config.monitoring import Monitoring
 from monitor.config.schema import Config
@@ -53,6 +53,8 @@ class ConfigChanged(Exception):
 
 @dataclass
 class _Task:
+    """Holds one piece of work for the writer, and the future that waits for its commit."""
+
     work: Callable[[], Any]
     # After a failed commit a source's is done again, a read is answered, and the others refused.
     kind: Literal["source", "request", "reload", "read", "idle"]
@@ -63,6 +65,8 @@ class _Task:
 
 
 class Writer:
+    """Does queued tasks in order, commits them in groups, and then answers each."""
+
     def __init__(self, durable: DurableEngine, send: Callable[[list[OutboxEntry]], None]) -> None:
         self._durable, self._send = durable, send
         self._queue: queue.SimpleQueue[_Task | None] = queue.SimpleQueue()
@@ -94,14 +98,14 @@ class Writer:
         return self.problem or (backfill.description if backfill else None)
 
     def begin_with(self, backfill: Backfill) -> None:
-        """Before `run`. Until it is stored, readers see the state as it is now."""
+        """Call this before `run`. Until the backfill is stored, readers see the present state."""
         self.backfill = backfill
         snapshot = self._durable.engine.snapshot()
         now = self._durable.clock.peek() if snapshot.now == NO_TIME else snapshot.now
         self._before_backfill = time.monotonic(), replace(snapshot, now=now)
 
     def deliver(self, delivery: Delivery, source: object = None) -> Future[Receipt]:
-        """For sources. Blocks while the writer is behind, or cannot save."""
+        """Queue a source's delivery. This blocks while the writer is behind, or cannot save."""
         if (backfill := self.backfill) and source and backfill.add(delivery, source):
             return backfill.stored
         while not self._room.acquire(timeout=0.25) and not self._draining:
@@ -112,9 +116,9 @@ class Writer:
         return self._put(_Task(take, "source", rows, source is not None, has_caught_up))
 
     def submit(
-        self, delivery: Delivery, under: Monitoring, request: Request | None
+        self, delivery: Delivery, under: Monitoring, request: IdempotencyKey | None
     ) -> Future[Receipt]:
-        """For senders that can be told to try again. They bound their own number."""
+        """Queue the delivery of a sender that can be told to try again. This never blocks."""
 
         def take() -> Receipt:
             if under is not self.config.monitoring:
@@ -143,7 +147,7 @@ class Writer:
         return self._put(_Task(partial(self._durable.change, request), "reload"))
 
     def history(self, query: Mapping[str, str]) -> Future[Callable[[], Snapshot] | MonitorError]:
-        """As `snapshot`, of a range or by periods."""
+        """Queue a snapshot of a range, or by periods."""
 
         def read() -> Callable[[], Snapshot] | MonitorError:
             if not self.problem:

@@ -1,4 +1,4 @@
-"""Who may read and who may write."""
+"""Decides who may read and who may write."""
 
 import hmac
 import re

@@ -21,6 +21,8 @@ def is_single(body: bytes) -> bool:
 
 
 class RequestBatcher:
+    """Joins waiting requests into one batch, and gives each the receipt for its line."""
+
     def __init__(self, inbox: Inbox) -> None:
         self._inbox = inbox
         self._waiting: list[tuple[bytes, asyncio.Future[Receipt]]] = []
@@ -62,7 +64,7 @@ class RequestBatcher:
                 if not future.done():
                     future.set_exception(error)
             return
-        refused = {each.line: Receipt(0, 1, [each._replace(line=1)]) for each in receipt.errors}
+        refused = {error.line: Receipt(0, 1, [error._replace(line=1)]) for error in receipt.errors}
         for line, (_, future) in enumerate(requests, 1):
             if not future.done():
                 future.set_result(refused.get(line, ACCEPTED))

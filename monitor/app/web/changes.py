@@ -1,4 +1,4 @@
-"""The routes by which the person on call accepts a new normal, or forgets a model or a segment."""
+"""Defines the routes that accept a new normal, or forget a model or a segment."""
 
 import asyncio
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The routes that take events."""
+"""Defines the routes that take events."""
 
 import hashlib
 
@@ -64,11 +64,11 @@ def event_routes(writer: Writer) -> list[Route]:
     ]
 
 
-def _idempotency_key(request: Request, body: bytes) -> durable.Request | None:
+def _idempotency_key(request: Request, body: bytes) -> durable.IdempotencyKey | None:
     key = request.headers.get("idempotency-key")
     if key and len(key) > _LONGEST_KEY:
         raise HTTPException(400, f"an Idempotency-Key is at most {_LONGEST_KEY} characters")
-    return durable.Request(key, hashlib.sha256(body).digest()) if key else None
+    return durable.IdempotencyKey(key, hashlib.sha256(body).digest()) if key else None
 
 
 def _reply(receipt: durable.Receipt) -> Response:

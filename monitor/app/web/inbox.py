@@ -67,7 +67,7 @@ class Inbox:
     async def count(
         self,
         body: bytes,
-        request: durable.Request | None = None,
+        request: durable.IdempotencyKey | None = None,
         *,
         envelope: Envelope | None = None,
         is_batched: bool = False,

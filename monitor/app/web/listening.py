@@ -1,4 +1,4 @@
-"""The socket and the settings of an HTTP server."""
+"""Makes the socket and the settings of an HTTP server."""
 
 import socket
 from collections.abc import Callable

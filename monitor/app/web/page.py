@@ -1,4 +1,4 @@
-"""The live page. Only its data is guarded: the page itself must load, to ask for the token."""
+"""Serves the live page. Only its data is guarded: the page must load, to ask for the token."""
 
 import gzip
 import json

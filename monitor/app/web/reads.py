@@ -32,7 +32,7 @@ GZIPPED = {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"}
 
 
 class Content(NamedTuple):
-    """What a route renders: a body in pieces, and its type."""
+    """Holds what a route renders: a body in pieces, and its type."""
 
     media_type: str
     pieces: Iterable[bytes]
@@ -62,7 +62,7 @@ class _Answer(NamedTuple):
 
 @dataclass
 class _Rendering:
-    """An answer that is on its way, and the number of clients that wait for it."""
+    """Tracks an answer that is on its way, and the number of clients that wait for it."""
 
     task: asyncio.Task[_Answer] = field(init=False)
     clients: int = 0

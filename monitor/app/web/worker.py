@@ -1,4 +1,4 @@
-"""A worker's probes and metrics."""
+"""Serves a worker's probes and metrics."""
 
 import threading
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from monitor.config.values import Address
 
 @contextmanager
 def serving_health(config: Config, address: Address) -> Iterator[Address]:
-    """On a thread. Gives where."""
+    """Serve on a thread while the block runs, and give the address that was bound."""
 
     async def metrics(request: Request) -> Response:
         check_read(request, config)
