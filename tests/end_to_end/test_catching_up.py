@@ -142,7 +142,10 @@ def test_a_stop_ends_a_backfill_within_a_batch_and_leaves_no_file(
     tmp_path, monkeypatch, step, most_counted
 ):
     monkeypatch.setattr("monitor.app.replay.spool.ROWS_IN_MEMORY", 20)
-    monitor, original = Stepped("clock: event", tmp_path), resolve_name(f"monitor.app.{step}")
+    monitor, original = (
+        Stepped("{clock: event, windows: [all]}", tmp_path),
+        resolve_name(f"monitor.app.{step}"),
+    )
     config = monitor.durable.config.model_copy(update={"state_dir": tmp_path})
     with closing(Backfill(config, ["file"], monitor.durable.clock)) as backfill:
         monkeypatch.setattr(f"monitor.app.{step}", lambda *a: backfill.cancel() or original(*a))
@@ -152,7 +155,10 @@ def test_a_stop_ends_a_backfill_within_a_batch_and_leaves_no_file(
         with pytest.raises(BackfillCancelled):
             backfill.replay(monitor.durable)
         assert (tmp_path / "backfill").exists()
-    assert sum(model.events for model in monitor.durable.engine.models.values()) <= most_counted
+    assert (
+        sum(m["windows"]["all"]["events"] for m in monitor.status()["models"].values())
+        <= most_counted
+    )
     assert not (tmp_path / "backfill").exists()
 
 

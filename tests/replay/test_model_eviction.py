@@ -12,6 +12,10 @@ from tests.support.stepped import START, TP, Stepped
 CONFIG = "max_models: 2\nwindows: [1h, all]"
 
 
+def events_of(status):
+    return {name: model["windows"]["all"]["events"] for name, model in status["models"].items()}
+
+
 @pytest.mark.parametrize("batches", [["ca"], ["c", "a"]])
 def test_a_model_gives_way_even_if_its_next_event_is_in_the_same_batch(batches):
     monitor = Stepped(CONFIG)
@@ -20,9 +24,8 @@ def test_a_model_gives_way_even_if_its_next_event_is_in_the_same_batch(batches):
         monitor.wait(7200)
     for names in batches:
         monitor.send(*(TP | {"model": name} for name in names))
-    found = monitor.durable.engine
-    assert {name: model.events for name, model in found.models.items()} == {"c": 1, "a": 1}
-    assert not any(found.snapshot().rejected.values())
+    assert events_of(monitor.status()) == {"c": 1, "a": 1}
+    assert not any(monitor.status()["rejected"].values())
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -33,11 +36,10 @@ def test_a_report_keeps_the_models_that_one_event_at_a_time_does(tmp_path, monke
         rows.append(TP | {"model": chance.choice("abcd"), "timestamp": time})
         monitor.wait(pause)
         monitor.send(rows[-1])
-    live = monitor.durable.engine
-    assert live.snapshot().rejected["too_many_models"]
+    live = monitor.status()
+    assert live["rejected"]["too_many_models"]
     (path := tmp_path / "events.jsonl").write_text(json_lines(rows))
     for rows_in_memory in 7, 1000:
         monkeypatch.setattr(spool, "ROWS_IN_MEMORY", rows_in_memory)
         found = report(path, max_models=2, windows=["1h", "all"])
-        kept = {name: model["windows"]["all"]["events"] for name, model in found["models"].items()}
-        assert kept == {name: model.events for name, model in live.models.items()}
+        assert events_of(found) == events_of(live)
