@@ -146,6 +146,8 @@ def test_a_report_is_the_same_in_one_part_and_in_many(tmp_path, monkeypatch, tim
     found = report(path, windows=[40], label_wait="30s")
     monkeypatch.setattr(spool, "ROWS_IN_MEMORY", 60)
     assert found == report(path, windows=[40], label_wait="30s")
+    monkeypatch.setattr("monitor.app.replay.partitions._MOST_OPEN", 3)  # so it partitions twice
+    assert found == report(path, windows=[40], label_wait="30s")
     assert found["models"]["a"]["windows"]["all"]["events"] > 20
 
 

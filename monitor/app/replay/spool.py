@@ -183,8 +183,12 @@ class Spool:
             yield rows.with_columns(time=self.strays.new_time) if self.strays else rows
 
     def _by_id(self, frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        part = pl.col("id").hash() % (self.rows // ROWS_IN_MEMORY + 1)
-        return Partitions(self._folder, (rows.with_columns(part=part) for rows in frames)).drain()
+        parts = self.rows // ROWS_IN_MEMORY + 1
+        part = pl.col("id").hash() % parts
+        return self._partition((rows.with_columns(part=part) for rows in frames), parts).drain()
+
+    def _partition(self, frames: Iterator[pl.DataFrame], parts: int) -> Partitions:
+        return Partitions(self._folder, frames, parts, self._check_cancelled)
 
     @cached_property
     def _matched(self) -> tuple[Partitions, partners.IdSet]:
@@ -193,6 +197,7 @@ class Spool:
         repeated, first_rows = partners.IdSet(), np.array(self._first_rows)
 
         def new_times(rows: pl.DataFrame) -> pl.DataFrame:
+            self._check_cancelled()
             time, repeated_ids = place(rows)
             repeated.add(repeated_ids)
             moved = rows.select("row", time=time).filter(time != rows["time"].to_numpy())
@@ -201,7 +206,7 @@ class Spool:
 
         blocks = self._blocks(*_FOR_JOIN)
         keys = (rows.filter(NEEDS_JOIN).select(partners.KEYS) for rows in blocks)
-        return Partitions(self._folder, map(new_times, self._by_id(keys))), repeated
+        return self._partition(map(new_times, self._by_id(keys)), len(first_rows)), repeated
 
     def _with_times(self, label_time: int | None, *columns: str) -> Iterator[pl.DataFrame]:
         """Each block with a time for every row: its partner's or, failing that, its neighbour's."""
@@ -243,7 +248,7 @@ class Spool:
             return rows.drop("row").with_columns(part=part)
 
         blocks = (with_part(*block) for block in enumerate(self._with_times(label_time)))
-        for part in Partitions(self._folder, blocks).drain():
+        for part in self._partition(blocks, len(bound_times) + 1).drain():
             yield part[stable_order(part["time"].to_numpy())]
 
 
