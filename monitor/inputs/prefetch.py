@@ -13,6 +13,7 @@ from copy import deepcopy
 from itertools import islice
 
 from monitor.events.batch import Batch
+from monitor.inputs.formats.lines import count_lines
 from monitor.inputs.reader import Reader, ReaderState
 
 _AT_A_TIME = 2
@@ -55,7 +56,7 @@ def _read_in_parallel(
 
 def _predicted_state(block: bytes, state: ReaderState) -> ReaderState:
     predicted = deepcopy(state)
-    predicted.line += block.count(b"\n")
+    predicted.line += count_lines(block)
     return predicted
 
 
