@@ -202,7 +202,8 @@ def test_the_json_report(traffic, files):
 def test_the_terminal_report(traffic, files):
     before, _, text = report(*files, "--by", "day").partition("Model b:")[0].partition("Model a:")
     rows, basis = rows_of(text), re.search(r"^Metrics \(?([a-z ]*)", text + " ", re.MULTILINE)
-    table = rows[rows.index(["By day of the prediction, in UTC"]) + 1 :]
+    title = "By day of the prediction, in UTC" + " (weighted)" * (traffic.labels == "weighted")
+    table = rows[rows.index([title]) + 1 :]
     for day, date in enumerate(DAYS):
         lines = [dict(zip(table[0], row, strict=True)) for row in table if row[0] == date]
         counts = {line["Class"]: (int(line["FP"]), int(line["FN"])) for line in lines}
@@ -245,5 +246,6 @@ def test_tags_whose_clean_rows_have_no_label_are_on_one_marked_basis(tmp_path, l
     events = [event for event in traffic.events if event["model"] == "a"]
     text = report(*files_of(tmp_path, events, traffic.config))
     assert "Classification report (labeled only)" in text and "(estimated)" not in text
+    assert "Windows, at the end of the input (labeled only)" in text or " Basis\n" in text
     assert "There is no estimate" in text
     assert ("`[]`" in text and "`unlabeled" in text) == (labeled == "rows with a tag")

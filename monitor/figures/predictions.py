@@ -56,7 +56,7 @@ class Predictions:
         places = cells.keys // keys_in_a_segment * kinds + cells.keys % kinds
         rows, weights, squares = (
             sums_at(places, values, self.segments * kinds).reshape(-1, kinds).clip(0)
-            for values in (cells.counts, *self.tables[0].weighting.totals(cells.counts, cells.sums))
+            for values in (cells.counts, *self.tables[0].weights(cells))
         )
         total = weights.sum(axis=1)
         with np.errstate(invalid="ignore"):
@@ -77,7 +77,7 @@ class Reference(NamedTuple):
 class PredictionTable:
     """Gives the metrics that need no label, comparing a window with its reference."""
 
-    own: Predictions
+    current: Predictions
     find_reference: Callable[[], Reference | None]
     features: Sequence[str]
     first_class: int  # under which the features' histograms are kept
@@ -91,8 +91,8 @@ class PredictionTable:
         """Of a class's scores, or of a feature."""
         key = self.first_class if feature else class_id, feature
         usual = self.reference and self.reference.predictions.histograms(*key)
-        current = self.own.histograms(*key) if usual else Histograms.stacked([])
-        return TwoSamples(usual or current, current, self.own.segments)
+        current = self.current.histograms(*key) if usual else Histograms.stacked([])
+        return TwoSamples(usual or current, current, self.current.segments)
 
     def column(self, name: str, class_id: int, feature: str | None = None) -> MetricColumn[Figure]:
         """Without `feature`, a feature's metric is the highest of any."""
@@ -107,7 +107,7 @@ class PredictionTable:
 
     def _figures(self, name: str, class_id: int, feature: str | None) -> dict[str, Figure]:
         """With any that is computed along with it."""
-        shares, rows, _ = self.own.by_class
+        shares, rows, _ = self.current.by_class
         if name == "predicted_rate":
             return {name: Figure(shares[:, class_id], rows)}
         if name in FEATURE_METRICS and not feature:
@@ -116,7 +116,7 @@ class PredictionTable:
             )
             return {name: Figure(np.fmax.reduce([np.nan * rows, *by_feature]), rows)}
         if name == "feature_missing_ratio" and feature:
-            return {name: Figure(self.own.missing(feature).shares[:, 1], rows)}
+            return {name: Figure(self.current.missing(feature).shares[:, 1], rows)}
         samples = self.samples(class_id, feature)
         if feature:
             return {name: Figure(samples.distance, rows)}

@@ -1,6 +1,6 @@
 """Gives access to a model's figures, in the same way whether it has classes or tags."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -8,17 +8,9 @@ from typing import Any, Protocol
 from monitor.config.models import ModelSettings
 from monitor.events.feed import Feed
 from monitor.figures.basis import Basis, choose_basis
+from monitor.figures.breakdown import BreakdownView
 from monitor.figures.table import MetricColumn, MetricTable
 from monitor.figures.window import WindowView
-
-
-class SegmentWindows(Protocol):
-    """These are the windows of a whole model, or of the segments of one field."""
-
-    @property
-    def segments(self) -> Sequence[str]: ...
-    @property
-    def windows(self) -> Mapping[str, WindowView]: ...
 
 
 class ModelWindows(Protocol):
@@ -33,8 +25,8 @@ class ModelWindows(Protocol):
     @property
     def tags(self) -> Mapping[str, "ModelWindows"]: ...
     @property
-    def by_field(self) -> Mapping[str, SegmentWindows]: ...
-    def breakdown(self, field: str | None) -> SegmentWindows: ...
+    def by_field(self) -> Mapping[str, BreakdownView]: ...
+    def breakdown(self, field: str | None) -> BreakdownView: ...
 
 
 @dataclass(frozen=True, eq=False)

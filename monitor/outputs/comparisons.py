@@ -59,6 +59,17 @@ def window_of(window: ComparedWindow) -> Json:
     return found | {"worse_segments": [worse._asdict() for worse in window.worse_segments()]}
 
 
+def titled_rows(window: Json) -> list[tuple[str, Json]]:
+    """Lists the defined differences of `window_of`. A class's needs a verdict to be listed."""
+    rows = [(title, window[metric]) for metric, title in COMPARED.items()] + [
+        (f"{COMPARED[metric]} of {name}", difference)
+        for name, by_metric in window["classes"].items()
+        for metric, difference in by_metric.items()
+        if difference["verdict"] != VERDICTS[0]
+    ]
+    return [row for row in rows if row[1]["difference"] is not None]
+
+
 def _difference(window: ComparedWindow, metric: str, class_id: int | None) -> Json:
     found = window.difference(metric, class_id)
     if math.isnan(found.difference[0]):

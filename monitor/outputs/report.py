@@ -1,21 +1,23 @@
 """Holds what a replay found, and renders it as JSON."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from monitor.alerts.alert import AlertTransition, Subject
 from monitor.alerts.incidents import with_classes
 from monitor.alerts.spike.evaluator import Sensitivity
 from monitor.counts.calendar import Period
-from monitor.engine.snapshot import Snapshot
+from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.events.feed import Feed
+from monitor.figures.selection import Selection
 from monitor.figures.values import Json
-from monitor.outputs.label_wait import LateLabels, unmatched_labels
+from monitor.outputs.label_wait import LateLabels, conflict_warning, unmatched_labels
 from monitor.outputs.status import status_of, subject_of, transition_of
+from monitor.text import counted
 from monitor.times import SECOND
 
-Incident = tuple[
-    AlertTransition, AlertTransition | None
-]  # a firing, with its resolution if it had one
+# An incident is a firing, with its resolution if it had one.
+Incident = tuple[AlertTransition, AlertTransition | None]
 
 
 @dataclass(frozen=True)
@@ -98,3 +100,28 @@ def report_json(report: Report) -> Json:
     unnamed = report.without_prediction(report.snapshot.unnamed_labels)
     status["labels_without_model"]["labels_without_prediction"] = unnamed
     return status | {"backtest": backtest}
+
+
+def notes_on_labels(model: ModelView, report: Report) -> Iterator[str]:
+    """In a replay, a label that has not come never will."""
+    feed = model.feed
+    late = report.late_labels.get(model.name)
+    if model.range:  # the feed's counts are of the whole input
+        yield from filter(
+            None, [conflict_warning(feed), late and late.note(model.settings.label_wait)]
+        )
+        return
+    if feed.never_labeled and not Selection(model, "all").basis.is_estimated:
+        total = sum(feed.count("predictions", name) for name in model.settings.class_names)
+        fate = "counted as negative once `label_wait` was over" if model.settings.unlabeled else ""
+        yield (
+            f"{feed.never_labeled:,} of {counted(total, 'prediction')} "
+            f"{'got no label in time' if late else 'never got a label'}, "
+            f"and {'was' if feed.never_labeled == 1 else 'were'} {fate or 'left out'}."
+        )
+    yield from filter(None, [conflict_warning(feed)])
+    if late:
+        yield late.note(model.settings.label_wait)
+    for labels, which in ((feed, ""), (report.snapshot.unnamed_labels, " without a model")):
+        if unmatched := report.without_prediction(labels):
+            yield f"{counted(unmatched, 'label')}{which} matched no prediction."

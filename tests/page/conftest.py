@@ -7,6 +7,11 @@ QUIET = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
     *("--disable-quic", "--no-first-run", "--disable-gpu", "--disable-software-rasterizer"),
 ]
+# The live page asks again after 2 s. Its other timers, and its pause after a slow answer, stay.
+QUICK_POLLS = """{
+  const later = setTimeout;
+  window.setTimeout = (act, ms, ...more) => later(act, ms === 2000 ? 300 : ms, ...more);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +26,7 @@ def browser():
 @pytest.fixture(scope="module")
 def shared_page(browser):
     page = browser.new_page(viewport={"width": 1280, "height": 900})
+    page.add_init_script(QUICK_POLLS)
     page.set_default_timeout(60_000)
     page.complaints, page.requests = [], []
     page.on("console", lambda said: said.type == "error" and page.complaints.append(said.text))

@@ -140,7 +140,7 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
         ):
             return
         assert table.reference
-        has_enough = table.own.by_class.rows >= self.rule.min_events
+        has_enough = table.current.by_class.rows >= self.rule.min_events
         has_enough &= table.reference.predictions.by_class.rows >= _FEWEST_USUAL
         self.state.days = self.state.usual.days(point.time)
         _, wider, alpha = next(each for each in _CAUTION if self.state.days < each.before_day)

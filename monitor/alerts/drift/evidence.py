@@ -20,7 +20,7 @@ def figures(table: PredictionTable, class_id: int, segment: int) -> Evidence:
     assert table.reference
     usual = table.reference.predictions.by_class.shares[segment, class_id]
     return {
-        "predictions": int(table.own.by_class.rows[segment]),
+        "predictions": int(table.current.by_class.rows[segment]),
         "score_drift": table.column("score_drift", class_id).values[segment],
         "predicted_rate": table.column("predicted_rate", class_id).values[segment],
         "usual_predicted_rate": float(usual),
@@ -32,7 +32,7 @@ def moved_features(table: PredictionTable, segment: int, moves: Floats) -> list[
     found = []
     for at in _largest(moves):
         name = table.features[at]
-        bins = table.own.histograms(table.first_class, name).of_segment(segment)
+        bins = table.current.histograms(table.first_class, name).of_segment(segment)
         bins = bins.where(bins.negatives + bins.positives > 0)
         is_stuck = len(bins) == 1 and bins.low[0] == bins.high[0]
         found.append(

@@ -38,7 +38,7 @@ def as_distance(log_odds: Floats | float) -> Floats:
 def of_class(table: PredictionTable, class_id: int, with_scores: bool, alpha: float) -> Gaps:
     """The share goes by its odds, so that a rare class counts as much as a common one."""
     assert table.reference
-    both = table.own.by_class, table.reference.predictions.by_class
+    both = table.current.by_class, table.reference.predictions.by_class
     rate, usual = ((each.shares[:, class_id] * each.size + 0.5) / (each.size + 1) for each in both)
     gap = logit(rate) - logit(usual)
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -54,7 +54,7 @@ def of_class(table: PredictionTable, class_id: int, with_scores: bool, alpha: fl
 
 def of_feature(table: PredictionTable, feature: str, alpha: float) -> Gaps:
     assert table.reference
-    own, usual = (each.missing(feature) for each in (table.own, table.reference.predictions))
+    own, usual = (each.missing(feature) for each in (table.current, table.reference.predictions))
     share = own.shares[:, 1] - usual.shares[:, 1], chance_distance(own.size, usual.size, alpha)
     samples = table.samples(table.first_class, feature)
     return Gaps.of(samples.gaps(), samples.by_chance(alpha), *share)

@@ -57,7 +57,7 @@ class PairedTable:
             sums_at(8 * segment + place_of(*classes), values, 8 * table.segments).reshape(
                 -1, 2, 2, 2
             )
-            for values in table.weighting.totals(cells.counts, cells.sums)
+            for values in table.weights(cells)
         )
         return weights, squares
 

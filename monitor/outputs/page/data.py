@@ -12,10 +12,9 @@ from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.figures.selection import Selection
 from monitor.figures.trend import longer_window, trend_of
 from monitor.figures.values import Json
-from monitor.outputs.notes import notes_on_labels
 from monitor.outputs.page import parts
 from monitor.outputs.page.overview import overview_of
-from monitor.outputs.report import Report, sensitivity_of
+from monitor.outputs.report import Report, notes_on_labels, sensitivity_of
 
 _Parts = dict[tuple[str | None, ...], Json]  # by the kind of part, and what it depends on
 

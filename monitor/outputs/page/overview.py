@@ -4,7 +4,7 @@ from monitor.alerts.alert import AlertTransition
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.figures.comparisons.view import ComparisonView
 from monitor.figures.values import Json
-from monitor.outputs.comparisons import COMPARED, window_of
+from monitor.outputs.comparisons import titled_rows, window_of
 from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.report import classes_of, incidents_of, open_incidents
 from monitor.outputs.status import feed_of, rejection_of, subject_of
@@ -69,13 +69,8 @@ def _comparison(comparison: ComparisonView) -> Json:
     windows = []
     for name, window in comparison.windows.items():
         found = window_of(window)
-        rows = [(title, found[key]) for key, title in COMPARED.items()] + [
-            (f"{COMPARED[key]} of {class_name}", difference)
-            for class_name, by_metric in found.pop("classes").items()
-            for key, difference in by_metric.items()
-            if difference["verdict"] != "undecided"
-        ]
-        windows.append(found | {"name": name, "rows": [r for r in rows if r[1]["interval"]]})
+        rows = [row for row in titled_rows(found) if row[1]["interval"]]
+        windows.append(found | {"name": name, "rows": rows, "classes": None})
     return {
         "champion": comparison.champion,
         "challenger": comparison.challenger,

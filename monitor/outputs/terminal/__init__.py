@@ -11,8 +11,7 @@ from monitor.figures.notes import notes_on
 from monitor.figures.scores import ScoreFigures
 from monitor.figures.selection import Selection
 from monitor.outputs.interpretation import interpretation_json
-from monitor.outputs.notes import notes_on_labels
-from monitor.outputs.report import Report
+from monitor.outputs.report import Report, notes_on_labels
 from monitor.outputs.terminal import backtest, comparisons, figures, guidance, predictions
 from monitor.outputs.terminal.cells import note, plain
 from monitor.outputs.window import figures_shown

@@ -7,7 +7,7 @@ from rich.rule import Rule
 
 from monitor.figures.comparisons.view import ComparisonView
 from monitor.figures.values import Json
-from monitor.outputs.comparisons import COMPARED, window_of
+from monitor.outputs.comparisons import titled_rows, window_of
 from monitor.outputs.terminal.cells import Cell, Grid, amount, decimal, note, plain
 from monitor.text import counted
 
@@ -26,17 +26,11 @@ def parts(comparison: ComparisonView) -> Iterator[RenderableType]:
     if not found["cases"]:
         yield note("No labeled case has both predictions. Each name must be a model, or a column.")
         return
-    rows = [_row(title, found[name]) for name, title in COMPARED.items()]
-    rows += [
-        _row(f"{COMPARED[metric]} of {name}", difference)
-        for name, by_metric in found["classes"].items()
-        for metric, difference in by_metric.items()
-        if difference["verdict"] != "undecided"
-    ]
+    rows = [_row(*row) for row in titled_rows(found)]
     headers = ["Metric", champion, challenger, "Gain", "95% interval", "p", "Verdict", "Needs"]
     footnote = "A verdict holds however often you look; p and the interval hold for one look."
     footnote += " 'Needs' is about how many more labeled cases a verdict takes, at this difference."
-    yield Grid(f"Is {challenger} better?", headers, [*filter(None, rows)], footnote, (0, 6), ("p",))
+    yield Grid(f"Is {challenger} better?", headers, rows, footnote, (0, 6), ("p",))
     if found["paired"]:
         one, other = (
             amount(found["accuracy"][f"only_{side}_right"]) for side in ("champion", "challenger")
@@ -52,8 +46,6 @@ def parts(comparison: ComparisonView) -> Iterator[RenderableType]:
 
 
 def _row(title: str, of: Json) -> list[Cell]:
-    if of["difference"] is None:
-        return []
     return [
         *(title, decimal(of["champion"]), decimal(of["challenger"]), f"{of['difference']:+.4f}"),
         "{:+.3f} to {:+.3f}".format(*of["interval"]) if of["interval"] else "",

@@ -139,14 +139,17 @@ def windows(
             for window, figures in by_window.items()
         ]
         return Grid(title, [first, "Events", *(MODEL_METRICS[m].title for m in metrics)], lines)
-    has_estimate = any("labeled" in figures for figures in by_window.values())
+    marks = {figures["basis"] for figures in by_window.values()}
+    has_estimate = "estimated" in marks
+    has_basis = has_estimate or len(marks) > 1
     rows = []
     for window, figures in by_window.items():
         for name, of_class in figures["classes"].items():
             rates = (decimal(of_class[rate]) for rate in ("precision", "recall", "roc_auc"))
             recall = figures.get("labeled", figures)["classes"][name]["recall"]
-            basis = [figures["basis"] or "labeled", decimal(recall)] * has_estimate
+            basis = [figures["basis"] or "labeled"] * has_basis + [decimal(recall)] * has_estimate
             rows.append([window, name, *counts(of_class, settings), *rates, *basis])
     headers = [first, "Class", "TP", "FP", "FN", "TN", "Precision", "Recall", "ROC AUC"]
-    headers += ["Basis", "Labeled recall"] * has_estimate
+    headers += ["Basis"] * has_basis + ["Labeled recall"] * has_estimate
+    title = title if has_basis else titled(title, *marks)
     return Grid(title, headers, rows, words=(0, 1, 9), spare=("TN", "TP"))
