@@ -11,7 +11,7 @@ _FEWEST_LATE, _LOWEST_LATE_RATE = 5, 0.01
 
 
 @dataclass
-class LateLabels:
+class ExpiredLabels:
     """Counts a replay's labels that missed their prediction only because of `label_wait`."""
 
     labels: int = 0

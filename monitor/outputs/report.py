@@ -11,7 +11,7 @@ from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.events.feed import Feed
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
-from monitor.outputs.label_wait import LateLabels, conflict_warning, unmatched_labels
+from monitor.outputs.label_wait import ExpiredLabels, conflict_warning, unmatched_labels
 from monitor.outputs.status import status_of, subject_of, transition_of
 from monitor.text import counted
 from monitor.times import SECOND
@@ -27,7 +27,7 @@ class Report:
     snapshot: Snapshot
     sensitivities: list[Sensitivity]
     notes: list[str]  # on what could not be replayed as configured
-    late_labels: dict[str, LateLabels]  # by the model that they are for
+    late_labels: dict[str, ExpiredLabels]  # by the model that they are for
     late_by_named_model: dict[str, int]  # the same labels, as the feeds count them
     inputs: list[str]
     span: Period  # of the input's timestamps
@@ -90,7 +90,7 @@ def report_json(report: Report) -> Json:
     backtest = {"incidents": incidents, "spike_rules": sensitivities, "notes": report.notes}
     status = status_of(report.snapshot)
     for name, model in report.snapshot.models.items():
-        late = report.late_labels.get(name, LateLabels())
+        late = report.late_labels.get(name, ExpiredLabels())
         status["models"][name]["label_feed"] |= {
             "late_labels": late.labels,
             "late_errors": late.errors,

@@ -16,13 +16,13 @@ from monitor.events.batch import ABSENT, ANY_MODEL, Events
 from monitor.events.columns.factor import Factor
 from monitor.join.inputs import Arriving, JoinInputs
 from monitor.join.rules import ASSUMED, Joiner
-from monitor.outputs.label_wait import LateLabels, unmatched_labels
+from monitor.outputs.label_wait import ExpiredLabels, unmatched_labels
 from monitor.times import NEVER
 
 
 def find_late_labels(
     spool: Spool, monitoring: Monitoring, snapshot: Snapshot
-) -> tuple[dict[str, LateLabels], dict[str, int]]:
+) -> tuple[dict[str, ExpiredLabels], dict[str, int]]:
     """Give them by the model that they are for, and their number by the model that they name."""
     models = snapshot.models
     feeds = [snapshot.unnamed_labels, *(model.feed for model in models.values())]
@@ -30,7 +30,7 @@ def find_late_labels(
     span = spool.span[1] - 1 - spool.span[0] if spool.timed else spool.rows
     if span <= wait or not any(map(unmatched_labels, feeds)):
         return {}, {}
-    for_model, naming_model = defaultdict[str, LateLabels](LateLabels), Counter[str]()
+    for_model, naming_model = defaultdict[str, ExpiredLabels](ExpiredLabels), Counter[str]()
     for part in spool.joined_rows_by_id():
         rows = _candidates(
             part.drop("row").filter(pl.col("model").is_in([ANY_MODEL, *models])), wait
