@@ -13,6 +13,8 @@ from pathlib import Path
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from monitor.app.replay.read_ahead import read_ahead
+
 _SLICE_ROWS = 25_000  # polars holds several slices at once
 _MOST_OPEN = 100  # past 128 parts, polars closes and begins files all the time
 _BUFFERED_ROWS = 4000  # of each part, while it is written
@@ -36,7 +38,9 @@ class Partitions:
         """Parts are numbered below `parts`. Many go to groups first, which are then divided."""
         self._folder = Path(tempfile.mkdtemp(dir=folder))
         if (first := next(frames, None)) is not None:
-            slices = (s for rows in chain([first], frames) for s in rows.iter_slices(_SLICE_ROWS))
+            # On one thread. polars would call from many, and each would keep the memory it frees.
+            frames = read_ahead(chain([first], frames))
+            slices = (s for rows in frames for s in rows.iter_slices(_SLICE_ROWS))
             source = register_io_source(lambda *_: slices, schema=first.schema)
             if parts <= _MOST_OPEN:
                 self._sink(source, "part")
