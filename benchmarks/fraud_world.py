@@ -129,10 +129,10 @@ class Payments:
             made = np.arange(*np.searchsorted(self.predicted_at, [start, end]))
             labeled = by_label[slice(*np.searchsorted(label_times, [start, end]))]
             since, now = self.predicted_at[labeled], self.labeled_at[labeled]
-            outcomes = Outcomes.of_labeled(self._events(labeled, now, by_region), now)
+            outcomes = Outcomes.of_labeled(self.events(labeled, now, by_region), now)
             outcomes = replace(outcomes, predicted_at=since, prediction_counted_at=since)
             times = self.predicted_at[made]
-            new = Outcomes.of_unlabeled(self._events(made, times, by_region), times)
+            new = Outcomes.of_unlabeled(self.events(made, times, by_region), times)
             done = replace(
                 outcomes,
                 time=since,
@@ -162,7 +162,7 @@ class Payments:
         label = pl.col("fraud").cast(pl.Int8).alias("label")
         return dated("predicted_at", "score", "region"), dated("labeled_at", label)
 
-    def _events(self, rows, times, by_region):
+    def events(self, rows, times, by_region):
         names = [str(region) for region in range(self.region.max() + 1)] if by_region else []
         score = self.score[rows]
         return Events(

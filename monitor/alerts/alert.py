@@ -1,5 +1,6 @@
 """An alert, and a change of its state."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -61,3 +62,4 @@ class Alert:
     labels: dict[str, str]  # the rule's own
     cause: AlertTransition | None  # while it fires
     incident: AlertTransition | None  # the firing of the incident that it is part of
+    details: Callable[[], dict[str, Any]] = dict  # of its kind of rule, as plain JSON values

@@ -96,6 +96,7 @@ S = TypeVar("S", bound=RuleState)
 class RuleEvaluator(ABC, Generic[R, S]):
     """A kind of rule sets the two types, and changes nothing but its `state`."""
 
+    reads_delays = False  # whether it needs a delay triangle by its field
     rule_type: type[R]
     state_type: type[S]
 
@@ -222,6 +223,10 @@ class RuleEvaluator(ABC, Generic[R, S]):
     def _meaning(self) -> list[Any]:
         """The settings under which stored state still means the same, as plain values."""
 
+    def _details(self, key: Key) -> Callable[[], dict[str, Any]]:
+        """More of its present state, which any thread may work out later."""
+        return dict
+
     def alerts(self) -> Iterator[Alert]:
         starts = self.state.incidents.starts_by_class(self._firing.values())
         for class_id in self._class_ids:
@@ -230,7 +235,7 @@ class RuleEvaluator(ABC, Generic[R, S]):
                 state = "firing" if cause else self._quiet_state(key)
                 subject = self._subject(key)
                 incident = starts.get((subject.class_name, subject.segment))
-                yield Alert(subject, state, self.rule.labels, cause, incident)
+                yield Alert(subject, state, self.rule.labels, cause, incident, self._details(key))
 
     def _subject(self, key: Key) -> Subject:
         class_id, segment = key

@@ -1,15 +1,19 @@
 """One outage is one incident: the classes of a rule that fire while it is open join it.
 
 An incident keeps the subject of the class that opened it, so that receivers can pair its firing
-with its resolution, and a class that fails alone looks as if there were no others.
+with its resolution, and a class that fails alone looks as if there were no others. A spike
+that comes later and is far worse opens an incident of its own.
 """
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from monitor.alerts.alert import AlertTransition
 from monitor.text import listed
+
+_FAR_WORSE, _OUTAGE = 4, 0.9
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,16 @@ class Incident:
     @property
     def names(self) -> list[str]:
         return [name for name in self.classes if name is not None]
+
+    def is_outdone_by(self, other: AlertTransition) -> bool:
+        """Whether another class's spike began after this one was told of, and is far worse."""
+        old, new = self.start.evidence, other.evidence
+        if "misses" not in new or other.subject.class_name in self.classes:
+            return False
+        if other.event - self.start.event < new["cases"]:
+            return False
+        told, found = (_odds_ratio(evidence) for evidence in (old, new))
+        return found > _FAR_WORSE * told or (new["rate"] >= _OUTAGE > old["rate"])
 
     def update(self, worse: AlertTransition) -> AlertTransition:
         start = self.start
@@ -39,7 +53,6 @@ class Incident:
 class Incidents:
     """The open incidents of one rule on one model."""
 
-    # A segment has several only in state of format 1, which notified each class by itself.
     by_segment: dict[str | None, list[Incident]] = field(default_factory=dict)
 
     def __iter__(self) -> Iterator[Incident]:
@@ -50,9 +63,10 @@ class Incidents:
         name, segment = transition.subject.class_name, transition.subject.segment
         incidents = self.by_segment.setdefault(segment, [])
         if transition.is_update:
-            return incidents[0].update(transition) if incidents else None
+            incident = next((i for i in incidents if i.classes.get(name)), None)
+            return incident.update(transition) if incident else None
         if transition.state == "firing":
-            if incidents:
+            if incidents and not incidents[0].is_outdone_by(transition):
                 incidents[0].classes[name] = True
                 return None
             incidents.append(Incident(transition, {name: True}))
@@ -102,6 +116,11 @@ class Incidents:
                 for incident in incidents
             )
             incidents[:] = [incident for incident in kept if any(incident.classes.values())]
+
+
+def _odds_ratio(evidence: dict[str, Any]) -> float:
+    misses, expected, cases = (evidence[key] + 0.5 for key in ("misses", "expected", "cases"))
+    return float(misses / (cases + 0.5 - misses) / (expected / (cases + 0.5 - expected)))
 
 
 def in_time_order(transitions: list[AlertTransition]) -> list[AlertTransition]:

@@ -1,18 +1,30 @@
-"""How late a model's labels come: the reporting triangle, and the gaps between their arrivals."""
+"""When a model's labels come: its delay triangles, and the gaps between their arrivals."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.counts.triangle import Triangle, delay_cells
+from monitor.counts.triangle import (
+    AGES,
+    ASSUMED,
+    EARLY,
+    MOST_CLASSES_APART,
+    PREDICTED,
+    Triangle,
+    delay_cells,
+)
 from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Bools, Ints
 from monitor.times import DAY, NEVER, NO_TIME
 
 GAP_UNIT = 10_000  # microseconds; in these, squared gaps add up exactly
+
 _LONGEST_GAP = 7 * DAY // GAP_UNIT
-_MOST_PARTS = 64
+_MOST_PARTS, _MOST_NEW_PARTS, _MOST_NEW_ROWS = 8, 32, 8192
+
+SegmentIds = Mapping[str | None, Ints]  # of some rows, by field
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,8 @@ class Arrivals:
 
 
 class DelaysView(NamedTuple):
+    """What an estimate reads of a whole model's delays. It never changes."""
+
     parts: tuple[Triangle, ...]
     last_prediction: int
     arrivals: tuple[Arrivals, ...]
@@ -46,48 +60,145 @@ def feed_of(cells: Ints, classes: int) -> Ints:
 
 
 @dataclass
+class GrowingTriangle:
+    """It takes rows ahead of the rules, which read it as it was at a time among those rows."""
+
+    parts: tuple[Triangle, ...] = ()  # merged; the first is the largest
+    new: list[tuple[Ints, Triangle]] = field(default_factory=list)  # with when each row came
+
+    def as_of(self, time: int, segment: int | None, since: int) -> Triangle:
+        """The rows that came before `time`: all, or one segment's from the period `since` on."""
+        found = [p if segment is None else p.of_segment(segment, since) for p in self.parts]
+        for arrived, rows in self.new:
+            rows = rows[: int(arrived.searchsorted(time))]
+            found.append(
+                rows
+                if segment is None
+                else rows.where((rows.segment == segment) & (rows.period >= since))
+            )
+        return Triangle.joined(found or [Triangle.empty()])
+
+    def settle(self, now: int) -> None:
+        """Merges the rows that came up to `now`. It is not read as of an earlier time again."""
+        settled = [rows for arrived, rows in self.new if arrived[-1] <= now]
+        self.new = [(arrived, rows) for arrived, rows in self.new if arrived[-1] > now]
+        if not settled:
+            return
+        first, *later = *self.parts, Triangle.joined(settled).merged(now)
+        if sum(map(len, later)) > len(first):
+            first, later = Triangle.joined([first, *later]).merged(now), []
+        elif len(later) >= _MOST_PARTS:
+            later = [Triangle.joined(later).merged(now)]
+        self.parts = first, *later
+
+    @property
+    def is_worth_settling(self) -> bool:
+        return len(self.new) > _MOST_NEW_PARTS or sum(len(r) for _, r in self.new) > _MOST_NEW_ROWS
+
+
+@dataclass
 class LabelDelays:
-    """It counts from `since`, when the first prediction came without its label."""
+    """The triangle of the whole model, and that of each field by which a rule judges its cases."""
 
     classes: int
-    since: int
-    parts: tuple[Triangle, ...] = ()
+    since: int = NEVER  # when the first prediction came without its label
+    triangles: dict[str | None, GrowingTriangle] = field(default_factory=dict)
     last_prediction: int = NO_TIME
-    now: int = NO_TIME
+    last_row: int = NO_TIME
     arrivals: list[Arrivals] = field(default_factory=lambda: [Arrivals()] * 4)
 
-    def add_predictions(self, rows: Outcomes, which: Bools) -> None:
-        if len(own := np.flatnonzero(which)):
-            times = rows.predicted_at[own]
+    def add_predictions(self, rows: Outcomes, segments: SegmentIds, which: Ints) -> None:
+        if len(which):
+            arrived = rows.processed_at[which]
+            times = np.minimum(rows.predicted_at[which], arrived)
             self.last_prediction = max(self.last_prediction, int(times.max()))
-            part = Triangle.of_predictions(times, rows.predicted[own])
-            self._add(part, int(rows.processed_at[own[-1]]))
+            age, ones = np.full(len(which), PREDICTED, np.int16), np.ones(len(which), np.int8)
+            columns = times, times, age, rows.predicted[which], ones
+            self._add(arrived, Triangle(age, *columns), segments, which)
 
-    def add_labels(self, rows: Outcomes) -> None:
-        is_whole = rows.prediction_counted_at == NEVER
-        counted = ~is_whole | (rows.processed_at > self.since)
-        if not counted.any():
+    def add_labels(self, rows: Outcomes, segments: SegmentIds, held_since: int) -> None:
+        """It has no prediction that was counted before `held_since`, nor that one's labels."""
+        if not self.triangles:
             return
-        self.add_predictions(rows, counted & is_whole)
-        rows = rows.where(counted)
-        cells = delay_cells(rows.label, rows.predicted, self.classes)
-        delays = rows.time - rows.predicted_at
-        part = Triangle.of_labels(rows.predicted_at, delays, cells, rows.sign)
-        self._add(part, int(rows.processed_at[-1]))
-        feeds = np.where(rows.sign > 0, feed_of(cells, self.classes), -1)
-        for feed, arrivals in enumerate(self.arrivals):
-            if len(times := rows.time.compress(feeds == feed)):
-                self.arrivals[feed] = arrivals.with_more(times)
+        counted_at = np.minimum(rows.first_counted_at, rows.processed_at)
+        made, cells = np.minimum(rows.predicted_at, counted_at), self._cells(rows)
+        labeled, age, which = made, np.full(len(rows), EARLY, np.int16), None
+        if self.since < NEVER:
+            is_whole = rows.prediction_counted_at == NEVER
+            is_timed = rows.labeled & (~is_whole | (rows.processed_at > self.since))
+            is_held = rows.prediction_counted_at >= held_since
+            labeled = _label_times(rows, made, counted_at)
+            bins = np.minimum(AGES.searchsorted(labeled - made), len(AGES) - 1)
+            age = np.where(is_timed, bins, np.where(rows.labeled, EARLY, ASSUMED)).astype(np.int16)
+            self.add_predictions(rows, segments, np.flatnonzero(is_timed & is_whole))
+            self._note_arrivals(rows.time, cells, is_timed & is_held & (rows.sign > 0))
+            which = None if is_held.all() else np.flatnonzero(is_held)
+        table = Triangle(age, made, labeled, age, cells, rows.sign)
+        if which is None:
+            self._add(rows.processed_at, table, segments, slice(None))
+        elif len(which):
+            self._add(rows.processed_at[which], table[which], segments, which)
+        if self.classes > MOST_CLASSES_APART:
+            wrong = np.flatnonzero(rows.label != rows.predicted)
+            wrong = wrong if which is None else np.intersect1d(wrong, which)
+            by_label = replace(table[wrong], cell=rows.label[wrong] + np.int64(self.classes**2))
+            if len(wrong):
+                self._add(rows.processed_at[wrong], by_label, segments, wrong)
 
-    def _add(self, part: Triangle, now: int) -> None:
-        self.now, parts = max(self.now, now), (*self.parts, part)
-        is_due = len(parts) > _MOST_PARTS or sum(map(len, parts)) > 2 * len(parts[0]) + 20_000
-        self.parts = (Triangle.merged(parts, self.now),) if is_due else parts
+    def _cells(self, rows: Outcomes) -> Ints:
+        return delay_cells(rows.label, rows.predicted, self.classes)
+
+    def _note_arrivals(self, times: Ints, cells: Ints, is_counted: Bools) -> None:
+        feeds = np.where(is_counted, feed_of(cells, self.classes), -1)
+        for feed, arrivals in enumerate(self.arrivals):
+            if len(of_feed := times.compress(feeds == feed)):
+                self.arrivals[feed] = arrivals.with_more(of_feed)
+
+    def _add(
+        self, arrived: Ints, rows: Triangle, segments: SegmentIds, which: Ints | slice
+    ) -> None:
+        self.last_row = max(self.last_row, int(arrived[-1]))
+        for name, triangle in self.triangles.items():
+            triangle.new.append((arrived, replace(rows, segment=segments[name][which])))
+
+    def settle(self, now: int) -> None:
+        """The rules have done all that was due up to `now`."""
+        for triangle in self.triangles.values():
+            if triangle.is_worth_settling:
+                triangle.settle(now)
+
+    def flush(self) -> None:
+        """Only between two batches."""
+        for triangle in self.triangles.values():
+            if triangle.new:
+                triangle.settle(self.last_row)
+
+    def renumber(self, name: str, ids: Ints) -> None:
+        if triangle := self.triangles.get(name):
+            rows = Triangle.joined(triangle.parts or [Triangle.empty()])
+            triangle.parts = (rows.renumbered(ids).merged(self.last_row),)
 
     def rewind_clock(self, now: int) -> None:
-        self.parts = tuple(replace(p, period=np.minimum(p.period, now)) for p in self.parts)
-        self.since, self.now = min(self.since, now), now
-        self.last_prediction, self.arrivals = min(self.last_prediction, now), [Arrivals()] * 4
+        self.flush()
+        for triangle in self.triangles.values():
+            rows = Triangle.joined(triangle.parts or [Triangle.empty()])
+            times = {name: np.minimum(getattr(rows, name), now) for name in ("period", "labeled")}
+            triangle.parts = (replace(rows, **times).merged(now),)
+        self.since = self.since if self.since == NEVER else min(self.since, now)
+        self.last_prediction, self.last_row = min(self.last_prediction, now), now
+        self.arrivals = [Arrivals()] * 4
 
     def view(self) -> DelaysView:
-        return DelaysView(self.parts, self.last_prediction, tuple(self.arrivals))
+        triangle = self.triangles[None]
+        parts = *triangle.parts, *(rows for _, rows in triangle.new)
+        return DelaysView(parts, self.last_prediction, tuple(self.arrivals))
+
+
+def _label_times(rows: Outcomes, made: Ints, counted_at: Ints) -> Ints:
+    """A delay is the longer of that by the timestamps and that by arrival.
+
+    So labels keep their delay in a backfill, and also when they are dated like their prediction.
+    """
+    came = rows.prediction_counted_at
+    waited = np.where((came > NO_TIME) & (came < NEVER), counted_at - came, 0)
+    return np.asarray(np.minimum(np.maximum(rows.time, made + waited), counted_at))

@@ -5,7 +5,7 @@ from those without. While every prediction has come with its label the two times
 the outcomes serve for both, and the other kinds later start as copies of them.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -18,7 +18,7 @@ from monitor.counts.breakdown import HISTORY, Breakdown, BreakdownState, Readers
 from monitor.counts.buckets import Bucket
 from monitor.counts.calendar import Calendar, Period
 from monitor.counts.contents import WindowSchema
-from monitor.counts.delays import LabelDelays
+from monitor.counts.delays import GrowingTriangle, LabelDelays
 from monitor.counts.grids import Grid, OnePeriod
 from monitor.counts.recent import AbnormalPeriods, RecentGrid
 from monitor.counts.schemas import cohort_schema, outcome_schema
@@ -27,6 +27,7 @@ from monitor.counts.segments import Segments
 from monitor.events.outcomes import Outcomes
 from monitor.events.records import Record
 from monitor.stats.arrays import Ints
+from monitor.times import NEVER
 
 Kind = Literal["outcomes", "labeled", "unlabeled"]
 ByField = dict[str | None, Breakdown]  # None is the whole model
@@ -37,8 +38,8 @@ RECENT = "recent"  # the reader of recent history
 class CountsState(Record):
     """All that is stored of a model's counts."""
 
+    delays: LabelDelays
     breakdowns: dict[Kind, dict[str | None, BreakdownState]] = {}
-    delays: LabelDelays | None = None  # None while every prediction has come with its label
     abnormal: AbnormalPeriods = msgspec.field(default_factory=AbnormalPeriods)
 
 
@@ -78,21 +79,30 @@ class CountedModel:
         calendar: Calendar,
         history: Grid | None,
         of_rules: Mapping[str | None, Mapping[str, Grid]],
+        delays_by: Collection[str | None],
         now: int,
     ) -> None:
-        """`of_rules` are, by field, the grids of the rules that read its predictions."""
+        """The rules read the predictions by these fields' grids, and the delays by those fields."""
         self.state, self.settings, self.segments = state, settings, segments
-        self._history, self._of_rules = history, of_rules
+        self._history, self._of_rules, self.delays = history, of_rules, state.delays
+        self._delays_by = delays_by
         self.recent, self.stated = RecentGrid.of(settings, state.abnormal), None
         if settings.reference:
             self.stated = Period(*(calendar.parse(text, 0) for _, text in settings.reference))
         for kind, stored in state.breakdowns.items():
             state.breakdowns[kind] = kept_states(stored, segments, now)
+        for field in [f for f in self.delays.triangles if f not in segments or segments[f].is_new]:
+            del self.delays.triangles[field]
         self._build(now)
 
     def _build(self, now: int) -> None:
         state, settings, self.by_kind = self.state, self.settings, dict[Kind, ByField]()
-        kinds: list[Kind] = ["outcomes", "labeled", "unlabeled"] if state.delays else ["outcomes"]
+        kinds: list[Kind] = (
+            ["outcomes", "labeled", "unlabeled"] if self.has_unlabeled else ["outcomes"]
+        )
+        kept = self.delays.triangles
+        fields = [None, *self._delays_by] if self._delays_by or self.has_unlabeled else []
+        self.delays.triangles = {field: kept.get(field) or GrowingTriangle() for field in fields}
         for kind in kinds:
             if kind not in state.breakdowns:
                 state.breakdowns[kind] = kept_states({}, self.segments, now)
@@ -106,7 +116,7 @@ class CountedModel:
 
     def _readers(self, kind: Kind, field: str | None) -> Readers:
         windows, history = self.settings.windows, self._history
-        if kind == "outcomes" and self.state.delays:
+        if kind == "outcomes" and self.has_unlabeled:
             return Readers(windows, {}, history, has_own_history=True)
         grids = {RECENT: self.recent, **self._of_rules.get(field, {})}
         grids |= {stated_name(self.stated): OnePeriod(self.stated)} if self.stated else {}
@@ -115,12 +125,17 @@ class CountedModel:
         return Readers([w for w in windows if kind == "outcomes" or not w.count], grids, history)
 
     @property
+    def has_unlabeled(self) -> bool:
+        """Whether any prediction has come without its label."""
+        return self.delays.since < NEVER
+
+    @property
     def outcomes(self) -> ByField:
         return self.by_kind["outcomes"]
 
     def by_prediction(self, field: str | None) -> dict[Kind, Breakdown]:
         """Those that together hold each prediction once, the labeled ones first."""
-        kinds: list[Kind] = ["labeled", "unlabeled"] if self.state.delays else ["outcomes"]
+        kinds: list[Kind] = ["labeled", "unlabeled"] if self.has_unlabeled else ["outcomes"]
         return {kind: self.by_kind[kind][field] for kind in kinds}
 
     @property
@@ -129,11 +144,12 @@ class CountedModel:
 
     def expect_unlabeled(self, now: int) -> None:
         """A prediction comes without its label at this time."""
-        if self.state.delays:
+        if self.has_unlabeled:
             return
-        self.flush()
+        for breakdown in self._breakdowns:
+            breakdown.flush()
         state, outcomes = self.state, self.state.breakdowns["outcomes"]
-        state.delays = LabelDelays(len(self.settings.class_names), now)
+        self.delays.since = now
         state.breakdowns["labeled"] = {
             field: structs.replace(stored, layers=list(map(structs.replace, stored.layers)))
             for field, stored in outcomes.items()
@@ -144,16 +160,22 @@ class CountedModel:
             ]
         self._build(outcomes[None].since)
 
+    def add_delays(self, by_field: Mapping[str | None, SegmentedOutcomes]) -> None:
+        """Ahead of the rules and of `add_outcomes`."""
+        held_since = next(iter(self.by_prediction(None).values())).state.since
+        segments = {field: batch.segment for field, batch in by_field.items()}
+        self.delays.add_labels(by_field[None].outcomes, segments, held_since)
+
     def add_outcomes(self, by_field: Mapping[str | None, SegmentedOutcomes]) -> None:
         """An assumed negative stays among the unlabeled, where the estimate deals with it."""
         for field, breakdown in self.outcomes.items():
             breakdown.add(by_field[field])
-        if not (delays := self.state.delays):
+        if not self.has_unlabeled:
             return
         outcomes, labeled = by_field[None].outcomes, self.by_kind["labeled"]
         counted = outcomes.labeled & (outcomes.prediction_counted_at >= labeled[None].state.since)
         if counted.any():
-            delays.add_labels(rows := outcomes.where(counted))
+            rows = outcomes.where(counted)
             held_since = np.minimum(rows.first_counted_at, rows.prediction_counted_at)
             rows = replace(rows, time=rows.predicted_at, first_counted_at=held_since)
             for field, breakdown in labeled.items():
@@ -161,13 +183,14 @@ class CountedModel:
 
     def add_unlabeled(self, rows: Outcomes) -> Outcomes:
         """Returns those that count: not the retractions of predictions that it never held."""
-        assert self.state.delays
         if rows := rows.where(rows.counted_since(self.by_kind["labeled"][None].state.since)):
-            self.state.delays.add_predictions(rows, rows.are_new)
-            for breakdown in self.by_kind["unlabeled"].values():
+            segments = {}
+            for field, breakdown in self.by_kind["unlabeled"].items():
                 batch = breakdown.segmented(rows)  # all of them take a place among the segments
+                segments[field] = batch.segment
                 if rows.sign.any():
                     breakdown.add(batch if rows.sign.all() else batch[np.flatnonzero(rows.sign)])
+            self.delays.add_predictions(rows, segments, np.flatnonzero(rows.are_new))
         return rows
 
     def unarchived(self, take: bool = False) -> list[Unarchived]:
@@ -177,17 +200,19 @@ class CountedModel:
                 store = breakdown.store_of(HISTORY)
                 buckets = store.take(HISTORY) if take else store.buckets(HISTORY)
                 found.append(Unarchived(kind, breakdown.field, breakdown.segments, buckets))
-        if labeled_differs(self.settings) and not self.state.delays:
+        if labeled_differs(self.settings) and not self.has_unlabeled:
             found += [history._replace(kind="labeled") for history in found]
         return found
 
     def flush(self) -> None:
         for breakdown in self._breakdowns:
             breakdown.flush()
+        self.delays.flush()
 
     def renumber(self, field: str, ids: Ints) -> None:
         for by_field in self.by_kind.values():
             by_field[field].renumber(ids)
+        self.delays.renumber(field, ids)
 
     def rewind_clock(self, now: int) -> None:
         self.recent.rewind_clock(now)
@@ -195,5 +220,4 @@ class CountedModel:
             breakdown.rewind_clock(now)
         for segments in self.segments.values():
             segments.rewind_clock(now)
-        if self.state.delays:
-            self.state.delays.rewind_clock(now)
+        self.delays.rewind_clock(now)

@@ -10,7 +10,8 @@ from msgspec import field
 from monitor.alerts.alert import AlertTransition, Subject
 from monitor.alerts.incidents import in_time_order
 from monitor.alerts.kinds import Evaluator
-from monitor.alerts.spike.evaluator import Sensitivity, SpikeEvaluator
+from monitor.alerts.spike.evaluator import SpikeEvaluator
+from monitor.alerts.spike.sensitivity import Sensitivity
 from monitor.config.monitoring import Monitoring
 from monitor.config.rules import WorseRule
 from monitor.counts.calendar import Calendar

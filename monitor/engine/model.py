@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from monitor.alerts.alert import AlertTransition
@@ -15,6 +14,7 @@ from monitor.config.models import ModelSettings
 from monitor.config.rules import Rule
 from monitor.config.values import Span
 from monitor.counts.calendar import Calendar
+from monitor.counts.delays import LabelDelays
 from monitor.counts.grids import Grid
 from monitor.counts.model import CountedModel, CountsState
 from monitor.counts.segments import Segments, SegmentsState
@@ -48,18 +48,22 @@ class ModelState(Record):
     classes: list[str]
     now: int  # it may be behind the engine until the next tick
     last_seen: int
+    counts: CountsState
     events: int = 0
     last_label: int | None = None
     segments: dict[str, SegmentsState] = {}  # by field; a tag has those of its model
-    counts: CountsState = msgspec.field(default_factory=CountsState)
     cases: list[CasesView] = []
     rules: dict[str, AnyRuleState] = {}
     tags: "dict[str, ModelState]" = {}
 
     @classmethod
     def empty(cls, settings: ModelSettings, since: int) -> "ModelState":
-        tags = {tag: cls([tag], since, since) for tag in settings.tags or ()}
-        return cls(list(settings.reported_classes), since, since, tags=tags)
+        def empty(names: list[str], classes: int) -> ModelState:
+            return cls(names, since, since, CountsState(LabelDelays(classes)))
+
+        state = empty(list(settings.reported_classes), len(settings.class_names))
+        state.tags = {tag: empty([tag], 2) for tag in settings.tags or ()}
+        return state
 
     def fits(self, settings: ModelSettings) -> bool:
         """Whether its classes are those of the settings."""
@@ -88,9 +92,17 @@ class Model:
         grids = defaultdict[str | None, dict[str, Grid]](dict)
         for rule in rules:
             grids[rule.per] |= kind_of(rule, settings).grids(rule, settings)
+        delays_by = [r.per for r in rules if context.timed and kind_of(r, settings).reads_delays]
         segments = segments or Segments.of_model(state.segments, settings)
         self.counts = CountedModel(
-            state.counts, settings, segments, context.calendar, context.history, grids, now
+            state.counts,
+            settings,
+            segments,
+            context.calendar,
+            context.history,
+            grids,
+            delays_by,
+            now,
         )
         for rule in rules:
             if segments[rule.per].is_new:
@@ -161,6 +173,7 @@ class Model:
         if self._queued:
             self._evaluate_until(int(self._queued.processed_at[-1]))
             self._add_unlabeled(before=NEVER)
+        self.counts.delays.settle(self.counts.delays.last_row)
 
     def _add_unlabeled(self, before: int) -> None:
         if self._queued and (end := int(np.searchsorted(self._queued.processed_at, before))):
@@ -191,10 +204,12 @@ class Model:
         self._add_unlabeled(before=int(outcomes.processed_at[-1]))
         by_field = {field: b.segmented(outcomes) for field, b in self.counts.outcomes.items()}
         incoming = IncomingOutcomes(by_field, events)
+        self.counts.add_delays(by_field)
         self._tell_rules(lambda rule: rule.before(incoming))
         self.counts.add_outcomes(by_field)
         self.state.now, self.state.events = point = incoming.point(-1)
         self._tell_rules(lambda rule: rule.after(point))
+        self.counts.delays.settle(self.now)
 
     def advance(self, now: int, is_end: bool = False) -> None:
         self._evaluate_until(now)

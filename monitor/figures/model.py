@@ -19,8 +19,8 @@ def estimator_of(
     counts: CountedModel, fields: Iterable[str | None], now: int, timed: bool
 ) -> Estimator:
     development = None
-    if delays := counts.state.delays:
-        development = cache(partial(Development, delays.view(), counts.settings, now, timed))
+    if counts.has_unlabeled:
+        development = cache(partial(Development, counts.delays.view(), counts.settings, now, timed))
     references = {field: References.of(counts, field, now) for field in fields}
     return Estimator(counts.settings, development, references)
 
@@ -39,7 +39,7 @@ def window_view(
         return Cohort(*(table_of(breakdown.window(span).contents(now)) for breakdown in kinds))
 
     made = Period(now - span.duration if span.duration else NO_TIME, NEVER)
-    cohorts = (cohort(field), cohort(None)) if counts.state.delays else None
+    cohorts = (cohort(field), cohort(None)) if counts.has_unlabeled else None
     return estimator.completed(view, field, made, cohorts, span.definition)
 
 

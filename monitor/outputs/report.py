@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from monitor.alerts.alert import AlertTransition, Subject
 from monitor.alerts.incidents import with_classes
-from monitor.alerts.spike.evaluator import Sensitivity
+from monitor.alerts.spike.sensitivity import Sensitivity
 from monitor.counts.calendar import Period
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.events.feed import Feed

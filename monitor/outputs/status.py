@@ -114,7 +114,7 @@ def _model(model: ModelView, snapshot: Snapshot) -> Json:
 def _rule(alert: Alert) -> Json:
     cause = alert.cause
     present = {"summary": cause.summary, "evidence": cause.evidence} if cause else {}
-    return subject_of(alert.subject) | {"state": alert.state} | present
+    return subject_of(alert.subject) | {"state": alert.state} | alert.details() | present
 
 
 def _window(model: ModelView, name: str) -> Json:

@@ -34,11 +34,13 @@ class Development(NamedTuple):
     variances: Floats  # of the logarithm of the step from the age before to each age
 
 
-def development(counts: Ints | Floats, reached: Bools) -> Development:
+def development(
+    counts: Ints | Floats, reached: Bools, enough: float = _ENOUGH_LABELS
+) -> Development:
     """Rows are periods, oldest first, and columns ages. `reached` marks the complete entries."""
     so_far = np.cumsum(counts, axis=1) * reached
     in_younger_periods = np.cumsum(so_far[::-1], axis=0)[::-1] - so_far
-    used = reached & (in_younger_periods < _ENOUGH_LABELS)
+    used = reached & (in_younger_periods < enough)
     total, new = (so_far * used).sum(axis=0), (counts * used).sum(axis=0)
     new_share = np.clip(new / np.maximum(total, 1), 0, 1)
     shares = np.append(np.cumprod(1 - new_share[:0:-1])[::-1], 1.0)

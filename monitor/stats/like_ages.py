@@ -1,63 +1,186 @@
-"""A test for a rise in a miss rate whose labels come late: it compares periods at like ages.
+"""A test for a rise in a miss rate whose labels may come late: it compares periods at like ages.
 
 For each candidate start, and each period since with `k` misses among `n` cases labeled so far, the
 healthy rate `p` is that of the periods before the start when they were as old. For a rise of `r`
 in the odds, the period's likelihood ratio is `r^k / (1 + (r - 1) p)^n`. As in `stats.spike`, these
 are multiplied over periods, averaged over `RISES` and summed over starts, each times its credit,
 and the alarm comes at 1. The method is the project's own; its budget is measured, not proved.
+
+A period is named by its age: 0 is the newest. A start is the age of the first period of a span.
 """
 
-import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from monitor.stats import spike
-from monitor.stats.age_counts import AGES, COUNT, KIND, LABELED, PREDICTED, AgeTable
-from monitor.stats.arrays import Floats, Ints
+from monitor.stats import chain_ladder, spike
+from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.stats.spike import RISES
+from monitor.stats.variation import angle
 
-CATCH, MISS = range(2)  # the kinds of case
-# The kinds that show how many predictions get a label. The first two are the predictions that
-# would be catches if they were cases, and their labels; the others are passed predictions, and
-# their negative labels.
-CATCHABLE, CATCHABLE_LABELED, PASSED, AUDITED = range(4)
+# The kinds that are counted. The first two are the cases. The others show how many predictions get
+# a label: those that would be catches if they were cases, and their labels; then the passed ones,
+# and their negative labels.
+CATCH, MISS, CATCHABLE, CATCHABLE_LABELED, PASSED, AUDITED = range(6)
 
-EVERY_START = np.arange(AGES)
-# Old starts differ little from their neighbours, so a few stand for them all.
-STARTS = np.unique(np.geomspace(1, AGES, 32).round().astype(np.int64)) - 1
+# Long spans differ little from their neighbours, so a few stand for all: with whole days and weeks.
+SPANS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 24, 28, 35, 42, 48, 56, 72, 96, 128])
+REFERENCE_PERIODS = 56
 
 _TINY = 1e-12
-_STALLED_BELOW = 0.5  # of the usual labels; a smaller fall is as likely a fall in precision
-_PRIOR_MISSES = np.array([[_TINY], [2]])  # at age 0, so that a few late ones prove no long tail
+_STALLED_Z = 3
 _DEVELOPED, _DEVELOPED_CATCHES = 0.95, 30
+_HASTENED_Z, _SETTLED_SHARE = 3.5, 0.05
+_HASTENED_NOW_Z = 1.5  # in the newest period: this delays an alarm by one period at most
+
+
+class Hastened(NamedTuple):
+    """The misses that have been labeled sooner than usual."""
+
+    shares: Floats  # by age: of all that a period will have
+    odds: float  # of a miss, once all are labeled
+
+
+@dataclass(frozen=True)
+class AgeTable:
+    """Counts by kind, age and lag: those whose label came at most so many periods later."""
+
+    counts: Floats
+    is_healthy: Bools  # by age; the others are neither tested nor a reference
+
+    @property
+    def lags(self) -> int:
+        return int(self.counts.shape[2])
+
+    @cached_property
+    def so_far(self) -> Floats:
+        """By kind and age."""
+        return np.asarray(self.counts[:, :, -1].clip(0) * self.is_healthy)
+
+    @cached_property
+    def _sums(self) -> Floats:
+        return np.cumsum(self.counts * self.is_healthy[:, None], axis=1)
+
+    def _reference_ends(self, starts: Ints, periods: int) -> Ints:
+        healthy = np.cumsum(self.is_healthy)
+        return np.minimum(healthy.searchsorted(healthy[starts] + periods), len(healthy) - 1)
+
+    def reference(self, starts: Ints, periods: int = REFERENCE_PERIODS) -> Floats:
+        """By kind, start and lag: the sum of so many healthy periods before each start."""
+        return (self._sums[:, self._reference_ends(starts, periods)] - self._sums[:, starts]).clip(
+            0
+        )
+
+    def past_rises(self, skipped: int) -> Iterator[tuple[int, Floats, Floats]]:
+        """For each span: its rise as it was seen at the end of each earlier period, and the
+        variance that sampling gives that. It leaves out the `skipped` newest periods."""
+        cases, ages = self.counts[CATCH] + self.counts[MISS], np.arange(len(self.is_healthy))
+        reference = self.reference(ages)
+        known = reference[CATCH] + reference[MISS]
+        rates = reference[MISS] / np.maximum(known, _TINY)
+        totals = np.cumsum([cases[:, -1], self.counts[MISS, :, -1], ~self.is_healthy], axis=1)
+        totals = np.pad(totals, [(0, 0), (1, 0)])
+        for span in SPANS.tolist():
+            ends, lags = ages[skipped : len(ages) - span], np.arange(min(span, self.lags - 1))
+            starts, young = ends + span - 1, (ends[:, None] + lags, lags)
+            older, older_misses, _ = totals[:, ends + span] - totals[:, ends + len(lags)]
+            size = cases[young].sum(axis=1) + older
+            misses = self.counts[MISS][young].sum(axis=1) + older_misses
+            expected = (cases[young] * rates[starts[:, None], lags]).sum(axis=1)
+            expected += older * rates[starts, -1]
+            compared = known[starts, min(span, self.lags) - 1]
+            used = (size > 0) & (compared >= size) & (totals[2, ends + span] == totals[2, ends])
+            if len(self.counts) > CATCHABLE:
+                used &= ~self._are_stalled(ends, span, reference[:, starts, -1])
+            size, misses, expected = size[used], misses[used], expected[used]
+            # As in Anscombe's transform, which keeps the variance at 1/4n for small counts too.
+            rises = angle((misses + 3 / 8) / (size + 3 / 4)) - angle(
+                (expected + 1 / 8) / (size + 1 / 4)
+            )
+            yield span, rises, 1 / (4 * size + 2) + 1 / (4 * compared[used])
+
+    def _are_stalled(self, ends: Ints, span: int, reference: Floats) -> Bools:
+        """Such a span's rise is allowed for, and so is none of the ordinary ups and downs."""
+        totals = np.pad(
+            self.so_far[CATCHABLE : CATCHABLE_LABELED + 1].cumsum(axis=1), [(0, 0), (1, 0)]
+        )
+        made, labeled = totals[:, ends + span] - totals[:, ends]
+        share = np.minimum(reference[CATCHABLE_LABELED] / np.maximum(reference[CATCHABLE], 1), 1)
+        return np.asarray(
+            made * share - labeled > _STALLED_Z * np.sqrt(made * share * (1 - share) + 1)
+        )
+
+    def hastened(self) -> Hastened:
+        """When a backlog is cleared, misses of all ages come at once.
+
+        Older periods show it, as they grow by more than usual from what they already had, which no
+        rise in the rate explains. Younger ones are taken to have lost as much of their backlog.
+        """
+        misses, lags, ages = (
+            self.counts[MISS],
+            np.arange(self.lags),
+            np.arange(len(self.is_healthy)),
+        )
+        usual = chain_ladder.development(*_as_triangle(misses), enough=np.inf).shares
+        hazards = np.zeros(len(ages))  # beyond the usual, in each period, by its age
+        for length in (n for n in (1, 4, 16) if n < self.lags):
+            before = lags[(usual >= _SETTLED_SHARE) & (usual < 0.999) & (lags + length < self.lags)]
+            ends = ages[: min(SPANS[-1], len(ages) - length - before.max(initial=0))]
+            made = ends[:, None] + length + before
+            had, growth = misses[made, before].clip(0), usual[before + length] / usual[before] - 1
+            new = (misses[made, before + length] - had).sum(axis=1).clip(0)
+            expected, variance = had @ growth, had @ (growth * (1 + growth)) + 1
+            z = (
+                2
+                * (np.sqrt(new + 3 / 8) - np.sqrt(expected + 3 / 8))
+                * np.sqrt((expected + 1) / variance)
+            )
+            waiting = had @ ((1 - usual[before + length]) / usual[before]) + 1
+            share = ((new + np.sqrt(variance) - expected) / waiting).clip(0, 0.999)
+            found = -np.log1p(-share) / length * (z > np.where(ends, _HASTENED_Z, _HASTENED_NOW_Z))
+            for later in range(length):
+                covered = hazards[later : later + len(ends)]
+                np.maximum(covered, found, out=covered)
+        shares = usual.take(ages, mode="clip")
+        odds = self.so_far[MISS].sum() / max(self.so_far[CATCH] @ shares, 1)
+        return Hastened((1 - shares) * -np.expm1(-np.cumsum(hazards)), float(odds))
+
+
+def _as_triangle(counts: Floats) -> tuple[Floats, Bools]:
+    """As the chain ladder takes one kind: new labels by lag, oldest first, and which are final."""
+    reached = np.arange(len(counts))[:, None] >= np.arange(counts.shape[1])
+    return np.diff(counts, prepend=0).clip(0)[::-1], reached[::-1]
 
 
 class LabelRates(NamedTuple):
     """How the labeling of recent periods departs from that of earlier ones, for each start."""
 
     audit: Floats  # the factor by which a change of the audit rate has raised the odds of a miss
-    overdue: Floats  # by start and age: what is missing of the usual labels of catches, 0 to 1
+    is_stalled: Bools  # clearly fewer of the predictions that could be catches have a label
 
     @classmethod
-    def of(cls, table: AgeTable, misses_are_passed: bool, z: float = 2) -> Self:
+    def of(
+        cls, recent: Floats, earlier: Floats, since: Floats, misses_are_passed: bool, z: float = 2
+    ) -> Self:
         """A change of the audit rate counts from `z` standard errors."""
-        recent, earlier, since = table
 
-        def usual(labels: int, predictions: int) -> Floats:
-            rate = earlier[labels] / np.maximum(earlier[predictions], 1)
-            return np.asarray(since * recent[predictions] * np.minimum(rate, 1))
+        def usual(labels: int, predictions: int) -> tuple[Floats, Floats, Floats]:
+            """The labels since each start, those expected, and the error of their difference."""
+            rate = np.minimum(earlier[labels] / np.maximum(earlier[predictions], 1), 1)
+            expected = since * recent[predictions] * rate
+            variance, total = (expected * (1 - rate)).sum(axis=1), expected.sum(axis=1)
+            variance *= 1 + total / (earlier[labels] * since).max(axis=1).clip(1)
+            return since @ recent[labels], total, np.sqrt(variance + 1)
 
-        seen, expected = since @ recent[AUDITED], usual(AUDITED, PASSED).sum(axis=1)
-        error = np.sqrt(expected * (1 + expected / (earlier[AUDITED] * since).max(axis=1).clip(1)))
+        seen, expected, error = usual(AUDITED, PASSED)
         more, fewer = (seen, expected) if misses_are_passed else (expected, seen)
         changed = (more - fewer > z * error) & (expected >= 1)
+        seen, expected, error = usual(CATCHABLE_LABELED, CATCHABLE)
         audit = np.where(changed, more / np.maximum(fewer, 1), 1)
-
-        seen, expected = recent[CATCHABLE_LABELED], usual(CATCHABLE_LABELED, CATCHABLE)
-        stalled = (seen < _STALLED_BELOW * expected) & (expected - seen > 2 * np.sqrt(expected))
-        periods = np.maximum(earlier[CATCHABLE_LABELED], 1)
-        return cls(audit, np.where(stalled, (expected - seen) / periods, 0))
+        return cls(audit, expected - seen > _STALLED_Z * error)
 
 
 class Comparison(NamedTuple):
@@ -67,15 +190,32 @@ class Comparison(NamedTuple):
     cases: Floats
     expected: Floats  # the healthy miss rate
     null: Floats  # the same, raised for its uncertainty
-    since: Floats
+    since: Floats  # 1 for the periods from the start on, else 0
 
     @classmethod
-    def of(cls, table: AgeTable, given: Floats | None, rates: LabelRates | None) -> Self:
-        """`given` holds the healthy odds by age, and their upper bound; else they are learned."""
-        (catches, misses), earlier, since = table
+    def of(
+        cls,
+        recent: Floats,
+        earlier: Floats,
+        starts: Ints,
+        given: Floats | None,
+        misses_are_passed: bool,
+    ) -> Self:
+        """Compares the counts so far, by kind and age, with a reference by kind, start and age.
+
+        `given` holds the healthy odds by age, and their upper bound; else they are learned.
+        """
+        since = (np.arange(recent.shape[1]) <= starts[:, None]).astype(np.float64)
+        catches, misses, audit = recent[CATCH], recent[MISS], np.ones(1)
+        if len(recent) > CATCHABLE:
+            rates = LabelRates.of(recent, earlier, since, misses_are_passed)
+            # Flagged cases that are no longer labeled may all have been catches.
+            usual_catches = recent[CATCHABLE] * earlier[CATCH] / np.maximum(earlier[CATCHABLE], 1)
+            catches = np.maximum(catches, usual_catches * rates.is_stalled[:, None])
+            audit = rates.audit[:, None]
         cases = since * (catches + misses)
         if given is None:
-            usual, missed = earlier
+            usual, missed = earlier[CATCH], earlier[MISS]
             # An error in the reference is repeated in every period, so it weighs more the more
             # cases are compared with it.
             tested, known = cases.sum(axis=1), (usual + missed)[:, -1]
@@ -84,11 +224,15 @@ class Comparison(NamedTuple):
             raised = missed + z * np.sqrt(variance + z * z / 4) + z * z / 2
         else:
             usual, (missed, raised) = np.ones_like(since), given
-        if rates:
-            missed, raised = missed * rates.audit[:, None], raised * rates.audit[:, None]
-            cases = cases + rates.overdue * earlier[CATCH]
+        missed, raised = missed * audit, raised * audit
         expected = (missed + _TINY**2) / (missed + usual + _TINY**2)
         return cls(misses, cases, expected, raised / (raised + usual), since)
+
+    def totals(self) -> tuple[Floats, Floats, Floats]:
+        """By start: the cases, their miss rate, and the healthy one."""
+        cases = self.cases.sum(axis=1)
+        misses, expected = self.since @ self.misses, (self.cases * self.expected).sum(axis=1)
+        return cases, misses / np.maximum(cases, _TINY), expected / np.maximum(cases, _TINY)
 
     def log_ratios(self) -> Floats:
         """By rise, start and age."""
@@ -100,56 +244,45 @@ class Comparison(NamedTuple):
         """`credit` is that of each start."""
         logs = self.log_ratios().sum(axis=2)
         statistic = np.exp(np.minimum(logs, 100)).mean(axis=0) @ credit
-        return bool(statistic >= 1 and logs.max() >= spike.MIN_ALARM_CUSUM)
+        return bool(statistic >= 1 and logs[:, credit > 0].max() >= spike.MIN_ALARM_CUSUM)
 
-    def likeliest_start(self) -> int:
-        return int(self.log_ratios().sum(axis=2).max(axis=0).argmax())
+    def likeliest_start(self, among: Bools) -> int:
+        return int(np.where(among, self.log_ratios().sum(axis=2).max(axis=0), -np.inf).argmax())
 
-    def has_recovered(self) -> bool:
-        """Whether the latest periods since the only start favour health, as in `stats.spike`."""
+    def recoveries(self) -> Bools:
+        """By age: whether the periods since then favour health, as in `stats.spike`. It reads
+        the last start."""
         # At an age by which no catch was ever labeled, a few early ones would look like health.
-        latest = (self.log_ratios() * (self.expected < 1))[:, 0].cumsum(axis=1)
-        mild, moderate = -latest[:2].min(axis=1)
+        latest = (self.log_ratios() * (self.expected < 1))[:, -1].cumsum(axis=1)
+        mild, moderate = -latest[:2]
         severe = latest[2, -1] - latest[0, -1] + 2 * moderate > spike.SEVERE_RECOVERY_CUSUM
-        return bool(
-            mild >= spike.MILD_RECOVERY_CUSUM
-            or (severe and moderate >= spike.SEVERE_RECOVERY_CUSUM)
-        )
-
-    def is_lower(self, ages: int) -> bool:
-        """Whether the latest periods have clearly fewer misses than those before the only start."""
-        expected = self.cases[0, :ages] @ self.expected[0, :ages]
-        return bool(self.misses[:ages] @ self.since[0, :ages] < expected - 3 * math.sqrt(expected))
+        is_over = severe & (moderate >= spike.SEVERE_RECOVERY_CUSUM)
+        return np.asarray((mild >= spike.MILD_RECOVERY_CUSUM) | is_over)
 
 
-def odds_by_age(rate: float, cells: Ints, now: int) -> Floats | None:
-    """The odds of a miss at each age, and their upper bound, if the rate ends up as `rate`.
+def shares_by_lag(rate: float, table: AgeTable) -> Floats | None:
+    """By lag, if the rate ends up as `rate`: the misses, their upper bound, and the catches.
 
-    The chain ladder gives the fraction of each kind that is labeled by each age. It takes the
-    oldest period as complete, which overstates the odds while misses still come, and understates
-    them while catches do: then there is no answer.
+    The chain ladder gives the share of each kind that is labeled by each lag. It takes the oldest
+    period as complete, which overstates the odds while misses still come, and understates them
+    while catches do: then there is no answer.
     """
-    age, delay = now - 1 - cells[PREDICTED], cells[LABELED] - cells[PREDICTED]
-    counts, offset = cells[COUNT] * (delay < AGES), cells[KIND] * (AGES + 1)
-
-    def by(ages: Ints) -> Floats:
-        sums = np.bincount(offset + ages.clip(0, AGES), counts, 2 * (AGES + 1))
-        return sums.reshape(2, -1)[:, :AGES].astype(np.float64)
-
-    new = by(delay)
-    so_far = np.maximum((new - by(age + 1)).cumsum(axis=1), 0)  # of the periods of that age or more
-    new = new.clip(0, so_far)
-    before = 1 - new / (so_far + _PRIOR_MISSES)
-    fraction, variance = np.ones((2, AGES)), np.zeros(AGES)
-    # Greenwood's variance of the logarithm: few periods have reached the highest ages.
-    variance[:-1] = (new / ((so_far + 1) * (so_far - new + 1)))[MISS, :0:-1].cumsum()[::-1]
-    fraction[:, :-1] = before[:, :0:-1].cumprod(axis=1)[:, ::-1]
-    oldest = min(int(age.max(initial=0)), AGES - 1)
-    developed = fraction[CATCH, oldest // 2]
-    if oldest < 2 or developed < _DEVELOPED or so_far[CATCH, oldest // 2] < _DEVELOPED_CATCHES:
+    counts = table.counts[: MISS + 1] * table.is_healthy[:, None]
+    oldest = int(np.flatnonzero(counts[:, :, -1].any(axis=0)).max(initial=0))
+    halfway = min(oldest // 2, SPANS[-1] // 2)
+    # Two misses at once, so that a few late ones prove no long tail.
+    prior = np.full((table.lags, table.lags), 2.0 / table.lags)
+    catches, misses = (
+        chain_ladder.development(*_as_triangle(kind), enough=np.inf)
+        for kind in (counts[CATCH], np.vstack([counts[MISS], prior]))
+    )
+    developed = catches.shares[min(halfway, table.lags - 1)]
+    seen = counts[CATCH, halfway:, min(halfway, table.lags - 1)].sum()
+    if oldest < 2 or developed < _DEVELOPED or seen < _DEVELOPED_CATCHES:
         return None
-    in_the_end = so_far[MISS] / np.maximum(fraction[MISS], _TINY)
+    variance = np.append(np.cumsum(misses.variances[:0:-1])[::-1], 0)
+    in_the_end = np.tril(counts[MISS]).sum(axis=0) / np.maximum(misses.shares, _TINY)
     in_the_end = np.maximum.accumulate(in_the_end[::-1])[::-1]
-    raised = fraction[MISS] * np.exp(np.sqrt(variance)) + 1 / np.maximum(in_the_end, 1)
-    missed = np.array([fraction[MISS], np.minimum(raised, 1)])
-    return np.asarray(rate / (1 - rate) * missed / np.maximum(fraction[CATCH] * developed, _TINY))
+    raised = misses.shares * np.exp(np.sqrt(variance)) + 1 / np.maximum(in_the_end, 1)
+    missed = np.array([misses.shares, np.minimum(raised, 1)])
+    return np.vstack([rate * missed, (1 - rate) * np.maximum(catches.shares * developed, _TINY)])

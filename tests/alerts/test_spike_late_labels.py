@@ -62,7 +62,7 @@ def test_report_finds_the_break_in_two_files(tmp_path, own_rule):
     report = replay(sorted(map(str, tmp_path.iterdir())), config_of(settings))
     found = report.snapshot.transitions
     assert story(found) == ["firing"] * (2 if own_rule else 1)
-    assert report.sensitivities == []
+    assert 3 * DAY < report.sensitivities[0].duration < 30 * DAY
     for page in found:
         evidence = json.loads(json.dumps(page.evidence, allow_nan=False))
         counted = (payments.predicted_at >= time_of(began(page))) & (

@@ -1,5 +1,6 @@
 """A spike rule's false-alarm budget, as the credit that each case brings to its test."""
 
+import math
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Self
@@ -8,7 +9,7 @@ import numpy as np
 
 from monitor.config.values import Span
 from monitor.stats.arrays import Floats, Ints
-from monitor.stats.credit import TimeCredit
+from monitor.stats.credit import INITIAL_CREDIT, TimeCredit
 from monitor.times import DAY
 
 DEFAULT_CASES = 50_000
@@ -37,6 +38,12 @@ class Budget:
         if self.time is None:
             return np.full(len(times), most)
         return np.minimum(self.time.pay(times), most)
+
+    def of_period(self, share: float, elapsed: int, length: int, cases: float) -> float:
+        """The credit of a period with so many cases, in a segment with this share of all."""
+        at_first = INITIAL_CREDIT / 10 / max(elapsed, length)  # it adds up slowly
+        in_time = share * length * (1 / self.time.period + at_first) if self.time else math.inf
+        return max(min(in_time, cases / self.cases if self.cases else math.inf), 1e-12)
 
     def coming_credit(self, now: int, time_per_case: float) -> float:
         """What each of the next cases would get in even traffic."""

@@ -1,13 +1,13 @@
-"""A test for each class and segment: in the order of arrival (`stats.spike`), or at like ages."""
+"""A test for each class and segment: in the order of arrival (`stats.spike`), or by period."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from monitor.alerts.alert import AlertState, Subject
+from monitor.alerts.alert import AlertState
 from monitor.alerts.evaluator import (
     IncomingOutcomes,
     Key,
@@ -16,198 +16,139 @@ from monitor.alerts.evaluator import (
     RuleEvaluator,
     RuleState,
 )
-from monitor.alerts.spike.age_series import AgeSeries
+from monitor.alerts.spike import evidence as words
 from monitor.alerts.spike.budget import Budget
-from monitor.alerts.spike.cells import LateRows, prediction_cells
-from monitor.alerts.spike.evidence import (
-    RETRACTED,
-    SUPERSEDED,
-    compared,
-    figures,
-    firing_summary,
-    percent,
-    resolved_summary,
-    worst_segments,
-)
-from monitor.alerts.spike.late import LateLabels
-from monitor.alerts.spike.present import SegmentCounts
-from monitor.alerts.spike.series import Cases, Series
+from monitor.alerts.spike.by_period import OpenIncident, PeriodSeries, Review, Verdict, odds_ratio
+from monitor.alerts.spike.labels import ClassLabels
+from monitor.alerts.spike.mode import Mode
+from monitor.alerts.spike.sensitivity import Sensitivity, smallest_rise, time_to_see_doubling
+from monitor.alerts.spike.series import LONGEST_ID, SHOWN_IDS, Cases, Series
+from monitor.alerts.spike.usual import Usual, period_for
 from monitor.config.rules import SpikeRule
+from monitor.counts.calendar import Period
 from monitor.events.outcomes import Outcomes
-from monitor.stats.age_counts import AgeCounts
 from monitor.stats.arrays import Ints, rows_by_value, run_starts
-from monitor.stats.baseline import Baseline
+from monitor.stats.baseline import Baseline, is_enough
 from monitor.stats.delay import mean_delay
 from monitor.stats.spike import SpikeTest
-from monitor.times import NEVER, SECOND
+from monitor.times import DAY, NEVER, SECOND
 
+_ROWS_IN_A_PART = 16_384  # by period, since each review reads the rows that have just come
 
-class Sensitivity(NamedTuple):
-    """What a rule needs to see the miss rate double."""
-
-    subject: Subject
-    baseline: float
-    cases: int
-    duration: float | None  # at the traffic seen so far
+Evidence = dict[str, Any]
 
 
 class SpikeState(RuleState, tag="spike"):
     """The tests of each class and segment, and what is left of the budget."""
 
-    by_key = ("series",)
+    by_key = ("series", "periods")
 
-    series: dict[Key, Series] = {}
+    series: dict[Key, Series] = {}  # of the classes that are tested in order
+    periods: dict[Key, PeriodSeries] = {}
+    modes: dict[int, Mode] = {}  # by class; there are none without timestamps
     budgets: dict[int, Budget] = {}  # by class
-    late: dict[int, LateLabels] = {}  # by class; empty while every event carries its label
     began: int | None = None  # the time of the first outcome
     open_step: tuple[int, int] | None = None  # its start and end
     numbering: list[int | str] = []  # the settings under which counts by segment stay valid
 
 
 class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
-    """It passes each class's cases to the test that suits the way in which their labels come."""
+    """It passes each class's cases to the test that suits them."""
 
-    rule_type, state_type = SpikeRule, SpikeState
+    rule_type, state_type, reads_delays = SpikeRule, SpikeState, True
 
     def __init__(self, rule: SpikeRule, context: RuleContext, stored: RuleState | None) -> None:
-        self._kind, self._step = rule.spike, rule.step or 0
         super().__init__(rule, context, stored)
+        self._step, self._of_positives = rule.step or 0, rule.spike == "false_negatives"
         self._fields = [name for name in context.settings.segments if name != rule.per]
+        self._incoming: IncomingOutcomes | None = None  # while it looks at them
+        self._events = 0  # the model's count of outcomes otherwise
         state, classes = self.state, self._class_ids
         state.budgets = {
             c: Budget.of(rule.false_alarm_every, len(classes), state.budgets.get(c))
             for c in classes
         }
-        if state.late.keys() >= {*classes}:
-            state.late = {
-                c: replace(
-                    state.late[c],
-                    classes=len(classes),
-                    given=rule.baseline,
-                    misses_are_passed=rule.spike == "false_negatives",
-                )
-                for c in classes
-            }
-        else:  # a class is new, and all start together
-            state.late = {}
-            state.firing = {
-                key: cause for key, cause in state.firing.items() if key in state.series
-            }
+        state.modes = {c: mode for c, mode in state.modes.items() if c in classes}
         numbering: list[int | str] = [context.settings.max_segments, *self._fields]
         if state.numbering != numbering:
             state.numbering = numbering
             self._forget_segments()
 
     @property
-    def next_evaluation(self) -> int:
-        return min((late.due for late in self.state.late.values()), default=NEVER)
+    def _meaning(self) -> list[Any]:
+        return [self.rule.spike, self.rule.baseline, self.rule.step]
 
-    def note_unlabeled(self, rows: Outcomes) -> None:
-        if self._context.timed and len(new := np.flatnonzero(rows.are_new)):
-            self._expect_late_labels(int(rows.processed_at[new[0]]))
-            for class_id, late in self.state.late.items():
-                if late.counts_predictions:
-                    times, is_class = rows.time[new], rows.predicted[new] == class_id
-                    cells = prediction_cells(late, rows.processed_at[new], times, is_class)
-                    late.add(late.predictions, cells)
+    @property
+    def next_evaluation(self) -> int:
+        modes = self.state.modes.values()
+        return min((min(m.check_due, *m.due.values(), NEVER) for m in modes), default=NEVER)
+
+    def batch_end(self, outcomes: Outcomes, events: Ints, start: int) -> int:
+        is_by_period = any(mode.by_period for mode in self.state.modes.values())
+        end = min(start + _ROWS_IN_A_PART, len(outcomes)) if is_by_period else len(outcomes)
+        return end + bool(end < len(outcomes) and outcomes.replaced[end - 1])
 
     def before(self, incoming: IncomingOutcomes) -> None:
-        outcomes, times = incoming.outcomes, incoming.outcomes.processed_at
-        if self.state.began is None:
-            self.state.began = int(times[0])
-        if self._context.timed and outcomes.prediction_counted_at.min() < NEVER:
-            self._expect_late_labels(int(times[(outcomes.prediction_counted_at < NEVER).argmax()]))
-        late_rows = None
-        if self.state.late:
-            since = self.state.late[self._class_ids[0]].since
-            late_rows = LateRows(incoming, since, self.rule.per, self._fields)
+        outcomes, times, state = incoming.outcomes, incoming.outcomes.processed_at, self.state
+        self._incoming = incoming
+        if state.began is None:
+            state.began = int(times[0])
         steps = run_starts(times // self._step).tolist() if self._step else [0]
         retracted = np.flatnonzero((outcomes.sign < 0) & ~outcomes.replaced)
         instants = set(times.searchsorted(times[retracted]).tolist())  # their first rows
         for start, end in pairwise([*sorted({*steps, *instants}), len(times)]):
             if self._step:
                 self.advance(Point(int(times[start]), incoming.events_before(start)))
-                self.state.open_step = self.state.open_step or self._step_around(int(times[start]))
+                state.open_step = state.open_step or self._step_around(int(times[start]))
             gone = retracted[slice(*retracted.searchsorted([start, end]))]
             gone = gone[times[gone] == times[start]]
             for class_id in self._class_ids:
                 self._take_back(class_id, incoming, gone)
-                cases = self._cases(class_id, incoming, start, end, gone)
-                if late_rows:
-                    late_rows.count(self.state.late[class_id], class_id, cases, slice(start, end))
-                    self._take_late(class_id, cases, late_rows, int(times[end - 1]))
-                else:
-                    for row, key, evidence in self._test_in_order(class_id, cases):
-                        self._announce(key, incoming.point(row), evidence)
+                self._take(class_id, self._cases(class_id, incoming, start, end, gone))
+                self._catch_up(class_id, int(times[end - 1]))
+        self._incoming = None
 
     def advance(self, point: Point) -> None:
+        self._events = point.event
         if self.state.open_step and point.time >= self.state.open_step[1]:
             (start, end), self.state.open_step = self.state.open_step, None
-            self._review_all(Point(end - 1, point.event))
+            for class_id in self.state.modes:
+                self._catch_up(class_id, end - 1)
             self._close_step(start, Point(end, point.event))
-        self._review_all(point)
+        for class_id in self.state.modes:
+            self._catch_up(class_id, point.time)
 
     def resume(self, now: int) -> None:
-        """Labels of a step that ended unseen arrive only now, so it joins the present one."""
-        for late in self.state.late.values():
-            late.resume(now)
+        """Labels of a step or a period that ended unseen come only now, so it joins this one."""
+        for mode in self.state.modes.values():
+            later = mode.next_review(now, bool(self._step))
+            mode.due = {segment: max(due, later) for segment, due in mode.due.items()}
         if self.state.open_step and now >= self.state.open_step[1]:
             self.state.open_step = self.state.open_step[0], self._step_around(now)[1]
 
     def rewind_clock(self, now: int) -> None:
         super().rewind_clock(now)
-        self.state.began = self.state.began and min(self.state.began, now)
-        if self.state.open_step and self.state.open_step[0] > now:
-            self.state.open_step = self._step_around(now)
-        for late in self.state.late.values():
-            late.rewind_clock(now)
-        for budget in self.state.budgets.values():
+        state = self.state
+        state.began = state.began and min(state.began, now)
+        if state.open_step and state.open_step[0] > now:
+            state.open_step = self._step_around(now)
+        for mode in state.modes.values():
+            mode.rewind_clock(now)
+        for series in state.periods.values():
+            series.rewind_clock(now)
+        for budget in state.budgets.values():
             if budget.time and budget.time.last:
                 budget.time.last = min(budget.time.last, now)
-
-    def sensitivities(self, now: int) -> Iterator[Sensitivity]:
-        """For each class that has a baseline to double; with `per`, for its busiest segment.
-
-        The figure is that of the sequential test, so a class judged at like ages has none.
-        """
-        span = now - self.state.began if self._context.timed and self.state.began is not None else 0
-        for class_id, budget in self.state.budgets.items():
-            if self._by_age(class_id):
-                continue
-            seen = {
-                key: series.cases for key, series in self.state.series.items() if key[0] == class_id
-            }
-            key = max(sorted(seen), key=seen.__getitem__, default=(class_id, 0))
-            baseline = self._baseline(key)
-            rate, tested = baseline.expected, baseline.null_rate
-            if not (rate and tested and self._breakdown.segments):
-                continue
-            gap = span / seen[key] if seen else 0  # between the cases of this segment
-            credit = budget.coming_credit(now, span / max(sum(seen.values()), 1))
-            cases = mean_delay(tested, rate, min(2 * rate, 1), credit, gap and self._step / gap)
-            if cases is not None:
-                yield Sensitivity(self._subject(key), rate, round(cases), cases * gap or None)
 
     def _step_around(self, time: int) -> tuple[int, int]:
         start = time - time % self._step
         return start, start + self._step
 
-    def _expect_late_labels(self, time: int) -> None:
-        for class_id in self._class_ids:
-            if class_id not in self.state.late:
-                given, period = self.rule.baseline, self._step or SECOND
-                of_positives, classes = self._kind == "false_negatives", len(self._class_ids)
-                self.state.late[class_id] = LateLabels(given, of_positives, classes, time, period)
-            self.state.late[class_id].since = min(self.state.late[class_id].since, time)
-
-    def _by_age(self, class_id: int) -> bool:
-        return class_id in self.state.late and self.state.late[class_id].by_age
-
     def _cases(
         self, class_id: int, incoming: IncomingOutcomes, start: int, end: int, gone: Ints
     ) -> Cases:
         """A case that is corrected away stays in the sequential test. `gone` are retracted."""
-        outcomes, of_positives = incoming.outcomes, self._kind == "false_negatives"
+        outcomes, of_positives = incoming.outcomes, self._of_positives
         label, counts = outcomes.label[start:end], outcomes.sign[start:end] > 0
         if len(gone):
             counts &= ~np.isin(outcomes.token[start:end], outcomes.token[gone])
@@ -218,65 +159,81 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         credit = self.state.budgets[class_id].pay(outcomes.processed_at[rows])
         return Cases(incoming, rows, missed, credit)
 
+    def _by_segment(self, cases: Cases) -> list[tuple[int, Cases]]:
+        if not (self.rule.per and len(cases.rows)):
+            return [(0, cases)] * bool(len(cases.rows))
+        segments = cases.incoming.by_field[self.rule.per].segment[cases.rows]
+        return [(segment, cases.part(rows)) for segment, rows in rows_by_value(segments)]
+
+    def _take(self, class_id: int, cases: Cases) -> None:
+        """Takes the cases in pieces, between which their class's mode may change."""
+        incoming, done = cases.incoming, 0
+        times = incoming.outcomes.processed_at[cases.rows]
+        if not (self._context.timed and len(times)):
+            for row, key, evidence in self._test_in_order(class_id, cases):
+                self._announce(key, incoming.point(row), evidence)
+            return
+        mode = self.state.modes.setdefault(class_id, Mode(int(times[0])))
+        while done < len(times):
+            self._catch_up(class_id, int(times[done]))
+            is_checked = mode.by_period or self._context.counts.has_unlabeled
+            end = int(times.searchsorted(mode.check_due))
+            if is_checked and mode.check_due == NEVER:
+                end = min(end, done + max(mode.check_at - mode.cases, 1))
+            piece = cases.part(slice(done, end))
+            if mode.by_period:
+                for segment, of_segment in self._by_segment(piece):
+                    self._take_by_period((class_id, segment), of_segment)
+            for row, key, evidence in (
+                [] if mode.by_period else self._test_in_order(class_id, piece)
+            ):
+                if self._switches_instead(key, point := incoming.point(row), evidence):
+                    end = int(cases.rows.searchsorted(row, "right"))
+                    break
+                self._announce(key, point, evidence)
+            mode.cases += end - done
+            mode.misses += int(np.count_nonzero(cases.missed[done:end]))
+            if is_checked and mode.cases >= mode.check_at:
+                mode.check_due = min(mode.check_due, (int(times[end - 1]) // SECOND + 1) * SECOND)
+            done = end
+
+    # In the order of arrival
+
     def _take_back(self, class_id: int, incoming: IncomingOutcomes, rows: Ints) -> None:
-        """Retractions of one instant, ahead of its cases. The test at like ages counts its own."""
+        """Retractions of one instant, ahead of its cases. The triangle counts them itself."""
         if not len(rows):
             return
-        outcomes, of_positives = incoming.outcomes, self._kind == "false_negatives"
+        outcomes, of_positives = incoming.outcomes, self._of_positives
         point = Point(int(outcomes.processed_at[rows[0]]), int(incoming.events[rows[-1]]))
         rows = rows[(outcomes.label[rows] == class_id) == of_positives]
         rows = rows[
             ~np.isin(outcomes.token[rows], outcomes.token[outcomes.sign > 0])
             | (outcomes.first_counted_at[rows] < point.time)
         ]
+        if (mode := self.state.modes.get(class_id)) and mode.by_period:
+            self._catch_up(class_id, point.time)
+            for segment in (key[1] for key in self._firing if key[0] == class_id):
+                self._schedule(mode, segment, mode.next_review(point.time, bool(self._step)))
         missed = (outcomes.predicted[rows] != class_id) == of_positives
-        for segment, own in rows_by_value(incoming.by_field[self.rule.per].segment[rows]):
+        for segment, its_rows in rows_by_value(incoming.by_field[self.rule.per].segment[rows]):
             if series := self.state.series.get(key := (class_id, segment)):
-                counted_at = outcomes.first_counted_at[rows[own]].tolist()
-                for is_missed, at in zip(missed[own].tolist(), counted_at, strict=True):
+                counted_at = outcomes.first_counted_at[rows[its_rows]].tolist()
+                for is_missed, at in zip(missed[its_rows].tolist(), counted_at, strict=True):
                     series.take_back(is_missed, at, point.time)
                 if key in self._firing and not series.test.firing:
-                    self._resolve(key, point, RETRACTED, self._firing[key].evidence)
+                    self._resolve(key, point, words.RETRACTED, self._firing[key].evidence)
 
-    def _take_late(self, class_id: int, cases: Cases, late_rows: LateRows, until: int) -> None:
-        """Cases and reviews in the order of their times."""
-        late, incoming = self.state.late[class_id], cases.incoming
-        all_times = incoming.outcomes.processed_at
-        times, done = all_times[cases.rows], 0
-        while done < len(times) or late.due <= until:
-            end = int(times.searchsorted(late.due))
-            if end == done:
-                events = incoming.events_before(int(all_times.searchsorted(late.due)))
-                self._review(class_id, events)
-                continue
-            changes = (
-                [] if late.by_age else self._test_in_order(class_id, cases.part(slice(done, end)))
-            )
-            for row, key, evidence in changes:
-                reached = int(cases.rows.searchsorted(row, "right"))
-                late_rows.note(late, cases.part(slice(done, reached)))
-                done, point = reached, incoming.point(row)
-                if self._switches_instead(key, point.time):
-                    break
-                self._announce(key, point, evidence)
-            else:
-                late_rows.note(late, cases.part(slice(done, end)))
-                done = end
-
-    def _test_in_order(self, class_id: int, cases: Cases) -> list[tuple[int, Key, dict[str, Any]]]:
-        """The sequential test. Gives the rows that start or end an incident, with the evidence."""
-        by_segment, changes = [(0, cases)] if len(cases.rows) else [], []
-        if self.rule.per and by_segment:
-            segments = cases.incoming.by_field[self.rule.per].segment[cases.rows]
-            by_segment = [(segment, cases.part(own)) for segment, own in rows_by_value(segments)]
-        for segment, own in by_segment:
+    def _test_in_order(self, class_id: int, cases: Cases) -> list[tuple[int, Key, Evidence]]:
+        """Gives the rows that start, update or end an incident, with the evidence."""
+        changes = []
+        for segment, of_segment in self._by_segment(cases):
             if (key := (class_id, segment)) not in self.state.series:
                 self.state.series[key] = Series(SpikeTest(Baseline(self.rule.baseline)))
             series = self.state.series[key]
             if self._step:
-                series.add_to_step(own, self._fields)
+                series.add_to_step(of_segment, self._fields)
             else:
-                rows = series.test_each(own, self._fields)
+                rows = series.test_each(of_segment, self._fields)
                 changes += [
                     (row, key, self._evidence(series, is_update)) for row, is_update in rows
                 ]
@@ -287,126 +244,282 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         for key, series in sorted(self.state.series.items()):
             if start < self.state.began:  # part of a step may hold one kind of lump only
                 series.step = None
-            elif series.step and not self._by_age(key[0]):
+            elif series.step and key in self.state.series:
                 series.close_step(start)
-                changed = series.test.firing != (key in self._firing)
-                if changed and not self._switches_instead(key, end.time - 1):
-                    self._announce(key, end, self._evidence(series, is_update=False))
-                elif not changed and key in self._firing:
-                    self._announce(key, end, self._evidence(series, is_update=True))
+                if (changed := series.test.firing != (key in self._firing)) or key in self._firing:
+                    evidence = self._evidence(series, is_update=not changed)
+                    if not self._switches_instead(key, end._replace(time=end.time - 1), evidence):
+                        self._announce(key, end, evidence)
 
-    def _switches_instead(self, key: Key, time: int) -> bool:
-        """Leave an alarm to the test at like ages, if the way labels come may explain it."""
-        late = self.state.late.get(key[0])
-        if key in self._firing or not late or time < late.since or not late.distrusts_alarm(time):
-            return False
-        late.switch(time)
-        self._drop_series(key[0])
-        return True
-
-    def _drop_series(self, class_id: int) -> None:
-        self.state.series = {
-            key: each for key, each in self.state.series.items() if key[0] != class_id
-        }
-
-    def _review_all(self, point: Point) -> None:
-        for class_id, late in self.state.late.items():
-            while late.due <= point.time:
-                self._review(class_id, point.event)
-
-    def _review(self, class_id: int, events: int) -> None:
-        late = self.state.late[class_id]
-        point, was_by_age = Point(late.due, events), late.by_age
-        verdicts = late.review()
-        if late.by_age and not was_by_age:
-            self._drop_series(class_id)
-        if verdicts is None:
-            return
-        for segment, incident, rate, is_update in verdicts:
-            evidence, series = figures(incident, rate, timed=True), late.series[segment]
-            if series.began is not None:
-                if is_update or (class_id, segment) in self._firing:  # the sequential test's stays
-                    evidence["incident"] = {key: evidence[key] for key in ("misses", "cases")}
-                counts = late.segment_counts(segment, series.began)
-                evidence["segments"] = self._worst(counts, rate)
-                evidence["ids"] = [id_ for time, id_ in series.ids if id_ and time >= series.began]
-            self._announce((class_id, segment), point, evidence)
-        for key in sorted(key for key in self._firing if key[0] == class_id):
-            if late.series.get(key[1], AgeSeries()).began is None:
-                evidence = self._firing[key].evidence
-                kept = {
-                    name: evidence[name]
-                    for name in evidence
-                    if name not in ("segments", "ids", "incident")
-                }
-                self._resolve(key, point, SUPERSEDED, kept)
-
-    def _evidence(self, series: Series, is_update: bool) -> dict[str, Any]:
+    def _evidence(self, series: Series, is_update: bool) -> Evidence:
         test, rate, present = series.test, series.test.baseline.expected, series.present.counts
         assert rate is not None
-        evidence = figures(test.incident, rate, self._context.timed)
+        evidence = words.figures(test.incident, rate, self._context.timed)
         if is_update:
             whole = {"incident": {key: evidence[key] for key in ("misses", "cases")}}
-            evidence = figures(present, rate, False) | whole | {"began": evidence["began"]}
+            evidence = words.figures(present, rate, False) | whole | {"began": evidence["began"]}
         if test.firing:
-            evidence["segments"] = self._worst(present.by_segment, rate)
+            by_segment = present.by_segment
+            evidence["segments"] = words.worst_segments(
+                by_segment, self._context, self._fields, rate
+            )
             evidence["ids"] = series.missed_ids()
         return evidence
 
-    def _worst(self, counts: SegmentCounts, rate: float) -> list[dict[str, Any]]:
-        return worst_segments(counts, self._context, self._fields, rate)
+    def _switches_instead(self, key: Key, point: Point, evidence: Evidence) -> bool:
+        """Leaves an alarm to the test by period if late labels or clusters may explain it.
 
-    def _announce(self, key: Key, point: Point, evidence: dict[str, Any]) -> None:
+        Otherwise it adds what is usual to the evidence.
+        """
+        if key in self._firing or not (mode := self.state.modes.get(key[0])):
+            return False
+        time, counts = point.time, self._context.counts
+        span = max(time - words.time_of(evidence["began"]), SECOND)
+        since = counts.delays.since
+        if time >= since and mode.distrusts_order(
+            time + 1, span, self._labels(key[0], None), since
+        ):
+            mode.is_late = True
+        elif self._given(mode):
+            return False
+        else:
+            series, mode.shares = (
+                self._period_series(key),
+                self._labels(key[0], self.rule.per).shares(time),
+            )
+            series.learn_usual(self._review_of(key, time, period_for(span, 8)), None, time - span)
+            spans, cases, rate = np.array([float(span)]), evidence["cases"], evidence["baseline"]
+            limit = series.usual.limits(spans, np.array([cases]), np.array([rate]))[0]
+            if evidence["rate"] > limit or not series.usual.over(spans)[1][0]:
+                evidence["usual"] = _usual(series.usual, span, cases, rate)
+                return False
+        mode.by_period = True
+        self._check(key[0], time, was_by_period=False)
+        return True
+
+    # By period
+
+    def _labels(self, class_id: int, field: str | None) -> ClassLabels:
+        counts, mode = self._context.counts, self.state.modes[class_id]
+        return ClassLabels(
+            *(counts.delays.triangles[field], len(counts.settings.class_names), class_id),
+            *(self._of_positives, counts.settings.assumes_negative(0)),
+            *(counts.has_unlabeled, mode.is_late),
+        )
+
+    def _given(self, mode: Mode) -> float | None:
+        return self.rule.baseline if mode.uses_given else None
+
+    def _period_series(self, key: Key) -> PeriodSeries:
+        if key not in self.state.periods:
+            usual = Usual(first_case=self.state.modes[key[0]].since)
+            self.state.periods[key] = PeriodSeries(usual=usual)
+        return self.state.periods[key]
+
+    def _review_of(self, key: Key, time: int, period: int) -> Review:
+        mode, labels = self.state.modes[key[0]], self._labels(key[0], self.rule.per)
+        share = 1.0
+        if self.rule.per:
+            share = mode.shares.get(key[1], 1 / max(mode.cases, 1))
+        credit_of = partial(self.state.budgets[key[0]].of_period, share, time - mode.since)
+        return Review(time, period, labels, key[1], self._given(mode), credit_of)
+
+    def _schedule(self, mode: Mode, segment: int, time: int) -> None:
+        mode.due[segment] = min(mode.due.get(segment, NEVER), time)
+
+    def _take_by_period(self, key: Key, cases: Cases) -> None:
+        mode, series, outcomes = (
+            self.state.modes[key[0]],
+            self._period_series(key),
+            cases.incoming.outcomes,
+        )
+        times, done = outcomes.processed_at[cases.rows], 0
+        while done < len(times):
+            now = int(times[done])
+            while mode.due.get(key[1], NEVER) <= now:
+                self._review(key)
+            self._schedule(mode, key[1], mode.latest_review(now, series.incident is not None))
+            is_waiting = mode.due[key[1]] <= mode.next_review(now, bool(self._step))
+            end = int(times.searchsorted(mode.due[key[1]]))
+            if (last := series.take(cases.missed[done:end], is_waiting)) is not None:
+                end = done + last + 1
+                self._schedule(
+                    mode, key[1], mode.next_review(int(times[end - 1]), bool(self._step))
+                )
+            if outcomes.ids.null_count() < len(outcomes):
+                missed = cases.rows[done:end][cases.missed[done:end]]
+                made = np.minimum(outcomes.predicted_at[missed], outcomes.processed_at[missed])
+                latest = np.argsort(made, kind="stable")[-SHOWN_IDS:]
+                found = ((int(made[at]), outcomes.ids[int(missed[at])]) for at in latest)
+                series.note_ids([(time, id_[:LONGEST_ID]) for time, id_ in found if id_])
+            done = end
+
+    def _catch_up(self, class_id: int, until: int) -> None:
+        """Makes the reviews and the check that are due up to this time."""
+        while mode := self.state.modes.get(class_id):
+            limit = min(until, mode.check_due)
+            while segments := sorted(s for s, due in mode.due.items() if due <= limit):
+                for segment in segments:
+                    self._review((class_id, segment))
+            if mode.check_due > until:
+                return
+            self._check(class_id, mode.check_due, mode.by_period)
+
+    def _check(self, class_id: int, time: int, was_by_period: bool) -> None:
+        state, mode = self.state, self.state.modes[class_id]
+        since = min(self._context.counts.delays.since, time)
+        mode.shares = self._labels(class_id, self.rule.per).shares(time)
+        tests = max(len(mode.shares), 1) * len(self._class_ids)
+        mode.check(
+            time + (not was_by_period and mode.by_period),
+            self._labels(class_id, None),
+            since,
+            tests,
+            self._step,
+        )
+        review = mode.next_review(time - was_by_period, bool(self._step))
+        length = mode.period if mode.is_late else 1  # a longer period must end before it is judged
+        mode.due = {
+            segment: max(-(-due // length) * length, review) for segment, due in mode.due.items()
+        }
+        for key in [key for key in state.series if key[0] == class_id and mode.by_period]:
+            in_order, by_period = state.series.pop(key), self._period_series(key)
+            by_period.seen, mode.due[key[1]] = in_order.seen, review
+            if key in self._firing and not mode.is_late:
+                evidence = self._firing[key].evidence
+                told = odds_ratio(evidence["rate"], evidence["baseline"])
+                began = words.time_of(evidence["began"]) // mode.period * mode.period
+                by_period.incident = OpenIncident(began, mode.period, told)
+
+    def _review(self, key: Key) -> None:
+        mode, series = self.state.modes[key[0]], self._period_series(key)
+        time, events = mode.due.pop(key[1]), self._events
+        if incoming := self._incoming:
+            events = incoming.events_before(int(incoming.outcomes.processed_at.searchsorted(time)))
+        if verdict := series.review(self._review_of(key, time, mode.period)):
+            evidence = self._evidence_by_period(key, verdict, time)
+            self._announce(key, Point(time, events), evidence, verdict.is_worse)
+        elif key in self._firing and not series.incident:
+            evidence = self._firing[key].evidence
+            kept = {k: v for k, v in evidence.items() if k not in ("segments", "ids", "incident")}
+            self._resolve(key, Point(time, events), words.SUPERSEDED, kept)
+        if time % max(mode.period, DAY):  # the day's cases are still to be judged as a whole
+            self._schedule(mode, key[1], mode.latest_review(time, is_firing=False))
+
+    def _evidence_by_period(self, key: Key, verdict: Verdict, time: int) -> Evidence:
+        series, (counts, rate, span, whole, _) = self.state.periods[key], verdict
+        evidence = words.figures(counts, rate, timed=True)
+        if not series.incident:
+            return evidence
+        if whole := whole or (counts if key in self._firing else None):
+            evidence["incident"] = {"misses": whole.misses, "cases": whole.cases}
+        if not series.uses_given:
+            evidence["usual"] = _usual(series.usual, span, counts.cases, rate)
+        made, fields = Period(series.incident.began, time), [] if self.rule.per else self._fields
+        kind = key[0], self._of_positives
+        by_segment = words.counts_by_segment(self._context, fields, kind, made, self._incoming)
+        evidence["segments"] = words.worst_segments(by_segment, self._context, fields, rate)
+        evidence["ids"] = [id_ for made_at, id_ in series.ids if made_at >= made.since]
+        return evidence
+
+    # Both
+
+    def _announce(self, key: Key, point: Point, evidence: Evidence, is_worse: bool = False) -> None:
         """The alert changes its state or, with `incident` in the evidence, is updated."""
-        by_age = self._by_age(key[0])
+        mode, kind = self.state.modes.get(key[0]), self.rule.spike
+        is_late, by_period = (mode.is_late, mode.by_period) if mode else (False, False)
         if "incident" in evidence:
             if key in self._firing:
-                is_worse, evidence = compared(evidence, self._firing[key].evidence)
-                summary = firing_summary(self._kind, evidence, by_age)
+                before = self._firing[key].evidence
+                if not by_period:
+                    is_worse, evidence = words.compared(evidence, before)
+                    evidence |= {"usual": before["usual"]} if "usual" in before else {}
+                summary = words.firing_summary(kind, evidence, is_late)
                 self._refresh(key, point, summary, evidence, is_worse)
         elif key in self._firing:
-            self._resolve(key, point, resolved_summary(self._kind, evidence, by_age), evidence)
+            if mode and not by_period:
+                began = words.time_of(self._firing[key].evidence["began"])
+                self._period_series(key).leave_out(began, point.time + 1)
+            self._resolve(key, point, words.resolved_summary(kind, evidence, by_period), evidence)
         else:
-            self._fire(key, point, firing_summary(self._kind, evidence, by_age), evidence)
+            self._fire(key, point, words.firing_summary(kind, evidence, is_late), evidence)
 
     def _accept(self, key: Key, point: Point) -> str:
-        if series := self.state.series.get(key):
-            series.accept(point.time)
-        if late := self.state.late.get(key[0]):
-            late.accept(key[1], point.time)
-        if series is None:
+        if mode := self.state.modes.get(key[0]):
+            mode.uses_given = False
+            self._period_series(key).accept(self.began(self._firing[key]) or point.time, point.time)
+        if not (series := self.state.series.get(key)):
             return "the predictions since it began are the baseline"
-        return f"the baseline is now {percent(series.test.baseline.expected or 0)}"
+        series.accept(point.time)
+        return f"the baseline is now {words.percent(series.test.baseline.expected or 0)}"
 
     def renumber(self, field: str, ids: Ints, point: Point, why: str) -> None:
         super().renumber(field, ids, point, why)
         if field != self.rule.per:
             self._forget_segments()
-            return
-        for late in self.state.late.values():
-            late.renumber(ids)
+        for mode in self.state.modes.values() if field == self.rule.per else ():
+            mode.due = {int(ids[old]): due for old, due in mode.due.items() if ids[old] >= 0}
+            mode.shares = {int(ids[old]): s for old, s in mode.shares.items() if ids[old] >= 0}
 
     def _forget_segments(self) -> None:
         """Only where the misses were, which the evidence names."""
-        for each in self.state.late.values():
-            each.by_field = AgeCounts()
         for series in self.state.series.values():
             series.forget_segments()
+
+    def _is_by_period(self, class_id: int) -> bool:
+        return class_id in self.state.modes and self.state.modes[class_id].by_period
 
     def _baseline(self, key: Key) -> Baseline:
         series = self.state.series.get(key)
         return series.test.baseline if series else Baseline(self.rule.baseline)
 
     def _quiet_state(self, key: Key) -> AlertState:
-        if self._by_age(key[0]):
-            late = self.state.late[key[0]]
-            if key[1] not in late.series and self.rule.baseline:
-                return "no_data"
-            return "learning" if late.is_learning(key[1]) else "ok"
+        if self._is_by_period(key[0]):
+            if not (series := self.state.periods.get(key)):
+                return "no_data" if self.rule.baseline else "learning"
+            return "ok" if series.uses_given or is_enough(series.seen) else "learning"
         if self._baseline(key).learning:
             return "learning"
         return "ok" if key in self.state.series else "no_data"
 
-    @property
-    def _meaning(self) -> list[Any]:
-        return [self._kind, self.rule.baseline, self.rule.step]
+    def _details(self, key: Key) -> Callable[[], Evidence]:
+        by_period, in_order = self.state.periods.get(key), self.state.series.get(key)
+        if not (mode := self.state.modes.get(key[0])):
+            return dict
+        if in_order:
+            rate, cases = in_order.test.baseline.expected, in_order.cases
+        elif by_period:
+            rate, cases = self._given(mode) or by_period.baseline, by_period.seen.cases
+        if not ((in_order or by_period) and rate):
+            return dict
+        usual = Usual(dict(by_period.usual.by_period) if by_period else {})
+        elapsed = self._context.counts.delays.last_row - mode.since
+        return partial(smallest_rise, usual, rate, cases * DAY / max(elapsed, SECOND))
+
+    def sensitivities(self, now: int) -> Iterator[Sensitivity]:
+        """For each class that has a baseline to double; with `per`, for its busiest segment."""
+        state = self.state
+        span = now - state.began if self._context.timed and state.began is not None else 0
+        for class_id, budget in state.budgets.items():
+            tests = state.periods if self._is_by_period(class_id) else state.series
+            seen = {key: series.seen.cases for key, series in tests.items() if key[0] == class_id}
+            key = max(sorted(seen), key=seen.__getitem__, default=(class_id, 0))
+            if seen and self._is_by_period(class_id):
+                period, series = state.modes[class_id].period, state.periods[key]
+                review = self._review_of(key, now + 1, period)
+                if found := time_to_see_doubling(series, review):
+                    baseline = review.given or series.baseline
+                    yield Sensitivity(self._subject(key), baseline, round(found[0]), found[1])
+                continue
+            rate, tested = self._baseline(key).expected, self._baseline(key).null_rate
+            if not (rate and tested and self._breakdown.segments):
+                continue
+            gap = span / seen[key] if seen else 0  # between the cases of this segment
+            credit = budget.coming_credit(now, span / max(sum(seen.values()), 1))
+            cases = mean_delay(tested, rate, min(2 * rate, 1), credit, gap and self._step / gap)
+            if cases is not None:
+                yield Sensitivity(self._subject(key), rate, round(cases), cases * gap or None)
+
+
+def _usual(usual: Usual, span: int, cases: int, baseline: float) -> Evidence:
+    return {"range": usual.range(span, cases, baseline), "seconds": span // SECOND}

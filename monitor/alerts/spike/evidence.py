@@ -1,21 +1,25 @@
 """What a spike's page says: how many misses, since when, where, and which."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
-from monitor.alerts.evaluator import RuleContext
+from monitor.alerts.evaluator import IncomingOutcomes, RuleContext
 from monitor.alerts.spike.present import SegmentCounts, is_clearly_worse
+from monitor.counts.calendar import Period
+from monitor.counts.model import RECENT
+from monitor.stats.cells import Cells
 from monitor.stats.improvement import CaseCounts
 from monitor.stats.intervals import wilson
 from monitor.text import counted
-from monitor.times import iso
+from monitor.times import DAY, HOUR, SECOND, iso, rough_duration
 
 SUPERSEDED = "The order in which labels arrive explains it: predictions of like age show no rise."
 RETRACTED = "The labels that showed it were retracted."
 
 _SHOWN_SEGMENTS = 3
-_Z_APART = 1.5
+_Z_APART, _Z_BEYOND_DOUBT = 1.5, 3
 _LEAST_EXCESS = 0.25  # of the worst segment's; less is mostly chance
 _NOUNS = {
     "false_negatives": ("false negative", "labeled positive"),
@@ -37,6 +41,10 @@ def figures(incident: CaseCounts, rate: float, timed: bool) -> dict[str, Any]:
     }
 
 
+def time_of(began: str) -> int:
+    return int(np.datetime64(began[:-1], "us").astype(int))
+
+
 def compared(now: dict[str, Any], before: dict[str, Any]) -> tuple[bool, dict[str, Any]]:
     """Whether it is clearly worse than receivers were told, and the evidence with what they know.
 
@@ -44,8 +52,36 @@ def compared(now: dict[str, Any], before: dict[str, Any]) -> tuple[bool, dict[st
     """
     told, baseline = before.get("notified", (before["rate"], before["baseline"]))
     told = min(told * now["baseline"] / baseline, 1) if baseline else told
+    told = min(told, wilson(now["misses"], now["cases"], _Z_BEYOND_DOUBT)[1] if now["cases"] else 1)
     is_worse = is_clearly_worse(now["misses"], now["cases"], told)
     return is_worse, now | {"notified": [now["rate"] if is_worse else told, now["baseline"]]}
+
+
+def counts_by_segment(
+    context: RuleContext,
+    fields: list[str],
+    kind: tuple[int, bool],
+    made: Period,
+    incoming: IncomingOutcomes | None,
+) -> SegmentCounts:
+    """The cases that were predicted from about when a period begins, and labeled before it ends.
+
+    `kind` is a class, and whether its positives are the cases. `incoming` are not yet counted.
+    """
+    (class_id, of_positives), classes = kind, len(context.settings.class_names)
+    since, found = context.counts.recent.cell(*made).since, defaultdict[int, int](int)
+    for index, name in enumerate(fields):
+        buckets = next(iter(context.counts.by_prediction(name).values())).buckets(RECENT)
+        parts = [part.counts for at, parts in buckets if at.since >= since for part in parts]
+        if incoming:
+            rows, keys = incoming.outcomes, incoming.by_field[name].rows.keys
+            is_in = (rows.predicted_at >= since) & (rows.processed_at < made.until) & rows.labeled
+            parts.append(Cells.of(keys[is_in], rows.sign[is_in]))
+        for segment, label, predicted, count in Cells.sum(parts).entries(classes):
+            if (label == class_id) == of_positives and count > 0:
+                missed = (predicted != class_id) == of_positives
+                found[(segment * len(fields) + index) * 2 + missed] += count
+    return found
 
 
 def worst_segments(
@@ -71,16 +107,19 @@ def worst_segments(
     return [where for excess, where in found[:_SHOWN_SEGMENTS] if excess > least]
 
 
-def firing_summary(kind: str, evidence: dict[str, Any], by_age: bool) -> str:
+def firing_summary(kind: str, evidence: dict[str, Any], is_late: bool) -> str:
     low, high = map(percent, evidence["rate_interval"])
     text = (
         f"{_seen(kind, evidence)}, where {evidence['expected']:,.1f} were expected: "
         f"{percent(evidence['rate'])} (95% interval {low} to {high}) "
         f"against a baseline of {percent(evidence['baseline'])}."
     )
+    if usual := evidence.get("usual"):
+        low, high = (f"{rate:.0%}" if rate >= 0.095 else percent(rate) for rate in usual["range"])
+        text += f" It is usually {low} to {high} in {_length(usual['seconds'] * SECOND)}."
     if (whole := evidence.get("incident")) and whole["cases"] > evidence["cases"]:
         text = f"Now {text} In all, {_seen(kind, whole)}."
-    if by_age:
+    if is_late:
         text += " More labels will come, so the baseline is that of predictions of like age."
     if evidence["began"]:
         text += f" Probably began {evidence['began'][:19].replace('T', ' ')} UTC."
@@ -95,11 +134,15 @@ def firing_summary(kind: str, evidence: dict[str, Any], by_age: bool) -> str:
     return text
 
 
-def resolved_summary(kind: str, evidence: dict[str, Any], by_age: bool) -> str:
-    if by_age:
+def resolved_summary(kind: str, evidence: dict[str, Any], by_period: bool) -> str:
+    if by_period:
         return f"The latest predictions are back at the baseline, after {_seen(kind, evidence)}."
     baseline = percent(evidence["baseline"])
     return f"Back at the baseline of {baseline}, after {_seen(kind, evidence)}."
+
+
+def _length(span: int) -> str:
+    return {DAY: "a day", HOUR: "an hour"}.get(span) or rough_duration(span)
 
 
 def _seen(kind: str, evidence: dict[str, Any]) -> str:

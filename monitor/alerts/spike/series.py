@@ -117,6 +117,13 @@ class Series:
         for by_segment in [*self.by_segment, *(block.by_segment for block in blocks)]:
             by_segment.clear()
 
+    @property
+    def seen(self) -> CaseCounts:
+        """All its cases, and about as many misses as it has had."""
+        baseline = self.test.baseline
+        counted = baseline.learned, baseline.staged, self.test.rises[0].since_zero
+        return CaseCounts(self.cases, sum(counts.misses for counts in counted))
+
     def missed_ids(self) -> list[str]:
         return [id_ for id_ in self.ids[-self.test.incident.misses :] if id_]
 

@@ -1,5 +1,6 @@
 """What a model's history says of the labels that are still to come."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -38,7 +39,9 @@ class Development:
     def __init__(self, delays: DelaysView, settings: ModelSettings, now: int, timed: bool) -> None:
         self._delays, self._settings, self._now, self._timed = delays, settings, now, timed
         self._classes = classes = len(settings.class_names)
-        triangle = Triangle.merged(delays.parts, now)
+        triangle = Triangle.joined(delays.parts or [Triangle.empty()])
+        triangle = triangle.where((triangle.age <= PREDICTED) & (triangle.cell < classes**2))
+        triangle = replace(triangle, labeled=triangle.period).merged(now, is_fine=False)
         starts, self._period = np.unique(triangle.period, return_inverse=True)
         self._oldest = now - starts  # the ages of each period's first and last instant
         self._youngest = np.maximum(self._oldest - period_lengths(starts, now), 0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.store.migrations import format_2_rules
+from monitor.store.migrations import format_2_delays, format_2_rules
 from monitor.store.migrations.format_2_rules import transition
 from monitor.store.migrations.plain import Plain, fields, renamed
 from monitor.times import NEVER, NO_TIME
@@ -34,12 +34,12 @@ def _model(old: Plain, now: int, is_tag: bool = False) -> Plain:
             kinds["labeled" if cohorts else "outcomes"][rule["state_key"][0]]["layers"] += _steps(
                 rule
             )
-    delays = cohorts and _delays(cohorts["delays"], classes, now)
+    delays = format_2_delays.delays(old, classes, now)
     return new | {
         "counts": {"breakdowns": kinds, "delays": delays, "abnormal": abnormal},
         "segments": {} if is_tag else _segments(old["segments"]),
         "cases": [fields(kind, "chunks dropped_through") for kind in old["cases"]],
-        "rules": {name: format_2_rules.rule(rule, classes) for name, rule in old["rules"].items()},
+        "rules": {name: format_2_rules.rule(rule) for name, rule in old["rules"].items()},
         "tags": {tag: _model(model, now, is_tag=True) for tag, model in old["tags"].items()},
     }
 
@@ -51,7 +51,7 @@ def _comparison(old: Plain, models: Plain) -> tuple[tuple[str, str], Plain]:
         **new,
         "segments": _segments(old["segments"]),
         "breakdowns": _by_field(old["breakdowns"], classes),
-        "rules": {name: format_2_rules.rule(rule, classes) for name, rule in old["rules"].items()},
+        "rules": {name: format_2_rules.rule(rule) for name, rule in old["rules"].items()},
     }
 
 
@@ -126,10 +126,3 @@ def _cells(columns: Plain) -> Plain:
 
 def _queue(chunks: list[np.ndarray]) -> tuple[object, int]:
     return chunks, sum(map(len, chunks))
-
-
-def _delays(old: Plain | None, classes: int, now: int) -> Plain:
-    arrivals = [{"labels": 0, "first": 0, "last": 0, "squared_gaps": 0}] * 4
-    new = dict(old or {"since": now, "last_prediction": NO_TIME, "arrivals": arrivals})
-    parts = [new.pop("triangle")] if old else []
-    return new | {"classes": classes, "parts": parts, "now": NO_TIME}

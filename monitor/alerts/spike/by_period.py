@@ -1,0 +1,364 @@
+"""The cases of one class in one segment, judged by the periods of their predictions.
+
+A review reads the delay triangle, and compares the latest periods with earlier ones at like ages
+(`stats.like_ages`). With a learned baseline, a rise must also be beyond the model's own ordinary
+ups and downs. Reviews cost much, so one is made only when enough misses have come to change the
+last one's verdict, and at the end of each day.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.alerts.spike.labels import ClassLabels
+from monitor.alerts.spike.series import SHOWN_IDS
+from monitor.alerts.spike.usual import Usual
+from monitor.counts.triangle import KEPT, LAGS
+from monitor.stats.arrays import Bools, Floats, Ints
+from monitor.stats.improvement import CaseCounts
+from monitor.stats.like_ages import (
+    CATCH,
+    MISS,
+    REFERENCE_PERIODS,
+    SPANS,
+    AgeTable,
+    Comparison,
+    Hastened,
+    shares_by_lag,
+)
+from monitor.stats.variation import angle, rate_at
+from monitor.times import DAY, HOUR, NEVER, NO_TIME
+
+_STARTS, _EVERY_START = SPANS - 1, np.arange(LAGS)
+_WORSE_ODDS, _BEYOND_DOUBT, _NEARLY_ALL = 2, 3, 0.97
+_CLEARLY, _LONG = 1.5, 14 * DAY  # times the limit, or so long
+_CLEARLY_HIGHER = 1.1  # in the odds
+_CYCLE = 3 * DAY
+_BACK_BY = 2.5  # standard deviations of the excess, from the incident's own rise
+# A slow decline: the last four weeks against the oldest eight, or a third of the days each.
+_LATEST_DAYS, _OLDEST_DAYS, _DECLINE_ODDS, _DECLINE_Z = 28, 56, 1.5, 5
+_FEWEST_DAYS = 21
+
+
+class Review(NamedTuple):
+    """All that a series needs to be judged at one time."""
+
+    time: int
+    period: int
+    labels: ClassLabels
+    segment: int
+    given: float | None  # the baseline, unless it is learned
+    credit_of: Callable[[int, float], float]  # of a period of some length with so many cases
+
+
+class Verdict(NamedTuple):
+    """An incident has started or ended, or goes on."""
+
+    incident: CaseCounts
+    baseline: float
+    span: int  # of time, which the cases cover
+    whole: CaseCounts | None = None  # if it goes on; `incident` may then be its latest part
+    is_worse: bool = False
+
+
+@dataclass
+class OpenIncident:
+    """Times are those of predictions."""
+
+    began: int
+    period: int  # in which it is followed
+    told: float  # the factor on the healthy odds that receivers know of
+    told_from: int = NO_TIME  # the predictions that it was of
+    # By kind and lag. It is kept once the incident has outlasted the periods that can be compared.
+    reference: Floats | None = None
+    is_fixed: bool = False
+    was_clear: bool = False  # it has been far beyond the limit, and not just over it
+
+
+@dataclass
+class PeriodSeries:
+    """The state of the test. Its counts are those of the triangle."""
+
+    incident: OpenIncident | None = None
+    left_out: list[tuple[int, int]] = field(default_factory=list)  # of tests and references
+    usual: Usual = field(default_factory=Usual)
+    seen: CaseCounts = field(default_factory=CaseCounts)
+    ids: list[tuple[int, str]] = field(default_factory=list)  # of the latest predictions missed
+    uses_given: bool = False
+    baseline: float = 0.0  # once all labels are in
+    # The next review comes once `surplus`, a CUSUM of misses beyond `rate`, has reached `slack`.
+    rate: float = 0.0
+    surplus: float = 0.0
+    slack: float = 0.0
+
+    def take(self, missed: Bools, is_waiting: bool) -> int | None:
+        """Counts cases up to the one that calls for a review, if one does; gives its place."""
+        sums = self.surplus + np.cumsum(missed - self.rate)
+        sums -= np.minimum(np.minimum.accumulate(sums), 0)
+        calls = np.flatnonzero(missed & (sums >= self.slack) & (not is_waiting))
+        taken = missed[: calls[0] + 1] if len(calls) else missed
+        self.surplus = round(float(sums[len(taken) - 1]), 6)
+        self.seen.cases += len(taken)
+        self.seen.misses += int(np.count_nonzero(taken))
+        return len(taken) - 1 if len(calls) else None
+
+    def learn_usual(
+        self, review: Review, table: AgeTable | None, suspect_from: int = NEVER
+    ) -> None:
+        def table_of(period: int) -> AgeTable:
+            if table and period == review.period:
+                return table
+            return self.table(review._replace(period=period), ((suspect_from, NEVER),))
+
+        self.usual.learn(min(review.time, suspect_from), review.period, table_of, review.credit_of)
+
+    def table(self, review: Review, more_left_out: tuple[tuple[int, int], ...] = ()) -> AgeTable:
+        left_out = [*self.left_out, *more_left_out]
+        return review.labels.table(review.time, review.segment, review.period, left_out)
+
+    def review(self, review: Review) -> Verdict | None:
+        self.surplus = 0.0
+        if incident := self.incident:
+            if incident.period <= review.period or review.time % incident.period == 0:
+                return self._follow(review._replace(period=incident.period), incident)
+            # It is followed by the day, and a new one on top of it must not wait that long.
+            verdict = self._look_for_rise(review, self.table(review))
+            return verdict and verdict._replace(whole=verdict.incident, is_worse=True)
+        oldest = review.time - KEPT[DAY] * max(review.period, DAY)
+        self.left_out = [period for period in self.left_out if period[1] > oldest]
+        verdict = self._look_for_rise(review, table := self.table(review))
+        if not verdict and review.time % DAY == 0 and not self.uses_given:
+            if review.period < DAY:  # short periods take their reference from the last few days
+                review = review._replace(period=DAY)
+                verdict = self._look_for_rise(review, table := self.table(review), is_main=False)
+            verdict = verdict or self._look_for_decline(review, table)
+        return verdict
+
+    def _look_for_rise(
+        self, review: Review, table: AgeTable, is_main: bool = True
+    ) -> Verdict | None:
+        given = shares_by_lag(review.given, table) if review.given else None
+        self.uses_given = given is not None
+        comparison = _compare(review, table, _STARTS, given)
+        _, rates, baselines = comparison.totals()
+        credit = np.diff(SPANS, prepend=0) * review.credit_of(review.period, _mean_cases(table))
+        if is_main:
+            labeled = table.so_far[: MISS + 1, table.lags - 1 :].sum(axis=1)
+            labeled = labeled if labeled[MISS] else table.so_far[: MISS + 1].sum(axis=1)
+            self.baseline = float(labeled[MISS] / max(labeled.sum(), 1))
+            if not self.uses_given:
+                self.learn_usual(review, table)
+        usual = Usual() if self.uses_given else self.usual
+        limits = _limits(review, usual, table, comparison)
+        if is_main:
+            self._wait_for(review, comparison, limits, baselines[-1])
+        if not (rates > limits).any() or not comparison.has_risen(credit * (rates > limits)):
+            return None
+        hastened = table.hastened() if review.labels.is_late else None
+        comparison = _compare(review, table, _STARTS, given, hastened)
+        if not comparison.has_risen(
+            credit * (comparison.totals()[1] > _limits(review, usual, table, comparison))
+        ):
+            return None
+        comparison = _compare(review, table, _EVERY_START, given, hastened)
+        is_unusual = comparison.totals()[1] > _limits(review, usual, table, comparison)
+        return self._open(review, comparison, comparison.likeliest_start(is_unusual))
+
+    def _wait_for(
+        self, review: Review, comparison: Comparison, limits: Floats, rate: float
+    ) -> None:
+        """The next review comes once misses have gone half the way to the nearest limit."""
+        cases, rates, _ = comparison.totals()
+        room = ((limits - rates) * cases)[(limits < 1) & (cases > 0)]
+        self.slack = 0 if review.labels.is_late else float(room.min(initial=cases[-1] / 40)) / 2
+        self.rate = 0 if review.labels.is_late else round(float(rate % 1), 6)
+
+    def _look_for_decline(self, review: Review, table: AgeTable) -> Verdict | None:
+        """A decline that is slow enough becomes each span's reference, but not the oldest one."""
+        (days,) = (table.so_far[CATCH] + table.so_far[MISS]).nonzero()
+        if review.period != DAY or len(days) < _FEWEST_DAYS:
+            return None
+        oldest = min(_OLDEST_DAYS, len(days) // 3)
+        reference = table.reference(days[-oldest:][:1] - 1, oldest)[:, 0]
+        start = np.array([min(_LATEST_DAYS, oldest) - 1])
+        _, rate, baseline = _compare(review, table, start, None, None, reference).totals()
+        if odds_ratio(rate[0], baseline[0]) < _DECLINE_ODDS:
+            return None
+        comparison = _compare(review, table, start, None, table.hastened(), reference)
+        cases, rate, baseline = comparison.totals()
+        # Months differ by more than their neighbours show, so the reach of a day is asked for.
+        limit = self.usual.limits(np.array([7.0 * DAY]), cases, baseline, _DECLINE_Z)
+        if rate[0] <= limit[0] or odds_ratio(rate[0], baseline[0]) < _DECLINE_ODDS:
+            return None
+        verdict = self._open(review, comparison, 0)
+        assert self.incident
+        self.incident.reference, self.incident.is_fixed = reference, True
+        return verdict
+
+    def _open(self, review: Review, comparison: Comparison, at: int) -> Verdict:
+        span = int(comparison.since[at].sum())
+        began = ((review.time - 1) // review.period + 1 - span) * review.period
+        verdict = _verdict(review, comparison, at, began)
+        rate = verdict.incident.misses / max(verdict.incident.cases, 1)
+        self.incident = OpenIncident(began, review.period, odds_ratio(rate, verdict.baseline))
+        self.slack = 0
+        return verdict
+
+    def _follow(self, review: Review, incident: OpenIncident) -> Verdict:
+        period, began = review.period, incident.began
+        newest = (review.time - 1) // period
+        age = max(newest - began // period, 0)
+        table = self.table(review, ((began, (newest - LAGS + 1) * period),) if age >= LAGS else ())
+        if incident.reference is None or (age < LAGS and not incident.is_fixed):
+            start = np.array([min(age, LAGS - 1)])
+            incident.reference = _reference(table, start, period)[:, 0]
+        given = shares_by_lag(review.given, table) if review.given else None
+        starts = np.append(_STARTS[min(age, LAGS - 1) > _STARTS], min(age, LAGS - 1))
+        comparison = _compare(review, table, starts, given, None, incident.reference)
+        (cases, rates, baselines), spans = comparison.totals(), (starts + 1.0) * period
+        usual = self.usual if given is None else Usual()
+        whole = _verdict(review, comparison, -1, began)
+        rises, spread = angle(rates) - angle(baselines), np.sqrt(usual.over(spans)[0])
+        error = np.sqrt(spread**2 + 1 / (4 * np.maximum(cases, 0.01)))
+        peak = angle(_with_odds(baselines, incident.told)) - angle(baselines)
+        is_back = comparison.recoveries()[starts] & (
+            (spread == 0) | (rises < peak - _BACK_BY * spread)
+        )
+        is_back |= (spread > error / 2) & (rises < spread) & (rises < peak - _BACK_BY * error)
+        # A day or two without reports of misses is no recovery.
+        is_back &= (spread == 0) | (starts >= 2) | (not review.labels.is_late)
+        if (is_back & (cases > 0)).any():
+            self.incident, self.slack = None, 0
+            if incident.was_clear:
+                self.leave_out(began, review.time)
+            return whole
+        limits = angle(usual.limits(spans, cases, baselines)) - angle(baselines)
+        incident.was_clear |= bool(
+            ((rises > _CLEARLY * limits) & (cases > 0)).any() or age * period >= _LONG
+        )
+        # What receivers were told is a first, high guess. The cases since then correct it.
+        since = int(
+            np.minimum(spans.searchsorted(review.time - incident.told_from), len(spans) - 1)
+        )
+        known = rate_at(angle(rates[since]) + _BEYOND_DOUBT * error[since])
+        incident.told = min(incident.told, odds_ratio(known, baselines[since]))
+        worse = _with_odds(baselines, _WORSE_ODDS * incident.told)
+        limits = usual.limits(spans, cases, worse, _BEYOND_DOUBT)
+        self._wait_for(review, comparison, limits, rates[-1])
+        margins = (rates - limits) * ((cases > 0) & (worse < _NEARLY_ALL))
+        if margins[at := int(margins.argmax())] <= 0:
+            return whole._replace(whole=whole.incident)
+        incident.told = odds_ratio(rates[at], baselines[at])
+        incident.told_from = review.time - int(spans[at])
+        return _verdict(review, comparison, at, began)._replace(whole=whole.incident, is_worse=True)
+
+    def leave_out(self, since: int, until: int) -> None:
+        """An incident is not learned as usual. But one that comes back day after day is a cycle."""
+        if self.usual.is_clustered:  # whole days, or the hours that are left would be a biased few
+            since = until - -(-(until - since) // DAY) * DAY
+        recent = [
+            (start, end)
+            for start, end in self.left_out
+            if since - _CYCLE < start and max(end - start, until - since) < DAY
+        ]
+        phases = [
+            (since - start + HOUR * 4) % DAY for start, _ in recent if since - start > DAY / 2
+        ]
+        is_cycle = any(phase < 8 * HOUR for phase in phases)
+        kept = [period for period in self.left_out[-100:] if not (is_cycle and period in recent)]
+        self.left_out = kept if is_cycle else [*kept, (since, until)]
+        if is_cycle:
+            self.usual.learned_at = NO_TIME
+
+    def note_ids(self, more: list[tuple[int, str]]) -> None:
+        self.ids = sorted(self.ids + more, key=lambda entry: entry[0])[-SHOWN_IDS:]
+
+    def accept(self, began: int, now: int) -> None:
+        """What came before is no longer a reference. Its ups and downs stay usual for a while."""
+        self.usual.learned_at = now + _LATEST_DAYS * DAY
+        self.left_out = [(NO_TIME, self.incident.began if self.incident else began)]
+        self.incident, self.slack = None, 0
+
+    def rewind_clock(self, now: int) -> None:
+        if self.incident:
+            self.incident.began = min(self.incident.began, now)
+        self.left_out = [(min(start, now), min(end, now)) for start, end in self.left_out]
+        self.ids = [(min(time, now), id_) for time, id_ in self.ids]
+        self.usual.learned_at, self.usual.first_case = NO_TIME, min(self.usual.first_case, now)
+
+
+def _limits(review: Review, usual: Usual, table: AgeTable, comparison: Comparison) -> Floats:
+    """By start: the rate above which its span is unusual; 1 where the span cannot tell."""
+    (cases, _, baselines), periods = comparison.totals(), comparison.since.sum(axis=1).astype(int)
+    spans, is_judged = periods * float(review.period), np.cumprod(table.is_healthy)[periods - 1] > 0
+    if review.period < DAY and usual.is_clustered:
+        # Short periods have a short reference, which a few good days can flatter.
+        if review.labels.is_late:
+            is_judged &= spans <= DAY
+        else:
+            is_judged &= (spans <= DAY) | (spans % DAY == 0)
+            baselines = np.maximum(baselines, usual.rate)
+    return np.where(is_judged, usual.limits(spans, cases, baselines), 1)
+
+
+def _reference(table: AgeTable, starts: Ints, period: int) -> Floats:
+    """A short one follows drifting delays, and a long one outweighs a brief dip. It takes the one
+    with more misses. Hours go by whole days."""
+    lengths = (72, 216) if period == HOUR else (REFERENCE_PERIODS, 2 * REFERENCE_PERIODS)
+    short, long = (table.reference(starts, length) for length in lengths)
+    at = np.arange(len(starts)), np.minimum(starts, table.lags - 1)
+    is_higher = (
+        short[MISS][at] * long[CATCH][at] > _CLEARLY_HIGHER * long[MISS][at] * short[CATCH][at]
+    )
+    return np.where(is_higher[:, None], short, long)
+
+
+def _compare(
+    review: Review,
+    table: AgeTable,
+    starts: Ints,
+    given: Floats | None,
+    hastened: Hastened | None = None,
+    reference: Floats | None = None,
+) -> Comparison:
+    size = int(starts[-1]) + 1
+    if reference is None:
+        earlier = _reference(table, starts, review.period)
+    else:
+        earlier = np.zeros((len(table.counts), len(starts), reference.shape[1]))
+        earlier[: len(reference)] = reference[: len(earlier), None]
+    lags = np.minimum(np.arange(size), earlier.shape[2] - 1)
+    at_ages, sooner = earlier.take(lags, axis=2), hastened.shares[:size] if hastened else 0
+    if hastened:
+        at_ages[MISS] += sooner * hastened.odds * earlier[CATCH, :, -1:]
+    odds = None
+    if given is not None:
+        shares = given.take(range(size), axis=1, mode="clip")
+        odds = (shares[:2] + sooner * given[0, -1]) / shares[2]
+    return Comparison.of(
+        table.so_far[:, :size], at_ages, starts, odds, review.labels.misses_are_passed
+    )
+
+
+def _verdict(review: Review, comparison: Comparison, at: int, began: int) -> Verdict:
+    cases, rates, baselines = (column[at] for column in comparison.totals())
+    counts = CaseCounts(round(cases), round(rates * cases), began)
+    return Verdict(counts, float(baselines), int(comparison.since[at].sum()) * review.period)
+
+
+def _mean_cases(table: AgeTable) -> float:
+    cases = (table.so_far[CATCH] + table.so_far[MISS])[:LAGS]
+    return float(cases.sum() / (np.flatnonzero(cases).max(initial=0) + 1))
+
+
+def odds_ratio(rate: float, baseline: float) -> float:
+    """Rates are kept off 0 and 1."""
+    rate, baseline = np.clip([rate, baseline], 1e-6, 0.99)
+    return float(rate / (1 - rate) / (baseline / (1 - baseline)))
+
+
+def _with_odds(rates: Floats, factor: float) -> Floats:
+    rates = np.clip(rates, 1e-6, 0.99)
+    return np.asarray(rates * factor / (1 + rates * (factor - 1)))

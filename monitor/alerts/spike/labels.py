@@ -1,0 +1,117 @@
+"""One class's cases, as a spike rule reads them from the delay triangle."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from monitor.counts.delays import GrowingTriangle
+from monitor.counts.triangle import (
+    AGES,
+    ASSUMED,
+    EARLY,
+    KEPT,
+    LAGS,
+    MOST_CLASSES_APART,
+    PREDICTED,
+    Triangle,
+)
+from monitor.stats.arrays import Floats, Ints, sums_at
+from monitor.stats.label_timing import LabelTiming
+from monitor.stats.like_ages import MISS, AgeTable
+from monitor.times import NO_TIME
+
+# What a row of the triangle is to one class. The last two are predictions.
+_TP, _FP, _FN, _TN, _ASSUMED_FP, _ASSUMED_TN, _FLAGGED, _PASSED, _NOTHING = range(9)
+
+
+@dataclass(frozen=True)
+class ClassLabels:
+    """It reads one segment at a time, as the triangle was before a given time."""
+
+    triangle: GrowingTriangle
+    classes: int
+    class_id: int
+    misses_are_passed: bool  # the rule is of false negatives
+    passed_are_negative: bool  # unless a label says otherwise
+    has_unlabeled: bool  # some prediction has come without its label
+    is_late: bool  # then events from before that are left out, as they show no delay
+
+    def table(
+        self,
+        time: int,
+        segment: int,
+        period: int,
+        left_out: list[tuple[int, int]],
+        ended: bool = False,
+    ) -> AgeTable:
+        """Its newest period is the one in which `time` falls or ends; with `ended`, a whole one."""
+        newest, ages = time // period - 1 if ended else (time - 1) // period, KEPT[period]
+        rows, roles = self._rows(time, segment, (newest - ages + 1) * period)
+        if not (is_in := rows.labeled < (newest + 1) * period).all():
+            rows, roles = rows.where(is_in), roles[is_in]
+        made = rows.period // period
+        lag = rows.labeled // period - made
+        lags = min(int(lag.max(initial=0)) + 1, LAGS)
+        places = (roles * ages + newest - made) * lags + np.minimum(lag, lags - 1)
+        by_role = sums_at(places, rows.counts * (lag < LAGS), (_NOTHING + 1) * ages * lags)
+        counts = (self._kinds @ by_role.reshape(_NOTHING + 1, -1)).reshape(-1, ages, lags)
+        is_healthy = np.ones(ages, bool)
+        for since, until in left_out:
+            is_healthy[
+                max(newest - (until - 1) // period, 0) : max(newest - since // period + 1, 0)
+            ] = 0
+        return AgeTable(np.cumsum(counts, axis=2), is_healthy)
+
+    def timing(self, time: int, since: int) -> LabelTiming:
+        rows, roles = self._rows(time, 0, NO_TIME)
+        counts = self._kinds[: MISS + 1].take(roles, axis=1) * rows.counts
+        bins = np.where(rows.age < PREDICTED, rows.age, 0)
+        is_assumed = rows.age == ASSUMED
+        bins[is_assumed] = AGES.searchsorted((rows.labeled - rows.period)[is_assumed])
+        delays = np.array([sums_at(bins, kind, len(AGES))[: len(AGES)] for kind in counts])
+        return LabelTiming(delays.clip(0), AGES, time - since)
+
+    def arrivals(self, time: int, period: int) -> list[Floats]:
+        """The labels of the catches, and of the misses, by the period in which they came."""
+        newest = (time - 1) // period
+        rows, roles = self._rows(time, 0, (newest - KEPT[period] + 1) * period)
+        counts = rows.counts * (rows.labeled - rows.period < (LAGS - 1) * period)
+        ages = np.maximum(newest - rows.labeled // period, 0)
+        return [sums_at(ages, kind.take(roles) * counts) for kind in self._kinds[: MISS + 1]]
+
+    def shares(self, time: int) -> dict[int, float]:
+        """Each segment's share of the cases."""
+        rows, roles = self._rows(time, None, NO_TIME)
+        cases = sums_at(rows.segment, self._kinds[: MISS + 1].sum(axis=0).take(roles) * rows.counts)
+        return {at: float(cases[at] / cases.sum()) for at in np.flatnonzero(cases > 0).tolist()}
+
+    def _rows(self, time: int, segment: int | None, since: int) -> tuple[Triangle, Ints]:
+        rows = self.triangle.as_of(time, segment, since)
+        label, predicted = np.divmod(rows.cell, self.classes)
+        is_passed = predicted != self.class_id
+        roles = (label != self.class_id) + 2 * is_passed
+        if self.classes > MOST_CLASSES_APART:
+            roles = np.where(label == predicted, roles, np.where(is_passed, _TN, _FP))
+            roles = np.where(label < self.classes, roles, np.where(is_passed, _NOTHING, _FN))
+        if self.has_unlabeled:
+            roles = np.where(rows.age == PREDICTED, _FLAGGED + is_passed, roles)
+            roles = np.where(rows.age == ASSUMED, _ASSUMED_FP + is_passed, roles)
+            roles[(rows.age == EARLY) & self.is_late] = _NOTHING
+        return rows, roles
+
+    @cached_property
+    def _kinds(self) -> Floats:
+        """By kind of `stats.like_ages` and role: how often a row counts."""
+        tp, fp, fn, tn, assumed_fp, assumed_tn, flagged, passed, _ = np.eye(_NOTHING + 1)
+        if (
+            self.classes > MOST_CLASSES_APART
+        ):  # a miss also has a row among the other classes' errors
+            tn = tn - fn
+        if self.misses_are_passed:
+            kinds = [tp, fn, flagged, tp + fp, passed, tn]
+        elif self.passed_are_negative and self.is_late:  # they need not wait to be taken as such
+            kinds = [passed - fn, fp + assumed_fp]
+        else:
+            kinds = [tn + assumed_tn, fp + assumed_fp, passed, tn + fn, passed, tn]
+        return np.array(kinds if self.has_unlabeled else kinds[: MISS + 1])

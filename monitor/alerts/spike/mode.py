@@ -1,0 +1,105 @@
+"""Which test suits one class's cases, and how long its periods are.
+
+Cases are tested in the order of their arrival until that proves misleading: because the labels of
+misses and catches take unlike times, or because errors come in clusters. From then on they are
+tested by period, for good.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from monitor.alerts.spike.labels import ClassLabels
+from monitor.alerts.spike.usual import period_for
+from monitor.counts.triangle import LAGS, PERIODS
+from monitor.stats.label_timing import come_in_lumps
+from monitor.stats.like_ages import CATCH, CATCHABLE, CATCHABLE_LABELED, MISS, SPANS, LabelRates
+from monitor.times import DAY, HOUR, NEVER, SECOND
+
+_SURE_G, _LIKELY_G = 30, 12  # that delays differ: at any check, and when it would explain an alarm
+_SURE_Z, _LEAST_AUDIT_CHANGE = 4, 1.2
+_PERIODS_IN_A_DELAY, _MOST_PERIODS = 100, 512
+_TIME_PER_SERIES = SECOND // 50  # of a period, which keeps the tests to a few percent of a core
+_TICKS = 60  # in a period, at which cases with prompt labels can be reviewed
+
+
+@dataclass
+class Mode:
+    """It is checked each time that the cases have grown by a quarter, and before an alarm."""
+
+    since: int  # the first case
+    period: int = SECOND
+    by_period: bool = False
+    is_late: bool = False  # then a period is judged only when it has ended
+    cases: int = 0
+    misses: int = 0
+    check_at: int = 16  # cases
+    check_due: int = NEVER
+    due: dict[int, int] = field(default_factory=dict)  # the next review, by segment
+    shares: dict[int, float] = field(default_factory=dict)  # of the budget in time, by segment
+    uses_given: bool = True  # until the audit rate changes, or a rate is accepted
+
+    def next_review(self, time: int, has_step: bool) -> int:
+        """For a case that calls for one at this time."""
+        tick = self.period if self.is_late or has_step else max(self.period // _TICKS, SECOND)
+        return (time // tick + 1) * tick
+
+    def latest_review(self, time: int, is_firing: bool) -> int:
+        """For any case."""
+        length = self.period if is_firing else max(self.period, DAY)
+        return (time // length + 1) * length
+
+    def check(
+        self, time: int, labels: ClassLabels, late_since: int, series: int, least: int
+    ) -> None:
+        """`series` are those with their own test, and `least` is the shortest period allowed."""
+        self.check_due, self.check_at = NEVER, self.cases + self.cases // 4 + 1
+        timing, elapsed = labels.timing(time, late_since), time - self.since
+        if (
+            labels.has_unlabeled
+            and not self.is_late
+            and (timing.differ(_SURE_G) or timing.are_spread())
+        ):
+            self.by_period = self.is_late = True
+        least = max(least, _TIME_PER_SERIES * series, min(elapsed // _MOST_PERIODS, HOUR))
+        # A period should hold two misses, or 500 cases.
+        sparse = int(elapsed / max(LAGS, self.misses / 2, self.cases / 500))
+        least = max(least, min(sparse, DAY if self.is_late else HOUR))
+        least = max(least, timing.long_delay // _PERIODS_IN_A_DELAY if self.is_late else 0)
+        self.period = max(self.period, period_for(least, 1))
+        while self.is_late and self.period < PERIODS[-1]:
+            if not any(map(come_in_lumps, labels.arrivals(time, self.period))):
+                break
+            self.period = PERIODS[PERIODS.index(self.period) + 1]
+        if self.uses_given and labels.has_unlabeled and self.by_period:
+            self.uses_given = _label_rates(labels, time, self.period)[0]
+
+    def distrusts_order(self, time: int, span: int, labels: ClassLabels, late_since: int) -> bool:
+        """Whether the way in which labels come may explain an alarm on the cases of this span."""
+        if labels.timing(time, late_since).differ(_LIKELY_G):
+            return True
+        totals = labels.table(time, 0, DAY, []).so_far.sum(axis=1)
+        if len(totals) <= CATCHABLE:
+            return False
+        if totals[CATCH] < totals[MISS] < totals[CATCHABLE] - totals[CATCHABLE_LABELED]:
+            return True
+        shortest = PERIODS.index(period_for(span, LAGS))
+        rates = (_label_rates(labels, time, p) for p in PERIODS[shortest : shortest + 3])
+        return any(not is_same_audit or is_stalled for is_same_audit, is_stalled in rates)
+
+    def rewind_clock(self, now: int) -> None:
+        self.since, latest = min(self.since, now), (now // self.period + 1) * self.period
+        self.check_due = self.check_due if self.check_due == NEVER else min(self.check_due, latest)
+        self.due = {segment: min(due, latest) for segment, due in self.due.items()}
+
+
+def _label_rates(labels: ClassLabels, time: int, period: int) -> tuple[bool, bool]:
+    """Whether the audit rate is as it was, and whether labels of catches are missing."""
+    table, starts = labels.table(time, 0, period, [], ended=True), SPANS - 1
+    if len(table.counts) <= CATCHABLE:
+        return True, False
+    lags = np.minimum(np.arange(LAGS), table.lags - 1)
+    since = (np.arange(LAGS) <= starts[:, None]).astype(float)
+    earlier = table.reference(starts).take(lags, axis=2)
+    rates = LabelRates.of(table.so_far[:, :LAGS], earlier, since, labels.misses_are_passed, _SURE_Z)
+    return bool(rates.audit.max() <= _LEAST_AUDIT_CHANGE), bool(rates.is_stalled.any())

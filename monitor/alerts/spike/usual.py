@@ -1,0 +1,99 @@
+"""What is usual for one class in one segment: its ordinary ups and downs, over any span."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from monitor.counts.triangle import PERIODS
+from monitor.stats.arrays import Floats
+from monitor.stats.like_ages import CATCH, MISS, REFERENCE_PERIODS, AgeTable
+from monitor.stats.variation import Variation, angle, rate_at
+from monitor.times import DAY, HOUR, NO_TIME
+
+# Until its own days show otherwise, a model's daily rate is taken to vary by about four points.
+# That holds from its third day, so that an early slow rise is not taken for a daily cycle.
+_PRIOR_EXCESS = 0.04**2
+_ORDINARY_DAY = 2  # standard deviations
+_SAMPLING_Z, _CLUSTERED_Z = (
+    2.5,
+    3,
+)  # the tests ask for more; this is what must be left beside the excess
+# Over a day or more, a rate this far from the baseline toward 100% is never usual.
+_OUTAGE = 0.75
+
+
+def period_for(span: int, most: int) -> int:
+    """The shortest of which that span has at most so many."""
+    return next((period for period in PERIODS if span <= most * period), PERIODS[-1])
+
+
+@dataclass
+class Usual:
+    """It is learned again each time that the history has grown by an eighth, or by a week."""
+
+    by_period: dict[int, Variation] = field(default_factory=dict)
+    learned_at: int = NO_TIME
+    first_case: int = NO_TIME
+    rate: float = 0.0  # of the last weeks
+
+    @property
+    def is_clustered(self) -> bool:
+        return any(variation.is_clustered for variation in self.by_period.values())
+
+    def learn(
+        self,
+        time: int,
+        period: int,
+        table_of: Callable[[int], AgeTable],
+        credit_of: Callable[[int, float], float],
+    ) -> None:
+        """`credit_of` gives the budget of a period of some length with so many cases."""
+        if time - self.learned_at > min((self.learned_at - self.first_case) // 8, 7 * DAY):
+            self.by_period, self.learned_at = {}, time
+        is_young = DAY / 2 < time - self.first_case < 7 * DAY
+        for length in sorted({period, *(p for p in (HOUR, DAY) if p > period)} - {*self.by_period}):
+            table = table_of(length)
+            cases = table.so_far[CATCH] + table.so_far[MISS]
+            history = int(np.flatnonzero(cases).max(initial=0)) + 1
+            mean = cases.sum() / max(table.is_healthy[:history].sum(), 1)
+            prior = _PRIOR_EXCESS * (time - self.first_case >= 2 * DAY)
+            weeks = slice(REFERENCE_PERIODS)
+            rate = self.rate = float(table.so_far[MISS, weeks].sum() / max(cases[weeks].sum(), 1))
+            prior *= 2 * math.sqrt(rate * (1 - rate))  # a rare error varies by less
+            # A break that has not been found yet must not be learned as usual.
+            past = table.past_rises(skipped=min(history // 4, max(7, 3 * DAY // length)))
+            credit = credit_of(length, max(mean, 1e-3))
+            is_clustered = self.is_clustered
+            if length == DAY and is_clustered and HOUR in self.by_period:
+                prior = max(prior, float(self.by_period[HOUR].at(np.array([24.0]))[0][0]))
+            prior *= length == DAY
+            self.by_period[length] = Variation.learned(past, credit, prior, is_young, is_clustered)
+
+    def over(self, spans: Floats) -> tuple[Floats, Floats]:
+        """The excess variance and its reach: the highest that any length of period has shown."""
+        excess, reach = np.zeros((2, len(spans)))
+        # Shorter periods cover only the last few days, so they do not speak for several whole ones.
+        is_whole_days = (spans % DAY == 0) & (spans > DAY)
+        for length, variation in self.by_period.items():
+            found = np.array(variation.at(np.maximum(spans / length, 1)))
+            excess, reach = np.maximum([excess, reach], found * ~(is_whole_days & (length < DAY)))
+        if daily := self.by_period.get(DAY):  # a level that ordinary days reach is no spike
+            reach = np.maximum(reach, _ORDINARY_DAY * math.sqrt(daily.excess[0]))
+        return excess, reach
+
+    def limits(
+        self, spans: Floats, cases: Floats, baseline: Floats, z: float = _SAMPLING_Z
+    ) -> Floats:
+        """The rates above which so many cases in each span are unusual; 1 if none is."""
+        reach, start = self.over(spans)[1], angle(baseline)
+        z = max(z, _CLUSTERED_Z * self.is_clustered)
+        outage = angle(baseline + _OUTAGE * (1 - baseline)) - start
+        reach = np.where(spans >= DAY, np.minimum(reach, outage), reach)
+        return np.asarray(rate_at(start + np.sqrt(reach**2 + z**2 / (4 * np.maximum(cases, 0.01)))))
+
+    def range(self, span: int, cases: float, baseline: float) -> list[float]:
+        """That holds the rate of so many cases in 19 such spans of 20."""
+        error = math.sqrt(self.over(np.array([span]))[0][0] + 1 / (4 * max(cases, 1)))
+        return list(rate_at(angle(baseline) + np.array([-1.96, 1.96]) * error).tolist())

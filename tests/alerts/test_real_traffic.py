@@ -1,0 +1,124 @@
+"""Spike rules on traffic that is not independent. benchmarks/real_pages.py has the long runs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks import real
+from benchmarks.fraud_world import PROMPT, Constant, Delay, World, day_of
+from benchmarks.real_pages import backlog_cleared, blocked, first_page, pages, sampled, transitions
+from benchmarks.spike_rig import Rig, misses, monitoring_with
+from monitor.times import NEVER, SECOND
+from tests.alerts.watched import Watched, positives
+
+needs_data = pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
+
+
+@needs_data
+@pytest.mark.parametrize("rule", [{}, {"per": "region"}, {"spike": "false_positives"}])
+def test_a_year_of_flights_pages_four_times_at_most(rule):
+    assert len(pages(real.flights(), 367, **rule)) <= 4
+
+
+@needs_data
+@pytest.mark.parametrize(("share", "days"), [(0.9, 1), (0.5, 3)])
+def test_lost_flags_on_the_flights_page_and_say_what_is_usual(share, days):
+    (page,) = pages(real.with_flags_lost(real.flights(), share, 100), 110)
+    assert 100 < day_of(page.time) <= 100 + days
+    low, high = page.evidence["usual"]["range"]
+    assert low < page.evidence["baseline"] < high < page.evidence["rate"]
+    assert "It is usually" in page.summary
+
+
+@needs_data
+def test_an_outage_pages_at_fifty_predictions_a_day():
+    few = sampled(real.flights(), 50)
+    assert first_page(real.with_flags_lost(few, 1, 100), 100, 10) < 5
+
+
+@needs_data
+def test_an_outage_pages_on_top_of_an_open_incident():
+    def share(day):
+        return np.where(day < 108, 0.45, 1)
+
+    found = transitions(real.with_flags_lost(real.flights(), share, 100), 112)
+    assert [change.is_update for change in found] == [False, True]
+    assert 108 < day_of(found[1].time) < 109.5
+
+
+@needs_data
+def test_a_slow_decline_of_the_flights_is_not_learned_away():
+    assert (
+        first_page(real.with_flags_lost(real.flights(), lambda d: (d - 60) / 500, 60), 60, 300)
+        < 250
+    )
+
+
+@needs_data
+@pytest.mark.parametrize("series", real.SERIES)
+def test_real_delays_page_only_for_a_break(series):
+    (page,) = pages(real.hospital(series, broken_from=120, negatives=0), 130)
+    assert 120 < day_of(page.time) <= 125
+
+
+def test_an_outage_pages_on_the_first_day():
+    missed = misses(np.random.default_rng(0), (600, 0.2), (60, 1))
+    (page,) = Rig(monitoring_with()).feed(missed, np.arange(660) * 60 * SECOND).alarms
+    assert page.event < 625
+
+
+@pytest.mark.parametrize("days", [1, 14], ids=["at once", "over two weeks"])
+@pytest.mark.parametrize("rule", [{}, {"baseline": 0.2}], ids=["learned", "given"])
+def test_a_cleared_backlog_is_no_spike(days, rule):
+    assert pages(backlog_cleared(World().payments(0, 170), 120, days), 170, **rule) == []
+
+
+@pytest.mark.parametrize("delay", [PROMPT, Delay(Constant(3), 0.5)], ids=["prompt", "late"])
+@pytest.mark.parametrize("only_positives", [False, True])
+def test_blocking_the_highest_scores_is_no_spike_and_hides_no_break(delay, only_positives):
+    world = World(
+        legitimate=1000, specificity=Constant(0.95), flagged_delay=PROMPT, passed_delay=delay
+    )
+    payments = world.payments(0, 70)
+    if only_positives:
+        payments = replace(
+            payments, labeled_at=np.where(payments.fraud, payments.labeled_at, NEVER)
+        )
+    assert pages(blocked(payments, 40), 70) == []
+    broken = real.with_flags_lost(payments, 0.5, 60)
+    assert 0 < first_page(blocked(broken, 40), 60, 10) < 5
+
+
+def test_a_class_that_fails_wholly_is_not_hidden_by_a_mild_incident_of_another():
+    monitor = Watched("classes: [a, b, c]")
+
+    def send(count, rate, name):
+        rows = positives(count, rate)
+        monitor.send(
+            *({"label": name, "prediction": name if r["score"] > 0.5 else "c"} for r in rows)
+        )
+
+    send(2000, 0.1, "a"), send(2000, 0.1, "b"), send(1000, 0.25, "a"), send(30, 1, "b")
+    assert [(each.subject.class_name, each.state) for each in monitor.notified] == [
+        ("a", "firing"),
+        ("b", "firing"),
+    ]
+    send(2000, 0.1, "b")
+    assert (monitor.notified[-1].subject.class_name, monitor.notified[-1].state) == (
+        "b",
+        "resolved",
+    )
+
+
+def test_a_rule_says_how_small_a_rise_it_can_see():
+    def smallest_rise(cases_a_day):
+        monitor = Watched()
+        for _ in range(10):
+            monitor.send(*positives(cases_a_day, 0.1))
+            monitor.wait(86_400)
+        return monitor.status()["models"]["default"]["rules"][0]["smallest_rise"]
+
+    few, many = smallest_rise(20), smallest_rise(500)
+    assert pytest.approx(many["from"], abs=0.01) == 0.1
+    assert 0.12 < many["to"] < 0.14 and few["to"] > 0.17
