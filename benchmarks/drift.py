@@ -2,14 +2,16 @@
 
 A logistic model has four inputs. Night and weekend traffic is thinner, and has other values in two
 of them. Each day also differs a little from all others, which a plain test takes for drift.
+The real flights follow, if their data is there.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
 from scipy.stats import ks_2samp
 
+from benchmarks import real
 from benchmarks.fraud_world import HOURS, WEEK, WEEKS, Payments, day_of, time_of
 from benchmarks.spike import mean_of, table
 from monitor.config.loading import config_of
@@ -36,6 +38,7 @@ class Traffic:
     stuck: int | None = None  # which input
     stuck_from: float = np.inf
     stuck_at: float = 0  # standard deviations from its mean
+    daily: float = 0.05  # the standard deviation of a whole day's shift in one input
 
     def rows(self, seed, days):
         """Each one's day, inputs as the model saw them, score and truth."""
@@ -45,7 +48,8 @@ class Traffic:
         day = np.sort((np.repeat(hours, counts) + random.random(counts.sum())) / 24)
         inputs = random.standard_normal((4, len(day)))
         inputs[0] += 0.4 * np.cos(2 * np.pi * (day - 3 / 24))
-        inputs[1] += 0.4 * (day % 7 >= 5) + 0.05 * random.standard_normal(days)[day.astype(int)]
+        inputs[1] += 0.4 * (day % 7 >= 5)
+        inputs[1] += self.daily * random.standard_normal(days)[day.astype(int)]
         is_positive = random.random(len(day)) < expit(2 * WEIGHTS @ inputs - 8)
         if self.stuck is not None:
             inputs[self.stuck, day >= self.stuck_from] = self.stuck_at
@@ -58,15 +62,43 @@ class Traffic:
         return Payments(time_of(day), comes, is_positive, score, np.zeros(len(day), int))
 
 
+UNSTEADY = Traffic(10_000, daily=0.5)
+
+
+def transitions(commands, rules):
+    config = {"windows": ["1h"], "alerts": rules, "max_cases": 0}
+    config["segments"] = ["region"] * any("per" in rule for rule in rules)
+    engine = Engine(config_of(config).monitoring)
+    return [change for command in commands for change in engine.apply(command).transitions]
+
+
 def warnings(payments, days, rules):
     """By rule, the days on which it fired."""
-    engine = Engine(config_of({"windows": ["1h"], "alerts": rules, "max_cases": 0}).monitoring)
+    by_region = any("per" in rule for rule in rules)
+    a_batch = max(days * 20_000 // len(payments.score), 1)  # days
+    commands = payments.commands(time_of([*range(a_batch, days, a_batch), days]), by_region)
+    if (payments.labeled_at == payments.predicted_at).all():
+        commands = real.commands(payments, days, by_region)
     found = {rule["name"]: [] for rule in rules}
-    for command in payments.commands(time_of(np.arange(days) + 1)):
-        for each in engine.apply(command).transitions:
-            if each.state == "firing" and not each.is_update:
-                found[each.subject.name].append(day_of(each.time))
+    for change in transitions(commands, rules):
+        if change.state == "firing" and not change.is_update:
+            found[change.subject.name].append(day_of(change.time))
     return found
+
+
+def with_stuck_score(payments, score, start, end=np.inf):
+    day = day_of(payments.predicted_at)
+    return replace(payments, score=np.where((day >= start) & (day < end), score, payments.score))
+
+
+def hours_to_see_stuck_scores(payments, score, starts, length):
+    """From the first prediction of each incident; NaN if it is not seen."""
+    for start in starts:
+        payments = with_stuck_score(payments, score, start, start + length)
+    found = warnings(payments, int(starts[-1] + length) + 2, RULES[:1])["scores"]
+    firsts = day_of(payments.predicted_at[payments.predicted_at.searchsorted(time_of(starts))])
+    first_warnings = np.append(found, np.inf)[np.searchsorted(found, firsts)]
+    return np.where(first_warnings < firsts + length, 24 * (first_warnings - firsts), np.nan)
 
 
 def plain_test(payments, days):
@@ -74,16 +106,18 @@ def plain_test(payments, days):
     hour = (day_of(payments.predicted_at) * 24).astype(int)
     hours = np.split(payments.score, np.searchsorted(hour, np.arange(1, days * 24)))
     first_week = np.concatenate(hours[:168])[::20]
-    differ = (ks_2samp(each, first_week, method="asymp").pvalue < 0.001 for each in hours)
+    differ = (len(h) > 1 and ks_2samp(h, first_week, method="asymp").pvalue < 0.001 for h in hours)
     return int(np.fromiter(differ, bool).reshape(days, 24).any(axis=1).sum())
 
 
 def false_warnings():
     rows = []
-    for a_day, days in (2_000, 365), (50_000, 365), (500_000, 42):
-        payments = Traffic(a_day).payments(0, days, labeled=False)
+    worlds = [(50, 365), (2_000, 365), (50_000, 365), (500_000, 42)]
+    for traffic, days in [(Traffic(n), days) for n, days in worlds] + [(UNSTEADY, 365)]:
+        payments = traffic.payments(0, days, labeled=False)
         found = warnings(payments, days, RULES[:2]).values()
-        rows.append([f"{a_day:,}", days, *map(len, found), plain_test(payments, days)])
+        name = f"{traffic.a_day:,}" + ", unsteady" * (traffic is UNSTEADY)
+        rows.append([name, days, *map(len, found), plain_test(payments, days)])
     header = [
         "Predictions a day",
         "Days",
@@ -114,6 +148,29 @@ def time_to_warn(runs=7):
     table(f"Mean hours to the warning, over {runs} runs", header, rows)
 
 
+def stuck_scores():
+    """On the flights, a stuck score begins once at each hour of the day, 15 days apart."""
+    worlds = [("50 a day", Traffic(50).payments(0, 367, labeled=False), 5, [0.001, 0.02, 0.9])]
+    if real.DATA.exists():
+        worlds += [("Flights", real.flights(), 1, [0.01, 0.2, 0.4, 0.55, 0.99])]
+    rows, starts = [], 12 + np.arange(24) * (15 + 1 / 24)
+    for name, payments, length, scores in worlds:
+        for score in scores:
+            hours = hours_to_see_stuck_scores(payments, score, starts, length)
+            rows.append([name, score, mean_of(hours), f"{np.nanmax(hours):.1f}"])
+    table("Hours to see a stuck score", ["World", "Stuck at", "Mean", "At most"], rows)
+
+
+def flights():
+    rules = [*RULES[:2], {"name": "scores, by airport", "drift": "scores", "per": "region"}]
+    found = warnings(real.flights(), 367, rules)
+    rows = [[name, len(days), " ".join(f"{d:.0f}" for d in days)] for name, days in found.items()]
+    table("Warnings in a year of flights", ["Rule", "Warnings", "On days"], rows)
+
+
 def main():
     false_warnings()
     time_to_warn()
+    stuck_scores()
+    if real.DATA.exists():
+        flights()

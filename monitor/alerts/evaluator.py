@@ -149,6 +149,9 @@ class RuleEvaluator(ABC, Generic[R, S]):
     def start(self, point: Point) -> None:
         """The rule has been made or restored."""
 
+    def look_ahead(self, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> None:
+        """A whole batch, before any of it is counted or its time has passed."""
+
     def batch_end(self, outcomes: Outcomes, events: Ints, start: int) -> int:
         """How far from `start` the windows may take these outcomes in one go."""
         return len(outcomes)

@@ -96,6 +96,7 @@ class DriftRule(Rule):
     window: WindowSetting | None = None
     above: Number | None = None
     min_events: _Count = 1
+    false_alarm_every: Period | None = None
 
     @property
     def watches_predictions(self) -> bool:

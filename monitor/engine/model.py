@@ -168,6 +168,8 @@ class Model:
             self.state.last_seen = max(self.state.last_seen, int(kind.processed_at[-1]))
         if self._queued:
             self.counts.expect_unlabeled(int(self._queued.processed_at[0]))
+        for evaluator in self.evaluators:
+            evaluator.look_ahead(*rows)
         if outcomes:
             self._add_outcomes(outcomes)
         if self._queued:

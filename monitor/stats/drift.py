@@ -50,13 +50,6 @@ class TwoSamples:
         at_most = np.maximum(self._gap + reference, present - self._gap) * self._is_wide
         return np.maximum(self._largest(at_most) - self.distance, 0)
 
-    def gaps(self) -> Floats:
-        """At each of the reference's `QUANTILES`: the share up to it, minus the reference's."""
-        segments = len(self._is_known)
-        reached = 2 * self._segment + running_sums(self._shares[0], self._segment)
-        rows = np.searchsorted(reached, 2 * np.arange(segments)[:, None] + QUANTILES - 1e-9)
-        return np.where(self._is_known[:, None], np.append(self._gap, 0)[rows], np.nan)
-
     def by_chance(self, alpha: float) -> Floats:
         """The distance that two samples of one distribution pass with about this chance."""
         return chance_distance(self.reference_size, self.size, alpha)
@@ -65,6 +58,29 @@ class TwoSamples:
         found = np.zeros(len(self._is_known))
         np.maximum.at(found, self._segment, values)
         return np.where(self._is_known, np.minimum(found.round(12), 1), np.nan)
+
+
+class Distributions:
+    """Each segment's distribution function. Arrays are by segment, with NaN for an empty one."""
+
+    def __init__(self, bins: Histograms, segments: int) -> None:
+        self._segment, self._high = bins.segment.astype(np.intp), bins.high
+        mass = (bins.negatives + bins.positives).astype(float).clip(0)
+        totals = sums_at(self._segment, mass, segments)
+        self._is_known, self._ids = totals[:, None] > 0, np.arange(segments)[:, None]
+        self._reached = running_sums(mass, self._segment) / totals.clip(1e-300)[self._segment]
+
+    def quantiles(self) -> Floats:
+        """The upper ends of the bins in which `QUANTILES` are reached."""
+        rows = np.searchsorted(2 * self._segment + self._reached, 2 * self._ids + QUANTILES - 1e-9)
+        return np.where(self._is_known, np.append(self._high, np.nan)[rows], np.nan)
+
+    def share_up_to(self, values: Floats) -> Floats:
+        """Complex numbers sort by two keys."""
+        wanted = self._ids + 1j * np.nan_to_num(values)
+        rows = np.searchsorted(self._segment + 1j * self._high, wanted, "right") - 1
+        is_inside = np.append(self._segment, -1)[rows] == self._ids
+        return np.where(self._is_known, np.append(self._reached, 0)[rows] * is_inside, np.nan)
 
 
 def chance_distance(size: Floats, other_size: Floats, alpha: float) -> Floats:

@@ -76,12 +76,16 @@ def with_earlier(now: Evidence, before: Evidence) -> Evidence:
 
 def summary(evidence: Evidence, is_over: bool = False) -> str:
     drift, rates = evidence["score_drift"], ("predicted_rate", "usual_predicted_rate")
-    rate, usual = (percent(evidence[key]) for key in rates)
+    rate, reference = (percent(evidence[key]) for key in rates)
     text = (
         f"{counted(evidence['predictions'], 'prediction')} in the last {evidence['window']} are "
-        f"{'as usual again' if is_over else 'unusual'}: {rate} flagged against {usual}"
+        f"{'as usual again' if is_over else 'unusual'}: {rate} flagged against {reference}"
     )
     text += "." if drift is None else f", and a score drift of {drift:.2f}."
+    if not is_over and (usual := evidence.get("usual")):
+        low, high = map(percent, usual["predicted_rate"])
+        text += f" Usual at this time of day: {low} to {high} flagged"
+        text += "." if drift is None else f", and a drift of up to {usual['score_drift']:.2f}."
     if features := evidence["features"]:
         text += f" Inputs that moved most: {', '.join(map(_feature, features))}."
     if segments := evidence["segments"]:

@@ -1,58 +1,123 @@
-"""How far the predictions usually are from the reference at each time of day.
+"""What is usual for one model: its gaps at each time of day, and how far it strays beyond them.
 
 The reference is a mix of all hours and weekdays, so any one hour differs from it. A gap counts only
 as far as it lies beyond all gaps of the last two weeks at about the same time of day.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from monitor.stats.arrays import Floats, Ints
+from monitor.events.records import Array
+from monitor.stats.arrays import Bools, Floats, Ints, run_starts
 from monitor.times import DAY, HOUR
 
 _DAYS = 14
+LONGEST_WITHHELD = 3 * DAY
+_FEWEST_PEAKS = 5
+
+
+class Bounds(NamedTuple):
+    """The usual gaps at some times. No gap at all is always usual."""
+
+    lowest: Floats
+    highest: Floats
+    days: Ints  # by time and segment: since the oldest day that they rest on
 
 
 @dataclass
 class UsualGaps:
-    """Gaps are by input, segment and point. NaN is unknown."""
+    """An hour's entry has its lowest gaps and its highest, by input, segment and point.
 
-    by_hour: dict[int, Floats] = field(default_factory=dict)
+    During an incident a segment's entries repeat those of an earlier day, so that what was usual
+    stays so however long it lasts. The true ones are withheld.
+    """
 
-    def lacks(self, now: int) -> bool:
-        return now // HOUR not in self.by_hour
+    by_hour: dict[int, Array] = field(default_factory=dict)
+    withheld: dict[int, Array] = field(default_factory=dict)
 
-    def learn(self, now: int, gaps: Floats) -> None:
-        self.by_hour[now // HOUR] = gaps.astype(np.float16)
-        oldest = (now - _DAYS * DAY) // HOUR - 1
-        while (first := next(iter(self.by_hour))) < oldest:
-            del self.by_hour[first]
+    def with_gaps(self, times: Ints, gaps: Floats, is_abnormal: Bools) -> "UsualGaps":
+        """`is_abnormal` is by time and segment."""
+        oldest = int(times[0]) // HOUR - 24 * _DAYS - 1
+        learned = UsualGaps(
+            {hour: entry for hour, entry in self.by_hour.items() if hour >= oldest},
+            _since(self.withheld, int(times[0]) - LONGEST_WITHHELD - DAY),
+        )
+        starts = run_starts(times // HOUR)
+        hours = (times[starts] // HOUR).tolist()
+        entries = np.stack([np.fmin.reduceat(gaps, starts), np.fmax.reduceat(gaps, starts)], 1)
+        entries = entries.astype(np.float16)
+        if (begun := self.withheld.get(hours[0], self.by_hour.get(hours[0]))) is not None:
+            entries[0] = np.fmin(entries[0, 0], begun[0]), np.fmax(entries[0, 1], begun[1])
+        learned.withheld.pop(hours[0], None)
+        learned.by_hour.update(zip(hours, entries, strict=True))
+        by_hour = np.logical_or.reduceat(is_abnormal, starts)
+        for at in np.flatnonzero(by_hour.any(axis=1)).tolist():
+            learned._withhold(hours[at], by_hour[at])
+        return learned
 
-    def forget(self, since: int, segment: int) -> None:
-        for hour, gaps in self.by_hour.items():
-            if hour >= since // HOUR:
-                is_kept = np.arange(gaps.shape[1])[:, None] != segment
-                self.by_hour[hour] = np.where(is_kept, gaps, np.nan)
+    def _withhold(self, hour: int, segments: Bools | int) -> None:
+        entry = self.withheld.setdefault(hour, self.by_hour[hour])
+        week, day = (self.by_hour.get(hour - 24 * n, entry * np.nan) for n in (7, 1))
+        self._replace(hour, segments, np.where(np.isnan(week), day, week))
 
-    def days(self, now: int) -> float:
-        """How much has been learned."""
-        return (now - next(iter(self.by_hour)) * HOUR) / DAY if self.by_hour else 0
+    def _replace(self, hour: int, segments: Bools | int, source: Array) -> None:
+        entry = self.by_hour[hour] = self.by_hour[hour].copy()
+        entry[:, :, segments] = source[:, :, segments]
 
-    def bounds(self, now: int, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
-        """The lowest and the highest. No gap at all is always usual."""
-        lowest, highest = np.zeros((2, *shape))
-        for day in range(1, _DAYS + 1):
-            for hour in range(now // HOUR - 24 * day - 1, now // HOUR - 24 * day + 2):
-                if (gaps := self.by_hour.get(hour)) is not None:
-                    for bound, outer in (lowest, np.fmin), (highest, np.fmax):
-                        known = bound[:, : gaps.shape[1]]
-                        outer(known, gaps, out=known)
-        return lowest, highest
+    def leave_out(self, since: int, segment: int) -> None:
+        for hour in _since(self.by_hour, since):
+            self._withhold(hour, segment)
 
-    def renumber(self, ids: Ints) -> None:
-        for hour, gaps in self.by_hour.items():
-            (kept,) = (ids[: gaps.shape[1]] >= 0).nonzero()
-            own = np.full((len(gaps), ids.max(initial=-1) + 1, gaps.shape[2]), np.nan, gaps.dtype)
-            own[:, ids[kept]] = gaps[:, kept]
-            self.by_hour[hour] = own
+    def take_in(self, since: int, segment: int) -> None:
+        for hour, entry in _since(self.withheld, since).items():
+            self._replace(hour, segment, entry)
+
+    def bounds(self, times: Ints, span: int, inputs: slice) -> Bounds:
+        """Where a time of day is new, the hours just before the span stand in for it."""
+        hours, place = np.unique(times // HOUR, return_inverse=True)
+        first = int(hours[0]) - max(24 * _DAYS, span // HOUR + 2) - 1
+        known = [hour for hour in self.by_hour if hour >= first]
+        entries = np.array([self.by_hour[hour] for hour in known])[:, :, inputs].astype(np.float32)
+        entries[:, 0] *= -1
+        # Each hour with its neighbours, which covers a change of the clocks; -1 where unknown.
+        near = np.full((hours[-1] - first + 3, *entries.shape[1:]), -1, np.float32)
+        near[np.array(known) - first + 1] = np.where(np.isnan(entries), -1, entries.clip(0))
+        near = np.maximum(np.maximum(near[:-2], near[2:]), near[1:-1])
+        rows = hours - first - 24 * np.arange(1, _DAYS + 1)[:, None]
+        days = ((near[:, 0, 0, :, -1] >= 0)[rows] * np.arange(1, _DAYS + 1)[:, None, None]).max(0)
+        found = near[hours - first - span // HOUR - 2] * (days == 0)[:, None, None, :, None]
+        np.maximum(found, 0, out=found)
+        for of_day in rows:
+            np.maximum(found, near.take(of_day, axis=0), out=found)
+        return Bounds(-found[place, 0], found[place, 1], days[place])
+
+    def convert(self, change: Callable[[Floats], Floats]) -> None:
+        for entries in filter(None, (self.by_hour, self.withheld)):
+            entries |= zip([*entries], change(np.array([*entries.values()])), strict=True)
+
+    def rewind_clock(self, now: int) -> None:
+        for entries in self.by_hour, self.withheld:
+            for hour in _since(entries, now + HOUR):
+                del entries[hour]
+
+
+def _since(by_hour: dict[int, Array], time: int) -> dict[int, Array]:
+    return {hour: entry for hour, entry in by_hour.items() if hour >= time // HOUR}
+
+
+def seldom_passed(peaks: Floats, chance: float) -> Floats:
+    """What a day's peak passes with that chance, by an exponential tail over the median peak.
+
+    The first axis is of past days. With too few of them it is 0.
+
+    >>> peaks = np.random.default_rng(0).exponential(size=(10_000, 1))
+    >>> seldom_passed(peaks, np.exp(-5)).round(1).tolist()
+    [5.0]
+    """
+    days = (~np.isnan(peaks)).sum(axis=0)
+    median = np.take_along_axis(np.sort(peaks, axis=0), days[None] // 2, axis=0)[0]
+    scale = np.nansum((peaks - median).clip(0), axis=0) / np.maximum(days / 2, 1)
+    return np.where(days >= _FEWEST_PEAKS, median + scale * np.log(0.5 / chance), 0)

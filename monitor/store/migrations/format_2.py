@@ -23,7 +23,9 @@ def _classes(model: Plain) -> int:
     return 2 if model["tags"] else max(len(model["classes"]), 2)
 
 
-def _model(old: Plain, now: int, is_tag: bool = False) -> Plain:
+def _model(old: Plain, now: int, parent: Plain | None = None) -> Plain:
+    """A tag has the segments of its `parent`."""
+    names = {field: known["names"] for field, known in (parent or old)["segments"].items() if field}
     new, classes = dict(old), _classes(old)
     cohorts, abnormal = new.pop("cohorts"), new.pop("recent")
     kinds = {"outcomes": _by_field(new.pop("breakdowns"), classes, has_own_history=bool(cohorts))}
@@ -37,10 +39,13 @@ def _model(old: Plain, now: int, is_tag: bool = False) -> Plain:
     delays = format_2_delays.delays(old, classes, now)
     return new | {
         "counts": {"breakdowns": kinds, "delays": delays, "abnormal": abnormal},
-        "segments": {} if is_tag else _segments(old["segments"]),
+        "segments": {} if parent else _segments(old["segments"]),
         "cases": [fields(kind, "chunks dropped_through") for kind in old["cases"]],
-        "rules": {name: format_2_rules.rule(rule) for name, rule in old["rules"].items()},
-        "tags": {tag: _model(model, now, is_tag=True) for tag, model in old["tags"].items()},
+        "rules": {
+            name: format_2_rules.rule(rule, len(names.get(rule["state_key"][0], [None])))
+            for name, rule in old["rules"].items()
+        },
+        "tags": {tag: _model(model, now, old) for tag, model in old["tags"].items()},
     }
 
 

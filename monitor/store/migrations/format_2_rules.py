@@ -17,12 +17,13 @@ def transition(old: Plain) -> Plain:
     return {"subject": {name: new.pop(name) for name in _SUBJECT}} | new
 
 
-def rule(old: Plain) -> Plain:
+def rule(old: Plain, segments: int = 1) -> Plain:
+    """`segments` are those of its `per` field."""
     meaning, firing, incidents, state = fields(old, "state_key firing incidents state")
     by_segment = defaultdict(list)
     for start, joined in (fields(incident, "start classes") for incident in incidents):
         by_segment[start["segment"]].append({"start": transition(start), "classes": dict(joined)})
-    return _state(dict(state)) | {
+    return (_drift(old, segments) if state["type"] == "drift" else _state(dict(state))) | {
         "meaning": meaning,
         "firing": _by_key([(key, transition(cause)) for key, cause in firing]),
         "incidents": {"by_segment": by_segment},
@@ -40,10 +41,6 @@ def _state(old: Plain) -> Plain:
             return new | {"pending": _by_key(old["pending"]), "last_row": None}
         case "silence":
             return old | {"last_label": {(-1, segment): at for segment, at in old["last_label"]}}
-        case "drift":
-            del old["steps"]  # they are a layer of the bucket store
-            usual = {hour: gaps.reshape(inputs, -1, 20) for hour, inputs, gaps in old["usual"]}
-            return old | {"usual": {"by_hour": usual}}
         case "spike":
             late = dict(old.pop("late"))
             return renamed(old, numbering="segment_numbering", budgets="credit") | {
@@ -57,6 +54,51 @@ def _state(old: Plain) -> Plain:
                 },
             }
     return old
+
+
+def _drift(rule: Plain, segments: int) -> Plain:
+    """Its steps become a layer of the bucket store. Its own counts begin with the next step."""
+    old, span = rule["state"], int(rule["state_key"][2][:-2])
+    usual, is_judged = {}, np.isin(np.arange(segments), [key[1] for key in old["judged"]])
+    for hour, inputs, gaps in old["usual"]:
+        gaps = gaps.reshape(inputs, -1, 20)
+        usual[hour] = np.full((2, inputs, segments, 20), np.nan, gaps.dtype)
+        usual[hour][:, :, : gaps.shape[1]] = gaps
+    none = np.zeros(0, np.int64)
+    learned = {"coming": {}, "usual": {"by_hour": usual, "withheld": {}}, "overlaps_until": none}
+    learned |= {"traffic": np.zeros((2, 0)), "usual_rows": np.zeros(0)}
+    return {
+        "type": "drift",
+        "reference": old["reference"],
+        "segments": segments,
+        "spans": {span: learned},
+        "warnings": _by_key([(key, _warning(cause, span)) for key, cause in rule["firing"]]),
+        "judged_until": np.where(is_judged, old["due"], NO_TIME),
+        "has_learned": np.full(segments, old["days"] >= 7),
+        "margin": np.ones((1, 0)),
+        "buffered": [],
+        "peaks": {},
+        "earlier": {},
+        "counted": None,
+        "is_complete": False,
+        "reference_due": NEVER,
+        "due": old["due"],
+        **dict.fromkeys(["renew_at", "retry_at"], old["reference_due"]),
+        **dict.fromkeys(["review_at", "now", "known_until"], NO_TIME),
+    }
+
+
+def _warning(cause: Plain, span: int) -> Plain:
+    return {
+        "first_span": span,
+        "span": span,
+        "began": cause["fired"] - span,
+        "settled": cause["fired"] + span,
+        "notified": cause["evidence"]["notified"],
+        "refresh_at": NO_TIME,
+        "is_clear": True,
+        "is_first_day": False,
+    }
 
 
 def _series(old: Plain) -> Plain:
