@@ -5,6 +5,9 @@ of them. Each day also differs a little from all others, which a plain test take
 The real flights follow, if their data is there.
 """
 
+import json
+import os
+import subprocess
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,10 +16,13 @@ from scipy.stats import ks_2samp
 
 from benchmarks import real
 from benchmarks.fraud_world import HOURS, WEEK, WEEKS, Payments, day_of, time_of
+from benchmarks.rig import scratch
 from benchmarks.spike import mean_of, table
+from benchmarks.traffic import labeled_events
 from monitor.config.loading import config_of
 from monitor.engine.engine import Engine
 from monitor.times import NEVER
+from tests.support.processes import COMMAND
 
 WEIGHTS = np.array([1.2, 1.0, 0.8, 0.6])
 STUCK = [
@@ -168,9 +174,33 @@ def flights():
     table("Warnings in a year of flights", ["Rule", "Warnings", "On days"], rows)
 
 
+def cost(turns=3):
+    """The least CPU time of each, taken in turn."""
+    rows = []
+    with scratch() as folder:
+        events = labeled_events(2_000_000, days=30).drop("id")
+        events.write_parquet(simulated := folder / "events.parquet")
+        inputs = {"2 million rows over 30 days": simulated}
+        if real.DATA.exists():
+            inputs["Flights"] = real.DATA / "flights" / "flights.parquet"
+        for name, path in inputs.items():
+            seconds = [[_report(path, folder, r) for r in ([], RULES[:1])] for _ in range(turns)]
+            rows.append([name, *(f"{least:.2f}" for least in np.min(seconds, axis=0))])
+    table("CPU seconds of `monitor report`", ["Input", "Spike rule", "With a drift rule"], rows)
+
+
+def _report(path, folder, rules):
+    (config := folder / "monitor.yaml").write_text(json.dumps({"alerts": [RULES[2], *rules]}))
+    before = os.times()
+    subprocess.run([*COMMAND, "report", path, "--config", config], capture_output=True, check=True)
+    after = os.times()
+    return after.children_user + after.children_system - sum(before[2:4])
+
+
 def main():
     false_warnings()
     time_to_warn()
     stuck_scores()
+    cost()
     if real.DATA.exists():
         flights()

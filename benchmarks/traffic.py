@@ -7,10 +7,10 @@ from scipy.special import expit
 OUTCOMES = ("true_positive", "false_positive", "false_negative", "true_negative")
 
 
-def labeled_events(rows, segments=4, seed=1):
+def labeled_events(rows, segments=4, seed=1, days=1):
     random = np.random.default_rng(seed)
     label = random.random(rows) < 0.2
-    seconds = pl.Series(np.arange(rows) * 86_400_000_000 // rows + 1_767_225_600_000_000)
+    seconds = pl.Series(np.arange(rows) * 86_400_000_000 // rows * days + 1_767_225_600_000_000)
     return pl.DataFrame(
         {
             "id": random.permutation(rows) + seed * 10**9,

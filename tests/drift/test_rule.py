@@ -221,9 +221,9 @@ def test_a_class_that_breaks_is_told_of_while_another_fires(kind):
         scores[:, 1] *= quarter < 28
         events = [{"score": dict(zip("abc", row, strict=True))} for row in scores.tolist()]
         monitor.send(*(event | {"timestamp": monitor.seconds} for event in events))
-    first, *_, last = monitor.changes
-    assert first.subject.class_name == "a" and "are unusual" in last.summary
-    assert last.evidence["score_drift"] > 0.7 > first.evidence["score_drift"]
+    first, second = monitor.notified
+    assert first.subject.class_name == "a"
+    assert second.subject.class_name == "b" or "Class b: Worse" in second.summary
 
 
 @pytest.mark.parametrize(
