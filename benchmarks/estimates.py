@@ -1,10 +1,11 @@
-"""How near the estimates come to the truth in the fraud world, through the engine."""
+"""How near the engine's estimates come to the truth, in the fraud world and under real delays."""
 
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from benchmarks import real
 from benchmarks.fraud_world import (
     ATTACK,
     BREAK,
@@ -16,15 +17,19 @@ from benchmarks.fraud_world import (
     changing,
     time_of,
 )
+from benchmarks.real_pages import blocked
 from monitor.config.loading import config_of
 from monitor.engine.commands import Tick
 from monitor.engine.engine import Engine
 from monitor.figures.scores import ScoreFigures
 from monitor.figures.selection import Selection
 from monitor.outputs.window import estimate_of
+from monitor.times import NEVER
 
 COSTS = {"false_negative": 100, "false_positive": 5}
 LATE = {"windows": ["14d", "30d"], "label_wait": "90d", "unlabeled": "negative", "alerts": []}
+REAL = LATE | {"windows": ["14d"], "label_wait": "75d"}
+YEAR = LATE | {"label_wait": "180d", "unlabeled": "negative_unless_flagged"}
 AUDITED = {"windows": ["all"], "costs": COSTS, "alerts": []}
 AUDIT = World(
     legitimate=15_000,
@@ -37,8 +42,12 @@ AUDIT = World(
 
 def views(world, seed, days, settings):
     """The model on each of these days."""
+    return played(world.payments(seed, int(max(days)) + 1), days, settings)
+
+
+def played(payments, days, settings):
     engine = Engine(config_of(settings).monitoring)
-    for command in world.payments(seed, int(max(days)) + 1).commands(time_of(days)):
+    for command in payments.commands(time_of(days)):
         engine.apply(command)
         engine.apply(Tick(command.now))
         yield engine.snapshot().models["default"]
@@ -60,17 +69,28 @@ def judged(rows, truth):
     return np.mean(labeled - truth), error.mean(), error.std(), covers.mean(), known.mean()
 
 
+def width(rows):
+    return np.nanmean(np.diff(np.array(rows)[:, 2:]))
+
+
+def mean_error(rows, truth):
+    return np.nanmean(np.abs(np.array(rows)[:, 1] - truth))
+
+
 def show(title, rows, truth):
-    labeled, bias, spread, coverage, known = judged(rows, truth)
+    if np.isnan(np.array(rows)[:, 1]).all():
+        print(f"{title:<46} {truth:5.3f} no estimate in {len(rows)} runs", flush=True)
+        return
+    labeled, bias, _, coverage, known = judged(rows, truth)
     print(
-        f"{title:<46} {truth:5.3f} {labeled:+8.3f} {bias:+8.4f} {spread:6.3f} "
-        f"{coverage:8.1%} {known:6.0%} {len(rows):5}",
+        f"{title:<46} {truth:5.3f} {labeled:+8.3f} {bias:+8.4f} {mean_error(rows, truth):6.4f} "
+        f"{coverage:8.1%} {width(rows):6.3f} {known:6.0%} {len(rows):5}",
         flush=True,
     )
 
 
 def heading():
-    print(f"{'':<46} truth  labeled     bias spread coverage  given  runs")
+    print(f"{'':<46} truth  labeled     bias  error coverage  width  given  runs")
 
 
 def late_labels(runs):
@@ -155,8 +175,68 @@ def broken_assumptions(runs):
         show(title, rows, 0.8)
 
 
+def real_readings(series, seed, step=1.29):
+    """From day 80 on. Steps that are not whole days meet every hour and every weekday."""
+    models = played(real.hospital(series, seed=seed), np.arange(80, 450, step), REAL)
+    return [readings(model, "14d") for model in models]
+
+
+def real_delays(seeds):
+    for series in real.SERIES if real.DATA.exists() else ():
+        rows = [row for seed in range(seeds) for row in real_readings(series, seed)]
+        show(f"Real delays, {series}, recall over 14d", rows, 0.8)
+
+
+REVIEWED = World(legitimate=1500, specificity=Constant(0.9))
+
+
+def blocked_scores(runs):
+    """Every flagged payment is reviewed, until day 120. Then scores over 0.75 are blocked."""
+    days, truths = np.array([123, 130, 140, 155]), {"recall": 0.8, "precision": 120 / 270}
+    for unlabeled in "negative", "negative_unless_flagged", None:
+        world = REVIEWED if unlabeled else replace(REVIEWED, audit=Constant(1))
+        settings, rows = LATE | {"unlabeled": unlabeled}, []
+        for seed in range(runs):
+            models = played(blocked(world.payments(seed, 156), 120), days, settings)
+            rows.append([[readings(model, "30d", name) for name in truths] for model in models])
+        for at, day in enumerate(days):
+            for number, (name, truth) in enumerate(truths.items()):
+                title = f"Blocked {day - 120}d, {unlabeled}, {name}"
+                show(title, np.array(rows)[:, at, number], truth)
+
+
+CHARGEBACKS = World(
+    frauds=Constant(40),
+    legitimate=1960,
+    specificity=Constant(0.97),
+    passed_delay=Delay(Constant(35), 0.6, longest=120),
+)
+CHARGEBACK_TRUTHS = {"recall": 0.8, "precision": 32 / (32 + 58.8), "specificity": 0.97}
+
+
+def chargebacks(seed, days, world=CHARGEBACKS):
+    """2% is fraud. A tenth of the flagged payments is reviewed, and the rest is blocked."""
+    payments = world.payments(seed, days)
+    chance = np.random.default_rng([seed, 1]).random(len(payments.score))
+    labeled_at = np.where(payments.flagged & (chance > 0.1), NEVER, payments.labeled_at)
+    return replace(payments, labeled_at=labeled_at)
+
+
+def first_year(runs, world=CHARGEBACKS):
+    days, rows = np.array([45, 60, 75, 90, 120, 150, 365]), []
+    for seed in range(runs):
+        models = played(chargebacks(seed, 366, world), days, YEAR)
+        rows.append([[readings(m, "30d", name) for name in CHARGEBACK_TRUTHS] for m in models])
+    for number, (name, truth) in enumerate(CHARGEBACK_TRUTHS.items()):
+        for at, day in enumerate(days):
+            show(f"Chargebacks, day {day}, {name}", np.array(rows)[:, at, number], truth)
+
+
 def main():
     heading()
-    late_labels(runs=300)
+    real_delays(seeds=4)
+    late_labels(runs=100)
     audits(runs=200)
     broken_assumptions(runs=50)
+    blocked_scores(runs=20)
+    first_year(runs=40)

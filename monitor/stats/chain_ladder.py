@@ -2,7 +2,7 @@
 
 Young periods have not had their late labels yet, so the plain distribution of the delays seen is
 too short. The chain ladder compares each age with the one before it only in the periods that have
-reached it, and multiplies these steps. Nothing is assumed about ages that no period has reached.
+reached it, and multiplies these steps. `tail` carries it on to ages that no period has reached.
 
 Of the labels of the old period, 10 came at the first age and 30 at the second. The young period
 has reached only the first:
@@ -19,14 +19,13 @@ Reference:
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
 from monitor.stats.arrays import Bools, Floats, Ints, is_one_value
 
 # For one step. Older periods are left out, so that changed delays are learned.
-_ENOUGH_LABELS = 2000
-_CLEAR_G, _LABELS_IN_A_PART = 15, 20
-_TINY = 1e-9
+ENOUGH_LABELS = 2000
+_LARGEST_TAIL = 0.3  # for each label that has come; three times that, if its errors are against it
+_TAIL_ERROR = 0.6  # relative, since no tail is truly exponential
 
 
 class Development(NamedTuple):
@@ -34,8 +33,15 @@ class Development(NamedTuple):
     variances: Floats  # of the logarithm of the step from the age before to each age
 
 
+class Tail(NamedTuple):
+    """It allows for the labels that will come at ages that no period has reached."""
+
+    share: float = 1  # of all labels, those at the ages that have been reached
+    variance: float = 0  # relative
+
+
 def development(
-    counts: Ints | Floats, reached: Bools, enough: float = _ENOUGH_LABELS
+    counts: Ints | Floats, reached: Bools, enough: float = ENOUGH_LABELS
 ) -> Development:
     """Rows are periods, oldest first, and columns ages. `reached` marks the complete entries."""
     so_far = np.cumsum(counts, axis=1) * reached
@@ -47,62 +53,50 @@ def development(
     return Development(shares, new_share / np.maximum(total - new, 1))
 
 
-def pooled_share(
-    found: Development, ends: Ints, ages: Floats, exposure: Floats, seen: Floats
-) -> tuple[float, float]:
-    """The share that has come of the labels of several periods, and its relative variance.
-
-    Args:
-        ends: Where each of the development's ages ends.
-        ages: How old each period is, oldest first.
-        exposure: The size of each period.
-        seen: Its labels so far; NaN if that is not known.
-    """
-    shares = _shares_at(np.clip(ages, ends[0], ends[-1]), ends, found.shares)
-    if not exposure @ shares > 0:
-        return float(not exposure.sum()), 0.0
-    counted, due = np.nan_to_num(seen), exposure * shares * ~np.isnan(seen)
-    part, variance = parts_of_one_rate(counted, due), 0.0
-    if part[-1]:
-        labels = np.maximum(np.bincount(part, counted), 0.5)
-        # A case has one label at most. More than that only shows that some came early.
-        exposure = exposure * np.minimum(labels / np.bincount(part, due), 1)[part]
-        totals = np.bincount(part, exposure) / exposure.sum()
-        variance = max(totals**2 @ (1 / labels) - 1 / labels.sum(), 0)
-    expected = exposure * shares
+def share_variance(found: Development, ends: Ints, ages: Floats, expected: Floats) -> float:
+    """The relative variance of the share of several periods, which have these ages and labels."""
+    if not expected.sum():
+        return 0.0
     # Of the total, the part that is scaled up by each step.
     by_age = np.bincount(np.searchsorted(ends, ages), expected, len(ends) + 1)[:-1]
     depending = (np.cumsum(by_age) - by_age / 2) / expected.sum()
-    variance += depending[1:] ** 2 @ found.variances[1:]
-    return float(expected.sum() / exposure.sum()), float(variance)
+    return float(depending[1:] ** 2 @ found.variances[1:])
 
 
-def _shares_at(ages: Floats, ends: Ints, shares: Floats) -> Floats:
-    """Straight lines between the ends would overstate a share that is still rising steeply."""
-    if is_one_value(shares):  # no label has been late
-        return np.full(len(ages), shares[0])
+def shares_at(found: Development, ends: Ints, ages: Floats) -> Floats:
+    """`ends` are where the development's ages end.
+
+    Straight lines between them would overstate a share that is still rising steeply.
+    """
+    if is_one_value(found.shares):  # no label has been late
+        return np.full(ages.shape, found.shares[0])
     from scipy.interpolate import PchipInterpolator  # slow to import
 
-    return np.asarray(PchipInterpolator(ends, shares)(ages))
+    return np.asarray(PchipInterpolator(ends, found.shares)(ages.clip(ends[0], ends[-1])))
 
 
-def parts_of_one_rate(seen: Floats, due: Floats) -> Ints:
-    """Numbers the periods, with a new number where the ratio of `seen` to `due` clearly changes.
+def tail(found: Development, ends: Ints, oldest: float) -> Tail | None:
+    """The flow of labels is taken to go on falling exponentially, as over the last doubling of age.
 
-    It is binary segmentation with Poisson's likelihood ratio, repeated on the younger side.
-
-    >>> parts_of_one_rate(np.array([31, 29, 95, 60.0]), np.array([30, 30, 30, 20.0])).tolist()
-    [0, 0, 1, 1]
+    It is None unless the flow clearly falls, and what is left is small.
     """
-    part, start = np.zeros(len(seen), np.int64), 0
-    while len(seen) - start > 1 and seen[start:].sum() > 0:
-        labels, expected = seen[start:].cumsum(), due[start:].cumsum()
-        expected *= labels[-1] / max(expected[-1], _TINY)
-        sides = np.array([[each[:-1], each[-1] - each[:-1]] for each in (labels, expected)]).clip(0)
-        g = 2 * xlogy(sides[0], sides[0] / np.maximum(sides[1], _TINY)).sum(axis=0)
-        g *= (sides.max(axis=0) >= _LABELS_IN_A_PART).all(axis=0) & (sides[1] >= 1).all(axis=0)
-        if g.max() < _CLEAR_G:
-            break
-        start += int(g.argmax()) + 1
-        part[start:] += 1
-    return part
+    # The `oldest` period alone has too few labels to go by. Four ages make a doubling.
+    last = int(ends.searchsorted(0.95 * oldest, "right")) - 1
+    ages = [last - 4, last - 2, last]
+    if last < 4 or not (flows := np.diff(found.shares[ages]))[0] > 0:
+        return None
+    spans = np.diff(ends[ages])
+    errors = np.sqrt([found.variances[age + 1 : age + 3].sum() for age in ages[:2]])
+    errors[1] = max(errors[1], 3 * errors[0] ** 2 / flows[0])  # a few labels, where none has come
+
+    def beyond(earlier: float, later: float) -> float:
+        ratio = later / spans[1] / (earlier / spans[0]) if earlier > 0 else np.inf
+        ratio **= 2 * spans[1] / spans.sum()
+        return float(later * ratio / (1 - ratio)) if ratio < 1 else np.inf
+
+    likely, high = beyond(*flows), beyond(*(flows + errors * [-1, 1]))
+    if likely > _LARGEST_TAIL or high > 3 * _LARGEST_TAIL:
+        return None
+    error = max(_TAIL_ERROR * likely, (high - likely) / 2)
+    total = max(found.shares[last] + likely, 1)
+    return Tail(1 / total, (error / total) ** 2)

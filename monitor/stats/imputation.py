@@ -10,7 +10,7 @@ Of 300 passed predictions, 100 were checked, and 10 of those were positive:
 >>> zero = np.zeros(2, int)
 >>> labeled = Counts(zero, np.array([0, 1]), zero, zero, np.array([90, 10]), np.array([90.0, 10]))
 >>> unlabeled = Counts(*[zero[:1]] * 4, np.array([200]), np.array([200.0]))
->>> known = Knowledge(np.ones((2, 2)), np.zeros((2, 2)), np.zeros(2, bool), np.zeros(2, bool))
+>>> known = Knowledge(np.ones((2, 2)), *np.zeros((2, 2, 2)), *np.zeros((2, 2), bool))
 >>> impute(labeled, unlabeled, known, groups=2).total.round().tolist()
 [270.0, 30.0]
 
@@ -50,6 +50,7 @@ class Counts(NamedTuple):
 class Knowledge(NamedTuple):
     share: Floats  # by label and predicted class: how much of the labels on their way has come
     share_variance: Floats  # relative
+    upper_variance: Floats  # the same, but only toward more labels
     labels_all: Bools  # by predicted class: every prediction gets a label in the end
     rest_is_negative: Bools  # by predicted class
 
@@ -61,6 +62,7 @@ class Imputed(NamedTuple):
     label: Ints
     total: Floats
     variance: Floats  # of the error in the total, if every weight were 1
+    upper_variance: Floats  # more of it, which is only toward more errors
     factor: Floats  # for each row of the labeled counts: how many cases one of them stands for
     audit_factor: Floats  # for each group: the mean of that over its predictions, delay aside
 
@@ -106,14 +108,16 @@ def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) ->
         return sums_at(cell, np.append(values, of_rest), len(cells))
 
     cell_group, cell_label = np.divmod(cells, classes)
-    from_share = (
-        in_cell(slope / missing) ** 2 * known.share_variance[cell_label, cell_group % classes]
+    from_share, upper = (
+        in_cell(slope / missing) ** 2 * relative[cell_label, cell_group % classes]
+        for relative in (known.share_variance, known.upper_variance)
     )
     variances = in_cell(variance, in_stratum(variance)[rest])
     if classes == 2:  # what one label gains, the other loses
         from_share = sums_at(cell_group, from_share, groups)[cell_group]
     total = in_cell(seen + added, (left - in_stratum(added))[rest])
-    return Imputed(cell_group, cell_label, total, variances + from_share, factor, audit_factor)
+    variances += from_share
+    return Imputed(cell_group, cell_label, total, variances, upper, factor, audit_factor)
 
 
 def _strata(

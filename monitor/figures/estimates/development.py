@@ -1,21 +1,20 @@
 """What a model's history says of the labels that are still to come."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.config.models import ModelSettings
-from monitor.counts.delays import GAP_UNIT, DelaysView, feed_of
+from monitor.counts.delays import DelaysView, feed_of
 from monitor.counts.triangle import AGES, PREDICTED, Triangle, delay_cells, period_lengths
-from monitor.stats import chain_ladder
+from monitor.figures.estimates.pattern import DelayPattern, Periods, feed_progress
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.times import SECOND
 
 _OWN_PATTERN_FROM = 50  # labels; a rarer cell of a multi-class model goes with its feed
-_ENOUGH_ARRIVALS = 30
-_LUMPY, _STOPPED = 3, 8  # times the mean gap, and times the mean wait, between a feed's labels
+_GROWN = 1.1
 _AT_ONCE, _PERIODS_OF_A_STREAM = 10 * SECOND, 8
 
 
@@ -24,23 +23,18 @@ class Shares(NamedTuple):
 
     share: Floats
     variance: Floats  # relative to the square of the share
-
-
-class _Pattern(NamedTuple):
-    """The cells that are taken to have the same delays."""
-
-    feed: int
-    counts: Floats  # by period and age
-    lag: float  # how far its feed is behind the clock
-    development: chain_ladder.Development
+    upper_variance: Floats  # what errors add to that, only toward there being more of them
 
 
 class Development:
+    """It learns one model's delays from its triangle, at one time."""
+
     def __init__(self, delays: DelaysView, settings: ModelSettings, now: int, timed: bool) -> None:
         self._delays, self._settings, self._now, self._timed = delays, settings, now, timed
         self._classes = classes = len(settings.class_names)
         triangle = Triangle.joined(delays.parts or [Triangle.empty()])
         triangle = triangle.where((triangle.age <= PREDICTED) & (triangle.cell < classes**2))
+        self._with_label_times = triangle
         triangle = replace(triangle, labeled=triangle.period).merged(now, is_fine=False)
         starts, self._period = np.unique(triangle.period, return_inverse=True)
         self._oldest = now - starts  # the ages of each period's first and last instant
@@ -49,45 +43,55 @@ class Development:
         self._predictions = self._by_period(~self._is_label, triangle.cell, classes)
         labeled = self._by_period(self._is_label, triangle.cell % classes, classes)
         self._unlabeled = self._predictions - labeled
+        self._shares = dict[tuple[bytes, int], Shares]()
         self.history = int(self._oldest.max(initial=0))
 
     def shares(self, predictions: Floats, until: int) -> Shares:
         """For the newest so many predictions of each class that were made before `until`."""
+        key = predictions.tobytes(), until  # every field of a window asks for the same
+        if key not in self._shares:
+            self._shares[key] = self._pooled(predictions, until)
+        return self._shares[key]
+
+    def _pooled(self, predictions: Floats, until: int) -> Shares:
         shape = self._classes, self._classes
-        found = Shares(np.ones(shape), np.zeros(shape))
+        found = Shares(np.ones(shape), np.zeros(shape), np.zeros(shape))
         length = np.maximum(self._oldest - self._youngest, 1)
         share = np.clip((self._oldest - max(self._now - until, -1.0)) / length, 0, 1)
         earlier = self._predictions * (share[:, None] if until < self._now else 1)
         newer = np.cumsum(earlier[::-1], axis=0)[::-1] - earlier
         held = np.clip(predictions - newer, 0, earlier)
-        fraction = held / np.maximum(self._predictions, 1)
+        before = earlier - held
         # The window's other predictions came with their labels, before the triangle began.
-        held = np.vstack([np.maximum(predictions - held.sum(axis=0), 0), held])
-        ages = np.append(AGES[-1] * 2, (self._oldest + self._youngest) / 2)
+        settled = np.maximum(predictions - held.sum(axis=0), 0)
         for number, pattern in self._patterns.items():
-            # A cell that goes with its feed has too few labels to show a change.
-            seen = pattern.counts.sum(axis=1) if number >= 0 else np.full(len(fraction), np.nan)
             for predicted in np.flatnonzero((self._pattern_of == number).any(axis=0)).tolist():
                 labels = self._pattern_of[:, predicted] == number
-                periods = held[:, predicted], np.append(np.nan, seen * fraction[:, predicted])
-                found.share[labels, predicted], found.variance[labels, predicted] = (
-                    chain_ladder.pooled_share(
-                        pattern.development, AGES, ages - pattern.lag, *periods
-                    )
-                )
+                periods = (table[:, predicted] for table in (self._predictions, held, before))
+                pooled = pattern.pooled(settled[predicted], *periods)
+                for table, value in zip(found, pooled, strict=True):
+                    table[labels, predicted] = value
+        np.fill_diagonal(found.upper_variance, 0)
         return found
+
+    def has_grown(self, predictions: Floats) -> Bools:
+        """For each class, whether it has a larger part of these predictions than it usually has."""
+        usual = self._predictions.sum(axis=0)
+        return np.asarray(predictions * usual.sum() > _GROWN * usual * predictions.sum())
 
     @cached_property
     def labels_all(self) -> Bools:
         """For each predicted class, whether its old predictions have all got a label."""
-        ends = [np.argmax(each.development.shares >= 0.999) for each in self._patterns.values()]
-        is_old = self._youngest >= AGES[max(ends, default=0)]
+        ends = {n: np.argmax(p.development.shares >= 0.999) for n, p in self._patterns.items()}
+        longest = [max(ends[number] for number in np.unique(of)) for of in self._pattern_of.T]
+        is_old = self._youngest[:, None] >= AGES[longest]
         wrong = self._is_label & (
             self._triangle.cell // self._classes != self._triangle.cell % self._classes
         )
         errors = self._by_period(wrong, self._triangle.cell % self._classes, self._classes)
-        made, left = self._predictions[is_old].sum(axis=0), self._unlabeled[is_old].sum(axis=0)
-        errors = errors[is_old].sum(axis=0)
+        made, left, errors = (
+            (counts * is_old).sum(axis=0) for counts in (self._predictions, self._unlabeled, errors)
+        )
         rarer = np.minimum(errors, made - left - errors)
         return np.asarray((made > 0) & (left <= 0.1 * rarer))
 
@@ -104,6 +108,8 @@ class Development:
         }
         longest = {feed: _longest_delay(counts) for feed, counts in by_feed.items()}
         ended = [feed for feed, counts in by_feed.items() if self._has_ended(counts)]
+        # What is left of such a feed can be told from how it fades.
+        fading = set(by_feed) - {p.feed for p in self._patterns.values() if p.tail is None}
         # A few batches that were sent by hand show nothing of delays.
         at_once = _AT_ONCE if len(self._oldest) < _PERIODS_OF_A_STREAM or not ended else 0
         plausible = max(self.history // 10, at_once, *(longest[feed] for feed in ended))
@@ -113,7 +119,7 @@ class Development:
             if classes == 2 and feed < 2 and self._settings.assumes_negative(feed):
                 continue  # negatives need no label
             if counts.any():
-                unknown |= predicted & (feed not in ended and longest[feed] > plausible)
+                unknown |= predicted & (feed not in {*ended, *fading} and longest[feed] > plausible)
             elif feed not in feed_of(seen, classes):  # none of its kind has come: all may be late
                 has_none = (self._unlabeled == self._predictions).all(axis=0)
                 has_none[seen % classes] = False
@@ -142,38 +148,29 @@ class Development:
         return np.where(has_own, cells, -1 - feed_of(cells, classes)).reshape(classes, classes)
 
     @cached_property
-    def _patterns(self) -> dict[int, _Pattern]:
-        patterns = {}
+    def _patterns(self) -> dict[int, DelayPattern]:
+        periods, patterns = Periods(self._now, self._oldest, self._youngest), {}
+        is_young = self._timed and self.history < self._settings.label_wait
         for number in np.unique(self._pattern_of).tolist():
             feed = int(feed_of(np.array(number), self._classes)) if number >= 0 else -1 - number
-            counts = self._counts(
-                self._triangle.cell == number if number >= 0 else self._feeds == feed
-            )
-            lag = self._lag(feed, counts)
-            reached = (self._youngest - max(lag, 0))[:, None] >= AGES
-            patterns[number] = _Pattern(
-                feed, counts, lag, chain_ladder.development(counts, reached)
+            counts = self._counts(self._is_of_pattern(self._triangle, number))
+            patterns[number] = DelayPattern(
+                feed,
+                periods,
+                counts,
+                partial(self._labels_of_pattern, number),
+                feed_progress(self._delays, feed, counts, self._now, self._timed),
+                is_one_cell=number >= 0,
+                has_tail=is_young,
             )
         return patterns
 
-    def _lag(self, feed: int, counts: Floats) -> float:
-        """A feed that comes in lumps, or has stopped, is only as far as its last label.
+    def _is_of_pattern(self, rows: Triangle, number: int) -> Bools:
+        numbers = rows.cell if number >= 0 else -1 - feed_of(rows.cell, self._classes)
+        return np.asarray((numbers == number) & (rows.age != PREDICTED))
 
-        The delays that were learned include the mean wait for the next lump, so that is taken off.
-        """
-        arrivals = self._delays.arrivals[feed]
-        span = arrivals.last - arrivals.first
-        if not self._timed or arrivals.labels < _ENOUGH_ARRIVALS or not span:
-            return 0
-        mean_gap = GAP_UNIT * span / arrivals.labels
-        mean_wait = GAP_UNIT * arrivals.squared_gaps / (2 * span)
-        mean_delay = counts.sum(axis=0) @ AGES / max(counts.sum(), 1)
-        gap = max(self._delays.last_prediction - GAP_UNIT * arrivals.last, 0)
-        is_lumpy = mean_wait > _LUMPY * mean_gap and mean_delay > mean_wait / 2
-        has_stopped = gap > _STOPPED * max(mean_wait, mean_gap)
-        if is_lumpy:  # predictions may come in lumps too, so for one lump's time the clock counts
-            gap = min(max(self._now - GAP_UNIT * arrivals.last, 0), gap + round(2 * mean_wait))
-        return gap - mean_wait if is_lumpy or has_stopped else 0
+    def _labels_of_pattern(self, number: int) -> Triangle:
+        return self._with_label_times.where(self._is_of_pattern(self._with_label_times, number))
 
     def _counts(self, rows: Bools) -> Floats:
         return self._by_period(rows & self._is_label, self._triangle.age, len(AGES))

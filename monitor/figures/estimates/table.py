@@ -11,7 +11,7 @@ from monitor.counts.summaries.bands import BANDS, NO_SCORE, ScoreBands, split_ke
 from monitor.counts.summaries.confusion import CONFUSION
 from monitor.counts.summaries.scores import histogram_name
 from monitor.figures.estimates.development import Development
-from monitor.figures.estimates.reasons import predictions_named, unknown_groups
+from monitor.figures.estimates.reasons import lacks_labels, predictions_named, unknown_groups
 from monitor.figures.estimates.scores import estimated_bins
 from monitor.figures.table import LabeledTable, MetricTable
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
@@ -103,6 +103,8 @@ class EstimatedTable(MetricTable):
         totals = against_rest(self.cells.keys, self.cells.counts, *shape)
         scales = self._weight_scales(seen)
         imputed_scales = self._imputed_scales(totals) * scales
+        upper = self._by_outcome(self._imputed.upper_variance)
+        upper_scales = upper / np.maximum(totals, 1e-9) * scales * [0, 1, 1, 0]
         unknown = self._is_unknown
         others_unknown = unknown.sum(axis=1, keepdims=True) > unknown
         totals[np.stack([unknown, unknown, others_unknown, others_unknown], axis=2)] = np.nan
@@ -117,6 +119,7 @@ class EstimatedTable(MetricTable):
             totals,
             scales,
             imputed_scales,
+            upper_scales,
             rows=ModelCounts(rows),
             estimate=(predictions, np.where(predictions > 0, completeness, np.nan)),
         )
@@ -165,19 +168,39 @@ class EstimatedTable(MetricTable):
         return counts_by_band(self._input.unlabeled, self._settings)
 
     @cached_property
+    def _whole_counts(self) -> list[Counts]:
+        """The whole model's labeled and unlabeled predictions."""
+        if self._whole_model == self._input:
+            return [self._labeled, self._unlabeled]
+        return [counts_by_band(table, self._settings) for table in self._whole_model]
+
+    @cached_property
+    def _whole_predictions(self) -> Floats:
+        counts = Counts.joined(self._whole_counts)
+        return sums_at(counts.group, counts.rows, self.classes)
+
+    @cached_property
     def _knowledge(self) -> Knowledge:
-        whole, classes = self._whole_model, self.classes
-        counts = [table.summary(CONFUSION.name) for table in whole]
-        predictions = sum(sums_at(cells.keys % classes, cells.counts, classes) for cells in counts)
         development = self._development()
-        assumed = np.array(
-            [self._settings.assumes_negative(class_id) for class_id in range(classes)]
-        )
-        return Knowledge(
-            *development.shares(np.asarray(predictions), self._until),
-            development.labels_all,
-            assumed,
-        )
+        shares = development.shares(self._whole_predictions, self._until)
+        labels_all = development.labels_all.copy()
+        for predicted in np.flatnonzero(labels_all).tolist():  # it may no longer be so
+            labels_all[predicted] = not any(
+                lacks_labels(self._whole_counts, predicted, shares.share[:, predicted], end)
+                for end in ("lowest", "highest")
+            )
+        assumed = np.array(list(map(self._settings.assumes_negative, range(self.classes))))
+        return Knowledge(*shares, labels_all, assumed)
+
+    @cached_property
+    def _seems_blocked(self) -> bool:
+        """Whether the highest scores lack labels for another cause than that they are negative."""
+        if not self._settings.assumes_negative(1):
+            return False
+        development = self._development()
+        if development.has_grown(self._whole_predictions)[1] and not development.labels_all[1]:
+            return False  # more flags without more labels are false flags
+        return lacks_labels(self._whole_counts, 1, self._knowledge.share[:, 1], "highest")
 
     @cached_property
     def _imputed(self) -> Imputed:
@@ -186,7 +209,7 @@ class EstimatedTable(MetricTable):
     @cached_property
     def _reasons(self) -> dict[str, Bools]:
         known = self._knowledge, self._development(), self._settings, self.segments
-        return unknown_groups(self._labeled, self._unlabeled, *known)
+        return unknown_groups(self._labeled, self._unlabeled, *known, self._seems_blocked)
 
     @cached_property
     def _is_unknown(self) -> Bools:
@@ -199,8 +222,7 @@ class EstimatedTable(MetricTable):
     def _imputed_scales(self, totals: Floats) -> Floats:
         """The variance that imputing adds to each total, divided by that total."""
         imputed, shape = self._imputed, (self.segments, self.classes)
-        keys = self._cell_keys(imputed.group, imputed.label)
-        variance = against_rest(keys, imputed.variance, *shape)[:, :, [0, 0, 2, 2]]
+        variance = self._by_outcome(imputed.variance)[:, :, [0, 0, 2, 2]]
         audit, made = imputed.audit_factor.reshape(shape), self.predictions
         left = self._rows(self._unlabeled)
 
@@ -218,6 +240,10 @@ class EstimatedTable(MetricTable):
         factor = np.clip(factor / np.stack(by_outcome, axis=1), 1, most)
         prior = _PRIOR_LABELS * factor
         return np.asarray((variance + prior * (factor - 1)) / (totals + prior))
+
+    def _by_outcome(self, values: Floats) -> Floats:
+        keys = self._cell_keys(self._imputed.group, self._imputed.label)
+        return against_rest(keys, values, self.segments, self.classes)
 
     def _rows(self, counts: Counts) -> Floats:
         sums = sums_at(counts.group, counts.rows, self.segments * self.classes)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 Terms = tuple[int, int, int, int]  # how often each of tp, fp, fn and tn is in a sum
 
 _SAME_PREDICTION = [1, 0, 3, 2]  # for each of the four, the other one with its predicted class
+_ERRORS = [1, 2]
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class ClassCounts:
     rank: Callable[[], Ranking] | None = None  # called only by metrics that need scores
     scales: Floats | None = None  # from weights
     imputed_scales: Floats | None = None  # from the estimate, on top of those
+    upper_scales: Floats | None = None  # on top of both, but only toward more errors
     rows: ClassCounts | None = None  # the labeled rows, if the cells are something else
 
     def sum_of(self, terms: Terms) -> Floats:
@@ -48,12 +50,24 @@ class ClassCounts:
         if self.scales is None:
             return wilson(self.sum_of(hits), self.sum_of(cases))
         side = np.where(hits, 1, -np.array(cases))  # 1 for a hit, -1 for a miss
-        scales = self.scales
-        if (imputed := self.imputed_scales) is not None:  # what one cell gains, its partner loses
-            is_opposed = side * side[_SAME_PREDICTION] < 0
-            scales = scales + imputed + imputed[:, _SAME_PREDICTION] * is_opposed
-        sides = (_pooled(self.cells[:, side == sign], scales[:, side == sign]) for sign in (1, -1))
-        return scaled_wilson_bounds(*sides)
+        is_opposed = side * side[_SAME_PREDICTION] < 0
+
+        def bounds(imputed: Floats | None) -> tuple[Floats, Floats]:
+            scales = np.asarray(self.scales)
+            if imputed is not None:  # what one cell gains, its partner loses
+                scales = scales + imputed + imputed[:, _SAME_PREDICTION] * is_opposed
+            sides = (_pooled(self.cells[:, side == s], scales[:, side == s]) for s in (1, -1))
+            return scaled_wilson_bounds(*sides)
+
+        lower, upper = bounds(self.imputed_scales)
+        if self.upper_scales is None or self.imputed_scales is None or not self.upper_scales.any():
+            return lower, upper
+        # A cell that is right loses what its partner gains.
+        variances = self.upper_scales * np.nan_to_num(self.cells)
+        taken = variances[:, _SAME_PREDICTION] / np.fmax(self.cells, 1) * ~is_opposed
+        wider = bounds(self.imputed_scales + self.upper_scales + taken)
+        moves = (side - side[_SAME_PREDICTION])[_ERRORS]  # the rate, with more of each error
+        return wider[0] if moves.min() < 0 else lower, wider[1] if moves.max() > 0 else upper
 
 
 @dataclass(frozen=True)
@@ -63,6 +77,7 @@ class ModelCounts:
     by_class: Floats
     scales: Floats | None = None
     imputed_scales: Floats | None = None
+    upper_scales: Floats | None = None
     rows: ModelCounts | None = None
     estimate: tuple[Floats, Floats] | None = None  # by segment: predictions, and completeness
 
@@ -83,22 +98,18 @@ class ModelCounts:
         return np.asarray(self.predicted.sum(axis=1))
 
     def of_class(self, class_id: int, **more: Any) -> ClassCounts:
-        scales, imputed = (
-            None if scale is None else scale[:, class_id]
-            for scale in (self.scales, self.imputed_scales)
-        )
-        return ClassCounts(
-            self.by_class[:, class_id], scales=scales, imputed_scales=imputed, **more
-        )
+        scales = self._scales(lambda scale: scale[:, class_id])
+        return ClassCounts(self.by_class[:, class_id], **scales, **more)
 
     def right_and_wrong(self) -> ClassCounts:
         """As the tp and fp of one class."""
         by_outcome = self.by_class.swapaxes(1, 2)
-        scales, imputed = (
-            None if scale is None else _pooled(by_outcome, scale.swapaxes(1, 2))[1]
-            for scale in (self.scales, self.imputed_scales)
-        )
-        return ClassCounts(by_outcome.sum(axis=2), scales=scales, imputed_scales=imputed)
+        scales = self._scales(lambda scale: _pooled(by_outcome, scale.swapaxes(1, 2))[1])
+        return ClassCounts(by_outcome.sum(axis=2), **scales)
+
+    def _scales(self, reduced: Callable[[Floats], Floats]) -> dict[str, Any]:
+        found = {name: getattr(self, name) for name in ("scales", "imputed_scales", "upper_scales")}
+        return {name: reduced(scale) for name, scale in found.items() if scale is not None}
 
 
 @dataclass(frozen=True)

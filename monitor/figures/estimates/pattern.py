@@ -1,0 +1,210 @@
+"""The delays of one kind of label, and what they say of a window's labels that are to come."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.counts.delays import GAP_UNIT, DelaysView
+from monitor.counts.triangle import AGES, KEPT, Triangle
+from monitor.stats import chain_ladder, pooling
+from monitor.stats.arrays import Floats, Ints, sums_at
+from monitor.stats.daily_ladder import DailyLadder, daily_ladder
+from monitor.times import DAY, HOUR
+
+_ENOUGH_ARRIVALS = 30
+_BATCHED, _STOPPED = 3, 8  # times the mean gap, and times the mean wait, between a feed's labels
+_DAILY_WAIT = 10 * HOUR  # a feed whose mean wait is longer has one delivery a day at most
+_FEWEST_DAYS, _FEWEST_LABELS = 28, 100  # for a ladder by the day
+_MOSTLY = 0.9  # where less than this has come within a day, labels take days
+_LABELS_LIKE_THE_CLOCK = 15  # so many say as much of a day's progress as the time of day does
+_SLOWER = 2  # how many times as long the delays may have grown
+_EARLIER = 4  # times the window's age: the history that it is compared with
+_TINY = 1e-9
+
+
+class Periods(NamedTuple):
+    """It has the ages of the first and the last instant of each period, the oldest first."""
+
+    now: int
+    oldest: Ints
+    youngest: Ints
+
+
+class Progress(NamedTuple):
+    """It says how far a feed has delivered its labels."""
+
+    until: int
+    lag: float = 0  # to take off an age, before that is looked up in the delays
+    is_daily: bool = False
+
+
+def feed_progress(delays: DelaysView, feed: int, counts: Floats, now: int, timed: bool) -> Progress:
+    """A feed that comes in batches, or has stopped, is only as far as its last label.
+
+    The delays that were learned include the mean wait for the next batch, so that is taken off.
+    """
+    arrivals = delays.arrivals[feed]
+    span, last = arrivals.last - arrivals.first, GAP_UNIT * arrivals.last
+    if not timed or arrivals.labels < _ENOUGH_ARRIVALS or not span:
+        return Progress(now)
+    mean_gap = GAP_UNIT * span / arrivals.labels
+    mean_wait = GAP_UNIT * arrivals.squared_gaps / (2 * span)
+    mean_delay = counts.sum(axis=0) @ AGES / max(counts.sum(), 1)
+    gap = max(delays.last_prediction - last, 0)
+    is_batched = mean_wait > _BATCHED * mean_gap and mean_delay > mean_wait / 2
+    if is_batched:  # predictions may come in batches too, so for one batch's time the clock counts
+        gap = min(max(now - last, 0), gap + round(2 * mean_wait))
+    elif gap <= _STOPPED * max(mean_wait, mean_gap):
+        return Progress(now)
+    return Progress(min(last, now), gap - mean_wait, is_batched and mean_wait > _DAILY_WAIT)
+
+
+class _Days(NamedTuple):
+    """It holds a ladder by the day. Days are numbered as its rows, and `today` is the next."""
+
+    ladder: DailyLadder
+    of_period: Ints
+    today: int
+    labels_today: float  # of the earlier days' predictions
+
+
+@dataclass(frozen=True)
+class DelayPattern:
+    """It stands for the cells that are taken to have the same delays."""
+
+    feed: int
+    periods: Periods
+    counts: Floats  # by period and age
+    labels: Callable[[], Triangle]  # the same, with the times at which they came
+    progress: Progress
+    is_one_cell: bool  # otherwise each cell has too few labels to show a change
+    has_tail: bool  # labels may come later than the history is long
+
+    @cached_property
+    def development(self) -> chain_ladder.Development:
+        return chain_ladder.development(self.counts, self._reached[:, None] >= AGES)
+
+    @cached_property
+    def tail(self) -> chain_ladder.Tail | None:
+        """None while it cannot be told how many labels will come later than any has yet."""
+        if not self.has_tail:
+            return chain_ladder.Tail()
+        return chain_ladder.tail(self.development, AGES, self._reached.max(initial=0))
+
+    def pooled(
+        self, settled: float, predictions: Floats, held: Floats, before: Floats
+    ) -> tuple[float, float, float]:
+        """The share of a window's labels that has come, and its two variances as in `Shares`.
+
+        Args:
+            settled: The window's predictions that are older than all periods.
+            predictions: By period, those of one class.
+            held: Those of them that are in the window.
+            before: Those that are before it.
+        """
+        if self.development.shares[0] == 1:
+            return 1, 0, 0
+        shares, tail = self._shares(predictions), self.tail or chain_ladder.Tail()
+        seen = self.counts.sum(axis=1) if self.is_one_cell else np.nan
+        dispersion = self._days.ladder.dispersion if self._days else 1
+
+        def window_of(exposure: Floats, settled: float) -> pooling.Window:
+            labels = np.append(np.nan, seen * exposure / np.maximum(predictions, 1))
+            columns = np.append(1, shares), np.append(settled, exposure), labels
+            return pooling.Window(*columns, dispersion)
+
+        if not (plain := window_of(held, settled)).share > 0:
+            return 0, 0, 0
+        window, variance = pooling.in_parts(plain)
+        ages, expected = np.append(2 * AGES[-1], self._ages), window.exposure * window.shares
+        variance += max(
+            chain_ladder.share_variance(self.development, AGES, ages, expected),
+            self._past_error(predictions, held) * (1 - window.share) ** 2,
+        )
+        variance += tail.variance
+        is_recent = self.periods.youngest < _EARLIER * self.periods.oldest[held > 0].max(initial=0)
+        slower = np.append(1, shares * self._by_age[1] / np.maximum(self._by_age[0], _TINY))
+        earlier = window_of(before * is_recent, 0)
+        upper = max(
+            pooling.variance_of_a_young_rise(window, variance),
+            pooling.variance_of_longer_delays(plain, window.share, earlier, slower),
+        )
+        return window.share * tail.share, variance, upper
+
+    @cached_property
+    def _reached(self) -> Floats:
+        return np.asarray(self.periods.youngest - max(self.progress.lag, 0))
+
+    @cached_property
+    def _ages(self) -> Floats:
+        return np.asarray((self.periods.oldest + self.periods.youngest) / 2 - self.progress.lag)
+
+    @cached_property
+    def _by_age(self) -> Floats:
+        """Each period's share by its age alone; if delays were longer; and in its first hour."""
+        ages = np.array([self._ages, self._ages / _SLOWER, np.minimum(self._ages, HOUR)])
+        return chain_ladder.shares_at(self.development, AGES, ages)
+
+    @cached_property
+    def _days(self) -> _Days | None:
+        """None unless labels take days, and there are enough of them and of whole days."""
+        (now, oldest, youngest), shares = self.periods, self.development.shares
+        made = (now - (oldest + youngest) // 2) // DAY
+        first = max((now - int(oldest[0])) // DAY, now // DAY - KEPT[DAY] + 1)
+        today = self.progress.until // DAY - first
+        within_a_day, within_kept = shares[AGES.searchsorted([DAY, KEPT[DAY] // 2 * DAY])]
+        if today < _FEWEST_DAYS or within_a_day >= _MOSTLY or within_kept < _MOSTLY:
+            return None
+        rows = self.labels()
+        day, came = rows.period // DAY - first, rows.labeled // DAY - first
+        is_past = (day >= 0) & (came < today)
+        if rows.counts[is_past].sum() < _FEWEST_LABELS:
+            return None
+        delay = (came - day)[is_past]
+        ages = int(delay.max()) + 1
+        counts = sums_at(day[is_past] * ages + delay, rows.counts[is_past], today * ages)
+        labels_today = rows.counts[(day >= 0) & (day < today) & (came == today)].sum()
+        return _Days(daily_ladder(counts.reshape(today, ages)), made - first, today, labels_today)
+
+    def _shares(self, predictions: Floats) -> Floats:
+        """By period. The ladder by the day gives each day's, and the ages how its parts differ."""
+        by_age, _, at_once = self._by_age
+        if not self._days:
+            return np.asarray(by_age)
+        ladder, day, today, labels_today = self._days
+        start, end = (ladder.shares(day, until) for until in (today - 1, today))
+        start = np.where(day >= today, at_once, start)
+        is_earlier, seen = day < today, self.counts.sum(axis=1)
+        # The labels that a whole day should bring, going by the periods that are still open.
+        is_open = is_earlier & (start < 1)
+        rate = (seen @ is_open - labels_today) / max((predictions * start) @ is_open, _TINY)
+        due_today = max(rate, 0) * (predictions * (end - start)) @ is_earlier
+        by_clock = self.progress.until % DAY / DAY
+        passed = (max(labels_today, 0) + _LABELS_LIKE_THE_CLOCK * by_clock) / (
+            due_today + _LABELS_LIKE_THE_CLOCK
+        )
+        by_day = start + np.maximum(end - start, 0) * (
+            1 if self.progress.is_daily else min(passed, 1)
+        )
+        day = day - day[0]
+        means = sums_at(day, predictions * by_age) / np.maximum(sums_at(day, predictions), 1)
+        within_day = np.where(means[day] > 0, by_age / np.maximum(means[day], _TINY), 1)
+        return np.asarray(np.minimum(by_day * within_day, 1))
+
+    def _past_error(self, predictions: Floats, held: Floats) -> float:
+        """Of forecasts at the end of a day, for a window as old as this one."""
+        if not self._days:
+            return 0
+        ladder, day, today, _ = self._days
+        if not (is_held := (held > 0) & (day >= 0)).any():
+            return 0
+        is_over = self.progress.is_daily or self.progress.until % DAY > DAY / 2
+        ages = np.maximum(today - (not is_over) - day, 0)
+        made, within = (sums_at(ages, values) for values in (predictions, held))
+        # Old periods are weeks, and leave gaps between the ages.
+        known = np.flatnonzero(made)
+        parts = np.interp(np.arange(ages[is_held].max() + 1), known, within[known] / made[known])
+        return ladder.past_error(parts)
