@@ -1,5 +1,7 @@
 """The entry point. It imports little, so that signals are handled before the slow imports."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -14,6 +16,7 @@ def main() -> None:
     if command in ("serve", "demo", "report", "worker"):
         # Our matrices are small, and idle BLAS threads spin. NumPy reads this when it is imported.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        _collect_garbage_less()
     from monitor.app.cli.commands import app
 
     try:
@@ -21,6 +24,12 @@ def main() -> None:
     except MonitorError as error:
         print(f"error: {error}".replace("\n", "\n       "), file=sys.stderr)
         sys.exit(2)
+
+
+def _collect_garbage_less() -> None:
+    """Imports make many objects and few cycles. This saves a fifth of a small report's time."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # or the interpreter searches them all again as it exits
 
 
 def _handle_signals_during_start_up() -> None:

@@ -9,6 +9,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
+import msgspec
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -98,7 +99,8 @@ def report(
                 found = report_json(result)
                 if curves:
                     found["curves"] = list(map(curves_of, whole_models(result.snapshot)))
-                file.write(json.dumps(found, indent=2, allow_nan=False) + "\n")
+                text = json.dumps(found, allow_nan=False)  # its own `indent` is far slower
+                file.write(msgspec.json.format(text, indent=2) + "\n")
             elif format == "html":
                 file.buffer.write(saved_page(result).encode())
             else:
