@@ -15,6 +15,7 @@ from monitor.stats.cells import Cells
 
 _MOST_PARTS = 32
 _WORTH_SUMMARIZING = 500  # rows
+_MOST_DEFERRED = 1500  # rows in a bucket
 
 
 class Summaries:
@@ -76,32 +77,38 @@ class WindowSchema:
         return kind.merge([each[name] for each in made if name in each], self.segments)
 
     def merge(self, parts: Sequence[Summaries]) -> Summaries:
-        rows = [part.by_name.rows for part in parts if isinstance(part.by_name, Deferred)]
-        if len(rows) == len(parts) and 0 < sum(len(r.sign) for r in rows) < _WORTH_SUMMARIZING:
+        if rows := _few_rows(parts):
             return self._deferred(rows)
         return self._sized({name: self.merge_one(name, parts) for name in self.summarizers})
 
     def append_and_compact(self, parts: Parts, more: Summaries) -> Parts:
         """Merges only once the new parts are large enough to be worth its cost."""
-        parts = (*parts, more)
-        if len(parts) > _MOST_PARTS or sum(p.size for p in parts) > 3 * parts[0].size + 20_000:
-            return (self.merge(parts),)
-        return parts
+        rows = parts and _few_rows([parts[-1], more])
+        parts = (*parts[:-1], self._deferred(rows)) if rows else (*parts, more)
+        deferred = sum(len(p.by_name.rows.sign) for p in parts if isinstance(p.by_name, Deferred))
+        are_many = len(parts) > _MOST_PARTS or deferred > _MOST_DEFERRED
+        are_large = sum(p.size for p in parts) > 3 * parts[0].size + 20_000
+        return (self.merge(parts),) if are_many or are_large else parts
 
     def compacted(self, parts: Sequence[Summaries]) -> Parts:
         return (self.merge(parts),) if len(parts) > 1 else tuple(parts)
 
     def renumbered(self, parts: Parts, ids: Ints) -> Parts:
         def renumber(part: Summaries) -> Summaries:
+            if isinstance(part.by_name, Deferred):
+                return Summaries(part.by_name.renumbered(ids), part.size)
             kinds, summaries = self.summarizers, part.by_name.items()
             return Summaries(
                 {n: kinds[n].renumbered(s, ids, self.classes) for n, s in summaries}, 0
             )
 
-        segments = (part.counts.keys // self.classes**2 for part in parts)
-        if all(len(used) and (ids[used] == used).all() for used in segments):
-            return parts
-        return (self.merge([*map(renumber, parts)]),)
+        def stays(part: Summaries) -> bool:
+            if isinstance(part.by_name, Deferred):
+                return bool((ids[part.by_name.rows.segment] == part.by_name.rows.segment).all())
+            used = part.counts.keys // self.classes**2
+            return len(used) > 0 and bool((ids[used] == used).all())
+
+        return parts if all(map(stays, parts)) else (self.merge([*map(renumber, parts)]),)
 
     def summaries_from(self, summary: Callable[[str], Any]) -> Summaries:
         return self._sized({name: summary(name) for name in self.summarizers})
@@ -127,3 +134,10 @@ class WindowSchema:
 
     def _sized(self, by_name: dict[str, Any]) -> Summaries:
         return Summaries(by_name, sum(self.summarizers[n].size(s) for n, s in by_name.items()))
+
+
+def _few_rows(parts: Sequence[Summaries]) -> list[SummaryInput]:
+    """The rows of the parts, if all are deferred and are still few together; else nothing."""
+    rows = [part.by_name.rows for part in parts if isinstance(part.by_name, Deferred)]
+    are_few = len(rows) == len(parts) and sum(len(r.sign) for r in rows) < _WORTH_SUMMARIZING
+    return rows if are_few else []

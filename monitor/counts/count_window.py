@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from monitor.counts.contents import WindowSchema
-from monitor.counts.queue import Queue, Rows
+from monitor.counts.queue import Queue, Rows, joined_rows
 from monitor.counts.segmented import SegmentedOutcomes
 from monitor.counts.summaries.base import SummaryInput
 from monitor.counts.summaries.confusion import CONFUSION
@@ -32,9 +32,6 @@ class CountWindow(Window):
         self._dtype = np.dtype(_FIXED_FIELDS + [(name, "<f8") for name in schema.inputs])
         for segment, queue in queues.items():
             queues[segment] = Queue.of([self._adapted(chunk.rows) for chunk in queue.chunks])
-        self._recount()
-
-    def _recount(self) -> None:
         self._counts = Cells.sum([_cells(queue.column("key")) for queue in self._queues.values()])
         self._contents: WindowContents | None = None
 
@@ -110,14 +107,17 @@ class CountWindow(Window):
         moving, keys = defaultdict(list), self._schema.classes**2
         for old in [old for old in self._queues if ids[old] != old]:
             if (queue := self._queues.pop(old)).size and (new := int(ids[old])) >= 0:
-                moving[new].append(rows := np.concatenate([chunk.rows for chunk in queue.chunks]))
+                moving[new].append(rows := joined_rows([c.rows for c in queue.chunks]).copy())
                 rows["key"] += (new - old) * keys
+        changes = [self._counts.renumbered(ids, keys)]
         for new, parts in moving.items():
             parts = [*(chunk.rows for chunk in self._queue(new).chunks), *parts]
-            rows = np.concatenate(parts)
+            rows = joined_rows(parts)
             rows = rows[np.argsort(rows["time"], kind="stable")] if len(parts) > 1 else rows
             self._queues[new], _ = Queue().pushed(rows[-self._size :], self._size)
-        self._recount()
+            if len(rows) > self._size:
+                changes.append(_cells(rows["key"][: -self._size], -1))
+        self._counts, self._contents = Cells.sum(changes), None
 
     def contents(self, now: int) -> WindowContents:
         if self._contents and self._contents.schema == self._schema:
@@ -167,10 +167,8 @@ def _summary(name: str, held: list[Queue], schema: WindowSchema, dtype: np.dtype
     passes = np.cumsum([queue.size for queue in held]) // _ROWS_AT_A_TIME
     for _, segments in rows_by_value(passes):
         chunks = [chunk.rows for segment in segments.tolist() for chunk in held[segment].chunks]
-        keys, *columns = (
-            np.concatenate([each[field] for each in chunks or [np.empty(0, dtype)]])
-            for field in ("key", *summarizer.inputs)
-        )
+        table = joined_rows(chunks or [np.empty(0, dtype)])
+        keys, *columns = (table[field].copy() for field in ("key", *summarizer.inputs))
         values = dict(zip(summarizer.inputs, columns, strict=True))
         segment = (rest := keys // classes) // classes  # several times as quick as `divmod`
         label, predicted = rest - segment * classes, keys - rest * classes

@@ -5,9 +5,13 @@ sparse feed has a few in each of many buckets, which are better summarized toget
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from monitor.counts.summaries.base import Summarizer, SummaryInput
+from monitor.stats.arrays import Ints
 
 
 class Deferred(Mapping[str, Any]):
@@ -21,6 +25,11 @@ class Deferred(Mapping[str, Any]):
 
     def has_made(self, name: str) -> bool:
         return name in self._made
+
+    def renumbered(self, ids: Ints) -> "Deferred":
+        """With a new id for each segment, or -1 to drop its rows."""
+        rows = replace(self.rows, segment=ids[self.rows.segment].astype(np.int16))
+        return Deferred(rows[np.flatnonzero(rows.segment >= 0)], self._summarizers, self._segments)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._made:

@@ -78,7 +78,7 @@ class Queue(NamedTuple):
             while chunks and _should_merge(len(chunks[-1]), sum(map(len, parts)), merged_up_to):
                 parts.insert(0, chunks.pop().rows)
             # Always a copy, so that a quiet segment does not hold on to a whole batch.
-            chunks.append(Chunk(_joined(parts)))
+            chunks.append(Chunk(joined_rows(parts)))
         return Queue(tuple(chunks), size), dropped
 
     def without(self, tokens: Ints) -> tuple["Queue", list[Rows]]:
@@ -107,7 +107,8 @@ def _should_merge(older: int, newer: int, up_to: int) -> bool:
     return older < _SMALLEST_CHUNK or (older < 2 * newer and older + newer <= up_to)
 
 
-def _joined(parts: list[Rows]) -> Rows:
+def joined_rows(parts: list[Rows]) -> Rows:
+    """A read-only copy. `np.concatenate` would match the fields of each part, which is slow."""
     return np.frombuffer(b"".join([part.view(np.uint8).data for part in parts]), parts[0].dtype)
 
 

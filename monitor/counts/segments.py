@@ -71,6 +71,7 @@ class Segments:
         return ids
 
     def admit(self, values: Factor, processed_at: Ints) -> Ints:
+        values = values.trimmed()
         known = [self._ids.get(written, _UNSEEN) for written in values.names]
         ids = np.array(known, np.int16).take(values.codes)
         if _UNSEEN not in known:

@@ -17,6 +17,7 @@ from monitor.times import NEVER
 
 # Evicting costs much. A large field evicts a part of its cap at once, and then not for a while.
 _LARGE_CAP, _PARTS = 100, 8
+_FIRST_STEP = 256  # rows
 
 
 class Rows(NamedTuple):
@@ -70,10 +71,13 @@ def _next_eviction(
     first = max(
         int(times.searchsorted(max(soonest, _paused_until(counts, field)), "right")), start + 1
     )
-    if first >= end:
-        return end
-    later = counts.segments[field].without_place(values[start:end])[first - start :]
-    return first + int(later.argmax()) if later.any() else end
+    while first < end:  # in steps that double, since a batch may hold many evictions
+        stop = min(2 * first - start + _FIRST_STEP, end)
+        later = counts.segments[field].without_place(values[start:stop])[first - start :]
+        if later.any():
+            return first + int(later.argmax())
+        first = stop
+    return end
 
 
 def _idle_segments(counts: CountedModel, field: str, now: int) -> list[str]:

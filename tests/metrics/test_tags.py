@@ -128,20 +128,20 @@ def fifty_classes(size=1500):
     return score, (chance.random((size, 1)) > score.cumsum(axis=1)).sum(axis=1)
 
 
-@pytest.mark.parametrize("given", [50, 5])
-def test_top_k_accuracy_also_of_models_that_give_only_their_top_few(given):
+@pytest.mark.parametrize(("given", "span"), [(50, "all"), (5, "all"), (5, "1h"), (50, "10000")])
+def test_top_k_accuracy_also_of_models_that_give_only_their_top_few(given, span):
     (score, label), weight = fifty_classes(), np.arange(1500) % 3 + 1
-    rule = "{name: Low, metric: top_k_accuracy, k: 3, window: all, below: 0.99, min_events: 50}"
+    rule = f"name: Low, metric: top_k_accuracy, k: 3, window: {span}, below: 0.99, min_events: 50"
     monitor = Watched(
-        f"{{classes: {CLASSES}, top_k: [1, 3], windows: [all], fields: {{weight: w}}, "
-        f"alerts: [{rule}]}}"
+        f"{{classes: {CLASSES}, top_k: [1, 3], windows: [{span}], fields: {{weight: w}}, "
+        f"alerts: [{{{rule}}}]}}"
     )
     top = [{CLASSES[at]: row[at] for at in np.argsort(-row)[:given]} for row in score]
     assert monitor.send(*rows(score=top, label=np.array(CLASSES)[label], w=weight)).rejected == 0
     expected = metrics.top_k_accuracy_score(
         label, score, k=3, sample_weight=weight, labels=range(50)
     )
-    window = monitor.window()
+    window = monitor.window(span)
     assert window["top_k_accuracy"] == pytest.approx({"1": window["accuracy"], "3": expected})
     assert monitor.scrape().value("classifier_top_k_accuracy", k="3") == pytest.approx(expected)
     assert (window["classes"]["c0"]["brier"] is None, monitor.state) == (given == 5, "firing")

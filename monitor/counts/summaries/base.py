@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
+from monitor.counts.summaries.values import ValueMatrix, matrix_of
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.cells import Cells
 
@@ -29,7 +30,9 @@ class SummaryInput:
         """With only these of the values."""
         columns = zip(*((p.segment, p.label, p.predicted, p.sign) for p in parts), strict=True)
         segment, label, predicted, sign = map(np.concatenate, columns)
-        values = {name: np.concatenate([part.values[name] for part in parts]) for name in inputs}
+        names = tuple(inputs)
+        matrices = [matrix_of(part.values, names, len(part.sign)) for part in parts]
+        values = ValueMatrix(names, np.concatenate(matrices, axis=1))
         return cls(parts[0].classes, segment, label, predicted, sign, values)
 
     def __getitem__(self, rows: Ints) -> Self:

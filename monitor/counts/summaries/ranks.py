@@ -8,6 +8,7 @@ import numpy as np
 from monitor.counts.summaries.base import SummaryInput
 from monitor.counts.summaries.confusion import ConfusionCounts
 from monitor.counts.summaries.scores import input_name
+from monitor.counts.summaries.values import matrix_of
 from monitor.events.unlisted import UNLISTED_SCORE
 from monitor.stats.cells import Cells
 
@@ -28,7 +29,7 @@ class Ranks(ConfusionCounts):
         return classes
 
     def summarize(self, rows: SummaryInput, segments: int) -> Cells:
-        scores = np.array([rows.values[name] for name in self.inputs[: self.classes]])
+        scores = matrix_of(rows.values, tuple(self.inputs[: self.classes]), len(rows.label))
         own, is_later = scores[rows.label, np.arange(len(rows.label))], np.arange(self.classes)
         rank = ((scores > own) | ((scores == own) & (is_later[:, None] > rows.label))).sum(axis=0)
         rank[((own == 0) & np.signbit(own)) | (own == UNLISTED_SCORE)] = self.classes - 1

@@ -81,6 +81,10 @@ class Factor(msgspec.Struct, frozen=True, array_like=True):
             renumbered[code] = numbers.setdefault(self.names[code], len(numbers))
         return type(self)(renumbered.take(self.codes), list(numbers))
 
+    def trimmed(self) -> Self:
+        """With no more names than rows: a few rows drop the many names of their column."""
+        return self.distinct() if len(self.names) > len(self.codes) else self
+
     def at(self, row: int) -> str:
         return self.names[int(self.codes[row])]
 
@@ -95,6 +99,5 @@ class Factor(msgspec.Struct, frozen=True, array_like=True):
         return pl.Series(self.names, dtype=pl.String).gather(self.codes)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Ints, list[str]]]:
-        """A few rows are pickled without the many names of the column that they came from."""
-        few = self.distinct() if len(self.names) > len(self.codes) else self
+        few = self.trimmed()
         return type(self), (few.codes, few.names)
