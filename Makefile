@@ -2,13 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest lint bench
+.PHONY: demo test test-statistics test-lowest lint bench
 
 demo: .venv/.product
 	$(BIN)/monitor demo
 
+# Two workers a core, since many tests wait for a server or a browser.
 test: .venv/.development
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n $$((2 * $$(getconf _NPROCESSORS_ONLN))) --dist worksteal -m "not statistics"
+
+test-statistics: .venv/.development
+	$(BIN)/pytest -n auto --dist worksteal -m statistics
 
 # The main job, on the lowest version that pyproject.toml allows of each library.
 test-lowest: | $(BIN)/uv

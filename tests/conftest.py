@@ -11,6 +11,11 @@ settings.load_profile("seeded")
 gc.set_threshold(100_000)  # so that the suite spends less time in the collector
 
 
+def pytest_collection_modifyitems(items):
+    """Kafka's tests are the longest. At the end they would keep the other workers waiting."""
+    items.sort(key=lambda item: item.path.parent.name != "kafka")
+
+
 @pytest.fixture
 def serve(tmp_path):
     """Starts the real process, and kills what is left of it after the test."""

@@ -12,6 +12,7 @@ from benchmarks.spike_rig import Rig, misses, monitoring_with
 from monitor.times import NEVER, SECOND
 from tests.alerts.watched import Watched, positives
 
+pytestmark = pytest.mark.statistics
 needs_data = pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
 
 

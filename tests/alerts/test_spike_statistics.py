@@ -8,6 +8,8 @@ from monitor.times import DAY, HOUR, SECOND
 
 CASES, BUDGET = 500_000, 5000
 
+pytestmark = pytest.mark.statistics
+
 
 @pytest.fixture
 def random():
