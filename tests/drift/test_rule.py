@@ -139,6 +139,7 @@ def test_what_comes_back_each_day_is_learned_and_a_single_outage_is_not():
     assert warnings(outages, 17, RULES[:1])["scores"] == pytest.approx(starts, abs=0.05)
 
 
+@pytest.mark.statistics
 def test_days_that_differ_much_stay_within_the_budget():
     payments = replace(UNSTEADY, a_day=5000).payments(1, 150, labeled=False)
     rules = [RULES[0], {"name": "fixed", "drift": "scores", "above": 0.08}]
@@ -154,12 +155,14 @@ def test_fifty_predictions_a_day_are_watched(score):
 
 
 @needs_data
+@pytest.mark.statistics
 def test_a_year_of_flights_stays_within_the_budget():
     rules = [*RULES[:2], {"name": "by airport", "drift": "scores", "per": "region"}]
     assert max(map(len, warnings(real.flights(), 367, rules).values())) <= 12
 
 
 @needs_data
+@pytest.mark.statistics
 @pytest.mark.parametrize("score", [0.01, 0.3, 0.99])
 def test_a_stuck_score_on_the_flights_is_seen_within_hours(score):
     starts = np.array([30, 50, 70, 90, 110]) + np.array([6, 11, 15, 19, 23]) / 24
