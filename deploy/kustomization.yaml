@@ -10,7 +10,7 @@ resources:
 images:
   - name: classifier-monitor
     newName: registry.example.com/classifier-monitor # where you pushed the image
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 configMapGenerator:
   - name: classifier-monitor

@@ -26,7 +26,7 @@ patches:
 images:
   - name: classifier-monitor
     newName: registry.example.com/classifier-monitor # built with --build-arg EXTRAS=worker
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 configMapGenerator:
   - name: classifier-monitor

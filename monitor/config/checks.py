@@ -32,12 +32,14 @@ def find_mistakes(config: Config) -> Iterator[Mistake]:
     of_models = [f for name in config.models for f in config.settings_of(name).segment_fields]
     yield from _under((), _in_model(config, config, of_models))
     for name in config.models or [""]:
-        own = config.models.get(name, ModelSettings())
+        given = config.models.get(name, ModelSettings())
         for location, message in _in_class_names(config.settings_of(name)):
-            is_own = own.fields.score if location[0] == "fields" else getattr(own, str(location[0]))
+            is_own = (
+                given.fields.score if location[0] == "fields" else getattr(given, str(location[0]))
+            )
             yield Mistake((*(("models", name) if is_own else ()), *location), message)
-    for name, own in config.models.items():
-        yield from _under(("models", name), _in_model(own, config.settings_of(name)))
+    for name, given in config.models.items():
+        yield from _under(("models", name), _in_model(given, config.settings_of(name)))
     for index, pair in enumerate(config.compare):
         yield from _under(("compare", index), _in_pair(pair, config, config.compare[:index]))
     for index, rule in enumerate(config.alerts):
@@ -71,37 +73,37 @@ def _no_such_model(name: str, config: Config) -> str:
 
 
 def _in_model(
-    own: ModelSettings, settings: ModelSettings, used_elsewhere: Collection[str] = ()
+    given: ModelSettings, settings: ModelSettings, used_elsewhere: Collection[str] = ()
 ) -> Iterator[Mistake]:
-    if own.classes and own.positive:
+    if given.classes and given.positive:
         yield Mistake(("positive",), "give `positive` for a binary model or `classes`, not both")
-    if own.tags and (own.classes or own.positive):
+    if given.tags and (given.classes or given.positive):
         yield Mistake(("tags",), "are for a multilabel model, which has no `classes` or `positive`")
-    if own.negative and not settings.positive:
+    if given.negative and not settings.positive:
         yield Mistake(("negative",), "needs `positive` beside it")
-    if own.negative and own.negative == settings.positive:
+    if given.negative and given.negative == settings.positive:
         yield Mistake(("negative",), "is the same as `positive`; name the other class")
-    if settings.classes and settings.unlabeled and (own.classes or own.unlabeled):
+    if settings.classes and settings.unlabeled and (given.classes or given.unlabeled):
         yield Mistake(("unlabeled",), "is for binary models: with `classes`, none is the negative")
-    if own.reference:
-        since, until = (parse_time(t).replace(tzinfo=None) for _, t in own.reference)
+    if given.reference:
+        since, until = (parse_time(t).replace(tzinfo=None) for _, t in given.reference)
         if since >= until:
             yield Mistake(("reference", "until"), "must come after `since`; a period excludes it")
     for key in ("bands", "rename"):
-        for field in getattr(own, key).keys() - {*settings.segment_fields, *used_elsewhere}:
+        for field in getattr(given, key).keys() - {*settings.segment_fields, *used_elsewhere}:
             yield Mistake((key, field), "is not among the `segments`; add it there")
-    for field, edges in own.bands.items():
+    for field, edges in given.bands.items():
         if edges != sorted(set(edges)):
             yield Mistake(("bands", field), "must rise, as in [18, 40, 65]")
-    for field, names in own.rename.items():
+    for field, names in given.rename.items():
         for old in (old for old, new in names.items() if names.get(new, new) != new):
             yield Mistake(("rename", field, old), "is renamed twice; give its last name here")
-    windows = [window.definition for window in own.windows]
+    windows = [window.definition for window in given.windows]
     lists = {
-        "classes": own.classes or [],
-        "tags": own.tags or [],
-        "segments": own.segments,
-        "features": own.features,
+        "classes": given.classes or [],
+        "tags": given.tags or [],
+        "segments": given.segments,
+        "features": given.features,
     }
     for key, entries in {**lists, "windows": windows}.items():
         for index, name in enumerate(entries):

@@ -78,8 +78,10 @@ def _overridden(data: dict[str, Any], flags: Mapping[str, Any]) -> dict[str, Any
 
     def keys_for(model: Any) -> set[str]:
         """A model without costs, or without a pair of classes, inherits the flags for them."""
-        own = {*model, *flags.keys() & {"positive"}} if isinstance(model, dict) else set()
-        inherited = {"costs"} - own | (set() if own & {"positive", "negative"} else {"negative"})
+        inner = {*model, *flags.keys() & {"positive"}} if isinstance(model, dict) else set()
+        inherited = {"costs"} - inner | (
+            set() if inner & {"positive", "negative"} else {"negative"}
+        )
         return ModelSettings.model_fields.keys() - inherited
 
     keys = set(Config.model_fields)
@@ -90,7 +92,9 @@ def _overridden(data: dict[str, Any], flags: Mapping[str, Any]) -> dict[str, Any
             keys.remove("negative")
         if "costs" not in data and sections and all("costs" in each for each in sections):
             keys.remove("costs")
-        data = data | {"models": {name: apply(own, keys_for(own)) for name, own in models.items()}}
+        data = data | {
+            "models": {name: apply(inner, keys_for(inner)) for name, inner in models.items()}
+        }
     data = apply(data, keys)
     if isinstance(sources := data.get("sources"), list):
         data["sources"] = [
@@ -180,13 +184,13 @@ def _describe(
     mistake: Mistake, document: Document | None, flags: Mapping[str, Any]
 ) -> tuple[int, str]:
     location, message = mistake
-    own = location[2:] if location[:1] in (("models",), ("sources",)) else location
-    key = str(own[0]) if own else ""
+    inner = location[2:] if location[:1] in (("models",), ("sources",)) else location
+    key = str(inner[0]) if inner else ""
     is_flag = key in flags
     name = _FLAG_OF.get(key, key)
     if key in ("fields", "costs"):
-        is_flag = is_flag and (own[-1] in flags[key] or message == _MISSING)
-        name = COST_FLAGS.get(str(own[-1]), str(own[-1]))
+        is_flag = is_flag and (inner[-1] in flags[key] or message == _MISSING)
+        name = COST_FLAGS.get(str(inner[-1]), str(inner[-1]))
     if is_flag or document is None:
         return 0, f"--{listed([name]).replace('_', '-')}: {message}"
     for secret, variable in document.secrets.items():

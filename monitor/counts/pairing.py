@@ -71,9 +71,9 @@ class Pairing:
         )
 
     def _bare(self, side: int, outcomes: Outcomes) -> Outcomes:
-        own = self._sides[side].segments
+        fields = self._sides[side].segments
         return replace(
-            outcomes, values=[], segments=[outcomes.segments[own.index(f)] for f in self._fields]
+            outcomes, values=[], segments=[outcomes.segments[fields.index(f)] for f in self._fields]
         )
 
     def _rows(self, side: int, outcomes: Outcomes) -> Rows:
@@ -113,12 +113,12 @@ def _matched(rows: Rows) -> tuple[Ints, Ints, Ints]:
     ):
         waiting: list[int] = []
         for at in range(start, end):
-            own = [w for w in waiting if side[w] == side[at] and sign[w] > 0 > sign[at]]
-            theirs = [w for w in waiting if side[w] != side[at] and sign[w] == sign[at]]
-            if found := own or theirs:
+            same_side = [w for w in waiting if side[w] == side[at] and sign[w] > 0 > sign[at]]
+            other_side = [w for w in waiting if side[w] != side[at] and sign[w] == sign[at]]
+            if found := same_side or other_side:
                 waiting.remove(found[0])
                 is_left[[found[0], at]] = False
-                met += [] if own else [(found[0], at)]
+                met += [] if same_side else [(found[0], at)]
             else:
                 waiting.append(at)
     both = np.hstack([ones + others, np.array(met, np.int64).reshape(-1, 2).T])

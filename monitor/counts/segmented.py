@@ -38,8 +38,8 @@ class SegmentedOutcomes:
 
     def sharing_with(self, other: "SegmentedOutcomes") -> "SegmentedOutcomes":
         """`other` has the same outcomes under other times, so its summaries may serve for these."""
-        theirs = other.rows.values
-        is_alike = all(theirs.get(name) is column for name, column in self.rows.values.items())
+        shared = other.rows.values
+        is_alike = all(shared.get(name) is column for name, column in self.rows.values.items())
         return replace(self, shared_rows=other.rows) if is_alike else self
 
     def __len__(self) -> int:

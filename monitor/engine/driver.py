@@ -134,9 +134,11 @@ class Driver:
             raise Refused(f"{rule} has no baseline; change its limit in the config, and reload")
         firing = [
             name
-            for name, own in self.engine.models.items()
+            for name, candidate in self.engine.models.items()
             if model in (None, name)
-            and any(e.rule.name == rule and e.firing_for(class_name, segment) for e in own.rules)
+            and any(
+                e.rule.name == rule and e.firing_for(class_name, segment) for e in candidate.rules
+            )
         ]
         if len(firing) != 1:
             problem = f"fires for {listed(firing)}; name one model" if firing else "is not firing"

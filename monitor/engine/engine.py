@@ -159,8 +159,10 @@ class Engine:
 
     def _observe(self, observations: Observations) -> set[str]:
         by_model = observations.by_model.items()
-        own = {name: each for name, each in by_model if name in self.models or name == ANY_MODEL}
-        anew = self._state.observations.extend(Observations(own))
+        known = {
+            name: groups for name, groups in by_model if name in self.models or name == ANY_MODEL
+        }
+        anew = self._state.observations.extend(Observations(known))
         return set(self.models) if ANY_MODEL in anew else anew
 
     def _ingest(self, command: Ingest) -> None:
@@ -276,8 +278,12 @@ class Engine:
 
     @property
     def named_models(self) -> list[str]:
-        own = self.monitoring
-        return [*own.models, *own.compared_models, *(r.model for r in own.alerts if r.model)]
+        config = self.monitoring
+        return [
+            *config.models,
+            *config.compared_models,
+            *(r.model for r in config.alerts if r.model),
+        ]
 
     def idle_models(self, now: int) -> list[str]:
         """With nothing in a time window and nothing waiting; the longest idle first."""
@@ -371,8 +377,8 @@ class Engine:
         }
 
     def observed(self, model: str) -> Observed:
-        own, unnamed = self._state.observations.of(model), self._state.observations.of(ANY_MODEL)
-        return Observed(own, unnamed, is_only_model=len(self.models) == 1)
+        named, unnamed = self._state.observations.of(model), self._state.observations.of(ANY_MODEL)
+        return Observed(named, unnamed, is_only_model=len(self.models) == 1)
 
     def snapshot(self) -> Snapshot:
         """Only just after a tick, when all models have reached the same time."""

@@ -112,7 +112,7 @@ def _by_model(batch: Batch) -> list[Events]:
     parts = defaultdict(list)
     for events in batch.events:
         parts[events.model].append(events)
-    joined = [(Events.joined(own), len(own)) for own in parts.values()]
+    joined = [(Events.joined(of_model), len(of_model)) for of_model in parts.values()]
     return [e if count == 1 else e[np.argsort(e.line, kind="stable")] for e, count in joined]
 
 
@@ -196,10 +196,15 @@ def _command(
     is_mixed = bool(halves or due or unlabeled)  # else each model has one part, which is in order
     return Ingest(
         now,
-        [_in_order(own, earliest) if is_mixed else own[0][0] for own in parts.values() if own],
+        [
+            _in_order(of_model, earliest) if is_mixed else of_model[0][0]
+            for of_model in parts.values()
+            if of_model
+        ],
         feed,
         unlabeled=[
-            _in_order([(each, -each.sign) for each in own], earliest) for own in unlabeled.values()
+            _in_order([(each, -each.sign) for each in of_model], earliest)
+            for of_model in unlabeled.values()
         ],
     )
 

@@ -19,7 +19,7 @@ from monitor.counts.grids import Grid
 from monitor.counts.model import CountedModel, CountsState
 from monitor.counts.segments import Segments, SegmentsState
 from monitor.engine.cases import Cases, CasesView
-from monitor.engine.segment_eviction import Rows, add_making_room
+from monitor.engine.segment_eviction import ModelRows, add_making_room
 from monitor.engine.snapshot import Mark, ModelView
 from monitor.events.feed import Feed
 from monitor.events.observations import Observed
@@ -159,9 +159,9 @@ class Model:
     def add(self, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> None:
         """Both are in the order of `processed_at`, and are counted in that order together."""
         if outcomes or unlabeled:
-            add_making_room(self.counts, Rows(outcomes, unlabeled), self.add_rows, self._evict)
+            add_making_room(self.counts, ModelRows(outcomes, unlabeled), self.add_rows, self._evict)
 
-    def add_rows(self, rows: Rows) -> None:
+    def add_rows(self, rows: ModelRows) -> None:
         """Every segment among them has its place."""
         outcomes, self._queued = rows
         for kind in filter(None, rows):

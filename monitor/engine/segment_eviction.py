@@ -20,7 +20,7 @@ _LARGE_CAP, _PARTS = 100, 8
 _FIRST_STEP = 256  # rows
 
 
-class Rows(NamedTuple):
+class ModelRows(NamedTuple):
     """Rows of one model, each kind in the order of `processed_at`."""
 
     outcomes: Outcomes | None
@@ -29,8 +29,8 @@ class Rows(NamedTuple):
 
 def add_making_room(
     counts: CountedModel,
-    rows: Rows,
-    add: Callable[[Rows], None],
+    rows: ModelRows,
+    add: Callable[[ModelRows], None],
     evict: Callable[[str, list[str], int], None],
 ) -> None:
     """Adds the rows in pieces. Between two, it evicts from a field at a time."""
@@ -59,7 +59,7 @@ def add_making_room(
             counts.segments[field].admit(values[field][start:end], times[start:end])
         first, last = unlabeled_before[[start, end]].tolist()
         outcomes = rows.outcomes and rows.outcomes[start - first : end - last]
-        add(Rows(outcomes or None, (rows.unlabeled and rows.unlabeled[first:last]) or None))
+        add(ModelRows(outcomes or None, (rows.unlabeled and rows.unlabeled[first:last]) or None))
         start = end
 
 

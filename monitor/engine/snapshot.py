@@ -67,14 +67,14 @@ class ModelView:
         return self.by_field[field] if field else self.overall
 
     def with_tags(self, tags: dict[str, "ModelView"]) -> "ModelView":
-        def averaged(own: BreakdownView) -> BreakdownView:
-            of_tags = [each.breakdown(own.field).windows for each in tags.values()]
+        def averaged(view: BreakdownView) -> BreakdownView:
+            of_tags = [each.breakdown(view.field).windows for each in tags.values()]
             windows = {
-                n: w.with_tags([each[n] for each in of_tags]) for n, w in own.windows.items()
+                n: w.with_tags([each[n] for each in of_tags]) for n, w in view.windows.items()
             }
-            return replace(own, windows=windows)
+            return replace(view, windows=windows)
 
-        by_field = {field: averaged(own) for field, own in self.by_field.items()}
+        by_field = {field: averaged(view) for field, view in self.by_field.items()}
         return replace(self, overall=averaged(self.overall), by_field=by_field, tags=tags)
 
     @property

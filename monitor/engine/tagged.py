@@ -8,7 +8,7 @@ from monitor.config.models import NO_TAG, SOME_TAG, ModelSettings
 from monitor.config.rules import Rule
 from monitor.config.values import Span
 from monitor.engine.model import EngineContext, Model, ModelState
-from monitor.engine.segment_eviction import Rows
+from monitor.engine.segment_eviction import ModelRows
 from monitor.engine.snapshot import ModelView
 from monitor.events.feed import Feed
 from monitor.events.observations import Observed
@@ -46,10 +46,10 @@ class TaggedModel(Model):
         self._ahead: tuple[Outcomes | None, Outcomes | None] = None, None
         self._taken = 0
 
-    def add_rows(self, rows: Rows) -> None:
+    def add_rows(self, rows: ModelRows) -> None:
         (outcomes, unlabeled), self._ahead, self._taken = rows, rows, 0
         whole = outcomes and self._whole(outcomes), unlabeled and self._whole(unlabeled, False)
-        super().add_rows(Rows(*whole))
+        super().add_rows(ModelRows(*whole))
         self._catch_up(NEVER, NEVER)
 
     def _add_part(self, outcomes: Outcomes, events: Ints) -> None:
@@ -63,7 +63,9 @@ class TaggedModel(Model):
         outcomes, unlabeled = outcomes and outcomes[:taken], unlabeled and unlabeled[:cut]
         for at, model in enumerate(self.tags.values()):
             labeled = self._of_tag(outcomes, at, True) if outcomes else None
-            model.add_rows(Rows(labeled, self._of_tag(unlabeled, at, False) if unlabeled else None))
+            model.add_rows(
+                ModelRows(labeled, self._of_tag(unlabeled, at, False) if unlabeled else None)
+            )
 
     def _whole(self, rows: Outcomes, has_labels: bool = True) -> Outcomes:
         numbers = dict(zip(self.configured.numbers, rows.values[len(self.tags) :], strict=True))

@@ -20,7 +20,7 @@ Groups = dict[tuple[Kind, str], Counter[str]]
 class Observed(NamedTuple):
     """What bears on one model."""
 
-    own: Groups
+    named: Groups
     unnamed: Groups  # of labels that name no model
     is_only_model: bool
 

@@ -183,7 +183,7 @@ class LabelRates(NamedTuple):
         return cls(audit, expected - seen > _STALLED_Z * error)
 
 
-class Comparison(NamedTuple):
+class AgeComparison(NamedTuple):
     """The periods since each start against health. All but `misses` are by start and age."""
 
     misses: Floats

@@ -85,7 +85,9 @@ class Variation:
                 seen = max(
                     seen, float((np.median(steps) / _MEDIAN_STEP) ** 2 - np.median(variances))
                 )
-            is_clustered |= weight >= _FEWEST_RISES and seen > _STANDARD_ERRORS * by_chance
+            is_clustered |= (
+                seen > _STANDARD_ERRORS * by_chance * max(_FEWEST_RISES / max(weight, 1), 1) ** 2
+            )
             seen = seen if is_clustered else 0
             excess = (weight * seen + _PRIOR_WEIGHT * prior) / (weight + _PRIOR_WEIGHT)
             chance = min(credit * span / _SPANS_THAT_COUNT, 0.01)

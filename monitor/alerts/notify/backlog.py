@@ -39,11 +39,11 @@ class Backlog:
 
     def add(self, entry: Entry) -> list[int]:
         """Returns the numbers of the changes that are dropped for it."""
-        own = self._queues.setdefault(entry.transition.subject, _Queue()).entries
-        own.append(entry)
+        changes = self._queues.setdefault(entry.transition.subject, _Queue()).entries
+        changes.append(entry)
         dropped: list[Entry] = []
-        if len(own) > MOST_TRANSITIONS:  # it flaps faster than it can be told: skip one round
-            dropped, own[1:3] = own[1:3], []
+        if len(changes) > MOST_TRANSITIONS:  # it flaps faster than it can be told: skip one round
+            dropped, changes[1:3] = changes[1:3], []
         if len(self._queues) > MOST_ALERTS:
             dropped += self._queues.pop(next(iter(self._queues))).entries
         return [each.number for each in dropped]

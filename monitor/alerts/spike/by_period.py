@@ -23,8 +23,8 @@ from monitor.stats.like_ages import (
     MISS,
     REFERENCE_PERIODS,
     SPANS,
+    AgeComparison,
     AgeTable,
-    Comparison,
     Hastened,
     shares_by_lag,
 )
@@ -167,7 +167,7 @@ class PeriodSeries:
         return self._open(review, comparison, comparison.likeliest_start(is_unusual))
 
     def _wait_for(
-        self, review: Review, comparison: Comparison, limits: Floats, rate: float
+        self, review: Review, comparison: AgeComparison, limits: Floats, rate: float
     ) -> None:
         """The next review comes once misses have gone half the way to the nearest limit."""
         cases, rates, _ = comparison.totals()
@@ -197,7 +197,7 @@ class PeriodSeries:
         self.incident.reference, self.incident.is_fixed = reference, True
         return verdict
 
-    def _open(self, review: Review, comparison: Comparison, at: int) -> Verdict:
+    def _open(self, review: Review, comparison: AgeComparison, at: int) -> Verdict:
         span = int(comparison.since[at].sum())
         began = ((review.time - 1) // review.period + 1 - span) * review.period
         verdict = _verdict(review, comparison, at, began)
@@ -289,7 +289,7 @@ class PeriodSeries:
         self.usual.learned_at, self.usual.first_case = NO_TIME, min(self.usual.first_case, now)
 
 
-def _limits(review: Review, usual: Usual, table: AgeTable, comparison: Comparison) -> Floats:
+def _limits(review: Review, usual: Usual, table: AgeTable, comparison: AgeComparison) -> Floats:
     """By start: the rate above which its span is unusual; 1 where the span cannot tell."""
     (cases, _, baselines), periods = comparison.totals(), comparison.since.sum(axis=1).astype(int)
     spans, is_judged = periods * float(review.period), np.cumprod(table.is_healthy)[periods - 1] > 0
@@ -322,7 +322,7 @@ def _compare(
     given: Floats | None,
     hastened: Hastened | None = None,
     reference: Floats | None = None,
-) -> Comparison:
+) -> AgeComparison:
     size = int(starts[-1]) + 1
     if reference is None:
         earlier = _reference(table, starts, review.period)
@@ -337,12 +337,12 @@ def _compare(
     if given is not None:
         shares = given.take(range(size), axis=1, mode="clip")
         odds = (shares[:2] + sooner * given[0, -1]) / shares[2]
-    return Comparison.of(
+    return AgeComparison.of(
         table.so_far[:, :size], at_ages, starts, odds, review.labels.misses_are_passed
     )
 
 
-def _verdict(review: Review, comparison: Comparison, at: int, began: int) -> Verdict:
+def _verdict(review: Review, comparison: AgeComparison, at: int, began: int) -> Verdict:
     cases, rates, baselines = (column[at] for column in comparison.totals())
     counts = CaseCounts(round(cases), round(rates * cases), began)
     return Verdict(counts, float(baselines), int(comparison.since[at].sum()) * review.period)

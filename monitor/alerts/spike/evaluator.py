@@ -18,14 +18,14 @@ from monitor.alerts.evaluator import (
 )
 from monitor.alerts.spike import evidence as words
 from monitor.alerts.spike.budget import Budget
-from monitor.alerts.spike.by_period import OpenIncident, PeriodSeries, Review, Verdict, odds_ratio
-from monitor.alerts.spike.labels import ClassLabels
+from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.mode import Mode
+from monitor.alerts.spike.reviews import Reviews
 from monitor.alerts.spike.sensitivity import Sensitivity, smallest_rise, time_to_see_doubling
-from monitor.alerts.spike.series import LONGEST_ID, SHOWN_IDS, Cases, Series
-from monitor.alerts.spike.usual import Usual, period_for
+from monitor.alerts.spike.series import Series, SpikeCases
+from monitor.alerts.spike.state import SpikeState
+from monitor.alerts.spike.usual import Usual
 from monitor.config.rules import SpikeRule
-from monitor.counts.calendar import Period
 from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Ints, rows_by_value, run_starts
 from monitor.stats.baseline import Baseline, is_enough
@@ -34,22 +34,6 @@ from monitor.stats.spike import SpikeTest
 from monitor.times import DAY, NEVER, SECOND
 
 _ROWS_IN_A_PART = 16_384  # by period, since each review reads the rows that have just come
-
-Evidence = dict[str, Any]
-
-
-class SpikeState(RuleState, tag="spike"):
-    """The tests of each class and segment, and what is left of the budget."""
-
-    by_key = ("series", "periods")
-
-    series: dict[Key, Series] = {}  # of the classes that are tested in order
-    periods: dict[Key, PeriodSeries] = {}
-    modes: dict[int, Mode] = {}  # by class; there are none without timestamps
-    budgets: dict[int, Budget] = {}  # by class
-    began: int | None = None  # the time of the first outcome
-    open_step: tuple[int, int] | None = None  # its start and end
-    numbering: list[int | str] = []  # the settings under which counts by segment stay valid
 
 
 class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
@@ -61,8 +45,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         super().__init__(rule, context, stored)
         self._step, self._of_positives = rule.step or 0, rule.spike == "false_negatives"
         self._fields = [name for name in context.settings.segments if name != rule.per]
-        self._incoming: IncomingOutcomes | None = None  # while it looks at them
-        self._events = 0  # the model's count of outcomes otherwise
+        self._reviews = Reviews(rule, context, self.state, self._announce, self._resolve)
         state, classes = self.state, self._class_ids
         state.budgets = {
             c: Budget.of(rule.false_alarm_every, len(classes), state.budgets.get(c))
@@ -90,7 +73,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
 
     def before(self, incoming: IncomingOutcomes) -> None:
         outcomes, times, state = incoming.outcomes, incoming.outcomes.processed_at, self.state
-        self._incoming = incoming
+        self._reviews.incoming = incoming
         if state.began is None:
             state.began = int(times[0])
         steps = run_starts(times // self._step).tolist() if self._step else [0]
@@ -105,18 +88,18 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             for class_id in self._class_ids:
                 self._take_back(class_id, incoming, gone)
                 self._take(class_id, self._cases(class_id, incoming, start, end, gone))
-                self._catch_up(class_id, int(times[end - 1]))
-        self._incoming = None
+                self._reviews.catch_up(class_id, int(times[end - 1]))
+        self._reviews.incoming = None
 
     def advance(self, point: Point) -> None:
-        self._events = point.event
+        self._reviews.events = point.event
         if self.state.open_step and point.time >= self.state.open_step[1]:
             (start, end), self.state.open_step = self.state.open_step, None
             for class_id in self.state.modes:
-                self._catch_up(class_id, end - 1)
+                self._reviews.catch_up(class_id, end - 1)
             self._close_step(start, Point(end, point.event))
         for class_id in self.state.modes:
-            self._catch_up(class_id, point.time)
+            self._reviews.catch_up(class_id, point.time)
 
     def resume(self, now: int) -> None:
         """Labels of a step or a period that ended unseen come only now, so it joins this one."""
@@ -146,7 +129,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
 
     def _cases(
         self, class_id: int, incoming: IncomingOutcomes, start: int, end: int, gone: Ints
-    ) -> Cases:
+    ) -> SpikeCases:
         """A case that is corrected away stays in the sequential test. `gone` are retracted."""
         outcomes, of_positives = incoming.outcomes, self._of_positives
         label, counts = outcomes.label[start:end], outcomes.sign[start:end] > 0
@@ -157,15 +140,15 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         predicted = outcomes.predicted[rows]
         missed = predicted != class_id if of_positives else predicted == class_id
         credit = self.state.budgets[class_id].pay(outcomes.processed_at[rows])
-        return Cases(incoming, rows, missed, credit)
+        return SpikeCases(incoming, rows, missed, credit)
 
-    def _by_segment(self, cases: Cases) -> list[tuple[int, Cases]]:
+    def _by_segment(self, cases: SpikeCases) -> list[tuple[int, SpikeCases]]:
         if not (self.rule.per and len(cases.rows)):
             return [(0, cases)] * bool(len(cases.rows))
         segments = cases.incoming.by_field[self.rule.per].segment[cases.rows]
         return [(segment, cases.part(rows)) for segment, rows in rows_by_value(segments)]
 
-    def _take(self, class_id: int, cases: Cases) -> None:
+    def _take(self, class_id: int, cases: SpikeCases) -> None:
         """Takes the cases in pieces, between which their class's mode may change."""
         incoming, done = cases.incoming, 0
         times = incoming.outcomes.processed_at[cases.rows]
@@ -175,7 +158,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             return
         mode = self.state.modes.setdefault(class_id, Mode(int(times[0])))
         while done < len(times):
-            self._catch_up(class_id, int(times[done]))
+            self._reviews.catch_up(class_id, int(times[done]))
             is_checked = mode.by_period or self._context.counts.has_unlabeled
             end = int(times.searchsorted(mode.check_due))
             if is_checked and mode.check_due == NEVER:
@@ -183,11 +166,11 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             piece = cases.part(slice(done, end))
             if mode.by_period:
                 for segment, of_segment in self._by_segment(piece):
-                    self._take_by_period((class_id, segment), of_segment)
+                    self._reviews.take((class_id, segment), of_segment)
             for row, key, evidence in (
                 [] if mode.by_period else self._test_in_order(class_id, piece)
             ):
-                if self._switches_instead(key, point := incoming.point(row), evidence):
+                if self._reviews.takes_over(key, point := incoming.point(row), evidence):
                     end = int(cases.rows.searchsorted(row, "right"))
                     break
                 self._announce(key, point, evidence)
@@ -196,8 +179,6 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             if is_checked and mode.cases >= mode.check_at:
                 mode.check_due = min(mode.check_due, (int(times[end - 1]) // SECOND + 1) * SECOND)
             done = end
-
-    # In the order of arrival
 
     def _take_back(self, class_id: int, incoming: IncomingOutcomes, rows: Ints) -> None:
         """Retractions of one instant, ahead of its cases. The triangle counts them itself."""
@@ -211,9 +192,11 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             | (outcomes.first_counted_at[rows] < point.time)
         ]
         if (mode := self.state.modes.get(class_id)) and mode.by_period:
-            self._catch_up(class_id, point.time)
+            self._reviews.catch_up(class_id, point.time)
             for segment in (key[1] for key in self._firing if key[0] == class_id):
-                self._schedule(mode, segment, mode.next_review(point.time, bool(self._step)))
+                self._reviews.schedule(
+                    mode, segment, mode.next_review(point.time, bool(self._step))
+                )
         missed = (outcomes.predicted[rows] != class_id) == of_positives
         for segment, its_rows in rows_by_value(incoming.by_field[self.rule.per].segment[rows]):
             if series := self.state.series.get(key := (class_id, segment)):
@@ -223,7 +206,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
                 if key in self._firing and not series.test.firing:
                     self._resolve(key, point, words.RETRACTED, self._firing[key].evidence)
 
-    def _test_in_order(self, class_id: int, cases: Cases) -> list[tuple[int, Key, Evidence]]:
+    def _test_in_order(self, class_id: int, cases: SpikeCases) -> list[tuple[int, Key, Evidence]]:
         """Gives the rows that start, update or end an incident, with the evidence."""
         changes = []
         for segment, of_segment in self._by_segment(cases):
@@ -248,7 +231,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
                 series.close_step(start)
                 if (changed := series.test.firing != (key in self._firing)) or key in self._firing:
                     evidence = self._evidence(series, is_update=not changed)
-                    if not self._switches_instead(key, end._replace(time=end.time - 1), evidence):
+                    if not self._reviews.takes_over(key, end._replace(time=end.time - 1), evidence):
                         self._announce(key, end, evidence)
 
     def _evidence(self, series: Series, is_update: bool) -> Evidence:
@@ -266,164 +249,6 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             evidence["ids"] = series.missed_ids()
         return evidence
 
-    def _switches_instead(self, key: Key, point: Point, evidence: Evidence) -> bool:
-        """Leaves an alarm to the test by period if late labels or clusters may explain it.
-
-        Otherwise it adds what is usual to the evidence.
-        """
-        if key in self._firing or not (mode := self.state.modes.get(key[0])):
-            return False
-        time, counts = point.time, self._context.counts
-        span = max(time - words.time_of(evidence["began"]), SECOND)
-        since = counts.delays.since
-        if time >= since and mode.distrusts_order(
-            time + 1, span, self._labels(key[0], None), since
-        ):
-            mode.is_late = True
-        elif self._given(mode):
-            return False
-        else:
-            series, mode.shares = (
-                self._period_series(key),
-                self._labels(key[0], self.rule.per).shares(time),
-            )
-            series.learn_usual(self._review_of(key, time, period_for(span, 8)), None, time - span)
-            spans, cases, rate = np.array([float(span)]), evidence["cases"], evidence["baseline"]
-            limit = series.usual.limits(spans, np.array([cases]), np.array([rate]))[0]
-            if evidence["rate"] > limit or not series.usual.over(spans)[1][0]:
-                evidence["usual"] = _usual(series.usual, span, cases, rate)
-                return False
-        mode.by_period = True
-        self._check(key[0], time, was_by_period=False)
-        return True
-
-    # By period
-
-    def _labels(self, class_id: int, field: str | None) -> ClassLabels:
-        counts, mode = self._context.counts, self.state.modes[class_id]
-        return ClassLabels(
-            *(counts.delays.triangles[field], len(counts.settings.class_names), class_id),
-            *(self._of_positives, counts.settings.assumes_negative(0)),
-            *(counts.has_unlabeled, mode.is_late),
-        )
-
-    def _given(self, mode: Mode) -> float | None:
-        return self.rule.baseline if mode.uses_given else None
-
-    def _period_series(self, key: Key) -> PeriodSeries:
-        if key not in self.state.periods:
-            usual = Usual(first_case=self.state.modes[key[0]].since)
-            self.state.periods[key] = PeriodSeries(usual=usual)
-        return self.state.periods[key]
-
-    def _review_of(self, key: Key, time: int, period: int) -> Review:
-        mode, labels = self.state.modes[key[0]], self._labels(key[0], self.rule.per)
-        share = 1.0
-        if self.rule.per:
-            share = mode.shares.get(key[1], 1 / max(mode.cases, 1))
-        credit_of = partial(self.state.budgets[key[0]].of_period, share, time - mode.since)
-        return Review(time, period, labels, key[1], self._given(mode), credit_of)
-
-    def _schedule(self, mode: Mode, segment: int, time: int) -> None:
-        mode.due[segment] = min(mode.due.get(segment, NEVER), time)
-
-    def _take_by_period(self, key: Key, cases: Cases) -> None:
-        mode, series, outcomes = (
-            self.state.modes[key[0]],
-            self._period_series(key),
-            cases.incoming.outcomes,
-        )
-        times, done = outcomes.processed_at[cases.rows], 0
-        while done < len(times):
-            now = int(times[done])
-            while mode.due.get(key[1], NEVER) <= now:
-                self._review(key)
-            self._schedule(mode, key[1], mode.latest_review(now, series.incident is not None))
-            is_waiting = mode.due[key[1]] <= mode.next_review(now, bool(self._step))
-            end = int(times.searchsorted(mode.due[key[1]]))
-            if (last := series.take(cases.missed[done:end], is_waiting)) is not None:
-                end = done + last + 1
-                self._schedule(
-                    mode, key[1], mode.next_review(int(times[end - 1]), bool(self._step))
-                )
-            if outcomes.ids.null_count() < len(outcomes):
-                missed = cases.rows[done:end][cases.missed[done:end]]
-                made = np.minimum(outcomes.predicted_at[missed], outcomes.processed_at[missed])
-                latest = np.argsort(made, kind="stable")[-SHOWN_IDS:]
-                found = ((int(made[at]), outcomes.ids[int(missed[at])]) for at in latest)
-                series.note_ids([(time, id_[:LONGEST_ID]) for time, id_ in found if id_])
-            done = end
-
-    def _catch_up(self, class_id: int, until: int) -> None:
-        """Makes the reviews and the check that are due up to this time."""
-        while mode := self.state.modes.get(class_id):
-            limit = min(until, mode.check_due)
-            while segments := sorted(s for s, due in mode.due.items() if due <= limit):
-                for segment in segments:
-                    self._review((class_id, segment))
-            if mode.check_due > until:
-                return
-            self._check(class_id, mode.check_due, mode.by_period)
-
-    def _check(self, class_id: int, time: int, was_by_period: bool) -> None:
-        state, mode = self.state, self.state.modes[class_id]
-        since = min(self._context.counts.delays.since, time)
-        mode.shares = self._labels(class_id, self.rule.per).shares(time)
-        tests = max(len(mode.shares), 1) * len(self._class_ids)
-        mode.check(
-            time + (not was_by_period and mode.by_period),
-            self._labels(class_id, None),
-            since,
-            tests,
-            self._step,
-        )
-        review = mode.next_review(time - was_by_period, bool(self._step))
-        length = mode.period if mode.is_late else 1  # a longer period must end before it is judged
-        mode.due = {
-            segment: max(-(-due // length) * length, review) for segment, due in mode.due.items()
-        }
-        for key in [key for key in state.series if key[0] == class_id and mode.by_period]:
-            in_order, by_period = state.series.pop(key), self._period_series(key)
-            by_period.seen, mode.due[key[1]] = in_order.seen, review
-            if key in self._firing and not mode.is_late:
-                evidence = self._firing[key].evidence
-                told = odds_ratio(evidence["rate"], evidence["baseline"])
-                began = words.time_of(evidence["began"]) // mode.period * mode.period
-                by_period.incident = OpenIncident(began, mode.period, told)
-
-    def _review(self, key: Key) -> None:
-        mode, series = self.state.modes[key[0]], self._period_series(key)
-        time, events = mode.due.pop(key[1]), self._events
-        if incoming := self._incoming:
-            events = incoming.events_before(int(incoming.outcomes.processed_at.searchsorted(time)))
-        if verdict := series.review(self._review_of(key, time, mode.period)):
-            evidence = self._evidence_by_period(key, verdict, time)
-            self._announce(key, Point(time, events), evidence, verdict.is_worse)
-        elif key in self._firing and not series.incident:
-            evidence = self._firing[key].evidence
-            kept = {k: v for k, v in evidence.items() if k not in ("segments", "ids", "incident")}
-            self._resolve(key, Point(time, events), words.SUPERSEDED, kept)
-        if time % max(mode.period, DAY):  # the day's cases are still to be judged as a whole
-            self._schedule(mode, key[1], mode.latest_review(time, is_firing=False))
-
-    def _evidence_by_period(self, key: Key, verdict: Verdict, time: int) -> Evidence:
-        series, (counts, rate, span, whole, _) = self.state.periods[key], verdict
-        evidence = words.figures(counts, rate, timed=True)
-        if not series.incident:
-            return evidence
-        if whole := whole or (counts if key in self._firing else None):
-            evidence["incident"] = {"misses": whole.misses, "cases": whole.cases}
-        if not series.uses_given:
-            evidence["usual"] = _usual(series.usual, span, counts.cases, rate)
-        made, fields = Period(series.incident.began, time), [] if self.rule.per else self._fields
-        kind = key[0], self._of_positives
-        by_segment = words.counts_by_segment(self._context, fields, kind, made, self._incoming)
-        evidence["segments"] = words.worst_segments(by_segment, self._context, fields, rate)
-        evidence["ids"] = [id_ for made_at, id_ in series.ids if made_at >= made.since]
-        return evidence
-
-    # Both
-
     def _announce(self, key: Key, point: Point, evidence: Evidence, is_worse: bool = False) -> None:
         """The alert changes its state or, with `incident` in the evidence, is updated."""
         mode, kind = self.state.modes.get(key[0]), self.rule.spike
@@ -439,7 +264,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         elif key in self._firing:
             if mode and not by_period:
                 began = words.time_of(self._firing[key].evidence["began"])
-                self._period_series(key).leave_out(began, point.time + 1)
+                self._reviews.series_of(key).leave_out(began, point.time + 1)
             self._resolve(key, point, words.resolved_summary(kind, evidence, by_period), evidence)
         else:
             self._fire(key, point, words.firing_summary(kind, evidence, is_late), evidence)
@@ -447,7 +272,9 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
     def _accept(self, key: Key, point: Point) -> str:
         if mode := self.state.modes.get(key[0]):
             mode.uses_given = False
-            self._period_series(key).accept(self.began(self._firing[key]) or point.time, point.time)
+            self._reviews.series_of(key).accept(
+                self.began(self._firing[key]) or point.time, point.time
+            )
         if not (series := self.state.series.get(key)):
             return "the predictions since it began are the baseline"
         series.accept(point.time)
@@ -489,7 +316,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         if in_order:
             rate, cases = in_order.test.baseline.expected, in_order.cases
         elif by_period:
-            rate, cases = self._given(mode) or by_period.baseline, by_period.seen.cases
+            rate, cases = self._reviews.given(mode) or by_period.baseline, by_period.seen.cases
         if not ((in_order or by_period) and rate):
             return dict
         usual = Usual(dict(by_period.usual.by_period) if by_period else {})
@@ -506,7 +333,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             key = max(sorted(seen), key=seen.__getitem__, default=(class_id, 0))
             if seen and self._is_by_period(class_id):
                 period, series = state.modes[class_id].period, state.periods[key]
-                review = self._review_of(key, now + 1, period)
+                review = self._reviews.review_of(key, now + 1, period)
                 if found := time_to_see_doubling(series, review):
                     baseline = review.given or series.baseline
                     yield Sensitivity(self._subject(key), baseline, round(found[0]), found[1])
@@ -519,7 +346,3 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             cases = mean_delay(tested, rate, min(2 * rate, 1), credit, gap and self._step / gap)
             if cases is not None:
                 yield Sensitivity(self._subject(key), rate, round(cases), cases * gap or None)
-
-
-def _usual(usual: Usual, span: int, cases: int, baseline: float) -> Evidence:
-    return {"range": usual.range(span, cases, baseline), "seconds": span // SECOND}

@@ -15,6 +15,8 @@ from monitor.stats.intervals import wilson
 from monitor.text import counted
 from monitor.times import DAY, HOUR, SECOND, iso, rough_duration
 
+Evidence = dict[str, Any]
+
 SUPERSEDED = "The order in which labels arrive explains it: predictions of like age show no rise."
 RETRACTED = "The labels that showed it were retracted."
 
@@ -27,7 +29,7 @@ _NOUNS = {
 }
 
 
-def figures(incident: CaseCounts, rate: float, timed: bool) -> dict[str, Any]:
+def figures(incident: CaseCounts, rate: float, timed: bool) -> Evidence:
     return {
         "misses": incident.misses,
         "cases": incident.cases,
@@ -45,7 +47,7 @@ def time_of(began: str) -> int:
     return int(np.datetime64(began[:-1], "us").astype(int))
 
 
-def compared(now: dict[str, Any], before: dict[str, Any]) -> tuple[bool, dict[str, Any]]:
+def compared(now: Evidence, before: Evidence) -> tuple[bool, Evidence]:
     """Whether it is clearly worse than receivers were told, and the evidence with what they know.
 
     At like ages the healthy rate rises as labels come, so each rate is set against its baseline.
@@ -86,7 +88,7 @@ def counts_by_segment(
 
 def worst_segments(
     by_segment: SegmentCounts, context: RuleContext, fields: list[str], rate: float
-) -> list[dict[str, Any]]:
+) -> list[Evidence]:
     """By misses beyond the expected, of those that are worse than the rest of their field."""
     found, totals = [], np.zeros((len(fields), 2))
     for code, count in by_segment.items():
@@ -107,7 +109,7 @@ def worst_segments(
     return [where for excess, where in found[:_SHOWN_SEGMENTS] if excess > least]
 
 
-def firing_summary(kind: str, evidence: dict[str, Any], is_late: bool) -> str:
+def firing_summary(kind: str, evidence: Evidence, is_late: bool) -> str:
     low, high = map(percent, evidence["rate_interval"])
     text = (
         f"{_seen(kind, evidence)}, where {evidence['expected']:,.1f} were expected: "
@@ -134,7 +136,7 @@ def firing_summary(kind: str, evidence: dict[str, Any], is_late: bool) -> str:
     return text
 
 
-def resolved_summary(kind: str, evidence: dict[str, Any], by_period: bool) -> str:
+def resolved_summary(kind: str, evidence: Evidence, by_period: bool) -> str:
     if by_period:
         return f"The latest predictions are back at the baseline, after {_seen(kind, evidence)}."
     baseline = percent(evidence["baseline"])
@@ -145,7 +147,7 @@ def _length(span: int) -> str:
     return {DAY: "a day", HOUR: "an hour"}.get(span) or rough_duration(span)
 
 
-def _seen(kind: str, evidence: dict[str, Any]) -> str:
+def _seen(kind: str, evidence: Evidence) -> str:
     miss, case = _NOUNS[kind]
     return f"{counted(evidence['misses'], miss)} in {counted(evidence['cases'], case)}"
 

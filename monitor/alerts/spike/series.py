@@ -17,7 +17,7 @@ from monitor.times import NO_TIME
 SHOWN_IDS, LONGEST_ID = 5, 100
 
 
-class Cases(NamedTuple):
+class SpikeCases(NamedTuple):
     """Some of the incoming outcomes."""
 
     incoming: IncomingOutcomes
@@ -25,8 +25,10 @@ class Cases(NamedTuple):
     missed: Bools
     credit: Floats
 
-    def part(self, places: Ints | slice) -> "Cases":
-        return Cases(self.incoming, self.rows[places], self.missed[places], self.credit[places])
+    def part(self, places: Ints | slice) -> "SpikeCases":
+        return SpikeCases(
+            self.incoming, self.rows[places], self.missed[places], self.credit[places]
+        )
 
 
 @dataclass
@@ -43,7 +45,7 @@ class Series:
     last_incident: tuple[int, int] = NO_TIME, NO_TIME  # when its cases were counted
     present: Present = field(default_factory=Present)  # while it fires
 
-    def test_each(self, cases: Cases, fields: list[str]) -> Iterator[tuple[int, bool]]:
+    def test_each(self, cases: SpikeCases, fields: list[str]) -> Iterator[tuple[int, bool]]:
         """One by one. Pauses at each row that starts or ends an incident, or (True) updates it."""
         counts = np.ones((2, len(cases.rows)))
         counts[1] = cases.missed
@@ -64,7 +66,7 @@ class Series:
                 yield int(read.rows[-1]), True
             cases, blocks = cases.part(slice(taken, None)), blocks.part(taken)
 
-    def add_to_step(self, cases: Cases, fields: list[str]) -> None:
+    def add_to_step(self, cases: SpikeCases, fields: list[str]) -> None:
         self._note(cases)
         self.step = self.step or Block()
         self.step.add(_block_of(cases, fields))
@@ -127,13 +129,13 @@ class Series:
     def missed_ids(self) -> list[str]:
         return [id_ for id_ in self.ids[-self.test.incident.misses :] if id_]
 
-    def _note(self, cases: Cases) -> None:
+    def _note(self, cases: SpikeCases) -> None:
         self.cases += len(cases.rows)
         if rows := cases.rows[cases.missed][-SHOWN_IDS:].tolist():
             ids = (cases.incoming.outcomes.ids[row] for row in rows)
             self.ids = [*self.ids, *(id_ and id_[:LONGEST_ID] for id_ in ids)][-SHOWN_IDS:]
 
-    def _count_by_segment(self, cases: Cases, fields: list[str]) -> None:
+    def _count_by_segment(self, cases: SpikeCases, fields: list[str]) -> None:
         reach = max(1, *(rise.since_zero.cases for rise in self.test.rises))
         codes = field_codes(cases.part(slice(-reach, None)), fields)
         self._extend_segment_counts(len(cases.rows), lambda count: _counts_of(codes[:, -count:]))
@@ -147,7 +149,7 @@ class Series:
                 add_counts(by_segment, of_latest(rise.since_zero.cases))
 
 
-def field_codes(cases: Cases, fields: list[str]) -> Ints:
+def field_codes(cases: SpikeCases, fields: list[str]) -> Ints:
     codes = np.empty((len(fields), len(cases.rows)), np.int64)
     for index, name in enumerate(fields):
         codes[index] = cases.incoming.by_field[name].segment[cases.rows]
@@ -160,7 +162,7 @@ def _counts_of(codes: Ints) -> SegmentCounts:
     return dict(zip(present.tolist(), counts[present].tolist(), strict=True))
 
 
-def _block_of(cases: Cases, fields: list[str]) -> Block:
+def _block_of(cases: SpikeCases, fields: list[str]) -> Block:
     return Block(
         len(cases.rows),
         int(np.count_nonzero(cases.missed)),

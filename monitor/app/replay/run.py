@@ -72,6 +72,11 @@ def replay(
     except (OSError, sqlite3.OperationalError) as error:
         raise no_temporary_space(error) from None
     notes += inputs.unused_names()
+    if evicted := [mark.text for mark in snapshot.marks if mark.action == "evict"]:
+        notes.append(
+            "Idle names gave way to new ones, and their earlier rows are in no table of theirs; "
+            f"raise the limit to keep them. The last time, {evicted[-1]}."
+        )
     if not any(model.state.events for model in engine.models.values()):
         if mistyped := inputs.unused_names():
             raise MonitorError("\n".join(["no prediction met a label", *mistyped, *inputs.hints()]))

@@ -23,7 +23,7 @@ class Interpretation:
         self.settings, self.parser, self._observed = settings, ClassParser(settings), observed
 
     def groups(self, kind: Kind) -> dict[str, Counter[str]]:
-        observed = self._observed.own.items()
+        observed = self._observed.named.items()
         return {group: values for (of_kind, group), values in observed if of_kind == kind}
 
     @cached_property
@@ -58,7 +58,7 @@ class Interpretation:
         return self.settings.threshold_of("") if self.cut else None
 
     def summary(self) -> str:
-        if not self._observed.own:
+        if not self._observed.named:
             return ""
         fields = ", ".join(f"{role} {_names(names)}" for role, names in self.fields.items())
         if self.settings.score_of == "prediction" and "score" in self.fields:

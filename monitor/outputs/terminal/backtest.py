@@ -10,7 +10,7 @@ from rich.text import Text
 
 from monitor.alerts.alert import AlertTransition
 from monitor.outputs.report import Report, classes_of
-from monitor.outputs.terminal.cells import Grid, note, plain
+from monitor.outputs.terminal.cells import TextTable, note, plain
 from monitor.text import counted, listed
 from monitor.times import iso, rough_duration
 
@@ -43,7 +43,7 @@ def parts(report: Report) -> Iterator[RenderableType]:
         ]
         headers = ["Rule", "Baseline", "Labeled cases", "Time at this traffic"]
         footnote = "On average. Cases are actual positives; for false positives, actual negatives."
-        yield Grid("What a spike rule needs to see the rate double", headers, rows, footnote)
+        yield TextTable("What a spike rule needs to see the rate double", headers, rows, footnote)
 
 
 def _incident(start: AlertTransition, end: AlertTransition | None, timed: bool) -> RenderableType:

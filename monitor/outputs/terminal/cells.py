@@ -63,7 +63,7 @@ def titled(title: str, basis: str) -> str:
 
 
 @dataclass
-class Grid:
+class TextTable:
     """A grid is a table that leaves out its least needed columns rather than break a number."""
 
     title: str

@@ -8,7 +8,7 @@ from rich.rule import Rule
 from monitor.figures.comparisons.view import ComparisonView
 from monitor.figures.values import Json
 from monitor.outputs.comparisons import titled_rows, window_of
-from monitor.outputs.terminal.cells import Cell, Grid, amount, decimal, note, plain
+from monitor.outputs.terminal.cells import Cell, TextTable, amount, decimal, note, plain
 from monitor.text import counted
 
 _TONES = {"better": "green", "worse": "red", "undecided": ""}
@@ -30,7 +30,7 @@ def parts(comparison: ComparisonView) -> Iterator[RenderableType]:
     headers = ["Metric", champion, challenger, "Gain", "95% interval", "p", "Verdict", "Needs"]
     footnote = "A verdict holds however often you look; p and the interval hold for one look."
     footnote += " 'Needs' is about how many more labeled cases a verdict takes, at this difference."
-    yield Grid(f"Is {challenger} better?", headers, rows, footnote, (0, 6), ("p",))
+    yield TextTable(f"Is {challenger} better?", headers, rows, footnote, (0, 6), ("p",))
     if found["paired"]:
         one, other = (
             amount(found["accuracy"][f"only_{side}_right"]) for side in ("champion", "challenger")
@@ -40,7 +40,7 @@ def parts(comparison: ComparisonView) -> Iterator[RenderableType]:
         lines = [
             [f"{s['field']}={s['segment']}", s["metric"], f"{s['difference']:+.4f}"] for s in worse
         ]
-        yield Grid(
+        yield TextTable(
             f"Where {challenger} is worse", ["Segment", "Metric", "Difference"], lines, words=(0, 1)
         )
 

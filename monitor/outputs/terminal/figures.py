@@ -5,7 +5,16 @@ from rich.console import RenderableType
 from monitor.config.models import ModelSettings
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
-from monitor.outputs.terminal.cells import Cell, Grid, bounds, cases, counts, decimal, plain, titled
+from monitor.outputs.terminal.cells import (
+    Cell,
+    TextTable,
+    bounds,
+    cases,
+    counts,
+    decimal,
+    plain,
+    titled,
+)
 from monitor.stats.metrics.declarations import (
     LABELED_CLASS_METRICS,
     LABELED_MODEL_METRICS,
@@ -39,7 +48,7 @@ def confusion_matrix(figures: Json, settings: ModelSettings) -> RenderableType:
         labeled = counts(figures["labeled"]["classes"][names[1]], settings)
         footnote = "Labeled only: {} TP, {} FP, {} FN, {} TN.".format(*labeled)
     headers = ["", *(f"Predicted {names[at]}" for at in order)]
-    return Grid(titled("Confusion matrix", figures["basis"]), headers, rows, footnote)
+    return TextTable(titled("Confusion matrix", figures["basis"]), headers, rows, footnote)
 
 
 def _commonest_confusions(figures: Json, settings: ModelSettings) -> RenderableType:
@@ -55,7 +64,7 @@ def _commonest_confusions(figures: Json, settings: ModelSettings) -> RenderableT
     footnote = "--format html shows what each class is confused with"
     footnote += "." if "labeled" in figures else ", and --format json has the whole matrix."
     title = titled("Commonest confusions", figures["basis"])
-    return Grid(title, ["Actual", "Predicted", "Events"], rows, footnote, (0, 1))
+    return TextTable(title, ["Actual", "Predicted", "Events"], rows, footnote, (0, 1))
 
 
 def weakest_first(figures: Json) -> list[str]:
@@ -88,7 +97,7 @@ def classification_report(
     if len(shown) < len(figures["classes"]):
         title = f"The weakest {len(shown)} of {len(figures['classes'])}, by F1"
         footnote = "--all-classes gives each one's figures, intervals and threshold advice."
-    return Grid(titled(title, figures["basis"]), headers, [*rows, None, *averages], footnote)
+    return TextTable(titled(title, figures["basis"]), headers, [*rows, None, *averages], footnote)
 
 
 def intervals(whole: Selection, shown: list[str]) -> RenderableType:
@@ -101,7 +110,7 @@ def intervals(whole: Selection, shown: list[str]) -> RenderableType:
         if not settings.tags:
             completeness = whole.value("completeness")
             footnote = f"Completeness: {completeness:.1%} of the expected misses are labeled."
-    return Grid(titled("Metrics", basis.mark), headers, rows, footnote, words=(0, 1))
+    return TextTable(titled("Metrics", basis.mark), headers, rows, footnote, words=(0, 1))
 
 
 def _metric_rows(whole: Selection, class_name: str | None) -> list[list[str]]:
@@ -138,7 +147,9 @@ def windows(
             + [decimal(figures[metric]) for metric in metrics]
             for window, figures in by_window.items()
         ]
-        return Grid(title, [first, "Events", *(MODEL_METRICS[m].title for m in metrics)], lines)
+        return TextTable(
+            title, [first, "Events", *(MODEL_METRICS[m].title for m in metrics)], lines
+        )
     marks = {figures["basis"] for figures in by_window.values()}
     has_estimate = "estimated" in marks
     has_basis = has_estimate or len(marks) > 1
@@ -152,4 +163,4 @@ def windows(
     headers = [first, "Class", "TP", "FP", "FN", "TN", "Precision", "Recall", "ROC AUC"]
     headers += ["Basis"] * has_basis + ["Labeled recall"] * has_estimate
     title = title if has_basis else titled(title, *marks)
-    return Grid(title, headers, rows, words=(0, 1, 9), spare=("TN", "TP"))
+    return TextTable(title, headers, rows, words=(0, 1, 9), spare=("TN", "TP"))

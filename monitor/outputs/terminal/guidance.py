@@ -15,7 +15,7 @@ from monitor.figures.segments import (
 )
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
-from monitor.outputs.terminal.cells import Grid, amount, bounds, counts, decimal, titled
+from monitor.outputs.terminal.cells import TextTable, amount, bounds, counts, decimal, titled
 from monitor.outputs.window import goals_of
 
 _SEGMENTS_SHOWN = 10
@@ -46,7 +46,7 @@ def worst_segments(whole: Selection) -> RenderableType:
     footnote += f" {len(rows)} of {len(segments):,} are shown." * (len(rows) < len(segments))
     title, words = titled("Segments, worst first", whole.basis.mark), (0, len(headers) + 1)
     headers = ["Segment", *headers, *["Clearly worse"] * has_worse]
-    return Grid(title, headers, rows, footnote, words, spare=("TN", "TP", "FP"))
+    return TextTable(title, headers, rows, footnote, words, spare=("TN", "TP", "FP"))
 
 
 def thresholds(about: str, scores: ScoreFigures) -> Iterator[RenderableType]:
@@ -70,7 +70,7 @@ def thresholds(about: str, scores: ScoreFigures) -> Iterator[RenderableType]:
     headers += ["Cost"] if settings.costs else []
     footnote = "" if present["all_scored"] else "The goals count only the events that have a score."
     title = titled(f"Threshold advice{about}", scores.selection.basis.mark)
-    yield Grid(title, headers, rows, footnote, spare=("TN", "TP", "F1"))
+    yield TextTable(title, headers, rows, footnote, spare=("TN", "TP", "F1"))
 
 
 def reliability(scores: ScoreFigures) -> Iterator[RenderableType]:
@@ -88,7 +88,7 @@ def reliability(scores: ScoreFigures) -> Iterator[RenderableType]:
         for score, observed, lower, upper, cases in zip(*points.values(), strict=True)
     ]
     observed, implied = (np.dot(points[key], points["cases"]) for key in ("observed", "score"))
-    yield Grid(
+    yield TextTable(
         titled("Reliability: how often each score comes true", scores.selection.basis.mark),
         ["Cases", "Mean score", "Share positive", "95% interval", "Scores are"],
         rows,
@@ -103,4 +103,4 @@ def features(about: str, whole: Selection, class_name: str) -> RenderableType:
         for f in features_of(whole, class_name)
     ]
     title = titled(f"Features{about}, best first", whole.basis.labeled_mark)
-    return Grid(title, ["Feature", "ROC AUC", "95% interval", "By itself"], rows, words=(0, 3))
+    return TextTable(title, ["Feature", "ROC AUC", "95% interval", "By itself"], rows, words=(0, 3))

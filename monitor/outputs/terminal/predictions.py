@@ -8,7 +8,7 @@ from monitor.engine.snapshot import ModelView
 from monitor.figures.notes import disagreement_of
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
-from monitor.outputs.terminal.cells import Grid, decimal, note
+from monitor.outputs.terminal.cells import TextTable, decimal, note
 from monitor.outputs.window import CAVEAT
 
 _MOVED = 0.1  # beyond what chance gives
@@ -44,7 +44,7 @@ def parts(model: ModelView, by_window: dict[str, Json], is_brief: bool) -> Itera
     headers = ["Window", "Class", "Predictions", "Flagged", "Score drift"]
     headers += ["Expected recall", "Expected precision"]
     footnote = f"Nothing can be expected: {reasons[-1]}." if all(reasons) else CAVEAT
-    yield Grid("Before the labels", headers, rows, footnote, words=(0, 1))
+    yield TextTable("Before the labels", headers, rows, footnote, words=(0, 1))
     yield from map(note, disagreements[-3:])
     features = [
         [f["feature"], window, decimal(f["feature_drift"]), decimal(f["feature_missing_ratio"])]
@@ -55,4 +55,4 @@ def parts(model: ModelView, by_window: dict[str, Json], is_brief: bool) -> Itera
     if features:
         features.sort(key=lambda row: row[0])
         headers = ["Feature", "Window", "Drift", "Missing"]
-        yield Grid("Features, against the reference", headers, features, words=(0, 1))
+        yield TextTable("Features, against the reference", headers, features, words=(0, 1))

@@ -71,9 +71,9 @@ def read(table: HistoryTable, snapshot: Snapshot, grid: HistoryGrid, query: Quer
             keys = list(
                 table.keys(series := rows.series_of(model.name, model.settings, kind, field))
             )
-            for period, own in found.by_period.items():
+            for period, by_series in found.by_period.items():
                 for key in cover(keys, period, grid.calendar):
-                    own[series] += (blobs := table.read(key))
+                    by_series[series] += (blobs := table.read(key))
                     if (size := size + sum(map(len, blobs))) > _MOST_BYTES:
                         raise Refused("that is too much at once; name a `model`, or fewer periods")
             for key in keys if kind == "outcomes" and query.range else ():

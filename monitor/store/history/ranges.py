@@ -67,14 +67,14 @@ def _view(
         for field in (None, *model.by_field)
     }
     cohorts = {
-        field: Cohort(own.get("labeled", own["outcomes"]), own["unlabeled"])
-        for field, (_, own) in tables.items()
+        field: Cohort(by_kind.get("labeled", by_kind["outcomes"]), by_kind["unlabeled"])
+        for field, (_, by_kind) in tables.items()
     }
     has_unlabeled = bool(len(cohorts[None].unlabeled.summary(CONFUSION.name).keys))
     estimator = model.estimator.for_range({f: rows.shown(ids) for f, (ids, _) in tables.items()})
     views = {}
-    for field, (ids, own) in tables.items():
-        window = WindowView(own["outcomes"], partial(_trend, model, field, ids, period, stored))
+    for field, (ids, by_kind) in tables.items():
+        window = WindowView(by_kind["outcomes"], partial(_trend, model, field, ids, period, stored))
         made = (cohorts[field], cohorts[None]) if has_unlabeled else None
         window = estimator.completed(window, field, period, made, RANGE)
         totals = model.breakdown(field)
@@ -99,21 +99,23 @@ def _tables(
     """The id of each segment, and a table of each kind."""
     parts: dict[Kind, list[NamedPart]] = {"outcomes": [], "labeled": [], "unlabeled": []}
     schemas = {kind: schema_of(model.settings, kind, field) for kind in parts}
-    for kind, own in parts.items():
+    for kind, of_kind in parts.items():
         blobs = stored.by_period[period].get(
             rows.series_of(model.name, model.settings, kind, field), []
         )
-        own += [rows.decode(blob, schemas[kind]) for blob in blobs]
-        own += [part for _, part in _unarchived(model, kind, field, period)]
+        of_kind += [rows.decode(blob, schemas[kind]) for blob in blobs]
+        of_kind += [part for _, part in _unarchived(model, kind, field, period)]
     if not parts["labeled"]:
         del parts["labeled"]
-    written = [name for kind, own in parts.items() for name in rows.names_in(own, schemas[kind])]
+    written = [
+        name for kind, of_kind in parts.items() for name in rows.names_in(of_kind, schemas[kind])
+    ]
     names = (model.settings.renamed(field, name) for name in written) if field else [""]
     ids = ids or rows.numbered(list(dict.fromkeys(names)))
     id_of, count = partial(_id_of, model, field, ids), len(rows.shown(ids))
     return ids, {
-        kind: table_of(merged_by_name(schemas[kind], own, id_of, count))
-        for kind, own in parts.items()
+        kind: table_of(merged_by_name(schemas[kind], of_kind, id_of, count))
+        for kind, of_kind in parts.items()
     }
 
 

@@ -1,0 +1,200 @@
+"""When a spike rule's classes go over to the test by period, and when each is reviewed."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from monitor.alerts.evaluator import (
+    IncomingOutcomes,
+    Key,
+    Point,
+    RuleContext,
+)
+from monitor.alerts.spike import evidence as words
+from monitor.alerts.spike.by_period import OpenIncident, PeriodSeries, Review, Verdict, odds_ratio
+from monitor.alerts.spike.evidence import Evidence
+from monitor.alerts.spike.labels import ClassLabels
+from monitor.alerts.spike.mode import Mode
+from monitor.alerts.spike.series import LONGEST_ID, SHOWN_IDS, SpikeCases
+from monitor.alerts.spike.state import SpikeState
+from monitor.alerts.spike.usual import Usual, period_for
+from monitor.config.rules import SpikeRule
+from monitor.counts.calendar import Period
+from monitor.times import DAY, NEVER, SECOND
+
+
+class Reviews:
+    """It is the part of a spike rule that reads the delay triangle."""
+
+    def __init__(
+        self,
+        rule: SpikeRule,
+        context: RuleContext,
+        state: SpikeState,
+        announce: Callable[[Key, Point, Evidence, bool], None],
+        supersede: Callable[[Key, Point, str, Evidence], None],
+    ) -> None:
+        """`supersede` resolves an alert of the test in order that a review does not bear out."""
+        self.rule, self._context, self.state = rule, context, state
+        self._announce, self._supersede = announce, supersede
+        self._step, self._of_positives = rule.step or 0, rule.spike == "false_negatives"
+        self._fields = [] if rule.per else context.settings.segments
+        self.incoming: IncomingOutcomes | None = None  # while the rule looks at them
+        self.events = 0  # the model's count of outcomes otherwise
+
+    def takes_over(self, key: Key, point: Point, evidence: Evidence) -> bool:
+        """Leaves an alarm to the test by period if late labels or clusters may explain it.
+
+        Otherwise it adds what is usual to the evidence.
+        """
+        if key in self.state.firing or not (mode := self.state.modes.get(key[0])):
+            return False
+        time, counts = point.time, self._context.counts
+        span = max(time - words.time_of(evidence["began"]), SECOND)
+        since = counts.delays.since
+        if time >= since and mode.distrusts_order(
+            time + 1, span, self._labels(key[0], None), since
+        ):
+            mode.is_late = True
+        elif self.given(mode):
+            return False
+        else:
+            series, mode.shares = (
+                self.series_of(key),
+                self._labels(key[0], self.rule.per).shares(time),
+            )
+            series.learn_usual(self.review_of(key, time, period_for(span, 8)), None, time - span)
+            spans, cases, rate = np.array([float(span)]), evidence["cases"], evidence["baseline"]
+            limit = series.usual.limits(spans, np.array([cases]), np.array([rate]))[0]
+            if evidence["rate"] > limit or not series.usual.over(spans)[1][0]:
+                evidence["usual"] = _usual(series.usual, span, cases, rate)
+                return False
+        mode.by_period = True
+        self._check(key[0], time, was_by_period=False)
+        return True
+
+    def _labels(self, class_id: int, field: str | None) -> ClassLabels:
+        counts, mode = self._context.counts, self.state.modes[class_id]
+        return ClassLabels(
+            *(counts.delays.triangles[field], len(counts.settings.class_names), class_id),
+            *(self._of_positives, counts.settings.assumes_negative(0)),
+            *(counts.has_unlabeled, mode.is_late),
+        )
+
+    def given(self, mode: Mode) -> float | None:
+        return self.rule.baseline if mode.uses_given else None
+
+    def series_of(self, key: Key) -> PeriodSeries:
+        if key not in self.state.periods:
+            usual = Usual(first_case=self.state.modes[key[0]].since)
+            self.state.periods[key] = PeriodSeries(usual=usual)
+        return self.state.periods[key]
+
+    def review_of(self, key: Key, time: int, period: int) -> Review:
+        mode, labels = self.state.modes[key[0]], self._labels(key[0], self.rule.per)
+        share = 1.0
+        if self.rule.per:
+            share = mode.shares.get(key[1], 1 / max(mode.cases, 1))
+        credit_of = partial(self.state.budgets[key[0]].of_period, share, time - mode.since)
+        return Review(time, period, labels, key[1], self.given(mode), credit_of)
+
+    def schedule(self, mode: Mode, segment: int, time: int) -> None:
+        mode.due[segment] = min(mode.due.get(segment, NEVER), time)
+
+    def take(self, key: Key, cases: SpikeCases) -> None:
+        mode, series, outcomes = (
+            self.state.modes[key[0]],
+            self.series_of(key),
+            cases.incoming.outcomes,
+        )
+        times, done = outcomes.processed_at[cases.rows], 0
+        while done < len(times):
+            now = int(times[done])
+            while mode.due.get(key[1], NEVER) <= now:
+                self._review(key)
+            self.schedule(mode, key[1], mode.latest_review(now, series.incident is not None))
+            is_waiting = mode.due[key[1]] <= mode.next_review(now, bool(self._step))
+            end = int(times.searchsorted(mode.due[key[1]]))
+            if (last := series.take(cases.missed[done:end], is_waiting)) is not None:
+                end = done + last + 1
+                self.schedule(mode, key[1], mode.next_review(int(times[end - 1]), bool(self._step)))
+            if outcomes.ids.null_count() < len(outcomes):
+                missed = cases.rows[done:end][cases.missed[done:end]]
+                made = np.minimum(outcomes.predicted_at[missed], outcomes.processed_at[missed])
+                latest = np.argsort(made, kind="stable")[-SHOWN_IDS:]
+                found = ((int(made[at]), outcomes.ids[int(missed[at])]) for at in latest)
+                series.note_ids([(time, id_[:LONGEST_ID]) for time, id_ in found if id_])
+            done = end
+
+    def catch_up(self, class_id: int, until: int) -> None:
+        """Makes the reviews and the check that are due up to this time."""
+        while mode := self.state.modes.get(class_id):
+            limit = min(until, mode.check_due)
+            while segments := sorted(s for s, due in mode.due.items() if due <= limit):
+                for segment in segments:
+                    self._review((class_id, segment))
+            if mode.check_due > until:
+                return
+            self._check(class_id, mode.check_due, mode.by_period)
+
+    def _check(self, class_id: int, time: int, was_by_period: bool) -> None:
+        state, mode = self.state, self.state.modes[class_id]
+        since = min(self._context.counts.delays.since, time)
+        mode.shares = self._labels(class_id, self.rule.per).shares(time)
+        tests = max(len(mode.shares), 1) * len(self.state.budgets)
+        mode.check(
+            time + (not was_by_period and mode.by_period),
+            self._labels(class_id, None),
+            since,
+            tests,
+            self._step,
+        )
+        review = mode.next_review(time - was_by_period, bool(self._step))
+        length = mode.period if mode.is_late else 1  # a longer period must end before it is judged
+        mode.due = {
+            segment: max(-(-due // length) * length, review) for segment, due in mode.due.items()
+        }
+        for key in [key for key in state.series if key[0] == class_id and mode.by_period]:
+            in_order, by_period = state.series.pop(key), self.series_of(key)
+            by_period.seen, mode.due[key[1]] = in_order.seen, review
+            if key in self.state.firing and not mode.is_late:
+                evidence = self.state.firing[key].evidence
+                told = odds_ratio(evidence["rate"], evidence["baseline"])
+                began = words.time_of(evidence["began"]) // mode.period * mode.period
+                by_period.incident = OpenIncident(began, mode.period, told)
+
+    def _review(self, key: Key) -> None:
+        mode, series = self.state.modes[key[0]], self.series_of(key)
+        time, events = mode.due.pop(key[1]), self.events
+        if incoming := self.incoming:
+            events = incoming.events_before(int(incoming.outcomes.processed_at.searchsorted(time)))
+        if verdict := series.review(self.review_of(key, time, mode.period)):
+            evidence = self._evidence_by_period(key, verdict, time)
+            self._announce(key, Point(time, events), evidence, verdict.is_worse)
+        elif key in self.state.firing and not series.incident:
+            evidence = self.state.firing[key].evidence
+            kept = {k: v for k, v in evidence.items() if k not in ("segments", "ids", "incident")}
+            self._supersede(key, Point(time, events), words.SUPERSEDED, kept)
+        if time % max(mode.period, DAY):  # the day's cases are still to be judged as a whole
+            self.schedule(mode, key[1], mode.latest_review(time, is_firing=False))
+
+    def _evidence_by_period(self, key: Key, verdict: Verdict, time: int) -> Evidence:
+        series, (counts, rate, span, whole, _) = self.state.periods[key], verdict
+        evidence = words.figures(counts, rate, timed=True)
+        if not series.incident:
+            return evidence
+        if whole := whole or (counts if key in self.state.firing else None):
+            evidence["incident"] = {"misses": whole.misses, "cases": whole.cases}
+        if not series.uses_given:
+            evidence["usual"] = _usual(series.usual, span, counts.cases, rate)
+        made, fields = Period(series.incident.began, time), self._fields
+        kind = key[0], self._of_positives
+        by_segment = words.counts_by_segment(self._context, fields, kind, made, self.incoming)
+        evidence["segments"] = words.worst_segments(by_segment, self._context, fields, rate)
+        evidence["ids"] = [id_ for made_at, id_ in series.ids if made_at >= made.since]
+        return evidence
+
+
+def _usual(usual: Usual, span: int, cases: int, baseline: float) -> Evidence:
+    return {"range": usual.range(span, cases, baseline), "seconds": span // SECOND}

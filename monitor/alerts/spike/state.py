@@ -1,0 +1,24 @@
+"""What is stored of a spike rule."""
+
+from monitor.alerts.evaluator import (
+    Key,
+    RuleState,
+)
+from monitor.alerts.spike.budget import Budget
+from monitor.alerts.spike.by_period import PeriodSeries
+from monitor.alerts.spike.mode import Mode
+from monitor.alerts.spike.series import Series
+
+
+class SpikeState(RuleState, tag="spike"):
+    """The tests of each class and segment, and what is left of the budget."""
+
+    by_key = ("series", "periods")
+
+    series: dict[Key, Series] = {}  # of the classes that are tested in order
+    periods: dict[Key, PeriodSeries] = {}
+    modes: dict[int, Mode] = {}  # by class; there are none without timestamps
+    budgets: dict[int, Budget] = {}  # by class
+    began: int | None = None  # the time of the first outcome
+    open_step: tuple[int, int] | None = None  # its start and end
+    numbering: list[int | str] = []  # the settings under which counts by segment stay valid
