@@ -60,31 +60,29 @@ class AgeTable:
         """By kind and age."""
         return np.asarray(self.counts[:, :, -1].clip(0) * self.is_healthy)
 
-    @cached_property
-    def _sums(self) -> Floats:
-        return np.cumsum(self.counts * self.is_healthy[:, None], axis=1)
-
     def _reference_ends(self, starts: Ints, periods: int) -> Ints:
         healthy = np.cumsum(self.is_healthy)
         return np.minimum(healthy.searchsorted(healthy[starts] + periods), len(healthy) - 1)
 
     def reference(self, starts: Ints, periods: int = REFERENCE_PERIODS) -> Floats:
         """By kind, start and lag: the sum of so many healthy periods before each start."""
-        return (self._sums[:, self._reference_ends(starts, periods)] - self._sums[:, starts]).clip(
-            0
-        )
+        ages, ends = np.arange(len(self.is_healthy)), self._reference_ends(starts, periods)
+        is_in = (ages > starts[:, None]) & (ages <= ends[:, None]) & self.is_healthy
+        used = slice(starts.min() + 1, ends.max() + 1)
+        return np.asarray(is_in[:, used].astype(float) @ self.counts[:, used]).clip(0)
 
     def past_rises(self, skipped: int) -> Iterator[tuple[int, Floats, Floats]]:
         """For each span: its rise as it was seen at the end of each earlier period, and the
         variance that sampling gives that. It leaves out the `skipped` newest periods."""
         cases, ages = self.counts[CATCH] + self.counts[MISS], np.arange(len(self.is_healthy))
-        reference = self.reference(ages)
+        sums = np.cumsum(self.counts * self.is_healthy[:, None], axis=1)
+        reference = (sums[:, self._reference_ends(ages, REFERENCE_PERIODS)] - sums).clip(0)
         known = reference[CATCH] + reference[MISS]
         rates = reference[MISS] / np.maximum(known, _TINY)
         totals = np.cumsum([cases[:, -1], self.counts[MISS, :, -1], ~self.is_healthy], axis=1)
         totals = np.pad(totals, [(0, 0), (1, 0)])
         for span in SPANS.tolist():
-            ends, lags = ages[skipped : len(ages) - span], np.arange(min(span, self.lags - 1))
+            ends, lags = ages[:-span][skipped:], np.arange(min(span, self.lags - 1))
             starts, young = ends + span - 1, (ends[:, None] + lags, lags)
             older, older_misses, _ = totals[:, ends + span] - totals[:, ends + len(lags)]
             size = cases[young].sum(axis=1) + older

@@ -53,15 +53,21 @@ class ClassLabels:
         made = rows.period // period
         lag = rows.labeled // period - made
         lags = min(int(lag.max(initial=0)) + 1, LAGS)
-        places = (roles * ages + newest - made) * lags + np.minimum(lag, lags - 1)
-        by_role = sums_at(places, rows.counts * (lag < LAGS), (_NOTHING + 1) * ages * lags)
-        counts = (self._kinds @ by_role.reshape(_NOTHING + 1, -1)).reshape(-1, ages, lags)
+        ages = min(ages, max(newest - int(made.min(initial=newest)), LAGS) + 2)
+        places, counts = (
+            (newest - made) * lags + np.minimum(lag, lags - 1),
+            rows.counts * (lag < LAGS),
+        )
+        table = np.empty((len(self._kinds), ages, lags))
+        for of_kind, times in zip(table, self._kinds, strict=True):
+            by_lag = sums_at(places, times.take(roles) * counts, ages * lags)
+            np.cumsum(by_lag.reshape(ages, lags), axis=1, out=of_kind)
         is_healthy = np.ones(ages, bool)
         for since, until in left_out:
             is_healthy[
                 max(newest - (until - 1) // period, 0) : max(newest - since // period + 1, 0)
             ] = 0
-        return AgeTable(np.cumsum(counts, axis=2), is_healthy)
+        return AgeTable(table, is_healthy)
 
     def timing(self, time: int, since: int) -> LabelTiming:
         rows, roles = self._rows(time, 0, NO_TIME)
