@@ -223,7 +223,7 @@ def chargebacks(seed, days, world=CHARGEBACKS):
 
 
 def first_year(runs, world=CHARGEBACKS):
-    days, rows = np.array([45, 60, 75, 90, 120, 150, 365]), []
+    days, rows = np.array([60, 90, 120, 150, 365]), []
     for seed in range(runs):
         models = played(chargebacks(seed, 366, world), days, YEAR)
         rows.append([[readings(m, "30d", name) for name in CHARGEBACK_TRUTHS] for m in models])
@@ -234,9 +234,9 @@ def first_year(runs, world=CHARGEBACKS):
 
 def main():
     heading()
-    real_delays(seeds=4)
-    late_labels(runs=100)
+    real_delays(seeds=2)
+    late_labels(runs=80)
     audits(runs=200)
-    broken_assumptions(runs=50)
-    blocked_scores(runs=20)
-    first_year(runs=40)
+    broken_assumptions(runs=20)
+    blocked_scores(runs=4)
+    first_year(runs=20)

@@ -25,6 +25,7 @@ from monitor.stats.arrays import Bools, Floats, Ints, is_one_value
 # For one step. Older periods are left out, so that changed delays are learned.
 ENOUGH_LABELS = 2000
 _LARGEST_TAIL = 0.3  # for each label that has come; three times that, if its errors are against it
+_SLOWEST_FALL = 0.8  # or a thin flow would never end, whenever chance hides its fall
 _TAIL_ERROR = 0.6  # relative, since no tail is truly exponential
 
 
@@ -78,7 +79,7 @@ def shares_at(found: Development, ends: Ints, ages: Floats) -> Floats:
 def tail(found: Development, ends: Ints, oldest: float) -> Tail | None:
     """The flow of labels is taken to go on falling exponentially, as over the last doubling of age.
 
-    It is None unless the flow clearly falls, and what is left is small.
+    It is None unless what that leaves is clearly small.
     """
     # The `oldest` period alone has too few labels to go by. Four ages make a doubling.
     last = int(ends.searchsorted(0.95 * oldest, "right")) - 1
@@ -90,9 +91,9 @@ def tail(found: Development, ends: Ints, oldest: float) -> Tail | None:
     errors[1] = max(errors[1], 3 * errors[0] ** 2 / flows[0])  # a few labels, where none has come
 
     def beyond(earlier: float, later: float) -> float:
-        ratio = later / spans[1] / (earlier / spans[0]) if earlier > 0 else np.inf
-        ratio **= 2 * spans[1] / spans.sum()
-        return float(later * ratio / (1 - ratio)) if ratio < 1 else np.inf
+        ratio = later / spans[1] / (earlier / spans[0]) if earlier > 0 else 1
+        ratio = min(ratio ** (2 * spans[1] / spans.sum()), _SLOWEST_FALL)
+        return float(later * ratio / (1 - ratio))
 
     likely, high = beyond(*flows), beyond(*(flows + errors * [-1, 1]))
     if likely > _LARGEST_TAIL or high > 3 * _LARGEST_TAIL:

@@ -84,6 +84,14 @@ def test_scores_that_start_to_be_blocked(unlabeled):
         assert labeled < low < 120 / 270 < high
 
 
+def test_blocked_scores_are_noticed_where_only_positives_ever_got_a_label():
+    payments = estimates.REVIEWED.payments(0, 116)
+    payments = replace(payments, labeled_at=np.where(payments.fraud, payments.labeled_at, NEVER))
+    before, after = map(reason_of, played(blocked(payments, 105), [104, 115], LATE))
+    assert before is None
+    assert "if they are blocked" in after
+
+
 def test_a_flood_of_false_flags_is_not_taken_for_blocked_ones():
     payments = World(legitimate=500, passed_delay=Delay(Constant(1), 0.5)).payments(0, 100)
     payments = replace(
@@ -103,6 +111,19 @@ def test_chargebacks_have_an_estimate_long_before_the_wait_is_over(metric):
     rows = [readings(model, "30d", metric) for model in models]
     *_, coverage, given = judged(rows, estimates.CHARGEBACK_TRUTHS[metric])
     assert (coverage > 0.8, given) == (True, 1)
+
+
+def test_chargebacks_from_two_files_give_segments_their_true_negatives_at_once(tmp_path):
+    world = replace(estimates.CHARGEBACKS, regions=2, legitimate=980, specificity=Constant(0.94))
+    tables = estimates.chargebacks(0, 140, world).tables(int(time_of(140)))
+    for name, table in zip("ab", tables, strict=True):
+        table.write_parquet(tmp_path / f"{name}.parquet")
+    found = report(tmp_path / "a.parquet", tmp_path / "b.parquet", segments=["region"], **YEAR)
+    window = found["models"]["default"]["windows"]["30d"]
+    for figures in window, *window["segments"]["region"].values():
+        estimated = figures["estimated"]["classes"]["1"]
+        assert estimated["intervals"]["recall"][0] < 0.8 < estimated["intervals"]["recall"][1]
+        assert estimated["tn"] > 0.85 * figures["estimated"]["predictions"]
 
 
 def test_flags_that_get_only_chargebacks_say_nothing_of_the_blocked_ones():

@@ -1,12 +1,8 @@
 """Finds where the labels of a predicted class cannot be estimated, and says why."""
 
-from typing import Literal
-
 import numpy as np
-from scipy.special import rel_entr
 
 from monitor.config.models import SOME_TAG, ModelSettings
-from monitor.counts.summaries.bands import BANDS, NO_SCORE
 from monitor.figures.estimates.development import Development
 from monitor.stats.arrays import Bools, Floats, sums_at
 from monitor.stats.imputation import Counts, Knowledge
@@ -15,8 +11,6 @@ from monitor.times import rough_duration
 
 _FEWEST_LABELS, _SMALLEST_SHARE = 10, 0.05  # below both, a window is too young to scale up
 _LARGEST_UNCHECKED_END = 0.2  # of a class's predictions, beyond its lowest or highest label
-_CLEAR_G = 25  # that a range of scores lacks labels; many ranges are tried
-_NEARLY_ALL, _FAR_FEWER = 0.9, 0.75
 _ONLY_POSITIVES = (
     "only positives get a label among {predicted}; "
     "if the others are negative, set `unlabeled: negative`"
@@ -26,7 +20,7 @@ _ONLY_POSITIVE_FLAGS = (
     "positive; label a sample of them either way"
 )
 _BLOCKED = (
-    "the highest scores get fewer labels than lower ones among {predicted}; "
+    "the highest scores get too few labels among {predicted}; "
     "if they are blocked, set `unlabeled: negative_unless_flagged`"
 )
 _ONLY_TAGGED = (
@@ -87,39 +81,6 @@ def unknown_groups(
             is_sampled & is_unchecked & (seen >= 30) & ~known.labels_all
         )
     return reasons
-
-
-def lacks_labels(
-    whole_model: list[Counts],
-    predicted: int,
-    shares: Floats,
-    end: Literal["lowest", "highest"],
-) -> bool:
-    """Whether a class's scores at that end clearly get labels less often than its other scores.
-
-    The counts are the labeled and the unlabeled. `shares` say how much of each label has come.
-    """
-    labeled, unlabeled = whole_model
-
-    def from_the_end(counts: Counts) -> Floats:
-        rows = counts.rows * (counts.group == predicted) * (counts.band != NO_SCORE)
-        return sums_at(counts.band, rows, BANDS)[:: 1 if end == "lowest" else -1].cumsum()
-
-    seen = from_the_end(labeled)
-    made = seen + from_the_end(unlabeled)
-    if not seen[-1]:
-        return False
-    shares = shares[np.unique(labeled.label[labeled.group == predicted])]
-    others = made[-1] - made
-    due = (seen[-1] - seen) / (others + 1)
-    due *= np.where(due > _NEARLY_ALL * shares.max(), 1, _FAR_FEWER)
-    if shares.min() > _NEARLY_ALL:  # that end may have all the labels that are on their way
-        seen = seen + seen[-1] * (1 / shares.min() - 1)
-    else:  # or only the slowest kind, and the others only the quickest
-        due *= shares.min() / max(shares.max(), 1e-9)
-    ratio = np.minimum(seen / np.maximum(made, 1), due)
-    g = 2 * made * others / made[-1] * (rel_entr(ratio, due) + rel_entr(1 - ratio, 1 - due))
-    return bool((g > _CLEAR_G).any())
 
 
 def predictions_named(class_id: int, settings: ModelSettings) -> str:

@@ -11,8 +11,10 @@ from monitor.counts.summaries.bands import BANDS, NO_SCORE, ScoreBands, split_ke
 from monitor.counts.summaries.confusion import CONFUSION
 from monitor.counts.summaries.scores import histogram_name
 from monitor.figures.estimates.development import Development
-from monitor.figures.estimates.reasons import lacks_labels, predictions_named, unknown_groups
+from monitor.figures.estimates.reasons import predictions_named, unknown_groups
+from monitor.figures.estimates.score_ranges import highest_lost_labels, lacks_labels
 from monitor.figures.estimates.scores import estimated_bins
+from monitor.figures.predictions import Reference
 from monitor.figures.table import LabeledTable, MetricTable
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.stats.cells import Cells
@@ -57,9 +59,10 @@ class EstimatedTable(MetricTable):
         cohort: Cohort,
         whole_model: Cohort,
         until: int = NEVER,
+        earlier: Callable[[], Reference | None] = lambda: None,
     ) -> None:
-        """`until` is when the last of the predictions was made."""
-        self._until = until
+        """`until` is when the last of the predictions was made. `earlier` is the whole model's."""
+        self._until, self._earlier = until, earlier
         super().__init__(cohort.labeled.segments, len(settings.class_names), settings.beta, False)
         self._settings, self._development = settings, development
         self._input, self._whole_model = cohort, whole_model
@@ -200,7 +203,13 @@ class EstimatedTable(MetricTable):
         development = self._development()
         if development.has_grown(self._whole_predictions)[1] and not development.labels_all[1]:
             return False  # more flags without more labels are false flags
-        return lacks_labels(self._whole_counts, 1, self._knowledge.share[:, 1], "highest")
+        counts, shares = self._whole_counts, self._knowledge.share[:, 1]
+        if lacks_labels(counts, 1, shares, "highest"):
+            return True
+        if self._knowledge.labels_all[1] or not (earlier := self._earlier()):
+            return False
+        before = [counts_by_band(table, self._settings) for table in earlier.predictions.tables]
+        return len(before) == 2 and highest_lost_labels(counts, before, shares[1])
 
     @cached_property
     def _imputed(self) -> Imputed:

@@ -36,7 +36,8 @@ class Estimator:
         settings, own = self.settings, Predictions(cohorts[0] if cohorts else [view.table])
         estimate: MetricTable = view.table
         if cohorts and self.development:
-            estimate = EstimatedTable(settings, self.development, *cohorts, made.until)
+            earlier = partial(self.references[None].before, made.since, window)
+            estimate = EstimatedTable(settings, self.development, *cohorts, made.until, earlier)
         reference = partial(self.references[field].before, made.since, window)
         first_class = min(settings.reported_classes.values())
         history = partial(self._history, made.since, window)
