@@ -78,17 +78,19 @@ class UsualGaps:
     def bounds(self, times: Ints, span: int, inputs: slice) -> Bounds:
         """Where a time of day is new, the hours just before the span stand in for it."""
         hours, place = np.unique(times // HOUR, return_inverse=True)
-        first = int(hours[0]) - max(24 * _DAYS, span // HOUR + 2) - 1
-        known = [hour for hour in self.by_hour if hour >= first]
-        entries = np.array([self.by_hour[hour] for hour in known])[:, :, inputs].astype(np.float32)
-        entries[:, 0] *= -1
-        # Each hour with its neighbours, which covers a change of the clocks; -1 where unknown.
-        near = np.full((hours[-1] - first + 3, *entries.shape[1:]), -1, np.float32)
-        near[np.array(known) - first + 1] = np.where(np.isnan(entries), -1, entries.clip(0))
+        days_back = np.arange(1, _DAYS + 1)[:, None]
+        centres = hours - np.vstack([span // HOUR + 2, 24 * days_back])
+        # Each hour goes with its neighbours, which covers a change of the clocks.
+        wanted = np.unique(np.unique(centres)[:, None] + [-1, 0, 1])
+        unknown = np.full_like(self.by_hour[hours[0]], np.nan)
+        entries = np.array([self.by_hour.get(hour, unknown) for hour in wanted.tolist()])
+        near = entries[:, :, inputs].astype(np.float32)
+        near[:, 0] *= -1
+        near = np.where(np.isnan(near), -1, near.clip(0))
         near = np.maximum(np.maximum(near[:-2], near[2:]), near[1:-1])
-        rows = hours - first - 24 * np.arange(1, _DAYS + 1)[:, None]
-        days = ((near[:, 0, 0, :, -1] >= 0)[rows] * np.arange(1, _DAYS + 1)[:, None, None]).max(0)
-        found = near[hours - first - span // HOUR - 2] * (days == 0)[:, None, None, :, None]
+        just_before, *rows = wanted.searchsorted(centres) - 1
+        days = ((near[:, 0, 0, :, -1] >= 0)[np.array(rows)] * days_back[..., None]).max(axis=0)
+        found = near[just_before] * (days == 0)[:, None, None, :, None]
         np.maximum(found, 0, out=found)
         for of_day in rows:
             np.maximum(found, near.take(of_day, axis=0), out=found)
