@@ -210,8 +210,7 @@ def _relative_to(folder: Path, config: Config, flags: Mapping[str, Any]) -> Conf
             return source.model_copy(update={"file": str(base / Path(source.file).expanduser())})
         return source
 
-    sources = list(map(placed, config.sources))
-    state_dir = config.state_dir
-    if state_dir and "state_dir" not in flags:
-        state_dir = folder / state_dir.expanduser()
-    return config.model_copy(update={"sources": sources, "state_dir": state_dir})
+    update: dict[str, Any] = {"sources": list(map(placed, config.sources))}
+    if config.state_dir and "state_dir" not in flags:
+        update["state_dir"] = folder / config.state_dir.expanduser()
+    return config.model_copy(update=update)

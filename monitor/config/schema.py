@@ -21,6 +21,7 @@ from monitor.config.values import (
 from monitor.times import MINUTE, SECOND
 
 MAX_SERIES = 1_200_000
+DEFAULT_STATE_DIR = Path("monitor-state")
 # By default a partition whose queue was full idles a second, and then until the fetch that the idle
 # partitions of its broker have under way times out.
 NO_PAUSE_ON_A_FULL_QUEUE = {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 100}
@@ -162,10 +163,17 @@ class Auth(Section):
     allowed_hosts: Annotated[list[HostName], Field(max_length=100), OneOrMore] | None = None
 
 
+def _state_dir(value: Any) -> Any:
+    """A config's values are text, so `false` would otherwise name a folder."""
+    if (word := str(value).lower()) in ("true", ""):
+        raise ValueError("must be a folder, or false to keep no state")
+    return None if word == "false" else value
+
+
 class Config(Monitoring, FormatSettings):
     listen: Listen = Address("127.0.0.1", 10910)
     external_url: Annotated[str, AfterValidator(_page_address)] | None = None
-    state_dir: Path | None = None
+    state_dir: Annotated[Path | None, BeforeValidator(_state_dir)] = None
     clock: Literal["arrival", "event"] = "arrival"
     max_future: Duration = 5 * MINUTE
     max_series: Annotated[int, Field(ge=1)] = MAX_SERIES
@@ -182,6 +190,12 @@ class Config(Monitoring, FormatSettings):
         if weight and not self.fields.weight:
             given["fields"] = self.fields.overlaid(Fields(weight=weight))
         return Monitoring.model_construct(None, **given)
+
+    def for_serving(self) -> "Config":
+        """Of all that run a config, only `serve` keeps state without being told where."""
+        if "state_dir" in self.model_fields_set:
+            return self
+        return self.model_copy(update={"state_dir": DEFAULT_STATE_DIR})
 
     @property
     def page_url(self) -> str:

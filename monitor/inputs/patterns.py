@@ -7,13 +7,22 @@ from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
+from monitor.config.schema import DEFAULT_STATE_DIR
+
+_STATE = f"/{DEFAULT_STATE_DIR}/"
+
 
 def expand(pattern: str, *, subfolders: bool) -> dict[str, os.stat_result]:
     """The regular files, in order of name. `subfolders` says whether a folder includes those."""
     paths: list[str] = []
     with suppress(RecursionError):  # folders nested about a thousand deep
         paths.extend(glob.iglob(_as_glob(pattern, subfolders), recursive=True))  # noqa: PTH207
-    return regular_files(sorted(paths))
+    return regular_files(sorted(path for path in paths if not is_stored_state(pattern, path)))
+
+
+def is_stored_state(pattern: str, path: str) -> bool:
+    """Whether the pattern reaches into the default state directory without naming it."""
+    return _STATE in f"/{path}" and _STATE not in f"/{pattern}/"
 
 
 def covers(pattern: str, path: str) -> bool:

@@ -16,6 +16,7 @@ from monitor.store.migrations.upgrade import FORMAT, upgrade
 log = logging.getLogger(__name__)
 
 FILE_NAME = "state.sqlite"
+ELSEWHERE = "name another folder with --state-dir, or keep nothing with --no-state"
 PAGE_BYTES = 16 << 10  # a checkpoint's arrays then need fewer system calls
 
 _APPLICATION = int.from_bytes(b"clmo")
@@ -81,7 +82,7 @@ def _explained(path: Path | None) -> Iterator[None]:
         yield
     except sqlite3.OperationalError as error:
         raise MonitorError(
-            f"cannot use {path}: {error}; check free space and permissions"
+            f"cannot use {path}: {error}; check free space and permissions, {ELSEWHERE}"
         ) from None
     except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
         raise DamagedStore(path, error) from None

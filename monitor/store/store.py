@@ -13,7 +13,14 @@ from monitor.errors import MonitorError
 from monitor.events.crc import add_crc, verify_crc
 from monitor.inputs.sources.kinds import SOURCE_KINDS
 from monitor.store import codec
-from monitor.store.database import FILE_NAME, PAGE_BYTES, open_database, open_runs, open_scratch
+from monitor.store.database import (
+    ELSEWHERE,
+    FILE_NAME,
+    PAGE_BYTES,
+    open_database,
+    open_runs,
+    open_scratch,
+)
 from monitor.store.history.table import HistoryTable
 from monitor.store.journal import Journal
 from monitor.store.unsaved_time import UnsavedTime
@@ -135,10 +142,10 @@ def _locked(directory: Path) -> filelock.BaseFileLock:
         directory.mkdir(parents=True, exist_ok=True)
         lock.acquire(blocking=False)
     except filelock.Timeout:
-        fix = "stop it, or give this one a state directory of its own"
-        raise MonitorError(f"another monitor is using {directory}; {fix}") from None
+        problem = f"another monitor is using {directory}"
+        raise MonitorError(f"{problem}; stop it, {ELSEWHERE}") from None
     except OSError as error:
         raise MonitorError(
-            f"cannot use the state directory {directory}: {error.strerror}"
+            f"cannot use the state directory {directory}: {error.strerror}; {ELSEWHERE}"
         ) from None
     return lock

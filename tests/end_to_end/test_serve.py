@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from tests.support.outside import public_data
-from tests.support.processes import eventually, json_lines
+from tests.support.processes import eventually, json_lines, run
 
 HIT, MISS = {"label": 1, "score": 0.9}, {"label": 1, "score": 0.1}
 
@@ -14,7 +14,7 @@ def recall(server, window="5m"):
 
 
 def test_posted_events_show_in_the_next_scrape(serve):
-    server = serve()
+    server = serve("--no-state")
     answer = server.post([HIT, HIT, HIT, MISS, {"label": 1, "score": "high"}])
     assert (answer.status_code, answer.json()["accepted"], answer.json()["rejected"]) == (200, 4, 1)
     assert recall(server) == 0.75
@@ -78,3 +78,28 @@ def test_a_reload_keeps_unchanged_windows_and_refuses_a_bad_config(serve, tmp_pa
     assert "windows" in server.log.splitlines()[-1]
     assert server.post([HIT]).status_code == 200
     assert recall(server, "200") == 1
+
+
+def test_by_default_what_was_acknowledged_survives_a_kill(serve, tmp_path):
+    (folder := tmp_path / "logs").mkdir()
+    server = serve(".", cwd=folder)
+    server.post([HIT, MISS])
+    server.kill()
+    assert f"storing state in {folder / 'monitor-state'}" in server.log
+    assert "subfolders" not in server.log
+    server = serve("**", cwd=folder)
+    assert (recall(server), server.status()["rejected"]) == (0.5, {})
+    assert f"resuming from {folder / 'monitor-state'}" in server.log
+
+
+def test_a_config_can_turn_state_off(serve, tmp_path):
+    server = serve(config="state_dir: false", cwd=tmp_path)
+    assert "nothing is kept" in server.log
+    assert not list(tmp_path.rglob("state.sqlite"))
+
+
+def test_a_folder_that_cannot_be_written_gets_an_error_with_both_flags(tmp_path):
+    (tmp_path / "monitor-state").touch()  # permissions would not stop root
+    done = run("serve", "--listen", "127.0.0.1:0", cwd=tmp_path)
+    assert done.returncode == 2
+    assert all(word in done.stderr for word in ("monitor-state", "--state-dir", "--no-state"))

@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 
 import httpx
@@ -56,11 +57,15 @@ class Scrape:
 
 
 class Server:
-    """`monitor serve`, or another command that listens, on a free loopback port."""
+    """`monitor serve`, or another command that listens, on a free loopback port.
+
+    It works in a new folder beside its log, so no two share the default state directory.
+    """
 
     def __init__(self, log, *arguments, command="serve", env=None, **options):
         self._log = log
         listen = [] if "--listen" in arguments else ["--listen", "127.0.0.1:0"]
+        options = {"cwd": tempfile.mkdtemp(dir=log.parent, prefix=".cwd-")} | options
         with log.open("w") as output:
             self.process = subprocess.Popen(
                 [*COMMAND, command, *map(str, arguments), *listen],

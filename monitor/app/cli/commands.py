@@ -5,7 +5,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,7 +17,7 @@ from monitor.app.cli.options import Listen, Loader, with_settings
 from monitor.app.cli.remote import accept, forget, retract
 from monitor.app.cli.report import report
 from monitor.config.loading import load_config
-from monitor.config.schema import Config
+from monitor.config.schema import DEFAULT_STATE_DIR, Config
 from monitor.counts.capacity import capacity_of
 from monitor.errors import MonitorError
 from monitor.text import counted
@@ -60,11 +59,24 @@ def serve(
     ] = None,
     listen: Listen = None,
     state_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Keep state here across restarts.")
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Keep state here across restarts.",
+            show_default=str(DEFAULT_STATE_DIR),
+        ),
     ] = None,
+    no_state: Annotated[
+        bool, typer.Option("--no-state", help="Keep nothing when the monitor stops.")
+    ] = False,
 ) -> None:
     """Follow files, take events over HTTP, and serve metrics, alerts and a live page."""
-    configured = partial(load, files, listen=listen, state_dir=state_dir)
+    if no_state and state_dir:
+        raise MonitorError("give --state-dir or --no-state, not both")
+
+    def configured() -> Config:
+        return load(files, listen=listen, state_dir=False if no_state else state_dir).for_serving()
+
     configured()  # report config mistakes before the slow imports
     from monitor.app.serve import serve as run
 
@@ -113,6 +125,9 @@ def check(file: Annotated[Path, typer.Argument(metavar="FILE", help="A YAML conf
         counted(len(config.alerts), "alert rule"),
     )
     print(f"{file} is valid: {models}, {sources}, {rules}")
+    state_dir = config.for_serving().state_dir
+    where = " in its working folder" * (state_dir != config.state_dir)
+    print(f"`serve` keeps {f'its state in {state_dir}{where}' if state_dir else 'no state'}")
     for warning in _warnings_about(config):
         print(f"warning: {warning}", file=sys.stderr)
     reach = capacity_of(config)

@@ -20,6 +20,7 @@ from monitor.app.service.writer import CannotSave, Writer
 from monitor.config.schema import Config, Receiver
 from monitor.errors import MonitorError
 from monitor.inputs.sources.base import Source
+from monitor.store.database import ELSEWHERE
 from monitor.store.store import OutboxEntry, Store
 
 log = logging.getLogger(__name__)
@@ -70,10 +71,14 @@ class Service:
     def start(self) -> None:
         config, durable = self.config, self._durable
         if config.state_dir is None:
-            log.info("no state_dir is set: nothing is kept when the monitor stops")
+            log.info("nothing is kept when the monitor stops")
+        elif durable.is_new:
+            log.info("storing state in %s", config.state_dir.absolute())
         else:
             log.info(
-                "%s %s", "storing state in" if durable.is_new else "resuming from", config.state_dir
+                "resuming from %s; to start empty and read all files again, move it away, or give "
+                "another --state-dir or --no-state",
+                config.state_dir.absolute(),
             )
         self._send(durable.outbox.left_over)
         sources = self._sources.sources_of(config)
@@ -87,7 +92,7 @@ class Service:
                 durable.resume()
             self._send(durable.commit())
         except sqlite3.OperationalError as error:
-            raise MonitorError(f"cannot save to {self._store.path}: {error}") from None
+            raise MonitorError(f"cannot save to {self._store.path}: {error}; {ELSEWHERE}") from None
         if backfills:
             self.writer.begin_with(Backfill(config, with_backlog, durable.clock))
         self.writer.finished.add_done_callback(lambda done: self._fail(done.exception()))

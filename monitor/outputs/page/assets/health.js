@@ -49,7 +49,7 @@ function showNotes({ data, model, figures, wanted, incident }) {
   // A report has seen the labels that came too late. Live, there is only a warning that some may.
   const onLabels = data.backtest ? new Map(data.backtest.notes_on_labels).get(model?.name) : model?.feed.warning;
   const lacksHistory = model && wanted.since && !data.range && !incident
-    && "No history is kept, so these are the present windows and not the time in the link. History needs a `state_dir`.";
+    && "No history is kept, so these are the present windows and not the time in the link. History needs a `state_dir`, and `history` above 0.";
   const notes = present([lacksHistory, model?.interpretation.notes, figures?.notes, onLabels, data.backtest?.notes]);
   show("notes", notes.map((text) => el("p.note", prose(text))));
   show("interpretation", model?.interpretation.summary);
