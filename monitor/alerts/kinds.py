@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from monitor.alerts.drift.evaluator import DriftEvaluator
 from monitor.alerts.evaluator import RuleContext, RuleEvaluator, RuleState
-from monitor.alerts.silence import SilenceEvaluator
+from monitor.alerts.learned_silence import LearnedSilenceEvaluator
+from monitor.alerts.silence import FixedSilenceEvaluator
 from monitor.alerts.spike.evaluator import SpikeEvaluator
 from monitor.alerts.threshold.continuous import ContinuousEvaluator
 from monitor.alerts.threshold.periodic import PeriodicEvaluator
@@ -23,7 +24,8 @@ _EVALUATORS: list[type[Evaluator]] = [
     SpikeEvaluator,
     DriftEvaluator,
     WorseEvaluator,
-    SilenceEvaluator,
+    FixedSilenceEvaluator,
+    LearnedSilenceEvaluator,
 ]
 
 if TYPE_CHECKING:

@@ -1,6 +1,7 @@
 """`silent_for` rules: labels have stopped coming."""
 
-from typing import Any
+from abc import abstractmethod
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from monitor.alerts.evaluator import (
     RuleEvaluator,
     RuleState,
 )
-from monitor.config.rules import SilenceRule
+from monitor.config.models import ModelSettings
+from monitor.config.rules import Rule, SilenceRule
 from monitor.stats.arrays import Ints, rows_by_value
 from monitor.times import MINUTE, NO_TIME, SECOND, rough_duration
 
@@ -21,16 +23,38 @@ from monitor.times import MINUTE, NO_TIME, SECOND, rough_duration
 class SilenceState(RuleState, tag="silence"):
     """When each segment last had a label; until it has one, when it was first seen."""
 
-    by_key = ("last_label",)
+    by_key: ClassVar[tuple[str, ...]] = ("last_label",)
 
     last_label: dict[Key, int] = {}
     grace_until: int = NO_TIME
 
 
-class SilenceEvaluator(RuleEvaluator[SilenceRule, SilenceState]):
+S = TypeVar("S", bound=SilenceState)
+
+
+class SilenceEvaluator(RuleEvaluator[SilenceRule, S]):
     """It fires at the exact time at which a segment has had no label for long enough."""
 
-    rule_type, state_type = SilenceRule, SilenceState
+    rule_type = SilenceRule
+
+    @abstractmethod
+    def _limit(self, segment: int) -> int:
+        """How long its present silence may last."""
+
+    @property
+    @abstractmethod
+    def _shortest_gap(self) -> int:
+        """Gaps between labels that are no longer than this need no look."""
+
+    def _silent_since(self, segment: int) -> int:
+        """NEVER while no label is expected."""
+        return self.state.last_label[ALL_CLASSES, segment]
+
+    def _note_label(self, key: Key, time: int) -> None:
+        self.state.last_label[key] = time
+
+    def _note_gap(self, key: Key, start: int, end: int) -> None:
+        """A label has ended a gap that was longer than the shortest."""
 
     def began(self, firing: AlertTransition) -> None:
         """The feed is at fault, and not the model."""
@@ -49,14 +73,12 @@ class SilenceEvaluator(RuleEvaluator[SilenceRule, SilenceState]):
 
         A deadline that passed unnoticed shows how long the monitor was away, at the least.
         """
-        last_label = min(
-            (self.state.last_label[ALL_CLASSES, segment] for segment in self._not_firing(now)),
-            default=now,
+        deadline, limit = min(
+            ((self._deadline(segment), self._limit(segment)) for segment in self._not_firing(now)),
+            default=(now, self._shortest_gap),
         )
-        away = now - max(last_label + self.rule.silent_for, self.state.grace_until)
-        self.state.grace_until = max(
-            self.state.grace_until, now + min(self.rule.silent_for, max(away, MINUTE))
-        )
+        grace = min(limit, max(now - deadline, MINUTE))
+        self.state.grace_until = max(self.state.grace_until, now + grace)
 
     def before(self, incoming: IncomingOutcomes) -> None:
         outcomes = incoming.outcomes
@@ -78,16 +100,20 @@ class SilenceEvaluator(RuleEvaluator[SilenceRule, SilenceState]):
     def _note_labels(self, segment: int, rows: Ints, incoming: IncomingOutcomes) -> None:
         key, times = (ALL_CLASSES, segment), incoming.outcomes.processed_at[rows]
         earlier = np.append(self.state.last_label[ALL_CLASSES, segment], times[:-1])
-        ends_silence = times > np.maximum(earlier + self.rule.silent_for, self.state.grace_until)
-        ends_silence[0] |= key in self._firing
-        for at in np.flatnonzero(ends_silence).tolist():
-            self.state.last_label[ALL_CLASSES, segment] = int(earlier[at])
-            if key not in self._firing:
+        ends_gap = times > earlier + self._shortest_gap
+        ends_gap[0] |= key in self._firing
+        for at in np.flatnonzero(ends_gap).tolist():
+            start, end = int(earlier[at]), int(times[at])
+            if at:
+                self._note_label(key, start)
+            if key not in self._firing and end > self._deadline(segment):
                 self._fire_within(incoming, segment)
-            gap = int(times[at] - earlier[at])
-            summary = f"labels are back after {rough_duration(gap)}"
-            self._resolve(key, incoming.point(rows[at]), summary, {"silent_seconds": gap / SECOND})
-        self.state.last_label[ALL_CLASSES, segment] = int(times[-1])
+            if key in self._firing:
+                summary = f"labels are back after {rough_duration(end - start)}"
+                evidence = {"silent_seconds": (end - start) / SECOND}
+                self._resolve(key, incoming.point(rows[at]), summary, evidence)
+            self._note_gap(key, start, end)
+        self._note_label(key, int(times[-1]))
 
     def _not_firing(self, now: int) -> list[int]:
         """Also starts the clock of segments that are new to the rule."""
@@ -101,10 +127,7 @@ class SilenceEvaluator(RuleEvaluator[SilenceRule, SilenceState]):
         return sorted(segment for segment in self._not_firing(now) if now > self._deadline(segment))
 
     def _deadline(self, segment: int) -> int:
-        return max(
-            self.state.last_label[ALL_CLASSES, segment] + self.rule.silent_for,
-            self.state.grace_until,
-        )
+        return max(self._silent_since(segment) + self._limit(segment), self.state.grace_until)
 
     def _fire_within(self, incoming: IncomingOutcomes, segment: int) -> None:
         later = np.searchsorted(
@@ -117,6 +140,23 @@ class SilenceEvaluator(RuleEvaluator[SilenceRule, SilenceState]):
         gap = point.time - self.state.last_label[ALL_CLASSES, segment]
         summary = f"no labels for {rough_duration(gap)}: the feed, not the model, needs a look"
         self._fire((ALL_CLASSES, segment), point, summary, {"silent_seconds": gap / SECOND})
+
+
+class FixedSilenceEvaluator(SilenceEvaluator[SilenceState]):
+    """The rule gives the limit."""
+
+    state_type = SilenceState
+
+    @classmethod
+    def takes(cls, rule: Rule, settings: ModelSettings) -> bool:
+        return isinstance(rule, SilenceRule) and rule.silent_for != "auto"
+
+    def _limit(self, segment: int) -> int:
+        return self._shortest_gap
+
+    @property
+    def _shortest_gap(self) -> int:
+        return int(self.rule.silent_for)
 
     def _quiet_state(self, key: Key) -> AlertState:
         return "ok"

@@ -5,7 +5,15 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, PlainValidator, SerializeAsAny
 
 from monitor.config.models import ModelSettings, Section
-from monitor.config.values import BudgetSetting, Duration, Name, Number, Period, WindowSetting
+from monitor.config.values import (
+    BudgetSetting,
+    Duration,
+    Name,
+    Number,
+    Period,
+    PeriodOrAuto,
+    WindowSetting,
+)
 from monitor.stats.metrics.declarations import PREDICTION_METRICS, TOP_K, is_by_class
 
 ComparedMetric = Literal[
@@ -125,7 +133,7 @@ class SilenceRule(Rule):
 
     key = "silent_for"
 
-    silent_for: Period
+    silent_for: PeriodOrAuto
 
     @property
     def is_by_class(self) -> bool:

@@ -7,7 +7,7 @@ import zoneinfo
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -163,10 +163,26 @@ def _above_zero(length: int) -> int:
     return length
 
 
+def _period_or_auto(value: Any) -> int | str:
+    try:
+        return value if value == "auto" else _above_zero(_duration(value))
+    except ValueError as error:
+        raise ValueError(f"{error}; or write auto") from None
+
+
+def _in_seconds(length: int) -> str:
+    return f"{length / 1e6:f}s"
+
+
 _by_name = PlainSerializer(lambda span: span.name)
 
-Duration = Annotated[int, PlainValidator(_duration), PlainSerializer(lambda us: f"{us / 1e6:f}s")]
+Duration = Annotated[int, PlainValidator(_duration), PlainSerializer(_in_seconds)]
 Period = Annotated[Duration, AfterValidator(_above_zero)]
+PeriodOrAuto = Annotated[
+    int | Literal["auto"],
+    PlainValidator(_period_or_auto),
+    PlainSerializer(lambda value: value if value == "auto" else _in_seconds(value)),
+]
 WindowSetting = Annotated[Span, PlainValidator(parse_window), _by_name]
 BudgetSetting = Annotated[Span, PlainValidator(_budget), _by_name]
 Listen = Annotated[Address, PlainValidator(parse_address), PlainSerializer(str)]
