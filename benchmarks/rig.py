@@ -27,6 +27,7 @@ class Monitor(Server):
     def __init__(self, folder, *flags):
         self.folder = folder
         flags += ("--state-dir", folder / "state", "--segment", "region")
+        flags += ("--clock", "arrival")  # the rows have fixed dates, which no time window reaches
         super().__init__(folder / "log", folder / "*.jsonl", *flags)
         self.wait_until_listening().http.get("/-/ready").raise_for_status()
 

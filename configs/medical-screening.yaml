@@ -1,6 +1,5 @@
 # Screening: a missed case costs far more than a needless follow-up, and cases are few.
 state_dir: state
-clock: event                  # results are exported in batches, so go by their own times
 
 sources:
   - file: exports/*.csv

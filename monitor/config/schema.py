@@ -174,8 +174,8 @@ class Config(Monitoring, FormatSettings):
     listen: Listen = Address("127.0.0.1", 10910)
     external_url: Annotated[str, AfterValidator(_page_address)] | None = None
     state_dir: Annotated[Path | None, BeforeValidator(_state_dir)] = None
-    clock: Literal["arrival", "event"] = "arrival"
-    max_future: Duration = 5 * MINUTE
+    clock: Literal["arrival", "event"] = "event"
+    max_future: Duration | None = None
     max_series: Annotated[int, Field(ge=1)] = MAX_SERIES
     sources: list[SourceSettings] = []
     workers: Workers | None = None

@@ -54,12 +54,12 @@ class Driver:
         batch: Batch,
         locate: Callable[[int], tuple[str, int]],
         now: int,
-        max_future: int,
+        max_future: int | None,
         watermark: int | None = None,
     ) -> None:
         """A batch that arrives now. `locate` gives the source and line to show for a line of it."""
         self._end_waits(now, watermark)
-        intake.reject_future(batch, max(now, self.engine.now) + max_future)
+        intake.reject_future(batch, max(now, self.engine.now), max_future)
         for piece in self._between_evictions(batch, lambda e: np.full(len(e), now), watermark):
             command = intake.arriving(
                 piece, "", now, max_future, self.engine, self._store, watermark

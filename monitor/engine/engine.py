@@ -31,11 +31,11 @@ from monitor.engine.snapshot import Mark, RejectedRow, Snapshot
 from monitor.engine.tagged import TaggedModel
 from monitor.events.batch import ANY_MODEL
 from monitor.events.feed import Feed, FeedCounts
-from monitor.events.observations import Observations, Observed
+from monitor.events.observations import Misdated, Observations, Observed
 from monitor.events.outcomes import Outcomes
 from monitor.events.records import Record
 from monitor.events.rejections import MOST_EXAMPLES
-from monitor.times import NO_TIME
+from monitor.times import HOUR, NO_TIME
 
 
 class Effects(NamedTuple):
@@ -65,6 +65,7 @@ class Checkpoint(Record):
     comparisons: dict[tuple[str, str], ComparisonState] = {}  # by champion and challenger
     feed: FeedCounts = field(default_factory=Counter)
     observations: Observations = field(default_factory=Observations)
+    misdated: dict[tuple[str, str], Misdated] = {}  # the latest, by model
     rejected: Counter[str] = field(default_factory=Counter)
     rejections: list[RejectedRow] = []  # this and the next two: only the latest
     transitions: list[AlertTransition] = []
@@ -117,6 +118,7 @@ class Engine:
                 self._ingest(command)
                 late_labels = self._with_late_labels(command.feed)
                 observed_anew = self._observe(command.observations)
+                observed_anew |= self._note_misdated(command.observations.misdated(self.now))
             case Tick():
                 self._tick(command)
             case Configure():
@@ -158,12 +160,22 @@ class Engine:
         ]
 
     def _observe(self, observations: Observations) -> set[str]:
-        by_model = observations.by_model.items()
-        known = {
-            name: groups for name, groups in by_model if name in self.models or name == ANY_MODEL
-        }
-        anew = self._state.observations.extend(Observations(known))
+        anew = self._state.observations.extend(observations.lasting({*self.models, ANY_MODEL}))
         return set(self.models) if ANY_MODEL in anew else anew
+
+    def _note_misdated(self, found: list[Misdated]) -> set[str]:
+        """Returns the models of which that is news."""
+        if not found:
+            return set()
+        known = {(rows.model, rows.direction): rows for rows in self._lately_misdated()}
+        latest = {(rows.model, rows.direction): rows for rows in found}
+        self._state.misdated = known | latest
+        anew = {model for model, _ in latest.keys() - known.keys()}
+        return set(self.models) if ANY_MODEL in anew else anew
+
+    def _lately_misdated(self) -> list[Misdated]:
+        noted = self._state.misdated.values()
+        return [rows for rows in noted if abs(self.now - rows.arrived_at) < HOUR]
 
     def _ingest(self, command: Ingest) -> None:
         """Other models stay behind until the next tick, which changes none of their results."""
@@ -378,7 +390,8 @@ class Engine:
 
     def observed(self, model: str) -> Observed:
         named, unnamed = self._state.observations.of(model), self._state.observations.of(ANY_MODEL)
-        return Observed(named, unnamed, is_only_model=len(self.models) == 1)
+        misdated = [rows for rows in self._lately_misdated() if rows.model in (model, ANY_MODEL)]
+        return Observed(named, unnamed, len(self.models) == 1, misdated)
 
     def snapshot(self) -> Snapshot:
         """Only just after a tick, when all models have reached the same time."""

@@ -12,15 +12,18 @@ from monitor.engine.commands import Ingest
 from monitor.engine.snapshot import RejectedRow
 from monitor.events.batch import ANY_MODEL, Batch, Events
 from monitor.events.feed import FeedCounts, count_classes
+from monitor.events.observations import Observations
 from monitor.events.outcomes import Outcomes
 from monitor.events.rejections import Rejections
 from monitor.join.batch import JoinStore, join
 from monitor.join.runs.encoding import Rows
 from monitor.stats.arrays import Ints
 from monitor.text import quoted
-from monitor.times import NEVER, NO_TIME, iso
+from monitor.times import MINUTE, NEVER, NO_TIME, iso
 
 EXPIRIES_AT_A_TIME = 50_000
+
+_CLOCKS_DIFFER_BY = 5 * MINUTE  # at most, where both are set right
 
 _Processed = list[tuple[Events, Ints]]  # events, each with the time at which it is processed
 
@@ -42,20 +45,25 @@ def arriving(
     batch: Batch,
     source: str,
     now: int,
-    max_future: int,
+    max_future: int | None,
     engine: EngineState,
     store: JoinStore,
     watermark: int | None = None,
 ) -> Ingest:
     """The command for a batch that arrives now. What is refused here moves to its rejections."""
     now = max(now, engine.now)
-    reject_future(batch, now + max_future)
+    reject_future(batch, now, max_future)
     dated = [replace(e, time=np.where(e.time == NO_TIME, now, e.time)) for e in _by_model(batch)]
     batch.events = _admitted(dated, engine, batch.rejections)
+    for events in batch.events:
+        _observe_misdated(events, now, engine.monitoring, batch.observations)
+    redate_future(batch, now)
     processed = [(events, np.full(len(events), now)) for events in batch.events]
     command = _command(processed, [], now, engine, store, watermark)
     return with_rejections(
-        replace(command, observations=batch.observations), batch.rejections, source
+        replace(command, observations=batch.observations),
+        batch.rejections,
+        source,
     )
 
 
@@ -116,7 +124,11 @@ def _by_model(batch: Batch) -> list[Events]:
     return [e if count == 1 else e[np.argsort(e.line, kind="stable")] for e, count in joined]
 
 
-def reject_future(batch: Batch, latest: int) -> None:
+def reject_future(batch: Batch, now: int, max_future: int | None) -> None:
+    if max_future is None:
+        return
+    latest = now + max_future
+
     def kept(events: Events) -> Events:
         ahead = events.time > latest
         if not ahead.any():
@@ -134,14 +146,27 @@ def reject_future(batch: Batch, latest: int) -> None:
     batch.events = [events for events in map(kept, batch.events) if len(events)]
 
 
-def redate(batch: Batch, after: int, up_to: int, time: int) -> None:
-    """Give this time to the events that are dated between the other two."""
-    batch.events = [
-        replace(
-            events, time=np.where((events.time > after) & (events.time <= up_to), time, events.time)
-        )
-        for events in batch.events
-    ]
+def redate_future(batch: Batch, now: int) -> int:
+    """No event happens after its arrival, so those dated well after get that. Gives how many."""
+    redated, batch.events = 0, list(batch.events)
+    for at, events in enumerate(batch.events):
+        if (ahead := events.time > now + _CLOCKS_DIFFER_BY).any():
+            batch.events[at] = replace(events, time=np.where(ahead, now, events.time))
+            redated += int(ahead.sum())
+    return redated
+
+
+def _observe_misdated(
+    events: Events, now: int, monitoring: Monitoring, observations: Observations
+) -> None:
+    """Rows count as behind if they are too old for one of their model's time windows."""
+    windows = monitoring.settings_of(events.model).windows
+    shortest = min((span.duration for span in windows if span.duration), default=NEVER)
+    ages = now - events.time
+    for direction, rows in ("ahead", ages < -_CLOCKS_DIFFER_BY), ("behind", ages > shortest):
+        if count := int(rows.sum()):
+            offset = abs(int(np.median(ages[rows])))
+            observations.add(events.model, "misdated", direction, str(offset), count)
 
 
 def _admitted(found: list[Events], engine: EngineState, rejections: Rejections) -> list[Events]:

@@ -1,6 +1,7 @@
 """Counts of what the input held, from which a user is told how it was interpreted."""
 
 from collections import Counter
+from collections.abc import Container
 from typing import Literal, NamedTuple, Self
 
 MOST_VALUES = 30  # in a group
@@ -13,8 +14,18 @@ Kind = Literal[  # with what its groups and values are
     "passed_over",  # a field named like the truth and the label's class id; that field's text
     "cut",  # ""; where the scores lay that the threshold decided on
     "score",  # the class id that the row predicted; the lower edge of its score's band
+    "misdated",  # "ahead" or "behind"; by how much live rows' timestamps were, in microseconds
 ]
 Groups = dict[tuple[Kind, str], Counter[str]]
+
+
+class Misdated(NamedTuple):
+    """Describes the latest live rows of a model that were dated far from their arrival."""
+
+    model: str
+    direction: str
+    arrived_at: int
+    offset: int
 
 
 class Observed(NamedTuple):
@@ -23,6 +34,7 @@ class Observed(NamedTuple):
     named: Groups
     unnamed: Groups  # of labels that name no model
     is_only_model: bool
+    misdated: list[Misdated]  # lately
 
 
 class Observations:
@@ -44,6 +56,23 @@ class Observations:
     def extend(self, other: "Observations") -> set[str]:
         """Returns the models that have a new value."""
         return {row[0] for row in other.stored() if self.add(*row)}
+
+    def lasting(self, models: Container[str]) -> "Observations":
+        """These models' counts, but for those that describe only the present."""
+        return Observations(
+            {
+                model: {key: values for key, values in groups.items() if key[0] != "misdated"}
+                for model, groups in self.by_model.items()
+                if model in models
+            }
+        )
+
+    def misdated(self, now: int) -> list[Misdated]:
+        return [
+            Misdated(model, direction, now, int(offset))
+            for model, kind, direction, offset, _ in self.stored()
+            if kind == "misdated" and offset != OTHER_VALUES
+        ]
 
     def of(self, model: str) -> Groups:
         """A copy."""

@@ -19,7 +19,6 @@ from tests.support.stepped import START, TP, Stepped
 
 DAY = 86_400
 BACKFILL = """
-clock: event
 windows: [7d, 500, all]
 label_wait: 3d
 unlabeled: negative

@@ -45,8 +45,9 @@ def test_a_jump_of_two_seconds_changes_nothing_and_is_logged(tmp_path, caplog, j
     assert_works(monitor)
 
 
-def test_an_event_dated_by_the_clock_that_jumped_counts_now():
-    monitor = Watched(CONFIG + "clock: event")
+@pytest.mark.parametrize("limit", ["", "max_future: 5m"])
+def test_an_event_dated_by_the_clock_that_jumped_counts_now(limit):
+    monitor = Watched(CONFIG + limit)
     monitor.skew = DAY
     assert monitor.send(TP | {"timestamp": START + DAY}).accepted == 1
     monitor.skew = 0

@@ -147,7 +147,7 @@ def test_stored_offsets_win_over_the_groups_which_serve_a_monitor_without_state(
 def test_a_rejected_message_is_shown_by_its_partition_and_offset(broker):
     topic = broker.topic("events")
     broker.send(topic, [HIT, HIT, None, HIT | {"timestamp": "2999-01-01"}, HIT], partition=2)
-    with running(config_for(broker.address, topic, clock="event")) as service:
+    with running(config_for(broker.address, topic, max_future="5m")) as service:
         eventually(lambda: counted(service) == 3)
         rows = service.writer.snapshot().result().recent_rejections
     assert [(row.source, row.line, row.reason) for row in rows] == [

@@ -12,6 +12,7 @@ from tests.released.webhook import webhook
 from tests.support.processes import Server, eventually, json_lines, run
 
 SETTINGS = {
+    "clock": "arrival",
     "windows": ["1h"],
     "segments": ["region"],
     "max_segments": 2,

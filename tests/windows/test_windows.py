@@ -28,7 +28,7 @@ def test_events_with_one_timestamp_all_count():
 
 
 def test_an_event_a_year_ahead_disturbs_nothing():
-    monitor = Stepped("{clock: event, windows: [60s]}")
+    monitor = Stepped("{max_future: 5m, windows: [60s]}")
     for event, timestamp in ((TP, START), (TP, START + 365 * 86400), (FN, START)):
         monitor.send(event | {"timestamp": timestamp})
     assert monitor.counts("60s") == (1, 0, 1, 0)
@@ -42,7 +42,7 @@ def test_a_late_event_enters_only_the_windows_that_reach_back_to_it():
 
 
 def test_the_arrival_clock_ignores_timestamps():
-    monitor = Stepped("windows: [60s]")
+    monitor = Stepped("{clock: arrival, windows: [60s]}")
     monitor.send(TP | {"timestamp": "1999-01-01"}, FN | {"timestamp": "no date"})
     assert monitor.counts("60s") == (1, 0, 1, 0)
 

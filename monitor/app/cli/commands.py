@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -58,6 +58,10 @@ def serve(
         typer.Argument(metavar="[FILE]...", help="Files or globs to follow; - is standard input."),
     ] = None,
     listen: Listen = None,
+    clock: Annotated[
+        Literal["event", "arrival"] | None,
+        typer.Option(help="Date a row by its timestamp, or by its arrival.", show_default="event"),
+    ] = None,
     state_dir: Annotated[
         Path | None,
         typer.Option(
@@ -75,7 +79,8 @@ def serve(
         raise MonitorError("give --state-dir or --no-state, not both")
 
     def configured() -> Config:
-        return load(files, listen=listen, state_dir=False if no_state else state_dir).for_serving()
+        state = False if no_state else state_dir
+        return load(files, listen=listen, clock=clock, state_dir=state).for_serving()
 
     configured()  # report config mistakes before the slow imports
     from monitor.app.serve import serve as run

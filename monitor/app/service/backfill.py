@@ -28,7 +28,7 @@ from monitor.events.batch import Batch
 from monitor.events.rejections import MOST_EXAMPLES
 from monitor.inputs.sources.base import Delivery
 from monitor.text import counted
-from monitor.times import HOUR, NO_TIME, iso
+from monitor.times import DAY, HOUR, NO_TIME, iso
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Backfill:
         with temporary_space(self._folder):
             self._spool = Spool(config.monitoring, self._folder, self._stop_if_cancelled)
         self._has_untimed_rows = False
-        self._too_old = self._unnotified = 0
+        self._too_old = self._unnotified = self._redated = 0
         self._behind, self._lock = set(sources), threading.Lock()
         self._positions: dict[str, Any] = {}
         self._read_through: dict[object, float] = {}
@@ -87,7 +87,8 @@ class Backfill:
     def _spool_events(self, delivery: Delivery) -> None:
         batch, now = Batch(), self._clock.peek()
         batch.extend(delivery.batch)
-        intake.reject_future(batch, now + self._max_future)
+        intake.reject_future(batch, now, self._max_future)
+        self._redated += intake.redate_future(batch, now)
         self._spool.add(batch, delivery.place_of)
         self._has_untimed_rows |= any(events.time.min() == NO_TIME for events in batch.events)
         rejected = intake.with_rejections(Ingest(now), batch.rejections, "")
@@ -105,6 +106,18 @@ class Backfill:
                 counted(self._unnotified, "incident"),
             )
             log.info("backfilled %s; %s began and ended in them, unnotified", events, ended)
+        if self._spool.timed and (newest := self._spool.span[1] - 1) < self._clock.peek() - DAY:
+            log.info(
+                "the newest of them is from %s, and windows end now; to see their time, choose a "
+                "range on the page or run `monitor report`",
+                iso(newest),
+            )
+        if self._redated:
+            log.warning(
+                "%s had a timestamp in the future, and counted as of now; check the clock and the "
+                "time zone of their sender",
+                counted(self._redated, "backfilled event"),
+            )
         if self._spool.strays:
             log.warning("%s", self._spool.strays.note)
         if self._too_old:
@@ -166,7 +179,7 @@ class Backfill:
                     driver.replay(batch, durable.watermarks.lowest(now), now, spool.start)
                 else:
                     batch.events = [replace(e, time=np.full(len(e), NO_TIME)) for e in batch.events]
-                    driver.ingest(batch, lambda line: ("backfill", line), now, 0, NO_TIME)
+                    driver.ingest(batch, lambda line: ("backfill", line), now, None, NO_TIME)
             except BaseException as error:
                 if not is_unforeseen(error):
                     raise

@@ -20,7 +20,6 @@ from monitor.app.service.outbox import Outbox
 from monitor.app.service.quarantine import is_unforeseen, quarantine
 from monitor.app.service.watermarks import Watermarks
 from monitor.config.schema import Config
-from monitor.engine import intake
 from monitor.engine.commands import Command, Ingest, Tick, saved_config
 from monitor.engine.driver import Driver
 from monitor.engine.engine import Effects, Engine, EngineOptions
@@ -215,10 +214,8 @@ class DurableEngine:
         batch.extend(delivery.batch)  # a copy: after a failed commit the delivery is taken again
         if batch.events or batch.rejections.total:
             max_future = self.config.max_future
-            if (
-                self.clock.jump > 0
-            ):  # the sender may share the system clock, and either may be right
-                intake.redate(batch, now + max_future, now + max_future + self.clock.jump, now)
+            if max_future is not None:  # the sender may share the system clock, and that be right
+                max_future += max(self.clock.jump, 0)
             self.driver.ingest(
                 batch, delivery.place_of, now, max_future, self.watermarks.lowest(now)
             )

@@ -10,17 +10,41 @@ from monitor.events.classes import UNKNOWN
 from monitor.events.observations import OTHER_VALUES
 from monitor.outputs.interpretation.summary import Interpretation, with_counts
 from monitor.text import counted, printable, quoted
+from monitor.times import rough_duration
 
 _ENOUGH_ROWS = 20  # for a pattern that a few rows show by chance
 
 
 def contradictions(read: Interpretation) -> dict[str, str]:
     """By a name for each kind."""
-    signs = [_truth_passed_over]
+    signs = [_truth_passed_over, _dated_behind, _dated_ahead]
     if not read.settings.classes:
         signs += [_confidence, _reversed_scores, _unshared_values, _three_values]
         signs += [_doubtful_negatives, _unfit_threshold, _confidence_among_many]
     return {sign.__name__: note for sign in signs if (note := sign(read))}
+
+
+def _dated_behind(read: Interpretation) -> str | None:
+    offset = read.misdated.get("behind", 0)
+    missed = [span.name for span in read.settings.windows if 0 < (span.duration or 0) < offset]
+    if not missed:
+        return None
+    return (
+        f"In the last hour, rows came that were dated {rough_duration(offset)} before their "
+        f"arrival. They count at their timestamps, so they are not in the last "
+        f"{', '.join(missed)}. If they are not really that old, correct the sender's clock, write "
+        "the time zone in its timestamps, or use --clock arrival (`clock: arrival`)."
+    )
+
+
+def _dated_ahead(read: Interpretation) -> str | None:
+    if not (offset := read.misdated.get("ahead")):
+        return None
+    return (
+        f"In the last hour, rows came that were dated {rough_duration(offset)} after their "
+        "arrival. They count as of their arrival. Correct the sender's clock, or write the time "
+        "zone in its timestamps."
+    )
 
 
 def _truth_passed_over(read: Interpretation) -> str | None:

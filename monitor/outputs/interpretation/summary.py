@@ -21,6 +21,7 @@ class Interpretation:
 
     def __init__(self, settings: ModelSettings, observed: Observed) -> None:
         self.settings, self.parser, self._observed = settings, ClassParser(settings), observed
+        self.misdated = {rows.direction: rows.offset for rows in observed.misdated}
 
     def groups(self, kind: Kind) -> dict[str, Counter[str]]:
         observed = self._observed.named.items()
