@@ -10,6 +10,7 @@ from monitor.counts.summaries.scores import bins_of_a_feature, bins_of_a_segment
 from monitor.stats.metrics.declarations import (
     CLASS_ESTIMATES,
     CLASS_METRICS,
+    CLASS_RATES,
     FEATURE_METRICS,
     LABELED_CLASS_METRICS,
     LABELED_MODEL_METRICS,
@@ -75,6 +76,7 @@ def _series_of_a_model(settings: ModelSettings) -> int:
     classes, names = len(settings.reported_classes), len(settings.class_names)
     of_class = _OUTCOMES + with_intervals(LABELED_CLASS_METRICS) + len(settings.features)
     labeled = classes * of_class + with_intervals(LABELED_MODEL_METRICS) + names**2
+    labeled += classes * with_intervals(CLASS_RATES) + with_intervals(MODEL_METRICS) + 1
     estimated = classes * with_intervals(CLASS_ESTIMATES) + with_intervals(MODEL_ESTIMATES)
     of_predictions = with_intervals(SCORE_METRICS) + len(FEATURE_METRICS) * len(settings.features)
     estimated = 2 * estimated - 1 + classes * of_predictions  # the expected has no completeness

@@ -1,23 +1,23 @@
 """Chooses whether a window's figures are those of its labeled cases, or the estimate.
 
-It is the labeled cases, unless they misrepresent the predictions and there is an estimate. A model
-with tags has one basis for all of them. Nothing else makes this choice.
+It is the labeled cases, unless they misrepresent the predictions. If there is no estimate then, the
+rates are undefined; but labels that are only late still give those of a window, which goes by the
+time of the label. A model with tags has one basis for all of them. Nothing else makes this choice.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from monitor.config.models import ModelSettings
-from monitor.events.feed import Feed
+from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.reasons import predictions_named
 from monitor.figures.estimates.table import EstimatedTable
 from monitor.figures.table import MetricTable
 from monitor.figures.window import WindowView
-from monitor.stats.contrasts import are_uneven
 from monitor.text import quoted
 
 _COMPARED = ("recall", "specificity", "precision", "roc_auc")
-_NEARLY_ALL, _SMALLEST_GAP = 0.95, 0.005
+_NEARLY_ALL, SMALLEST_GAP = 0.95, 0.005
 
 
 class Basis(NamedTuple):
@@ -27,15 +27,25 @@ class Basis(NamedTuple):
     difference: str | None = None  # a sentence on how the labels alone mislead
     reason: str | None = None  # why there is no estimate
     withheld: str | None = None  # why no threshold advice can be given
+    # The labels mislead and there is no whole estimate: a rate is estimated, or else undefined.
+    lacks_estimate: bool = False
 
     @property
     def is_estimated(self) -> bool:
         return self.name == "estimated"
 
     @property
+    def has_labeled_rates(self) -> bool:
+        return not (self.is_estimated or self.lacks_estimate)
+
+    @property
     def mark(self) -> str:
-        """The words beside the title of a table, which are none if it simply has all cases."""
+        """The words beside the title of counts or curves; none if they simply have all cases."""
         return self.labeled_mark if self.name == "labeled" else self.name
+
+    @property
+    def rates_mark(self) -> str:
+        return self.mark if self.has_labeled_rates else "estimated"
 
     @property
     def labeled_mark(self) -> str:
@@ -44,6 +54,8 @@ class Basis(NamedTuple):
         return "labeled only" if self.is_estimated or is_partial else ""
 
     def table(self, view: WindowView) -> MetricTable:
+        if self.lacks_estimate:
+            return view.table.with_rates_of(view.estimate)
         return view.estimate if self.is_estimated and view.estimate else view.table
 
 
@@ -51,12 +63,11 @@ def choose_basis(
     views: Mapping[str | None, WindowView],
     segment: int,
     settings: ModelSettings,
-    feed: Feed,
-    prefers_estimate: bool,
+    follows: Basis | None = None,
 ) -> Basis:
     """`views` has the model's view under None, and the view of each of its tags.
 
-    `prefers_estimate` lets segments follow their model, so that they can be compared.
+    With `follows`, its rates are labeled or not as that one's are, so that they can be compared.
     """
     estimates = {t: v.estimate for t, v in views.items() if isinstance(v.estimate, EstimatedTable)}
     reasons = (_about(tag, table.reason(segment)) for tag, table in estimates.items())
@@ -67,38 +78,47 @@ def choose_basis(
         if tag or len(views) == 1
     )
     difference = next(filter(None, differences), None)
-    coverages = [
-        _Coverage(table.labeled_ratio[segment].tolist(), table.predictions[segment].tolist(), tag)
-        for tag, table in estimates.items()
-    ]
-    if views[None].estimate is None:
-        ratios = [feed.labeled_ratio(name) or 0.0 for name in settings.class_names]
-        predictions = [feed.count("predictions", name) for name in settings.class_names]
-        coverages = [_Coverage(ratios, predictions)]
-    uneven = next((c for c in coverages if are_uneven(c.labeled_ratios, c.predictions)), None)
-    is_known = estimates and not reason and sum(coverages[0].predictions)
-    if is_known and (prefers_estimate or uneven or difference):
+    view = views[None]
+    coverages = [_coverage(table, segment, tag) for tag, table in estimates.items()]
+    if view.development and not view.estimate:
+        coverages = [view.development().coverage]
+    uneven = next((c for c in coverages if c.is_uneven), None)
+    if not view.estimate:
+        missing: str | None = "a count window has no estimate; use a time window or `all`"
+    elif not view.estimate.column("predictions").array[segment]:
+        missing = "no prediction was made in this window"
+    else:
+        missing = reason
+    if follows:
+        misleads = not follows.has_labeled_rates
+    elif view.is_by_prediction:
+        misleads = bool(uneven or difference or any(t.is_late for t in estimates.values()))
+    elif missing:
+        misleads = not settings.fields.weight and any(
+            v.development and v.development().is_partial for v in views.values()
+        )
+    else:
+        misleads = bool(uneven or difference)
+    if misleads and not missing:
         return Basis("estimated", difference)
+    reason = missing if misleads else reason
     if settings.fields.weight:
-        return Basis("weighted", difference, reason)
-    why = reason or "a count window has no estimate; use a time window or `all`"
-    return Basis("labeled", difference, reason, uneven and f"{uneven.text(settings)}, and {why}")
+        return Basis("weighted", difference, reason, lacks_estimate=misleads)
+    withheld = uneven and missing and f"{_coverage_text(uneven, settings)}, and {missing}"
+    return Basis(
+        "labeled", difference, reason, withheld or (reason if misleads else None), misleads
+    )
 
 
-class _Coverage(NamedTuple):
-    """Holds, for each predicted class, the share of its predictions that have a label."""
+def _coverage(table: EstimatedTable, segment: int, tag: str | None = None) -> Coverage:
+    return Coverage(table.labeled_ratio[segment].tolist(), table.predictions[segment].tolist(), tag)
 
-    labeled_ratios: Sequence[float]
-    predictions: Sequence[float]
-    tag: str | None = None
 
-    def text(self, settings: ModelSettings) -> str:
-        known = [
-            (ratio, at) for at, ratio in enumerate(self.labeled_ratios) if self.predictions[at]
-        ]
-        ends = dict.fromkeys([max(known), min(known)])
-        parts = (f"{_percent(ratio)} of {predictions_named(at, settings)}" for ratio, at in ends)
-        return f"{_about(self.tag, ' and '.join(parts))} have a label"
+def _coverage_text(coverage: Coverage, settings: ModelSettings) -> str:
+    known = [(r, at) for at, r in enumerate(coverage.labeled_ratios) if coverage.predictions[at]]
+    ends = dict.fromkeys([max(known), min(known)])
+    parts = (f"{_percent(ratio)} of {predictions_named(at, settings)}" for ratio, at in ends)
+    return f"{_about(coverage.tag, ' and '.join(parts))} have a label"
 
 
 def _difference(
@@ -106,7 +126,7 @@ def _difference(
 ) -> str | None:
     """Gives a sentence if labels are missing and a labeled figure is outside the estimate's."""
     completeness = table.column("completeness").values[segment]
-    coverage = _Coverage(table.labeled_ratio[segment].tolist(), table.predictions[segment].tolist())
+    coverage = _coverage(table, segment)
     ratios = [ratio for ratio in coverage.labeled_ratios if ratio == ratio]
     if completeness is None or min(completeness, *ratios) >= _NEARLY_ALL:
         return None
@@ -118,7 +138,7 @@ def _difference(
             value, interval = estimate.values[segment], estimate.intervals[segment]
             if labeled is None or value is None or not interval:
                 continue
-            if not interval[0] <= labeled <= interval[1] and abs(labeled - value) >= _SMALLEST_GAP:
+            if not interval[0] <= labeled <= interval[1] and abs(labeled - value) >= SMALLEST_GAP:
                 gaps.append((abs(labeled - value), class_name, labeled, value))
         if gaps:
             break
@@ -132,7 +152,7 @@ def _difference(
     elif settings.unlabeled:
         cause = "Cases without a label will count as negative, but only once their wait is over"
     else:
-        cause = coverage.text(settings)
+        cause = _coverage_text(coverage, settings)
     return (
         f"{cause}, so the labels alone give {figure} {labeled:.3f} "
         f"where it is probably {value:.3f}."

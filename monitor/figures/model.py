@@ -30,7 +30,9 @@ def window_view(
 ) -> WindowView:
     """Without an estimator it has only the labeled figures, which is quicker."""
     contents = counts.outcomes[field].window(span).contents(now)
-    view = WindowView(table_of(contents), contents.trend)
+    view = WindowView(
+        table_of(contents), contents.trend, development=estimator.development if estimator else None
+    )
     if span.count or not estimator:
         return view
 

@@ -1,16 +1,17 @@
 """Gives access to a model's figures, in the same way whether it has classes or tags."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
 from monitor.config.models import ModelSettings
-from monitor.events.feed import Feed
 from monitor.figures.basis import Basis, choose_basis
 from monitor.figures.breakdown import BreakdownView
 from monitor.figures.table import MetricColumn, MetricTable
 from monitor.figures.window import WindowView
+from monitor.stats.metrics.declarations import RATES
+from monitor.stats.metrics.metric import Metric
 
 
 class ModelWindows(Protocol):
@@ -20,8 +21,6 @@ class ModelWindows(Protocol):
     def settings(self) -> ModelSettings: ...
     @property
     def configured(self) -> ModelSettings: ...
-    @property
-    def feed(self) -> Feed: ...
     @property
     def tags(self) -> Mapping[str, "ModelWindows"]: ...
     @property
@@ -40,13 +39,12 @@ class Selection:
     window: str
     field: str | None = None
     segment_id: int = 0
-    model_basis: Basis | None = None  # of the whole model, if this is a segment
+    follows: Basis | None = None  # of what it is compared with, such as its whole model
 
     @cached_property
     def basis(self) -> Basis:
         views = {tag: self.view(tag) for tag in (None, *self.model.tags)}
-        follows = bool(self.model_basis and self.model_basis.is_estimated)
-        return choose_basis(views, self.segment_id, self.model.settings, self.model.feed, follows)
+        return choose_basis(views, self.segment_id, self.model.settings, self.follows)
 
     @property
     def settings(self) -> ModelSettings:
@@ -90,5 +88,31 @@ class Selection:
     def column(self, metric: str, class_name: str | None = None) -> MetricColumn[Any]:
         return self.table(class_name).column(metric, self.classes.get(class_name or ""))
 
+    def columns(
+        self, metrics: Mapping[str, Metric[Any]], class_name: str | None = None
+    ) -> Iterator[MetricColumn[Any]]:
+        """Gives rates on this selection's basis. What has no estimate is of the labeled cases."""
+        rates, labeled = self.table(class_name), self.view(class_name).table
+        for name, metric in metrics.items():
+            table = rates if name in RATES else labeled
+            for argument in metric.arguments(self.settings):
+                yield table.column(name, self.classes.get(class_name or ""), argument)
+
     def value(self, metric: str, class_name: str | None = None) -> float | None:
         return self.column(metric, class_name).values[self.segment_id]
+
+
+def on_one_basis(models: Mapping[str, ModelWindows], window: str) -> dict[str, Selection]:
+    """Selects a window of each, such as a model's periods, so that their rates can be compared."""
+    found = {name: Selection(model, window) for name, model in models.items()}
+    common = next((s.basis for s in found.values() if not s.basis.has_labeled_rates), None)
+    return {name: replace(s, follows=common) for name, s in found.items()} if common else found
+
+
+def opening_window(model: ModelWindows) -> str:
+    """Gives the first window that has labels and all its rates, or else the longest with labels."""
+    windows = model.breakdown(None).windows
+    filled = [name for name, view in windows.items() if view.table.events[0]]
+    with_rates = (name for name in filled if not Selection(model, name).basis.lacks_estimate)
+    timed = [name for name in filled if windows[name].estimate]
+    return next(with_rates, (timed[-1:] or filled or list(windows))[0])

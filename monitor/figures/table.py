@@ -22,6 +22,7 @@ from monitor.stats.metrics.declarations import (
     METRICS,
     MODEL_ESTIMATES,
     MODEL_METRICS,
+    RATES,
 )
 from monitor.stats.metrics.metric import Bounds, Metric, MetricInput, figure_metric
 from monitor.stats.metrics.river_matrix import RiverMatrix
@@ -77,6 +78,7 @@ class MetricTable(ABC):
         self.segments, self.classes = segments, classes
         self._beta, self._uses_river = beta, uses_river
         self._tags: Sequence[MetricTable] = ()
+        self._rates: Callable[[str, int | None], MetricColumn[Any]] | None = None
         self._histograms: dict[int, Histograms] = {}
         self._classes: dict[tuple[int, str | None], ClassCounts] = {}
         self._columns: dict[tuple[str, int | None, Any], MetricColumn[Any]] = {}
@@ -123,7 +125,22 @@ class MetricTable(ABC):
         table._tags, table._columns = tags, {}
         return table
 
+    def with_rates_of(self, other: "MetricTable | None") -> Self:
+        """Keeps its counts and scores, and takes the other's rates, or leaves them undefined."""
+        table = copy(self)
+        table._rates, table._columns = other.column if other else self._undefined, {}
+        return table
+
+    def _undefined(self, name: str, class_id: int | None) -> MetricColumn[Any]:
+        metric, nothing = RATES[name], np.full(self.segments, np.nan)
+        declared = figure_metric(
+            name, metric.title, metric.help, bool(metric.interval), is_average=metric.is_average
+        )
+        return MetricColumn(declared, Figure(nothing, np.zeros(self.segments), (nothing, nothing)))
+
     def _computed(self, name: str, class_id: int | None, argument: Any) -> MetricColumn[Any]:
+        if self._rates and name in RATES and argument is None:
+            return self._rates(name, class_id)
         metric: Metric[Any] = (
             CLASS_ESTIMATES.get(name) or MODEL_ESTIMATES.get(name) or METRICS[name]
         )

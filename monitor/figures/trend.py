@@ -8,6 +8,7 @@ import numpy as np
 
 from monitor.config.models import ModelSettings
 from monitor.counts.window import TrendPoint
+from monitor.figures.basis import SMALLEST_GAP
 from monitor.figures.selection import Selection
 from monitor.figures.table import MetricColumn
 from monitor.figures.values import Json
@@ -28,14 +29,17 @@ def longer_window(settings: ModelSettings, window: str) -> str:
 
 
 def trend_of(selection: Selection, class_name: str | None, window: str) -> Json:
-    """Gives the labeled rates of one class, or of all. `since` and `until` are null at a break."""
+    """Gives the labeled rates of one class, or of all. `since` and `until` are null at a break.
+
+    A rate that the labels alone misrepresent has no line, and is named in `left_out`.
+    """
 
     def points_of(name: str | None) -> list[TrendPoint]:
         return selection.view(name, window).trend(selection.segment_id)
 
     points = points_of(class_name)
     if not (used := [at for at, point in enumerate(points) if (point.matrix > 0).any()]):
-        return {"since": [], "until": [], "lines": []}
+        return {"since": [], "until": [], "lines": [], "left_out": []}
     counts = _counts(points)[used]
     since, until = np.array([points[at][:2] for at in used]).T
     if class_name is None:
@@ -52,14 +56,27 @@ def trend_of(selection: Selection, class_name: str | None, window: str) -> Json:
         groups = [*_groups(counts[:, 0] + counts[:, 2], _runs(since, until))]
         sums = ClassCounts(_summed(counts, groups))
         columns = [MetricColumn(CLASS_METRICS[name], sums) for name in _RATES]
+    whole = Selection(selection.model, window)
+    left_out = [c.metric.name for c in columns if _misleads(whole, c.metric.name, class_name)]
     return {
+        "left_out": left_out,
         "since": [int(since[group].min()) if len(group) else None for group in groups],
         "until": [int(until[group].max()) if len(group) else None for group in groups],
         "lines": [
             {"name": column.metric.name, "values": column.values, "intervals": column.intervals}
             for column in columns
+            if column.metric.name not in left_out
         ],
     }
+
+
+def _misleads(whole: Selection, metric: str, class_name: str | None) -> bool:
+    if whole.basis.has_labeled_rates:
+        return False
+    labeled = whole.view(class_name).table.column(metric, whole.classes.get(class_name or ""))
+    estimate = whole.column(metric, class_name)
+    low, high = estimate.intervals[0] or (estimate.array[0], estimate.array[0])
+    return not low - SMALLEST_GAP <= labeled.array[0] <= high + SMALLEST_GAP
 
 
 def _counts(points: list[TrendPoint]) -> Floats:

@@ -3,16 +3,18 @@
 Taking one is cheap; summaries are merged by whoever first reads a metric that needs them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from monitor.counts.window import Trend
+from monitor.figures.estimates.development import Development
 from monitor.figures.predictions import PredictionTable
 from monitor.figures.table import LabeledTable, MetricColumn, MetricTable
 from monitor.stats.metrics.declarations import (
     ESTIMATED,
     EXPECTED,
+    LABELED,
     PREDICTION_METRICS,
     without_prefix,
 )
@@ -29,14 +31,16 @@ class WindowView:
     estimate: MetricTable | None = None
     predictions: PredictionTable | None = None
     expected: MetricTable | None = None
+    development: Callable[[], Development] | None = None  # if any prediction lacked its label
+    is_by_prediction: bool = False  # as a range is; a window's labeled cases go by the label's time
 
     def column(self, metric: str, class_id: int | None, argument: Any = None) -> MetricColumn[Any]:
-        """Finds a metric by the name that it has as a gauge and in rules."""
+        """Finds a metric by its name in rules. With no prefix it is of the labeled cases."""
         if metric in PREDICTION_METRICS:
             assert self.predictions and class_id is not None
             return self.predictions.column(metric, class_id, argument)
-        by_prefix = {ESTIMATED: self.estimate, EXPECTED: self.expected, "": self.table}
-        table = by_prefix[metric.removesuffix(name := without_prefix(metric))]
+        by_prefix = {ESTIMATED: self.estimate, EXPECTED: self.expected, LABELED: self.table}
+        table = by_prefix[metric.removesuffix(name := without_prefix(metric)) or LABELED]
         assert table
         return table.column(name, class_id, argument)
 

@@ -12,12 +12,12 @@ from monitor.events.feed import DELAY_BUCKETS, Feed, FeedCounter
 from monitor.figures.notes import disagreement_of
 from monitor.figures.scores import ScoreFigures
 from monitor.figures.segments import differences_from_rest
-from monitor.figures.selection import Selection
+from monitor.figures.selection import Selection, on_one_basis
 from monitor.figures.values import Json
 from monitor.outputs.comparisons import comparison_of
 from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.label_wait import feed_warnings
-from monitor.outputs.window import figures_of, reference_of
+from monitor.outputs.window import figures_of, labeled_of, reference_of
 from monitor.store.history.ranges import RANGE
 from monitor.text import printable
 from monitor.times import SECOND, iso
@@ -102,12 +102,13 @@ def feed_of(model: ModelView, snapshot: Snapshot) -> Json:
 
 def _model(model: ModelView, snapshot: Snapshot) -> Json:
     found = {
-        "windows": {name: _window(model, name) for name in model.overall.windows},
+        "windows": {name: _window(model, Selection(model, name)) for name in model.overall.windows},
         "interpretation": interpretation_json(model),
         "label_feed": feed_of(model, snapshot),
         "rules": list(map(_rule, model.alerts)),
     }
-    periods = {name: _window(view, RANGE) for name, view in model.periods.items()}
+    by_period = on_one_basis(model.periods, RANGE)
+    periods = {name: _window(view, by_period[name]) for name, view in model.periods.items()}
     return found | ({"periods": periods} if snapshot.by else {})
 
 
@@ -117,8 +118,7 @@ def _rule(alert: Alert) -> Json:
     return subject_of(alert.subject) | {"state": alert.state} | alert.details() | present
 
 
-def _window(model: ModelView, name: str) -> Json:
-    whole = Selection(model, name)
+def _window(model: ModelView, whole: Selection) -> Json:
     differences = differences_from_rest(whole)
     segments: Json = {field: {} for field in model.by_field}
     for segment in whole.segments():
@@ -130,6 +130,7 @@ def _window(model: ModelView, name: str) -> Json:
     if found["expected"]:
         found["expected"]["differs"] = disagreement_of(whole)
     return found | {
+        "labeled": labeled_of(whole),
         "segments": segments,
         "reference": reference_of(whole),
         "advice_basis": whole.basis.name,

@@ -21,6 +21,7 @@ from monitor.stats.metrics.declarations import (
 from monitor.stats.metrics.metric import Metric
 from monitor.times import iso
 
+_OUTCOMES = ("tp", "fp", "fn", "tn")
 CAVEAT = (
     "Expected figures come from the scores alone. They cannot see a change in the world that "
     "leaves the scores as they are."
@@ -28,31 +29,45 @@ CAVEAT = (
 
 
 def figures_shown(selection: Selection) -> Json:
-    """Gives the figures on their basis. If that is the estimate, `labeled` has the others."""
-    labeled: Json = figures_of(selection) | {"basis": selection.basis.mark}
-    if not selection.basis.is_estimated:
-        return labeled
-    estimated = labeled["estimated"]
+    """Gives the figures that a person reads, where an estimate has estimated counts too."""
+    basis, figures = selection.basis, figures_of(selection)
+    figures |= {"basis": basis.rates_mark, "counts_basis": basis.mark}
+    if basis.has_labeled_rates:
+        return figures
+    figures["labeled"] = labeled_of(selection)
+    if not basis.is_estimated:
+        return figures
+    estimated = figures["estimated"]
     classes = {
-        name: _replaced(figures, estimated["classes"][name]) | {"roc_auc_error_bound": None}
-        for name, figures in labeled["classes"].items()
+        name: shown | {outcome: estimated["classes"][name][outcome] for outcome in _OUTCOMES}
+        for name, shown in figures["classes"].items()
     }
-    confusion = _confusion(selection, selection.table())
-    return _replaced(labeled, estimated) | confusion | {"classes": classes, "labeled": labeled}
+    totals = {key: estimated[key] for key in ("predictions", "completeness")}
+    return figures | totals | _confusion(selection, selection.table()) | {"classes": classes}
 
 
 def figures_of(selection: Selection) -> Json:
-    """Gives the figures of the labeled cases, with the estimated and the expected ones inside."""
-    table = selection.view().table
-    columns = table.columns(LABELED_MODEL_METRICS, selection.settings)
+    """Gives the counts of the labels, and the model's rates on their basis."""
+    basis, table = selection.basis, selection.view().table
+    columns = selection.columns(LABELED_MODEL_METRICS)
     return {
         "events": selection.events,
+        "basis": "labeled" if basis.has_labeled_rates else "estimated",
+        "reason": basis.reason if basis.lacks_estimate else None,
         **values_of(columns, selection.segment_id),
         **_confusion(selection, table),
         "classes": {name: _class(selection, name) for name in selection.classes},
         "estimated": estimate_of(selection),
         "expected": _expected(selection),
     }
+
+
+def labeled_of(selection: Selection) -> Json:
+    """Gives the counts and the rates of the labeled cases alone."""
+    figures = _rates_of(selection, attrgetter("table"), MODEL_METRICS)
+    for name, of_class in figures["classes"].items():
+        of_class |= _outcomes(selection, name)
+    return figures | {"events": selection.events}
 
 
 def estimate_of(selection: Selection) -> Json | None:
@@ -94,26 +109,36 @@ def _projected(
     metrics: Mapping[str, Metric[Any]],
 ) -> Json | None:
     """Renders the estimated or the expected figures. A count window has neither."""
-    settings, segment = selection.settings, selection.segment_id
     if not (table := table_of(selection.view())):
         return None
+    predictions = round(table.column("predictions").array[selection.segment_id])
+    return _rates_of(selection, table_of, metrics) | {"predictions": predictions}
+
+
+def _rates_of(
+    selection: Selection,
+    table_of: Callable[[WindowView], MetricTable],
+    metrics: Mapping[str, Metric[Any]],
+) -> Json:
+    settings, segment = selection.settings, selection.segment_id
     classes = {
         name: values_of(
             table_of(selection.view(name)).columns(CLASS_ESTIMATES, settings, class_id), segment
         )
         for name, class_id in selection.classes.items()
     }
-    predictions = round(table.column("predictions").array[segment])
-    figures = values_of(table.columns(metrics, settings), segment)
-    return figures | {"predictions": predictions, "classes": classes}
+    columns = table_of(selection.view()).columns(metrics, settings)
+    return values_of(columns, segment) | {"classes": classes}
 
 
 def _class(selection: Selection, name: str) -> Json:
-    view, class_id, segment = selection.view(name), selection.classes[name], selection.segment_id
-    table, predictions = view.table, view.predictions
+    class_id, segment = selection.classes[name], selection.segment_id
+    predictions = selection.view(name).predictions
+    figures = values_of(selection.columns(LABELED_CLASS_METRICS, name), segment)
     return {
-        **dict(zip(("tp", "fp", "fn", "tn"), table.outcomes(class_id, segment), strict=True)),
-        **values_of(table.columns(LABELED_CLASS_METRICS, selection.settings, class_id), segment),
+        **_outcomes(selection, name),
+        **figures,
+        **({} if selection.basis.has_labeled_rates else {"roc_auc_error_bound": None}),
         **{
             metric: predictions and predictions.column(metric, class_id).values[segment]
             for metric in PREDICTION_METRICS
@@ -128,10 +153,11 @@ def _confusion(selection: Selection, table: MetricTable) -> Json:
         return {}
     found: Json = {"confusion": {"classes": settings.class_names, "matrix": table.matrix(segment)}}
     if not settings.classes:
-        columns = (table.column(name, 0) for name in ("precision", "recall", "f1"))
+        columns = (selection.table().column(name, 0) for name in ("precision", "recall", "f1"))
         found["negative_class"] = values_of(columns, segment)
     return found
 
 
-def _replaced(labeled: Json, estimated: Json) -> Json:
-    return labeled | estimated | {"intervals": labeled["intervals"] | estimated["intervals"]}
+def _outcomes(selection: Selection, name: str) -> Json:
+    counts = selection.view(name).table.outcomes(selection.classes[name], selection.segment_id)
+    return dict(zip(_OUTCOMES, counts, strict=True))

@@ -55,6 +55,9 @@ class ThresholdState(RuleState, tag="threshold"):
     changed_at: int | None = None
     rate_limit: int = NO_TIME
     last_row: int | None = None
+    # Whether the metric is read from the labeled cases, and when that is next looked at.
+    is_labeled: bool = True
+    review_at: int = NO_TIME
 
 
 class ThresholdEvaluator(RuleEvaluator[ThresholdRule, ThresholdState]):
@@ -149,6 +152,8 @@ class ThresholdEvaluator(RuleEvaluator[ThresholdRule, ThresholdState]):
         evidence = {"metric": name, "window": window, "value": seen.value, "cases": seen.cases}
         limits = {"below": self.rule.below, "above": self.rule.above}
         evidence |= {key: limit for key, limit in limits.items() if limit is not None}
+        if not self.state.is_labeled:
+            name, evidence = f"estimated {name}", evidence | {"basis": "estimated"}
         if feature := self.rule.feature:
             name, evidence = f"{name} of {feature}", evidence | {"feature": feature}
         return f"{name} is {seen.value:.4g} {where}, {condition}", evidence

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.alerts.evaluator import IncomingOutcomes, Key, Point
-from monitor.alerts.threshold.base import BREACH, WITHIN, MetricValue, ThresholdEvaluator
+from monitor.alerts.threshold.base import BREACH, WITHIN, MetricValue
+from monitor.alerts.threshold.periodic import PeriodicEvaluator
 from monitor.alerts.threshold.timeline import OUTCOME, PRESENT, Timeline
 from monitor.config.models import ModelSettings
 from monitor.config.rules import Rule, ThresholdRule
@@ -14,11 +15,13 @@ from monitor.events.outcomes import Outcomes
 from monitor.figures.table import MetricColumn
 from monitor.stats.arrays import Bools, Ints, run_starts
 from monitor.stats.metrics.counts import ClassCounts
-from monitor.stats.metrics.declarations import CLASS_METRICS
+from monitor.stats.metrics.declarations import CLASS_METRICS, LABELED
+from monitor.times import NEVER
 
 # `outcome_kinds` counts right answers as tp and wrong ones as fp, so accuracy is their precision.
-RATES = {name: metric for name, metric in CLASS_METRICS.items() if metric.rate}
-RATES["accuracy"] = RATES["precision"]
+_COUNTED = {name: metric for name, metric in CLASS_METRICS.items() if metric.rate}
+_COUNTED["accuracy"] = _COUNTED["precision"]
+_COUNTED |= {LABELED + name: metric for name, metric in _COUNTED.items()}
 
 
 class _RateSeries(NamedTuple):
@@ -44,34 +47,61 @@ class _RateSeries(NamedTuple):
         return Point(time, self.incoming.events_before(later))
 
 
-class ContinuousEvaluator(ThresholdEvaluator):
-    """It follows a rate of plain counts through a whole batch at once."""
+class ContinuousEvaluator(PeriodicEvaluator):
+    """It follows a rate of plain counts through a whole batch at once, unless that is estimated."""
 
     @classmethod
     def takes(cls, rule: Rule, settings: ModelSettings) -> bool:
-        is_rate = isinstance(rule, ThresholdRule) and rule.metric in RATES
+        is_rate = isinstance(rule, ThresholdRule) and rule.metric in _COUNTED
         return is_rate and not settings.fields.weight
 
     def start(self, point: Point) -> None:
+        if not self.state.is_labeled:
+            super().start(point)
+            return
         self._now = point.time
-        self._evaluate(None, point, np.arange(len(self._breakdown.segments)))
+        self._follow_all(None, point, np.arange(len(self._breakdown.segments)))
+
+    @property
+    def next_evaluation(self) -> int:
+        return NEVER if self.state.is_labeled else super().next_evaluation
 
     def batch_end(self, outcomes: Outcomes, events: Ints, start: int) -> int:
         """A count window takes a retraction by itself, as it changes what is pushed out."""
-        if not self._span.count:
-            return len(outcomes)
-        retraction = start + int(np.argmin(outcomes.sign[start:]))
-        return max(retraction, start + 1) if outcomes.sign[retraction] < 0 else len(outcomes)
+        if not self.state.is_labeled:
+            return super().batch_end(outcomes, events, start)
+        end = len(outcomes)
+        if self._span.count:
+            retraction = start + int(np.argmin(outcomes.sign[start:]))
+            end = max(retraction, start + 1) if outcomes.sign[retraction] < 0 else end
+        return self._up_to_review(outcomes, events, start, end)
 
     def before(self, incoming: IncomingOutcomes) -> None:
-        self._evaluate(incoming, incoming.point(-1))
+        if not self.state.is_labeled:
+            super().before(incoming)
+            return
+        self._follow_all(incoming, incoming.point(-1))
+        self._note_review(incoming)
 
     def advance(self, point: Point) -> None:
+        if not self.state.is_labeled:
+            super().advance(point)
+            return
         if min(self._window.next_eviction(self._now), self._next_deadline) <= point.time:
-            self._evaluate(None, point)
+            self._follow_all(None, point)
         self._now = point.time
 
-    def _evaluate(
+    def after(self, point: Point, is_end: bool = False) -> None:
+        if not self.state.is_labeled:
+            super().after(point, is_end)
+            return
+        if self._is_at_review or (is_end and self._has_basis):
+            self._review(point)
+            if not self.state.is_labeled:
+                self._note_row(point.time)
+                self._evaluate(point)
+
+    def _follow_all(
         self, incoming: IncomingOutcomes | None, end: Point, segments: Ints | None = None
     ) -> None:
         if segments is None:
@@ -92,7 +122,9 @@ class ContinuousEvaluator(ThresholdEvaluator):
         new_cases = self._new_cases(incoming) if incoming else {}
         cuts = [*run_starts(timeline.segment[evaluated]).tolist(), len(evaluated)]
         for class_id in self._class_ids:
-            column = MetricColumn(RATES[self._metric.name], ClassCounts(timeline.counts(class_id)))
+            column = MetricColumn(
+                _COUNTED[self._metric.name], ClassCounts(timeline.counts(class_id))
+            )
             is_new_case = np.zeros(len(is_outcome), bool)
             if new_cases:
                 is_new_case[is_outcome] = new_cases[class_id][outcomes]

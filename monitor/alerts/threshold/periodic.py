@@ -4,8 +4,12 @@ They cost too much to evaluate at every outcome. They are evaluated at fixed cou
 at the end of a `for`, and at the next whole second after a change, as far as a rate limit allows.
 What goes by the time of the prediction changes with no outcome, so it is evaluated at fixed times,
 which grow further apart once no row has come for a window's length.
+
+A rate follows its model's basis. While that is the labeled cases, it is reviewed with a label each
+time that the outcomes or the model's age have doubled, and at least daily.
 """
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -15,8 +19,10 @@ from monitor.alerts.threshold.base import BREACH, WITHIN, MetricValue, Threshold
 from monitor.config.rules import ThresholdRule
 from monitor.counts.time_window import STEPS
 from monitor.events.outcomes import Outcomes
+from monitor.figures.basis import choose_basis
+from monitor.figures.window import WindowView
 from monitor.stats.arrays import Bools, Ints
-from monitor.stats.metrics.declarations import ESTIMATED, is_of_predictions
+from monitor.stats.metrics.declarations import ESTIMATED, RATES, is_of_predictions
 from monitor.times import DAY, HOUR, MINUTE, NEVER, NO_TIME, SECOND
 
 _LONGEST_STRIDE = 4096
@@ -29,15 +35,28 @@ class PeriodicEvaluator(ThresholdEvaluator):
 
     def __init__(self, rule: ThresholdRule, context: RuleContext, stored: RuleState | None) -> None:
         super().__init__(rule, context, stored)
-        self._interval = min(max((self._span.duration or NEVER) // 10, SECOND), _LONGEST_INTERVAL)
         self._longest_stride = _LONGEST_STRIDE * (16 if rule.per else 1)
         if self._span.count:
             self._longest_stride = min(self._longest_stride, max(self._span.count // 8, 16))
-        self._is_at_stride = False
-        self._is_of_predictions = is_of_predictions(self._metric.name)
-        if self._is_of_predictions:
-            self._interval = self._span.duration // STEPS if self._span.duration else HOUR
-            self._interval, self._longest_stride = max(self._interval, SECOND), 1 << 30
+        self._is_at_stride = self._is_at_review = False
+
+    @property
+    def _is_of_predictions(self) -> bool:
+        return is_of_predictions(self._metric.name) or not self.state.is_labeled
+
+    @property
+    def _has_basis(self) -> bool:
+        """Whether the metric can be anything but that of the labeled cases."""
+        return self._metric.name in RATES and self._context.counts.has_unlabeled
+
+    @property
+    def _interval(self) -> int:
+        duration = self._span.duration
+        of_labels = min(max((duration or NEVER) // 10, SECOND), _LONGEST_INTERVAL)
+        if not self._is_of_predictions:
+            return of_labels
+        least = SECOND if self.state.is_labeled else of_labels
+        return max(duration // STEPS if duration else HOUR, least)
 
     def start(self, point: Point) -> None:
         self._now = point.time
@@ -65,12 +84,37 @@ class PeriodicEvaluator(ThresholdEvaluator):
         return self._interval << (lengths and lengths.bit_length() + 3)
 
     def batch_end(self, outcomes: Outcomes, events: Ints, start: int) -> int:
-        ahead = slice(start, start + self._longest_stride)
+        ahead = slice(start, None if self._is_of_predictions else start + self._longest_stride)
         times = outcomes.processed_at[ahead]
         self._note_row(int(times[0]))
         end = int(np.searchsorted(times, self._due_if_changed_at(int(times[0]))))
         at_stride = self._are_at_stride(events[ahead]) & (outcomes.sign[ahead] > 0)
-        return start + min(end, int(at_stride.argmax()) + 1 if at_stride.any() else end)
+        end = min(end, int(at_stride.argmax()) + 1 if at_stride.any() else end)
+        return self._up_to_review(outcomes, events, start, start + end)
+
+    def _up_to_review(self, outcomes: Outcomes, events: Ints, start: int, end: int) -> int:
+        due = self._are_at_review(outcomes, events, slice(start, end))
+        return start + int(due.argmax()) + 1 if due.any() else end
+
+    def _are_at_review(self, outcomes: Outcomes, events: Ints, rows: slice) -> Bools:
+        counts, times, events = self._context.counts, outcomes.processed_at[rows], events[rows]
+        if not self._has_basis:
+            return np.zeros(len(times), bool)
+        is_due = (times >= self.state.review_at) | (events & (events - 1) == 0)
+        return np.asarray(is_due & (times >= counts.delays.since) & (outcomes.sign[rows] > 0))
+
+    def _note_review(self, incoming: IncomingOutcomes) -> None:
+        last = slice(-1, None)
+        self._is_at_review = self._are_at_review(incoming.outcomes, incoming.events, last)[0]
+
+    def _review(self, point: Point) -> WindowView:
+        """Chooses the basis, and gives the whole model's view."""
+        age = point.time - self._context.counts.delays.since
+        self.state.review_at = point.time + min(max(age, SECOND), DAY)
+        whole = self._context.view(None, self._span, True)
+        basis = choose_basis({None: whole}, 0, self._context.settings)
+        self.state.is_labeled, self._is_at_review = basis.has_labeled_rates, False
+        return whole
 
     def _note_row(self, time: int) -> None:
         if self.is_idle:  # the usual intervals begin again from here
@@ -79,7 +123,7 @@ class PeriodicEvaluator(ThresholdEvaluator):
 
     def note_unlabeled(self, rows: Outcomes) -> None:
         self._note_row(int(rows.processed_at[-1]))
-        if self._is_of_predictions and not self._metric.name.startswith(ESTIMATED):
+        if is_of_predictions(name := self._metric.name) and not name.startswith(ESTIMATED):
             new = np.unique(self._breakdown.segmented(rows).segment[rows.are_new]).tolist()
             self.state.with_new_cases.update(product(self._class_ids, new))
 
@@ -92,6 +136,7 @@ class PeriodicEvaluator(ThresholdEvaluator):
                 (class_id, s) for s in np.unique(segment[are_new]).tolist()
             )
         self._is_at_stride = not self._correcting and self._are_at_stride(incoming.events[-1:])[0]
+        self._note_review(incoming)
 
     def advance(self, point: Point) -> None:
         if self._next_eviction <= point.time:
@@ -102,8 +147,8 @@ class PeriodicEvaluator(ThresholdEvaluator):
         if is_due:
             self.state.rate_limit = max(self.state.rate_limit, point.time) + self._interval
             self._evaluate(point)
-        elif self._is_at_stride or is_end:
-            self._evaluate(point)
+        elif self._is_at_stride or self._is_at_review or is_end:
+            self._evaluate(point, is_end)
 
     def _note_change(self, time: int) -> None:
         self.state.changed_at = time if self.state.changed_at is None else self.state.changed_at
@@ -124,9 +169,20 @@ class PeriodicEvaluator(ThresholdEvaluator):
         strides = 2 ** np.floor(np.log2(np.clip(events / 64, 1, self._longest_stride)))
         return np.asarray(events % strides.astype(np.int64) == 0)
 
-    def _evaluate(self, point: Point) -> None:
+    def _view(self, point: Point, is_end: bool) -> WindowView:
+        """Its plain rates are those of the model's basis."""
+        if not (self._has_basis and (self._is_at_review or is_end or not self.state.is_labeled)):
+            return self._context.view(self.rule.per, self._span, self._is_of_predictions)
+        view = self._review(point)
+        if self.rule.per:
+            view = self._context.view(self.rule.per, self._span, self._is_of_predictions)
+        if self.state.is_labeled:
+            return view
+        return replace(view, table=view.table.with_rates_of(view.estimate))
+
+    def _evaluate(self, point: Point, is_end: bool = False) -> None:
         rule, settings = self.rule, self._context.settings
-        view = self._context.view(rule.per, self._span, self._is_of_predictions)
+        view = self._view(point, is_end)
         argument = rule.feature or rule.k or self._metric.default_argument(settings)
         for class_id in self._class_ids:
             of_class = None if class_id == ALL_CLASSES else class_id

@@ -9,6 +9,7 @@ import numpy as np
 from monitor.config.models import ModelSettings
 from monitor.counts.delays import DelaysView, feed_of
 from monitor.counts.triangle import AGES, PREDICTED, Triangle, delay_cells, period_lengths
+from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.pattern import DelayPattern, Periods, feed_progress
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.times import SECOND
@@ -94,6 +95,24 @@ class Development:
         )
         rarer = np.minimum(errors, made - left - errors)
         return np.asarray((made > 0) & (left <= 0.1 * rarer))
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        """Of all predictions so far."""
+        made = self._predictions.sum(axis=0)
+        ratios = 1 - self._unlabeled.sum(axis=0) / np.where(made > 0, made, np.nan)
+        return Coverage(ratios.clip(0, 1).tolist(), made.tolist())
+
+    @cached_property
+    def is_partial(self) -> bool:
+        """Whether some predicted class gets clearly fewer labels, and not only later ones."""
+        has_waited = not self._timed or self.history >= self._settings.label_wait
+        are_assumed = np.array(list(map(self._settings.assumes_negative, range(self._classes))))
+        ratios, made, _ = self.coverage
+        if not self.coverage.is_uneven:
+            return False
+        in_the_end = np.where(self.labels_all | are_assumed & has_waited, 1, ratios)
+        return Coverage(in_the_end.tolist(), made).is_uneven
 
     def has_unknown_tail(self, seen: Ints) -> Bools:
         """For each predicted class, whether labels may come later than any has been able to.

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from itertools import product
 
 from monitor.engine.snapshot import ModelView, Snapshot
-from monitor.figures.selection import Selection
+from monitor.figures.selection import Selection, opening_window
 from monitor.figures.trend import longer_window, trend_of
 from monitor.figures.values import Json
 from monitor.outputs.page import parts
@@ -25,9 +25,7 @@ def live_data(snapshot: Snapshot, query: Mapping[str, str]) -> Json:
     found: _Parts = {}
     if not model:
         for model in snapshot.models.values():
-            windows = model.overall.windows
-            filled = (name for name, view in windows.items() if view.table.events[0])
-            shown = window if window in windows else next(filled, next(iter(windows)))
+            shown = window if window in model.overall.windows else opening_window(model)
             _add_summary(found, model, shown, longer_window(model.settings, shown))
     elif window in model.overall.windows:
         whole, classes = Selection(model, window), _classes_of(model)

@@ -3,6 +3,7 @@
 from monitor.alerts.alert import AlertTransition
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.figures.comparisons.view import ComparisonView
+from monitor.figures.selection import opening_window
 from monitor.figures.values import Json
 from monitor.outputs.comparisons import titled_rows, window_of
 from monitor.outputs.interpretation import interpretation_json
@@ -49,6 +50,7 @@ def _model(model: ModelView, snapshot: Snapshot) -> Json:
             | {"events": windows[span.name].table.events[0]}
             for span in model.settings.windows
         ],
+        "opening_window": opening_window(model),
         "kind": "tags" if settings.tags else "classes" if settings.classes else "binary",
         "thresholds": []
         if settings.classes

@@ -33,7 +33,7 @@ def summary(whole: Selection) -> Json:
         "window": whole.window,
         "events": whole.events,
         "completeness": estimate.get("completeness"),
-        "basis": whole.basis.mark,
+        "basis": whole.basis.rates_mark,
         "worst_class": (weakest, whole.value("recall", weakest)) if whole.has_averages else None,
         "worst_segment": worst[0] if worst else None,
     }
@@ -52,7 +52,7 @@ def board(whole: Selection, class_name: str | None) -> Json:
     return {
         "segments": rows,
         "worst": {metric: [at for at, _ in ranking] for metric, ranking in rankings.items()},
-        "basis": whole.basis.mark,
+        "basis": whole.basis.rates_mark,
         "is_weighted": bool(whole.settings.fields.weight),
     }
 

@@ -14,6 +14,7 @@ _HELP = {
     **{name: metric.help for name, metric in METRICS.items()},
     **{f"{name}_interval": f"Bounds of the 95% interval of {name}." for name in METRICS},
     "window_outcomes": "Outcomes in the window, one class against the rest.",
+    "window_estimated": "1 if the rates of the window are estimates, 0 if of its labeled cases.",
     "window_confusion": "Outcomes in the window, by actual and predicted class.",
     "outcomes_total": "Outcomes ever counted.",
     "retracted_outcomes_total": "Outcomes taken back because their label was corrected.",

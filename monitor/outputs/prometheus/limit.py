@@ -6,6 +6,7 @@ from monitor.counts.capacity import series_of_a_segment
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.figures.breakdown import BreakdownView
 from monitor.figures.segments import worst_first
+from monitor.figures.selection import Selection
 from monitor.outputs.prometheus.segments import ChosenSegments
 from monitor.stats.arrays import Ints
 
@@ -17,20 +18,22 @@ def chosen_segments(snapshot: Snapshot, room: int) -> list[ChosenSegments]:
     failure for the other.
     """
     everything = [
-        ChosenSegments(model, breakdown, np.arange(len(breakdown.segments)))
+        ChosenSegments(model, breakdown, np.arange(len(breakdown.segments)), bases)
         for model in snapshot.models.values()
+        if model.by_field
+        for bases in [{name: Selection(model, name).basis for name in model.overall.windows}]
         for breakdown in model.by_field.values()
     ]
     costs = [
         series_of_a_segment(model.configured, has_retractions=bool(len(breakdown.retracted.keys)))
-        for model, breakdown, _ in everything
+        for model, breakdown, *_ in everything
     ]
     sizes = [len(part.ids) for part in everything]
     if not everything or np.dot(costs, sizes) <= room:
         return everything
     owners = np.repeat(np.arange(len(sizes)), sizes)
     ranked, turns = zip(
-        *(_ranked(model, breakdown) for model, breakdown, _ in everything), strict=True
+        *(_ranked(model, breakdown) for model, breakdown, *_ in everything), strict=True
     )
     owners = owners[np.argsort(np.concatenate(turns), kind="stable")]
     kept = np.bincount(owners[np.cumsum(np.take(costs, owners)) <= room], minlength=len(sizes))

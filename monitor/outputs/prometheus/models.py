@@ -16,6 +16,7 @@ from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.events.feed import DELAY_BUCKETS, Feed
 from monitor.events.rejections import REASONS
 from monitor.figures.breakdown import BreakdownView
+from monitor.figures.selection import Selection
 from monitor.figures.table import MetricColumn, MetricTable
 from monitor.figures.values import Json
 from monitor.figures.window import WindowView
@@ -24,12 +25,15 @@ from monitor.outputs.prometheus.families import OUTCOMES, Labels, empty_family, 
 from monitor.stats.cells import Cells
 from monitor.stats.metrics.declarations import (
     CLASS_ESTIMATES,
+    CLASS_RATES,
     ESTIMATED,
     EXPECTED,
     FEATURE_METRICS,
+    LABELED,
     LABELED_CLASS_METRICS,
     LABELED_MODEL_METRICS,
     MODEL_ESTIMATES,
+    MODEL_METRICS,
     SCORE_METRICS,
 )
 from monitor.times import SECOND
@@ -75,17 +79,16 @@ class _Families:
         self.families[name].samples.append(Sample(f"classifier_{name}{suffix}", labels, value))
 
     def _whole_model(self, model: ModelView) -> None:
-        for name, window in model.overall.windows.items():
-            self._all_classes({"model": model.name, "window": name}, window, model)
+        selections = [Selection(model, name) for name in model.overall.windows]
+        for whole in selections:
+            self._all_classes({"model": model.name, "window": whole.window}, whole)
         for part in model.by_class:
             labels, overall, settings = {"model": model.name}, part.overall, part.settings
             self._totals("outcomes_total", labels, overall.counted, settings)
             self._totals("retracted_outcomes_total", labels, overall.retracted, settings)
-            for (name, window), (class_name, class_id) in product(
-                overall.windows.items(), settings.reported_classes.items()
-            ):
-                of_class = labels | {"window": name, "class": class_name}
-                self._class(of_class, window, class_id, settings)
+            for whole, class_name in product(selections, settings.reported_classes):
+                of_class = labels | {"window": whole.window, "class": class_name}
+                self._class(of_class, whole, class_name)
 
     def _overflow(self, labels: Labels, breakdown: BreakdownView, settings: ModelSettings) -> None:
         overflow = 0
@@ -103,12 +106,17 @@ class _Families:
         for outcome, count in zip(OUTCOMES, counts, strict=True):
             self._add(name, {**labels, "outcome": outcome}, count)
 
-    def _all_classes(self, labels: Labels, window: WindowView, model: ModelView) -> None:
-        tables = [(prefix, table, MODEL_ESTIMATES) for prefix, table in _estimates(window)]
-        for prefix, table, metrics in ("", window.table, LABELED_MODEL_METRICS), *tables:
-            for column in table.columns(metrics, model.settings):
-                if model.has_averages or not column.metric.is_average:
+    def _all_classes(self, labels: Labels, whole: Selection) -> None:
+        window, model = whole.view(), whole.model
+        by_prefix = {
+            "": whole.columns(LABELED_MODEL_METRICS),
+            LABELED: window.table.columns(MODEL_METRICS, model.settings),
+        } | {p: table.columns(MODEL_ESTIMATES, model.settings) for p, table in _estimates(window)}
+        for prefix, columns in by_prefix.items():
+            for column in columns:
+                if whole.has_averages or not column.metric.is_average:
                     self._metric(column, labels, prefix)
+        self._add("window_estimated", labels, int(not whole.basis.has_labeled_rates))
         names = model.settings.class_names
         for label, row in zip(names, window.table.matrix(0), strict=True) if not model.tags else ():
             for predicted, count in zip(names, row, strict=True):
@@ -116,13 +124,15 @@ class _Families:
                     cell = {"actual": label, "predicted": predicted}
                     self._add("window_confusion", labels | cell, count)
 
-    def _class(
-        self, labels: Labels, window: WindowView, class_id: int, settings: ModelSettings
-    ) -> None:
-        table, made = window.table, window.predictions
+    def _class(self, labels: Labels, whole: Selection, class_name: str) -> None:
+        window, class_id = whole.view(class_name), whole.classes[class_name]
+        table, made, settings = window.table, window.predictions, whole.settings
         self._outcomes("window_outcomes", labels, table.outcomes(class_id, 0))
-        for column in table.columns(LABELED_CLASS_METRICS, settings, class_id):
-            self._metric(column, labels)
+        for column in whole.columns(LABELED_CLASS_METRICS, class_name):
+            if whole.basis.has_labeled_rates or not column.metric.is_detail:
+                self._metric(column, labels)
+        for column in table.columns(CLASS_RATES, settings, class_id):
+            self._metric(column, labels, LABELED)
         for name in SCORE_METRICS if made else ():
             self._metric(window.column(name, class_id), labels)
         for prefix, estimate in _estimates(window):

@@ -9,10 +9,11 @@ from prometheus_client.metrics_core import Metric as Family
 
 from monitor.config.models import ModelSettings
 from monitor.engine.snapshot import ModelView
+from monitor.figures.basis import Basis
 from monitor.figures.breakdown import BreakdownView
 from monitor.outputs.prometheus.families import OUTCOMES, Labels, empty_family, outcome_totals
 from monitor.stats.arrays import Floats, Ints
-from monitor.stats.metrics.declarations import CLASS_METRICS, MODEL_METRICS
+from monitor.stats.metrics.declarations import CLASS_METRICS, MODEL_METRICS, RATES
 
 _PREFIX = "classifier_segment_"
 _TOTALS = ("outcomes_total", "retracted_outcomes_total")
@@ -24,6 +25,7 @@ class ChosenSegments(NamedTuple):
     model: ModelView
     breakdown: BreakdownView
     ids: Ints
+    bases: dict[str, Basis]  # of the whole model, by window
 
 
 class SampleBlock(NamedTuple):
@@ -65,8 +67,8 @@ def segment_families(chosen: list[ChosenSegments]) -> Iterator[SegmentFamily]:
 
 
 def _blocks(name: str, chosen: list[ChosenSegments]) -> Iterator[SampleBlock]:
-    for model, breakdown, ids in chosen:
-        if len(ids) and (columns := list(_columns(name, model, breakdown))):
+    for model, breakdown, ids, bases in chosen:
+        if len(ids) and (columns := list(_columns(name, model, breakdown, bases))):
             values = np.array([column[ids] for _, column in columns])
             if not np.isnan(values).all():
                 shared = {"model": model.name, "field": breakdown.field or ""}
@@ -75,20 +77,19 @@ def _blocks(name: str, chosen: list[ChosenSegments]) -> Iterator[SampleBlock]:
 
 
 def _columns(
-    name: str, model: ModelView, breakdown: BreakdownView
+    name: str, model: ModelView, breakdown: BreakdownView, bases: dict[str, Basis]
 ) -> Iterator[tuple[Labels, Floats]]:
     if name not in MODEL_METRICS:
         for part in model.by_class:
-            yield from _of_classes(name, part.settings, part.breakdown(breakdown.field))
+            yield from _of_classes(name, part.settings, part.breakdown(breakdown.field), bases)
     elif model.has_averages or not MODEL_METRICS[name].is_average:
         for window, view in breakdown.windows.items():
-            yield {"window": window}, view.table.column(name).array
+            yield {"window": window}, bases[window].table(view).column(name).array
 
 
 def _of_classes(
-    name: str, settings: ModelSettings, breakdown: BreakdownView
+    name: str, settings: ModelSettings, breakdown: BreakdownView, bases: dict[str, Basis]
 ) -> Iterator[tuple[Labels, Floats]]:
-    tables = {window: view.table for window, view in breakdown.windows.items()}
     for class_name, class_id in settings.reported_classes.items():
         if name in _TOTALS:
             cells = breakdown.counted if name == "outcomes_total" else breakdown.retracted
@@ -96,12 +97,12 @@ def _of_classes(
                 shape = len(breakdown.segments), len(settings.class_names)
                 yield from _outcomes({"class": class_name}, outcome_totals(cells, class_id, *shape))
             continue
-        for window, table in tables.items():
+        for window, view in breakdown.windows.items():
             labels = {"class": class_name, "window": window}
             if name == "window_outcomes":
-                yield from _outcomes(labels, table.model_counts.by_class[:, class_id].T)
-            else:
-                yield labels, table.column(name, class_id).array
+                yield from _outcomes(labels, view.table.model_counts.by_class[:, class_id].T)
+            elif name in RATES or bases[window].has_labeled_rates:
+                yield labels, bases[window].table(view).column(name, class_id).array
 
 
 def _outcomes(labels: Labels, counts: Floats) -> Iterator[tuple[Labels, Floats]]:

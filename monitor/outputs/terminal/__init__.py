@@ -9,7 +9,7 @@ from rich.rule import Rule
 from monitor.engine.snapshot import ModelView
 from monitor.figures.notes import notes_on
 from monitor.figures.scores import ScoreFigures
-from monitor.figures.selection import Selection
+from monitor.figures.selection import Selection, on_one_basis
 from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.report import Report, notes_on_labels
 from monitor.outputs.terminal import backtest, comparisons, figures, guidance, predictions
@@ -68,13 +68,16 @@ def _model(model: ModelView, report: Report, all_classes: bool) -> Iterator[Rend
         yield figures.intervals(selection, [] if is_brief else shown)
     if model.periods:
         periods = {
-            name: figures_shown(Selection(view, RANGE)) for name, view in model.periods.items()
+            name: figures_shown(period)
+            for name, period in on_one_basis(model.periods, RANGE).items()
         }
         title = f"By {report.snapshot.by} of the prediction, in {report.snapshot.calendar.zone}"
         yield figures.windows(periods, settings, title, "Period", is_brief)
     if any(window["events"] != whole["events"] for window in by_window.values()):
-        title = "Windows, at the end of the input"
-        yield figures.windows(by_window, settings, title, "Window", is_brief)
+        for basis in dict.fromkeys(window["basis"] for window in by_window.values()):
+            alike = {name: window for name, window in by_window.items() if window["basis"] == basis}
+            title = "Windows, at the end of the input"
+            yield figures.windows(alike, settings, title, "Window", is_brief)
     yield from predictions.parts(model, by_window, is_brief)
     if whole["events"] and model.by_field:
         yield guidance.worst_segments(selection)

@@ -44,11 +44,11 @@ def confusion_matrix(figures: Json, settings: ModelSettings) -> RenderableType:
         for label in order
     ]
     footnote = ""
-    if is_binary and "labeled" in figures:
+    if is_binary and "completeness" in figures:
         labeled = counts(figures["labeled"]["classes"][names[1]], settings)
         footnote = "Labeled only: {} TP, {} FP, {} FN, {} TN.".format(*labeled)
     headers = ["", *(f"Predicted {names[at]}" for at in order)]
-    return TextTable(titled("Confusion matrix", figures["basis"]), headers, rows, footnote)
+    return TextTable(titled("Confusion matrix", figures["counts_basis"]), headers, rows, footnote)
 
 
 def _commonest_confusions(figures: Json, settings: ModelSettings) -> RenderableType:
@@ -62,8 +62,8 @@ def _commonest_confusions(figures: Json, settings: ModelSettings) -> RenderableT
     errors.sort(key=lambda error: -error[0])
     rows = [[*pair, cases(count, settings)] for count, *pair in errors[:_CONFUSIONS_SHOWN]]
     footnote = "--format html shows what each class is confused with"
-    footnote += "." if "labeled" in figures else ", and --format json has the whole matrix."
-    title = titled("Commonest confusions", figures["basis"])
+    footnote += "." if "completeness" in figures else ", and --format json has the whole matrix."
+    title = titled("Commonest confusions", figures["counts_basis"])
     return TextTable(title, ["Actual", "Predicted", "Events"], rows, footnote, (0, 1))
 
 
@@ -105,16 +105,16 @@ def intervals(whole: Selection, shown: list[str]) -> RenderableType:
     rows = [row for name in shown for row in (*_metric_rows(whole, name), None)]
     rows += _metric_rows(whole, None)
     headers, footnote = ["Class", "Metric", "Value", "95% interval"], ""
-    if basis.is_estimated:
+    if not basis.has_labeled_rates:
         headers = ["Class", "Metric", "Estimate", "95% interval", "Labeled only"]
-        if not settings.tags:
+        if basis.is_estimated and not settings.tags:
             completeness = whole.value("completeness")
             footnote = f"Completeness: {completeness:.1%} of the expected misses are labeled."
-    return TextTable(titled("Metrics", basis.mark), headers, rows, footnote, words=(0, 1))
+    return TextTable(titled("Metrics", basis.rates_mark), headers, rows, footnote, words=(0, 1))
 
 
 def _metric_rows(whole: Selection, class_name: str | None) -> list[list[str]]:
-    settings, is_estimated, rows = whole.settings, whole.basis.is_estimated, []
+    settings, is_estimated, rows = whole.settings, not whole.basis.has_labeled_rates, []
     metrics = LABELED_CLASS_METRICS if class_name else LABELED_MODEL_METRICS
     brief = _WITH_MANY_CLASSES if class_name else ("accuracy",)
     is_brief = whole.has_averages if class_name else bool(settings.tags)
@@ -140,27 +140,33 @@ def _metric_rows(whole: Selection, class_name: str | None) -> list[list[str]]:
 def windows(
     by_window: dict[str, Json], settings: ModelSettings, title: str, first: str, is_brief: bool
 ) -> RenderableType:
+    """All are on one basis, or lack the estimate that the others have."""
+    mark = max((figures["basis"] for figures in by_window.values()), key=len)
+    title, is_estimated = titled(title, mark), mark == "estimated"
+    reasons = {name: figures["reason"] for name, figures in by_window.items() if figures["reason"]}
+    footnote = "\n".join(
+        f"No estimate for {', '.join(name for name in reasons if reasons[name] == why)}: {why}."
+        for why in dict.fromkeys(reasons.values())
+    )
     if is_brief:
         metrics = "accuracy", "macro_recall", "macro_f1"
         lines = [
-            [titled(window, figures["basis"]), f"{figures['events']:,}"]
-            + [decimal(figures[metric]) for metric in metrics]
+            [window, f"{figures['events']:,}", *(decimal(figures[metric]) for metric in metrics)]
             for window, figures in by_window.items()
         ]
-        return TextTable(
-            title, [first, "Events", *(MODEL_METRICS[m].title for m in metrics)], lines
-        )
-    marks = {figures["basis"] for figures in by_window.values()}
-    has_estimate = "estimated" in marks
-    has_basis = has_estimate or len(marks) > 1
+        headers = [first, "Events", *(MODEL_METRICS[metric].title for metric in metrics)]
+        return TextTable(title, headers, lines, footnote)
     rows = []
     for window, figures in by_window.items():
+        completeness = (figures["estimated"] or {}).get("completeness")
         for name, of_class in figures["classes"].items():
-            rates = (decimal(of_class[rate]) for rate in ("precision", "recall", "roc_auc"))
-            recall = figures.get("labeled", figures)["classes"][name]["recall"]
-            basis = [figures["basis"] or "labeled"] * has_basis + [decimal(recall)] * has_estimate
-            rows.append([window, name, *counts(of_class, settings), *rates, *basis])
+            outcomes = [decimal(None)] * 4 if figures["reason"] else counts(of_class, settings)
+            row = [window, name, *outcomes]
+            row += [decimal(of_class[rate]) for rate in ("precision", "recall", "roc_auc")]
+            if is_estimated:
+                row.append(decimal(None) if completeness is None else f"{completeness:.0%}")
+                row.append(decimal(figures["labeled"]["classes"][name]["recall"]))
+            rows.append(row)
     headers = [first, "Class", "TP", "FP", "FN", "TN", "Precision", "Recall", "ROC AUC"]
-    headers += ["Basis"] * has_basis + ["Labeled recall"] * has_estimate
-    title = title if has_basis else titled(title, *marks)
-    return TextTable(title, headers, rows, words=(0, 1, 9), spare=("TN", "TP"))
+    headers += ["Complete", "Labeled recall"] * is_estimated
+    return TextTable(title, headers, rows, footnote, words=(0, 1), spare=("TN", "TP"))

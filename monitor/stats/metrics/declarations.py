@@ -242,10 +242,14 @@ LABELED_MODEL_METRICS: dict[str, Metric[Any]] = MODEL_METRICS | {
     metric.name: metric for metric in _OF_OTHER_SUMMARIES if not metric.by_class
 }
 PREDICTION_METRICS = SCORE_METRICS | FEATURE_METRICS
+# Under their plain names these are the model's figures: labeled or estimated, as `Basis` says.
+CLASS_RATES = {name: metric for name, metric in CLASS_METRICS.items() if name in CLASS_ESTIMATES}
+RATES: dict[str, Metric[Any]] = {**CLASS_RATES, **MODEL_METRICS}
 
-# Before the name of an estimate or an expected figure, as a gauge and in rules.
-ESTIMATED, EXPECTED = "estimated_", "expected_"
+# Before the name of a figure that is always on one basis, as a gauge and in rules.
+LABELED, ESTIMATED, EXPECTED = "labeled_", "estimated_", "expected_"
 _HELP_BEGINS = {
+    LABELED: "Of the labeled cases alone: ",
     ESTIMATED: "Estimated for the predictions made in the window, once all are labeled: ",
     EXPECTED: "Expected from the scores alone, blind to a change that leaves them as they are: ",
 }
@@ -260,7 +264,7 @@ METRICS: dict[str, Metric[Any]] = (
             metric, name=prefix + name, help=begins + metric.help[0].lower() + metric.help[1:]
         )
         for prefix, begins in _HELP_BEGINS.items()
-        for name, metric in _ESTIMATES.items()
+        for name, metric in (RATES if prefix == LABELED else _ESTIMATES).items()
         if (prefix, name) != (EXPECTED, "completeness")
     }
 )
@@ -276,4 +280,4 @@ def is_of_predictions(name: str) -> bool:
 
 
 def without_prefix(name: str) -> str:
-    return name.removeprefix(ESTIMATED).removeprefix(EXPECTED)
+    return name.removeprefix(LABELED).removeprefix(ESTIMATED).removeprefix(EXPECTED)

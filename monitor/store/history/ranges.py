@@ -74,7 +74,8 @@ def _view(
     estimator = model.estimator.for_range({f: rows.shown(ids) for f, (ids, _) in tables.items()})
     views = {}
     for field, (ids, by_kind) in tables.items():
-        window = WindowView(by_kind["outcomes"], partial(_trend, model, field, ids, period, stored))
+        trend = partial(_trend, model, field, ids, period, stored)
+        window = WindowView(by_kind["outcomes"], trend, is_by_prediction=True)
         made = (cohorts[field], cohorts[None]) if has_unlabeled else None
         window = estimator.completed(window, field, period, made, RANGE)
         totals = model.breakdown(field)

@@ -50,14 +50,14 @@ function showConfusion(view) {
     const confusions = confusionsOf(figures.confusion).filter((cell) => className == null || [cell.actual, cell.predicted].includes(className));
     const [shown, more] = abridged("confusions", confusions, 8, wanted);
     const name = (text) => (text === className ? el("b", text) : chooser("button.link", { class: text }, text));
-    return show("confusion", heading(className == null ? "Commonest confusions" : `What ${className} is confused with`, null, figures.basis),
+    return show("confusion", heading(className == null ? "Commonest confusions" : `What ${className} is confused with`, null, figures.counts_basis),
       confusions.length ? [list("Confusions", ["Actual", "Predicted<", "Cases", "Of the actual"], shown.map((cell) => [name(cell.actual), name(cell.predicted), cases(cell.cases), percent(cell.share)])), more]
         : el("p.muted", "Nothing: there is no such error here."));
   }
-  const labeled = figures.labeled && figures.labeled.classes[figures.classes.indexOf(view.ofClass)];
+  const labeled = figures.counts_basis === "estimated" && figures.labeled.classes[figures.classes.indexOf(view.ofClass)];
   const others = [["Balanced accuracy", percent(figures.balanced_accuracy)], ["MCC", decimal(figures.mcc)], ["Kappa", decimal(figures.kappa)]];
   show("confusion",
-    heading("Confusion matrix", className == null && "shaded by each row's shares", figures.basis),
+    heading("Confusion matrix", className == null && "shaded by each row's shares", figures.counts_basis),
     className == null ? matrix(model.classes, figures.confusion.matrix, cases, (_, __, share) => percent(share)) : binaryMatrix(view, view.ofClass),
     model.kind !== "tags" && el("p.muted", others.map((pair) => pair.join(" ")).join(" · ")),
     labeled && el("p.muted", `Labels that came in this window: ${KINDS.map((kind) => `${cases(labeled[kind])} ${kind.toUpperCase()}`).join(", ")}. `,

@@ -3,11 +3,11 @@
 const named = (items, name) => items.find((item) => item.name === name);
 const rangeAsked = (data, { since, until }) => (data.has_history && (since || until) ? defined({ since, until }) : null);
 
-/** A link's time in the shortest window that reaches back to it; else the first with events. */
+/** A link's time in the shortest window that reaches back to it; else the first with figures. */
 function defaultWindow(data, model, since) {
   const reaching = since && model.windows.filter((span) => span.duration >= data.now - 1000 * Date.parse(since));
   return (data.backtest && named(model.windows, "all")) || reaching?.toSorted((a, b) => a.duration - b.duration)[0]
-    || named(model.windows, state.openedIn.get(model.name)) || model.windows.find((span) => span.events) || model.windows[0];
+    || named(model.windows, state.openedIn.get(model.name)) || named(model.windows, model.opening_window);
 }
 
 function overviewOf(data, wanted) {
