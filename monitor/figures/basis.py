@@ -8,6 +8,8 @@ time of the label. A model with tags has one basis for all of them. Nothing else
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from monitor.config.models import ModelSettings
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.reasons import predictions_named
@@ -18,6 +20,7 @@ from monitor.text import quoted
 
 _COMPARED = ("recall", "specificity", "precision", "roc_auc")
 _NEARLY_ALL, SMALLEST_GAP = 0.95, 0.005
+_FEWEST_MISSING = 10  # labels; fewer are no ground to leave the exact figures
 
 
 class Basis(NamedTuple):
@@ -129,6 +132,8 @@ def _difference(
     coverage = _coverage(table, segment)
     ratios = [ratio for ratio in coverage.labeled_ratios if ratio == ratio]
     if completeness is None or min(completeness, *ratios) >= _NEARLY_ALL:
+        return None
+    if np.nansum(table.predictions[segment] * (1 - table.labeled_ratio[segment])) < _FEWEST_MISSING:
         return None
     for metric in _COMPARED:
         gaps = []

@@ -27,7 +27,8 @@ def window_of(tmp_path, frame, **settings):
 
 
 def assert_is_the_liver_scan(window):
-    labeled, estimated = window["classes"]["1"], window["estimated"]["classes"]["1"]
+    labeled, estimated = window["labeled"]["classes"]["1"], window["estimated"]["classes"]["1"]
+    assert (window["basis"], window["classes"]["1"]["recall"]) == ("estimated", estimated["recall"])
     assert (labeled["recall"], labeled["specificity"]) == approx((0.895, 0.628), abs=5e-4)
     assert (estimated["recall"], estimated["specificity"]) == approx((0.836, 0.738), abs=5e-4)
     assert window["estimated"]["predictions"] == 650
@@ -99,7 +100,11 @@ def test_an_audit_is_corrected_for_the_model_and_its_segments(tmp_path, audit):
             label, score = rows["label"].to_numpy(), rows["score"].to_numpy()
             found = figures["estimated"]["classes"]["1"]
             assert sum(found[key] for key in ("tp", "fp", "fn", "tn")) == approx(len(rows))
-            assert figures["classes"]["1"]["recall"] > recall_score(label, score >= 0.5) + 0.08
+            shown = figures["classes"]["1"]
+            assert (
+                shown["tp"] / (shown["tp"] + shown["fn"]) > recall_score(label, score >= 0.5) + 0.08
+            )
+            assert (shown["recall"], shown["roc_auc"]) == (found["recall"], found["roc_auc"])
             true = recall_score(label, score >= 0.5), roc_auc_score(label, score)
             errors.append([found["recall"] - true[0], found["roc_auc"] - true[1]])
         assert window["advice_basis"] == "estimated"
@@ -119,7 +124,7 @@ def test_many_classes_that_are_checked_when_the_model_is_unsure(tmp_path):
     )
     window = window_of(tmp_path, checked(frame, random, chance), classes=names)
     matrix, estimated = confusion_matrix(label, scores.argmax(axis=1)), window["estimated"]
-    assert window["accuracy"] < matrix.trace() / rows - 0.1
+    assert window["labeled"]["accuracy"] < matrix.trace() / rows - 0.1
     assert estimated["accuracy"] == approx(matrix.trace() / rows, abs=0.01)
     for at, name in enumerate(names):
         found = estimated["classes"][name]

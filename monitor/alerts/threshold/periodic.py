@@ -21,7 +21,8 @@ from monitor.counts.time_window import STEPS
 from monitor.events.outcomes import Outcomes
 from monitor.figures.basis import choose_basis
 from monitor.figures.window import WindowView
-from monitor.stats.arrays import Bools, Ints
+from monitor.stats.arrays import Bools, Ints, sums_at
+from monitor.stats.contrasts import are_uneven
 from monitor.stats.metrics.declarations import ESTIMATED, RATES, is_of_predictions
 from monitor.times import DAY, HOUR, MINUTE, NEVER, NO_TIME, SECOND
 
@@ -83,6 +84,19 @@ class PeriodicEvaluator(ThresholdEvaluator):
         lengths = max(idle_for // (2 * (self._span.duration or DAY)), 0)
         return self._interval << (lengths and lengths.bit_length() + 3)
 
+    def look_ahead(self, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> None:
+        """An instant's labels are counted before its unlabeled rows, which hides an audit."""
+        since = self._context.counts.delays.since
+        if self._has_basis and outcomes and unlabeled and outcomes.processed_at[0] == since:
+            classes = len(self._context.settings.class_names)
+            labeled, left = (
+                sums_at(rows.predicted, rows.sign * (rows.processed_at == since), classes)
+                for rows in (outcomes, unlabeled)
+            )
+            made = labeled + left.clip(0)
+            if are_uneven(labeled.clip(0) / made.clip(1), made.clip(0)):
+                self.state.is_labeled = False
+
     def batch_end(self, outcomes: Outcomes, events: Ints, start: int) -> int:
         ahead = slice(start, None if self._is_of_predictions else start + self._longest_stride)
         times = outcomes.processed_at[ahead]
@@ -101,7 +115,7 @@ class PeriodicEvaluator(ThresholdEvaluator):
         if not self._has_basis:
             return np.zeros(len(times), bool)
         is_due = (times >= self.state.review_at) | (events & (events - 1) == 0)
-        return np.asarray(is_due & (times >= counts.delays.since) & (outcomes.sign[rows] > 0))
+        return np.asarray(is_due & (times > counts.delays.since) & (outcomes.sign[rows] > 0))
 
     def _note_review(self, incoming: IncomingOutcomes) -> None:
         last = slice(-1, None)

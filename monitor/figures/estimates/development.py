@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.config.models import ModelSettings
 from monitor.counts.delays import DelaysView, feed_of
-from monitor.counts.triangle import AGES, PREDICTED, Triangle, delay_cells, period_lengths
+from monitor.counts.triangle import AGES, EARLY, PREDICTED, Triangle, delay_cells, period_lengths
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.pattern import DelayPattern, Periods, feed_progress
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
@@ -34,6 +34,7 @@ class Development:
         self._delays, self._settings, self._now, self._timed = delays, settings, now, timed
         self._classes = classes = len(settings.class_names)
         triangle = Triangle.joined(delays.parts or [Triangle.empty()])
+        self._early = triangle.where((triangle.age == EARLY) & (triangle.cell < classes**2))
         triangle = triangle.where((triangle.age <= PREDICTED) & (triangle.cell < classes**2))
         self._with_label_times = triangle
         triangle = replace(triangle, labeled=triangle.period).merged(now, is_fine=False)
@@ -98,8 +99,10 @@ class Development:
 
     @cached_property
     def coverage(self) -> Coverage:
-        """Of all predictions so far."""
+        """Of the predictions since the period in which the first came without its label."""
+        early = self._early.where(self._early.period >= self._now - self.history)
         made = self._predictions.sum(axis=0)
+        made = made + sums_at(early.cell % self._classes, early.counts, self._classes)
         ratios = 1 - self._unlabeled.sum(axis=0) / np.where(made > 0, made, np.nan)
         return Coverage(ratios.clip(0, 1).tolist(), made.tolist())
 

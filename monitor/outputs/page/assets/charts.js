@@ -40,7 +40,7 @@ function drawTrend({ data, trend, incidents, incident }, titleOf) {
     line: { color: colour(name), width: rank ? 1.5 : 2.5 }, hovertemplate: "%{y:.1%}%{text}",
   }));
   // The band of the first line is a closed shape for each unbroken run.
-  const [{ name, intervals }] = trend.lines;
+  const [{ name, intervals } = { intervals: [] }] = trend.lines;
   const runs = intervals.reduce((found, bounds, at) => (bounds ? found.at(-1).push(at) && found : [...found, []]), [[]]).filter((run) => run.length);
   const bands = runs.map((run) => ({
     x: [...run, ...run.toReversed()].map((at) => x[at]), y: [...run.map((at) => intervals[at][0]), ...run.toReversed().map((at) => intervals[at][1])],

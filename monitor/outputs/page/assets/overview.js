@@ -4,7 +4,7 @@ const VERDICT_TONES = { better: ".good", worse: ".bad", undecided: ".muted" };
 
 /** The trend's first line, from 0 to 100%. */
 function sparkline({ since, until, lines: [line] }) {
-  if (!line || since.length < 2) return null;
+  if (!["recall", "accuracy"].includes(line?.name) || since.length < 2) return null;
   const place = (at) => (100 * (since[at] / 2 + until[at] / 2 - since[0])) / (until.at(-1) - since[0] || 1);
   const steps = line.values.map((value, at) =>
     value == null ? "" : `${line.values[at - 1] == null ? "M" : "L"}${place(at).toFixed(1)} ${(26 - 24 * value).toFixed(1)}h0.1`);

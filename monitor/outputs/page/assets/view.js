@@ -90,6 +90,7 @@ function showTrend(view) {
   show("trend-basis", tag(figures.labeled_basis || (view.board.is_weighted && "unweighted")));
   const title = (name) => (name === "accuracy" && model.kind === "tags" ? "Exact match" : TITLES[name]);
   show("trend-legend", trend.lines.map(({ name }) => el(`span.${name}`, title(name))), view.incidents.length > 0 && el("span.incident.block", "Incident"));
+  show("trend-left-out", trend.left_out.length > 0 && `Not drawn, as the labels alone would mislead: ${trend.left_out.map(title).join(", ").toLowerCase()}.`);
   drawTrend(view, title);
 }
 
