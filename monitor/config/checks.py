@@ -3,7 +3,7 @@
 import codecs
 import logging
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from importlib.util import find_spec
 from urllib.parse import urlsplit
 
@@ -26,6 +26,16 @@ from monitor.times import parse_time
 
 _OWN_LABELS = {"alert", "alertname", "severity", "model", "class", "field", "segment"}
 _OWN_LABELS |= {"state", "name", "text", "job", "instance"}
+_ONLY_FOR_SOME_MODELS: dict[str, tuple[Callable[[ModelSettings], bool], str]] = {
+    "threshold": (
+        lambda model: not model.classes,
+        "does nothing with `classes`, where the highest score wins; remove it, or use `positive`",
+    ),
+    "score_of": (
+        lambda model: model.score_of == "positive" or not (model.tags or model.class_names[2:]),
+        "is for models of two classes; remove it, and give a score for each class",
+    ),
+}
 
 
 def find_mistakes(config: Config) -> Iterator[Mistake]:
@@ -44,6 +54,7 @@ def find_mistakes(config: Config) -> Iterator[Mistake]:
         yield from _under(("compare", index), _in_pair(pair, config, config.compare[:index]))
     for index, rule in enumerate(config.alerts):
         yield from _under(("alerts", index), _in_rule(rule, config, config.alerts[:index]))
+    yield from _without_effect(config)
     yield from _in_reading(config)
     for index, source in enumerate(config.sources):
         yield from _under(("sources", index), _in_reading(source))
@@ -62,6 +73,20 @@ def find_mistakes(config: Config) -> Iterator[Mistake]:
             yield Mistake(("auth", key), "the token is empty; give one or remove the key")
     if config.auth.protect_reads and config.auth.token is None:
         yield Mistake(("auth", "protect_reads"), "needs a `token` beside it")
+
+
+def _without_effect(config: Config) -> Iterator[Mistake]:
+    """A setting at the top level needs only one model that can use it."""
+    if config.max_future is not None and config.clock == "arrival":
+        yield Mistake(("max_future",), "does nothing with `clock: arrival`; remove one of them")
+    models = {name: config.settings_of(name) for name in config.models or [""]}
+    for key, (applies, problem) in _ONLY_FOR_SOME_MODELS.items():
+        is_general = key in config.model_fields_set
+        if is_general and not any(map(applies, models.values())):
+            yield Mistake((key,), problem)
+        for name, given in config.models.items() if not is_general else ():
+            if key in given.model_fields_set and not applies(models[name]):
+                yield Mistake(("models", name, key), problem)
 
 
 def _under(parent: Location, mistakes: Iterator[Mistake]) -> Iterator[Mistake]:

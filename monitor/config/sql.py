@@ -59,6 +59,8 @@ def sql_mistakes(config: Config) -> Iterator[Mistake]:
 
 
 def _in_source(source: SourceSettings, sql: Sql, names: set[str]) -> Iterator[Mistake]:
+    for key in sorted(source.model_fields_set & {"format", "encoding", "delimiter", "records"}):
+        yield Mistake((key,), "is for files; a query's rows need none")
     if not re.match(r"(\s|\(|--.*|/\*(?s:.*?)\*/)*+(select|with|values|table)\b", sql.query, re.I):
         yield Mistake(("sql", "query"), "must be a SELECT, such as SELECT * FROM labels")
     if not find_spec("sqlalchemy"):

@@ -36,6 +36,9 @@ class Observed(NamedTuple):
     is_only_model: bool
     misdated: list[Misdated]  # lately
 
+    def has_field(self, role: str) -> bool:
+        return ("field", role) in self.named
+
 
 class Observations:
     """The counts of each model's input."""

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.figures.selection import Selection
+from monitor.figures.selection import ModelWindows, Selection
 from monitor.figures.table import MetricColumn
 from monitor.figures.values import Json, values_of
 from monitor.stats import advice
@@ -18,6 +18,13 @@ from monitor.stats.metrics.counts import ClassCounts
 from monitor.stats.metrics.declarations import CLASS_METRICS
 
 _RATES = ("precision", "recall", "specificity", "f1")
+
+
+def has_given_threshold(model: ModelWindows) -> bool:
+    """Whether the user set a threshold, though the rows say themselves what was predicted."""
+    settings = model.configured
+    is_set = "threshold" in settings.model_fields_set and not settings.classes
+    return is_set and model.observed.has_field("prediction")
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,9 @@ class ScoreFigures:
             ),
             "best_f1": self._effect(advice.best_f1(curves)),
         }
+        if has_given_threshold(self.selection.model):
+            given = advice.at_threshold(curves, settings.threshold_of(self.class_name))
+            goals["given_threshold"] = self._effect(given)
         if settings.costs:
             goals["lowest_cost"] = self._effect(prices and advice.cheapest(curves, *prices))
         return goals

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Protocol
 
 from monitor.config.models import ModelSettings
+from monitor.events.observations import Observed
 from monitor.figures.basis import Basis, choose_basis
 from monitor.figures.breakdown import BreakdownView
 from monitor.figures.table import MetricColumn, MetricTable
@@ -21,6 +22,8 @@ class ModelWindows(Protocol):
     def settings(self) -> ModelSettings: ...
     @property
     def configured(self) -> ModelSettings: ...
+    @property
+    def observed(self) -> Observed: ...
     @property
     def tags(self) -> Mapping[str, "ModelWindows"]: ...
     @property

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from operator import attrgetter
 from typing import Any
 
-from monitor.config.models import ModelSettings
 from monitor.figures.features import features_of
-from monitor.figures.selection import Selection
+from monitor.figures.scores import has_given_threshold
+from monitor.figures.selection import ModelWindows, Selection
 from monitor.figures.table import MetricTable
 from monitor.figures.values import Json, values_of
 from monitor.figures.window import WindowView
@@ -86,9 +86,11 @@ def reference_of(whole: Selection) -> Json | None:
     }
 
 
-def goals_of(settings: ModelSettings) -> dict[str, str]:
+def goals_of(model: ModelWindows) -> dict[str, str]:
     """Gives a title to each goal of the threshold advice."""
-    goals = {
+    settings = model.configured
+    goals = {"given_threshold": "Given threshold"} if has_given_threshold(model) else {}
+    goals |= {
         "target_recall": f"Recall of {100 * settings.target_recall:g}%",
         "target_precision": f"Precision of {100 * settings.target_precision:g}%",
         "best_f1": "Best F1",

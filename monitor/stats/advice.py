@@ -65,6 +65,15 @@ def cheapest(curves: Curves, false_negative: Price, false_positive: Price) -> Ch
     return _choice_flagging(curves, int(np.argmax(np.concatenate([[0], saved]))))
 
 
+def at_threshold(curves: Curves, threshold: float) -> Choice | None:
+    """If it cuts through a bin, the nearest threshold below it, whose counts are exact."""
+    if not curves.positives:
+        return None
+    bins = int((curves.highest >= threshold).sum())
+    exact = min([threshold, *curves.thresholds[:bins][-1:].tolist()])
+    return _choice_flagging(curves, bins)._replace(threshold=exact)
+
+
 def cost_of(curves: Curves, fn: float, fp: float, prices: tuple[Price, Price]) -> float:
     """Of missing so many of the lowest positives, and flagging so many of the highest negatives."""
 

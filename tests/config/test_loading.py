@@ -23,7 +23,7 @@ def load(tmp_path):
 
 
 def test_what_yaml_would_turn_into_booleans_and_numbers_stays_as_written(load):
-    config = load("threshold: 1e-3\nmodels:\n  1.10:\n    classes: [yes, no, maybe]")
+    config = load("threshold: 1e-3\nmodels:\n  1.10:\n    classes: [yes, no, maybe]\n  binary:")
     assert config.settings_of("1.10").classes == ["yes", "no", "maybe"]
     assert config.settings_of("1.10").threshold == 0.001
 

@@ -93,6 +93,8 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
         def load(files: list[str] | None = None, replay: bool = False, **flags: object) -> Config:
             given = {key: value for key, value in flags.items() if value is not None}
             loaded = load_config(config, shared | given, replay)
+            if "timestamp" in shared.get("fields", ()) and loaded.clock == "arrival" and not replay:
+                raise MonitorError("--timestamp does nothing with the arrival clock; remove one")
             sources = [*loaded.sources, *(SourceSettings(file=file) for file in files or ())]
             return loaded.model_copy(update={"sources": sources})
 

@@ -27,7 +27,22 @@ def for_replay(monitoring: Monitoring, timed: bool) -> tuple[Monitoring, list[st
     given: dict[str, Any] = (
         monitoring.given(Monitoring) | windows(monitoring) | {"models": models, "alerts": alerts}
     )
-    return Monitoring.model_construct(None, **given), [note for _, note in adapted if note]
+    return Monitoring.model_construct(None, **given), ([] if timed else _unused(monitoring)) + [
+        note for _, note in adapted if note
+    ]
+
+
+def _unused(monitoring: Monitoring) -> list[str]:
+    """Gives a note if the user made settings that do nothing without times."""
+    unused = []
+    for settings in monitoring, *monitoring.models.values():
+        given = settings.model_fields_set
+        unused += [
+            f"the window {w.name}" for w in settings.windows if w.duration and "windows" in given
+        ]
+        unused += [f"`{key}`" for key in ("label_wait", "reference", "timezone") if key in given]
+    names = ", ".join(dict.fromkeys(unused))
+    return [f"The input has no timestamps, so there is no use for {names}."] if unused else []
 
 
 def _without_time(rule: Rule) -> tuple[Rule | None, str]:

@@ -18,6 +18,7 @@ from monitor.app.web.changes import change_routes
 from monitor.app.web.duration import RequestDuration
 from monitor.app.web.events import event_routes
 from monitor.app.web.page import page_routes
+from monitor.app.web.parameters import check_parameters
 from monitor.app.web.reads import Content, ReadRoute, json_content, json_response
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import MonitorError, NotFound
@@ -33,6 +34,7 @@ def create_app(service: Service) -> ASGIApp:
     writer, exporter = service.writer, Exporter(lambda: service.config.page_url)
 
     def metrics(snapshot: Snapshot, request: Request) -> Content:
+        check_parameters(request)
         encode, media_type = choose_encoder(request.headers.get("accept", ""))
         limit = writer.config.max_series
         return Content(media_type, exporter.text(snapshot, limit, encode, service.registry))

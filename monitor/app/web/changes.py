@@ -11,10 +11,10 @@ from starlette.routing import Route
 
 from monitor.app.service.writer import Writer
 from monitor.app.web.access import check_write
+from monitor.app.web.parameters import check_given_once, check_parameters
 from monitor.app.web.reads import json_response
 from monitor.engine.driver import Driver
 from monitor.errors import NotFound, Refused
-from monitor.text import quoted
 
 _MODELS = "/api/v1/models/"
 
@@ -22,8 +22,8 @@ _MODELS = "/api/v1/models/"
 def change_routes(writer: Writer) -> list[Route]:
     async def change(request: Request, known: set[str], work: Callable[[Driver], None]) -> Response:
         check_write(request, writer.config)
-        for key in request.query_params.keys() - known:  # ignored, it could widen the change
-            raise HTTPException(400, f"there is no parameter {quoted(key)}")
+        check_parameters(request, *sorted(known))  # ignored, one could widen the change
+        check_given_once(request)
         try:
             marks = await asyncio.wrap_future(writer.change(work))
         except Refused as error:

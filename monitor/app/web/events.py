@@ -12,6 +12,7 @@ from monitor.app.service.writer import Writer
 from monitor.app.web.access import check_kserve, check_write
 from monitor.app.web.batcher import ACCEPTED, RequestBatcher, is_single
 from monitor.app.web.inbox import Inbox
+from monitor.app.web.parameters import check_parameters
 from monitor.app.web.reads import json_response
 from monitor.inputs.servers import kserve
 
@@ -24,6 +25,7 @@ def event_routes(writer: Writer) -> list[Route]:
 
     async def post_events(request: Request) -> Response:
         check_write(request, writer.config)
+        check_parameters(request)
         body = await inbox.admit(request)
         try:
             key = _idempotency_key(request, body)
@@ -36,6 +38,7 @@ def event_routes(writer: Writer) -> list[Route]:
 
     async def post_retractions(request: Request) -> Response:
         check_write(request, writer.config)
+        check_parameters(request)
         body = await inbox.admit(request)
         try:
             return _reply(await inbox.count(body, _idempotency_key(request, body), retracts=True))
@@ -44,6 +47,7 @@ def event_routes(writer: Writer) -> list[Route]:
 
     async def post_kserve(request: Request) -> Response:
         check_kserve(request, writer.config)
+        check_parameters(request, "id", "token")
         if (id_from := request.query_params.get("id", "header")) not in ("header", "body"):
             raise HTTPException(400, "`id` is `header` (the default) or `body`")
         if "ce-type" not in request.headers:

@@ -20,6 +20,7 @@ from starlette.responses import Response, StreamingResponse
 
 from monitor.app.service.writer import Writer
 from monitor.app.web.access import check_read
+from monitor.app.web.parameters import check_given_once
 from monitor.config.schema import Config
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import MonitorError
@@ -89,6 +90,7 @@ class ReadRoute:
 
     async def endpoint(self, request: Request) -> Response:
         self._check(request, self._writer.config)
+        check_given_once(request)
         key = request.scope["query_string"], request.headers.get("accept")
         if not (rendering := self._waiting.get(key)):
             rendering = self._waiting[key] = _Rendering()

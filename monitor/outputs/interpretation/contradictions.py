@@ -13,11 +13,15 @@ from monitor.text import counted, printable, quoted
 from monitor.times import rough_duration
 
 _ENOUGH_ROWS = 20  # for a pattern that a few rows show by chance
+_NEEDED_BY = {  # by role: the settings that do nothing without its field
+    "score": ("threshold", "score_of", "top_k", "costs", "target_recall", "target_precision"),
+    "prediction": ("prediction_aliases",),
+}
 
 
 def contradictions(read: Interpretation) -> dict[str, str]:
     """By a name for each kind."""
-    signs = [_truth_passed_over, _dated_behind, _dated_ahead]
+    signs = [_truth_passed_over, _dated_behind, _dated_ahead, _idle_settings]
     if not read.settings.classes:
         signs += [_confidence, _reversed_scores, _unshared_values, _three_values]
         signs += [_doubtful_negatives, _unfit_threshold, _confidence_among_many]
@@ -45,6 +49,17 @@ def _dated_ahead(read: Interpretation) -> str | None:
         "arrival. They count as of their arrival. Correct the sender's clock, or write the time "
         "zone in its timestamps."
     )
+
+
+def _idle_settings(read: Interpretation) -> str | None:
+    given, sentences = read.settings.model_fields_set, []
+    for role, keys in _NEEDED_BY.items() if read.fields.keys() & _NEEDED_BY.keys() else ():
+        if role not in read.fields and (idle := [f"`{key}`" for key in keys if key in given]):
+            sentences.append(
+                f"No row has a {role}, so there is no use for {', '.join(idle)}. If the rows have "
+                f"one, name its field with --{role} (`fields.{role}`)."
+            )
+    return " ".join(sentences) or None
 
 
 def _truth_passed_over(read: Interpretation) -> str | None:

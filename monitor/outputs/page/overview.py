@@ -57,7 +57,7 @@ def _model(model: ModelView, snapshot: Snapshot) -> Json:
         else [*map(settings.threshold_of, settings.reported_classes)],
         "settings": settings.model_dump(mode="json", exclude_defaults=True, exclude={"windows"}),
         "costs": settings.costs and settings.costs.model_dump(),
-        "goals": goals_of(settings),
+        "goals": goals_of(model),
         "outcomes": int(model.overall.counted.counts.sum()),
         "feed": feed_of(model, snapshot) | {"last_label": model.last_label},
         "interpretation": {key: read[key] for key in ("summary", "notes")},

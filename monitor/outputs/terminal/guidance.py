@@ -61,7 +61,7 @@ def thresholds(about: str, scores: ScoreFigures) -> Iterator[RenderableType]:
         return [*counts(figures, settings), *rates, *cost]
 
     rows = [["As predicted", "", *cells(present)]]
-    for goal, text in goals_of(settings).items():
+    for goal, text in goals_of(scores.selection.model).items():
         choice = advice[goal]
         rows.append(
             [text, repr(choice["threshold"]), *cells(choice)] if choice else [text, "out of reach"]

@@ -1,0 +1,87 @@
+"""Each flag, key and query parameter acts, or is refused, or gets a note."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import confusion_matrix
+
+from monitor.config.loading import config_of
+from monitor.errors import MonitorError
+from tests.support.reports import files_of, report, report_json, rows_of
+from tests.support.stepped import TP
+
+SQL = {"url": "sqlite:///a.db", "query": "select 1", "cursor": "id"}
+
+
+@pytest.mark.parametrize(("rows", "threshold"), [(300, 0.2), (300, 7), (300, -1), (9000, 0.31416)])
+def test_a_threshold_shows_its_figures_beside_the_logged_predictions(tmp_path, rows, threshold):
+    score, chance = np.random.default_rng(0).random((2, rows))
+    label = chance < score
+    events = [
+        {"score": s, "prediction": s >= 0.7, "label": y}
+        for s, y in zip(score.tolist(), label.tolist(), strict=True)
+    ]
+    arguments = *files_of(tmp_path, events), f"--threshold={threshold}"
+    figures = report_json(*arguments)["models"]["default"]["windows"]["all"]["classes"]["1"]
+    given = figures["threshold_advice"]["given_threshold"]
+    assert threshold - (0.002 if rows > 300 else 0) <= given["threshold"] <= threshold
+    for found, cut in (figures, 0.7), (given, given["threshold"]):
+        expected = confusion_matrix(label, score >= cut).ravel().tolist()
+        assert [found[cell] for cell in ("tn", "fp", "fn", "tp")] == expected
+    titles = [row[0] for row in rows_of(report(*arguments))]
+    assert titles[titles.index("As predicted") + 1] == "Given threshold"
+
+
+def test_each_tag_shows_its_given_threshold(tmp_path):
+    events = [{"label": ["a"], "prediction": [], "score": [0.3, 0.1]}] * 3
+    found = report_json(*files_of(tmp_path, events), "--tags", "a,b", "--threshold", "a=0.2")
+    figures = found["models"]["default"]["windows"]["all"]["classes"]["a"]
+    assert (figures["tp"], figures["threshold_advice"]["given_threshold"]["tp"]) == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("event", "flags", "note"),
+    [
+        ({"label": 1, "prediction": 1}, "--threshold 0.2", "no use for `threshold`"),
+        ({"label": 1, "prediction": 1}, "--cost-fn 9 --cost-fp 1", "no use for `costs`"),
+        (TP, "--prediction-alias block=1", "no use for `prediction_aliases`"),
+        (TP, "--window 1h --label-wait 1d", "no use for the window 1h, `label_wait`"),
+    ],
+)
+def test_a_flag_that_the_rows_have_no_use_for_gets_a_note(tmp_path, event, flags, note):
+    files = files_of(tmp_path, [event])
+    assert note in " ".join(report(*files, *flags.split()).split())
+    assert "no use for" not in " ".join(report(*files).split())
+
+
+@pytest.mark.parametrize(
+    ("settings", "place"),
+    [
+        ({"classes": ["a", "b"], "threshold": 0.2}, "threshold"),
+        ({"models": {"m": {"classes": ["a", "b"], "threshold": 0.2}}}, "models.m.threshold"),
+        ({"classes": ["a", "b", "c"], "score_of": "prediction"}, "score_of"),
+        ({"tags": ["a"], "score_of": "prediction"}, "score_of"),
+        ({"clock": "arrival", "max_future": "5m"}, "max_future"),
+        ({"sources": [{"sql": SQL, "delimiter": ";"}]}, "sources[0].delimiter"),
+    ],
+)
+def test_a_key_that_can_do_nothing_is_refused(settings, place):
+    with pytest.raises(MonitorError) as error:
+        config_of(settings)
+    assert str(error.value).startswith(f"{place}: ")
+
+
+def test_flags_and_query_parameters_of_serve(serve):
+    refused = serve("--clock", "arrival", "--timestamp", "at", wait=False)
+    assert (refused.process.wait(60), "--timestamp does nothing" in refused.log) == (2, True)
+    server = serve("--clock", "arrival")
+    server.post([TP | {"timestamp": "1999-01-01"}])
+    for method, path in [
+        ("POST", "/api/v1/events?model=fraud"),
+        ("POST", "/api/v1/retractions?model=fraud"),
+        ("POST", "/api/v1/kserve?model=fraud"),
+        ("GET", "/metrics?model=fraud"),
+        ("GET", "/api/v1/status?model=fraud&model=default"),
+    ]:
+        answer = server.http.request(method, path, json=TP if method == "POST" else None)
+        assert (answer.status_code, "parameter 'model'" in answer.json()["error"]) == (400, True)
+    assert server.status()["models"]["default"]["windows"]["5m"]["events"] == 1
