@@ -7,7 +7,7 @@ from sklearn.metrics import confusion_matrix
 from monitor.config.loading import config_of
 from monitor.errors import MonitorError
 from tests.support.reports import files_of, report, report_json, rows_of
-from tests.support.stepped import TP
+from tests.support.stepped import TP, Stepped
 
 SQL = {"url": "sqlite:///a.db", "query": "select 1", "cursor": "id"}
 
@@ -68,6 +68,16 @@ def test_a_key_that_can_do_nothing_is_refused(settings, place):
     with pytest.raises(MonitorError) as error:
         config_of(settings)
     assert str(error.value).startswith(f"{place}: ")
+
+
+def test_live_a_segment_or_feature_that_no_prediction_has_gets_one_warning(caplog):
+    monitor = Stepped("{segments: [regoin, site*sex], features: [amuont, age]}")
+    monitor.send({"id": 1, "label": 1})
+    for _ in range(2):
+        monitor.send(TP | {"region": "eu", "site": "a", "sex": "f", "amount": 3, "age": 40})
+    assert [text for text in caplog.messages if "no row" in text] == [
+        f"no row so far has the field '{name}'; check its name" for name in ("amuont", "regoin")
+    ]
 
 
 def test_flags_and_query_parameters_of_serve(serve):

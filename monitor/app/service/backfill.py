@@ -18,6 +18,7 @@ import numpy as np
 from monitor.alerts.alert import AlertTransition, Subject
 from monitor.app.replay.loop import replay_spool
 from monitor.app.replay.spool import Spool, temporary_space
+from monitor.app.service.absent_fields import AbsentFields
 from monitor.app.service.clock import Clock
 from monitor.app.service.durable import HTTP_SEEN, DurableEngine
 from monitor.app.service.quarantine import is_unforeseen, quarantine
@@ -49,6 +50,7 @@ class Backfill:
     def __init__(self, config: Config, sources: Iterable[object], clock: Clock) -> None:
         self._max_future, self._clock = config.max_future, clock
         self._folder = config.state_dir
+        self._monitoring, self._absent_fields = config.monitoring, AbsentFields()
         with temporary_space(self._folder):
             self._spool = Spool(config.monitoring, self._folder, self._stop_if_cancelled)
         self._has_untimed_rows = False
@@ -87,6 +89,7 @@ class Backfill:
     def _spool_events(self, delivery: Delivery) -> None:
         batch, now = Batch(), self._clock.peek()
         batch.extend(delivery.batch)
+        self._absent_fields.check(batch, self._monitoring)
         intake.reject_future(batch, now, self._max_future)
         self._redated += intake.redate_future(batch, now)
         self._spool.add(batch, delivery.place_of)

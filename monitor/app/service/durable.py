@@ -14,6 +14,7 @@ import pydantic
 from monitor.alerts.alert import AlertTransition
 from monitor.app.cluster.merging import ResultMerger
 from monitor.app.cluster.results import WorkerResults
+from monitor.app.service.absent_fields import AbsentFields
 from monitor.app.service.clock import SMALLEST_JUMP, Clock
 from monitor.app.service.event_log import EventLog
 from monitor.app.service.outbox import Outbox
@@ -84,6 +85,7 @@ class DurableEngine:
         self.config = self._committed_config = config
         self.store, self.clock, self._receivers_of = store, clock, receivers_of
         self.watermarks, self._event_log = Watermarks(), EventLog()
+        self._absent_fields = AbsentFields()
         self._archived_at, self._marks = clock.peek(), list[Mark]()
         with self._damage_explained():
             self.outbox = Outbox(store.outbox())
@@ -213,6 +215,7 @@ class DurableEngine:
         batch, now = Batch(), self.now()
         batch.extend(delivery.batch)  # a copy: after a failed commit the delivery is taken again
         if batch.events or batch.rejections.total:
+            self._absent_fields.check(batch, self.config.monitoring)
             max_future = self.config.max_future
             if max_future is not None:  # the sender may share the system clock, and that be right
                 max_future += max(self.clock.jump, 0)
