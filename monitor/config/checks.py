@@ -52,7 +52,7 @@ def find_mistakes(config: Config) -> Iterator[Mistake]:
         yield from _under(("models", name), _in_model(given, config.settings_of(name)))
     for index, pair in enumerate(config.compare):
         yield from _under(("compare", index), _in_pair(pair, config, config.compare[:index]))
-    for index, rule in enumerate(config.alerts):
+    for index, rule in enumerate([] if config.has_default_rules else config.alerts):
         yield from _under(("alerts", index), _in_rule(rule, config, config.alerts[:index]))
     yield from _without_effect(config)
     yield from _in_reading(config)

@@ -6,12 +6,17 @@ from typing import Annotated
 from pydantic import Field
 
 from monitor.config.models import ModelSettings, Section
-from monitor.config.rules import AnyRule, Rule, SpikeRule, WorseRule
+from monitor.config.rules import AnyRule, DriftRule, Rule, SilenceRule, SpikeRule, WorseRule
 from monitor.config.values import Duration, Name, TimeZone
 from monitor.times import DAY
 
 DEFAULT_MODEL = "default"
-DEFAULT_RULE = SpikeRule(name="FalseNegativeSpike", spike="false_negatives", severity="critical")
+DEFAULT_RULES: list[Rule] = [
+    SpikeRule(name="FalseNegativeSpike", spike="false_negatives", severity="critical"),
+    SpikeRule(name="FalsePositiveSpike", spike="false_positives"),
+    DriftRule(name="ScoresDrifted", drift="scores"),
+    SilenceRule(name="LabelsStalled", silent_for="auto"),
+]
 
 
 class Compared(Section):
@@ -26,7 +31,7 @@ class Monitoring(ModelSettings):
 
     models: dict[Name, ModelSettings] = {}
     max_models: Annotated[int, Field(ge=1, le=10_000)] = 100
-    alerts: Annotated[list[AnyRule], Field(max_length=1000)] = [DEFAULT_RULE]
+    alerts: Annotated[list[AnyRule], Field(max_length=1000)] = DEFAULT_RULES
     compare: Annotated[list[Compared], Field(max_length=20)] = []
     history: Duration = 400 * DAY
     max_history_mb: Annotated[int, Field(ge=1)] = 4000
@@ -36,6 +41,10 @@ class Monitoring(ModelSettings):
     def models_in_use(self) -> set[str]:
         """Kept up by whoever counts events, so that readers put these before new names."""
         return set()
+
+    @property
+    def has_default_rules(self) -> bool:
+        return "alerts" not in self.model_fields_set
 
     @property
     def unnamed_model(self) -> str:

@@ -16,6 +16,7 @@ RULES = [
     {"drift": "scores"},
     {"spike": "false_negatives"},
     {"silent_for": "1h"},
+    {"silent_for": "auto"},
 ]
 
 

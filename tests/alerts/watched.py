@@ -26,9 +26,12 @@ class Watched(Stepped):
 
     @property
     def states(self):
-        """By segment; None for a whole model."""
+        """Of the first rule, by segment; None for a whole model."""
         models = self.durable.snapshot().models.values()
-        return {alert.subject.segment: alert.state for model in models for alert in model.alerts}
+        alerts = [alert for model in models for alert in model.alerts]
+        return {
+            a.subject.segment: a.state for a in alerts if a.subject.name == alerts[0].subject.name
+        }
 
     @property
     def state(self):

@@ -59,7 +59,7 @@ def test_predictions_alone_get_a_note(tmp_path):
 
 
 def test_mistyped_name_gets_a_note(tmp_path):
-    (tmp_path / "file").write_text("label,score,region\n1,0.9,eu\n")
+    (tmp_path / "file").write_text("timestamp,label,score,region\n2020-01-01,1,0.9,eu\n")
     notes = report(tmp_path / "file", segments=["regoin"])["backtest"]["notes"]
     assert notes == ["No row has the field 'regoin'; did you mean 'region'?"]
 

@@ -19,7 +19,7 @@ from monitor.counts.calendar import Period
 from monitor.engine.commands import Ingest, Tick
 from monitor.engine.driver import Driver
 from monitor.engine.engine import Engine, EngineOptions
-from monitor.engine.snapshot import RejectedRow
+from monitor.engine.snapshot import RejectedRow, Snapshot
 from monitor.errors import MonitorError
 from monitor.outputs.report import Report
 from monitor.store.database import open_scratch
@@ -80,7 +80,11 @@ def replay(
     if not any(model.state.events for model in engine.models.values()):
         if mistyped := inputs.unused_names():
             raise MonitorError("\n".join(["no prediction met a label", *mistyped, *inputs.hints()]))
-        if not (late_labels or all(map(monitoring.watches_predictions, engine.models))):
+        if config.has_default_rules and not spool.timed and _have_no_ids(snapshot):
+            problem = "no row has a label, an id to join one by, or a timestamp to see drift by"
+            raise MonitorError("\n".join([problem, *inputs.hints()]))
+        is_meant = all(map(monitoring.watches_predictions, engine.models))
+        if not late_labels and (config.has_default_rules or not is_meant):
             notes.append("; ".join(["No prediction met a label", *inputs.hints()]))
     if query and grid:
         snapshot = of_range(snapshot, query, grid)
@@ -93,6 +97,15 @@ def replay(
         [*map(printable, paths)],
         span,
     )
+
+
+def _have_no_ids(snapshot: Snapshot) -> bool:
+    """Whether there are predictions, and none of them could be given a label."""
+    counts = Counter[str]()
+    for model in snapshot.models.values():
+        counts["without_id"] += model.feed.count("without_id")
+        counts["all"] += sum(model.feed.count("predictions", c) for c in model.settings.class_names)
+    return 0 < counts["all"] == counts["without_id"]
 
 
 def describe_rejections(counts: Counter[str], examples: list[RejectedRow]) -> list[str]:

@@ -8,6 +8,12 @@ from monitor.config.monitoring import Monitoring
 from monitor.config.rules import DriftRule, Rule, SilenceRule, SpikeRule, ThresholdRule
 from monitor.config.values import Span, parse_window
 
+_NO_DEFAULT_RULES = (
+    "The default rules were not run: the input has no timestamps, so the order of its rows may "
+    "mean nothing. Name a --timestamp field, or list `alerts` in a --config to run rules in the "
+    "order of the rows."
+)
+
 
 def for_replay(monitoring: Monitoring, timed: bool) -> tuple[Monitoring, list[str]]:
     """Add the window `all`, and drop what needs times if the input has none. Notes say so."""
@@ -23,6 +29,8 @@ def for_replay(monitoring: Monitoring, timed: bool) -> tuple[Monitoring, list[st
         for name, settings in monitoring.models.items()
     }
     adapted = [(rule, "") if timed else _without_time(rule) for rule in monitoring.alerts]
+    if monitoring.has_default_rules and not timed:
+        adapted = [(None, _NO_DEFAULT_RULES)]
     alerts = [rule for rule, _ in adapted if rule]
     given: dict[str, Any] = (
         monitoring.given(Monitoring) | windows(monitoring) | {"models": models, "alerts": alerts}

@@ -23,10 +23,16 @@ def parts(report: Report) -> Iterator[RenderableType]:
     if not (alerts or report.notes):
         return
     outcome = counted(len(incidents), "incident") if incidents else "none"
-    yield Rule(plain(f"Alerts that would have fired: {outcome}", "bold"), align="left", style="dim")
+    title = f"Alerts that would have fired: {outcome}" if alerts else "No alert rule was run"
+    yield Rule(plain(title, "bold"), align="left", style="dim")
+    if rules := list(dict.fromkeys(alert.subject.name for alert in alerts)):
+        yield plain(f"Watched by {listed(rules)}.")
     yield from map(note, report.notes)
     if learning := [str(alert.subject) for alert in alerts if alert.state == "learning"]:
         yield note(f"Still learning a baseline at the end of the input: {listed(learning, 3)}.")
+    with_data = {alert.subject.name for alert in alerts if alert.state != "no_data"}
+    if without := [name for name in rules if name not in with_data]:
+        yield note(f"Nothing to judge at the end of the input: {listed(without, 3)}.")
     for start, end in incidents[:_INCIDENTS_SHOWN]:
         yield _incident(start, end, snapshot.timed)
     if len(incidents) > _INCIDENTS_SHOWN:

@@ -57,7 +57,8 @@ function verdict({ data, model }) {
   if (data.firing_count || troubleOf(data) || state.problem || !models.length) return null;
   if (!models.some((entry) => entry.rules.length)) return banner(".neutral", "no rules", `No alert rule watches ${model ? "this model" : "these models"}`);
   const title = data.backtest ? `No alert would have fired${data.incident_count ? " for this model" : ""}` : "No alert is firing";
-  return banner(...(named("ok").length ? [".calm", "ok"] : [".neutral", "waiting"]), title, el("span.muted", remarks.join(" ")));
+  const watching = named("ok").length ? [`Watched by ${named("ok").join(", ")}.`] : [];
+  return banner(...(watching.length ? [".calm", "ok"] : [".neutral", "waiting"]), title, el("span.muted", [...watching, ...remarks].join(" ")));
 }
 
 /** The past incident that a link led to. */

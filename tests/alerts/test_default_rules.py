@@ -1,0 +1,84 @@
+"""What is watched when the config has no `alerts` section."""
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from benchmarks import real
+from monitor.app.cli.commands import app
+from monitor.errors import MonitorError
+from tests.alerts.watched import Watched, positives
+from tests.support.processes import json_lines
+from tests.support.reports import report_json
+from tests.support.stepped import FN, START, TP
+
+SEVERITIES = {
+    "FalseNegativeSpike": "critical",
+    "FalsePositiveSpike": "warning",
+    "ScoresDrifted": "warning",
+    "LabelsStalled": "warning",
+}
+
+
+def severities(monitor):
+    return {r["name"]: r["severity"] for r in monitor.status()["models"]["default"]["rules"]}
+
+
+def file_of(tmp_path, rows):
+    (tmp_path / "rows.jsonl").write_text(json_lines(rows))
+    return tmp_path / "rows.jsonl"
+
+
+def printed(*arguments):
+    return " ".join(CliRunner().invoke(app, ["report", *map(str, arguments)]).stdout.split())
+
+
+@pytest.mark.parametrize(("config", "unfit"), [("{}", ""), ("windows: [100]", "ScoresDrifted")])
+def test_a_model_has_those_that_fit_it(config, unfit):
+    monitor = Watched(config)
+    monitor.send(TP)
+    assert severities(monitor) == {name: s for name, s in SEVERITIES.items() if name != unfit}
+
+
+@pytest.mark.parametrize("field", ["score", "prediction"])
+def test_predictions_alone_are_watched(tmp_path, field):
+    scores = np.random.default_rng(0).random(12_000)
+    scores[11_000:] /= 10
+    values = scores.tolist() if field == "score" else (scores > 0.5).tolist()
+    rows = [{"timestamp": START - 10**7 + 30 * n, field: v} for n, v in enumerate(values)]
+    found = report_json(file_of(tmp_path, rows))
+    assert found["rejected"] == {}
+    assert [each["name"] for each in found["backtest"]["incidents"]] == ["ScoresDrifted"]
+
+
+def test_predictions_alone_need_timestamps_in_a_report(tmp_path):
+    with pytest.raises(MonitorError, match="no row has a label, an id"):
+        report_json(file_of(tmp_path, [{"score": 0.2}, {"score": 0.9}]))
+
+
+def test_they_do_not_run_on_a_sorted_file_without_timestamps(tmp_path):
+    path = file_of(tmp_path, [*positives(3000, 0.1), *[FN] * 300])
+    assert report_json(path)["backtest"]["incidents"] == []
+    text = printed(path)
+    assert "No alert rule was run" in text and "the input has no timestamps" in text
+
+
+def test_no_alert_says_what_was_watched(tmp_path):
+    rows = [TP | {"timestamp": START - 10**7 + n} for n in range(10)]
+    assert f"Watched by {', '.join(SEVERITIES)}." in printed(file_of(tmp_path, rows))
+
+
+def test_the_released_default_rule_keeps_its_incident(tmp_path):
+    released = "alerts: [{name: FalseNegativeSpike, spike: false_negatives, severity: critical}]"
+    monitor = Watched(released, tmp_path)
+    monitor.send(*positives(2000, 0.1), *[FN] * 100)
+    monitor = monitor.restarted("{}", tmp_path)
+    assert (monitor.story, monitor.state) == (["firing"], "firing")
+    assert severities(monitor) == SEVERITIES
+
+
+@pytest.mark.statistics
+@pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
+def test_each_alerts_four_times_at_most_in_a_year_of_flights():
+    incidents = report_json(real.DATA / "flights" / "flights.parquet")["backtest"]["incidents"]
+    assert max(sum(each["name"] == name for each in incidents) for name in SEVERITIES) <= 4
