@@ -34,7 +34,8 @@ _TINY = 1e-12
 _STALLED_Z = 3
 _DEVELOPED, _DEVELOPED_CATCHES = 0.95, 30
 _HASTENED_Z, _SETTLED_SHARE = 3.5, 0.05
-_HASTENED_NOW_Z = 1.5  # in the newest period: this delays an alarm by one period at most
+# Up to the newest period less is asked, by the periods covered: so many delay a true alarm at most.
+_HASTENED_NOW_Z = {1: 1.5, 4: 2.5, 16: _HASTENED_Z}
 
 
 class Hastened(NamedTuple):
@@ -124,7 +125,7 @@ class AgeTable:
         )
         usual = chain_ladder.development(*_as_triangle(misses), enough=np.inf).shares
         hazards = np.zeros(len(ages))  # beyond the usual, in each period, by its age
-        for length in (n for n in (1, 4, 16) if n < self.lags):
+        for length in (n for n in _HASTENED_NOW_Z if n < self.lags):
             before = lags[(usual >= _SETTLED_SHARE) & (usual < 0.999) & (lags + length < self.lags)]
             ends = ages[: min(SPANS[-1], len(ages) - length - before.max(initial=0))]
             made = ends[:, None] + length + before
@@ -138,7 +139,11 @@ class AgeTable:
             )
             waiting = had @ ((1 - usual[before + length]) / usual[before]) + 1
             share = ((new + np.sqrt(variance) - expected) / waiting).clip(0, 0.999)
-            found = -np.log1p(-share) / length * (z > np.where(ends, _HASTENED_Z, _HASTENED_NOW_Z))
+            found = (
+                -np.log1p(-share)
+                / length
+                * (z > np.where(ends, _HASTENED_Z, _HASTENED_NOW_Z[length]))
+            )
             for later in range(length):
                 covered = hazards[later : later + len(ends)]
                 np.maximum(covered, found, out=covered)
