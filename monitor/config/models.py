@@ -25,7 +25,7 @@ CROSSED, CROSSED_VALUES = "*", " \N{MULTIPLICATION SIGN} "  # between two fields
 DEFAULT_THRESHOLD = 0.5
 MOST_TAGS = 52  # a set of tags is kept as the bits of a float
 NO_TAG, SOME_TAG = "no tag", "some tag"
-DEFAULT_WINDOWS = [parse_window(name) for name in ("5m", "1h", "24h", "10000")]
+DEFAULT_WINDOWS = [parse_window(name) for name in ("5m", "1h", "24h", "7d", "30d", "10000")]
 
 Fraction = Annotated[Number, Field(gt=0, le=1)]
 Bands = Annotated[list[Number], Field(min_length=1, max_length=100), OneOrMore]
@@ -98,7 +98,7 @@ class ModelSettings(Section):
     rename: dict[Name, Annotated[dict[Name, Name], Field(max_length=1000)]] = {}  # by field
     features: Annotated[list[Name], Field(max_length=256), OneOrMore] = []
     reference: ReferencePeriod | None = None
-    label_wait: Period = 30 * DAY
+    label_wait: Period = 180 * DAY
     unlabeled: Literal["negative", "negative_unless_flagged"] | None = None
     beta: Positive | None = None
     costs: Costs | None = None

@@ -35,6 +35,7 @@ class Monitoring(ModelSettings):
     compare: Annotated[list[Compared], Field(max_length=20)] = []
     history: Duration = 400 * DAY
     max_history_mb: Annotated[int, Field(ge=1)] = 4000
+    max_join_mb: Annotated[int, Field(ge=1)] = 4000
     timezone: TimeZone = "UTC"
 
     @cached_property

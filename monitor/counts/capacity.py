@@ -21,7 +21,7 @@ from monitor.stats.metrics.declarations import (
 from monitor.stats.metrics.metric import Metric
 
 _OUTCOMES = 4
-_FEED_SERIES, _OF_A_DIFFERENCE = 27, 6
+_FEED_SERIES, _OF_A_DIFFERENCE = 29, 6
 
 # In bytes. The process and a segment were measured on `serve`; the others are sizes of arrays.
 _PROCESS, _COMPARISON = 300_000_000, 250_000_000

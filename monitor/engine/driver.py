@@ -17,6 +17,7 @@ from monitor.engine.commands import (
     Configure,
     Forget,
     ForgetSegment,
+    Ingest,
     Tick,
     saved_config,
 )
@@ -25,6 +26,7 @@ from monitor.engine.model_eviction import next_eviction
 from monitor.errors import NotFound, Refused
 from monitor.events.batch import ANY_MODEL, Batch, Events
 from monitor.join.entries import Entries
+from monitor.join.results import feed_of_forgotten
 from monitor.join.runs.store import RunStore
 from monitor.join.stored import classes_checksum
 from monitor.stats.arrays import Ints
@@ -167,13 +169,15 @@ class Driver:
             self.apply(Tick(max(first, start)))
         for piece in self._between_evictions(batch, lambda e: e.time.clip(max=latest), watermark):
             self.apply(intake.replaying(piece, engine, earliest, self._store, watermark, latest))
+        while self._forget_excess():
+            pass
 
     def tick(self, tick: Tick, watermark: int | None = None) -> bool:
         """True if more waits may be over than were dealt with."""
         if tick.cause == "set_back":
             self._rewrite(lambda entries: entries.no_later_than(tick.now))
         if tick.cause == "time":
-            has_more = self._end_waits(tick.now, watermark)
+            has_more = self._end_waits(tick.now, watermark) or self._forget_excess()
             self.apply(tick)
             return has_more
         self.apply(tick)
@@ -206,6 +210,14 @@ class Driver:
 
     def _rewrite(self, change: Callable[[Entries], Entries]) -> None:
         self._store.rewrite(lambda rows: change(Entries.restored(rows)).save())
+
+    def _forget_excess(self) -> bool:
+        """Forget some ids if the join is past `max_join_mb`. True if it did."""
+        most_bytes = self.engine.monitoring.max_join_mb * 1_000_000
+        excess = self._store.take_excess(most_bytes, intake.EXPIRIES_AT_A_TIME)
+        for rows in excess:
+            self.apply(Ingest(self.engine.now, feed=feed_of_forgotten(Entries.restored(rows))))
+        return bool(excess)
 
     def _end_waits(self, now: int, watermark: int | None) -> bool:
         command = intake.expiring(now, self.engine, self._store, watermark)

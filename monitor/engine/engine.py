@@ -30,7 +30,7 @@ from monitor.engine.model import EngineContext, Model, ModelState
 from monitor.engine.snapshot import Mark, RejectedRow, Snapshot
 from monitor.engine.tagged import TaggedModel
 from monitor.events.batch import ANY_MODEL
-from monitor.events.feed import Feed, FeedCounts
+from monitor.events.feed import ID_STATES, Feed, FeedCounts
 from monitor.events.observations import Misdated, Observations, Observed
 from monitor.events.outcomes import Outcomes
 from monitor.events.records import Record
@@ -156,7 +156,9 @@ class Engine:
         return [
             (Feed(self._state.feed, key[0]), self.monitoring.settings_of(key[0]).label_wait)
             for key, count in added.items()
-            if count and key[1:] in (("wrong_labeled", "late"), ("conflicts", ""))
+            if count
+            and key[0]
+            and (key[1] in ("conflicts", "forgotten") or key[1:] == ("errors", "late"))
         ]
 
     def _observe(self, observations: Observations) -> set[str]:
@@ -231,8 +233,10 @@ class Engine:
         self._announce()
         for name in self.models:  # what was late in one wait is not in another
             if monitoring.settings_of(name).label_wait != self.models[name].settings.label_wait:
-                del self._state.feed[name, "wrong_labeled", "early"]
-                del self._state.feed[name, "wrong_labeled", "late"]
+                del self._state.feed[name, "errors", "all"]
+                del self._state.feed[name, "errors", "late"]
+            for state in ID_STATES if monitoring.max_join_mb != self.monitoring.max_join_mb else ():
+                del self._state.feed[name, "forgotten_at_this_size", state]
         for name, model in self.models.items():
             if monitoring.settings_of(name).interpretation != model.configured.interpretation:
                 self._state.observations.by_model.pop(name, None)

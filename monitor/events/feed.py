@@ -26,10 +26,14 @@ FeedCounter = Literal[
     "unreadable_labels",  # they named no model, and are none of this model's classes
     "delays",  # by bucket
     "delay_seconds",
-    "wrong_labeled",  # first labels that showed an error, by "early" or "late" in their wait
+    "labeled_after_wait",  # assumed negatives that a label then replaced
+    "errors",  # first labels that showed one since `label_wait` was set: "all", and "late" for it
+    "forgotten",  # ids, at `max_join_mb`: "waiting", or "finished" if their wait was over
+    "forgotten_at_this_size",  # the same, since `max_join_mb` was set
 ]
 FeedCounts = Counter[tuple[str, FeedCounter, str]]  # by model, what is counted, and a detail or ""
 
+ID_STATES = "waiting", "finished"  # the details of "forgotten"
 DELAY_BUCKETS = [
     *(SECOND, 10 * SECOND, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR),
     *(DAY, 3 * DAY, 7 * DAY, 14 * DAY, 30 * DAY, 90 * DAY),
@@ -68,7 +72,8 @@ class Feed:
     @property
     def never_labeled(self) -> int:
         waiting, expired = self.count("pending", "prediction"), self.count("expired", "prediction")
-        return waiting + expired + self.count("assumed_negative") + self.count("without_id")
+        assumed = self.count("assumed_negative") - self.count("labeled_after_wait")
+        return waiting + expired + assumed + self.count("without_id")
 
     @property
     def delays(self) -> list[int]:

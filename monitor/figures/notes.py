@@ -8,7 +8,7 @@ from monitor.figures.selection import Selection
 from monitor.text import listed, quoted
 
 _LARGE_AUC_ERROR = 0.005
-_NEXT_TO_CHANCE = 0.1
+_NEXT_TO_CHANCE, _NEARLY_ALL = 0.1, 0.95
 _SMALLEST_GAP, _SMALLEST_DRIFT = 0.02, 0.05
 
 
@@ -110,8 +110,15 @@ def _on_auc(selection: Selection) -> Iterator[str]:
                 f"{subject} may be off by up to {bound:.3f}, because many different scores share a "
                 "bin. More `auc_bins`, or fewer segments, make the bins finer."
             )
-        elif interval and interval[1] < 0.5:
+        elif interval and interval[1] < 0.5 and _has_nearly_all_labels(selection):
             yield f"{subject} is below 0.5: the scores rank in reverse. Are they another class's?"
+
+
+def _has_nearly_all_labels(selection: Selection) -> bool:
+    """Otherwise, which cases get a label can reverse the ranking by itself."""
+    feed = selection.model.feed
+    ratios = map(feed.labeled_ratio, selection.model.settings.class_names)
+    return all(ratio is None or ratio >= _NEARLY_ALL for ratio in ratios)
 
 
 def _on_recent_fall(whole: Selection) -> Iterator[str]:

@@ -112,6 +112,11 @@ class JoinInputs:
         found = [self._parsers[p // len(names)].of_label(names[p % len(names)]) for p in pairs]
         return np.array(found, np.int64)[places]
 
+    def as_predicted(self, entries: Ints, class_id: Ints) -> Ints:
+        """The class that a right prediction has. With tags, it says only whether there is any."""
+        last = np.array([len(settings.class_names) - 1 for settings in self.settings])
+        return np.asarray(np.minimum(class_id, last[self.model[entries]]))
+
     def is_assumed_negative(self, predictions: Ints) -> Bools:
         predicted = self.rows.prediction.predicted[predictions]
         classes = range(int(predicted.max(initial=ABSENT)) + 1)

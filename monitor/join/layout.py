@@ -4,7 +4,7 @@
 |---|---|---|
 | `id` | bytes | |
 | `model` | texts | "" for a label that names no model |
-| `until` | integers | When its label timeout ends |
+| `until` | integers | When its label timeout ends, or it is forgotten |
 | `counted_at`, `counted_class`, `token` | integers | Its outcome; `NO_TIME`, -1 and 0 without one |
 | `predicted` | integers | A class; -1 without a prediction |
 | `predicted_at`, `prediction_counted_at` | integers | |

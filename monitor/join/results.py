@@ -8,18 +8,25 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.models import ModelSettings
-from monitor.events.batch import no_ids
+from monitor.events.batch import ABSENT, no_ids
 from monitor.events.columns.blobs import Blobs
 from monitor.events.feed import FeedCounts, count_classes, count_delays
 from monitor.events.outcomes import Outcomes
 from monitor.events.tags import exact_match
 from monitor.join.entries import Entries
 from monitor.join.inputs import JoinInputs
-from monitor.join.rules import ASSUMED, FIRST, REPLACED, RETRACTED, Joiner, Results
+from monitor.join.rules import (
+    ASSUMED,
+    FIRST,
+    REPLACED,
+    RETRACTED,
+    TAKING_BACK,
+    WITHDRAWN,
+    Joiner,
+    Results,
+)
 from monitor.stats.arrays import Bools, Ints
 from monitor.times import NEVER, NO_TIME
-
-_LATE_SHARE = 0.8  # of the label timeout
 
 
 class ModelOutcomes(NamedTuple):
@@ -38,6 +45,7 @@ def kept_entries(
     """The expiry of a counted entry changes nothing, so it is kept only for further rows."""
     rows, is_kept = inputs.rows, joiner.exists.copy()
     counted = np.flatnonzero(is_kept & (joiner.counted_at != NO_TIME))
+    counted = counted[~joiner.has_timed_out(counted)]  # those may have seen only one row
     is_kept[counted] = may_come_again(rows.ids, inputs.first_row.take(counted))
     kept = np.flatnonzero(is_kept)
     first, outcome = inputs.first_row[kept], (joiner.counted_at, joiner.counted_class, joiner.token)
@@ -55,6 +63,23 @@ def feed_of(inputs: JoinInputs, joiner: Joiner) -> FeedCounts:
         counts = np.bincount(inputs.model[np.concatenate(entries)])
         for model in np.flatnonzero(counts).tolist():
             feed[inputs.models.names[model], counter, detail] += by * int(counts[model])
+    return feed
+
+
+def feed_of_forgotten(entries: Entries) -> FeedCounts:
+    """For entries that were taken from a full store. None is taken as negative: it is too soon."""
+    feed: FeedCounts = Counter()
+    is_waiting, is_label = entries.counted_at == NO_TIME, entries.prediction.predicted == ABSENT
+    models = entries.model.distinct()
+    for code, model in enumerate(models.names):
+        is_of_model = models.codes == code
+        for side, is_side in ("prediction", ~is_label), ("label", is_label):
+            waiting = int((is_of_model & is_waiting & is_side).sum())
+            feed[model, "pending", side] -= waiting
+            feed[model, "expired", side] += waiting
+        for state, is_in_state in ("waiting", is_waiting), ("finished", ~is_waiting):
+            count = int((is_of_model & is_in_state).sum())
+            feed[model, "forgotten", state] = feed[model, "forgotten_at_this_size", state] = count
     return feed
 
 
@@ -83,22 +108,23 @@ def _outcomes(inputs: JoinInputs, results: Results, model: int) -> ModelOutcomes
         lines[is_assumed] = NEVER + ids.filter(is_assumed).rank("ordinal").to_numpy().astype(int)
     else:
         ids = inputs.text_of_ids(results.cause)
+    is_withdrawn = results.kind == WITHDRAWN
+    is_labeled = ~is_assumed & ~is_withdrawn
+    assumed_at = np.where(is_withdrawn, results.first_counted_at, results.processed_at)
     outcomes = Outcomes(
         model=inputs.models.names[model],
-        time=np.where(is_assumed, results.processed_at, labels.time[results.label]),
+        time=np.where(is_labeled, labels.time[results.label], assumed_at),
         label=label.astype(np.int16),
         predicted=predictions.predicted.astype(np.int16),
         values=values,
         segments=segments,
         ids=ids,
         processed_at=results.processed_at,
-        sign=np.where((results.kind == REPLACED) | (results.kind == RETRACTED), -1, 1).astype(
-            np.int8
-        ),
-        replaced=results.kind == REPLACED,
+        sign=np.where(np.isin(results.kind, TAKING_BACK), -1, 1).astype(np.int8),
+        replaced=(results.kind == REPLACED) | is_withdrawn,
         token=results.token,
         first_counted_at=results.first_counted_at,
-        labeled=~is_assumed,
+        labeled=is_labeled,
         predicted_at=predictions.time,
         prediction_counted_at=predictions.counted_at,
     )
@@ -139,8 +165,8 @@ def count_first_labels(first: Outcomes, settings: ModelSettings, feed: FeedCount
     delays = first.time - first.predicted_at
     count_classes(feed, first.model, "labeled", first.predicted, settings.class_names)
     count_delays(feed, first.model, delays)
-    is_late = delays.compress(first.label != first.predicted) > _LATE_SHARE * settings.label_wait
-    count_classes(feed, first.model, "wrong_labeled", is_late.astype(np.int8), ["early", "late"])
+    if errors := np.count_nonzero(first.label != first.predicted):
+        feed[first.model, "errors", "all"] += int(errors)
 
 
 def count_changes(changes: Outcomes, settings: ModelSettings, feed: FeedCounts) -> None:

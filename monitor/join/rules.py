@@ -2,6 +2,10 @@
 
 They run on columns, in rounds: the first row of every id, then the second of those that have one,
 and so on. A round changes only numbers. An entry refers to its prediction and label by row.
+
+An id is remembered for one more label timeout after its outcome, and after its prediction timed
+out. An entry that timed out has a `counted_at` and no label. If it was taken as negative, it keeps
+its prediction. Otherwise it keeps only the predicted class, which tells a late error.
 """
 
 from collections import defaultdict
@@ -13,12 +17,15 @@ from monitor.events.batch import ABSENT
 from monitor.events.columns.table import Table
 from monitor.events.feed import FeedCounter
 from monitor.join.inputs import JoinInputs
-from monitor.stats.arrays import Ints, are_among, ranges, rows_by_value
+from monitor.stats.arrays import Bools, Ints, are_among, ranges, rows_by_value
 from monitor.times import NEVER, NO_TIME
 
 NO_ROW = -1  # the last row of the inputs is a blank one
 # A correction is REPLACED and then CORRECTION. After RETRACTED, the next label is AGAIN.
-FIRST, REPLACED, CORRECTION, ASSUMED, RETRACTED, AGAIN = range(6)
+# WITHDRAWN takes back an ASSUMED outcome, just before the label that replaces it.
+FIRST, REPLACED, CORRECTION, ASSUMED, WITHDRAWN, RETRACTED, AGAIN = range(7)
+TAKING_BACK = REPLACED, WITHDRAWN, RETRACTED
+_NEVER_LABELED = 1 << 62  # in the token of an assumed negative that has had no label before
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,7 @@ class Joiner:
             int(times.min(initial=NEVER)) + int(shortest),
         )
         self._may_expire_meanwhile = earliest < times.max(initial=NO_TIME)
+        self._has_timeouts = bool(self.has_timed_out(np.flatnonzero(self.exists)).any())
         self.results: list[Results] = []
         self.new_predictions: list[Ints] = []  # this and the next: rows
         self.expired_labels = [first[:0]]
@@ -62,10 +70,15 @@ class Joiner:
 
     def run(self, now: int) -> None:
         inputs, stored = self._inputs, np.flatnonzero(self.exists)
-        self._drop(stored[inputs.is_foreign[self.prediction[stored]]], may_assume=False)
+        foreign = stored[inputs.is_foreign[self.prediction[stored]]]
+        self._end_waits(foreign[self.counted_at[foreign] == NO_TIME], may_assume=False)
+        self._forget(foreign)
         for _, rows in rows_by_value(inputs.round):
             self._take(rows + inputs.stored)
         self._expire(np.flatnonzero(self.until < now), now)
+
+    def has_timed_out(self, entries: Ints) -> Bools:
+        return np.asarray((self.counted_at[entries] != NO_TIME) & (self.label[entries] == NO_ROW))
 
     def _take(self, rows: Ints) -> None:
         """Rows of different ids."""
@@ -76,6 +89,8 @@ class Joiner:
         if (retracts := inputs.is_retraction[rows]).any():
             self._retract(rows[retracts])
             rows = rows[~retracts]
+        if self._has_timeouts:
+            self._meet_timed_out(rows)
         new = rows[~self.exists[inputs.entry[rows]]]
         self.exists[inputs.entry[new]] = True
         self._start_timeouts(inputs.entry[new], new)
@@ -86,6 +101,32 @@ class Joiner:
         self._take_unnamed_labels(rows[is_unnamed])
         self._count_labels(entries[is_met], rows[is_met], rows[is_met])
         self._hold_labels(rows[~is_met & ~is_unnamed])
+
+    def _meet_timed_out(self, rows: Ints) -> None:
+        """A label replaces an assumed negative. In any other case, the id starts anew."""
+        inputs = self._inputs
+        entries, causes = self._entries_of_ids(rows)
+        arriving = inputs.entry[causes]
+        is_met = (entries == arriving) | (inputs.unnamed[arriving] == arriving)
+        is_met &= self.has_timed_out(entries)
+        entries, causes = entries[is_met], causes[is_met]
+        is_label = inputs.rows.prediction.predicted[causes] == ABSENT
+        self._forget(entries[~is_label])
+        entries, causes = entries[is_label], causes[is_label]
+        class_id, is_assumed = inputs.class_of(entries, causes), self.prediction[entries] != NO_ROW
+        predicted = inputs.rows.prediction.predicted[self.prediction[entries]]
+        predicted = np.where(is_assumed, predicted, self.counted_class[entries])
+        is_error = (class_id >= 0) & (inputs.as_predicted(entries, class_id) != predicted)
+        self._count("errors", "late", entries[is_error])
+        self._count("errors", "all", entries[is_error & ~is_assumed])
+        self._forget(entries[~is_assumed])
+        is_replaced = is_assumed & (class_id >= 0)
+        entries, causes = entries[is_replaced], causes[is_replaced]
+        self._yield(WITHDRAWN, entries, causes, inputs.processed_at[causes])
+        self._count("labeled_after_wait", "", entries)
+        self._count("pending", "prediction", entries)
+        self.counted_at[entries] = NO_TIME
+        self.token[entries[self.token[entries] >= _NEVER_LABELED]] = 0
 
     def _retract(self, rows: Ints) -> None:
         """One that names no model is for every model. A prediction is then unmatched again."""
@@ -196,24 +237,35 @@ class Joiner:
             self._yield(kind, some, causes[is_kind], now[is_kind])
 
     def _expire(self, entries: Ints, now: Ints | int) -> None:
-        is_over = self.exists[entries] & (self.until[entries] < np.minimum(now, self._watermark))
-        self._drop(entries[is_over], may_assume=True)
+        end = np.minimum(now, self._watermark)
+        over = entries[self.exists[entries] & (self.until[entries] < end)]
+        if len(over):
+            self._end_waits(over[self.counted_at[over] == NO_TIME], may_assume=True)
+            self._forget(entries[self.exists[entries] & (self.until[entries] < end)])
 
-    def _drop(self, entries: Ints, may_assume: bool) -> None:
-        if not len(entries):
-            return
-        waiting = entries[self.counted_at[entries] == NO_TIME]
+    def _end_waits(self, waiting: Ints, may_assume: bool) -> None:
+        """The deadline of each prediction moves on, to when its id is forgotten."""
+        inputs = self._inputs
         is_label = self.prediction[waiting] == NO_ROW
         labels, predictions = waiting[is_label], waiting[~is_label]
-        is_assumed = self._inputs.is_assumed_negative(self.prediction[predictions]) & may_assume
+        is_assumed = inputs.is_assumed_negative(self.prediction[predictions]) & may_assume
         self._count("pending", "label", labels, -1)
         self._count("expired", "label", labels)
         self.expired_labels.append(self.label[labels])
         self._count("pending", "prediction", predictions, -1)
-        self._count("expired", "prediction", predictions[~is_assumed])
+        self._count("expired", "prediction", expired := predictions[~is_assumed])
         self._count("assumed_negative", "", assumed := predictions[is_assumed])
         self.counted_class[assumed] = 0
+        first_tokens = inputs.tokens(self.prediction[assumed]) | _NEVER_LABELED
+        self.token[assumed] = np.where(self.token[assumed], self.token[assumed] + 1, first_tokens)
         self._yield(ASSUMED, assumed, np.full(len(assumed), NO_ROW), self.until[assumed])
+        self.counted_class[expired] = inputs.rows.prediction.predicted[self.prediction[expired]]
+        self.prediction[expired], self.token[expired] = NO_ROW, 0
+        self.counted_at[predictions] = self.until[predictions]
+        self.until[predictions] += inputs.timeout[predictions]
+        self._has_timeouts |= bool(len(predictions))
+
+    def _forget(self, entries: Ints) -> None:
         self.exists[entries], self.counted_at[entries] = False, NO_TIME
         self.prediction[entries] = self.label[entries] = NO_ROW
         self.counted_class[entries], self.token[entries] = ABSENT, 0
@@ -232,9 +284,7 @@ class Joiner:
         """The outcome that each entry holds at present."""
         if rows := len(entries):
             outcome = self.prediction, self.label, self.counted_class, self.token
-            first = (
-                self.counted_at[entries] if kind in (REPLACED, RETRACTED) else np.full(rows, NEVER)
-            )
+            first = self.counted_at[entries] if kind in TAKING_BACK else np.full(rows, NEVER)
             prediction, label, class_id, token = (column[entries] for column in outcome)
             self.results.append(
                 Results(np.full(rows, kind), causes, now, prediction, label, class_id, token, first)

@@ -1,13 +1,12 @@
-"""Words the warnings about a label feed: a `label_wait` that is too short, or ids that clash."""
+"""Words the warnings about a label feed: too short a wait, a full join, or ids that clash."""
 
 from dataclasses import dataclass
 
-from monitor.events.feed import Feed
+from monitor.events.feed import ID_STATES, Feed
 from monitor.text import counted
 from monitor.times import DAY, HOUR, MINUTE, SECOND, rough_duration
 
-# If delays are exponential, 1% in the last fifth of the wait means that 0.6% come after it.
-_FEWEST_LATE, _LOWEST_LATE_RATE = 5, 0.01
+_FEWEST_LATE, _LOWEST_LATE_RATE = 5, 0.01  # fewer late errors hardly move a figure
 
 
 @dataclass
@@ -43,16 +42,29 @@ def unmatched_labels(feed: Feed) -> int:
 
 
 def label_wait_warning(feed: Feed, wait: int) -> str | None:
-    """Live, a label that comes too late cannot be told from a stray one. One just in time can."""
-    late = feed.count("wrong_labeled", "late")
-    errors = late + feed.count("wrong_labeled", "early")
+    """The join knows a late label from a stray one for one more wait."""
+    late, errors = feed.count("errors", "late"), feed.count("errors", "all")
     if late < max(_FEWEST_LATE, _LOWEST_LATE_RATE * errors):
         return None
     return (
-        f"{late:,} of the {errors:,} labels that showed an error came in the last fifth of "
-        f"`label_wait` ({rough_duration(wait)}). Others probably come after it and are lost, so "
-        f"the model looks better than it is. Try `label_wait: {_rounded_up(2 * wait)}`."
+        f"{late:,} of the {errors:,} labels that showed an error came after `label_wait` "
+        f"({rough_duration(wait)}) was over, when their cases had been left out or taken as "
+        f"negative, so the model looked better than it is. "
+        f"Try `label_wait: {_rounded_up(2 * wait)}`."
     )
+
+
+def full_join_warning(feed: Feed) -> str | None:
+    waiting, finished = (feed.count("forgotten_at_this_size", state) for state in ID_STATES)
+    losses = [
+        f"{counted(count, 'id')} {which}"
+        for count, which in (
+            (finished, "whose wait was over, so a repeat or a correction is not recognized"),
+            (waiting, "that still waited, so the slowest labels are lost"),
+        )
+        if count
+    ]
+    return f"At `max_join_mb`, the join forgot {', and '.join(losses)}." if losses else None
 
 
 def conflict_warning(feed: Feed) -> str | None:
@@ -65,7 +77,8 @@ def conflict_warning(feed: Feed) -> str | None:
 
 
 def feed_warnings(feed: Feed, wait: int) -> list[str]:
-    return list(filter(None, [label_wait_warning(feed, wait), conflict_warning(feed)]))
+    warnings = label_wait_warning(feed, wait), full_join_warning(feed), conflict_warning(feed)
+    return list(filter(None, warnings))
 
 
 def _rounded_up(length: int) -> str:

@@ -8,7 +8,7 @@ import msgspec
 from monitor.alerts.alert import Alert, AlertTransition, Subject
 from monitor.counts.calendar import Period
 from monitor.engine.snapshot import ModelView, RejectedRow, Snapshot
-from monitor.events.feed import DELAY_BUCKETS, Feed, FeedCounter
+from monitor.events.feed import DELAY_BUCKETS, ID_STATES, Feed, FeedCounter
 from monitor.figures.notes import disagreement_of
 from monitor.figures.scores import ScoreFigures
 from monitor.figures.segments import differences_from_rest
@@ -93,6 +93,8 @@ def feed_of(model: ModelView, snapshot: Snapshot) -> Json:
         "corrections": feed.count("corrections"),
         "conflicting_predictions": feed.count("conflicts"),
         "assumed_negative": feed.count("assumed_negative"),
+        "labeled_after_wait": feed.count("labeled_after_wait"),
+        "forgotten_ids": {state: feed.count("forgotten", state) for state in ID_STATES},
         "unreadable_labels": feed.count("unreadable_labels"),
         "label_delay": delays if snapshot.timed else None,
         "warning": " ".join(feed_warnings(feed, model.settings.label_wait)) or None,

@@ -27,9 +27,9 @@ def test_a_scrape_comes_close_to_the_series_and_never_passes_them(settings):
 
 
 def test_check_prints_the_series_and_the_memory(tmp_path):
-    (config := tmp_path / "monitor.yaml").write_text("segments: [region]")
+    (config := tmp_path / "monitor.yaml").write_text("{segments: [region], windows: [1h, 24h]}")
     printed = run("check", config).stdout
-    capacity = capacity_of(config_of({"segments": ["region"]}))
+    capacity = capacity_of(config_of({"segments": ["region"], "windows": ["1h", "24h"]}))
     assert f"{capacity.series:,}" in printed
     assert "100 models" in printed
     assert "`max_series`" in printed

@@ -38,7 +38,7 @@ def test_a_config_saved_by_notepad_loads(load, encoding):
     [
         ("clock: event\nthreshold: 0.2\nthreshold: 0.3", 3, "line 2"),
         ("models:\n  fraud:\n    treshold: 0.2", 3, "threshold"),
-        (RULE + "    window: 2h\n    below: 0.8", 4, "5m, 1h, 24h, 10000"),
+        (RULE + "    window: 2h\n    below: 0.8", 4, "5m, 1h, 24h, 7d, 30d, 10000"),
         (RULE + "    window: 1h\n    below: 80", 5, "did you mean 0.8"),
         (RULE + "    window: 1h", 2, "`below` or `above`"),
         ("models: {fraud: }\nalerts:\n  - {name: A, silent_for: 1h, model: frod}", 3, "fraud"),

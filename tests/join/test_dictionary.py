@@ -32,6 +32,8 @@ class Dictionary:
             for name in [model] if model else TIMEOUTS:
                 self.retract(name, id_, now)
             return
+        for name in [model] if model else "ab":
+            self.meet_timed_out(name, id_, value, now)
         entry = self.entries.setdefault((model, id_), {"until": now + TIMEOUTS[model]})
         met = [name for name in "ab" if "score" in self.entries.get((name, id_), {})]
         if isinstance(value, float):
@@ -45,6 +47,14 @@ class Dictionary:
                 self.count(name, id_, value, now)
             entry["found"] = True
             entry["label"] = max(value, entry.get("label", value), key=lambda label: label[1])
+
+    def meet_timed_out(self, model, id_, value, now):
+        if "assumed_at" not in (entry := self.entries.get((model, id_), {})):
+            return
+        if isinstance(value, float):
+            del self.entries[model, id_]
+        elif value[0] in CLASSES:
+            self.outcomes.append((model, now, id_, -1, entry["score"], 0, entry.pop("assumed_at")))
 
     def retract(self, model, id_, now):
         if "label" not in (entry := self.entries.get((model, id_), {})):
@@ -98,10 +108,13 @@ class Dictionary:
         for (model, id_), entry in list(self.entries.items()):
             if (until := entry["until"]) >= now:
                 continue
-            del self.entries[model, id_]
-            if "label" not in entry and self.assumes_negative:
+            if not {"label", "found"} & entry.keys() and self.assumes_negative:
                 self.outcomes.append((model, until, id_, 1, entry["score"], 0, until))
-            elif "found" not in entry:
+                entry |= {"found": True, "assumed_at": until, "until": until + TIMEOUTS[model]}
+                if entry["until"] >= now:
+                    continue
+            del self.entries[model, id_]
+            if "found" not in entry:
                 self.feed[model, "expired", "label" if "label" in entry else "prediction"] += 1
 
     def counters(self):

@@ -7,7 +7,8 @@ import pytest
 
 from monitor.app.replay import spool
 from monitor.app.replay.spool import Spool
-from tests.support.reports import files_of, report, report_json
+from tests.support import reports
+from tests.support.reports import report, report_json
 from tests.support.stepped import START
 
 DAY = 86_400
@@ -19,6 +20,10 @@ def predicted(id_, day, score=0.1, **more):
 
 def labeled(id_, day, label=1, **more):
     return {"id": id_, "timestamp": START + round(day * DAY), "label": label, **more}
+
+
+def files_of(folder, events):
+    return [*reports.files_of(folder, events), "--label-wait", "30d"]
 
 
 def feed_of(status, model="default"):
@@ -46,9 +51,10 @@ def test_late_labels_are_counted_exactly_and_the_advised_wait_keeps_them(
     events = [predicted(n, days[n], float(flagged[n])) for n in range(600)]
     events += [labeled(n, days[n] + delays[n], int(labels[n]), **named) for n in range(600)]
     events += [labeled(f"stray {n}", 20 * n, **named) for n in range(7)]
-    arguments, is_late = [*files_of(tmp_path, events), *unlabeled], delays > 30
+    arguments = [*files_of(tmp_path, events), *unlabeled]
+    is_late = delays > (60 if unlabeled else 30)  # an assumed negative is corrected for a wait
     feed = feed_of(status := report_json(*arguments))
-    assert feed["late_labels"] == is_late.sum() > 100
+    assert feed["late_labels"] == is_late.sum() > (20 if unlabeled else 100)
     assert feed["late_errors"] == (is_late & (flagged != labels)).sum()
     assert feed["label_wait_needed"] == f"{np.ceil(delays.max()):.0f}d"
     assert without_prediction(status) == 7

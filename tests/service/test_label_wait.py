@@ -7,10 +7,10 @@ HOUR = 3600
 
 
 def misses(monitor, name, early=0, late=0):
-    """Labeled after one hour and after nine."""
+    """Labeled after one hour and after eleven."""
     ids = [f"{name} {number}" for number in range(early + late)]
     monitor.send(*({"id": id_, "score": 0.1} for id_ in ids))
-    for hours, own in ((1, ids[:early]), (8, ids[early:])):
+    for hours, own in ((1, ids[:early]), (10, ids[early:])):
         monitor.wait(hours * HOUR)
         monitor.send(*({"id": id_, "label": 1} for id_ in own))
 
@@ -20,7 +20,7 @@ def warnings_in(caplog):
 
 
 @pytest.mark.parametrize(("early", "late"), [(1, 2), (2000, 10)])
-def test_a_few_labels_near_the_end_of_the_wait_are_no_warning(caplog, early, late):
+def test_a_few_labels_after_the_wait_are_no_warning(caplog, early, late):
     misses(monitor := Stepped("label_wait: 10h"), "a", early, late)
     assert (monitor.feed()["warning"], warnings_in(caplog)) == (None, [])
 
@@ -44,4 +44,78 @@ def test_the_warning_ends_with_a_new_wait_and_with_no_other_reload():
     assert monitor.feed()["warning"]
     monitor.configure("label_wait: 20h")
     misses(monitor, "b", early=90, late=10)
+    assert monitor.feed()["warning"] is None
+
+
+def test_labels_just_in_time_and_stray_ones_are_no_warning():
+    misses(monitor := Stepped("label_wait: 11h30m"), "a", early=50, late=50)
+    monitor.send(*({"id": f"unlabeled {number}", "score": 0.1} for number in range(50)))
+    monitor.wait(12 * HOUR)
+    monitor.send(*({"id": f"stray {number}", "label": 1} for number in range(50)))
+    assert monitor.feed()["warning"] is None
+
+
+def test_by_default_a_chargeback_after_five_months_counts():
+    monitor = Stepped()
+    monitor.send({"id": 1, "score": 0.1})
+    monitor.wait(150 * 24 * HOUR)
+    monitor.send({"id": 1, "label": 1})
+    assert monitor.counts("7d") == monitor.counts("30d") == (0, 0, 1, 0)
+
+
+ASSUMING = "{windows: [12h, 100, all], label_wait: 10h, unlabeled: negative}"
+
+
+def test_a_label_corrects_an_assumed_negative_in_every_window_after_a_restart(tmp_path):
+    monitor = Stepped(ASSUMING, tmp_path)
+    monitor.send(*({"id": id_, "score": 0.1} for id_ in range(10)), {"id": 10, "score": 0.9})
+    monitor.wait(11 * HOUR)
+    assert monitor.counts() == (0, 1, 0, 10)
+    monitor.store.close()
+    monitor = Stepped(ASSUMING, tmp_path, monitor.seconds)
+    monitor.send(*({"id": id_, "label": 1} for id_ in range(5, 11)), {"id": 0, "label": 0})
+    assert {monitor.counts(window) for window in ("12h", "100", "all")} == {(1, 0, 5, 5)}
+    feed = monitor.feed()
+    assert (feed["labeled_after_wait"], feed["never_labeled"], feed["pending_labels"]) == (7, 4, 0)
+    assert "5 of the 5 labels" in feed["warning"]
+    monitor.wait(10 * HOUR)
+    monitor.send({"id": 1, "label": 1, "model": "default"})
+    assert (monitor.counts(), monitor.feed()["pending_labels"]) == ((1, 0, 5, 5), 1)
+
+
+def test_an_id_can_be_used_again_once_its_wait_is_over():
+    monitor = Stepped(ASSUMING)
+    monitor.send({"id": 1, "score": 0.1})
+    monitor.wait(11 * HOUR)
+    monitor.send({"id": 1, "score": 0.9}, {"id": 1, "label": 1})
+    assert monitor.counts() == (1, 0, 0, 1)
+
+
+def test_a_full_join_forgets_labeled_ids_first_and_then_the_oldest(tmp_path, caplog):
+    monitor = Stepped("{windows: [all], max_join_mb: 1}", tmp_path)
+
+    def send(name, **fields):
+        fields["model"] = "default"
+        monitor.send(*({"id": f"{name} {number:>48}", **fields} for number in range(5000)))
+        monitor.wait(HOUR)
+        on_disk = sum(path.stat().st_size for path in tmp_path.glob("join/*"))
+        assert on_disk <= monitor.store.runs.size <= 1_000_000
+
+    send("old", score=0.1)
+    send("labeled", score=0.1)
+    send("labeled", label=0)
+    assert monitor.feed()["warning"] is None
+    send("new", score=0.1)
+    forgotten = monitor.feed()["forgotten_ids"]
+    assert forgotten["waiting"] == 0 < forgotten["finished"]
+    send("newest", score=0.9)
+    feed = monitor.feed()
+    lost = feed["forgotten_ids"]["waiting"]
+    assert feed["forgotten_ids"]["finished"] == 5000 >= lost > 0
+    assert (feed["pending_predictions"], feed["never_labeled"]) == (15_000 - lost, 15_000)
+    assert f"{lost:,} ids that still waited" in feed["warning"]
+    assert "`max_join_mb`" in caplog.text
+    send("newest", label=1)
+    assert monitor.counts() == (5000, 0, 0, 5000)
+    monitor.configure("{windows: [all], max_join_mb: 2}")
     assert monitor.feed()["warning"] is None

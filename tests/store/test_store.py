@@ -115,7 +115,7 @@ def test_expired_halves_give_their_space_back(tmp_path):
     monitor = Stepped(CONFIG, tmp_path)
     monitor.send(*({"id": f"{number:0>400}", "score": 0.9} for number in range(60_000)))
     full = sum(path.stat().st_size for path in tmp_path.rglob("*"))
-    monitor.wait(86_401)
+    monitor.wait(2 * 86_400 + 1)  # the ids are remembered for a second wait
     for _ in range(3):
         monitor.store.tidy(monitor.durable.engine.now)
     assert monitor.feed()["expired_predictions"] == 60_000

@@ -67,7 +67,7 @@ _FLAGS = {
         _MODEL, "VALUE=CLASS", "What a prediction stands for. Repeatable.", "prediction_aliases"
     ),
     "window": _Flag(_MODEL, "W", "5m, 24h, 10000 or all. Repeatable.", "windows"),
-    "label_wait": _Flag(_LABELS, "DURATION", "How long a label is waited for; 30d by default."),
+    "label_wait": _Flag(_LABELS, "DURATION", "How long a label is waited for; 180d by default."),
     "missing_label": _Flag(_LABELS, "VALUE", "Means no label yet. Repeatable.", "missing_labels"),
     "unlabeled": _Flag(_LABELS, "RULE", "No label means: negative, or negative_unless_flagged."),
     "cost_fn": _Flag(_ADVICE, "X|FIELD", "The cost of a false negative."),

@@ -30,6 +30,10 @@ class ReplayStore(RunStore):
             return self.take_due(NEVER, None)
         return super().take(ids) if len(ids) else []
 
+    def take_excess(self, most_bytes: int, limit: int) -> list[Rows]:
+        """None: this store is temporary, and no larger than its input."""
+        return []
+
     def may_come_again(self, ids: Blobs, counted: Ints) -> Bools:
         """An entry that was counted has seen two rows."""
         if self._repeated_ids.is_empty:

@@ -15,6 +15,7 @@ from monitor.stats.arrays import Bools, Ints, ranges
 from monitor.times import NO_TIME
 
 ID, DEADLINE = "id", "until"  # the columns that all rows have
+FINISHED_AT = "counted_at"  # NO_TIME in a row that still waits
 
 _SEARCH_AGAINST_LOOKUP = 20  # the cost of a binary search in a run, against one in a `KeySet`
 
@@ -45,6 +46,7 @@ class Run:
     live: int  # the rows that are not taken
     first: int = 0  # all rows before it are taken
     earliest: int = NO_TIME  # no live row has an earlier deadline
+    may_have_finished: bool = True  # false once all live rows are known to wait
 
     @classmethod
     def of(
@@ -56,6 +58,11 @@ class Run:
     @property
     def live_bytes(self) -> int:
         return self.record.size * self.live // self.record.rows
+
+    @property
+    def first_deadline(self) -> int:
+        """No live row has an earlier one."""
+        return int(np.asarray(self.read(DEADLINE, np.array([self.first])))[0])
 
     def rows_with(self, wanted: KeySet) -> Ints:
         """The live ones."""
@@ -79,6 +86,11 @@ class Run:
         (earliest,) = encoding.read_integers(self._data, deadlines, np.array([min(end, rows - 1)]))
         self._release()
         return due, replace(self.without(due), first=end, earliest=int(earliest))
+
+    def finished_rows(self) -> Ints:
+        """The live ones."""
+        rows = self.live_rows()
+        return rows.compress(np.asarray(self.read(FINISHED_AT, rows)) != NO_TIME)
 
     def live_rows(self) -> Ints:
         return np.flatnonzero(np.unpackbits(~self.taken, count=self.record.rows))

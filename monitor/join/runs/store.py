@@ -5,11 +5,13 @@ with everything else, and a file that is not listed is left over from an unfinis
 """
 
 import io
+import math
 import mmap
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -34,6 +36,7 @@ SCHEMA = (
 
 _MOST_ROWS_IN_THE_DATABASE = 4096  # of one run
 _ROWS_AT_A_TIME = 100_000
+_SPARSE = 0.75  # in a full store, a run with no more of its rows live is written again
 _MANY_IDS, _MANY_ROWS = 10_000, 3_000_000  # from both on, runs are searched on two threads
 
 # With 1 million pending, a join that waits for its merges takes about 15% longer.
@@ -83,6 +86,38 @@ class RunStore:
             limit = None if limit is None else limit - len(rows)
             self._keep(rest)
         return parts
+
+    @property
+    def size(self) -> int:
+        """In bytes on disk, with the taken rows that no merge has left out yet."""
+        return sum(run.record.size for run in self._runs.values())
+
+    def take_excess(self, most_bytes: int, limit: int) -> list[Rows]:
+        """Removes and returns some rows if the runs are larger than this; `limit` at most.
+
+        Space of taken rows is given back first. Then finished rows go, and last those that wait,
+        each from the run with the earliest deadline.
+        """
+        while self.size > most_bytes:
+            if self._merging:
+                self._finish_merge()
+                continue
+            runs = self._runs.values()
+            sparsest = min(runs, key=lambda run: run.live / run.record.rows)
+            if sparsest.live <= _SPARSE * sparsest.record.rows:
+                self._keep(self._merged(self._new_number(), Merge([sparsest])))
+                self._drop(sparsest)
+                continue
+            run = min(runs, key=lambda run: (not run.may_have_finished, run.first_deadline))
+            rows = run.finished_rows() if run.may_have_finished else run.live_rows()
+            if not len(rows):
+                self._keep(replace(run, may_have_finished=False))
+                continue
+            rows = rows[: min(limit, math.ceil((1 - _SPARSE) * run.record.rows))]
+            excess = _read(run, rows)
+            self._keep(run.without(rows))
+            return [excess]
+        return []
 
     def may_come_again(self, ids: Blobs, counted: Ints) -> Bools:
         return np.ones(len(counted), bool)

@@ -27,6 +27,7 @@ _HELP = {
     "pending_labels": "Labels that wait for a prediction.",
     "duplicates_total": "Repeated predictions and labels, which were counted once.",
     "expired_total": "Predictions and labels that were not matched within `label_wait`.",
+    "forgotten_ids_total": "Ids that the join forgot early, to stay within `max_join_mb`.",
     "corrections_total": "Labels that replaced a different one.",
     "conflicting_predictions_total": "Repeated predictions that differ from the one that counted.",
     "assumed_negative_total": "Predictions counted as negative because no label came.",

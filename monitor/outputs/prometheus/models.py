@@ -13,7 +13,7 @@ from monitor.alerts.links import link_to
 from monitor.config.models import ModelSettings
 from monitor.counts.segments import OVERFLOW
 from monitor.engine.snapshot import ModelView, Snapshot
-from monitor.events.feed import DELAY_BUCKETS, Feed
+from monitor.events.feed import DELAY_BUCKETS, ID_STATES, Feed
 from monitor.events.rejections import REASONS
 from monitor.figures.breakdown import BreakdownView
 from monitor.figures.selection import Selection
@@ -197,6 +197,9 @@ class _Families:
         labels = {"model": feed.model}
         self._add("corrections_total", labels, feed.count("corrections"))
         self._add("retractions_total", labels, feed.count("retractions"))
+        for state in ID_STATES:
+            count = feed.count("forgotten", state)
+            self._add("forgotten_ids_total", labels | {"state": state}, count)
         for side in sides:
             self._add(f"pending_{side}s", labels, feed.count("pending", side))
             self._add("duplicates_total", labels | {"half": side}, feed.count("duplicates", side))
