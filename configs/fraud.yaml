@@ -7,8 +7,6 @@ sources:
   - file: chargebacks/*.csv
     fields: {id: payment_ref, label: verdict}
 
-windows: [1h, 24h, 7d, 10000]
-
 models:
   fraud:
     positive: fraud
@@ -16,8 +14,9 @@ models:
     threshold: 0.2
     segments: [region, channel]
     features: [amount, account_age_days]  # one that breaks upstream falls to an AUC of 0.5
-    label_wait: 120d          # above the slowest chargeback
-    unlabeled: negative       # nobody reports a payment that was fine
+    # Nobody reports a payment that was fine, but a blocked one gets no chargeback either way.
+    # Where flagged payments go through, use `negative`.
+    unlabeled: negative_unless_flagged
     costs: {false_negative: 120, false_positive: 4}
 
 alerts:

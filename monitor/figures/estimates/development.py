@@ -16,6 +16,8 @@ from monitor.times import SECOND
 
 _OWN_PATTERN_FROM = 50  # labels; a rarer cell of a multi-class model goes with its feed
 _GROWN = 1.1
+_FEWEST_TO_COMPARE = 30
+_HARDLY_ANY = 0.05  # so low because reviews may pick the flags that are likeliest to be right
 _AT_ONCE, _PERIODS_OF_A_STREAM = 10 * SECOND, 8
 
 
@@ -116,6 +118,28 @@ class Development:
             return False
         in_the_end = np.where(self.labels_all | are_assumed & has_waited, 1, ratios)
         return Coverage(in_the_end.tolist(), made).is_uneven
+
+    @cached_property
+    def flags_seem_blocked(self) -> bool:
+        """Whether misses get reported, while flagged cases that nobody reviews clearly do not.
+
+        Had those gone through, their positives would be reported as late as the misses are.
+        """
+        if self._classes != 2:
+            return False
+        false_flags, misses, catches = (self._counts(self._feeds == feed) for feed in (1, 2, 3))
+        if min(misses.sum(), self._unlabeled[:, 1].sum()) < _FEWEST_TO_COMPARE:
+            return False
+        if not (false_flags.any() or catches.any()):
+            return True
+        median = int(np.searchsorted(misses.sum(axis=0).cumsum(), misses.sum() / 2))
+        if false_flags[:, :median].sum() < max(_FEWEST_TO_COMPARE, 0.9 * false_flags.sum()):
+            return False  # there is no review that is quicker than the reports
+        is_old = self._youngest >= AGES[median]
+        made, left = self._predictions[is_old, 1].sum(), self._unlabeled[is_old, 1].sum()
+        reviewed, reported = (part.sum() for part in np.split(catches[is_old], [median], axis=1))
+        expected = reviewed * left / max(made - left, 1) / 2
+        return bool(expected >= _FEWEST_TO_COMPARE and reported <= _HARDLY_ANY * expected)
 
     def has_unknown_tail(self, seen: Ints) -> Bools:
         """For each predicted class, whether labels may come later than any has been able to.

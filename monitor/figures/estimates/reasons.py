@@ -11,9 +11,24 @@ from monitor.times import rough_duration
 
 _FEWEST_LABELS, _SMALLEST_SHARE = 10, 0.05  # below both, a window is too young to scale up
 _LARGEST_UNCHECKED_END = 0.2  # of a class's predictions, beyond its lowest or highest label
-_ONLY_POSITIVES = (
-    "only positives get a label among {predicted}; "
-    "if the others are negative, set `unlabeled: negative`"
+_FEW_LEFT = 0.05  # of the flagged cases; how they are taken then hardly matters
+_ONLY_POSITIVES = "only positives get a label among {predicted}"
+_IF_NEGATIVE = "; if the others are negative, set `unlabeled: negative`"
+_IF_PASSED_ARE_NEGATIVE = (
+    ", and flagged cases seem to be blocked; "
+    "if the other passed cases are negative, set `unlabeled: negative_unless_flagged`"
+)
+_ARE_FLAGS_BLOCKED = (
+    ". Are flagged cases blocked, so that a positive among them can go unreported? If so, set "
+    "`unlabeled: negative_unless_flagged`; if every positive is reported, `unlabeled: negative`"
+)
+_UNREPORTED_FLAGS = (
+    "flagged cases are not reported as the misses are, so they seem to be blocked; "
+    "set `unlabeled: negative_unless_flagged`"
+)
+_ALL_BLOCKED = (
+    "no label has come yet for {predicted}, which seem to be blocked; "
+    "review a sample of them, or let one through"
 )
 _ONLY_POSITIVE_FLAGS = (
     "only positives get a label among {predicted}, so nothing tells how many of the others are "
@@ -51,13 +66,18 @@ def unknown_groups(
     seen, left = total(labeled), total(unlabeled)
     is_open = left > 0
     is_sampled = is_open & ~known.rest_is_negative
-    reasons = {"no label has come yet for {predicted}": is_sampled & (seen == 0)}
+    has_no_label, reasons = is_sampled & (seen == 0), {}
     if not settings.classes:
+        few_flags_left = known.labels_all[1] or left[:, 1].sum() <= _FEW_LEFT * seen[:, 1].sum()
+        are_blocked = not few_flags_left and development.flags_seem_blocked
         only_positives = (total(labeled, labeled.label == 0) == 0) & (seen >= [10, 100])
-        reason = _ONLY_TAGGED if settings.positive == SOME_TAG else _ONLY_POSITIVES
-        reason = _ONLY_POSITIVE_FLAGS if settings.unlabeled else reason
+        reason = _only_positives(settings, few_flags_left, are_blocked)
         reasons[reason] = is_sampled & only_positives & ~known.labels_all
         reasons[_BLOCKED] = is_open & np.array([False, seems_blocked])
+        is_blocked = is_open & np.array([False, are_blocked])
+        reasons[_UNREPORTED_FLAGS] = is_blocked & known.rest_is_negative
+        reasons[_ALL_BLOCKED] = is_blocked & is_sampled & (seen[:, 1].sum() == 0)
+    reasons["no label has come yet for {predicted}"] = has_no_label
     history, wait = rough_duration(development.history), rough_duration(settings.label_wait)
     reasons[
         f"too little history: after {history}, labels for {{predicted}} may still come later than "
@@ -81,6 +101,17 @@ def unknown_groups(
             is_sampled & is_unchecked & (seen >= 30) & ~known.labels_all
         )
     return reasons
+
+
+def _only_positives(settings: ModelSettings, few_flags_left: bool, are_blocked: bool) -> str:
+    """Names the value of `unlabeled` where the labels tell it, and otherwise asks."""
+    if settings.unlabeled:
+        return _ONLY_POSITIVE_FLAGS
+    if settings.positive == SOME_TAG:
+        return _ONLY_TAGGED
+    if few_flags_left:
+        return _ONLY_POSITIVES + _IF_NEGATIVE
+    return _ONLY_POSITIVES + (_IF_PASSED_ARE_NEGATIVE if are_blocked else _ARE_FLAGS_BLOCKED)
 
 
 def predictions_named(class_id: int, settings: ModelSettings) -> str:
