@@ -29,7 +29,7 @@ _SLOWEST_FALL = 0.8  # or a thin flow would never end, whenever chance hides its
 _TAIL_ERROR = 0.6  # relative, since no tail is truly exponential
 
 
-class Development(NamedTuple):
+class Ladder(NamedTuple):
     shares: Floats  # at the end of each age
     variances: Floats  # of the logarithm of the step from the age before to each age
 
@@ -41,9 +41,7 @@ class Tail(NamedTuple):
     variance: float = 0  # relative
 
 
-def development(
-    counts: Ints | Floats, reached: Bools, enough: float = ENOUGH_LABELS
-) -> Development:
+def development(counts: Ints | Floats, reached: Bools, enough: float = ENOUGH_LABELS) -> Ladder:
     """Rows are periods, oldest first, and columns ages. `reached` marks the complete entries."""
     so_far = np.cumsum(counts, axis=1) * reached
     in_younger_periods = np.cumsum(so_far[::-1], axis=0)[::-1] - so_far
@@ -51,10 +49,10 @@ def development(
     total, new = (so_far * used).sum(axis=0), (counts * used).sum(axis=0)
     new_share = np.clip(new / np.maximum(total, 1), 0, 1)
     shares = np.append(np.cumprod(1 - new_share[:0:-1])[::-1], 1.0)
-    return Development(shares, new_share / np.maximum(total - new, 1))
+    return Ladder(shares, new_share / np.maximum(total - new, 1))
 
 
-def share_variance(found: Development, ends: Ints, ages: Floats, expected: Floats) -> float:
+def share_variance(found: Ladder, ends: Ints, ages: Floats, expected: Floats) -> float:
     """The relative variance of the share of several periods, which have these ages and labels."""
     if not expected.sum():
         return 0.0
@@ -64,7 +62,7 @@ def share_variance(found: Development, ends: Ints, ages: Floats, expected: Float
     return float(depending[1:] ** 2 @ found.variances[1:])
 
 
-def shares_at(found: Development, ends: Ints, ages: Floats) -> Floats:
+def shares_at(found: Ladder, ends: Ints, ages: Floats) -> Floats:
     """`ends` are where the development's ages end.
 
     Straight lines between them would overstate a share that is still rising steeply.
@@ -76,7 +74,7 @@ def shares_at(found: Development, ends: Ints, ages: Floats) -> Floats:
     return np.asarray(PchipInterpolator(ends, found.shares)(ages.clip(ends[0], ends[-1])))
 
 
-def tail(found: Development, ends: Ints, oldest: float) -> Tail | None:
+def tail(found: Ladder, ends: Ints, oldest: float) -> Tail | None:
     """The flow of labels is taken to go on falling exponentially, as over the last doubling of age.
 
     It is None unless what that leaves is clearly small.

@@ -5,7 +5,7 @@ from pytest import approx
 from scipy.stats import expon, uniform
 
 from monitor.counts.triangle import AGES
-from monitor.stats.chain_ladder import Development, development, shares_at, tail
+from monitor.stats.chain_ladder import Ladder, development, shares_at, tail
 from monitor.stats.daily_ladder import DailyLadder
 from monitor.stats.pooling import Window, in_parts, variance_of_a_young_rise
 from monitor.times import DAY
@@ -14,7 +14,7 @@ from monitor.times import DAY
 def test_quick_labels_that_come_early_are_not_taken_for_more_cases():
     """Ten periods of 100 predictions. Four in five get this label, usually at the age of 3."""
     ends, ages = np.array([1, 2, 3, 4]), np.arange(10.0, 0, -1)
-    usual = Development(np.array([0, 0.02, 1, 1]), np.zeros(4))
+    usual = Ladder(np.array([0, 0.02, 1, 1]), np.zeros(4))
     seen = np.array([*[80.0] * 9, 0])  # those of age 2 are here already
     share = in_parts(Window(shares_at(usual, ends, ages), np.full(10, 100.0), seen))[0].share
     assert 0.75 < share <= 0.9  # nine tenths have come, and eight were due

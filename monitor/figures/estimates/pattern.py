@@ -84,7 +84,7 @@ class DelayPattern:
     has_tail: bool  # labels may come later than the history is long
 
     @cached_property
-    def development(self) -> chain_ladder.Development:
+    def development(self) -> chain_ladder.Ladder:
         return chain_ladder.development(self.counts, self._reached[:, None] >= AGES)
 
     @cached_property

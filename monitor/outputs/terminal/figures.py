@@ -144,7 +144,7 @@ def windows(
     mark = max((figures["basis"] for figures in by_window.values()), key=len)
     title, is_estimated = titled(title, mark), mark == "estimated"
     reasons = {name: figures["reason"] for name, figures in by_window.items() if figures["reason"]}
-    footnote = "\n".join(
+    footnote = " ".join(
         f"No estimate for {', '.join(name for name in reasons if reasons[name] == why)}: {why}."
         for why in dict.fromkeys(reasons.values())
     )
