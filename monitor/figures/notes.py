@@ -116,9 +116,9 @@ def _on_auc(selection: Selection) -> Iterator[str]:
 
 def _has_nearly_all_labels(selection: Selection) -> bool:
     """Otherwise, which cases get a label can reverse the ranking by itself."""
-    feed = selection.model.feed
-    ratios = map(feed.labeled_ratio, selection.model.settings.class_names)
-    return all(ratio is None or ratio >= _NEARLY_ALL for ratio in ratios)
+    development = selection.view().development
+    ratios = development().coverage.labeled_ratios if development else ()
+    return not any(ratio < _NEARLY_ALL for ratio in ratios)
 
 
 def _on_recent_fall(whole: Selection) -> Iterator[str]:

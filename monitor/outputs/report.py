@@ -113,11 +113,15 @@ def notes_on_labels(model: ModelView, report: Report) -> Iterator[str]:
         return
     if feed.never_labeled and not Selection(model, "all").basis.is_estimated:
         total = sum(feed.count("predictions", name) for name in model.settings.class_names)
-        fate = "counted as negative once `label_wait` was over" if model.settings.unlabeled else ""
+        assumed = feed.count("assumed_negative") - feed.count("labeled_after_wait")
+        left_out = feed.never_labeled - assumed
+        fate = "left out" if left_out else "counted as negative"
+        if assumed and left_out:
+            fate += f", but for {assumed:,} that counted as negative once `label_wait` was over"
         yield (
             f"{feed.never_labeled:,} of {counted(total, 'prediction')} "
             f"{'got no label in time' if late else 'never got a label'}, "
-            f"and {'was' if feed.never_labeled == 1 else 'were'} {fate or 'left out'}."
+            f"and {'was' if feed.never_labeled == 1 else 'were'} {fate}."
         )
     yield from filter(None, [conflict_warning(feed)])
     if late:

@@ -56,6 +56,7 @@ def test_blocked_payments_are_not_counted_as_false_flags(reviewed):
     model = model_of(reviewed, 0, "negative")
     assert UNLESS_FLAGGED in reason_of(model)
     assert np.isnan(readings(model, "30d", "precision")[1])
+    assert Selection(model, "30d").value("precision", "1") is None
 
 
 @pytest.mark.parametrize(

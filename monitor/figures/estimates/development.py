@@ -111,6 +111,8 @@ class Development:
     @cached_property
     def is_partial(self) -> bool:
         """Whether some predicted class gets clearly fewer labels, and not only later ones."""
+        if self._settings.assumes_negative(1) and self.flags_seem_blocked:
+            return True
         has_waited = not self._timed or self.history >= self._settings.label_wait
         are_assumed = np.array(list(map(self._settings.assumes_negative, range(self._classes))))
         ratios, made, _ = self.coverage

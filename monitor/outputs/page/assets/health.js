@@ -25,6 +25,8 @@ function showFeed({ data, model }) {
     ["Predictions that waited in vain", ifAny(feed.expired_predictions)],
     ["Labels that waited in vain", ifAny(feed.expired_labels)],
     ["Counted as negative without a label", ifAny(feed.assumed_negative)],
+    ["Of those, labeled after all", ifAny(feed.labeled_after_wait)],
+    ["Ids forgotten for lack of room", ifAny(feed.forgotten_ids.waiting + feed.forgotten_ids.finished)],
     ["Duplicates", ifAny(feed.duplicate_predictions + feed.duplicate_labels)],
     ["Corrected labels", ifAny(feed.corrections)],
     ["Unreadable labels", ifAny(feed.unreadable_labels)],
