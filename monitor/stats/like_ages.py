@@ -61,8 +61,13 @@ class AgeTable:
         """By kind and age."""
         return np.asarray(self.counts[:, :, -1].clip(0) * self.is_healthy)
 
+    @cached_property
+    def healthy_periods(self) -> Ints:
+        """By age: how many of that age or younger are healthy."""
+        return self.is_healthy.cumsum()
+
     def _reference_ends(self, starts: Ints, periods: int) -> Ints:
-        healthy = np.cumsum(self.is_healthy)
+        healthy = self.healthy_periods
         return np.minimum(healthy.searchsorted(healthy[starts] + periods), len(healthy) - 1)
 
     def reference(self, starts: Ints, periods: int = REFERENCE_PERIODS) -> Floats:
@@ -85,13 +90,14 @@ class AgeTable:
         for span in SPANS.tolist():
             ends, lags = ages[:-span][skipped:], np.arange(min(span, self.lags - 1))
             starts, young = ends + span - 1, (ends[:, None] + lags, lags)
-            older, older_misses, _ = totals[:, ends + span] - totals[:, ends + len(lags)]
-            size = cases[young].sum(axis=1) + older
+            until, young_cases = totals.take(ends + span, axis=1), cases[young]
+            older, older_misses, _ = until - totals.take(ends + len(lags), axis=1)
+            size = young_cases.sum(axis=1) + older
             misses = self.counts[MISS][young].sum(axis=1) + older_misses
-            expected = (cases[young] * rates[starts[:, None], lags]).sum(axis=1)
+            expected = (young_cases * rates[starts, : len(lags)]).sum(axis=1)
             expected += older * rates[starts, -1]
             compared = known[starts, min(span, self.lags) - 1]
-            used = (size > 0) & (compared >= size) & (totals[2, ends + span] == totals[2, ends])
+            used = (size > 0) & (compared >= size) & (until[2] == totals[2, ends])
             if len(self.counts) > CATCHABLE:
                 used &= ~self._are_stalled(ends, span, reference[:, starts, -1])
             size, misses, expected = size[used], misses[used], expected[used]
@@ -186,7 +192,8 @@ class LabelRates(NamedTuple):
         return cls(audit, expected - seen > _STALLED_Z * error)
 
 
-class AgeComparison(NamedTuple):
+@dataclass(frozen=True)
+class AgeComparison:
     """The periods since each start against health. All but `misses` are by start and age."""
 
     misses: Floats
@@ -231,6 +238,7 @@ class AgeComparison(NamedTuple):
         expected = (missed + _TINY**2) / (missed + usual + _TINY**2)
         return cls(misses, cases, expected, raised / (raised + usual), since)
 
+    @cached_property
     def totals(self) -> tuple[Floats, Floats, Floats]:
         """By start: the cases, their miss rate, and the healthy one."""
         cases = self.cases.sum(axis=1)

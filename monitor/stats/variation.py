@@ -38,11 +38,11 @@ _SPANS_THAT_COUNT = 2  # neighbouring spans rise together, so the budget is shar
 
 
 def angle(rate: Any) -> Any:
-    return np.arcsin(np.sqrt(np.clip(rate, 0, 1)))
+    return np.arcsin(np.sqrt(np.minimum(np.maximum(rate, 0), 1)))
 
 
 def rate_at(angles: Any) -> Any:
-    return np.sin(np.clip(angles, 0, math.pi / 2)) ** 2
+    return np.sin(np.minimum(np.maximum(angles, 0), math.pi / 2)) ** 2
 
 
 @dataclass(frozen=True)
@@ -79,12 +79,13 @@ class Variation:
                 prior = found[-1][1] * (found[-1][0] / span) ** 0.5
             weight = len(rises) / span * (len(rises) >= _FEWEST_RISES)
             squares = rises**2 if counts_falls else 2 * rises.clip(0) ** 2
-            seen, by_chance = _excess(squares, variances, weight) if weight else (0.0, 0.0)
+            sampling = _quantile(variances, 0.5) if weight else 0.0
+            seen, by_chance = (
+                _excess(squares, variances, sampling, weight) if weight else (0.0, 0.0)
+            )
             if weight >= _FEWEST_RISES:  # a history that began high has few rises, but has steps
                 steps = np.abs(rises[span:] - rises[:-span])
-                seen = max(
-                    seen, float((np.median(steps) / _MEDIAN_STEP) ** 2 - np.median(variances))
-                )
+                seen = max(seen, (_quantile(steps, 0.5) / _MEDIAN_STEP) ** 2 - sampling)
             is_clustered |= (
                 seen > _STANDARD_ERRORS * by_chance * max(_FEWEST_RISES / max(weight, 1), 1) ** 2
             )
@@ -101,23 +102,33 @@ class Variation:
 
     def at(self, spans: Floats) -> tuple[Floats, Floats]:
         """The excess and the reach. A span that is too short has those of the shortest."""
-        known = np.log(self.spans)
-        excess, reach = (
-            np.interp(np.log(spans), known, y, right=0) for y in (self.excess, self.reach)
-        )
+        known, asked = np.log(self.spans), np.log(spans)
+        excess, reach = (np.interp(asked, known, y, right=0) for y in (self.excess, self.reach))
         return excess, reach
 
 
-def _excess(squares: Floats, variances: Floats, independent: float) -> tuple[float, float]:
+def _excess(
+    squares: Floats, variances: Floats, guess: float, independent: float
+) -> tuple[float, float]:
     """The variance that sampling leaves unexplained, and its standard error if there is none."""
-    excess = float(np.median(variances))
+    excess, unexplained = guess, squares - variances
     for _ in range(3):
         weights = 1 / (variances + excess) ** 2
-        excess = max(float(np.average(squares - variances, weights=weights)), 0)
+        excess = max(float((unexplained * weights).sum() / weights.sum()), 0)
     return excess, math.sqrt(5 / max(independent, 1) / np.mean(variances**-2))
 
 
+def _quantile(values: Floats, share: float) -> float:
+    """On a few hundred values, `np.quantile` spends most of its time on its arguments.
+
+    >>> values = np.array([4.0, 1, 3, 9])
+    >>> _quantile(values, 0.75) == float(np.quantile(values, 0.75))
+    True
+    """
+    return float(np.interp(share * (len(values) - 1), np.arange(len(values)), np.sort(values)))
+
+
 def _tail(scores: Floats, chance: float) -> float:
-    threshold = float(np.quantile(scores, 0.9))
+    threshold = _quantile(scores, 0.9)
     scale = float((scores - threshold).clip(0).sum() / (0.1 * len(scores)))
     return threshold + scale * math.log(0.1 / chance)

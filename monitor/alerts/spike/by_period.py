@@ -142,7 +142,7 @@ class PeriodSeries:
         given = shares_by_lag(review.given, table) if review.given else None
         self.uses_given = given is not None
         comparison = _compare(review, table, _STARTS, given)
-        _, rates, baselines = comparison.totals()
+        _, rates, baselines = comparison.totals
         credit = np.diff(SPANS, prepend=0) * review.credit_of(review.period, _mean_cases(table))
         if is_main:
             labeled = table.so_far[: MISS + 1, table.lags - 1 :].sum(axis=1)
@@ -159,18 +159,18 @@ class PeriodSeries:
         hastened = table.hastened() if review.labels.is_late else None
         comparison = _compare(review, table, _STARTS, given, hastened)
         if not comparison.has_risen(
-            credit * (comparison.totals()[1] > _limits(review, usual, table, comparison))
+            credit * (comparison.totals[1] > _limits(review, usual, table, comparison))
         ):
             return None
         comparison = _compare(review, table, _EVERY_START, given, hastened)
-        is_unusual = comparison.totals()[1] > _limits(review, usual, table, comparison)
+        is_unusual = comparison.totals[1] > _limits(review, usual, table, comparison)
         return self._open(review, comparison, comparison.likeliest_start(is_unusual))
 
     def _wait_for(
         self, review: Review, comparison: AgeComparison, limits: Floats, rate: float
     ) -> None:
         """The next review comes once misses have gone half the way to the nearest limit."""
-        cases, rates, _ = comparison.totals()
+        cases, rates, _ = comparison.totals
         room = ((limits - rates) * cases)[(limits < 1) & (cases > 0)]
         self.slack = 0 if review.labels.is_late else float(room.min(initial=cases[-1] / 40)) / 2
         self.rate = 0 if review.labels.is_late else round(float(rate % 1), 6)
@@ -183,11 +183,11 @@ class PeriodSeries:
         oldest = min(_OLDEST_DAYS, len(days) // 3)
         reference = table.reference(days[-oldest:][:1] - 1, oldest)[:, 0]
         start = np.array([min(_LATEST_DAYS, oldest) - 1])
-        _, rate, baseline = _compare(review, table, start, None, None, reference).totals()
+        _, rate, baseline = _compare(review, table, start, None, None, reference).totals
         if odds_ratio(rate[0], baseline[0]) < _DECLINE_ODDS:
             return None
         comparison = _compare(review, table, start, None, table.hastened(), reference)
-        cases, rate, baseline = comparison.totals()
+        cases, rate, baseline = comparison.totals
         # Months differ by more than their neighbours show, so the reach of a day is asked for.
         limit = self.usual.limits(np.array([7.0 * DAY]), cases, baseline, _DECLINE_Z)
         if rate[0] <= limit[0] or odds_ratio(rate[0], baseline[0]) < _DECLINE_ODDS:
@@ -217,7 +217,7 @@ class PeriodSeries:
         given = shares_by_lag(review.given, table) if review.given else None
         starts = np.append(_STARTS[min(age, LAGS - 1) > _STARTS], min(age, LAGS - 1))
         comparison = _compare(review, table, starts, given, None, incident.reference)
-        (cases, rates, baselines), spans = comparison.totals(), (starts + 1.0) * period
+        (cases, rates, baselines), spans = comparison.totals, (starts + 1.0) * period
         usual = self.usual if given is None else Usual()
         whole = _verdict(review, comparison, -1, began)
         rises, spread = angle(rates) - angle(baselines), np.sqrt(usual.over(spans)[0])
@@ -291,8 +291,8 @@ class PeriodSeries:
 
 def _limits(review: Review, usual: Usual, table: AgeTable, comparison: AgeComparison) -> Floats:
     """By start: the rate above which its span is unusual; 1 where the span cannot tell."""
-    (cases, _, baselines), periods = comparison.totals(), comparison.since.sum(axis=1).astype(int)
-    spans, is_judged = periods * float(review.period), np.cumprod(table.is_healthy)[periods - 1] > 0
+    (cases, _, baselines), periods = comparison.totals, comparison.since.sum(axis=1).astype(int)
+    spans, is_judged = periods * float(review.period), table.healthy_periods[periods - 1] == periods
     if review.period < DAY and usual.is_clustered:
         # Short periods have a short reference, which a few good days can flatter.
         if review.labels.is_late:
@@ -343,7 +343,7 @@ def _compare(
 
 
 def _verdict(review: Review, comparison: AgeComparison, at: int, began: int) -> Verdict:
-    cases, rates, baselines = (column[at] for column in comparison.totals())
+    cases, rates, baselines = (column[at] for column in comparison.totals)
     counts = CaseCounts(round(cases), round(rates * cases), began)
     return Verdict(counts, float(baselines), int(comparison.since[at].sum()) * review.period)
 
