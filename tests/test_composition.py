@@ -125,7 +125,11 @@ def files(traffic, tmp_path_factory):
 
 def assert_figures(figures, traffic, cases):
     assert figures["events"] == (cases & traffic.has_label).sum()
-    assert figures["accuracy"] == approx(traffic.accuracy(cases))
+    if traffic.labels == "partial":
+        assert figures["basis"] == "estimated"
+        assert figures["accuracy"] == (figures["estimated"] or {}).get("accuracy")
+    else:
+        assert figures["accuracy"] == approx(traffic.accuracy(cases))
     for name, (tp, fp, fn, tn) in traffic.counts(cases).items():
         assert counts_of(figures["classes"][name]) == approx((tp, fp, fn, tn))
         if traffic.labels != "partial":
@@ -134,6 +138,7 @@ def assert_figures(figures, traffic, cases):
 
 def assert_window(window, traffic, cases):
     assert_figures(window, traffic, cases)
+    assert window["labeled"]["accuracy"] == approx(traffic.accuracy(cases))
     for name in "pq":
         assert_figures(window["segments"]["g"][name], traffic, cases & (traffic.segment == name))
 
@@ -202,16 +207,17 @@ def test_the_json_report(traffic, files):
 def test_the_terminal_report(traffic, files):
     before, _, text = report(*files, "--by", "day").partition("Model b:")[0].partition("Model a:")
     rows, basis = rows_of(text), re.search(r"^Metrics \(?([a-z ]*)", text + " ", re.MULTILINE)
-    title = "By day of the prediction, in UTC" + " (weighted)" * (traffic.labels == "weighted")
+    marks = {"partial": "estimated", "weighted": "weighted"}
+    title = "By day of the prediction, in UTC"
+    title += f" ({marks[traffic.labels]})" if traffic.labels in marks else ""
     table = rows[rows.index([title]) + 1 :]
     for day, date in enumerate(DAYS):
         lines = [dict(zip(table[0], row, strict=True)) for row in table if row[0] == date]
         counts = {line["Class"]: (int(line["FP"]), int(line["FN"])) for line in lines}
         if traffic.labels == "partial":
-            assert {line["Basis"] for line in lines} == {"estimated"}
+            assert all(line["Complete"].endswith("%") for line in lines)
         else:
             assert counts == {n: c[1:3] for n, c in traffic.counts(traffic.day == day).items()}
-    marks = {"partial": "estimated", "weighted": "weighted"}
     assert (basis[1] if basis else "") == marks.get(traffic.labels, "")
     everything = traffic.windows["all"]
     assert f"{traffic.accuracy(everything):.4f}" in text
@@ -245,7 +251,7 @@ def test_tags_whose_clean_rows_have_no_label_are_on_one_marked_basis(tmp_path, l
     traffic.has_label = (traffic.flags["a"] if labeled == "flagged rows" else traffic.truth).any(1)
     events = [event for event in traffic.events if event["model"] == "a"]
     text = report(*files_of(tmp_path, events, traffic.config))
-    assert "Classification report (labeled only)" in text and "(estimated)" not in text
-    assert "Windows, at the end of the input (labeled only)" in text or " Basis\n" in text
+    assert "Classification report (estimated)" in text and "some rates are undefined" in text
+    assert ["macro average", "n/a", "n/a", "n/a"] in [row[:4] for row in rows_of(text)]
     assert "There is no estimate" in text
     assert ("`[]`" in text and "`unlabeled" in text) == (labeled == "rows with a tag")

@@ -58,7 +58,7 @@ class Basis(NamedTuple):
 
     def table(self, view: WindowView) -> MetricTable:
         if self.lacks_estimate:
-            return view.table.with_rates_of(view.estimate)
+            return view.with_estimated_rates
         return view.estimate if self.is_estimated and view.estimate else view.table
 
 

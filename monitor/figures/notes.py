@@ -56,7 +56,8 @@ def _on_basis(selection: Selection) -> Iterator[str]:
         if not has_misses and (selection.value("completeness") or 0) < 0.5:
             yield "No miss has been labeled, but few would have been: go by recall's interval."
     elif basis.lacks_estimate:
-        yield f"The labels alone would mislead, and there is no estimate: {basis.reason}."
+        misleading = "The labels alone would mislead, so some rates are undefined."
+        yield f"{misleading} There is no estimate: {basis.reason}."
     elif basis.reason:
         yield f"These figures are of the labeled cases only. There is no estimate: {basis.reason}."
 

@@ -128,7 +128,8 @@ class MetricTable(ABC):
     def with_rates_of(self, other: "MetricTable | None") -> Self:
         """Keeps its counts and scores, and takes the other's rates, or leaves them undefined."""
         table = copy(self)
-        table._rates, table._columns = other.column if other else self._undefined, {}
+        table._rates = other.column if other else self._undefined
+        table._columns, table._classes = {}, {}
         return table
 
     def _undefined(self, name: str, class_id: int | None) -> MetricColumn[Any]:

@@ -5,6 +5,7 @@ Taking one is cheap; summaries are merged by whoever first reads a metric that n
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from monitor.counts.window import Trend
@@ -33,6 +34,11 @@ class WindowView:
     expected: MetricTable | None = None
     development: Callable[[], Development] | None = None  # if any prediction lacked its label
     is_by_prediction: bool = False  # as a range is; a window's labeled cases go by the label's time
+
+    @cached_property
+    def with_estimated_rates(self) -> LabeledTable:
+        """The labeled counts and scores, with whichever rates can be estimated."""
+        return self.table.with_rates_of(self.estimate)
 
     def column(self, metric: str, class_id: int | None, argument: Any = None) -> MetricColumn[Any]:
         """Finds a metric by its name in rules. With no prefix it is of the labeled cases."""

@@ -77,7 +77,7 @@ def check(window, rows):
         assert counts_of(window["segments"]["region"][name]["classes"]["1"]) == direct(own)
     if len({row["label"] for row in labeled}) == 2:
         auc = roc_auc_score(*zip(*((row["label"], row["score"]) for row in labeled), strict=True))
-        assert window["classes"]["1"]["roc_auc"] == pytest.approx(auc)
+        assert window["labeled"]["classes"]["1"]["roc_auc"] == pytest.approx(auc)
 
 
 def test_ranges_periods_and_cases_equal_direct_counts(tmp_path):

@@ -43,9 +43,10 @@ def test_the_sentence_names_the_class_that_the_labels_misjudge_most(read):
 
 
 def test_with_no_audit_there_is_a_reason_and_no_advice(read):
-    prose, _ = read([TP] * 30 + [FP] * 10 + [PASSED] * 500)
+    prose, rows = read([TP] * 30 + [FP] * 10 + [PASSED] * 500)
     assert "There is no estimate: no label has come yet for passed cases." in prose
-    assert "Metrics (labeled only)" in prose
+    assert "Metrics (estimated)" in prose and "Confusion matrix (labeled only)" in prose
+    assert ["Recall", "n/a", "1.0000"] in rows
     assert "No threshold advice: 100% of flagged cases and 0% of passed cases" in prose
     assert "Best F1" not in prose
 

@@ -54,7 +54,8 @@ def test_figures_and_advice_stand_for_all_cases(page, address, model, basis):
 def test_with_no_audit_there_is_a_reason_and_no_advice(page, address):
     page.goto(f"{address}#model=no+audit")
     expect(page.locator("#notes")).to_contain_text("no label has come yet for passed cases")
-    expect(page.locator("#headline .tag").first).to_have_text("labeled only")
+    expect(page.locator("#headline .tile").first).to_contain_text("undefined")
+    expect(page.locator("#confusion .tag")).to_have_text("labeled only")
     expect(page.locator("#advice")).to_contain_text("None can be given")
 
 

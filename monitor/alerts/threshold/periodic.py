@@ -192,7 +192,7 @@ class PeriodicEvaluator(ThresholdEvaluator):
             view = self._context.view(self.rule.per, self._span, self._is_of_predictions)
         if self.state.is_labeled:
             return view
-        return replace(view, table=view.table.with_rates_of(view.estimate))
+        return replace(view, table=view.with_estimated_rates)
 
     def _evaluate(self, point: Point, is_end: bool = False) -> None:
         rule, settings = self.rule, self._context.settings
