@@ -126,6 +126,15 @@ def test_a_backlog_does_not_turn_downtime_into_silence_or_negatives(labels_come)
     )
 
 
+def test_in_a_backlog_a_row_without_a_timestamp_takes_its_partners_or_else_its_arrival():
+    monitor = Stepped("windows: [1h, all]")
+    dated = {"id": 1, "score": 0.1, "timestamp": START - 20 * DAY}
+    backfilled(monitor, dated, {"id": 1, "label": 1}, TP, TP | {"model": "undated"})
+    assert (monitor.counts(), monitor.counts("1h")) == ((1, 0, 1, 0), (1, 0, 0, 0))
+    assert monitor.counts("1h", "undated") == (1, 0, 0, 0)
+    assert monitor.notified == []
+
+
 def test_a_row_of_1970_does_not_move_the_start_of_a_backfill(caplog):
     monitor = Stepped("{clock: event, windows: [1h, all], alerts: [{name: S, silent_for: 1h}]}")
     backfilled(monitor, TP | {"timestamp": 1}, *[TP | {"timestamp": START - 60}] * 5)

@@ -50,6 +50,7 @@ def test_ways_into_the_running_monitor(serve, tmp_path):
     (tmp_path / "piped").write_bytes(excel)
     shell(RECIPES["SageMaker"].rpartition("monitor report")[0], tmp_path)
     config = """
+    clock: arrival  # the capture is older than `label_wait`
     windows: [all]
     sources:
       - file: "*.data"

@@ -12,11 +12,11 @@ def replay_spool(
     spool: Spool,
     apply: Callable[[Batch], None],
     on_progress: Callable[[float, int], None],
-    label_time: int | None = None,
+    arrival: int | None = None,
 ) -> None:
     """Apply each batch in the order of time, and tell the share that is done and the time."""
     done = 0
-    with closing(read_ahead(spool.batches(label_time))) as batches:
+    with closing(read_ahead(spool.batches(arrival))) as batches:
         for batch in batches:
             done += batch.accepted
             reached = max(int(events.time[-1]) for events in batch.events)

@@ -21,7 +21,7 @@ from monitor.app.replay.partitions import Partitions
 from monitor.app.replay.strays import Extremes, Strays, find_strays
 from monitor.config.monitoring import Monitoring
 from monitor.errors import MonitorError
-from monitor.events.batch import ABSENT, Batch
+from monitor.events.batch import Batch
 from monitor.stats.arrays import Ints, stable_order
 from monitor.times import NO_TIME
 
@@ -132,19 +132,19 @@ class Spool:
         """
         self.moves_rows = not (self.timed or self._names.exceed_a_cap)
 
-    def batches(self, label_time: int | None = None) -> Iterator[Batch]:
+    def batches(self, arrival: int | None = None) -> Iterator[Batch]:
         """All events in the order of time. Without any timestamp, a row's time is its number.
 
-        `label_time` is for labels that have no time, and whose prediction is not among the rows.
+        `arrival` is for rows that have no time, and get none from another row of their id.
         """
         if not self.rows:
             return
         done, are_moved = 0, self.moves_rows and bool(self._matched[0])
         is_sorted = not self.timed or (self._in_order and not self._lacks_times)
         if is_sorted and not are_moved:
-            parts = self._with_times(label_time)
+            parts = self._with_times(arrival)
         else:
-            parts = self._sorted_parts(label_time, may_split_ties=not are_moved)
+            parts = self._sorted_parts(arrival, may_split_ties=not are_moved)
         for part in parts:
             # A part's size is only estimated, and one that is a little larger stays one batch.
             batches = 1 if are_moved else -(-len(part) // (ROWS_IN_MEMORY * 115 // 100))
@@ -208,7 +208,7 @@ class Spool:
         keys = (rows.filter(NEEDS_JOIN).select(partners.KEYS) for rows in blocks)
         return self._partition(map(new_times, self._by_id(keys)), len(first_rows)), repeated
 
-    def _with_times(self, label_time: int | None, *columns: str) -> Iterator[pl.DataFrame]:
+    def _with_times(self, arrival: int | None, *columns: str) -> Iterator[pl.DataFrame]:
         """Each block with a time for every row: its partner's or, failing that, its neighbour's."""
         if not self._lacks_times or not (self.timed or self.moves_rows):
             blocks = self._blocks(*columns)
@@ -220,8 +220,8 @@ class Spool:
                 time = rows["time" if self.timed else "row"].to_numpy(writable=True)
                 if (new := placed.get(block)) is not None:
                     time[new["row"].to_numpy() - self._first_rows[block]] = new["time"].to_numpy()
-                if label_time is not None:
-                    time[(rows["predicted"].to_numpy() == ABSENT) & (time == NO_TIME)] = label_time
+                if arrival is not None:
+                    time[time == NO_TIME] = arrival
                 yield rows.with_columns(time=time)
 
         def filled(last: int) -> Iterator[pl.DataFrame]:
@@ -237,9 +237,9 @@ class Spool:
         known = (rows.filter(_TIME != NO_TIME) for rows in with_known_times(*_FOR_TIMES))
         return filled(next(rows["time"][0] for rows in known if len(rows)))
 
-    def _sorted_parts(self, label_time: int | None, may_split_ties: bool) -> Iterator[pl.DataFrame]:
+    def _sorted_parts(self, arrival: int | None, may_split_ties: bool) -> Iterator[pl.DataFrame]:
         """Rows of equal time stay in the order in which they were read."""
-        bound_times, bound_blocks = _bounds(self._with_times(label_time, *_FOR_TIMES))
+        bound_times, bound_blocks = _bounds(self._with_times(arrival, *_FOR_TIMES))
 
         def with_part(block: int, rows: pl.DataFrame) -> pl.DataFrame:
             # Of the rows at a bound's time, those of later blocks are past it.
@@ -247,7 +247,7 @@ class Spool:
             part = np.searchsorted(bounds, rows["time"].to_numpy(), "right")
             return rows.drop("row").with_columns(part=part)
 
-        blocks = (with_part(*block) for block in enumerate(self._with_times(label_time)))
+        blocks = (with_part(*block) for block in enumerate(self._with_times(arrival)))
         for part in self._partition(blocks, len(bound_times) + 1).drain():
             yield part[stable_order(part["time"].to_numpy())]
 

@@ -194,7 +194,7 @@ class Backfill:
             reached = iso(min(time, now) if spool.timed else now)[:19]
             self._report(done, f"replayed {done:.0%}, up to {reached}Z")
 
-        replay_spool(spool, apply, report, now if is_resumed else None)
+        replay_spool(spool, apply, report, now)
         if self._findings.rejected or spool.rows:
             driver.apply(replace(self._findings, now=driver.engine.now))
         durable.take(Delivery("", Batch(), self._positions))
