@@ -32,6 +32,7 @@ class Basis(NamedTuple):
     withheld: str | None = None  # why no threshold advice can be given
     # The labels mislead and there is no whole estimate: a rate is estimated, or else undefined.
     lacks_estimate: bool = False
+    has_tags: bool = False  # what is unknown of one tag leaves the others' estimates wrong
 
     @property
     def is_estimated(self) -> bool:
@@ -58,7 +59,7 @@ class Basis(NamedTuple):
 
     def table(self, view: WindowView) -> MetricTable:
         if self.lacks_estimate:
-            return view.with_estimated_rates
+            return view.without_rates if self.has_tags else view.with_estimated_rates
         return view.estimate if self.is_estimated and view.estimate else view.table
 
 
@@ -105,11 +106,12 @@ def choose_basis(
     if misleads and not missing:
         return Basis("estimated", difference)
     reason = missing if misleads else reason
+    lacking = misleads, len(views) > 1
     if settings.fields.weight:
-        return Basis("weighted", difference, reason, lacks_estimate=misleads)
+        return Basis("weighted", difference, reason, None, *lacking)
     withheld = uneven and missing and f"{_coverage_text(uneven, settings)}, and {missing}"
     return Basis(
-        "labeled", difference, reason, withheld or (reason if misleads else None), misleads
+        "labeled", difference, reason, withheld or (reason if misleads else None), *lacking
     )
 
 

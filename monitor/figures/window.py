@@ -40,6 +40,10 @@ class WindowView:
         """The labeled counts and scores, with whichever rates can be estimated."""
         return self.table.with_rates_of(self.estimate)
 
+    @cached_property
+    def without_rates(self) -> LabeledTable:
+        return self.table.with_rates_of(None)
+
     def column(self, metric: str, class_id: int | None, argument: Any = None) -> MetricColumn[Any]:
         """Finds a metric by its name in rules. With no prefix it is of the labeled cases."""
         if metric in PREDICTION_METRICS:
