@@ -98,9 +98,9 @@ def choose_basis(
     elif view.is_by_prediction:
         misleads = bool(uneven or difference or any(t.is_late for t in estimates.values()))
     elif missing:
-        misleads = not settings.fields.weight and any(
-            v.development and v.development().is_partial for v in views.values()
-        )
+        is_partial = any(v.development and v.development().is_partial for v in views.values())
+        is_partial |= any(table.seems_blocked for table in estimates.values())
+        misleads = is_partial and not settings.fields.weight
     else:
         misleads = bool(uneven or difference)
     if misleads and not missing:

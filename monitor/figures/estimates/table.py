@@ -196,7 +196,7 @@ class EstimatedTable(MetricTable):
         return Knowledge(*shares, labels_all, assumed)
 
     @cached_property
-    def _seems_blocked(self) -> bool:
+    def seems_blocked(self) -> bool:
         """Whether the highest scores lack labels for another cause than that they are negative."""
         if not self._settings.assumes_negative(1):
             return False
@@ -218,7 +218,7 @@ class EstimatedTable(MetricTable):
     @cached_property
     def _reasons(self) -> dict[str, Bools]:
         known = self._knowledge, self._development(), self._settings, self.segments
-        return unknown_groups(self._labeled, self._unlabeled, *known, self._seems_blocked)
+        return unknown_groups(self._labeled, self._unlabeled, *known, self.seems_blocked)
 
     @cached_property
     def _is_unknown(self) -> Bools:

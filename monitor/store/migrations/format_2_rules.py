@@ -38,7 +38,8 @@ def _state(old: Plain) -> Plain:
     match old["type"]:
         case "threshold":
             new = renamed(old, within="within_limits")
-            return new | {"pending": _by_key(old["pending"]), "last_row": None}
+            new |= {"last_row": None, "is_labeled": True, "review_at": NO_TIME}
+            return new | {"pending": _by_key(old["pending"])}
         case "silence":
             return old | {"last_label": {(-1, segment): at for segment, at in old["last_label"]}}
         case "spike":
