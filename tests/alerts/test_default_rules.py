@@ -51,6 +51,17 @@ def test_predictions_alone_are_watched(tmp_path, field):
     assert [each["name"] for each in found["backtest"]["incidents"]] == ["ScoresDrifted"]
 
 
+def test_a_label_under_another_name_gets_a_note():
+    def notes():
+        return monitor.status()["models"]["default"]["interpretation"]["notes"]
+
+    monitor = Watched()
+    monitor.send({"score": 0.9, "truth": 1})
+    assert "name its field with --label" in notes()[0]
+    monitor.send(TP)
+    assert notes() == []
+
+
 def test_predictions_alone_need_timestamps_in_a_report(tmp_path):
     with pytest.raises(MonitorError, match="no row has a label, an id"):
         report_json(file_of(tmp_path, [{"score": 0.2}, {"score": 0.9}]))
