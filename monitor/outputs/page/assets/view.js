@@ -24,7 +24,8 @@ function viewOf(data) {
   const { wanted } = state;
   const model = wanted.model == null && data.models.length === 1 ? data.models[0] : named(data.models, wanted.model);
   const range = model || wanted.model != null ? rangeAsked(data, wanted) : null;
-  if (!data.backtest && (JSON.stringify(range) !== JSON.stringify(rangeAsked(data, data.query)) || (data.range && !model))) {
+  const isOfAnotherModel = data.range && !model && (wanted.model == null || data.query.model !== wanted.model);
+  if (!data.backtest && (JSON.stringify(range) !== JSON.stringify(rangeAsked(data, data.query)) || isOfAnotherModel)) {
     return { data, wanted, selection: { model: model?.name ?? wanted.model, window: range ? "range" : wanted.window, class: wanted.class }, isWhole: false };
   }
   const lacks = (text, instead, offer, selection) => ({ data, wanted, model, selection, missing: { text, instead, offer }, isWhole: true });
