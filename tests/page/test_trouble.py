@@ -118,8 +118,9 @@ def test_an_alerts_link_leads_to_its_time_and_on_to_its_cases(page, serve):
     assert download.value.path().read_text().splitlines()[1].startswith("'=2,")
     page.select_option("#window", label="The present windows")
     expect(page.locator("#confusion .matrix b")).to_have_text(list("1000"))
-    page.goto(f"{serve(config='{}').url}/#model=default&since={then}")
-    expect(page.locator("#empty")).to_contain_text("There is no model")
+    for flags in [], ["--no-state"]:
+        page.goto(f"{serve(*flags).url}/#model=default&since={then}")
+        expect(page.locator("#empty")).to_contain_text("There is no model")
 
 
 def test_rows_keep_their_order_under_the_focus(page, serve):
