@@ -11,6 +11,7 @@ from pathlib import Path
 
 import httpx
 
+from monitor.stats.metrics.declarations import RATES
 from tests.support.processes import Server, eventually, json_lines
 
 CONFIG = {
@@ -165,7 +166,17 @@ class Run:
 
 
 ESTIMATES = ("estimated", "expected")
-_FROM_ESTIMATES = ("threshold_advice", "advice_basis", "advice_withheld", "differs_from_rest")
+_FROM_ESTIMATES = {
+    *(
+        "threshold_advice",
+        "advice_basis",
+        "advice_withheld",
+        "differs_from_rest",
+        "basis",
+        "reason",
+    ),
+    *("intervals", "negative_class", "roc_auc_error_bound", *RATES),
+}
 
 
 def _without_estimates(figures):
@@ -176,7 +187,7 @@ def _without_estimates(figures):
         key: value["predictions"] if key in ESTIMATES and value else _without_estimates(value)
         for key, value in figures.items()
         if key not in _FROM_ESTIMATES
-    }
+    } | {"labeled": figures.get("labeled")}
 
 
 def _differences(killed, undisturbed, path=""):

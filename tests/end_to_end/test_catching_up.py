@@ -56,7 +56,12 @@ def test_a_backfill_ends_as_report_does_pages_only_what_still_fires_and_goes_on(
     assert [each["state"] for each in expected["alerts"]].count("resolved") == 2
     assert found["alerts"] == expected["alerts"]
     ours, theirs = found["models"]["default"], expected["models"]["default"]
-    assert ours["rules"] == theirs["rules"]
+    for served, reported in zip(ours["rules"], theirs["rules"], strict=True):
+        if served["name"] == "Low":  # a report evaluates an estimate once more at its end
+            value = pytest.approx(reported["evidence"]["value"], abs=0.05)
+            assert (served["state"], served["evidence"]["value"]) == (reported["state"], value)
+        else:
+            assert served == reported
     assert ours["label_feed"].items() <= theirs["label_feed"].items()  # it adds late labels
     assert ours["windows"]["500"] == theirs["windows"]["500"]
     assert counts(found) == counts(expected)

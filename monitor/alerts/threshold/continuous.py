@@ -98,7 +98,6 @@ class ContinuousEvaluator(PeriodicEvaluator):
         if self._is_at_review or (is_end and self._has_basis):
             self._review(point)
             if not self.state.is_labeled:
-                self._note_row(point.time)
                 self._evaluate(point)
 
     def _follow_all(

@@ -28,6 +28,7 @@ from monitor.times import DAY, HOUR, MINUTE, NEVER, NO_TIME, SECOND
 
 _LONGEST_STRIDE = 4096
 _LONGEST_INTERVAL = 5 * MINUTE
+_WEEK = 7 * DAY
 _BURST = 60  # evaluations that may come a second apart, before the rate limit holds
 
 
@@ -40,10 +41,11 @@ class PeriodicEvaluator(ThresholdEvaluator):
         if self._span.count:
             self._longest_stride = min(self._longest_stride, max(self._span.count // 8, 16))
         self._is_at_stride = self._is_at_review = False
+        self._is_of_predictions = is_of_predictions(self._metric.name)
 
     @property
-    def _is_of_predictions(self) -> bool:
-        return is_of_predictions(self._metric.name) or not self.state.is_labeled
+    def _reads_predictions(self) -> bool:
+        return self._is_of_predictions or not self.state.is_labeled
 
     @property
     def _has_basis(self) -> bool:
@@ -53,11 +55,10 @@ class PeriodicEvaluator(ThresholdEvaluator):
     @property
     def _interval(self) -> int:
         duration = self._span.duration
+        if self._is_of_predictions:
+            return max(duration // STEPS if duration else HOUR, SECOND)
         of_labels = min(max((duration or NEVER) // 10, SECOND), _LONGEST_INTERVAL)
-        if not self._is_of_predictions:
-            return of_labels
-        least = SECOND if self.state.is_labeled else of_labels
-        return max(duration // STEPS if duration else HOUR, least)
+        return of_labels if self.state.is_labeled else max((duration or _WEEK) // 24, of_labels)
 
     def start(self, point: Point) -> None:
         self._now = point.time
@@ -98,7 +99,7 @@ class PeriodicEvaluator(ThresholdEvaluator):
                 self.state.is_labeled = False
 
     def batch_end(self, outcomes: Outcomes, events: Ints, start: int) -> int:
-        ahead = slice(start, None if self._is_of_predictions else start + self._longest_stride)
+        ahead = slice(start, None if self._reads_predictions else start + self._longest_stride)
         times = outcomes.processed_at[ahead]
         self._note_row(int(times[0]))
         end = int(np.searchsorted(times, self._due_if_changed_at(int(times[0]))))
@@ -137,7 +138,7 @@ class PeriodicEvaluator(ThresholdEvaluator):
 
     def note_unlabeled(self, rows: Outcomes) -> None:
         self._note_row(int(rows.processed_at[-1]))
-        if is_of_predictions(name := self._metric.name) and not name.startswith(ESTIMATED):
+        if self._is_of_predictions and not self._metric.name.startswith(ESTIMATED):
             new = np.unique(self._breakdown.segmented(rows).segment[rows.are_new]).tolist()
             self.state.with_new_cases.update(product(self._class_ids, new))
 
@@ -178,7 +179,7 @@ class PeriodicEvaluator(ThresholdEvaluator):
 
     def _are_at_stride(self, events: Ints) -> Bools:
         """Every outcome at first, then ever more rarely: about 64 times for each doubling."""
-        if self._is_of_predictions:
+        if self._reads_predictions:
             return np.zeros(len(events), bool)
         strides = 2 ** np.floor(np.log2(np.clip(events / 64, 1, self._longest_stride)))
         return np.asarray(events % strides.astype(np.int64) == 0)
@@ -186,10 +187,10 @@ class PeriodicEvaluator(ThresholdEvaluator):
     def _view(self, point: Point, is_end: bool) -> WindowView:
         """Its plain rates are those of the model's basis."""
         if not (self._has_basis and (self._is_at_review or is_end or not self.state.is_labeled)):
-            return self._context.view(self.rule.per, self._span, self._is_of_predictions)
+            return self._context.view(self.rule.per, self._span, self._reads_predictions)
         view = self._review(point)
         if self.rule.per:
-            view = self._context.view(self.rule.per, self._span, self._is_of_predictions)
+            view = self._context.view(self.rule.per, self._span, self._reads_predictions)
         if self.state.is_labeled:
             return view
         return replace(view, table=view.with_estimated_rates)

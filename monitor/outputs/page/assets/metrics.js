@@ -6,7 +6,7 @@ function showHeadline({ figures, model, ofClass, className, cases }) {
     el("div.card.tile", heading([title, isOfClass && model.kind !== "binary" && el("b", ` of ${className}`)], null, figures.basis),
       el("p.value", { "data-metric": metric }, write(of[metric])),
       el("small", of[metric] == null ? "undefined" : of.intervals[metric] ? `95%: ${interval(of, metric, write)}` : metric in of.intervals && "too few for an interval"),
-      el("small", of[metric] != null && remark),
+      el("small", of[metric] != null && figures.basis === figures.counts_basis && remark),
       labeled && metric in (labeled.classes[figures.classes.indexOf(of)] ?? labeled)
         && el("small.labeled", `Labeled only: ${write((labeled.classes[figures.classes.indexOf(of)] ?? labeled)[metric])}`));
   const accuracy = tile(model.kind === "tags" ? "Exact match" : model.kind === "classes" ? "Accuracy, all classes" : "Accuracy", figures, "accuracy", percent,
