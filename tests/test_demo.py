@@ -23,7 +23,7 @@ def test_an_input_breaks_the_estimate_falls_first_alerts_fire_and_all_recovers()
         monitor.wait(1)
         if second in (24, 35, 48, 75):
             window = monitor.window("15s", "phishing")
-            both = window["estimated"], window
+            both = window["estimated"], window["labeled"]
             recalls[second] = [each["classes"]["phishing"]["recall"] for each in both]
             lines[second] = Text.from_markup(demo.progress_line(second, monitor.status())).plain
             query = {"model": "phishing", "window": "15s", "class": "phishing"}

@@ -35,7 +35,7 @@ def test_every_setting_is_documented(section, page):
 def test_every_metric_is_documented():
     monitor = Stepped("{classes: [a, b], beta: 2, features: [x], segments: [g]}")
     monitor.send(*({"label": y, "score": [x, 1 - x], "x": x} for y in "ab" for x in (0.1, 0.8)))
-    estimated = r"(estimated_(?!completeness|predictions|[tf][pn]$))?"
+    estimated = r"(estimated_(?!completeness|predictions|[tf][pn]$)|labeled_(?!ratio|predictions))?"
     affixes = rf"^classifier_(segment_)?{estimated}|_(interval|bucket|count|sum)$"
     names = (sample.name.replace("expected_", "estimated_") for sample in monitor.scrape().samples)
     families = {re.sub(affixes, "", name) for name in names}

@@ -142,6 +142,7 @@ def progress_line(second: int, status: dict[str, Any]) -> str:
         return ""
     firing = [rule["name"] for rule in model["rules"] if rule["state"] == "firing"]
     tone = "red" if firing else "green"
+    labeled = window["labeled"]["classes"]["phishing"]["recall"]
     recall = window["estimated"]["classes"]["phishing"]["recall"]
     estimate = (
         "(learning)"
@@ -149,7 +150,7 @@ def progress_line(second: int, status: dict[str, Any]) -> str:
         else f"[{tone}]{'#' * round(10 * recall):.<10}[/] {recall:4.0%}"
     )
     return (
-        f"{second:3}s  recall: estimated {estimate:15}  labeled {figures['recall']:4.0%}  "
+        f"{second:3}s  recall: estimated {estimate:15}  labeled {labeled:4.0%}  "
         f"input's AUC {auc:.2f}  [{tone}]{', '.join(firing) or 'no alert'}[/]\n"
     )
 

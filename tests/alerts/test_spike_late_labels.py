@@ -60,7 +60,8 @@ def test_report_finds_the_break_in_two_files(tmp_path, own_rule):
         example = yaml.safe_load((Path(__file__).parents[2] / "configs/fraud.yaml").read_text())
         settings["alerts"] = [rule for rule in example["alerts"] if "spike" in rule]
     report = replay(sorted(map(str, tmp_path.iterdir())), config_of(settings))
-    found = report.snapshot.transitions
+    # The break moves the scores too, which the default drift rule sees.
+    found = [t for t in report.snapshot.transitions if t.subject.name != "ScoresDrifted"]
     assert story(found) == ["firing"] * (2 if own_rule else 1)
     assert 3 * DAY < report.sensitivities[0].duration < 30 * DAY
     for page in found:

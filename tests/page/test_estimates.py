@@ -59,10 +59,10 @@ def test_with_no_audit_there_is_a_reason_and_no_advice(page, address):
     expect(page.locator("#advice")).to_contain_text("None can be given")
 
 
-def test_the_live_page_warns_of_labels_near_the_end_of_the_wait(page, serve):
+def test_the_live_page_warns_of_labels_that_came_after_the_wait(page, serve):
     monitor = Stepped("{label_wait: 100s, windows: [all]}")
     monitor.send(*({"id": number, "score": 0.2} for number in range(6)))
-    monitor.wait(90)
+    monitor.wait(110)
     monitor.send(*({"id": number, "label": 1} for number in range(6)))
 
     def answer(route):  # from the monitor whose clock was moved
