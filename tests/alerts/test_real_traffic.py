@@ -92,7 +92,7 @@ def test_blocking_the_highest_scores_is_no_spike_and_hides_no_break(delay, only_
 
 
 def test_a_class_that_fails_wholly_is_not_hidden_by_a_mild_incident_of_another():
-    monitor = Watched("classes: [a, b, c]")
+    monitor = Watched("{classes: [a, b, c], alerts: [{name: Misses, spike: false_negatives}]}")
 
     def send(count, rate, name):
         rows = positives(count, rate)

@@ -5,12 +5,11 @@ model only where it needs the bucket store: to renew the reference, or for a war
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec import field
 
 from monitor.alerts.alert import AlertState
 from monitor.alerts.drift import evidence
@@ -25,6 +24,7 @@ from monitor.alerts.drift.gaps import (
 )
 from monitor.alerts.drift.rows import NewPredictions, came_with_label
 from monitor.alerts.drift.spans import AMPLE, LEARNING_DAYS, STEPS, Evaluations, Limits, SpanState
+from monitor.alerts.drift.state import DriftState, OpenWarning
 from monitor.alerts.drift.usual import LONGEST_WITHHELD, seldom_passed
 from monitor.alerts.evaluator import (
     IncomingOutcomes,
@@ -46,7 +46,6 @@ from monitor.counts.summaries.scores import input_name
 from monitor.counts.window import WindowContents
 from monitor.events.columns.factor import Factor
 from monitor.events.outcomes import Outcomes
-from monitor.events.records import Array
 from monitor.figures.breakdown import table_of
 from monitor.figures.estimates.reference import References
 from monitor.figures.predictions import Predictions, PredictionTable, Reference
@@ -62,54 +61,9 @@ _SHARE_OF_BUDGET = 0.25  # that the fitted tail may use; the rest is for what no
 _DAYS_OF_PEAKS = 90
 _DAYS_FOR_A_LONGER_SPAN = 3  # its first windows were not full
 _RESOLVES_BELOW, _CLEAR_FROM = 0.5, 1.5  # times the limit
-_WORSE_BY = 0.3  # a distance is at most 1, so a large one cannot double
 _NAMED_BY_CHANCE = 1e-4
 _MOST_BUFFERED_ROWS, _MOST_BUFFERED_BATCHES = 20_000, 256
 _MOST_AT_ONCE = 50_000  # steps, times inputs and segments
-
-
-@dataclass
-class OpenWarning:
-    """What is kept of a warning while it fires."""
-
-    first_span: int  # sizes over a longer one are larger, and do not show that it got worse
-    span: int  # the longest that has been unusual
-    began: int
-    settled: int  # when its first span held nothing from before it
-    notified: float  # the size that receivers were told of
-    refresh_at: int
-    is_clear: bool
-    is_first_day: bool  # its time of day had not been seen before
-
-    def worse_from(self, span: int) -> float:
-        size = min(2 * self.notified, self.notified + _WORSE_BY)
-        return size if span <= self.first_span else math.inf
-
-
-class DriftState(RuleState, tag="drift"):
-    """The reference, and how far the predictions usually are from it."""
-
-    by_key = ("warnings", "earlier")
-
-    reference: Parts = ()
-    segments: int = 0  # when it was read. Every array here has that many.
-    renew_at: int = NO_TIME  # the first prediction from then on has it renewed
-    retry_at: int = NO_TIME  # likewise, one of a segment that it has too few of
-    reference_due: int = NEVER
-    is_complete: bool = False  # it has a whole week
-    counted: Array | None = None  # in the evaluations since it was last found to fit
-    buffered: list[NewPredictions] = []
-    spans: dict[int, SpanState] = {}
-    peaks: dict[int, Array] = {}  # by day: the highest ratio of each class and segment
-    margin: Array = field(default_factory=lambda: np.ones((1, 0)))  # the ratio that warns
-    review_at: int = NO_TIME
-    warnings: dict[Key, OpenWarning] = {}
-    earlier: dict[Key, list[int]] = {}  # when the warnings of the last week began
-    judged_until: Array = field(default_factory=lambda: np.zeros(0, np.int64))
-    has_learned: Array = field(default_factory=lambda: np.zeros(0, bool))
-    now: int = NO_TIME
-    known_until: int = NO_TIME  # it has every prediction that came before this time
-    due: int = NEVER  # while all spans are empty, nothing is
 
 
 class _Verdicts(NamedTuple):
