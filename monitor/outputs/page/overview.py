@@ -38,7 +38,7 @@ def overview_of(snapshot: Snapshot) -> Json:
 
 
 def _model(model: ModelView, snapshot: Snapshot) -> Json:
-    settings, windows = model.configured, model.overall.windows
+    settings = model.configured
     read = interpretation_json(model)
     rules = {(alert.subject.name, alert.state) for alert in model.alerts}
     return {
@@ -47,7 +47,6 @@ def _model(model: ModelView, snapshot: Snapshot) -> Json:
         "class_names": settings.class_names,
         "windows": [
             {"name": span.name, "count": span.count, "duration": span.duration}
-            | {"events": windows[span.name].table.events[0]}
             for span in model.settings.windows
         ],
         "opening_window": opening_window(model),
