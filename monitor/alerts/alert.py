@@ -6,6 +6,8 @@ from typing import Any, Literal, Self
 
 AlertState = Literal["ok", "no_data", "learning", "pending", "firing"]
 
+LATEST_IDS = " Latest ids: "  # in a summary, nothing but ids follows this
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -48,6 +50,10 @@ class AlertTransition:
     def is_update(self) -> bool:
         """An alert that was firing has clearly got worse."""
         return self.state == "firing" and "worse" in self.evidence
+
+    def without_ids(self) -> Self:
+        evidence = self.evidence | {"ids": []} if "ids" in self.evidence else self.evidence
+        return replace(self, summary=self.summary.partition(LATEST_IDS)[0], evidence=evidence)
 
     def no_later_than(self, time: int) -> Self:
         return replace(self, time=min(self.time, time), fired=min(self.fired, time))

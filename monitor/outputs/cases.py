@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -22,6 +23,8 @@ from monitor.times import NEVER, NO_TIME, iso
 
 _PARAMETERS = ("model", "class", "outcome", "field", "segment", "since", "until", "limit", "format")
 _OUTCOMES = ("false_negative", "false_positive")
+# Where a cell starts, also for a spreadsheet that splits on `;` or tabs and so ignores our quotes.
+_BEFORE_A_FORMULA = re.compile(r'^(?=[\t\r])|(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@])')
 _COLUMNS = (
     "id",
     "model",
@@ -78,9 +81,9 @@ def as_csv(found: Json) -> Iterator[bytes]:
 
 def _inert(cell: Any) -> Any:
     """A spreadsheet would run such a text as a formula. A negative number is left as it is."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
-    starts_oddly = isinstance(cell, str) and cell.startswith(tuple("\t\r"))
-    return f"'{cell}" if starts_oddly or (is_formula and not _is_negative(cell)) else cell
+    if not isinstance(cell, str) or _is_negative(cell):
+        return cell
+    return _BEFORE_A_FORMULA.sub("'", cell)
 
 
 def _is_negative(text: str) -> bool:

@@ -2,8 +2,9 @@
 
 import logging
 import sqlite3
+import stat
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -20,6 +21,7 @@ ELSEWHERE = "name another folder with --state-dir, or keep nothing with --no-sta
 PAGE_BYTES = 16 << 10  # a checkpoint's arrays then need fewer system calls
 
 _APPLICATION = int.from_bytes(b"clmo")
+_ENTRIES = FILE_NAME, runs.FOLDER_NAME, "unsaved-time", "lock"
 _CACHE_KIB = 16 * 1024
 _SCHEMA = f"""
 PRAGMA page_size = {PAGE_BYTES};
@@ -69,6 +71,18 @@ def open_database(path: Path) -> sqlite3.Connection:
     return connection
 
 
+def keep_private(directory: Path) -> None:
+    """Takes all rights from others, also where an earlier release or a volume gave them."""
+    entries = list(directory.glob("*"))
+    ours = [
+        path for path in entries if path.name.partition("-")[0] in _ENTRIES or path.name in _ENTRIES
+    ]
+    is_shared = len(ours) < len(entries) or directory.stat().st_mode & stat.S_ISVTX  # as /tmp is
+    for path in [directory] * (not is_shared) + ours + [*directory.glob(f"{runs.FOLDER_NAME}/*")]:
+        with suppress(OSError):  # it is missing, or belongs to another user
+            path.chmod(path.stat().st_mode & 0o700)
+
+
 def open_runs(connection: sqlite3.Connection, path: Path | None) -> runs.RunStore:
     with _explained(path):
         store = runs.RunStore(connection, path and path.parent)
@@ -102,6 +116,8 @@ def _create(path: Path) -> None:
         )
     draft = path.with_suffix(".new")
     draft.unlink(missing_ok=True)
+    with suppress(OSError):  # SQLite then says what is wrong
+        draft.touch(0o600)  # its log gets the same mode
     with closing(_connect(draft)) as connection:
         connection.executescript("PRAGMA journal_mode = OFF;" + _SCHEMA)
     draft.rename(path)

@@ -17,6 +17,7 @@ from monitor.store.database import (
     ELSEWHERE,
     FILE_NAME,
     PAGE_BYTES,
+    keep_private,
     open_database,
     open_runs,
     open_scratch,
@@ -28,8 +29,9 @@ from monitor.store.workers import WorkerProgress
 from monitor.times import DAY
 
 OutboxEntry = tuple[int, str, AlertTransition]  # its number, its receiver and what to tell it
-# A digest of the request, then the rows accepted, those rejected, and line, reason and message.
-Reply = tuple[bytes, tuple[int, int, list[tuple[int, str, str]]]]
+# A digest of the request, then the rows accepted, those rejected, line, reason and message of some,
+# and the retractions that matched nothing.
+Reply = tuple[bytes, tuple[Any, ...]]
 
 _POSITIONS: dict[str, Any] = {
     **{name: kind.position_type for name, kind in SOURCE_KINDS.items()},
@@ -51,6 +53,8 @@ class Store:
         self._lock = _locked(directory) if directory else None
         try:
             self.connection = open_database(self.path) if self.path else open_scratch()
+            if directory:
+                keep_private(directory)
             self.runs = open_runs(self.connection, self.path)
         except MonitorError:
             self._unlock()
@@ -137,9 +141,9 @@ class Store:
 
 
 def _locked(directory: Path) -> filelock.BaseFileLock:
-    lock = filelock.FileLock(directory / "lock", thread_local=False)
+    lock = filelock.FileLock(directory / "lock", mode=0o600, thread_local=False)
     try:
-        directory.mkdir(parents=True, exist_ok=True)
+        directory.mkdir(0o700, parents=True, exist_ok=True)
         lock.acquire(blocking=False)
     except filelock.Timeout:
         problem = f"another monitor is using {directory}"

@@ -18,6 +18,7 @@ class UnsavedTime:
             if self._path and self._path.exists():
                 self._stored = self._path.read_bytes()
             elif self._path:
+                self._path.touch(0o600)
                 self._path.write_bytes(_NONE)
 
     @property

@@ -63,7 +63,8 @@ def test_an_incident_pages_once_with_its_evidence_outlasts_a_crash_and_resolves(
             "instance": address,
         }
         notes = page["annotations"]
-        assert re.search(r"\d+ false negatives in \d+ .* expected.*case-\d+", notes["summary"])
+        assert re.search(r"\d+ false negatives in \d+ .* expected", notes["summary"])
+        assert "case-" not in str(page)
         assert notes["runbook_url"] == "https://wiki.example.com/fraud?a=1&b=2"
         assert notes["description"] == f"owner: Risk desk\nrunbook: {notes['runbook_url']}"
 

@@ -38,9 +38,12 @@ def test_cases_retraction_accept_and_forget(serve, tmp_path):
 
     assert "MONITOR_TOKEN" in command("accept", "Misses", token="")
     assert server.http.delete("/api/v1/models/default").status_code == 401
+    assert "is empty" in command("accept", "Misses", "--segment", "")
     assert "Accepted" in command("accept", "Misses")
-    (tmp_path / "ids.csv").write_text("id\n1\n2\n")
-    assert "Sent 2 retractions" in command("retract", tmp_path / "ids.csv")
+    (tmp_path / "ids.csv").write_text("id\n1\n2\nunknown\n")
+    assert "Sent 3 retractions: 2 took back a label, and 1 matched none" in command(
+        "retract", tmp_path / "ids.csv"
+    )
     assert "forgotten" in command("forget", "default", "--segment", "region=e/u")
     assert "region=e/u of model default was forgotten" in server.log
     server.kill()

@@ -168,7 +168,7 @@ async def test_a_body_past_the_limit_is_refused_also_when_it_is_compressed():
         ("{}", {"Origin": "http://127.0.0.1:10910"}, 200, 200),
         ("{}", {"Origin": "https://example.com"}, 403, 200),
         ("{}", {"Origin": "null"}, 403, 200),
-        ("{}", {"Origin": "http://example.com:10910", "Host": "example.com:10910"}, 403, 200),
+        ("{}", {"Origin": "http://example.com:10910", "Host": "example.com:10910"}, 403, 403),
         ("listen: 0.0.0.0:1", {}, 403, 200),
         ("{listen: '0.0.0.0:1', auth: {allow_anonymous_writes: true}}", {}, 200, 200),
         ("auth: {token: s3cret}", {}, 401, 200),

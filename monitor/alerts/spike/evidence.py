@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from monitor.alerts.alert import LATEST_IDS
 from monitor.alerts.evaluator import IncomingOutcomes, RuleContext
 from monitor.alerts.spike.present import SegmentCounts, is_clearly_worse
 from monitor.counts.calendar import Period
@@ -132,7 +133,7 @@ def firing_summary(kind: str, evidence: Evidence, is_late: bool) -> str:
         )
         text += f" Worst in {', '.join(where)}."
     if evidence["ids"]:
-        text += f" Latest ids: {', '.join(evidence['ids'])}."
+        text += f"{LATEST_IDS}{', '.join(evidence['ids'])}."
     return text
 
 

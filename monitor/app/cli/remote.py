@@ -29,7 +29,7 @@ def accept(
 ) -> None:
     """Make an alert's present rate the new normal."""
     where = {"model": model, "class": class_name, "segment": segment}
-    query = {key: value for key, value in where.items() if value}
+    query = {key: value for key, value in where.items() if value is not None}
     _show(_ask("POST", url, f"alerts/{_step(alert)}/accept", params=query))
 
 
@@ -62,10 +62,14 @@ def retract(
     except OSError as error:
         raise MonitorError(f"{printable(str(file))}: {error.strerror}") from None
     receipt = _ask("POST", url, "retractions", content=body)
-    print(f"Sent {counted(receipt['accepted'], 'retraction')}; {receipt['rejected']:,} rejected.")
+    sent, matched = receipt["accepted"], receipt.get("matched", 0)
+    print(
+        f"Sent {counted(sent, 'retraction')}: {matched:,} took back a label, and "
+        f"{sent - matched:,} matched none; {receipt['rejected']:,} rejected."
+    )
     for row in receipt["errors"][:5]:
         print(f"  line {row['line']}: {printable(row['message'])}")
-    if not receipt["accepted"]:
+    if not sent:
         raise typer.Exit(2)
 
 
@@ -80,16 +84,26 @@ def _show(answer: dict[str, Any]) -> None:
 def _ask(method: str, url: str, path: str, **request: Any) -> dict[str, Any]:
     import httpx
 
-    token = os.environ.get("MONITOR_TOKEN", "").strip()
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    token = os.fsencode(os.environ.get("MONITOR_TOKEN", "").strip())
+    if not token.decode(errors="replace").isprintable():
+        raise MonitorError("MONITOR_TOKEN holds a line break or another control character")
+    headers = {b"Authorization": b"Bearer " + token} if token else {}
     address = f"{'' if '://' in url else 'http://'}{url.rstrip('/')}/api/v1/{path}"
     try:
         response = httpx.request(method, address, headers=headers, timeout=300, **request)
-        answer = dict(response.json())
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError) as error:
-        raise MonitorError(f"no monitor answers at --url ({type(error).__name__})") from None
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        cause = printable(str(error)) or type(error).__name__
+        raise MonitorError(f"no monitor answers at --url: {cause}") from None
     if response.status_code == 401:
-        raise MonitorError("the monitor needs its token; put it in MONITOR_TOKEN")
-    if "error" in answer:
+        problem = "refused the token" if token else "needs its token; put it"
+        raise MonitorError(f"the monitor {problem} in MONITOR_TOKEN")
+    try:
+        answer = dict(response.json())
+    except (ValueError, TypeError):
+        answer = {}
+    if answer.keys() & {"done", "accepted"} and response.status_code in (200, 400):
+        return answer
+    if answer.keys() == {"error"} and response.is_client_error:
         raise MonitorError(printable(str(answer["error"])))
-    return answer
+    status, text = f"{response.status_code} {response.reason_phrase}", response.text[:200]
+    raise MonitorError(f"--url answered {status}: {printable(' '.join(text.split()))}")

@@ -190,7 +190,7 @@ def _client_settings(kafka: Kafka) -> dict[str, Any]:
 
 def _state_folder(state_dir: Path) -> Path:
     try:
-        (folder := state_dir / "worker").mkdir(parents=True, exist_ok=True)
+        (folder := state_dir / "worker").mkdir(0o700, parents=True, exist_ok=True)
     except OSError as error:
         problem = f"cannot use the state directory {state_dir}: {error.strerror}"
         raise MonitorError(problem) from None

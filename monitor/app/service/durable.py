@@ -52,6 +52,7 @@ class Receipt(NamedTuple):
     accepted: int
     rejected: int
     errors: list[Rejection]
+    unmatched: int = 0  # retractions whose id had no such label
 
 
 class IdempotencyKey(NamedTuple):
@@ -85,7 +86,7 @@ class DurableEngine:
         self.config = self._committed_config = config
         self.store, self.clock, self._receivers_of = store, clock, receivers_of
         self.watermarks, self._event_log = Watermarks(), EventLog()
-        self._absent_fields = AbsentFields()
+        self._absent_fields, self._unmatched_retractions = AbsentFields(), 0
         self._archived_at, self._marks = clock.peek(), list[Mark]()
         with self._damage_explained():
             self.outbox = Outbox(store.outbox())
@@ -174,10 +175,10 @@ class DurableEngine:
     ) -> Receipt:
         """If counting it raises an unforeseen error, its rows are rejected instead."""
         if request and (known := self.store.reply_to(request.key)):
-            digest, (accepted, rejected, errors) = known
+            digest, (accepted, rejected, errors, *unmatched) = known
             if digest != request.digest:
                 raise KeyReused
-            return Receipt(accepted, rejected, [Rejection(*error) for error in errors])
+            return Receipt(accepted, rejected, [Rejection(*error) for error in errors], *unmatched)
         try:
             return self._take(delivery, request, source)
         except BaseException as error:
@@ -214,6 +215,7 @@ class DurableEngine:
     def _take(self, delivery: Delivery, request: IdempotencyKey | None, source: object) -> Receipt:
         batch, now = Batch(), self.now()
         batch.extend(delivery.batch)  # a copy: after a failed commit the delivery is taken again
+        self._unmatched_retractions = 0
         if batch.events or batch.rejections.total:
             self._absent_fields.check(batch, self.config.monitoring)
             max_future = self.config.max_future
@@ -233,9 +235,9 @@ class DurableEngine:
         if delivery.read_through is not None:
             self.watermarks.advance(source, self.clock.at(delivery.read_through))
         receipt = Receipt(batch.accepted, batch.rejections.total, batch.rejections.examples)
+        receipt = receipt._replace(unmatched=self._unmatched_retractions)
         if request:
-            reply = receipt.accepted, receipt.rejected, list[tuple[int, str, str]](receipt.errors)
-            self.store.keep_reply(request.key, (request.digest, reply), now)
+            self.store.keep_reply(request.key, (request.digest, receipt), now)
         self._uncommitted.append((delivery, request, source))
         return receipt
 
@@ -319,4 +321,6 @@ class DurableEngine:
             self.unannounced += effects.transitions
             self.store.journal.request_checkpoint()  # so that a restart never decides otherwise
         self._marks = effects.marks
+        for (_, counter, _), count in command.feed.items() if isinstance(command, Ingest) else ():
+            self._unmatched_retractions += count if counter == "unmatched_retractions" else 0
         self._event_log.applied(command, effects)

@@ -19,7 +19,7 @@ from monitor.app.web.duration import RequestDuration
 from monitor.app.web.events import event_routes
 from monitor.app.web.page import page_routes
 from monitor.app.web.parameters import check_parameters
-from monitor.app.web.reads import Content, ReadRoute, json_content, json_response
+from monitor.app.web.reads import Content, ReadRoute, as_seen_by, json_content, json_response
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import MonitorError, NotFound
 from monitor.outputs.cases import as_csv, cases_of
@@ -46,7 +46,9 @@ def create_app(service: Service) -> ASGIApp:
             snapshot = replace(snapshot, models={name: one})
         if ignored := sorted(query.keys() - {"model", "since", "until", "by"}):
             more = {"ignored_parameters": ignored}
-        return Content("application/json", status_json(snapshot, more))
+        return Content(
+            "application/json", status_json(as_seen_by(request, snapshot, writer.config), more)
+        )
 
     def curves(snapshot: Snapshot, request: Request) -> Content:
         return json_content(curves_of(selected(snapshot, request.query_params)))

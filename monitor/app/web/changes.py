@@ -15,6 +15,7 @@ from monitor.app.web.parameters import check_given_once, check_parameters
 from monitor.app.web.reads import json_response
 from monitor.engine.driver import Driver
 from monitor.errors import NotFound, Refused
+from monitor.text import quoted
 
 _MODELS = "/api/v1/models/"
 
@@ -24,6 +25,8 @@ def change_routes(writer: Writer) -> list[Route]:
         check_write(request, writer.config)
         check_parameters(request, *sorted(known))  # ignored, one could widen the change
         check_given_once(request)
+        for key in (key for key, value in request.query_params.items() if not value):
+            raise HTTPException(400, f"the parameter {quoted(key)} is empty; leave it out for all")
         try:
             marks = await asyncio.wrap_future(writer.change(work))
         except Refused as error:
@@ -34,7 +37,7 @@ def change_routes(writer: Writer) -> list[Route]:
         keys = ("model", "class", "segment")
         rule, where = (
             request.path_params["name"],
-            [request.query_params.get(k) or None for k in keys],
+            [request.query_params.get(k) for k in keys],
         )
         return await change(request, set(keys), lambda driver: driver.accept(rule, *where))
 

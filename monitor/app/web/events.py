@@ -41,7 +41,9 @@ def event_routes(writer: Writer) -> list[Route]:
         check_parameters(request)
         body = await inbox.admit(request)
         try:
-            return _reply(await inbox.count(body, _idempotency_key(request, body), retracts=True))
+            key = _idempotency_key(request, body, "retractions\n")  # no header holds a line feed
+            receipt = await inbox.count(body, key, retracts=True)
+            return _reply(receipt, matched=receipt.accepted - receipt.unmatched)
         finally:
             inbox.release(len(body))
 
@@ -68,14 +70,18 @@ def event_routes(writer: Writer) -> list[Route]:
     ]
 
 
-def _idempotency_key(request: Request, body: bytes) -> durable.IdempotencyKey | None:
+def _idempotency_key(
+    request: Request, body: bytes, scope: str = ""
+) -> durable.IdempotencyKey | None:
+    """`scope` keeps the keys of different routes apart."""
     key = request.headers.get("idempotency-key")
     if key and len(key) > _LONGEST_KEY:
         raise HTTPException(400, f"an Idempotency-Key is at most {_LONGEST_KEY} characters")
-    return durable.IdempotencyKey(key, hashlib.sha256(body).digest()) if key else None
+    return durable.IdempotencyKey(scope + key, hashlib.sha256(body).digest()) if key else None
 
 
-def _reply(receipt: durable.Receipt) -> Response:
-    content = receipt._asdict() | {"errors": [error._asdict() for error in receipt.errors]}
+def _reply(receipt: durable.Receipt, **more: int) -> Response:
+    errors = [error._asdict() for error in receipt.errors]
+    content = {"accepted": receipt.accepted, "rejected": receipt.rejected, "errors": errors} | more
     status = 400 if receipt.rejected and not receipt.accepted else 200
     return json_response(content, status)

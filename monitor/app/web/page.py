@@ -12,7 +12,8 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from monitor.app.service.writer import Writer
-from monitor.app.web.reads import GZIPPED, Content, ReadRoute, json_content, takes_gzip
+from monitor.app.web.access import may_see_personal_data, sign_in
+from monitor.app.web.reads import GZIPPED, Content, ReadRoute, as_seen_by, json_content, takes_gzip
 from monitor.config.schema import Config, SourceSettings
 from monitor.engine.snapshot import Snapshot
 from monitor.inputs.mapping import mapping_of
@@ -42,9 +43,10 @@ def page_routes(writer: Writer) -> list[Route]:
             shown.clear()
             shown.extend([*others, snapshot])
         return json_content(
-            live_data(snapshot, query)
+            live_data(as_seen_by(request, snapshot, config), query)
             | {
                 "first_event": _first_event(config, query.get("model")),
+                "may_sign_in": not may_see_personal_data(request, config),
                 "not_ready": writer.not_ready,
                 "has_history": bool(config.state_dir and config.history),
                 "model_names": sorted(config.monitoring.models_in_use.copy()),
@@ -54,6 +56,7 @@ def page_routes(writer: Writer) -> list[Route]:
     reading = ReadRoute(writer, data, keeps_snapshot=True, has_history=True)
     return [
         Route("/", _page),
+        Route("/sign-in", lambda request: sign_in(request, writer.config), methods=["POST"]),
         Route("/page/plotly.js", _library),
         Route("/page/data", reading.endpoint),
     ]

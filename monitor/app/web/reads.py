@@ -19,11 +19,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 
 from monitor.app.service.writer import Writer
-from monitor.app.web.access import check_read
+from monitor.app.web.access import check_read, may_see_personal_data
 from monitor.app.web.parameters import check_given_once
 from monitor.config.schema import Config
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import MonitorError
+from monitor.outputs.privacy import without_personal_data
 
 _GZIP = 31  # zlib's `wbits` for that format
 _WORTH_COMPRESSING = 4096  # bytes
@@ -91,7 +92,8 @@ class ReadRoute:
     async def endpoint(self, request: Request) -> Response:
         self._check(request, self._writer.config)
         check_given_once(request)
-        key = request.scope["query_string"], request.headers.get("accept")
+        is_trusted = may_see_personal_data(request, self._writer.config)
+        key = request.scope["query_string"], request.headers.get("accept"), is_trusted
         if not (rendering := self._waiting.get(key)):
             rendering = self._waiting[key] = _Rendering()
             rendering.task = asyncio.create_task(self._answer(key, rendering, request))
@@ -158,6 +160,10 @@ class ReadRoute:
 async def _disconnected(request: Request) -> None:
     while (await request.receive())["type"] != "http.disconnect":
         pass
+
+
+def as_seen_by(request: Request, snapshot: Snapshot, config: Config) -> Snapshot:
+    return snapshot if may_see_personal_data(request, config) else without_personal_data(snapshot)
 
 
 def takes_gzip(request: Request) -> bool:

@@ -25,7 +25,8 @@ class RunFiles:
     def created(self, number: int) -> Iterator[IO[bytes]]:
         with _failing_as_the_database():
             if self._folder:
-                self._folder.mkdir(exist_ok=True)
+                self._folder.mkdir(0o700, exist_ok=True)
+                self._path(number).touch(0o600)
             with (
                 self._path(number).open("w+b") if self._folder else tempfile.TemporaryFile() as file
             ):

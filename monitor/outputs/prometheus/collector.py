@@ -10,10 +10,11 @@ from monitor.config.schema import MAX_SERIES
 from monitor.engine.snapshot import Snapshot
 from monitor.outputs.prometheus.families import empty_family
 from monitor.outputs.prometheus.limit import chosen_segments
-from monitor.outputs.prometheus.models import model_families
+from monitor.outputs.prometheus.models import Causes, model_families
 from monitor.outputs.prometheus.segments import SegmentFamily, segment_families
 from monitor.outputs.prometheus.text import Encoder, TextWriter
 from monitor.text import counted
+from monitor.times import HOUR, NO_TIME
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,8 @@ class Exporter:
 
     def __init__(self, page_url: Callable[[], str] | None = None) -> None:
         self._is_limited, self._page_url = False, page_url
+        self._exported: Causes = {}
+        self._worded_at = NO_TIME
 
     def families(self, snapshot: Snapshot, max_series: int) -> Iterator[Family]:
         whole, by_segment = self._export(snapshot, max_series)
@@ -40,10 +43,23 @@ class Exporter:
             yield from writer.segment_family(family)
         yield encode(beside)
 
+    def _causes(self, snapshot: Snapshot) -> Causes:
+        """Each wording is a new series, so one stands for an hour unless its alert gets worse."""
+        if abs(snapshot.now - self._worded_at) >= HOUR:
+            self._exported, self._worded_at = {}, snapshot.now
+        before, self._exported = self._exported, {}
+        for cause in (a.cause for m in snapshot.models.values() for a in m.alerts if a.cause):
+            old = before.get(cause.subject)
+            is_same = old and (old.time, old.annotations) == (cause.time, cause.annotations)
+            self._exported[cause.subject] = old if old and is_same else cause.without_ids()
+        return self._exported
+
     def _export(
         self, snapshot: Snapshot, max_series: int
     ) -> tuple[list[Family], Iterator[SegmentFamily]]:
-        whole = model_families(snapshot, self._page_url and self._page_url())
+        whole = model_families(
+            snapshot, self._page_url and self._page_url(), self._causes(snapshot)
+        )
         room = max_series - sum(len(family.samples) for family in whole) - 1
         chosen = chosen_segments(snapshot, room)
         omitted = sum(len(part.breakdown.segments) - len(part.ids) for part in chosen)

@@ -9,6 +9,7 @@ from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.samples import Sample
 from prometheus_client.utils import floatToGoString
 
+from monitor.alerts.alert import AlertTransition, Subject
 from monitor.alerts.links import link_to
 from monitor.config.models import ModelSettings
 from monitor.counts.segments import OVERFLOW
@@ -41,9 +42,11 @@ from monitor.times import SECOND
 _VERSION = version("classifier-monitor")
 _LARGEST_FULL_MATRIX = 16
 
+Causes = dict[Subject, AlertTransition]  # of the alerts that fire
 
-def model_families(snapshot: Snapshot, page_url: str | None) -> list[Family]:
-    return list(_Families(snapshot, page_url).families.values())
+
+def model_families(snapshot: Snapshot, page_url: str | None, causes: Causes) -> list[Family]:
+    return list(_Families(snapshot, page_url, causes).families.values())
 
 
 def _estimates(window: WindowView) -> list[tuple[str, MetricTable]]:
@@ -54,9 +57,9 @@ def _estimates(window: WindowView) -> list[tuple[str, MetricTable]]:
 class _Families:
     """Gathers a snapshot's samples under their families."""
 
-    def __init__(self, snapshot: Snapshot, page_url: str | None) -> None:
+    def __init__(self, snapshot: Snapshot, page_url: str | None, causes: Causes) -> None:
         self.families: dict[str, Family] = {}
-        self._page_url = page_url
+        self._page_url, self._causes = page_url, causes
         for model in snapshot.models.values():
             self._whole_model(model)
             for field, breakdown in model.by_field.items():
@@ -210,11 +213,9 @@ class _Families:
             labels = alert.labels | alert.subject.labels
             self._add("alert_firing", labels, alert.state == "firing")
             self._add("alert_state", labels | {"state": alert.state}, 1)
-            if alert.cause and self._page_url:
-                link = {"name": "link", "text": link_to(alert.cause, self._page_url)}
-                self._add("alert_link", labels | link, 1)
-            if alert.cause:
-                for name, text in (
-                    {"summary": alert.cause.summary} | alert.cause.annotations
-                ).items():
+            if cause := self._causes.get(alert.subject):
+                if self._page_url:
+                    link = {"name": "link", "text": link_to(cause, self._page_url)}
+                    self._add("alert_link", labels | link, 1)
+                for name, text in ({"summary": cause.summary} | cause.annotations).items():
                     self._add("alert_annotation", labels | {"name": name, "text": text}, 1)

@@ -25,7 +25,7 @@ function showCases(view) {
   const key = JSON.stringify([selection, wanted.since, wanted.until, outcome]);
   if (outcome && state.cases?.key !== key) {
     const request = (state.cases = { key });
-    ask("api/v1/cases", { ...casesQuery(view), limit: CASES_SHOWN }).then((response) => response.json())
+    ask("api/v1/cases", { ...casesQuery(view), limit: CASES_SHOWN }).then((response) => (response.status === 401 ? { error: "Sign in to see the cases." } : response.json()))
       .catch(() => ({ error: "The monitor does not answer." })).then((found) => render(Object.assign(request, found)));
   }
   const { cases, error, truncated } = outcome ? state.cases : (state.cases = {});

@@ -49,24 +49,34 @@ function showFreshness(problem) {
   if (state.problem !== (state.problem = problem)) render();
 }
 
-function askForToken() {
-  const wasRefused = Boolean(sessionStorage.token);
-  show("login-hint", wasRefused ? el("b.bad", { role: "alert" }, "That token was refused.") : prose("It is `auth.token` in the config, and is kept in this tab only."));
+function askForToken(wasRefused = false) {
+  show("login-hint", wasRefused ? el("b.bad", { role: "alert" }, "That token was refused.") : prose("It is `auth.token` in the config. This browser then stays signed in for 12 hours."));
   byId("token").ariaInvalid = wasRefused;
-  show("freshness", "Locked");
-  byId("freshness").className = "";
-  sessionStorage.removeItem("token");
-  state.data = null;
-  for (const id of ["content", "selectors", "pause", "problem"]) byId(id).hidden = true;
   byId("login").hidden = false;
   byId("token").focus();
 }
 
-function ask(path, query) {
-  const bytes = String.fromCharCode(...new TextEncoder().encode(sessionStorage.token ?? ""));
-  return fetch(new URL(`${path}?${new URLSearchParams(query)}`, location.origin + location.pathname), {
-    headers: bytes ? { Authorization: `Bearer ${bytes}` } : {}, signal: AbortSignal.timeout(60000),
-  });
+function showLocked() {
+  show("freshness", "Locked");
+  byId("freshness").className = "";
+  state.data = null;
+  for (const id of ["content", "selectors", "pause", "problem"]) byId(id).hidden = true;
+}
+
+/** The monitor answers the token with a cookie, which the browser then sends by itself. */
+async function signIn(token) {
+  const headers = { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` };
+  const response = await ask("sign-in", {}, { method: "POST", headers }).catch(() => null);
+  if (response?.status === 401) return askForToken(true);
+  state.cases = {};
+  refresh();
+}
+
+async function ask(path, query, options = {}) {
+  const address = new URL(`${path}?${new URLSearchParams(query)}`, location.origin + location.pathname);
+  const response = await fetch(address, { ...options, signal: AbortSignal.timeout(60000) });
+  if (response.status === 401 && byId("login").hidden) askForToken();
+  return response;
 }
 
 async function fetchData() {
@@ -89,11 +99,12 @@ async function refresh(retries = 3) {
   const { data, query, problem, isLocked } = await fetchData().catch(() => ({ problem: "The monitor does not answer" }));
   clearTimeout(watch);
   if (!isCurrent()) return;
-  if (isLocked) return askForToken();
+  if (isLocked) return showLocked();
   // The slower the monitor answers, the less often it is asked.
   const pause = Math.min(Math.max(POLL_MS, 5 * (performance.now() - began)), 10000);
   state.timer = setTimeout(() => state.pausedAt || document.hidden || refresh(), pause);
-  byId("login").hidden = true;
+  if (data && !data.is_gone) byId("sign-in").hidden = !data.may_sign_in;
+  if (data && !data.may_sign_in) byId("login").hidden = true;
   if ((state.isGone = data?.is_gone)) render();
   else if (data && !take(data, query) && retries) return refresh(retries - 1);
   showFreshness(problem);
@@ -149,10 +160,10 @@ function listenToTools() {
   };
   byId("login").onsubmit = (event) => {
     event.preventDefault();
-    sessionStorage.token = byId("token").value.trim();
+    signIn(byId("token").value.trim());
     byId("token").value = "";
-    refresh();
   };
+  byId("sign-in").onclick = () => askForToken();
   // Charts have a fixed size and colours, so they are drawn again for paper.
   const layOut = (isPaper) => render(classList.toggle("paper", isPaper));
   [onbeforeprint, onafterprint] = [() => layOut(true), () => layOut(printing.matches)];
