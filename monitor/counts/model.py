@@ -14,6 +14,7 @@ import numpy as np
 from msgspec import structs
 
 from monitor.config.models import ModelSettings
+from monitor.config.values import parse_window
 from monitor.counts.breakdown import HISTORY, Breakdown, BreakdownState, Readers, kept_states
 from monitor.counts.buckets import Bucket
 from monitor.counts.calendar import Calendar, Period
@@ -41,6 +42,7 @@ class CountsState(Record):
     delays: LabelDelays
     breakdowns: dict[Kind, dict[str | None, BreakdownState]] = {}
     abnormal: AbnormalPeriods = msgspec.field(default_factory=AbnormalPeriods)
+    unused_windows: dict[str, int] = {}  # that the config lacks: until when they go on counting
 
 
 class Unarchived(NamedTuple):
@@ -115,7 +117,8 @@ class CountedModel:
             }
 
     def _readers(self, kind: Kind, field: str | None) -> Readers:
-        windows, history = self.settings.windows, self._history
+        windows = [*self.settings.windows, *map(parse_window, self.state.unused_windows)]
+        history = self._history
         if kind == "outcomes" and self.has_unlabeled:
             return Readers(windows, {}, history, has_own_history=True)
         grids = {RECENT: self.recent, **self._of_rules.get(field, {})}

@@ -88,6 +88,13 @@ class Cases:
             for view in self.flush()
         ]
 
+    def drop(self, which: Callable[[CaseChunk], Bools]) -> None:
+        """Likewise, for cases that are still wrong. Readers are told that there were more."""
+        for kind, view in enumerate(self.flush()):
+            times = [int(c.rows.predicted_at[which(c)].max(initial=NO_TIME)) for c in view.chunks]
+            self._kinds[kind] = view._replace(dropped_through=max([view.dropped_through, *times]))
+        self.remove(which)
+
     def _with_more(self, view: CasesView, outcomes: Outcomes, rows: Ints) -> CasesView:
         left_out, rows = np.split(rows, [max(len(rows) - self._settings.max_cases, 0)])
         dropped = int(outcomes.predicted_at[left_out].max(initial=view.dropped_through))

@@ -8,18 +8,15 @@ from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
-from monitor.config.monitoring import Monitoring
 from monitor.config.rules import DriftRule
 from monitor.engine import intake
 from monitor.engine.commands import (
     Accept,
     Command,
-    Configure,
     Forget,
     ForgetSegment,
     Ingest,
     Tick,
-    saved_config,
 )
 from monitor.engine.engine import Effects, Engine
 from monitor.engine.model_eviction import next_eviction
@@ -28,7 +25,6 @@ from monitor.events.batch import ANY_MODEL, Batch, Events
 from monitor.join.entries import Entries
 from monitor.join.results import feed_of_forgotten
 from monitor.join.runs.store import RunStore
-from monitor.join.stored import classes_checksum
 from monitor.stats.arrays import Ints
 from monitor.text import listed, quoted, suggestion
 from monitor.times import NEVER, NO_TIME
@@ -45,7 +41,9 @@ class Driver:
         engine: Engine,
         store: RunStore,
         on_applied: Callable[[Command, Effects], None] = lambda *_: None,
+        unused_models: Callable[[], Collection[str]] = list,
     ) -> None:
+        self._unused_models = unused_models
         self.engine, self._store, self._on_applied = engine, store, on_applied
 
     def apply(self, command: Command) -> None:
@@ -101,11 +99,13 @@ class Driver:
         engine = self.engine
         new = coming - engine.models.keys() - {ANY_MODEL}
         if new and (lacking := len(engine.models) + len(new) - engine.monitoring.max_models) > 0:
+            if now > engine.now and engine.idle_models(now):
+                self.apply(Tick(now))  # an alert that their silence has caused keeps them
             for name in [each for each in engine.idle_models(now) if each not in coming][:lacking]:
                 self.apply(Forget(name, "idle"))
 
     def forget(self, model: str) -> None:
-        self._check_known(model)
+        _check_among("model", model, [*self.engine.models, *self._unused_models()])
         self._rewrite(lambda entries: entries.without_models([model]))
         self.apply(Forget(model, "request"))
 
@@ -182,26 +182,6 @@ class Driver:
             return has_more
         self.apply(tick)
         return True
-
-    def configure(self, monitoring: Monitoring) -> list[str]:
-        """Returns the models that are forgotten: those it lacks, or gives other classes."""
-
-        def classes(under: Monitoring, model: str) -> int | None:
-            return classes_checksum(under.settings_of(model)) if under.takes(model) else None
-
-        old = self.engine.monitoring
-        gone = [
-            model
-            for model in self.engine.known_models
-            if not old.takes(model) or classes(old, model) != classes(monitoring, model)
-        ]
-        if gone:
-            self._rewrite(lambda entries: entries.without_models(gone))
-        for model in gone:
-            self.apply(Forget(model))
-        if saved_config(monitoring) != saved_config(old):
-            self.apply(Configure(monitoring))
-        return gone
 
     def drop_due(self, now: int, watermark: int) -> int:
         """Forget the entries whose waits `tick` would end next, and say only how many."""

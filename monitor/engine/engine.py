@@ -302,13 +302,13 @@ class Engine:
         ]
 
     def idle_models(self, now: int) -> list[str]:
-        """With nothing in a time window and nothing waiting; the longest idle first."""
-        named = set(self.named_models)
+        """With nothing in a time window, waiting or firing; the longest idle first."""
+        kept = {*self.named_models, *(subject.model for subject in self.firing())}
         return [
             model.name
             for model in sorted(self.models.values(), key=lambda model: model.state.last_seen)
             if now - model.state.last_seen > model.settings.idle_after
-            and model.name not in named
+            and model.name not in kept
             and not any(self._state.feed[model.name, "pending", h] for h in ("prediction", "label"))
         ]
 
@@ -370,6 +370,10 @@ class Engine:
         """With those of which only counters are left."""
         names = dict.fromkeys([*self.models, *(name for name, _, _ in self._state.feed)])
         return [name for name in names if name != ANY_MODEL]
+
+    @property
+    def models_with_events(self) -> list[str]:
+        return sorted({name for name, _, _ in self._state.feed} - {ANY_MODEL})
 
     @property
     def has_events(self) -> bool:

@@ -247,9 +247,7 @@ class Model:
         ids, gone = self.counts.segments[field].remove(names, self.now), set(names)
         for part in self.parts:
             part._renumber(field, ids, ids, why)
-            part._cases.remove(
-                lambda c: c.segments(field, self.settings).map(gone.__contains__) > 0
-            )
+            part._cases.drop(lambda c: c.segments(field, self.settings).map(gone.__contains__) > 0)
 
     def _renumber(self, field: str, ids: Ints, of_rules: Ints, why: str) -> None:
         self.counts.renumber(field, ids)

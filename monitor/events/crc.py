@@ -9,6 +9,6 @@ def add_crc(data: bytes) -> tuple[int, bytes]:
 
 
 def verify_crc(crc: int, data: bytes) -> bytes:
-    if zlib.crc32(data) != crc:
+    if not isinstance(data, bytes) or zlib.crc32(data) != crc:
         raise sqlite3.DatabaseError("a record fails its checksum")
     return data

@@ -1,6 +1,7 @@
 """Opens the one SQLite file that holds all state, and refuses any that it should not touch."""
 
 import logging
+import os
 import sqlite3
 import stat
 from collections.abc import Iterator
@@ -10,9 +11,13 @@ from pathlib import Path
 import msgspec
 
 from monitor.errors import MonitorError
+from monitor.events.crc import verify_crc
 from monitor.join.runs import store as runs
+from monitor.store import checksums, journal, unused
 from monitor.store.history import table as history
-from monitor.store.migrations.upgrade import FORMAT, upgrade
+from monitor.store.migrations.upgrade import FORMAT as FORMAT
+from monitor.store.migrations.upgrade import upgrade
+from monitor.store.number_file import LAST_COMMIT, UNSAVED_TIME, NumberFile
 
 log = logging.getLogger(__name__)
 
@@ -20,19 +25,19 @@ FILE_NAME = "state.sqlite"
 ELSEWHERE = "name another folder with --state-dir, or keep nothing with --no-state"
 PAGE_BYTES = 16 << 10  # a checkpoint's arrays then need fewer system calls
 
-_APPLICATION = int.from_bytes(b"clmo")
-_ENTRIES = FILE_NAME, runs.FOLDER_NAME, "unsaved-time", "lock"
+APPLICATION = int.from_bytes(b"clmo")
+_ENTRIES = FILE_NAME, runs.FOLDER_NAME, UNSAVED_TIME, LAST_COMMIT, "lock"
 _CACHE_KIB = 16 * 1024
-_SCHEMA = f"""
+SCHEMA = f"""
 PRAGMA page_size = {PAGE_BYTES};
 PRAGMA auto_vacuum = INCREMENTAL;
-PRAGMA application_id = {_APPLICATION};
+PRAGMA application_id = {APPLICATION};
 PRAGMA user_version = {FORMAT};
 CREATE TABLE checkpoint (crc INTEGER NOT NULL, data BLOB NOT NULL);
 CREATE TABLE arrays (id INTEGER PRIMARY KEY, crc INTEGER NOT NULL, data BLOB NOT NULL);
 CREATE TABLE journal (id INTEGER PRIMARY KEY, crc INTEGER NOT NULL, data BLOB NOT NULL);
 CREATE TABLE positions (source TEXT PRIMARY KEY, crc INTEGER NOT NULL, data BLOB NOT NULL);
-{";".join([*runs.SCHEMA, *history.SCHEMA])};
+{";".join([*journal.SCHEMA, *runs.SCHEMA, *history.SCHEMA, *unused.SCHEMA, checksums.SCHEMA])};
 CREATE TABLE requests (key TEXT PRIMARY KEY, time INTEGER NOT NULL, data BLOB NOT NULL);
 CREATE INDEX requests_by_time ON requests (time);
 CREATE TABLE outbox (
@@ -43,32 +48,67 @@ CREATE TABLE outbox (
 
 class DamagedStore(MonitorError):
     def __init__(self, path: Path | None, problem: object) -> None:
-        fix = "Nothing was changed. Restore the directory from a backup, or move it to start empty"
-        super().__init__(f"{path} is damaged ({problem}). {fix}.")
+        self.problem = problem
+        repair = f"`monitor repair {path and path.parent}` keeps all that is sound"
+        super().__init__(
+            f"{path} is damaged ({problem}). Nothing was changed. {repair}; or restore a backup."
+        )
 
 
 def open_scratch() -> sqlite3.Connection:
     """A database that spills to a temporary file, and is gone when it is closed."""
-    connection = _connect("")
-    connection.executescript(_SCHEMA + f"PRAGMA cache_size = -{_CACHE_KIB};")
+    connection = connect("")
+    connection.executescript(SCHEMA + f"PRAGMA cache_size = -{_CACHE_KIB};")
     return connection
 
 
 def open_database(path: Path) -> sqlite3.Connection:
-    with _explained(path):
+    with explained(path):
         if not path.exists():
             _create(path)
-        version = _inspect(path)
-        connection = _connect(path)
+        last_commit = NumberFile(path.parent, LAST_COMMIT).value
+        try:
+            with closing(read_only(path)) as connection:
+                version = inspect(connection, path, last_commit)
+            connection = _opened(path, "NORMAL")
+        except sqlite3.OperationalError:
+            # A full disk has no room for the log's index. An exclusive lock keeps that in memory.
+            connection = _opened(path, "EXCLUSIVE")
+            version = inspect(connection, path, last_commit)
+        if version < FORMAT:
+            _upgrade(connection, version, path)
+        checksums.keep_up(connection)
+    return connection
+
+
+def _opened(path: Path, locking: str) -> sqlite3.Connection:
+    connection = connect(path)
+    try:
         connection.executescript(
+            f"PRAGMA locking_mode = {locking};"
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
             f"PRAGMA journal_size_limit = {64 << 20}; PRAGMA cache_size = -{_CACHE_KIB};"
             # Debian's SQLite writes zeros over all that is deleted, which doubles a commit's work.
-            "PRAGMA secure_delete = FAST;"
+            "PRAGMA secure_delete = FAST; SELECT count(*) FROM sqlite_schema;"
         )
-        if version < FORMAT:
-            _upgrade(connection, version, path)
+    except sqlite3.Error:
+        connection.close()
+        raise
     return connection
+
+
+def share_with_readers(connection: sqlite3.Connection) -> None:
+    """Gives up the exclusive lock of a start on a full disk, so that a backup can read."""
+    if connection.execute("PRAGMA locking_mode").fetchone() == ("exclusive",):
+        connection.executescript(
+            "PRAGMA journal_mode = DELETE; PRAGMA locking_mode = NORMAL; PRAGMA journal_mode = WAL;"
+        )
+
+
+def read_only(path: Path) -> sqlite3.Connection:
+    if not path.stat().st_size:  # SQLite would take it for a new database, and drop its log
+        raise DamagedStore(path, "it is empty")
+    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, isolation_level=None)
 
 
 def keep_private(directory: Path) -> None:
@@ -84,26 +124,52 @@ def keep_private(directory: Path) -> None:
 
 
 def open_runs(connection: sqlite3.Connection, path: Path | None) -> runs.RunStore:
-    with _explained(path):
+    with explained(path):
         store = runs.RunStore(connection, path and path.parent)
     store.remove_unlisted_files()
     return store
 
 
 @contextmanager
-def _explained(path: Path | None) -> Iterator[None]:
+def explained(path: Path | None) -> Iterator[None]:
     try:
         yield
     except sqlite3.OperationalError as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR:  # its schema changed
+            raise DamagedStore(path, error) from None
         raise MonitorError(
             f"cannot use {path}: {error}; check free space and permissions, {ELSEWHERE}"
         ) from None
-    except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+    except PermissionError as error:
+        raise MonitorError(f"cannot read {error.filename}: {error.strerror}") from None
+    except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError) as error:
         raise DamagedStore(path, error) from None
 
 
-def _connect(path: Path | str) -> sqlite3.Connection:
+def connect(path: Path | str) -> sqlite3.Connection:
     return sqlite3.connect(path, isolation_level="IMMEDIATE", check_same_thread=False)
+
+
+def create_tables(connection: sqlite3.Connection) -> None:
+    connection.executescript("PRAGMA journal_mode = MEMORY;" + SCHEMA)
+
+
+def existing(directory: Path, may_be_missing: bool = False) -> Path:
+    """The database of a state directory that a user has named."""
+    signs = (FILE_NAME, LAST_COMMIT, runs.FOLDER_NAME) if may_be_missing else (FILE_NAME,)
+    with explained(directory):
+        if not any((directory / name).exists() for name in signs):
+            raise MonitorError(f"{directory} is no state directory: it has no {FILE_NAME}")
+    return directory / FILE_NAME
+
+
+def sync(*paths: Path) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _create(path: Path) -> None:
@@ -114,12 +180,15 @@ def _create(path: Path) -> None:
         raise DamagedStore(
             path, f"it is missing, but the join's files in {runs.FOLDER_NAME}/ are there"
         )
+    if NumberFile(path.parent, LAST_COMMIT).value:
+        raise DamagedStore(path, f"it is missing, but {LAST_COMMIT} is there")
     draft = path.with_suffix(".new")
     draft.unlink(missing_ok=True)
     with suppress(OSError):  # SQLite then says what is wrong
         draft.touch(0o600)  # its log gets the same mode
-    with closing(_connect(draft)) as connection:
-        connection.executescript("PRAGMA journal_mode = OFF;" + _SCHEMA)
+    with closing(connect(draft)) as connection:
+        create_tables(connection)
+        checksums.keep_up(connection)
     draft.rename(path)
 
 
@@ -133,20 +202,38 @@ def _upgrade(connection: sqlite3.Connection, version: int, path: Path) -> None:
     log.info("upgraded %s to format %s, which earlier releases cannot open", path, FORMAT)
 
 
-def _inspect(path: Path) -> int:
-    """Returns its format."""
-    if not path.stat().st_size:  # SQLite would take it for a new database, and drop its log
-        raise DamagedStore(path, "it is empty")
-    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
-        if connection.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
-            raise DamagedStore(path, "it is not a store of this program")
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT:
-            raise MonitorError(
-                f"{path} has format {version}, from a newer release; this one reads up to "
-                f"format {FORMAT}. Nothing was changed. Upgrade, or use another state directory."
-            )
-        (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
-        if verdict != "ok":
-            raise DamagedStore(path, verdict.splitlines()[-1])
+def inspect(connection: sqlite3.Connection, path: Path, last_commit: int) -> int:
+    """Returns its format, or refuses it."""
+    if connection.execute("PRAGMA application_id").fetchone() != (APPLICATION,):
+        raise DamagedStore(path, "it is not a store of this program")
+    if (version := format_of(connection, path)) < 1:
+        raise DamagedStore(path, "it has no format")
+    (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
+    if verdict != "ok":
+        raise DamagedStore(path, verdict.splitlines()[-1])
+    if version == FORMAT and journal.last_number(connection) < last_commit:
+        lost = "its latest commits are lost, as when its write-ahead log is missing or damaged"
+        raise DamagedStore(path, lost)
+    for table in checksums.changed_tables(connection) if version == FORMAT else ():
+        raise DamagedStore(path, f"a row of its table `{table}` is missing or changed")
+    verify_rows(connection, "unused")  # or a reload would meet the damage
+    return version
+
+
+def verify_rows(connection: sqlite3.Connection, *tables: str) -> None:
+    """Those of the tables that its format has."""
+    for (table,) in connection.execute("SELECT name FROM sqlite_schema").fetchall():
+        for record in (
+            connection.execute(f"SELECT crc, data FROM {table}") if table in tables else ()
+        ):
+            verify_crc(*record)
+
+
+def format_of(connection: sqlite3.Connection, path: Path) -> int:
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if version > FORMAT:
+        raise MonitorError(
+            f"{path} has format {version}, from a newer release; this one reads up to "
+            f"format {FORMAT}. Nothing was changed. Upgrade, or use another state directory."
+        )
     return int(version)

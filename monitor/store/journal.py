@@ -1,19 +1,25 @@
 """The engine on disk: a checkpoint, and a journal of the commands since.
 
 A commit writes whichever is cheaper, so one event costs little however large the windows are,
-and a million events cost little however many they are.
+and a million events cost little however many they are. Commands are numbered without gaps, and each
+model has a row of its own, so that damage is noticed and stays local.
 """
 
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+
+from msgspec import structs
 
 from monitor.engine.commands import COMMANDS, Command, tagged
 from monitor.engine.engine import Checkpoint
 from monitor.events.crc import add_crc, verify_crc
 from monitor.store import codec
 from monitor.store.arrays import StoredArrays
+
+SCHEMA = ("CREATE TABLE models (name TEXT PRIMARY KEY, crc INTEGER NOT NULL, data BLOB NOT NULL)",)
+# The row of `models` that names none has the checkpoint's last command, and a copy of its config.
+ORIGIN = ""
 
 _LONGEST_JOURNAL = 1000  # commands; this and the next bound the time that a restart takes
 _LARGEST_JOURNAL = 64 << 20
@@ -29,10 +35,12 @@ class Journal:
         self._unwritten: list[Command] = []
         self._room = self._entries = 0
         self._wants_checkpoint = False
+        self.last_number = 0  # of the commands that are stored
 
     def load(self) -> tuple[Checkpoint | None, Iterator[Command]]:
         self._arrays, self._unwritten = StoredArrays(self._db), []
         self._room = self._entries = 0
+        self.last_number = last_number(self._db)
         row = self._db.execute("SELECT crc, data FROM checkpoint").fetchone()
         self._wants_checkpoint = row is None
         if row is None:
@@ -40,9 +48,13 @@ class Journal:
                 raise sqlite3.DatabaseError("its checkpoint is missing")
             return None, iter(())
         stored = codec.decode(verify_crc(*row), self._arrays.load)
+        for name in [name for name, state in stored["models"].items() if state is None]:
+            stored["models"][name] = codec.decode(model_row(self._db, name), self._arrays.load)
+        (count,) = self._db.execute("SELECT count(*) FROM journal").fetchone()
+        if first_number(self._db) + count != self.last_number:
+            raise sqlite3.DatabaseError("a command of its journal is missing")
         entries = self._db.execute("SELECT crc, data FROM journal ORDER BY id")
-        commands = (_command(codec.decode(verify_crc(*entry))) for entry in entries)
-        return codec.convert(stored, Checkpoint), commands
+        return codec.convert(stored, Checkpoint), (command_of(*entry) for entry in entries)
 
     def append(self, command: Command) -> None:
         self._room, self._entries = self._room - command.cost, self._entries + 1
@@ -58,25 +70,49 @@ class Journal:
         """Writes to the open transaction. What it wrote counts only if the block succeeds."""
         if self._wants_checkpoint:
             arrays = StoredArrays(self._db, self._arrays)
-            data = codec.encode(checkpoint(), arrays.number_of)
+            state, number = checkpoint(), self.last_number + 1
+            models = {name: codec.encode(s, arrays.number_of) for name, s in state.models.items()}
+            models[ORIGIN] = codec.encode((number, state.config))
+            rest = structs.replace(state, models=dict.fromkeys(state.models))
+            data = codec.encode(rest, arrays.number_of)
             arrays.delete_unused()
-            self._db.execute("DELETE FROM journal")
-            self._db.execute("DELETE FROM checkpoint")
+            for table in "journal", "checkpoint", "models":
+                self._db.execute(f"DELETE FROM {table}")
             self._db.execute("INSERT INTO checkpoint VALUES (?, ?)", add_crc(data))
+            rows = ((name, *add_crc(encoded)) for name, encoded in models.items())
+            self._db.executemany("INSERT INTO models VALUES (?, ?, ?)", rows)
             yield
             self._arrays, self._entries, self._wants_checkpoint = arrays, 0, False
-            size = arrays.bytes_written + len(data)
+            self.last_number = number
+            size = arrays.bytes_written + len(data) + sum(map(len, models.values()))
             self._room = min(max(_DEARER * size, _SMALLEST_CHECKPOINT), _LARGEST_JOURNAL)
         elif self._unwritten:
-            entries = (add_crc(codec.encode(tagged(command))) for command in self._unwritten)
-            self._db.executemany("INSERT INTO journal (crc, data) VALUES (?, ?)", entries)
+            numbered = enumerate(self._unwritten, self.last_number + 1)
+            entries = ((n, *add_crc(codec.encode(tagged(command)))) for n, command in numbered)
+            self._db.executemany("INSERT INTO journal VALUES (?, ?, ?)", entries)
             yield
-            self._unwritten = []
+            self.last_number, self._unwritten = self.last_number + len(self._unwritten), []
         else:
             yield
 
 
-def _command(plain: dict[str, Any]) -> Command:
+def last_number(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT max(id) FROM journal").fetchone()[0] or first_number(db))
+
+
+def first_number(db: sqlite3.Connection) -> int:
+    row = db.execute("SELECT crc, data FROM models WHERE name = ?", (ORIGIN,)).fetchone()
+    return int(codec.decode(verify_crc(*row))[0]) if row else 0
+
+
+def model_row(db: sqlite3.Connection, name: str) -> bytes:
+    if not (row := db.execute("SELECT crc, data FROM models WHERE name = ?", (name,)).fetchone()):
+        raise sqlite3.DatabaseError(f"model {name} is missing")
+    return verify_crc(*row)
+
+
+def command_of(crc: int, data: bytes) -> Command:
+    plain = codec.decode(verify_crc(crc, data))
     if plain.get("type") not in COMMANDS:
         raise sqlite3.DatabaseError("the journal has an unknown command")
     return codec.convert(plain, COMMANDS[plain["type"]])

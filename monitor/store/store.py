@@ -1,5 +1,6 @@
 """Everything that must survive, in one transaction: engine, halves, positions, replies, outbox."""
 
+import logging
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any
@@ -21,12 +22,16 @@ from monitor.store.database import (
     open_database,
     open_runs,
     open_scratch,
+    share_with_readers,
 )
 from monitor.store.history.table import HistoryTable
 from monitor.store.journal import Journal
-from monitor.store.unsaved_time import UnsavedTime
+from monitor.store.number_file import LAST_COMMIT, UNSAVED_TIME, NumberFile
+from monitor.store.unused import UnusedTable
 from monitor.store.workers import WorkerProgress
 from monitor.times import DAY
+
+log = logging.getLogger(__name__)
 
 OutboxEntry = tuple[int, str, AlertTransition]  # its number, its receiver and what to tell it
 # A digest of the request, then the rows accepted, those rejected, line, reason and message of some,
@@ -39,6 +44,11 @@ _POSITIONS: dict[str, Any] = {
     "workers": WorkerProgress,
 }
 
+_SET_POSITION = (
+    "INSERT INTO positions VALUES (?, ?, ?)"
+    " ON CONFLICT DO UPDATE SET crc = excluded.crc, data = excluded.data"
+)
+
 REPLIES_KEPT_FOR = DAY
 
 _SPARE_PAGES = (16 << 20) // PAGE_BYTES  # kept free, because the next checkpoint will want them
@@ -50,7 +60,7 @@ class Store:
 
     def __init__(self, directory: Path | None) -> None:
         self.path = directory / FILE_NAME if directory else None
-        self._lock = _locked(directory) if directory else None
+        self._lock = locked(directory) if directory else None
         try:
             self.connection = open_database(self.path) if self.path else open_scratch()
             if directory:
@@ -59,16 +69,22 @@ class Store:
         except MonitorError:
             self._unlock()
             raise
-        self.journal, self.unsaved_time = Journal(self.connection), UnsavedTime(directory)
+        self.journal, self.unused = Journal(self.connection), UnusedTable(self.connection)
         self.history = HistoryTable(self.connection)
+        self.unsaved_time = NumberFile(directory, UNSAVED_TIME)
+        self._last_commit = NumberFile(directory, LAST_COMMIT)
+        for file in self._last_commit, self.unsaved_time:
+            if file.problem and self.connection.execute("SELECT 1 FROM models").fetchone():
+                log.warning("%s, so it is written anew", file.problem)
+
+    @property
+    def has_history(self) -> bool:
+        return self.history.first_day is not None
 
     def positions(self) -> dict[str, Any]:
         """As plain values, each checked against its record."""
-        found = {}
-        for source, *record in self.connection.execute("SELECT source, crc, data FROM positions"):
-            found[source] = codec.decode(verify_crc(*record))
-            msgspec.convert(found[source], _POSITIONS.get(source.partition(":")[0]))
-        return found
+        rows = self.connection.execute("SELECT source, crc, data FROM positions")
+        return {source: checked_position(source, *record) for source, *record in rows}
 
     def outbox(self) -> list[OutboxEntry]:
         rows = self.connection.execute("SELECT id, receiver, data FROM outbox ORDER BY id")
@@ -90,7 +106,7 @@ class Store:
                         db.execute("DELETE FROM positions WHERE source = ?", (source,))
                     else:
                         record = source, *add_crc(codec.encode(position))
-                        db.execute("INSERT OR REPLACE INTO positions VALUES (?, ?, ?)", record)
+                        db.execute(_SET_POSITION, record)
                 for number, receiver, transition in to_send:
                     row = number, receiver, codec.encode(transition)
                     db.execute("INSERT INTO outbox VALUES (?, ?, ?)", row)
@@ -100,7 +116,8 @@ class Store:
         except BaseException:
             db.rollback()
             raise
-        self.unsaved_time.set(None)
+        self.unsaved_time.set(0)
+        self._last_commit.set(self.journal.last_number)
 
     def roll_back(self) -> None:
         self.connection.rollback()
@@ -130,6 +147,9 @@ class Store:
                 "PRAGMA wal_checkpoint(TRUNCATE);"
             )
 
+    def share_with_readers(self) -> None:
+        share_with_readers(self.connection)
+
     def close(self) -> None:
         self.runs.abandon_merge()
         self.connection.close()
@@ -140,14 +160,20 @@ class Store:
             self._lock.release()
 
 
-def _locked(directory: Path) -> filelock.BaseFileLock:
+def checked_position(source: str, crc: int, data: bytes) -> Any:
+    position = codec.decode(verify_crc(crc, data))
+    msgspec.convert(position, _POSITIONS.get(source.partition(":")[0]))
+    return position
+
+
+def locked(directory: Path, advice: str = f", {ELSEWHERE}") -> filelock.BaseFileLock:
     lock = filelock.FileLock(directory / "lock", mode=0o600, thread_local=False)
     try:
         directory.mkdir(0o700, parents=True, exist_ok=True)
         lock.acquire(blocking=False)
     except filelock.Timeout:
         problem = f"another monitor is using {directory}"
-        raise MonitorError(f"{problem}; stop it, {ELSEWHERE}") from None
+        raise MonitorError(f"{problem}; stop it{advice}") from None
     except OSError as error:
         raise MonitorError(
             f"cannot use the state directory {directory}: {error.strerror}; {ELSEWHERE}"

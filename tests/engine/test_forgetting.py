@@ -20,12 +20,13 @@ def pairs(model, label):
 
 
 @pytest.mark.parametrize("without", ["{a: {}, c: {}}", "{a: {}, b: {positive: x}}"])
-def test_a_model_that_goes_leaves_nothing_behind_and_the_log_says_so(tmp_path, caplog, without):
+def test_a_model_that_is_forgotten_while_unused_leaves_nothing_behind(tmp_path, caplog, without):
     monitor = Watched(BOTH, tmp_path)
     monitor.send(*pairs("a", 0), *pairs("b", 0), FN | {"model": "b"})
     monitor.configure(BOTH.replace("{a: {}, b: {}}", without))
     assert "waiting ids of model b" in caplog.text
     assert monitor.story == ["firing", "resolved"]
+    monitor.change(lambda driver: driver.forget("b"))
     monitor = monitor.restarted(BOTH, tmp_path, after=1)
     monitor.send(*({"id": id_, "label": 1} for id_ in (0, 1, 2, "waiting")))
     scrape = monitor.scrape()

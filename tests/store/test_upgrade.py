@@ -70,14 +70,18 @@ def entry_at(holder, place):
 def rename_a_field(state, path):
     """In the checkpoint. References to stored arrays are kept as they are."""
     with closing(sqlite3.connect(state / "state.sqlite")) as db, db:
-        holder = record = msgspec.msgpack.decode(
-            *db.execute("SELECT data FROM checkpoint").fetchone()
-        )
         *parents, key = path.split("/")
+        row = "checkpoint"
+        if db.execute("PRAGMA user_version").fetchone() == (3,):
+            row, parents = "models", parents[2:]
+        where = " WHERE name = 'fraud'" * (row == "models")
+        holder = record = msgspec.msgpack.decode(
+            *db.execute(f"SELECT data FROM {row}{where}").fetchone()
+        )
         for parent in parents:
             holder = holder[parent] if parent in holder else entry_at(holder, int(parent))
         holder["renamed"] = holder.pop(key)
-        db.execute("UPDATE checkpoint SET crc = ?, data = ?", add_crc(codec.encode(record)))
+        db.execute(f"UPDATE {row} SET crc = ?, data = ?{where}", add_crc(codec.encode(record)))
 
 
 @pytest.mark.parametrize(

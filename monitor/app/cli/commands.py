@@ -1,6 +1,7 @@
 """The commands. Slow imports are inside each command, so that --help and `check` are quick."""
 
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ from monitor.config.loading import load_config
 from monitor.config.schema import DEFAULT_STATE_DIR, Config
 from monitor.counts.capacity import capacity_of
 from monitor.errors import MonitorError
-from monitor.text import counted
+from monitor.text import counted, printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -89,6 +90,34 @@ def serve(
     run(configured)
 
 
+StateDir = Annotated[Path, typer.Argument(metavar="STATE_DIR")]
+
+
+@app.command()
+def backup(
+    state_dir: StateDir,
+    destination: Annotated[Path, typer.Argument(metavar="DESTINATION", help="A new folder.")],
+) -> None:
+    """Copy a state directory as of one commit, also while `serve` runs."""
+    from monitor.store.backup import back_up
+
+    size = _size(max(back_up(state_dir, destination), 1_000_000))
+    print(f"Copied and checked {size}. To restore it, serve {destination} as the state directory.")
+
+
+@app.command()
+def repair(state_dir: StateDir) -> None:
+    """Keep all that is sound in a damaged state directory, and say what was lost."""
+    from monitor.store.repair import repair as repair_directory
+
+    lost, aside = repair_directory(state_dir)
+    if not lost:
+        print(f"{state_dir} is sound. Nothing was changed.")
+        return
+    print(f"Repaired {state_dir}. Lost:", *(f"- {printable(line)}" for line in lost), sep="\n")
+    print(f"The files as they were are in {aside}; delete it when you no longer need them.")
+
+
 for command in report, accept, forget, retract:
     app.command()(command)
 
@@ -121,9 +150,14 @@ def worker(
 
 
 @app.command()
-def check(file: Annotated[Path, typer.Argument(metavar="FILE", help="A YAML config.")]) -> None:
-    """Validate a config, and show the series and memory that it can reach."""
-    config = load_config(file)
+def check(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A YAML config.")],
+    state_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The state that `serve` would start from.")
+    ] = None,
+) -> None:
+    """Validate a config. Show what it would set aside, and the series and memory it can reach."""
+    config = load_config(file, {"state_dir": state_dir} if state_dir else {})
     models = counted(len(config.models), "model") if config.models else "any model"
     sources, rules = (
         counted(len(config.sources), "source"),
@@ -152,6 +186,13 @@ def _warnings_about(config: Config) -> Iterator[str]:
     if config.auth.token and config.auth.allow_anonymous_writes:
         effect = "nothing" if config.auth.kserve_token else "only /api/v1/kserve"
         yield f"auth.allow_anonymous_writes: beside a `token`, it opens {effect}"
+    if (folder := config.for_serving().state_dir) and os.path.lexists(folder / "state.sqlite"):
+        from monitor.store.preview import losses_in
+
+        try:
+            yield from map(printable, losses_in(folder / "state.sqlite", config.monitoring))
+        except MonitorError as error:
+            yield str(error)
     if any(receiver.apprise for receiver in config.notify):
         from monitor.alerts.notify.channels import warnings_about
 

@@ -21,7 +21,7 @@ from monitor.app.service.outbox import Outbox
 from monitor.app.service.quarantine import is_unforeseen, quarantine
 from monitor.app.service.watermarks import Watermarks
 from monitor.config.schema import Config
-from monitor.engine.commands import Command, Ingest, Tick, saved_config
+from monitor.engine.commands import Command, Forget, Ingest, Tick, saved_config
 from monitor.engine.driver import Driver
 from monitor.engine.engine import Effects, Engine, EngineOptions
 from monitor.engine.snapshot import Mark, Snapshot
@@ -31,9 +31,11 @@ from monitor.events.rejections import Rejection
 from monitor.inputs.sources.base import Delivery
 from monitor.store.database import DamagedStore
 from monitor.store.history.archive import archive, history_grid
+from monitor.store.history.former import with_former_model
 from monitor.store.history.query import Query, read
 from monitor.store.history.ranges import with_history
 from monitor.store.history.reference import fill_references
+from monitor.store.reconfiguring import reconfigure
 from monitor.store.store import OutboxEntry, Store
 from monitor.text import counted
 from monitor.times import DAY, HOUR, SECOND, iso
@@ -88,6 +90,7 @@ class DurableEngine:
         self.watermarks, self._event_log = Watermarks(), EventLog()
         self._absent_fields, self._unmatched_retractions = AbsentFields(), 0
         self._archived_at, self._marks = clock.peek(), list[Mark]()
+        self._configured_at = clock.peek()
         with self._damage_explained():
             self.outbox = Outbox(store.outbox())
         self._load()
@@ -103,7 +106,11 @@ class DurableEngine:
         self.config, before = config, self.engine.now
         if is_changed := saved_config(config.monitoring) != saved_config(self.engine.monitoring):
             self.archive(is_due=True)
-        forgotten = self.driver.configure(config.monitoring)
+        self._configured_at = self.clock.peek()
+        forgotten, notes = reconfigure(
+            self.driver, self.store, config.monitoring, self._configured_at
+        )
+        self._event_log.notes += notes
         if is_changed and self.store.path and fill_references(self.engine, self.store.history):
             self.store.journal.request_checkpoint()
         if (_WORKERS in self.positions or _WORKERS in self._moved) and self.engine.now != before:
@@ -145,6 +152,10 @@ class DurableEngine:
             return lambda: snapshot
         if not (self.store.path and division):
             raise Refused("there is no history; it needs a `state_dir`, and `history` above 0")
+        if query.model and query.model not in snapshot.models:
+            snapshot = with_former_model(
+                snapshot, query.model, self.engine.monitoring, self.store.history
+            )
         stored = read(self.store.history, snapshot, division, query)
         return partial(with_history, snapshot, query, stored)
 
@@ -245,6 +256,8 @@ class DurableEngine:
         """Let time pass. True if more waits may be over than were dealt with."""
         has_more = not self._try_to_end_waits() or self._has_more_waits
         self.archive()
+        if abs(self.clock.peek() - self._configured_at) >= HOUR:
+            self.configure(self.config)  # so that what it has left unused expires
         return has_more
 
     def tick_without_store(self) -> list[OutboxEntry]:
@@ -298,12 +311,12 @@ class DurableEngine:
             engine = Engine(checkpoint or self.config.monitoring, options)
             for command in journal:
                 self.unannounced += engine.apply(command).transitions
-            if unsaved := self.store.unsaved_time.time:
+            if unsaved := self.store.unsaved_time.value:
                 self.unannounced += engine.apply(Tick(unsaved)).transitions
         if self.unannounced:
             self.store.journal.request_checkpoint()
         self.is_new = checkpoint is None
-        self.driver = Driver(engine, self.store.runs, self._on_applied)
+        self.driver = Driver(engine, self.store.runs, self._on_applied, self.store.unused.models)
 
     @contextmanager
     def _damage_explained(self) -> Iterator[None]:
@@ -320,6 +333,8 @@ class DurableEngine:
         if effects.transitions:
             self.unannounced += effects.transitions
             self.store.journal.request_checkpoint()  # so that a restart never decides otherwise
+        if isinstance(command, Forget) and command.cause == "request":
+            self.store.unused.forget(command.model)
         self._marks = effects.marks
         for (_, counter, _), count in command.feed.items() if isinstance(command, Ingest) else ():
             self._unmatched_retractions += count if counter == "unmatched_retractions" else 0

@@ -5,7 +5,7 @@ from collections import Counter
 
 from monitor.alerts.alert import AlertTransition
 from monitor.app.service.interpretation_log import InterpretationLog
-from monitor.engine.commands import Command, Forget, Ingest
+from monitor.engine.commands import Command, Ingest
 from monitor.engine.engine import Effects, Engine
 from monitor.engine.snapshot import Mark
 from monitor.outputs.label_wait import feed_warnings
@@ -25,7 +25,7 @@ class EventLog:
         self._unreported: Counter[str] = Counter()
         self._reported: dict[str, int] = {}
         self._warned: dict[str, int] = {}  # when, by model
-        self._forgotten: list[str] = []  # these four are logged once they are committed
+        self.notes: list[str] = []  # these four are logged once they are committed
         self._marks: list[Mark] = []
         self._started_empty: list[str] = []
         self._short_waits: dict[str, tuple[int, str]] = {}  # by model: a time and a warning
@@ -34,9 +34,7 @@ class EventLog:
     def applied(self, command: Command, effects: Effects) -> None:
         self._started_empty += effects.started_empty
         self._marks += effects.marks
-        if isinstance(command, Forget) and command.cause == "config":
-            self._forgotten.append(command.model)
-        elif isinstance(command, Ingest):
+        if isinstance(command, Ingest):
             self._ingested(command)
             self._interpretations.note(command, effects.observed_anew)
             for feed, wait in effects.late_labels:
@@ -45,12 +43,8 @@ class EventLog:
 
     def committed(self, transitions: list[AlertTransition], engine: Engine) -> None:
         self._interpretations.write(engine)
-        for model in self._forgotten:
-            log.warning(
-                "dropped the windows, counters, alerts and waiting ids of model %s: "
-                "the config no longer has it, or gives it other classes",
-                model,
-            )
+        for note in self.notes:
+            log.warning("%s", note)
         for mark in self._marks:
             log.warning("%s", mark.text)
         if self._started_empty:
@@ -69,7 +63,7 @@ class EventLog:
             )
 
     def roll_back(self) -> None:
-        self._forgotten, self._started_empty, self._short_waits, self._marks = [], [], {}, []
+        self.notes, self._started_empty, self._short_waits, self._marks = [], [], {}, []
 
     def _ingested(self, command: Ingest) -> None:
         for outcomes in command.outcomes:

@@ -1,7 +1,6 @@
 """Starts, reloads and stops the writer, the sources and the notifiers together."""
 
 import logging
-import sqlite3
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
@@ -20,7 +19,6 @@ from monitor.app.service.writer import CannotSave, Writer
 from monitor.config.schema import Config, Receiver
 from monitor.errors import MonitorError
 from monitor.inputs.sources.base import Source
-from monitor.store.database import ELSEWHERE
 from monitor.store.store import OutboxEntry, Store
 
 log = logging.getLogger(__name__)
@@ -85,15 +83,16 @@ class Service:
         with_backlog = [source for source in sources if source.has_backlog]
         durable.watermarks.expect(with_backlog)
         backfills = with_backlog and config.clock == "event" and not config.workers
-        try:
+
+        def start_up() -> None:
             durable.now()
             durable.configure(config)
+            self._store.journal.request_checkpoint()  # it shows whether there is room
             if not backfills:
                 durable.resume()
-            self._send(durable.commit())
-        except sqlite3.OperationalError as error:
-            raise MonitorError(f"cannot save to {self._store.path}: {error}; {ELSEWHERE}") from None
-        if backfills:
+
+        self.writer.start_up(start_up)
+        if backfills and not self.writer.problem:
             self.writer.begin_with(Backfill(config, with_backlog, durable.clock))
         self.writer.finished.add_done_callback(lambda done: self._fail(done.exception()))
         positions = dict(durable.positions)

@@ -81,6 +81,7 @@ class Writer:
         self.backfill: Backfill | None = None
         self._before_backfill: tuple[float, Snapshot] | None = None
         self._failed_at = 0
+        self._unsaved_start: Callable[[], None] | None = None
         self.commit_duration = duration_histogram("commit", "Time to store what was counted.")
 
     @property
@@ -96,6 +97,22 @@ class Writer:
         """Why events are not being taken, if they are not."""
         backfill = self.backfill
         return self.problem or (backfill.description if backfill else None)
+
+    def start_up(self, work: Callable[[], None]) -> None:
+        """Call this before `run`. On a full disk, the stored config holds until there is room."""
+        self._unsaved_start = work
+        try:
+            self._save_start()
+        except sqlite3.OperationalError as error:
+            self._undo(error)
+            self._durable.resume()
+
+    def _save_start(self) -> None:
+        if self._unsaved_start:
+            self._unsaved_start()
+            self._commit()
+            self._unsaved_start = None
+            self._durable.store.share_with_readers()
 
     def begin_with(self, backfill: Backfill) -> None:
         """Call this before `run`. Until the backfill is stored, readers see the present state."""
@@ -340,6 +357,7 @@ class Writer:
             self._commit()
         except sqlite3.OperationalError:
             return
+        self._save_start()
         durable.watermarks.note_outage(self._failed_at, durable.clock.now())
         while self._to_redo:
             task = self._to_redo.pop(0)

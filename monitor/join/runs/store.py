@@ -51,17 +51,9 @@ class RunStore:
 
     def __init__(self, db: sqlite3.Connection, directory: Path | None) -> None:
         self._db, self._files = db, RunFiles(directory and directory / FOLDER_NAME)
-        self._runs: dict[int, Run] = {}
+        numbers = db.execute("SELECT id FROM runs").fetchall()
+        self._runs = {number: stored_run(db, directory, number) for (number,) in numbers}
         self._merging: tuple[Merge, Future[Run]] | None = None
-        query = "SELECT id, runs.crc, runs.data, taken.crc, taken.data FROM runs"
-        for number, *stored in db.execute(f"{query} LEFT JOIN taken USING (id)").fetchall():
-            record, content = _decode(verify_crc(*stored[:2]))
-            self._runs[number] = Run.of(
-                number,
-                record,
-                self._files.open(number, record) if content is None else content,
-                verify_crc(*stored[2:]) if stored[3] else b"",
-            )
         self._committed, self._last_number = dict(self._runs), max(self._runs, default=0)
 
     def take(self, ids: Blobs) -> list[Rows]:
@@ -135,10 +127,11 @@ class RunStore:
         runs = list(self._runs.values())
         for run in runs:  # all first, or a `put` could merge one that is yet to be changed
             self._drop(run)
-        for run in runs:
-            live = run.live_rows()
-            for start in range(0, len(live), _ROWS_AT_A_TIME):
-                self.put(change(_read(run, live[start : start + _ROWS_AT_A_TIME])))
+        for rows in _live_rows(runs):
+            self.put(change(rows))
+
+    def all_rows(self) -> Iterator[Rows]:
+        return _live_rows(self._runs.values())
 
     @contextmanager
     def written(self) -> Iterator[None]:
@@ -221,6 +214,28 @@ class RunStore:
             self._keep(written.result().without(merge.taken_since(self._runs)))
             for number in merge.numbers & self._runs.keys():
                 self._drop(self._runs[number])
+
+
+def stored_run(db: sqlite3.Connection, directory: Path | None, number: int) -> Run:
+    query = "SELECT runs.crc, runs.data, taken.crc, taken.data FROM runs LEFT JOIN taken USING (id)"
+    stored = db.execute(f"{query} WHERE id = ?", (number,)).fetchone()
+    record, content = _decode(verify_crc(*stored[:2]))
+    files = RunFiles(directory and directory / FOLDER_NAME)
+    taken = b"" if stored[3] is None else verify_crc(*stored[2:])
+    return Run.of(number, record, files.open(number, record) if content is None else content, taken)
+
+
+def in_files(db: sqlite3.Connection) -> list[int]:
+    """The numbers of the stored runs that are files."""
+    rows = db.execute("SELECT id, crc, data FROM runs")
+    return [number for number, *record in rows if _decode(verify_crc(*record))[1] is None]
+
+
+def _live_rows(runs: Iterable[Run]) -> Iterator[Rows]:
+    for run in runs:
+        live = run.live_rows()
+        for start in range(0, len(live), _ROWS_AT_A_TIME):
+            yield _read(run, live[start : start + _ROWS_AT_A_TIME])
 
 
 def _take(keys: KeySet, run: Run) -> tuple[Rows, Run] | None:

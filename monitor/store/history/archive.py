@@ -6,6 +6,7 @@ about twenty rows.
 
 import logging
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
 from monitor.config.monitoring import Monitoring
@@ -16,7 +17,7 @@ from monitor.counts.model import schema_of
 from monitor.counts.named import NamedPart
 from monitor.engine.engine import Engine
 from monitor.store.history import rows
-from monitor.store.history.table import HistoryTable, Key
+from monitor.store.history.table import DamagedPeriod, HistoryTable, Key
 from monitor.times import HOUR, iso
 
 log = logging.getLogger(__name__)
@@ -59,9 +60,10 @@ def archive(engine: Engine, table: HistoryTable, now: int) -> None:
 def _add(table: HistoryTable, key: Key, parts: list[NamedPart], schema: WindowSchema) -> None:
     encoded, sizes = rows.encode(parts, schema), table.sizes(key)
     if sizes and (len(sizes) >= _MOST_ROWS or sum(sizes[1:]) + len(encoded[1]) > sizes[0] / 2):
-        stored = [rows.decode(data, schema) for data in (*table.read(key), encoded[1])]
-        encoded = rows.encode(stored, schema)
-        table.delete(key)
+        with suppress(DamagedPeriod):  # it stays as it is, so that readers are told
+            stored = [rows.decode(data, schema) for data in (*table.read(key), encoded[1])]
+            encoded = rows.encode(stored, schema)
+            table.delete(key)
     table.add(key, *encoded)
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import NamedTuple, cast, get_args
 
 from monitor.counts.calendar import By, Calendar, Period, Unit
@@ -10,11 +11,12 @@ from monitor.counts.model import Kind
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import Refused
 from monitor.store.history import rows
-from monitor.store.history.table import HistoryTable, Key
+from monitor.store.history.table import DamagedPeriod, HistoryTable, Key
 from monitor.text import quoted
 from monitor.times import DAY, NEVER, NO_TIME
 
 _MOST_BYTES = 300_000_000
+_PARTS_OF = {"month": ("part", "day"), "part": ("day",), "day": ("hour",), "hour": ()}
 _TREND_BY_THE_HOUR = 4 * DAY
 
 
@@ -46,6 +48,7 @@ class Stored(NamedTuple):
     by_period: dict[Period, dict[str, list[bytes]]]
     trend: dict[str, list[tuple[Period, bytes]]]
     step: Callable[[Period], Period] = lambda period: period  # of the trend, around a period
+    damaged: dict[Key, str] = {}  # with the name of its model
 
 
 def read(table: HistoryTable, snapshot: Snapshot, grid: HistoryGrid, query: Query) -> Stored:
@@ -63,6 +66,7 @@ def read(table: HistoryTable, snapshot: Snapshot, grid: HistoryGrid, query: Quer
             {each: defaultdict(list) for each in periods},
             defaultdict(list),
             lambda period: grid.calendar.period(period.since, trend_unit),
+            {},
         ),
         0,
     )
@@ -72,14 +76,17 @@ def read(table: HistoryTable, snapshot: Snapshot, grid: HistoryGrid, query: Quer
                 table.keys(series := rows.series_of(model.name, model.settings, kind, field))
             )
             for period, by_series in found.by_period.items():
-                for key in cover(keys, period, grid.calendar):
-                    by_series[series] += (blobs := table.read(key))
-                    if (size := size + sum(map(len, blobs))) > _MOST_BYTES:
-                        raise Refused("that is too much at once; name a `model`, or fewer periods")
+                by_series[series], damaged = rows_of(table, keys, period, grid.calendar)
+                found.damaged.update(dict.fromkeys(damaged, model.name))
+                if damaged and not query.by:
+                    raise Refused(f"{damaged[0]} is damaged; ask for a range without it")
+                if (size := size + sum(map(len, by_series[series]))) > _MOST_BYTES:
+                    raise Refused("that is too much at once; name a `model`, or fewer periods")
             for key in keys if kind == "outcomes" and query.range else ():
                 if key.unit == trend_unit and used.since <= key.since < used.until:
-                    blobs = table.read(key, only_counts=True)
-                    found.trend[series] += [(Period(*key[3:]), b) for b in blobs]
+                    with suppress(DamagedPeriod):
+                        blobs = table.read(key, only_counts=True)
+                        found.trend[series] += [(Period(*key[3:]), b) for b in blobs]
     return found
 
 
@@ -100,6 +107,25 @@ def _rounded(asked: Period, grid: HistoryGrid, now: int, table: HistoryTable) ->
     return Period(
         since, max(around(max(min(until, now + 400 * DAY) - 1, earliest - 1)).until, since)
     )
+
+
+def rows_of(
+    table: HistoryTable, keys: list[Key], period: Period, calendar: Calendar
+) -> tuple[list[bytes], list[Key]]:
+    """Those that make up the period, and the damaged keys that no shorter periods stand in for."""
+    blobs, damaged = list[bytes](), list[Key]()
+    for key in cover(keys, period, calendar):
+        try:
+            blobs += table.read(key)
+        except DamagedPeriod:
+            within = Period(key.since, key.until)
+            shorter = [k for k in keys if k.zone == key.zone and k.unit in _PARTS_OF[key.unit]]
+            if cover(shorter, within, Calendar(key.zone)):
+                more, lost = rows_of(table, shorter, within, Calendar(key.zone))
+                blobs, damaged = blobs + more, damaged + lost
+            else:
+                damaged.append(key)
+    return blobs, damaged
 
 
 def cover(keys: Iterable[Key], period: Period, calendar: Calendar) -> list[Key]:

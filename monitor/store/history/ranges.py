@@ -10,7 +10,7 @@ from monitor.counts.model import Kind, schema_of
 from monitor.counts.named import NamedPart, merged_by_name
 from monitor.counts.summaries.confusion import CONFUSION
 from monitor.counts.window import TrendPoint
-from monitor.engine.snapshot import ModelView, Snapshot
+from monitor.engine.snapshot import Mark, ModelView, Snapshot
 from monitor.figures.breakdown import BreakdownView, table_of
 from monitor.figures.estimates.table import Cohort
 from monitor.figures.table import LabeledTable
@@ -35,13 +35,21 @@ def with_history(snapshot: Snapshot, query: Query, stored: Stored) -> Snapshot:
             if query.by
             and _is_period(period, snapshot.calendar.period(period.since, query.by))
             and _holds_any(view)
+            and not any(
+                m == name and period.since <= k.since < period.until
+                for k, m in stored.damaged.items()
+            )
         }
         models[name] = replace(views[stored.range] if query.range else model, periods=periods)
-    found = replace(snapshot, models=models, by=query.by)
+    unreadable = {
+        Mark(key.since, "unreadable", name, f"{key} is damaged, and left out"): None
+        for key, name in stored.damaged.items()
+    }
+    found = replace(snapshot, models=models, by=query.by, marks=[*snapshot.marks, *unreadable])
     if not query.range:
         return found
     since, until = stored.range
-    marks = [mark for mark in snapshot.marks if since <= mark.time < until]
+    marks = [mark for mark in found.marks if since <= mark.time < until]
     return replace(found, range=stored.range, marks=marks, comparisons=[])
 
 

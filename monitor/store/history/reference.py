@@ -9,7 +9,7 @@ from monitor.counts.named import merged_by_name
 from monitor.engine.engine import Engine
 from monitor.engine.model import Model
 from monitor.store.history import rows
-from monitor.store.history.query import cover
+from monitor.store.history.query import rows_of
 from monitor.store.history.table import HistoryTable
 
 
@@ -37,7 +37,7 @@ def _fill(
     kind = "outcomes" if kind == "labeled" and not labeled_differs(settings) else kind
     keys = table.keys(rows.series_of(model.name, settings, kind, breakdown.field))
     schema, segments = breakdown.schema, breakdown.segments
-    stored = [data for key in cover(keys, period, calendar) for data in table.read(key)]
+    stored, _ = rows_of(table, list(keys), period, calendar)
     if not stored:
         return False
     ids, renamed = (

@@ -3,12 +3,17 @@
 A late label adds a row to its period, so nothing large is rewritten for it.
 """
 
+import logging
 import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import msgspec
+
 from monitor.events.crc import add_crc, verify_crc
-from monitor.times import NO_TIME
+from monitor.times import NO_TIME, iso
+
+log = logging.getLogger(__name__)
 
 SCHEMA = (
     "CREATE TABLE history (id INTEGER PRIMARY KEY, series TEXT NOT NULL, zone TEXT NOT NULL,"
@@ -29,12 +34,21 @@ class Key(NamedTuple):
     since: int
     until: int
 
+    def __str__(self) -> str:
+        model = msgspec.json.decode(self.series)[0]
+        return f"the history of model {model} from {iso(self.since)} to {iso(self.until)}"
+
+
+class DamagedPeriod(Exception):
+    """A row of this key fails its checksum."""
+
 
 class HistoryTable:
     """It writes to the open transaction."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self._damaged: set[Key] = set()  # that have been logged
 
     @property
     def start(self) -> int:
@@ -59,6 +73,14 @@ class HistoryTable:
         query = "SELECT DISTINCT series, zone, unit, since, until FROM history WHERE series = ?"
         return map(Key._make, self._db.execute(query, (series,)))
 
+    def series_of(self, model: str) -> list[str]:
+        """The latest last."""
+        start = msgspec.json.encode([model]).decode()[:-1]
+        query = (
+            "SELECT series FROM history WHERE series BETWEEN ? AND ? GROUP BY 1 ORDER BY max(id)"
+        )
+        return [series for (series,) in self._db.execute(query, (start + ",", start + "-"))]
+
     def sizes(self, key: Key) -> list[int]:
         query = f"SELECT length(data) FROM history WHERE {_KEY} ORDER BY id"
         return [size for (size,) in self._db.execute(query, key)]
@@ -66,7 +88,17 @@ class HistoryTable:
     def read(self, key: Key, only_counts: bool = False) -> list[bytes]:
         columns = "counts_crc, counts" if only_counts else "crc, data"
         rows = self._db.execute(f"SELECT {columns} FROM history WHERE {_KEY} ORDER BY id", key)
-        return [verify_crc(*row) for row in rows]
+        try:
+            return [verify_crc(*row) for row in rows]
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError:
+            if key not in self._damaged:
+                self._damaged.add(key)
+                log.error("a row of %s is damaged", key)
+        if only_counts:
+            return self.read(key)
+        raise DamagedPeriod
 
     def delete(self, key: Key) -> None:
         self._db.execute(f"DELETE FROM history WHERE {_KEY}", key)

@@ -39,7 +39,12 @@ def _model(old: Plain, now: int, parent: Plain | None = None) -> Plain:
             )
     delays = format_2_delays.delays(old, classes, now)
     return new | {
-        "counts": {"breakdowns": kinds, "delays": delays, "abnormal": abnormal},
+        "counts": {
+            "breakdowns": kinds,
+            "delays": delays,
+            "abnormal": abnormal,
+            "unused_windows": {},
+        },
         "segments": {} if parent else _segments(old["segments"]),
         "cases": [fields(kind, "chunks dropped_through") for kind in old["cases"]],
         "rules": {

@@ -8,7 +8,7 @@ from typing import Any
 from monitor.engine.engine import Checkpoint
 from monitor.events.crc import add_crc, verify_crc
 from monitor.join.runs.store import SCHEMA, RunStore
-from monitor.store import codec
+from monitor.store import checksums, codec, journal, unused
 from monitor.store.arrays import StoredArrays
 from monitor.store.history import table as history
 from monitor.store.migrations import format_1, format_2, format_2_rules
@@ -51,6 +51,8 @@ def _from_format_2(db: sqlite3.Connection) -> None:
         return new
 
     _rewrite_checkpoint(db, checked)
+    for statement in *journal.SCHEMA, *unused.SCHEMA, checksums.SCHEMA:
+        db.execute(statement)
     _rewrite_outbox(db, format_2_rules.transition)
 
 
