@@ -15,6 +15,7 @@ from monitor.config.rules import DriftRule, Rule, SpikeRule, ThresholdRule, Wors
 from monitor.config.schema import Config, FormatSettings, Receiver
 from monitor.config.spelling import plain_class, plain_label
 from monitor.config.sql import sql_mistakes
+from monitor.config.urls import url_problem
 from monitor.stats.metrics.declarations import (
     FEATURE_METRICS,
     METRICS,
@@ -62,6 +63,8 @@ def find_mistakes(config: Config) -> Iterator[Mistake]:
             *others, last = (f"`{kind}`" for kind in source.all_kinds())
             problem = f"a source needs exactly one of {', '.join(others)} and {last}"
             yield Mistake(("sources", index), problem)
+        if url_mistake := url_problem(source.file or ""):
+            yield Mistake(("sources", index, "file"), url_mistake)
         if source.model and not config.takes(source.model):
             yield Mistake(("sources", index, "model"), _no_such_model(source.model, config))
     yield from kafka_mistakes(config)
@@ -100,6 +103,9 @@ def _no_such_model(name: str, config: Config) -> str:
 def _in_model(
     given: ModelSettings, settings: ModelSettings, used_elsewhere: Collection[str] = ()
 ) -> Iterator[Mistake]:
+    if (label := given.fields.label) and label in (given.fields.prediction, given.fields.score):
+        fix = "if two files have it, name the file too, as FILE:FIELD, or give each source `fields`"
+        yield Mistake(("fields", "label"), f"{quoted(label)} is also the model's output; {fix}")
     if given.classes and given.positive:
         yield Mistake(("positive",), "give `positive` for a binary model or `classes`, not both")
     if given.tags and (given.classes or given.positive):

@@ -206,7 +206,7 @@ def _relative_to(folder: Path, config: Config, flags: Mapping[str, Any]) -> Conf
     def placed(source: SourceSettings) -> SourceSettings:
         if source.sql:
             return source.model_copy(update={"sql": relative_to(folder, source.sql)})
-        if source.file and source.file != "-":
+        if source.file and source.file != "-" and "://" not in source.file:
             return source.model_copy(update={"file": str(base / Path(source.file).expanduser())})
         return source
 

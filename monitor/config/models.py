@@ -23,6 +23,7 @@ from monitor.times import DAY
 
 CROSSED, CROSSED_VALUES = "*", " \N{MULTIPLICATION SIGN} "  # between two fields, and their values
 DEFAULT_THRESHOLD = 0.5
+NO_FIELD = "none"  # in place of a name: no field has this role, whatever it is called
 MOST_TAGS = 52  # a set of tags is kept as the bits of a float
 NO_TAG, SOME_TAG = "no tag", "some tag"
 DEFAULT_WINDOWS = [parse_window(name) for name in ("5m", "1h", "24h", "7d", "30d", "10000")]

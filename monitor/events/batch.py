@@ -69,6 +69,10 @@ class Batch:
     def accepted(self) -> int:
         return sum(map(len, self.events))
 
+    @property
+    def rows(self) -> int:
+        return self.accepted + self.rejections.total
+
     def with_lines_after(self, lines: int) -> "Batch":
         events = [replace(each, line=each.line.astype(np.int64) + lines) for each in self.events]
         examples = [each._replace(line=each.line + lines) for each in self.rejections.examples]

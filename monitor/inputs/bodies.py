@@ -7,9 +7,9 @@ import numpy as np
 
 from monitor.errors import MonitorError
 from monitor.events.batch import Batch
-from monitor.inputs.compression import blocks_of, decompressed
+from monitor.inputs.compression import blocks_of, codec_of, decompressed
 from monitor.inputs.failures import rejecting_on_error
-from monitor.inputs.files import is_read_from_its_end
+from monitor.inputs.files import is_binary_format
 from monitor.inputs.limits import LARGEST_BODY
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.reader import Reader
@@ -44,8 +44,10 @@ def _is_bare_list(text: bytes, mapping: FieldMapping) -> bool:
 
 
 def _blocks_of(body: bytes, mapping: FieldMapping) -> list[bytes]:
-    if is_read_from_its_end(body, mapping):  # what they unpack to is not bounded by the body
-        raise MonitorError("Parquet and Excel are read from files only; send JSON Lines or CSV")
+    if is_binary_format(body, mapping):  # what they unpack to is not bounded by the body
+        raise MonitorError("this format is read from files only; send JSON Lines or CSV")
+    if (codec := codec_of(body)) not in (None, "gzip"):  # the others can ask for much memory
+        raise MonitorError(f"this is compressed with {codec}; use gzip, or `{codec} -dc` first")
     blocks: list[bytes] = []
     for block in blocks_of(decompressed(io.BytesIO(body), body)):
         blocks.append(block)

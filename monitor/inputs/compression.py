@@ -1,54 +1,67 @@
-"""Reads a file or a body a block at a time, whether it is gzipped or not."""
+"""Reads a file or a body a block at a time, whether it is compressed or not."""
 
+import bz2
 import gzip
+import lzma
+import sys
 import zlib
-from collections.abc import Iterator
-from typing import IO, cast
+from collections.abc import Callable, Iterator
+from typing import IO, Any, cast
 
 from monitor.errors import MonitorError
 from monitor.inputs.limits import BLOCK_BYTES
 
-GZIP_MAGIC = b"\x1f\x8b"
-GZIP_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error)
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
-_GZIP_PIECE = 1 << 16
-_UNREADABLE = {
-    b"\xd0\xcf\x11\xe0": "an Excel workbook of the old kind; save it as .xlsx or CSV",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it in through `zstd -dc`",
-    b"BZh91AY": "compressed with bzip2; pipe it in through `bzip2 -dc`",
-    b"\xfd7zXZ": "compressed with xz; pipe it in through `xz -dc`",
+# bzip2 raises a plain OSError.
+DECOMPRESSION_ERRORS = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
+
+_PIECE = 1 << 16
+_CODECS: dict[str, tuple[bytes | tuple[bytes, ...], Callable[[IO[bytes]], Any]]] = {
+    "gzip": (b"\x1f\x8b", gzip.open),
+    "zstd": (b"\x28\xb5\x2f\xfd", zstd.open),
+    "bzip2": (tuple(b"BZh%d1AY" % level for level in range(1, 10)), bz2.open),
+    "xz": (b"\xfd7zXZ", lzma.open),
 }
+_READERS = (gzip.GzipFile, zstd.ZstdFile, bz2.BZ2File, lzma.LZMAFile)
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
 class CutShort(MonitorError):
-    """The gzip data ends too soon. It may still be being written."""
+    """The compressed data ends too soon. It may still be being written."""
+
+
+def codec_of(head: bytes) -> str | None:
+    return next((name for name, (magic, _) in _CODECS.items() if head.startswith(magic)), None)
 
 
 def decompressed(file: IO[bytes], head: bytes) -> IO[bytes]:
     """The text in a file that starts with `head`."""
-    for magic, what in _UNREADABLE.items():
-        if head.startswith(magic):
-            raise MonitorError(f"this is {what}")
-    if head.startswith(GZIP_MAGIC):
-        return cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
-    return file
+    if head.startswith(_OLD_EXCEL):
+        raise MonitorError("this is an Excel workbook of the old kind; save it as .xlsx or CSV")
+    return cast(IO[bytes], _CODECS[codec][1](file)) if (codec := codec_of(head)) else file
 
 
 def blocks_of(text: IO[bytes]) -> Iterator[bytes]:
     """The rest of what `decompressed` gave. All that can be read comes before `CutShort`."""
-    if not isinstance(text, gzip.GzipFile):
+    if not isinstance(text, _READERS):
         yield from iter(lambda: text.read(BLOCK_BYTES), b"")
         return
     block = bytearray()
     try:
         # Not `read`, which loses what it has gathered when the data ends too soon.
-        while piece := text.read1(min(_GZIP_PIECE, BLOCK_BYTES - len(block))):
+        while piece := text.read1(min(_PIECE, BLOCK_BYTES - len(block))):
             block += piece
             if len(block) == BLOCK_BYTES:
                 yield bytes(block)
                 block.clear()
-    except GZIP_ERRORS as error:
-        problem = f"the gzip data is cut short or damaged ({error})"
+    except DECOMPRESSION_ERRORS as error:
+        if getattr(error, "errno", None):  # the disk's, and not the data's
+            raise
+        problem = f"the compressed data is cut short or damaged ({error})"
         if not isinstance(error, EOFError):
             raise MonitorError(problem) from None
         yield bytes(block)

@@ -3,16 +3,19 @@
 import io
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
-from typing import IO
+from typing import IO, Any, NamedTuple
 
+import polars as pl
+
+from monitor.errors import MonitorError
 from monitor.events.batch import Batch
 from monitor.inputs.compression import blocks_of, decompressed
 from monitor.inputs.fields.validation import validate
-from monitor.inputs.formats import excel, parquet
+from monitor.inputs.formats import archives, avro, columnar, excel
 from monitor.inputs.inferred import InferredFormat
 from monitor.inputs.limits import BLOCK_LINES, UNDATED_IN_A_REPLAY
 from monitor.inputs.mapping import FieldMapping
@@ -20,51 +23,97 @@ from monitor.inputs.preview import PREVIEW_ROWS, Preview, preview_of, preview_of
 from monitor.inputs.reader import Reader
 
 MakePreview = Callable[[], Preview]
+View = Callable[[pl.LazyFrame], pl.LazyFrame]  # a columnar file as its table's log presents it
+
+_BINARY = columnar.PARQUET, columnar.ARROW, columnar.ARROW_STREAM, avro.MAGIC, archives.MAGIC
 
 
-def is_read_from_its_end(head: bytes, mapping: FieldMapping) -> bool:
-    """Parquet and Excel, which are of no use until they are whole."""
-    return head.startswith((parquet.MAGIC, excel.MAGIC)) or mapping.source.format == "parquet"
+class FileRead(NamedTuple):
+    """Describes a file that has been read to its end."""
+
+    make_preview: MakePreview
+    settings: frozenset[str] = frozenset()  # of `encoding`, `delimiter` and `records`: those used
 
 
-def batches_of_whole(file: IO[bytes], mapping: FieldMapping, skip: int = 0) -> Iterator[Batch]:
-    """Of Parquet or Excel. `skip` is how many rows earlier batches held."""
-    if _is_workbook(file):
-        for batch in _text_batches(excel.as_csv(file, mapping), _of_sheet(mapping)):
-            if skip <= 0:
-                yield batch
-            skip -= batch.accepted + batch.rejections.total
-        return
-    inferred = InferredFormat()
-    for rows in parquet.read_parquet(file, mapping.with_truths_among, skip):
-        validate(rows, mapping, inferred, batch := Batch())
-        yield batch
+Reading = Generator[Batch, None, FileRead]
+
+
+def is_binary_format(head: bytes, mapping: FieldMapping) -> bool:
+    """Whether it must be read as a whole file, and cannot be read on from an offset."""
+    return head.startswith(_BINARY) or mapping.source.format == "parquet"
 
 
 def read_whole(
     file: io.BufferedReader,
     mapping: FieldMapping,
-    on_end: Callable[[MakePreview], None] = lambda _: None,
+    on_end: Callable[[FileRead], None] = lambda _: None,
+    skip: int = 0,
+    view: View | None = None,
+    is_member: bool = False,
 ) -> Iterator[Batch]:
-    """`on_end` is given a function that previews the file, and is valid until it returns."""
-    head = file.peek(8)
-    if is_read_from_its_end(head, mapping):
-        with ExitStack() as stack:
-            whole: IO[bytes] = file
-            if not file.seekable():
-                whole = stack.enter_context(tempfile.TemporaryFile())
-                shutil.copyfileobj(file, whole)
-            yield from batches_of_whole(whole, mapping)
-            on_end(lambda: _preview_of_whole(whole, mapping))
+    """`skip` is how many rows earlier batches held. A preview can be made only within `on_end`."""
+    if not is_binary_format(head := file.peek(8), mapping):
+        on_end((yield from _text(blocks_of(decompressed(file, head)), mapping, skip)))
         return
-    blocks = blocks_of(decompressed(file, head))
-    start = next(blocks, b"")
-    yield from _text_batches(chain([start], blocks), mapping)
-    on_end(lambda: preview_of_text(start, mapping))
+    with _seekable(file, is_member) as whole:
+        if head.startswith(avro.MAGIC):
+            lines = _with_settings(mapping, format="jsonl", encoding=None, records=None)
+            read = yield from _text(avro.as_json_lines(whole, skip), lines, first_line=skip + 1)
+            on_end(FileRead(read.make_preview))
+        elif not head.startswith(archives.MAGIC):
+            table = columnar.scan(whole, head)
+            on_end((yield from _columns(view(table) if view else table, mapping, skip)))
+        elif archives.is_workbook(whole):
+            sheet = _with_settings(mapping, format="csv", encoding="utf-8", delimiter=",")
+            read = yield from _text(excel.as_csv(whole, mapping), sheet, skip)
+            on_end(read._replace(settings=frozenset(["records"])))
+        elif is_member:
+            raise MonitorError("this is a zip archive within another; unpack it")
+        else:
+            with archives.member_of(whole, mapping.source.records) as (member, is_named):
+                used = frozenset(["records"] * is_named)
+                yield from read_whole(
+                    member,
+                    _with_settings(mapping, records=None) if is_named else mapping,
+                    lambda read: on_end(read._replace(settings=read.settings | used)),
+                    skip,
+                    is_member=True,
+                )
 
 
-def _text_batches(blocks: Iterable[bytes], mapping: FieldMapping) -> Iterator[Batch]:
-    reader = Reader(mapping, room=UNDATED_IN_A_REPLAY)
+@contextmanager
+def _seekable(file: IO[bytes], is_member: bool) -> Iterator[IO[bytes]]:
+    if file.seekable() and not is_member:
+        yield file
+        return
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(file, copy)
+        copy.seek(0)
+        yield copy
+
+
+def _columns(table: pl.LazyFrame, mapping: FieldMapping, skip: int) -> Reading:
+    inferred = InferredFormat()
+    for rows in columnar.rows_of(table, mapping.with_truths_among, skip):
+        validate(rows, mapping, inferred, batch := Batch())
+        yield batch
+    return FileRead(lambda: preview_of(columnar.first_rows(table, PREVIEW_ROWS)))
+
+
+def _text(
+    blocks: Iterator[bytes], mapping: FieldMapping, skip: int = 0, first_line: int = 1
+) -> Reading:
+    reader, start = Reader(mapping, room=UNDATED_IN_A_REPLAY), next(blocks, b"")
+    reader.state.line = first_line
+    for batch in _fed(reader, chain([start], blocks)):
+        if skip <= 0:
+            yield batch
+        skip -= batch.rows
+    settings = frozenset(["encoding", "delimiter" if reader.state.header else "records"])
+    return FileRead(lambda: preview_of_text(start, mapping), settings)
+
+
+def _fed(reader: Reader, blocks: Iterable[bytes]) -> Iterator[Batch]:
     for block in blocks:
         size = len(block) // (block.count(b"\n") // BLOCK_LINES + 1) + 1  # of short lines, less
         for at in range(0, len(block), size):
@@ -72,19 +121,5 @@ def _text_batches(blocks: Iterable[bytes], mapping: FieldMapping) -> Iterator[Ba
     yield reader.feed(b"", final=True)
 
 
-def _is_workbook(file: IO[bytes]) -> bool:
-    file.seek(0)
-    head = file.read(len(excel.MAGIC))
-    file.seek(0)
-    return head == excel.MAGIC
-
-
-def _of_sheet(mapping: FieldMapping) -> FieldMapping:
-    as_written = {"format": "csv", "encoding": "utf-8", "delimiter": ","}
-    return replace(mapping, source=mapping.source.model_copy(update=as_written))
-
-
-def _preview_of_whole(file: IO[bytes], mapping: FieldMapping) -> Preview:
-    if _is_workbook(file):
-        return preview_of_text(next(excel.as_csv(file, mapping), b""), _of_sheet(mapping))
-    return preview_of(parquet.first_rows(file, PREVIEW_ROWS))
+def _with_settings(mapping: FieldMapping, **settings: Any) -> FieldMapping:
+    return replace(mapping, source=mapping.source.model_copy(update=settings))

@@ -7,6 +7,6 @@ class InferredFormat(Record):
     """How a source writes dates and numbers, as far as its rows have shown."""
 
     date_order: str | None = None
-    counts_seconds: bool = False  # it has a numeric time that can be no spreadsheet's date
+    counts_seconds: bool = False  # it has a numeric time that can only be an epoch
     decimal_comma: bool = False
     decimal_point: bool = True  # as JSON and typed columns have; a table must show it

@@ -2,17 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import chain
 
-from monitor.config.models import ModelSettings
+from monitor.config.models import NO_FIELD, ModelSettings
 from monitor.config.monitoring import Monitoring
 from monitor.config.schema import Config, SourceSettings
 from monitor.config.spelling import plain_class, plain_label
 from monitor.events.classes import ClassParser
 from monitor.inputs.formats.paths import steps_of
+from monitor.inputs.partitions import Partition
 
 OUTPUT = "output"  # the field under which a model server's own output is found
 
@@ -47,6 +48,15 @@ class FieldMapping:
     reads_time: bool  # under the arrival clock a timestamp is not looked at
     from_server: bool = False
     retracts: bool = False  # every row takes back the label of its id
+    partition: Partition = ()  # fields that a file's folders give to all its rows
+
+    def within(self, partition: Partition) -> "FieldMapping":
+        """For a file in these folders."""
+        return self._within(partition) if partition else self
+
+    @cached_property
+    def _within(self) -> Callable[[Partition], "FieldMapping"]:
+        return lru_cache(16)(lambda partition: replace(self, partition=partition))
 
     @cached_property
     def of_server(self) -> "FieldMapping":
@@ -76,6 +86,7 @@ class FieldMapping:
             for role, name in given
             if name
         }
+        stated |= {role: [] for role, names in stated.items() if names == [NO_FIELD]}
         if not self.from_server:
             return stated
         picks = {role: stated[role] for role in ("score", "prediction") if stated.get(role)}

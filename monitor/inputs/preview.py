@@ -14,6 +14,7 @@ from monitor.inputs.formats.json_text import Json, parse_object
 from monitor.inputs.formats.sniffing import sniff
 from monitor.inputs.formats.unreadable import unreadable_format
 from monitor.inputs.mapping import FieldMapping
+from monitor.inputs.partitions import Partition
 from monitor.text import fold
 
 PREVIEW_ROWS = 1000
@@ -58,6 +59,13 @@ def preview_of(rows: Iterable[Json]) -> Preview:
             if path and (path in found or len(found) < _MOST_FIELDS):
                 found.setdefault(path, {})[count] = "" if value is None else str(value).strip()
     return {path: [cells.get(at + 1, "") for at in range(count)] for path, cells in found.items()}
+
+
+def with_partition(preview: Preview, partition: Partition) -> Preview:
+    rows = len(next(iter(preview.values()), []))
+    return preview | {
+        name: [value or ""] * rows for name, value in partition if rows and name not in preview
+    }
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from monitor.inputs.partitions import Partition
 from monitor.stats.arrays import Bools, Ints
+from monitor.text import fold
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,16 @@ class Rows:
     def __getitem__(self, rows: Ints) -> "Rows":
         columns = {name: column[rows] for name, column in self.columns.items()}
         return Rows(self.lines[rows], columns, self.lines_naming)
+
+    def with_partition(self, partition: Partition, wanted: list[str]) -> "Rows":
+        """A field of the rows themselves comes before a folder's."""
+        values = {fold(name): value for name, value in partition}
+        added = {
+            name: pl.repeat(values[fold(name)], len(self), dtype=pl.String, eager=True)
+            for name in wanted
+            if fold(name) in values
+        }
+        return Rows(self.lines, added | self.columns, self.lines_naming)
 
     def have_field(self, names: list[str]) -> Bools:
         """Which rows have one of these fields, even if it is empty."""

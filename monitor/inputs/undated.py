@@ -44,9 +44,9 @@ def _hold_undated(
 ) -> Rows:
     """Returns the other rows."""
     column = rows.first_of(mapping.names_in_any_model("timestamp"))
-    assert column is not None
-    is_date = column.cast(pl.Float64, strict=False).is_null().to_numpy()
-    is_ambiguous = read_times(column, None, inferred).ambiguous & is_date
+    if column is None:  # the date is a folder's
+        return rows
+    is_ambiguous = read_times(column, None, inferred).ambiguous
     if len(held := rows[np.flatnonzero(is_ambiguous)]):
         if not undated:
             log.warning(

@@ -12,7 +12,9 @@ from monitor.alerts.alert import AlertTransition
 from monitor.engine.engine import Checkpoint
 from monitor.errors import MonitorError
 from monitor.events.crc import add_crc, verify_crc
+from monitor.inputs.sources.compaction import ReadRows
 from monitor.inputs.sources.kinds import SOURCE_KINDS
+from monitor.inputs.sources.objects.position import ObjectPosition
 from monitor.store import codec
 from monitor.store.database import (
     ELSEWHERE,
@@ -40,6 +42,8 @@ Reply = tuple[bytes, tuple[Any, ...]]
 
 _POSITIONS: dict[str, Any] = {
     **{name: kind.position_type for name, kind in SOURCE_KINDS.items()},
+    "object": ObjectPosition,
+    "rows": ReadRows,
     "http": int,
     "workers": WorkerProgress,
 }

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from monitor.errors import MonitorError
-from monitor.inputs.files import batches_of_whole
+from monitor.inputs.files import read_whole
 from tests.support.processes import json_lines
 from tests.support.reading import Result, Row, mapping, read
 
@@ -93,9 +93,9 @@ def test_parquet_types():
 
 
 def test_parquet_in_parts_and_from_a_row_on(monkeypatch):
-    monkeypatch.setattr("monitor.inputs.formats.parquet._ROWS_AT_A_TIME", 4)
+    monkeypatch.setattr("monitor.inputs.formats.columnar._ROWS_AT_A_TIME", 4)
     file = io.BytesIO(parquet(pl.DataFrame({"label": [1] * 9 + [7], "score": range(10)})))
-    result = Result(batches_of_whole(file, mapping(), skip=3))
+    result = Result(read_whole(io.BufferedReader(file), mapping(), skip=3))
     assert result.column("values") == [[score] for score in range(3, 9)]
     assert [error[:2] for error in result.errors] == [(10, "unknown_label")]
 

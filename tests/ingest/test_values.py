@@ -96,7 +96,7 @@ def test_day_or_month_first_is_never_guessed():
 
 
 def test_spreadsheet_day_numbers_are_not_taken_for_seconds():
-    assert times(47488, 47489.5).rejected == {"ambiguous_date": 2}
+    assert times(47488, 47489.5).column("time") == ["2030-01-05T00:00:00Z", "2030-01-06T12:00:00Z"]
     assert times(0, 47488).column("time") == ["1970-01-01T00:00:00Z", "1970-01-01T13:11:28Z"]
 
 

@@ -238,7 +238,7 @@ def test_a_name_that_cannot_be_looked_up_matches_nothing(follow):
 
 
 def test_an_unforeseen_error_in_one_file_is_logged_once(follow, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(tail, "batches_of_whole", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(tail, "read_whole", lambda *_, **__: 1 / 0)
     pl.DataFrame({"label": [1], "score": [0.9], "n": [5]}).write_parquet(tmp_path / "a.parquet")
     (tmp_path / "b.csv").write_text(table(1))
     follower = follow("*.*")
@@ -322,7 +322,8 @@ class TestManyFiles:
             assert follower.poll() == list(range(2 * files))
             follower.monitor.wait(GRACE_SECONDS + 1)
             follower.poll()
-            assert len(follower.monitor.durable.positions) == files + rotation.MOST_RETIRED
+            stored = [key for key in follower.monitor.durable.positions if key.startswith("file:")]
+            assert len(stored) == files + rotation.MOST_RETIRED
             follower.stop()
             return reading, restarting, replacing
 

@@ -56,7 +56,10 @@ def serve(
     load: Loader,
     files: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[FILE]...", help="Files or globs to follow; - is standard input."),
+        typer.Argument(
+            metavar="[FILE]...",
+            help="Files, folders, globs or s3:// URLs to follow; - is standard input.",
+        ),
     ] = None,
     listen: Listen = None,
     clock: Annotated[

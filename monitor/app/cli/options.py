@@ -11,8 +11,9 @@ import typer
 from monitor.config.loading import COST_FLAGS, load_config
 from monitor.config.models import Fields
 from monitor.config.schema import Config, SourceSettings
+from monitor.config.urls import url_problem, without_secrets
 from monitor.errors import MonitorError
-from monitor.text import quoted
+from monitor.text import printable, quoted
 
 Listen = Annotated[
     str | None,
@@ -44,8 +45,8 @@ _FLAGS = {
     "timestamp": _Flag(_FIELDS, "FIELD", "When it happened."),
     "model": _Flag(_FIELDS, "FIELD", "Holds the model's name."),
     "score": _Flag(_FIELDS, "FIELD", "Higher is more positive. proba_* is one for each class."),
-    "prediction": _Flag(_FIELDS, "FIELD", "What the model decided."),
-    "label": _Flag(_FIELDS, "FIELD", "The true class."),
+    "prediction": _Flag(_FIELDS, "FIELD", "What the model decided. none: cut the score instead."),
+    "label": _Flag(_FIELDS, "FIELD", "The true class. In report, any field may be FILE:FIELD."),
     "weight": _Flag(_FIELDS, "FIELD", "How many cases a row stands for."),
     "segment": _Flag(
         _FIELDS, "FIELD", "Also measure by this; site*sex crosses two. Repeatable.", "segments"
@@ -78,8 +79,8 @@ _FLAGS = {
     "delimiter": _Flag(_FILES, "CHAR", "Between a table's fields, if not , ; | or tab."),
     "decimal": _Flag(_FILES, "CHAR", "The decimal mark: . or ,"),
     "date_order": _Flag(_FILES, "dmy|mdy", "How to read 03/04/2030."),
-    "timezone": _Flag(_FILES, "ZONE", "Of calendar days, such as Europe/Berlin; UTC by default."),
-    "records": _Flag(_FILES, "PATH", "Where the rows are in a JSON document; or an Excel sheet."),
+    "timezone": _Flag(_FILES, "ZONE", "Of days, and of times without a zone; UTC by default."),
+    "records": _Flag(_FILES, "PATH", "The rows of a JSON document; a sheet; a file of a zip."),
 }
 
 
@@ -95,6 +96,9 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
             loaded = load_config(config, shared | given, replay)
             if "timestamp" in shared.get("fields", ()) and loaded.clock == "arrival" and not replay:
                 raise MonitorError("--timestamp does nothing with the arrival clock; remove one")
+            for file in files or ():
+                if problem := url_problem(file):
+                    raise MonitorError(f"{printable(without_secrets(file))}: {problem}")
             sources = [*loaded.sources, *(SourceSettings(file=file) for file in files or ())]
             return loaded.model_copy(update={"sources": sources})
 

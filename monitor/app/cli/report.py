@@ -33,7 +33,7 @@ def report(
         list[str] | None,
         typer.Argument(
             metavar="[FILE]...",
-            help="Files to replay; - is standard input. Without any, those of the config.",
+            help="Files, folders or s3:// URLs; - is standard input. Without any, the config's.",
         ),
     ] = None,
     format: Annotated[

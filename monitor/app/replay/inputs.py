@@ -6,33 +6,41 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import cast
 
+from monitor.app.replay.file_fields import FileFields
 from monitor.config.models import parts_of
 from monitor.config.schema import Config, SourceSettings, Sql
 from monitor.config.sql import name_of
+from monitor.config.urls import is_url, url_problem, without_secrets
 from monitor.engine.snapshot import RejectedRow
 from monitor.errors import MonitorError
 from monitor.events.batch import Batch
 from monitor.events.observations import Observations
 from monitor.events.rejections import MOST_EXAMPLES
 from monitor.inputs.failures import UNFORESEEN
-from monitor.inputs.files import MakePreview, read_whole
+from monitor.inputs.files import FileRead, MakePreview, read_whole
 from monitor.inputs.hints import describe_fields, suggest
+from monitor.inputs.hints.unused import unused_fields
 from monitor.inputs.mapping import FieldMapping, mapping_of
-from monitor.inputs.patterns import expand
-from monitor.inputs.preview import Preview
+from monitor.inputs.partitions import Partition, latest_time
+from monitor.inputs.patterns import expand, includes
+from monitor.inputs.preview import Preview, with_partition
 from monitor.inputs.sources.base import Delivery
 from monitor.inputs.sources.files.sharing import readers_among
-from monitor.text import printable, quoted, suggestion
+from monitor.inputs.storage.finding import absolute, files_of
+from monitor.inputs.storage.opening import Open, in_turn
+from monitor.inputs.storage.stored_file import StoredFile
+from monitor.text import counted, listed, printable, quoted, suggestion
+from monitor.times import NO_TIME
 
 log = logging.getLogger(__name__)
 
 _MOST_PREVIEWS = 4
+_FORMAT_SETTINGS = "encoding", "delimiter", "records"
 
 OnProgress = Callable[[str, float], None]  # what is being done, and the fraction that is done
 
@@ -40,38 +48,83 @@ OnProgress = Callable[[str, float], None]  # what is being done, and the fractio
 class InputFiles:
     """Reads files and queries to their ends, and notes their fields and rejected rows."""
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(
+        self, config: Config, by_file: FileFields | None = None, since: int = NO_TIME
+    ) -> None:
+        """Files in dated folders that end before `since` are skipped."""
+        self._config, self._by_file, self._since = config, by_file or FileFields(), since
         # A file that the config's sources would follow is read as they would read it.
         self._sources: dict[str, list[SourceSettings]] = {}
         for source in config.sources:
-            for path in _files(source.file) if source.file else ():
-                self._sources.setdefault(os.path.realpath(path), []).append(source)
+            if source.file and not is_url(source.file):
+                for path in expand(source.file, subfolders=True) or [source.file]:
+                    self._sources.setdefault(os.path.realpath(path), []).append(source)
+        self._mappings: dict[str, FieldMapping] = {}
         self._previews: dict[str, Preview] = {}
         self._fields: set[str] = set()
         self._stated: dict[tuple[str, ...], None] = {}  # a row needs one name of each
+        self._settings_given: set[str] = set()
+        self._settings_used: set[str] = set()
+        self._skipped = 0
         self.observations = Observations()
         self.counts: Counter[str] = Counter()
         self.examples: list[RejectedRow] = []
 
     def deliveries(self, patterns: list[str], progress: OnProgress) -> Iterator[Delivery]:
-        for path in (path for pattern in patterns for path in _files(pattern)):
-            name = "standard input" if path == "-" else printable(path)
-            sources = readers_among(self._sources.get(os.path.realpath(path), [SourceSettings()]))
-            with _blamed_on(name):
-                if len(sources) > 1 and (path == "-" or Path(path).is_fifo()):
-                    raise MonitorError("a pipe cannot serve several models; save it to a file")
-                for source in sources:
-                    yield from self._read(path, name, source, progress)
+        for pattern in patterns:
+            with _blamed_on(printable(without_secrets(pattern))):
+                files = [*filter(self._is_needed, _files(pattern))]
+            for file, open_ in in_turn(files):
+                name = "standard input" if file.path == "-" else printable(file.path)
+                with _blamed_on(name), _opened(file, open_) as opened:
+                    sources = readers_among(self._sources_of(file.path))
+                    if len(sources) > 1 and not opened.seekable():
+                        raise MonitorError("a pipe cannot serve several models; save it to a file")
+                    for number, source in enumerate(sources):
+                        if number:
+                            opened.seek(0)
+                        mapping = self._mapping(source, pattern, file.path)
+                        yield from self._read(file, opened, name, mapping, progress)
         for source in self._config.sources:
             if source.sql:
                 with _blamed_on(name := name_of(source.sql, source.model)):
                     yield from self._query(source.sql, name, source, progress)
 
+    def _sources_of(self, path: str) -> list[SourceSettings]:
+        if not is_url(path):
+            return self._sources.get(os.path.realpath(path), [SourceSettings()])
+        naming = [s for s in self._config.sources if s.file and includes(absolute(s.file), path)]
+        return naming or [SourceSettings()]
+
+    def _is_needed(self, file: StoredFile) -> bool:
+        if self._since == NO_TIME:
+            return True
+        time_fields = self._mapping(self._sources_of(file.path)[0]).names_in_any_model("timestamp")
+        is_needed = latest_time(file.path, file.partition, time_fields) > self._since
+        self._skipped += not is_needed
+        return is_needed
+
+    def notes(self, timed: bool) -> list[str]:
+        """On what was given or was there, and had no use."""
+        scored = any(("field", "score") in groups for groups in self.observations.by_model.values())
+        notes = unused_fields([*self._previews.values()], self._fields, timed, scored)
+        if idle := sorted(self._settings_given - self._settings_used):
+            notes.append(
+                f"The input's format has no use for {listed(f'--{name}' for name in idle)}."
+            )
+        return notes + self._skipped_note()
+
+    def _skipped_note(self) -> list[str]:
+        note = (
+            f"--since skipped {counted(self._skipped, 'file')} in folders of earlier dates, so the "
+            "rules had no history from them, and later labels of their predictions met none."
+        )
+        return [note] * bool(self._skipped)
+
     def hints(self) -> list[str]:
         """Suggest flags, for when there was nothing to measure."""
         suggested = suggest(list(self._previews.values()), self._mapping(SourceSettings()))
-        return describe_fields(self._previews) + suggested
+        return describe_fields(self._previews) + suggested + self._skipped_note()
 
     def unused_names(self) -> list[str]:
         """A mistyped name must not pass for a field that is merely empty."""
@@ -82,8 +135,15 @@ class InputFiles:
             if self._fields.isdisjoint([name, *others])
         ]
 
-    def _mapping(self, source: SourceSettings) -> FieldMapping:
-        return replace(mapping_of(self._config, source), reads_time=True)
+    def _mapping(self, source: SourceSettings, pattern: str = "", path: str = "") -> FieldMapping:
+        source = self._by_file.applied_to(source, self._config, pattern, path) if path else source
+        if (key := repr(source)) not in self._mappings:  # each works out much, once
+            self._mappings[key] = replace(mapping_of(self._config, source), reads_time=True)
+        return self._mappings[key]
+
+    def _at_end(self, name: str, partition: Partition, read: FileRead) -> None:
+        self._settings_used |= read.settings
+        self._keep_preview(name, lambda: with_partition(read.make_preview(), partition))
 
     def _keep_preview(self, name: str, make_preview: MakePreview) -> None:
         try:
@@ -113,15 +173,21 @@ class InputFiles:
             progress(f"reading {name}", 0)
 
     def _read(
-        self, path: str, name: str, source: SourceSettings, progress: OnProgress
+        self,
+        file: StoredFile,
+        opened: io.BufferedReader,
+        name: str,
+        mapping: FieldMapping,
+        progress: OnProgress,
     ) -> Iterator[Delivery]:
-        self._note_stated(mapping := self._mapping(source))
-        with _opened(path) as file:
-            size = Path(path).stat().st_size if path != "-" and file.seekable() else 0
-            for batch in read_whole(file, mapping, partial(self._keep_preview, name)):
-                self._note(batch, name)
-                yield Delivery(name, batch)
-                progress(f"reading {name}", file.tell() / size if size else 0)
+        self._note_stated(mapping)
+        self._settings_given |= {key for key in _FORMAT_SETTINGS if getattr(mapping.source, key)}
+        size = os.fstat(opened.fileno()).st_size if file.path != "-" and opened.seekable() else 0
+        at_end = partial(self._at_end, name, file.partition)
+        for batch in read_whole(opened, mapping.within(file.partition), at_end, view=file.view):
+            self._note(batch, name)
+            yield Delivery(name, batch)
+            progress(f"reading {name}", opened.tell() / size if size else 0)
 
     def _note(self, batch: Batch, name: str) -> None:
         self._fields |= batch.fields
@@ -136,9 +202,15 @@ class InputFiles:
                 self.examples.append(RejectedRow(0, name, *example))
 
 
-def _files(pattern: str) -> list[str]:
+def _files(pattern: str) -> list[StoredFile]:
     """A file, every file below a folder, or what a glob matches. Else the name, to be opened."""
-    return [pattern] if pattern == "-" else list(expand(pattern, subfolders=True)) or [pattern]
+    if problem := url_problem(pattern):
+        raise MonitorError(problem)
+    if pattern != "-" and (files := files_of(pattern)):
+        return files
+    if is_url(pattern) or os.path.isdir(pattern):  # noqa: PTH112
+        raise MonitorError("there is no file there; names that begin with _ or . are skipped")
+    return [StoredFile(pattern)]
 
 
 @contextmanager
@@ -151,10 +223,5 @@ def _blamed_on(name: str) -> Iterator[None]:
         raise MonitorError(f"{name}: {error}") from None
 
 
-@contextmanager
-def _opened(path: str) -> Iterator[io.BufferedReader]:
-    if path == "-":
-        yield cast(io.BufferedReader, sys.stdin.buffer)
-    else:
-        with Path(path).open("rb") as file:
-            yield file
+def _opened(file: StoredFile, open_: Open) -> AbstractContextManager[io.BufferedReader]:
+    return nullcontext(cast(io.BufferedReader, sys.stdin.buffer)) if file.path == "-" else open_()

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from monitor.app.replay.dates import by_whole_days
+from monitor.app.replay.file_fields import with_file_fields
 from monitor.app.replay.inputs import InputFiles, OnProgress
 from monitor.app.replay.join_store import ReplayStore
 from monitor.app.replay.late_labels import find_late_labels
@@ -21,11 +22,12 @@ from monitor.engine.driver import Driver
 from monitor.engine.engine import Engine, EngineOptions
 from monitor.engine.snapshot import RejectedRow, Snapshot
 from monitor.errors import MonitorError
+from monitor.inputs.fields.timestamps import are_dates
 from monitor.outputs.report import Report
 from monitor.store.database import open_scratch
 from monitor.store.history.query import Query
 from monitor.text import counted, printable
-from monitor.times import DAY, NO_TIME, wall_clock
+from monitor.times import NO_TIME, wall_clock
 
 _MOST_TRANSITIONS = 1_000_000
 
@@ -36,7 +38,8 @@ def replay(
     progress: OnProgress = lambda *_: None,
     query: Query | None = None,
 ) -> Report:
-    inputs = InputFiles(config)
+    config, by_file = with_file_fields(config, paths)
+    inputs = InputFiles(config, by_file, query.range.since if query and query.range else NO_TIME)
     try:
         with ExitStack() as cleanup:
             spool = cleanup.enter_context(closing(Spool(config.monitoring)))
@@ -64,14 +67,14 @@ def replay(
             driver.apply(replace(findings, observations=inputs.observations))
             driver.tick(Tick(engine.now, "end"))
             snapshot = engine.snapshot()
-            if spool.timed and not any((t[t > NO_TIME] % DAY).any() for t in spool.times()):
+            if spool.timed and all(are_dates(t, config.timezone) for t in spool.times()):
                 snapshot, on_dates = by_whole_days(snapshot)
                 notes += on_dates
             late_labels, late_by_name = find_late_labels(spool, monitoring, snapshot)
             sensitivities = engine.sensitivities()
     except (OSError, sqlite3.OperationalError) as error:
         raise no_temporary_space(error) from None
-    notes += inputs.unused_names()
+    notes += inputs.unused_names() + inputs.notes(spool.timed)
     if evicted := [mark.text for mark in snapshot.marks if mark.action == "evict"]:
         notes.append(
             "Idle names gave way to new ones, and their earlier rows are in no table of theirs; "

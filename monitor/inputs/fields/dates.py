@@ -46,6 +46,8 @@ def _once_each(
 
 def _dates(text: pl.Series, order: str | None) -> Dates:
     text = text.str.replace(COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}${7}").str.strip_suffix(" ::")
+    text = text.str.replace(r"^(\d{4})[-/](\d\d)$", "$1-$2-01")  # a month
+    text = text.str.replace(r"^(\d{4}-\d\d-\d\d)[-t ](\d\d)$", "$1 $2:00")  # an hour
     parts = text.str.replace(_WEEKDAY, "").str.extract_groups(_DATE_CLOCK_OFFSET).struct.unnest()
     clock = _since_midnight(parts["clock"], parts["offset"])
     days = _once_each(_days, parts["date"].set(clock.is_null(), None), order)

@@ -1,4 +1,4 @@
-"""Parses times as people write them. A time with no zone is UTC."""
+"""Parses times as people write them. A time with no zone is in the configured one."""
 
 import re
 from typing import NamedTuple
@@ -8,13 +8,21 @@ import polars as pl
 
 from monitor.inputs.fields.dates import COMPACT, read_dates
 from monitor.inputs.inferred import InferredFormat
-from monitor.stats.arrays import Bools, Ints
-from monitor.times import DAY, NO_TIME, SECOND
+from monitor.stats.arrays import Bools, Floats, Ints
+from monitor.times import DAY, HOUR, NO_TIME, SECOND
 
 _YEAR_1, _YEAR_10000 = -62_135_596_800 * SECOND, 253_402_300_800 * SECOND
 _YEAR_1000 = -30_610_224_000 * SECOND
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d")
 _SPREADSHEET_DAYS = range(32_874, 54_789)  # 1990 to 2049, as Excel numbers them
+_SPREADSHEET_DAY_0 = -25_569 * DAY
+# A year, a month or a minute in digits alone, such as 202602.
+_DIGITS = (
+    r"^(199\d|20[0-4]\d)(?:(0[1-9]|1[0-2])(?:(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])([0-5]\d))?)?"
+    r"(?:\.0)?$"
+)
+_UNSTATED = "no year", "01", "01", "00", "00"
+_ENDS_IN_A_ZONE = r"(?i)(?:z|utc|gmt|(?::\d\d|\d{6})[\d.,\sa-z]*[-+][\d:]+)\s*$"
 _WORTH_RUNS, _SAMPLED = 5000, 100  # rows
 
 
@@ -23,15 +31,15 @@ class ParsedTimes(NamedTuple):
 
     values: Ints  # NO_TIME where there is none
     bad: Bools  # something was written, but no time in the years 1 to 9999
-    ambiguous: Bools  # day and month could be either way round, or a number could count days
+    ambiguous: Bools  # day and month could be either way round
 
 
-def read_times(column: pl.Series, date_order: str | None, inferred: InferredFormat) -> ParsedTimes:
+def read_times(
+    column: pl.Series, date_order: str | None, inferred: InferredFormat, zone: str = "UTC"
+) -> ParsedTimes:
     """`date_order` is the user's setting. What the column shows goes into `inferred`."""
-    ambiguous, is_written = (
-        np.zeros(len(column), bool),
-        column.is_not_null().to_numpy(writable=True),
-    )
+    ambiguous, is_epoch = np.zeros((2, len(column)), bool)
+    is_written = column.is_not_null().to_numpy(writable=True)
     if column.dtype in (pl.Date, pl.Datetime):
         values = _typed(column)
     else:
@@ -42,11 +50,31 @@ def read_times(column: pl.Series, date_order: str | None, inferred: InferredForm
             text = (
                 column[left].str.strip_chars().str.to_lowercase().replace(["", "nan", "nat"], None)
             )
-            values[left], ambiguous[left] = _epochs_and_dates(text, date_order, inferred)
+            values[left], ambiguous[left], is_epoch[left] = _numbers_and_dates(
+                text, date_order, inferred
+            )
             is_written[left] = text.is_not_null().to_numpy()
     bad = is_written & ((values < _YEAR_1) | (values >= _YEAR_10000))
     values[bad] = NO_TIME
+    if zone != "UTC" and not getattr(column.dtype, "time_zone", None):
+        is_local = (values != NO_TIME) & ~is_epoch
+        if column.dtype == pl.String:
+            is_local &= ~column.str.contains(_ENDS_IN_A_ZONE).fill_null(False).to_numpy()
+        values[is_local] = _from_local(values[is_local], zone)
     return ParsedTimes(values, bad, ambiguous)
+
+
+def _from_local(times: Ints, zone: str) -> Ints:
+    """A time that came twice is the first. One that the clocks skipped is an hour later."""
+
+    def placed(local: Ints) -> pl.Series:
+        series = pl.Series(local).cast(pl.Datetime("us"))
+        return series.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+
+    found = placed(times).to_physical()
+    if found.has_nulls():
+        found = found.fill_null(placed(times + HOUR).to_physical()).fill_null(pl.Series(times))
+    return found.to_numpy()
 
 
 def _typed(column: pl.Series) -> Ints:
@@ -95,22 +123,46 @@ def _filled(times: pl.Series) -> Ints:
     return times.to_physical().fill_null(NO_TIME).to_numpy(writable=True)
 
 
-def _epochs_and_dates(
+def _numbers_and_dates(
     text: pl.Series, date_order: str | None, inferred: InferredFormat
-) -> tuple[Ints, Bools]:
+) -> tuple[Ints, Bools, Bools]:
+    """The times, which are ambiguous, and which are epochs."""
     number = text.cast(pl.Float64, strict=False).to_numpy()
     size = np.abs(number)
     # Seconds reach 1e11 in the year 5138; each finer unit starts where the one before ends.
     unit = np.select([size < 1e11, size < 1e14, size < 1e17], [1e6, 1e3, 1.0], 1e-3)
-    is_epoch = (size < 1e20) & ~text.str.contains(COMPACT).fill_null(False).to_numpy()
-    values = np.full(len(text), NO_TIME)
-    values[is_epoch] = np.rint(number[is_epoch] * unit[is_epoch])
-    could_be_days = (number >= _SPREADSHEET_DAYS.start) & (number < _SPREADSHEET_DAYS.stop)
-    inferred.counts_seconds |= bool((is_epoch & ~could_be_days).any())
-    ambiguous = could_be_days & (not inferred.counts_seconds)
-    rest = np.flatnonzero(~is_epoch)
+    is_number = (size < 1e20) & ~text.str.contains(COMPACT).fill_null(False).to_numpy()
+    values, ambiguous = np.full(len(text), NO_TIME), np.zeros(len(text), bool)
+    values[is_number] = np.rint(number[is_number] * unit[is_number])
+    if is_number.any() and not inferred.counts_seconds:
+        may_be_dates = ((size < 1e6) | ((size >= 1e11) & (size < 1e12)))[is_number].all()
+        dates = _numbers_as_dates(text, number)[is_number] if may_be_dates else np.array([NO_TIME])
+        inferred.counts_seconds = bool((dates == NO_TIME).any())
+        if not inferred.counts_seconds:
+            values[is_number] = dates
+    rest = np.flatnonzero(~is_number)
     if len(rest):
-        dates = read_dates(text[rest], date_order or inferred.date_order)
-        values[rest], ambiguous[rest] = _filled(dates.times), dates.ambiguous.to_numpy()
-        inferred.date_order = dates.order
-    return values, ambiguous
+        read = read_dates(text[rest], date_order or inferred.date_order)
+        values[rest], ambiguous[rest] = _filled(read.times), read.ambiguous.to_numpy()
+        inferred.date_order = read.order
+    return values, ambiguous, is_number & inferred.counts_seconds
+
+
+def _numbers_as_dates(text: pl.Series, number: Floats) -> Ints:
+    """A spreadsheet's count of days, or the digits of a date. NO_TIME for any other number."""
+    parts = text.str.extract_groups(_DIGITS).struct.unnest()
+    filled = (part.fill_null(usual) for part, usual in zip(parts, _UNSTATED, strict=True))
+    written = pl.select(pl.concat_str(*filled)).to_series()
+    values = _filled(written.str.to_datetime("%Y%m%d%H%M", time_unit="us", strict=False))
+    are_days = (number >= _SPREADSHEET_DAYS.start) & (number < _SPREADSHEET_DAYS.stop)
+    values[are_days] = _SPREADSHEET_DAY_0 + np.rint(number[are_days] * (DAY // SECOND)) * SECOND
+    return values
+
+
+def are_dates(times: Ints, zone: str) -> bool:
+    """Whether every time is a midnight, in UTC or in this zone."""
+    times = times[times > NO_TIME]
+    if not (times % DAY).any():
+        return True
+    local = pl.Series(times).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
+    return zone != "UTC" and not (_filled(local.dt.replace_time_zone(None)) % DAY).any()

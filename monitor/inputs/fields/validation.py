@@ -37,6 +37,7 @@ _ROUNDED_ID = r"^\d(\.\d+)?[eE]\+\d+$"
 def validate(rows: Rows, mapping: FieldMapping, inferred: InferredFormat, batch: Batch) -> None:
     """Add the rows to the batch, as events or as rejections."""
     if len(rows):
+        rows = rows.with_partition(mapping.partition, mapping.wanted) if mapping.partition else rows
         batch.fields.update(rows.columns)
         with rejecting_on_error(batch, lambda: rows.lines) as part:
             for some, read_as in _retractions_apart(rows, mapping):
@@ -366,7 +367,8 @@ class _Validation:
         column = self._column("timestamp")
         if column is None:
             return np.full(len(self._rows), NO_TIME)
-        times = read_times(column, self._mapping.source.date_order, self._inferred)
+        date_order, zone = self._mapping.source.date_order, self._mapping.monitoring.timezone
+        times = read_times(column, date_order, self._inferred, zone)
         self._reject(times.ambiguous, "ambiguous_date", lambda row: _explain_date(str(column[row])))
         self._reject(times.bad, "bad_timestamp", lambda row: _explain_time(column, row))
         return times.values
@@ -401,10 +403,7 @@ def _explain_time(column: pl.Series, row: int) -> str:
 
 
 def _explain_date(text: str) -> str:
-    if re.fullmatch(r"[\d.]+", text.strip()):
-        problem = "could be seconds or a spreadsheet's count of days; save the column as dates"
-    else:
-        problem = "could be day or month first; set `date_order` (--date-order) to dmy or mdy"
+    problem = "could be day or month first; set `date_order` (--date-order) to dmy or mdy"
     return f"timestamp {quoted(text)} {problem}"
 
 

@@ -16,8 +16,6 @@ from monitor.inputs.limits import BLOCK_LINES, LARGEST_WORKBOOK, LINES_ABOVE_HEA
 from monitor.inputs.mapping import FieldMapping
 from monitor.text import listed, quoted, suggestion
 
-MAGIC = b"PK\x03\x04"
-
 
 def as_csv(file: IO[bytes], mapping: FieldMapping) -> Iterator[bytes]:
     """In blocks. A formula gives the value that was saved with it."""
@@ -35,8 +33,6 @@ def as_csv(file: IO[bytes], mapping: FieldMapping) -> Iterator[bytes]:
 
 
 def _check(archive: zipfile.ZipFile) -> None:
-    if "xl/workbook.xml" not in archive.namelist():
-        raise MonitorError("this is a zip archive, or a document other than .xlsx; save it as CSV")
     if sum(member.file_size for member in archive.infolist()) > LARGEST_WORKBOOK:
         raise MonitorError(f"a workbook is at most {LARGEST_WORKBOOK >> 20} MiB once unpacked")
     if not find_spec("openpyxl"):

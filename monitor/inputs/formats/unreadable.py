@@ -7,14 +7,16 @@ BINARY = "binary data, in no format that is read; use CSV, JSON or Parquet"
 _EXPORT = "export it as CSV, JSON or Parquet"
 _BY_START = {
     rb"\x1f\x8b": "gzip, which cannot be followed in a pipe; name the file, or use zcat",
+    rb"\x28\xb5\x2f\xfd|BZh\d1AY|\xfd7zXZ": "compressed; name the file, or decompress it",
     rb"PAR1\x15": "Parquet, which is read from a plain file only; name the file",
     rb"PK\x03\x04": "a zip archive or an Excel workbook; name the file, or unpack it",
     rb"SQLite format 3\0": "a SQLite database; read it with a `sql` source in a --config file",
     rb"(?i:(?:%[^\n]*\n|\s)*+@relation\s)": f"ARFF; {_EXPORT}",
     rb"<stata_dta>": f"a Stata file; {_EXPORT}",
     rb"(?i:(?:\xef\xbb\xbf)?\s*<(?:\?xml|!doctype|html|table))": f"XML or HTML; {_EXPORT}",
-    rb"ARROW1\0|FEA1\0": f"Arrow or Feather; {_EXPORT}",
-    rb"Obj\x01": f"an Avro file; {_EXPORT}",
+    rb"ARROW1\0": "Arrow or Feather, which is read from a plain file only; name the file",
+    rb"FEA1\0": f"Feather of version 1; {_EXPORT}",
+    rb"Obj\x01": "Avro, which is read from a plain file only; name the file",
     rb"ORC[\0-\x1f]": f"an ORC file; {_EXPORT}",
     rb"\x93NUMPY": f"a NumPy array; {_EXPORT}",
     rb"\x80[\x02-\x05]": f"a Python pickle; {_EXPORT}",

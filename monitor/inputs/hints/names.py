@@ -10,10 +10,12 @@ _LABEL = re.compile(r"\b(labels?|class|target|outcome|result|response)\b")
 _PREDICTION = re.compile(
     r"\b(y?pred\w*|decision|guess|estimate|y?hat|output|answer|verdict|flagged|scored|model)\b"
 )
-_SCORE = re.compile(r"\b(y?(scores?|prob\w*|pred\w*)|conf|confidence|logits?|risk|output|p)\b")
+_SCORE = re.compile(
+    r"\b(y?(scores?|prob\w*|pred\w*)|conf|confidence|logits?|risk|output|p|raw formula val)\b"
+)
 _CONFIDENCE = re.compile(r"\b(conf|confidence|prediction score|(max|top) \w+)\b|^prediction$")
-_TIME = re.compile(r"^((event|request|prediction) )?(timestamp|time|date ?time|date|ts)$")
-_MADE_AT = re.compile(r"^(created|predicted|scored|logged) at$")
+_TIME = re.compile(r"\b(timestamp|time|date ?time|date|ts)( utc)?$|^(day|dt|ds|month|when)$")
+_MADE_AT = re.compile(r"^(created|predicted|scored|logged) (at|on)$")
 _YES = re.compile(r"1|t|y|p|\+|(\w+ )?(true|yes|pos|positive)|(label|class) 1")
 _NO = re.compile(r"-?[01]|f|n|-|(\w+ )?(false|no|neg|negative)|(label|class) 0")
 _EVENT = re.compile(r"fraud\w*|spam|sick|malignant|churn\w*|default\w*|toxic|anomal\w+|attack")
@@ -52,7 +54,7 @@ def is_confidence(name: str) -> bool:
 
 
 def is_id(name: str) -> bool:
-    return bool(re.search(r"\b(id|uuid|key)$", words(name)))
+    return bool(re.search(r"\b(id|uuid|key)$|^index$", words(name)))
 
 
 def is_time(name: str) -> bool:

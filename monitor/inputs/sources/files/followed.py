@@ -11,6 +11,7 @@ from monitor.errors import MonitorError
 from monitor.events.batch import Batch
 from monitor.inputs.failures import UNFORESEEN
 from monitor.inputs.mapping import FieldMapping
+from monitor.inputs.partitions import partition_of
 from monitor.inputs.sources.files import tail
 from monitor.inputs.sources.files.listing import Identity, Version, identity, status_of, version
 from monitor.inputs.sources.files.position import FilePosition
@@ -29,6 +30,7 @@ class FollowedFile:
     active_at: float  # when it last had something new
     identity: Identity | None = None  # once it has been found
     file: IO[bytes] | None = None  # held open, so that it can be read after it is deleted
+    is_examined: bool = True  # for rows that were read in other files
     is_reading: bool = False  # a round has paused in the middle of it
     version: Version | None = None  # when reading last began
     problem: str | None = None  # the last one logged, which is not repeated
@@ -37,6 +39,14 @@ class FollowedFile:
     def name(self) -> str:
         """For people. The path itself need not be valid text."""
         return printable(self.position.path)
+
+    @property
+    def mapping_here(self) -> FieldMapping:
+        return self.mapping.within(partition_of(self.position.path))
+
+    @property
+    def folder(self) -> bytes:
+        return self.position.raw_path.rpartition(b"/")[0]
 
     def status(self) -> os.stat_result | None:
         """None if it is neither open nor where it was."""
@@ -64,7 +74,7 @@ class FollowedFile:
         self.version, self.is_reading = version(status), True
         try:
             self.file = self.file or open(self.position.path, "rb", buffering=0)  # noqa: SIM115, PTH123
-            yield from tail.read_on(self.file, self.position, self.mapping)
+            yield from tail.read_on(self.file, self.position, self.mapping_here)
         except (OSError, MonitorError, tail.Rewritten):
             raise
         except UNFORESEEN as error:  # outside any block, so there are no rows to reject

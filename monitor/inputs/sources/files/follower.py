@@ -69,6 +69,7 @@ class Files:
             if self._stop.is_set():
                 return
         for source in self._sources:
+            source.restore_compaction(positions)
             waiting = (
                 "" if expand(source.listing.pattern, subfolders=False) else " (no such file yet)"
             )

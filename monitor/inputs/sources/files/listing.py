@@ -1,6 +1,7 @@
 """Lists the files that a source names, and decides when to look again."""
 
 import heapq
+import logging
 import math
 import os
 import time
@@ -9,6 +10,10 @@ from pathlib import Path
 
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.patterns import expand
+from monitor.inputs.storage.tables import DELTA, tables_among
+from monitor.text import printable
+
+log = logging.getLogger(__name__)
 
 Identity = tuple[int, int]
 Version = tuple[int, int, int]
@@ -30,6 +35,8 @@ class Listing:
         self.made_at = -math.inf
         self._watched: dict[str, Version | None] = {}
         self._is_settled = False
+        self._versions: dict[str, Version | None] = {}  # of the folders that hold its files
+        self._tables: set[str] = set()
 
     def is_due(self, now: float) -> bool:
         age, files = now - self.made_at, len(self.files)
@@ -40,6 +47,8 @@ class Listing:
     def refresh(self, now: float) -> None:
         began, self.made_at = time.time(), now
         self.files = expand(self.pattern, subfolders=False)
+        if self.pattern not in self.files:
+            self._leave_out_tables()
         self.paths = {identity(status): path for path, status in self.files.items()}
         if len(self.files) > FEW_FILES:
             watched = newest(self.files, FEW_FILES) | newest(self._folders(), FEW_FILES)
@@ -49,6 +58,27 @@ class Listing:
                 -_COARSEST_MTIME < status.st_mtime - began < time.time() - began + _COARSEST_MTIME
                 for status in watched.values()
             )
+
+    def _leave_out_tables(self) -> None:
+        """A folder is looked at when it is new, or has changed."""
+        folders = {path.rpartition("/")[0] for path in self.files}
+        versions = {folder: version(status_of(folder)) for folder in folders}
+        changed = [
+            f"{folder}/" for folder in folders if self._versions.get(folder) != versions[folder]
+        ]
+        self._versions = versions
+        for folder, table_format in tables_among(changed).items():
+            is_named = table_format == DELTA and folder == self.pattern
+            if f"{folder}/" not in self._tables and not is_named:
+                fix = (
+                    "name it as a source of its own" if table_format == DELTA else "it is not read"
+                )
+                log.error(
+                    "%s is a table of %s, and is left out; %s", printable(folder), table_format, fix
+                )
+            self._tables.add(f"{folder}/")
+        if tables := tuple(self._tables):
+            self.files = {path: s for path, s in self.files.items() if not path.startswith(tables)}
 
     def _looks_the_same(self) -> bool:
         return all(version(status_of(path)) == known for path, known in self._watched.items())

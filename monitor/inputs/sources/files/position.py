@@ -34,7 +34,7 @@ class FilePosition(Record):
     offset: int = 0  # in the text, so after any decompression
     head_crc: int = 0
     tail_crc: int = 0
-    parquet_rows: int = 0  # read from a Parquet or Excel file, whose offset is its size
+    parquet_rows: int = 0  # read from a file of a binary format, whose offset is its size
     finished: bool = False  # read to an end that was final
     retired: bool = False  # its file is gone; kept in case a copy of it turns up
 

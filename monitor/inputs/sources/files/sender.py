@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 from monitor.events.batch import Batch
+from monitor.events.records import Record
 from monitor.inputs.sources.base import Deliver, Delivery, as_stored
-from monitor.inputs.sources.files.followed import FollowedFile
-from monitor.inputs.sources.files.position import FilePosition
 
 _ENOUGH_ROWS, _MOST_BATCHES = 10_000, 250  # in one delivery
 _LINES = 1 << 48  # more than a file has
@@ -16,21 +15,19 @@ class Sender:
 
     def __init__(self, deliver: Deliver) -> None:
         self._deliver = deliver
-        self._changed: dict[str, FilePosition | None] = {}
+        self._changed: dict[str, Record | None] = {}
         self._batches: list[tuple[str, Batch]] = []
         self._rows = 0
         self.deliveries = 0
 
-    def note(self, followed: FollowedFile) -> None:
-        self._changed[followed.key] = followed.position
+    def store(self, key: str, position: Record | None) -> None:
+        """As it is at the next delivery. None removes it."""
+        self._changed[key] = position
 
-    def drop(self, key: str) -> None:
-        self._changed[key] = None
-
-    def send(self, followed: FollowedFile, batch: Batch) -> None:
-        self.note(followed)
-        self._batches.append((followed.name, batch))
-        self._rows += batch.accepted + batch.rejections.total
+    def add(self, name: str, batch: Batch) -> None:
+        """After its file's position has been given to `store`."""
+        self._batches.append((name, batch))
+        self._rows += batch.rows
         if self._rows >= _ENOUGH_ROWS or len(self._batches) >= _MOST_BATCHES:
             self.flush()
 

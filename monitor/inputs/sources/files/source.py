@@ -7,10 +7,16 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
+from monitor.events.batch import Batch
+from monitor.inputs.failures import UNFORESEEN
+from monitor.inputs.files import read_whole
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.patterns import covers
 from monitor.inputs.reader import Reader
+from monitor.inputs.sources.compaction import Compaction
 from monitor.inputs.sources.files import rotation, tail
 from monitor.inputs.sources.files.followed import FileIndex, FollowedFile
 from monitor.inputs.sources.files.listing import Listing, identity, status_of, version
@@ -61,6 +67,9 @@ class FileSource:
         self._followed: dict[FollowedFile, None] = {}  # older first, so events keep their order
         self._open: dict[FollowedFile, None] = {}  # the one last read is last
         self._siblings = Siblings(self._index.by_identity)
+        name = KEY_PREFIX.encode() + (self.owner.model or "").encode() + b":" + self.owner.pattern
+        self.compaction = Compaction(name, self._clock, self._sender.store)
+        self._may_repeat = self._is_one_file = False
 
     @property
     def is_repeated(self) -> bool:
@@ -70,6 +79,7 @@ class FileSource:
     def _add(self, key: str, position: FilePosition) -> FollowedFile:
         position.pattern, position.model, position.retired = *self.owner, False
         followed = FollowedFile(key, position, self.mapping, self._clock())
+        followed.is_examined = bool(position.offset)
         self._followed[followed] = None
         return followed
 
@@ -78,13 +88,16 @@ class FileSource:
         owner, followed = position.owner, self._add(key, position)
         self._index.place(followed, position.path, None)
         if owner != self.owner:
-            self._sender.note(followed)
+            self._store(followed)
         with followed.errors_logged():
             self._locate(followed)
 
     def keep_retired(self, key: str, position: FilePosition) -> None:
         if dropped := self._retired.add(key, position):
-            self._sender.drop(dropped)
+            self._sender.store(dropped, None)
+
+    def restore_compaction(self, positions: dict[str, Any]) -> None:
+        self.compaction.restore(positions, {file.key for file in self._followed}.__contains__)
 
     def close(self) -> None:
         for followed in self._open:
@@ -93,10 +106,14 @@ class FileSource:
     def read_round(self) -> Generator[None, None, bool]:
         """Pauses after each small step. False if a listed file slipped away unread."""
         self._siblings, files = Siblings(self._index.by_identity), self.listing.files
+        self._may_repeat = bool(self.compaction)
+        self._is_one_file |= self.listing.pattern in files  # which is never compacted
         changed = [file for file in self._followed if not file.is_done_with(files)]
         for followed in changed:  # first, since a copy may have the inode of a deleted file
             with followed.errors_logged():
                 self._locate(followed)
+            if not self._listed_path(followed):
+                self.compaction.note_gone(followed.key)
             yield
         for followed in changed:
             yield from self._visit(followed)
@@ -116,6 +133,7 @@ class FileSource:
                 is_complete &= found in self._followed
             yield
         self._siblings = Siblings(known)  # frees its listings
+        self.compaction.forget_gone()
         return is_complete
 
     def _follow(
@@ -160,11 +178,11 @@ class FileSource:
         if (status := self._locate(followed)) is None:
             return False
         try:
-            if followed.version != version(status):
+            if followed.version != version(status) and self._examine(followed, status):
                 self._make_room_for(followed)
                 followed.active_at = self._clock()
                 for batch in followed.read(status):
-                    self._sender.send(followed, batch)
+                    self._send(followed, batch)
                     followed.active_at = self._clock()
                     yield
         except tail.Rewritten:
@@ -175,6 +193,32 @@ class FileSource:
             problem = "ends in a line that may be half written; it counts once a line feed follows"
             followed.log_once(logging.WARNING, problem)
         return True
+
+    def _examine(self, followed: FollowedFile, status: os.stat_result) -> bool:
+        """False while a new file waits to show whether it replaces others."""
+        if followed.is_examined or not self._may_repeat:
+            return True
+        if self.compaction.is_waiting(followed.key):
+            return False
+        try:
+            with Path(followed.position.path).open("rb") as file:
+                batches = read_whole(file, followed.mapping_here)
+                followed.is_examined = self.compaction.examine(
+                    followed.key, followed.folder, batches
+                )
+        except UNFORESEEN:  # it may be half written; if not, reading it says what is wrong
+            return version(followed.status()) == version(status)
+        return followed.is_examined
+
+    def _store(self, followed: FollowedFile) -> None:
+        self._sender.store(followed.key, followed.position)
+
+    def _send(self, followed: FollowedFile, batch: Batch) -> None:
+        self._store(followed)
+        followed.is_examined |= bool(batch.events)
+        if not self._is_one_file:
+            batch = self.compaction.without_repeats(followed.key, followed.folder, batch)
+        self._sender.add(followed.name, batch)
 
     def _locate(self, followed: FollowedFile) -> os.stat_result | None:
         """The file as it is now, under whatever name."""
@@ -193,7 +237,7 @@ class FileSource:
             ):
                 path, status = renamed, found
         if path != position.path:
-            self._sender.note(followed)
+            self._store(followed)
         self._index.place(followed, path, status)
         return status
 
@@ -214,8 +258,11 @@ class FileSource:
         """Go on in another file that holds what was read."""
         followed.close()
         followed.version = None
+        self.compaction.note_present(followed.key)
+        if self.compaction.has_all_of(followed.key):  # other files may have been added to it
+            followed.is_examined = False
         self._index.place(followed, path, status)
-        self._sender.note(followed)
+        self._store(followed)
 
     def _retire(self, followed: FollowedFile) -> None:
         followed.close()
@@ -225,6 +272,7 @@ class FileSource:
         followed.position.retired = True
         self.keep_retired(followed.key, followed.position)
         if followed.position.reader.holds_text:
-            self._sender.send(followed, tail.finish(followed.position, self.mapping))
+            self._send(followed, tail.finish(followed.position, followed.mapping_here))
         else:
-            self._sender.note(followed)
+            self._store(followed)
+        self.compaction.note_gone(followed.key)

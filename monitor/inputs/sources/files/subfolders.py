@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 from itertools import islice
 
-from monitor.inputs.patterns import covers, is_stored_state
+from monitor.inputs.patterns import covers, is_hidden, is_stored_state
 from monitor.text import printable
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,8 @@ class Subfolders:
         below = glob.iglob(glob.escape(folder) + "/*/**/*", recursive=True)  # noqa: PTH207
         with suppress(RecursionError):  # folders nested about a thousand deep
             for path in filter(os.path.isfile, islice(below, _MOST_PATHS)):
-                is_read = any(covers(pattern, path) for pattern in self._patterns)
-                if not (is_read or is_stored_state(folder, path)):
+                is_settled = any(covers(pattern, path) for pattern in self._patterns)
+                is_settled |= any(map(is_hidden, path.removeprefix(folder).split("/")))
+                if not (is_settled or is_stored_state(folder, path)):
                     return True
         return False

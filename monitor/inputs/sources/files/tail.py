@@ -13,8 +13,9 @@ from typing import IO, cast
 from monitor.errors import MonitorError
 from monitor.events.batch import Batch
 from monitor.events.rejections import Rejections
-from monitor.inputs.compression import GZIP_ERRORS, CutShort, blocks_of, decompressed
-from monitor.inputs.files import batches_of_whole, is_read_from_its_end
+from monitor.inputs.compression import DECOMPRESSION_ERRORS, CutShort, blocks_of, decompressed
+from monitor.inputs.files import is_binary_format, read_whole
+from monitor.inputs.formats import avro, columnar
 from monitor.inputs.formats.json_text import parse_object
 from monitor.inputs.limits import BLOCK_BYTES
 from monitor.inputs.mapping import FieldMapping
@@ -22,7 +23,7 @@ from monitor.inputs.prefetch import read_prefetching
 from monitor.inputs.reader import Reader
 from monitor.inputs.sources.files.position import CHECKED_BYTES, FilePosition
 
-_GZIP_READ_AHEAD = 1 << 20  # more than gzip takes from a file before it gives the text
+_READ_AHEAD = 1 << 20  # more than a codec takes from a file before it gives the text
 
 
 class Rewritten(Exception):
@@ -37,16 +38,16 @@ def text_of(file: IO[bytes]) -> IO[bytes]:
 def head_of(path: str) -> bytes:
     """The start of the file's text, as far as it can be read."""
     head = b""
-    with suppress(OSError, MonitorError, *GZIP_ERRORS), Path(path).open("rb") as file:
+    with suppress(MonitorError, *DECOMPRESSION_ERRORS), Path(path).open("rb") as file:
         text = cast(BufferedIOBase, text_of(file))
-        while piece := text.read1(CHECKED_BYTES - len(head)):  # gzip may end too soon
+        while piece := text.read1(CHECKED_BYTES - len(head)):  # it may end too soon
             head += piece
     return head
 
 
 def continues(path: str, position: FilePosition) -> bool:
     """Whether the file holds what the position has read."""
-    with suppress(OSError, MonitorError, *GZIP_ERRORS), Path(path).open("rb") as file:
+    with suppress(MonitorError, *DECOMPRESSION_ERRORS), Path(path).open("rb") as file:
         return position.resume(text_of(file)) is not None
     return False
 
@@ -56,16 +57,18 @@ def read_on(file: IO[bytes], position: FilePosition, mapping: FieldMapping) -> I
     text = text_of(file)
     try:
         last = position.resume(text)
-    except GZIP_ERRORS:
+    except DECOMPRESSION_ERRORS as error:
+        if getattr(error, "errno", None):  # the disk's, and not the data's
+            raise
         last = None
     if last is None:
         raise Rewritten
-    if is_read_from_its_end(os.pread(file.fileno(), 8, 0), mapping):
+    if is_binary_format(os.pread(file.fileno(), 8, 0), mapping):
         yield from _read_whole(file, position, mapping)
     elif text is file:
         yield from _read_plain(file, position, mapping, last)
     else:
-        yield from _read_gzip(file, text, position, mapping, last)
+        yield from _read_compressed(file, text, position, mapping, last)
 
 
 def finish(position: FilePosition, mapping: FieldMapping) -> Batch:
@@ -115,10 +118,10 @@ def _next_length(file: IO[bytes], offset: int, size: int, full: int) -> int:
     return full - CHECKED_BYTES + end.rfind(b"\n") + 1
 
 
-def _read_gzip(
+def _read_compressed(
     file: IO[bytes], text: IO[bytes], position: FilePosition, mapping: FieldMapping, last: bytes
 ) -> Iterator[Batch]:
-    limit = os.fstat(file.fileno()).st_size + _GZIP_READ_AHEAD
+    limit = os.fstat(file.fileno()).st_size + _READ_AHEAD
     with suppress(CutShort):  # it is still being written
         for data in blocks_of(text):
             last = position.advance(last, data)
@@ -132,14 +135,21 @@ def _read_whole(file: IO[bytes], position: FilePosition, mapping: FieldMapping) 
     size = os.fstat(file.fileno()).st_size
     length = min(size, CHECKED_BYTES)
     end = os.pread(file.fileno(), length, size - length)
-    is_written = size >= 12 and (end.endswith(b"PAR1") or zipfile.is_zipfile(file))
-    if position.finished or not is_written:
+    head = os.pread(file.fileno(), length, 0)
+    if (position.finished and position.offset == size) or not _is_written(file, head, end):
         return
     position.offset, position.tail_crc = size, zlib.crc32(end)
-    position.head_crc = zlib.crc32(os.pread(file.fileno(), length, 0))
+    position.head_crc, position.finished = zlib.crc32(head), False
     file.seek(0)
-    for batch in batches_of_whole(file, mapping, skip=position.parquet_rows):
-        position.parquet_rows += batch.accepted + batch.rejections.total
-        yield batch
+    with open(file.fileno(), "rb", closefd=False) as buffered:
+        for batch in read_whole(buffered, mapping, skip=position.parquet_rows):
+            position.parquet_rows += batch.rows
+            yield batch
     position.finished = True
     yield Batch()
+
+
+def _is_written(file: IO[bytes], head: bytes, end: bytes) -> bool:
+    """Avro has no footer, and is read on when it has grown."""
+    has_footer = end.endswith(columnar.FOOTERS) or zipfile.is_zipfile(file)
+    return len(head) >= 12 and (has_footer or head.startswith(avro.MAGIC))

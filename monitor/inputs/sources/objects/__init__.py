@@ -1,0 +1,1 @@
+"""Follows files that never change: the objects of a bucket, and the files of a Delta table."""
