@@ -10,12 +10,17 @@ from monitor.errors import MonitorError
 
 if TYPE_CHECKING:
     from monitor.app.api.auc import HistogramROCAUC
+    from monitor.app.api.client import Client
     from monitor.app.api.monitor import Monitor
 
-__all__ = ["HistogramROCAUC", "Monitor", "MonitorError"]
+__all__ = ["Client", "HistogramROCAUC", "Monitor", "MonitorError"]
 
 # Imported at first use: river and polars take seconds, which `monitor --help` must not pay.
-_MODULE_OF = {"HistogramROCAUC": "monitor.app.api.auc", "Monitor": "monitor.app.api.monitor"}
+_MODULE_OF = {
+    "Client": "monitor.app.api.client",
+    "HistogramROCAUC": "monitor.app.api.auc",
+    "Monitor": "monitor.app.api.monitor",
+}
 
 if not TYPE_CHECKING:  # so that a type checker still sees a mistyped name
 
