@@ -66,16 +66,20 @@ class GrowingTriangle:
     parts: tuple[Triangle, ...] = ()  # merged; the first is the largest
     new: list[tuple[Ints, Triangle]] = field(default_factory=list)  # with when each row came
 
-    def as_of(self, time: int, segment: int | None, since: int) -> Triangle:
-        """The rows that came before `time`: all, or one segment's from the period `since` on."""
-        found = [p if segment is None else p.of_segment(segment, since) for p in self.parts]
+    def as_of(self, time: int, segment: int | None, since: int, came_from: int) -> Triangle:
+        """The rows that came before `time`: all, or one segment's from the period `since` on.
+
+        `came_from` is NO_TIME, or the `time` of a call since the last change, whose rows it skips.
+        """
+        parts = self.parts if came_from == NO_TIME else ()
+        found = [p if segment is None else p.of_segment(segment, since) for p in parts]
         for arrived, rows in self.new:
-            rows = rows[: int(arrived.searchsorted(time))]
-            found.append(
-                rows
-                if segment is None
-                else rows.where((rows.segment == segment) & (rows.period >= since))
-            )
+            start, end = arrived.searchsorted((came_from, time)).tolist()
+            if start < end:
+                rows = rows[start:end]
+                if segment is not None:
+                    rows = rows.where((rows.segment == segment) & (rows.period >= since))
+                found.append(rows)
         return Triangle.joined(found or [Triangle.empty()])
 
     def settle(self, now: int) -> None:

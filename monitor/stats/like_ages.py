@@ -9,7 +9,6 @@ and the alarm comes at 1. The method is the project's own; its budget is measure
 A period is named by its age: 0 is the newest. A start is the age of the first period of a span.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -19,7 +18,7 @@ import numpy as np
 from monitor.stats import chain_ladder, spike
 from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.stats.spike import RISES
-from monitor.stats.variation import angle
+from monitor.stats.variation import PastRises, angle
 
 # The kinds that are counted. The first two are the cases. The others show how many predictions get
 # a label: those that would be catches if they were cases, and their labels; then the passed ones,
@@ -59,61 +58,70 @@ class AgeTable:
     @cached_property
     def so_far(self) -> Floats:
         """By kind and age."""
-        return np.asarray(self.counts[:, :, -1].clip(0) * self.is_healthy)
+        return np.asarray(np.maximum(self.counts[:, :, -1], 0) * self.is_healthy)
 
     @cached_property
     def healthy_periods(self) -> Ints:
         """By age: how many of that age or younger are healthy."""
         return self.is_healthy.cumsum()
 
-    def _reference_ends(self, starts: Ints, periods: int) -> Ints:
+    def _reference_ends(self, starts: Ints, periods: Ints | int) -> Ints:
         healthy = self.healthy_periods
         return np.minimum(healthy.searchsorted(healthy[starts] + periods), len(healthy) - 1)
 
-    def reference(self, starts: Ints, periods: int = REFERENCE_PERIODS) -> Floats:
+    def reference(self, starts: Ints, periods: Ints | int = REFERENCE_PERIODS) -> Floats:
         """By kind, start and lag: the sum of so many healthy periods before each start."""
-        ages, ends = np.arange(len(self.is_healthy)), self._reference_ends(starts, periods)
-        is_in = (ages > starts[:, None]) & (ages <= ends[:, None]) & self.is_healthy
+        ends = self._reference_ends(starts, periods)
         used = slice(starts.min() + 1, ends.max() + 1)
-        return np.asarray(is_in[:, used].astype(float) @ self.counts[:, used]).clip(0)
+        ages = np.arange(used.start, used.stop)
+        is_in = (ages > starts[:, None]) & (ages <= ends[:, None]) & self.is_healthy[used]
+        sums: Floats = is_in.astype(float) @ self.counts[:, used]
+        return np.maximum(sums, 0, out=sums)
 
-    def past_rises(self, skipped: int) -> Iterator[tuple[int, Floats, Floats]]:
-        """For each span: its rise as it was seen at the end of each earlier period, and the
-        variance that sampling gives that. It leaves out the `skipped` newest periods."""
-        cases, ages = self.counts[CATCH] + self.counts[MISS], np.arange(len(self.is_healthy))
-        sums = np.cumsum(self.counts * self.is_healthy[:, None], axis=1)
-        reference = (sums[:, self._reference_ends(ages, REFERENCE_PERIODS)] - sums).clip(0)
-        known = reference[CATCH] + reference[MISS]
-        rates = reference[MISS] / np.maximum(known, _TINY)
-        totals = np.cumsum([cases[:, -1], self.counts[MISS, :, -1], ~self.is_healthy], axis=1)
-        totals = np.pad(totals, [(0, 0), (1, 0)])
-        for span in SPANS.tolist():
-            ends, lags = ages[:-span][skipped:], np.arange(min(span, self.lags - 1))
-            starts, young = ends + span - 1, (ends[:, None] + lags, lags)
-            until, young_cases = totals.take(ends + span, axis=1), cases[young]
-            older, older_misses, _ = until - totals.take(ends + len(lags), axis=1)
-            size = young_cases.sum(axis=1) + older
-            misses = self.counts[MISS][young].sum(axis=1) + older_misses
-            expected = (young_cases * rates[starts, : len(lags)]).sum(axis=1)
-            expected += older * rates[starts, -1]
-            compared = known[starts, min(span, self.lags) - 1]
-            used = (size > 0) & (compared >= size) & (until[2] == totals[2, ends])
-            if len(self.counts) > CATCHABLE:
-                used &= ~self._are_stalled(ends, span, reference[:, starts, -1])
-            size, misses, expected = size[used], misses[used], expected[used]
-            # As in Anscombe's transform, which keeps the variance at 1/4n for small counts too.
-            rises = angle((misses + 3 / 8) / (size + 3 / 4)) - angle(
-                (expected + 1 / 8) / (size + 1 / 4)
-            )
-            yield span, rises, 1 / (4 * size + 2) + 1 / (4 * compared[used])
+    def past_rises(self, skipped: int) -> PastRises:
+        """Each span's rise as it was seen at the end of each period but the `skipped` newest."""
+        ages, spans = len(self.is_healthy), SPANS[:, None]
+        catches, misses = self._references(self.counts[: MISS + 1])
+        known = catches + misses
+        rates = misses / np.maximum(known, _TINY)
+        counts = np.array([self.counts[CATCH] + self.counts[MISS], self.counts[MISS]])
+        totals = _sums_before(np.vstack([counts[:, :, -1], ~self.is_healthy]))
+        # By span and end. The young periods of a span have not reached the last lag.
+        ends, lags = np.arange(skipped, ages), np.arange(self.lags - 1)
+        starts, young = np.minimum(ends + spans, ages - 1) - 1, np.minimum(SPANS, len(lags))
+        by_lag = counts[:, np.minimum(ends[:, None] + lags, ages - 1), lags]
+        until = totals.take(starts + 1, axis=1)
+        older = until[:2] - totals[:2].take(ends + young[:, None], axis=1, mode="clip")
+        size, misses = _sums_before(by_lag).take(young, axis=2).swapaxes(1, 2) + older
+        expected = older[0] * rates[starts, -1]
+        for at in range(len(SPANS)) if len(lags) else ():
+            usual = rates[skipped + SPANS[at] - 1 :, : young[at]]
+            expected[at, : len(usual)] += np.vecdot(by_lag[0, : len(usual), : young[at]], usual)
+        compared = known[starts, np.minimum(spans, self.lags) - 1]
+        used = (ends + spans < ages) & (size > 0) & (compared >= size)
+        used &= until[2] == totals[2, ends]
+        if len(self.counts) > CATCHABLE:
+            used &= ~self._are_stalled(ends, starts)
+        size, compared = np.where(used, [size, compared], np.nan)
+        # As in Anscombe's transform, which keeps the variance at 1/4n for small counts too.
+        rises = angle((misses + 3 / 8) / (size + 3 / 4))
+        rises -= angle((expected + 1 / 8) / (size + 1 / 4))
+        return PastRises(SPANS, rises, 1 / (4 * size + 2) + 1 / (4 * compared))
 
-    def _are_stalled(self, ends: Ints, span: int, reference: Floats) -> Bools:
+    def _references(self, counts: Floats) -> Floats:
+        """As `reference`, for a start at every age."""
+        sums = np.cumsum(counts * self.is_healthy[:, None], axis=1)
+        ends = self._reference_ends(np.arange(len(self.is_healthy)), REFERENCE_PERIODS)
+        return np.maximum(sums.take(ends, axis=1) - sums, 0)
+
+    def _are_stalled(self, ends: Ints, starts: Ints) -> Bools:
         """Such a span's rise is allowed for, and so is none of the ordinary ups and downs."""
-        totals = np.pad(
-            self.so_far[CATCHABLE : CATCHABLE_LABELED + 1].cumsum(axis=1), [(0, 0), (1, 0)]
-        )
-        made, labeled = totals[:, ends + span] - totals[:, ends]
-        share = np.minimum(reference[CATCHABLE_LABELED] / np.maximum(reference[CATCHABLE], 1), 1)
+        kinds = slice(CATCHABLE, CATCHABLE_LABELED + 1)
+        totals = _sums_before(self.so_far[kinds])
+        made, labeled = totals.take(starts + 1, axis=1) - totals[:, None, ends]
+        made_before, labeled_before = self._references(self.counts[kinds, :, -1:])[:, starts, 0]
+        share = np.minimum(labeled_before / np.maximum(made_before, 1), 1)
+        made = np.maximum(made, 0)  # of a span that reaches past the oldest period
         return np.asarray(
             made * share - labeled > _STALLED_Z * np.sqrt(made * share * (1 - share) + 1)
         )
@@ -156,6 +164,13 @@ class AgeTable:
         shares = usual.take(ages, mode="clip")
         odds = self.so_far[MISS].sum() / max(self.so_far[CATCH] @ shares, 1)
         return Hastened((1 - shares) * -np.expm1(-np.cumsum(hazards)), float(odds))
+
+
+def _sums_before(values: Floats) -> Floats:
+    """Along the last axis, which gains one place."""
+    sums = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
+    np.cumsum(values, axis=-1, out=sums[..., 1:])
+    return sums
 
 
 def _as_triangle(counts: Floats) -> tuple[Floats, Bools]:

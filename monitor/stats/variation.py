@@ -11,7 +11,8 @@ On independent cases the excess is nothing:
 
 >>> random = np.random.default_rng(0)
 >>> rises = angle(random.binomial(200, 0.2, 100) / 200) - angle(0.2)
->>> round(float(Variation.learned([(1, rises, np.full(100, 1 / 800))], 0.01, 0).excess[0]), 4)
+>>> past = PastRises(np.array([1]), rises[None], np.full((1, 100), 1 / 800))
+>>> round(float(Variation.learned(past, 0.01, 0).excess[0]), 4)
 0.0
 
 References:
@@ -21,13 +22,12 @@ References:
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from monitor.stats.arrays import Floats
+from monitor.stats.arrays import Floats, Ints
 
 _PRIOR_WEIGHT = 2  # in past spans
 _MEDIAN_STEP = 0.954  # between two normal values, in their standard deviations
@@ -45,7 +45,15 @@ def rate_at(angles: Any) -> Any:
     return np.sin(np.minimum(np.maximum(angles, 0), math.pi / 2)) ** 2
 
 
-@dataclass(frozen=True)
+class PastRises(NamedTuple):
+    """The rises are by span and period, with NaN where there is none."""
+
+    spans: Ints
+    rises: Floats
+    variances: Floats  # that sampling gives them
+
+
+@dataclass(frozen=True, eq=False)
 class Variation:
     """By span, the shortest first."""
 
@@ -57,13 +65,13 @@ class Variation:
     @classmethod
     def learned(
         cls,
-        past: Iterable[tuple[int, Floats, Floats]],
+        past: PastRises,
         credit: float,
         prior: float,
         counts_falls: bool = False,
         is_clustered: bool = False,
     ) -> Self:
-        """Learns from each span's past rises, one for each period, and their sampling variances.
+        """Learns from the past rises.
 
         Args:
             credit: The false alarms that are allowed in one period.
@@ -73,32 +81,27 @@ class Variation:
                 count, or an improvement would make the test deaf.
             is_clustered: Shorter periods have shown an excess beyond chance.
         """
-        found = list[tuple[float, float, float]]()
-        for span, rises, variances in past:
-            if found:
-                prior = found[-1][1] * (found[-1][0] / span) ** 0.5
-            weight = len(rises) / span * (len(rises) >= _FEWEST_RISES)
-            squares = rises**2 if counts_falls else 2 * rises.clip(0) ** 2
-            sampling = _quantile(variances, 0.5) if weight else 0.0
-            seen, by_chance = (
-                _excess(squares, variances, sampling, weight) if weight else (0.0, 0.0)
-            )
-            if weight >= _FEWEST_RISES:  # a history that began high has few rises, but has steps
-                steps = np.abs(rises[span:] - rises[:-span])
-                seen = max(seen, (_quantile(steps, 0.5) / _MEDIAN_STEP) ** 2 - sampling)
-            is_clustered |= (
-                seen > _STANDARD_ERRORS * by_chance * max(_FEWEST_RISES / max(weight, 1), 1) ** 2
-            )
-            seen = seen if is_clustered else 0
-            excess = (weight * seen + _PRIOR_WEIGHT * prior) / (weight + _PRIOR_WEIGHT)
-            chance = min(credit * span / _SPANS_THAT_COUNT, 0.01)
-            quantile = math.log(0.5 / chance) / math.sqrt(2)
-            quantile *= math.sqrt(1 + _DOUBT / (len(rises) + _PRIOR_WEIGHT)) if is_clustered else 1
-            if excess and len(rises) >= _FEWEST_FOR_A_TAIL:
-                quantile = max(quantile, _tail(rises / np.sqrt(variances + excess), chance))
-            found.append((span, excess, quantile * math.sqrt(excess)))
-        spans, excesses, reaches = np.array(found).T
-        return cls(spans, excesses, reaches, is_clustered)
+        spans, rises, variances = past
+        sizes = np.count_nonzero(~np.isnan(rises), axis=1)
+        weights = sizes / spans * (sizes >= _FEWEST_RISES)
+        squares = rises**2 if counts_falls else 2 * np.maximum(rises, 0) ** 2
+        sampling = _quantiles(variances, 0.5)
+        seen, by_chance = _excess(squares, variances, sampling, weights)
+        # A history that began high has few rises, but has steps.
+        by_steps = (_quantiles(_steps(rises, spans), 0.5) / _MEDIAN_STEP) ** 2 - sampling
+        seen = np.where(weights >= _FEWEST_RISES, np.maximum(seen, by_steps), seen)
+        by_chance *= _STANDARD_ERRORS * np.maximum(_FEWEST_RISES / np.maximum(weights, 1), 1) ** 2
+        counts = np.logical_or.accumulate((weights > 0) & (seen > by_chance)) | is_clustered
+        seen, excess = np.where(counts & (weights > 0), seen, 0), np.zeros(len(spans))
+        for at, weight in enumerate(weights):
+            prior = excess[at - 1] * (spans[at - 1] / spans[at]) ** 0.5 if at else prior
+            excess[at] = (weight * seen[at] + _PRIOR_WEIGHT * prior) / (weight + _PRIOR_WEIGHT)
+        chance = np.minimum(credit * spans / _SPANS_THAT_COUNT, 0.01)
+        quantile = np.log(0.5 / chance) / math.sqrt(2)
+        quantile *= np.sqrt(1 + counts * _DOUBT / (sizes + _PRIOR_WEIGHT))
+        tail = _tail(rises / np.sqrt(variances + excess[:, None]), sizes, chance)
+        quantile = np.where(sizes >= _FEWEST_FOR_A_TAIL, np.maximum(quantile, tail), quantile)
+        return cls(spans.astype(float), excess, quantile * np.sqrt(excess), bool(counts[-1]))
 
     def at(self, spans: Floats) -> tuple[Floats, Floats]:
         """The excess and the reach. A span that is too short has those of the shortest."""
@@ -108,27 +111,43 @@ class Variation:
 
 
 def _excess(
-    squares: Floats, variances: Floats, guess: float, independent: float
-) -> tuple[float, float]:
+    squares: Floats, variances: Floats, guess: Floats, independent: Floats
+) -> tuple[Floats, Floats]:
     """The variance that sampling leaves unexplained, and its standard error if there is none."""
-    excess, unexplained = guess, squares - variances
-    for _ in range(3):
-        weights = 1 / (variances + excess) ** 2
-        excess = max(float((unexplained * weights).sum() / weights.sum()), 0)
-    return excess, math.sqrt(5 / max(independent, 1) / np.mean(variances**-2))
+    is_known, excess = ~np.isnan(squares), guess
+    unexplained = np.where(is_known, squares - variances, 0)
+    variances = np.where(is_known, variances, np.inf)
+    with np.errstate(invalid="ignore"):  # a span may have no rise
+        for _ in range(3):
+            weights = 1 / (variances + excess[:, None]) ** 2
+            excess = np.maximum(np.vecdot(unexplained, weights) / weights.sum(axis=1), 0)
+        precision = (1 / variances**2).sum(axis=1) / is_known.sum(axis=1)
+    return excess, np.sqrt(5 / np.maximum(independent, 1) / precision)
 
 
-def _quantile(values: Floats, share: float) -> float:
-    """On a few hundred values, `np.quantile` spends most of its time on its arguments.
+def _steps(rises: Floats, spans: Ints) -> Floats:
+    """How far each rise is from the one that is a span of rises later."""
+    rows, is_known = np.arange(len(spans))[:, None], ~np.isnan(rises)
+    known = np.full((len(spans), rises.shape[1] + spans[-1]), np.nan)
+    known[np.arange(known.shape[1]) < is_known.sum(axis=1)[:, None]] = rises[is_known]
+    later = known[rows, np.arange(rises.shape[1]) + spans[:, None]]
+    return np.asarray(np.abs(later - known[:, : rises.shape[1]]))
 
-    >>> values = np.array([4.0, 1, 3, 9])
-    >>> _quantile(values, 0.75) == float(np.quantile(values, 0.75))
-    True
+
+def _quantiles(values: Floats, share: float) -> Floats:
+    """Of each row. `np.nanquantile` takes the rows one by one.
+
+    >>> values = np.array([[4.0, 1, 3, 9], [2, np.nan, 7, 1]])
+    >>> (_quantiles(values, 0.75) == np.nanquantile(values, 0.75, axis=1)).tolist()
+    [True, True]
     """
-    return float(np.interp(share * (len(values) - 1), np.arange(len(values)), np.sort(values)))
+    place = share * np.maximum(np.count_nonzero(~np.isnan(values), axis=1) - 1, 0)
+    neighbours = np.array([np.floor(place), np.ceil(place)], int)
+    low, high = np.sort(values)[np.arange(len(values)), neighbours]
+    return np.asarray(low + (high - low) * (place % 1))
 
 
-def _tail(scores: Floats, chance: float) -> float:
-    threshold = _quantile(scores, 0.9)
-    scale = float((scores - threshold).clip(0).sum() / (0.1 * len(scores)))
-    return threshold + scale * math.log(0.1 / chance)
+def _tail(scores: Floats, sizes: Ints, chance: Floats) -> Floats:
+    threshold = _quantiles(scores, 0.9)
+    scale = np.fmax(scores - threshold[:, None], 0).sum(axis=1) / (0.1 * np.maximum(sizes, 1))
+    return np.asarray(threshold + scale * np.log(0.1 / chance))

@@ -143,7 +143,6 @@ class PeriodSeries:
         self.uses_given = given is not None
         comparison = _compare(review, table, _STARTS, given)
         _, rates, baselines = comparison.totals
-        credit = np.diff(SPANS, prepend=0) * review.credit_of(review.period, _mean_cases(table))
         if is_main:
             labeled = table.so_far[: MISS + 1, table.lags - 1 :].sum(axis=1)
             labeled = labeled if labeled[MISS] else table.so_far[: MISS + 1].sum(axis=1)
@@ -154,7 +153,10 @@ class PeriodSeries:
         limits = _limits(review, usual, table, comparison)
         if is_main:
             self._wait_for(review, comparison, limits, baselines[-1])
-        if not (rates > limits).any() or not comparison.has_risen(credit * (rates > limits)):
+        if not (rates > limits).any():
+            return None
+        credit = np.diff(SPANS, prepend=0) * review.credit_of(review.period, _mean_cases(table))
+        if not comparison.has_risen(credit * (rates > limits)):
             return None
         hastened = table.hastened() if review.labels.is_late else None
         comparison = _compare(review, table, _STARTS, given, hastened)
@@ -307,7 +309,8 @@ def _reference(table: AgeTable, starts: Ints, period: int) -> Floats:
     """A short one follows drifting delays, and a long one outweighs a brief dip. It takes the one
     with more misses. Hours go by whole days."""
     lengths = (72, 216) if period == HOUR else (REFERENCE_PERIODS, 2 * REFERENCE_PERIODS)
-    short, long = (table.reference(starts, length) for length in lengths)
+    both = table.reference(np.concatenate([starts, starts]), np.array(lengths).repeat(len(starts)))
+    short, long = both[:, : len(starts)], both[:, len(starts) :]
     at = np.arange(len(starts)), np.minimum(starts, table.lags - 1)
     is_higher = (
         short[MISS][at] * long[CATCH][at] > _CLEARLY_HIGHER * long[MISS][at] * short[CATCH][at]
@@ -355,7 +358,7 @@ def _mean_cases(table: AgeTable) -> float:
 
 def odds_ratio(rate: float, baseline: float) -> float:
     """Rates are kept off 0 and 1."""
-    rate, baseline = np.clip([rate, baseline], 1e-6, 0.99)
+    rate, baseline = (min(max(value, 1e-6), 0.99) for value in (rate, baseline))
     return float(rate / (1 - rate) / (baseline / (1 - baseline)))
 
 

@@ -26,14 +26,11 @@ from monitor.alerts.spike.series import Series, SpikeCases
 from monitor.alerts.spike.state import SpikeState
 from monitor.alerts.spike.usual import Usual
 from monitor.config.rules import SpikeRule
-from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Ints, rows_by_value, run_starts
 from monitor.stats.baseline import Baseline, is_enough
 from monitor.stats.delay import mean_delay
 from monitor.stats.spike import SpikeTest
 from monitor.times import DAY, NEVER, SECOND
-
-_ROWS_IN_A_PART = 16_384  # by period, since each review reads the rows that have just come
 
 
 class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
@@ -66,14 +63,9 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         modes = self.state.modes.values()
         return min((min(m.check_due, *m.due.values(), NEVER) for m in modes), default=NEVER)
 
-    def batch_end(self, outcomes: Outcomes, events: Ints, start: int) -> int:
-        is_by_period = any(mode.by_period for mode in self.state.modes.values())
-        end = min(start + _ROWS_IN_A_PART, len(outcomes)) if is_by_period else len(outcomes)
-        return end + bool(end < len(outcomes) and outcomes.replaced[end - 1])
-
     def before(self, incoming: IncomingOutcomes) -> None:
         outcomes, times, state = incoming.outcomes, incoming.outcomes.processed_at, self.state
-        self._reviews.incoming = incoming
+        self._reviews.look_at(incoming)
         if state.began is None:
             state.began = int(times[0])
         steps = run_starts(times // self._step).tolist() if self._step else [0]
@@ -89,7 +81,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
                 self._take_back(class_id, incoming, gone)
                 self._take(class_id, self._cases(class_id, incoming, start, end, gone))
                 self._reviews.catch_up(class_id, int(times[end - 1]))
-        self._reviews.incoming = None
+        self._reviews.look_at(None)
 
     def advance(self, point: Point) -> None:
         self._reviews.events = point.event

@@ -1,10 +1,12 @@
 """One class's cases, as a spike rule reads them from the delay triangle."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 
+from monitor.alerts.spike.period_counts import PeriodCounts
 from monitor.counts.delays import GrowingTriangle
 from monitor.counts.triangle import (
     AGES,
@@ -23,6 +25,7 @@ from monitor.times import NO_TIME
 
 # What a row of the triangle is to one class. The last two are predictions.
 _TP, _FP, _FN, _TN, _ASSUMED_FP, _ASSUMED_TN, _FLAGGED, _PASSED, _NOTHING = range(9)
+_MOST_KEPT = 4  # of what was last read
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class ClassLabels:
     passed_are_negative: bool  # unless a label says otherwise
     has_unlabeled: bool  # some prediction has come without its label
     is_late: bool  # then events from before that are left out, as they show no delay
+    last_read: dict[Hashable, PeriodCounts]  # it holds only while the triangle does not change
 
     def table(
         self,
@@ -46,23 +50,22 @@ class ClassLabels:
         ended: bool = False,
     ) -> AgeTable:
         """Its newest period is the one in which `time` falls or ends; with `ended`, a whole one."""
-        newest, ages = time // period - 1 if ended else (time - 1) // period, KEPT[period]
-        rows, roles = self._rows(time, segment, (newest - ages + 1) * period)
-        if not (is_in := rows.labeled < (newest + 1) * period).all():
+        newest = time // period - 1 if ended else (time - 1) // period
+        key = self.class_id, self.is_late, segment, period
+        counts = None if ended else self.last_read.pop(key, None)
+        if not counts or counts.time > time:
+            counts = PeriodCounts(period, _NOTHING + 1)
+        rows, roles = self._rows(time, segment, (newest - KEPT[period] + 1) * period, counts.time)
+        if ended:
+            is_in = rows.labeled < (newest + 1) * period
             rows, roles = rows.where(is_in), roles[is_in]
-        made = rows.period // period
-        lag = rows.labeled // period - made
-        lags = min(int(lag.max(initial=0)) + 1, LAGS)
-        ages = min(ages, max(newest - int(made.min(initial=newest)), LAGS) + 2)
-        places, counts = (
-            (newest - made) * lags + np.minimum(lag, lags - 1),
-            rows.counts * (lag < LAGS),
-        )
-        table = np.empty((len(self._kinds), ages, lags))
-        for of_kind, times in zip(table, self._kinds, strict=True):
-            by_lag = sums_at(places, times.take(roles) * counts, ages * lags)
-            np.cumsum(by_lag.reshape(ages, lags), axis=1, out=of_kind)
-        is_healthy = np.ones(ages, bool)
+        else:
+            self.last_read[key] = counts
+            if len(self.last_read) > _MOST_KEPT:
+                del self.last_read[next(iter(self.last_read))]
+        counts.add(rows, roles, time, newest)
+        table = counts.by_kind(self._kinds)
+        is_healthy = np.ones(table.shape[1], bool)
         for since, until in left_out:
             is_healthy[
                 max(newest - (until - 1) // period, 0) : max(newest - since // period + 1, 0)
@@ -92,32 +95,39 @@ class ClassLabels:
         cases = sums_at(rows.segment, self._kinds[: MISS + 1].sum(axis=0).take(roles) * rows.counts)
         return {at: float(cases[at] / cases.sum()) for at in np.flatnonzero(cases > 0).tolist()}
 
-    def _rows(self, time: int, segment: int | None, since: int) -> tuple[Triangle, Ints]:
-        rows = self.triangle.as_of(time, segment, since)
-        label, predicted = np.divmod(rows.cell, self.classes)
-        is_passed = predicted != self.class_id
+    def _rows(
+        self, time: int, segment: int | None, since: int, came_from: int = NO_TIME
+    ) -> tuple[Triangle, Ints]:
+        rows = self.triangle.as_of(time, segment, since, came_from)
+        label = rows.cell // self.classes  # far quicker than `divmod`
+        predicted = rows.cell - label * self.classes
+        is_passed = (predicted != self.class_id).view(np.int8)
         roles = (label != self.class_id) + 2 * is_passed
         if self.classes > MOST_CLASSES_APART:
             roles = np.where(label == predicted, roles, np.where(is_passed, _TN, _FP))
             roles = np.where(label < self.classes, roles, np.where(is_passed, _NOTHING, _FN))
         if self.has_unlabeled:
-            roles = np.where(rows.age == PREDICTED, _FLAGGED + is_passed, roles)
-            roles = np.where(rows.age == ASSUMED, _ASSUMED_FP + is_passed, roles)
+            for age, role in (PREDICTED, _FLAGGED), (ASSUMED, _ASSUMED_FP):
+                roles += (rows.age == age) * (role + is_passed - roles)
             roles[(rows.age == EARLY) & self.is_late] = _NOTHING
         return rows, roles
 
-    @cached_property
+    @property
     def _kinds(self) -> Floats:
-        """By kind of `stats.like_ages` and role: how often a row counts."""
-        tp, fp, fn, tn, assumed_fp, assumed_tn, flagged, passed, _ = np.eye(_NOTHING + 1)
-        if (
-            self.classes > MOST_CLASSES_APART
-        ):  # a miss also has a row among the other classes' errors
-            tn = tn - fn
-        if self.misses_are_passed:
-            kinds = [tp, fn, flagged, tp + fp, passed, tn]
-        elif self.passed_are_negative and self.is_late:  # they need not wait to be taken as such
-            kinds = [passed - fn, fp + assumed_fp]
-        else:
-            kinds = [tn + assumed_tn, fp + assumed_fp, passed, tn + fn, passed, tn]
-        return np.array(kinds if self.has_unlabeled else kinds[: MISS + 1])
+        has_many_classes = self.classes > MOST_CLASSES_APART
+        are_negative_at_once = self.passed_are_negative and self.is_late
+        kinds = _kinds(has_many_classes, self.misses_are_passed, are_negative_at_once)
+        return kinds if self.has_unlabeled else kinds[: MISS + 1]
+
+
+@cache
+def _kinds(has_many_classes: bool, misses_are_passed: bool, are_negative_at_once: bool) -> Floats:
+    """By kind of `stats.like_ages` and role: how often a row counts."""
+    tp, fp, fn, tn, assumed_fp, assumed_tn, flagged, passed, _ = np.eye(_NOTHING + 1)
+    if has_many_classes:  # a miss also has a row among the other classes' errors
+        tn = tn - fn
+    if misses_are_passed:
+        return np.array([tp, fn, flagged, tp + fp, passed, tn])
+    if are_negative_at_once:  # passed predictions need not wait to be taken as such
+        return np.array([passed - fn, fp + assumed_fp])
+    return np.array([tn + assumed_tn, fp + assumed_fp, passed, tn + fn, passed, tn])

@@ -1,6 +1,6 @@
 """When a spike rule's classes go over to the test by period, and when each is reviewed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,7 @@ from monitor.alerts.spike.by_period import OpenIncident, PeriodSeries, Review, V
 from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.labels import ClassLabels
 from monitor.alerts.spike.mode import Mode
+from monitor.alerts.spike.period_counts import PeriodCounts
 from monitor.alerts.spike.series import LONGEST_ID, SHOWN_IDS, SpikeCases
 from monitor.alerts.spike.state import SpikeState
 from monitor.alerts.spike.usual import Usual, period_for
@@ -42,6 +43,11 @@ class Reviews:
         self._fields = [] if rule.per else context.settings.segments
         self.incoming: IncomingOutcomes | None = None  # while the rule looks at them
         self.events = 0  # the model's count of outcomes otherwise
+        self._last_read: dict[Hashable, PeriodCounts] = {}
+
+    def look_at(self, incoming: IncomingOutcomes | None) -> None:
+        """The triangle does not change until the next call."""
+        self.incoming, self._last_read = incoming, {}
 
     def takes_over(self, key: Key, point: Point, evidence: Evidence) -> bool:
         """Leaves an alarm to the test by period if late labels or clusters may explain it.
@@ -79,7 +85,7 @@ class Reviews:
         return ClassLabels(
             *(counts.delays.triangles[field], len(counts.settings.class_names), class_id),
             *(self._of_positives, counts.settings.assumes_negative(0)),
-            *(counts.has_unlabeled, mode.is_late),
+            *(counts.has_unlabeled, mode.is_late, self._last_read if self.incoming else {}),
         )
 
     def given(self, mode: Mode) -> float | None:

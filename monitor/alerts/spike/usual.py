@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -73,15 +74,7 @@ class Usual:
 
     def over(self, spans: Floats) -> tuple[Floats, Floats]:
         """The excess variance and its reach: the highest that any length of period has shown."""
-        excess, reach = np.zeros((2, len(spans)))
-        # Shorter periods cover only the last few days, so they do not speak for several whole ones.
-        is_whole_days = (spans % DAY == 0) & (spans > DAY)
-        for length, variation in self.by_period.items():
-            found = np.array(variation.at(np.maximum(spans / length, 1)))
-            excess, reach = np.maximum([excess, reach], found * ~(is_whole_days & (length < DAY)))
-        if daily := self.by_period.get(DAY):  # a level that ordinary days reach is no spike
-            reach = np.maximum(reach, _ORDINARY_DAY * math.sqrt(daily.excess[0]))
-        return excess, reach
+        return _highest(tuple(self.by_period.items()), tuple(spans.tolist()))
 
     def limits(
         self, spans: Floats, cases: Floats, baseline: Floats, z: float = _SAMPLING_Z
@@ -97,3 +90,19 @@ class Usual:
         """That holds the rate of so many cases in 19 such spans of 20."""
         error = math.sqrt(self.over(np.array([span]))[0][0] + 1 / (4 * max(cases, 1)))
         return list(rate_at(angle(baseline) + np.array([-1.96, 1.96]) * error).tolist())
+
+
+@lru_cache(64)  # reviews ask for the same spans until the next learning
+def _highest(
+    by_period: tuple[tuple[int, Variation], ...], asked: tuple[float, ...]
+) -> tuple[Floats, Floats]:
+    spans = np.array(asked)
+    excess, reach = np.zeros((2, len(spans)))
+    # Shorter periods cover only the last few days, so they do not speak for several whole ones.
+    is_whole_days = (spans % DAY == 0) & (spans > DAY)
+    for length, variation in by_period:
+        found = np.array(variation.at(np.maximum(spans / length, 1)))
+        excess, reach = np.maximum([excess, reach], found * ~(is_whole_days & (length < DAY)))
+    if daily := dict(by_period).get(DAY):  # a level that ordinary days reach is no spike
+        reach = np.maximum(reach, _ORDINARY_DAY * math.sqrt(daily.excess[0]))
+    return excess, reach
