@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from monitor.alerts.drift.reference import DriftReference
+from monitor.alerts.drift.verdicts import Verdicts
 from monitor.alerts.spike.evidence import percent
 from monitor.figures.predictions import PredictionTable
 from monitor.stats.arrays import Floats
@@ -13,10 +15,38 @@ Evidence = dict[str, Any]
 
 _NAMED = 3
 _LEAST_MOVE = 0.05
-_CHANCE = 0.001
+_CHANCE, _NAMED_BY_CHANCE = 0.001, 1e-4
 
 
-def figures(table: PredictionTable, class_id: int, segment: int) -> Evidence:
+def of_verdict(
+    reference: DriftReference, verdict: Verdicts, at: int, segment: int, window: str
+) -> Evidence:
+    """`at` is the place of its class in the verdict, and `window` is the name of its span."""
+    span, found, bins, classes = (
+        verdict.span,
+        verdict.found,
+        reference.bins,
+        len(reference.class_ids),
+    )
+    assert bins
+    table = reference.table(span, int(found.times[0]))
+    bounds = np.array(found.state.usual.bounds(found.times, span, slice(None))[:2])[:, 0]
+    usual: dict[str, Any] = {
+        "predicted_rate": bins.rates(bounds[:, :classes, :, -1])[:, at, segment].tolist(),
+        "score_drift": float(np.abs(bounds[:, at, segment, :-1]).max()),
+    }
+    # By feature: how much further it is from the reference than it has been at this hour.
+    moves = bins.moves(found.counts[0], found.gaps[0], _NAMED_BY_CHANCE)[:, segment]
+    moves -= np.abs(bounds[:, classes:, segment]).max(axis=(0, 2))
+    return _figures(table, reference.class_ids[at], segment) | {
+        "window": window,
+        "usual": usual if found.days[0, segment] else None,
+        "features": _moved_features(table, segment, moves),
+        "segments": [],
+    }
+
+
+def _figures(table: PredictionTable, class_id: int, segment: int) -> Evidence:
     assert table.reference
     usual = table.reference.predictions.by_class.shares[segment, class_id]
     return {
@@ -27,7 +57,7 @@ def figures(table: PredictionTable, class_id: int, segment: int) -> Evidence:
     }
 
 
-def moved_features(table: PredictionTable, segment: int, moves: Floats) -> list[Evidence]:
+def _moved_features(table: PredictionTable, segment: int, moves: Floats) -> list[Evidence]:
     """`moves` are by feature: how far beyond the usual, or 0 if chance allows it."""
     found = []
     for at in _largest(moves):

@@ -77,11 +77,12 @@ class UsualGaps:
 
     def bounds(self, times: Ints, span: int, inputs: slice) -> Bounds:
         """Where a time of day is new, the hours just before the span stand in for it."""
-        hours, place = np.unique(times // HOUR, return_inverse=True)
+        hours = times[run_starts(times // HOUR)] // HOUR
+        place = hours.searchsorted(times // HOUR)
         days_back = np.arange(1, _DAYS + 1)[:, None]
         centres = hours - np.vstack([span // HOUR + 2, 24 * days_back])
         # Each hour goes with its neighbours, which covers a change of the clocks.
-        wanted = np.unique(np.unique(centres)[:, None] + [-1, 0, 1])
+        wanted = _distinct(_distinct(centres)[:, None] + np.arange(-1, 2))
         unknown = np.full_like(self.by_hour[hours[0]], np.nan)
         entries = np.array([self.by_hour.get(hour, unknown) for hour in wanted.tolist()])
         near = entries[:, :, inputs].astype(np.float32)
@@ -104,6 +105,12 @@ class UsualGaps:
         for entries in self.by_hour, self.withheld:
             for hour in _since(entries, now + HOUR):
                 del entries[hour]
+
+
+def _distinct(values: Array) -> Ints:
+    """As `np.unique`, whose hashing is slower than a sort."""
+    ordered = np.sort(values, axis=None)
+    return ordered[run_starts(ordered)]
 
 
 def _since(by_hour: dict[int, Array], time: int) -> dict[int, Array]:

@@ -85,7 +85,8 @@ class Reviews:
         return ClassLabels(
             *(counts.delays.triangles[field], len(counts.settings.class_names), class_id),
             *(self._of_positives, counts.settings.assumes_negative(0)),
-            *(counts.has_unlabeled, mode.is_late, self._last_read if self.incoming else {}),
+            *(counts.has_unlabeled, mode.is_late),
+            last_read=self._last_read if self.incoming else {},
         )
 
     def given(self, mode: Mode) -> float | None:
