@@ -96,9 +96,9 @@ class ContinuousEvaluator(PeriodicEvaluator):
             super().after(point, is_end)
             return
         if self._is_at_review or (is_end and self._has_basis):
-            self._review(point)
+            view = self._review(point)
             if not self.state.is_labeled:
-                self._evaluate(point)
+                self._evaluate(point, reviewed=view)
 
     def _follow_all(
         self, incoming: IncomingOutcomes | None, end: Point, segments: Ints | None = None

@@ -184,20 +184,23 @@ class PeriodicEvaluator(ThresholdEvaluator):
         strides = 2 ** np.floor(np.log2(np.clip(events / 64, 1, self._longest_stride)))
         return np.asarray(events % strides.astype(np.int64) == 0)
 
-    def _view(self, point: Point, is_end: bool) -> WindowView:
+    def _view(self, point: Point, is_end: bool, reviewed: WindowView | None) -> WindowView:
         """Its plain rates are those of the model's basis."""
         if not (self._has_basis and (self._is_at_review or is_end or not self.state.is_labeled)):
             return self._context.view(self.rule.per, self._span, self._reads_predictions)
-        view = self._review(point)
+        view = reviewed or self._review(point)
         if self.rule.per:
             view = self._context.view(self.rule.per, self._span, self._reads_predictions)
         if self.state.is_labeled:
             return view
         return replace(view, table=view.with_estimated_rates)
 
-    def _evaluate(self, point: Point, is_end: bool = False) -> None:
+    def _evaluate(
+        self, point: Point, is_end: bool = False, reviewed: WindowView | None = None
+    ) -> None:
+        """`reviewed` is the view of a review that has just been made."""
         rule, settings = self.rule, self._context.settings
-        view = self._view(point, is_end)
+        view = self._view(point, is_end, reviewed)
         argument = rule.feature or rule.k or self._metric.default_argument(settings)
         for class_id in self._class_ids:
             of_class = None if class_id == ALL_CLASSES else class_id
