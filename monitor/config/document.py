@@ -1,7 +1,9 @@
 """A YAML file as plain data in which every scalar is text and every value knows its line."""
 
+import json
 import os
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,10 @@ _LARGEST_FILE = 1 << 20
 _MOST_VALUES = 100_000  # after aliases are expanded
 _DEEPEST = 16
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+# Where YAML needs a plain space: in the indentation, and after a dash, a key or a list's comma.
+_ODD_SPACE = re.compile(
+    r"""^(?:[ -]*|[^#"'\n]*[:,] *)([\xa0\u2000-\u200b\u202f\u3000])""", re.MULTILINE
+)
 
 
 class Document:
@@ -39,6 +45,7 @@ class Document:
                 content = file.read(_LARGEST_FILE + 1)
             if len(content) > _LARGEST_FILE:
                 raise MonitorError(f"{self.path}: a config is at most 1 MiB")
+            self._refuse_odd_spaces(content.decode(json.detect_encoding(content), "replace"))
             root: yaml.Node | None = yaml.compose(content, yaml.BaseLoader)
         except OSError as error:
             raise MonitorError(f"{self.path}: {error.strerror}") from None
@@ -51,6 +58,13 @@ class Document:
         except RecursionError:
             raise MonitorError(f"{self.path}: is nested more than {_DEEPEST} deep") from None
         return root
+
+    def _refuse_odd_spaces(self, text: str) -> None:
+        """They come with text that is copied from a web page, and look like any other."""
+        if found := _ODD_SPACE.search(text):
+            line, name = text.count("\n", 0, found.start()) + 1, unicodedata.name(found[1]).lower()
+            problem = f"has a {name} (U+{ord(found[1]):04X}); replace each with a plain space"
+            raise MonitorError(f"{self.path}:{line}: {problem}, or quote a value that has one")
 
     def _plain(self, node: yaml.Node, location: Location) -> Any:
         self._values += 1

@@ -10,7 +10,7 @@ from monitor.text import listed, quoted
 
 UNKNOWN = -2
 
-_EMPTY = {"", "nan", "null", "none", "na", "n/a", "<na>", "#n/a", "\\n", "?"}
+EMPTY = {"", "nan", "null", "none", "na", "n/a", "<na>", "#n/a", "\\n", "?"}
 _FRACTION = re.compile(r"[-+]?(\d*[.,]\d+(e[-+]?\d+)?|\d+e-\d+|[\d.,]+ ?%)")
 
 
@@ -39,7 +39,7 @@ class ClassParser:
             return ABSENT
         if not self._settings.tags:
             return self._class_of(text)
-        if loose in _EMPTY and loose not in self._loose:
+        if loose in EMPTY and loose not in self._loose:
             return ABSENT
         return UNKNOWN if (bits := bits_of(text, self._settings.tags)) is None else bits
 
@@ -96,7 +96,7 @@ class ClassParser:
         loose = self._loosely(text)
         if loose in self._loose:
             return self._loose[loose]
-        if loose in _EMPTY:
+        if loose in EMPTY:
             return ABSENT
         return self._of_one_hot(loose) if loose.startswith(("[", "{")) else self._rest
 

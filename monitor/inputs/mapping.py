@@ -28,6 +28,10 @@ USUAL_NAMES = {
     "retract": ["retract"],
 }
 _USUAL_PATTERNS = ["proba_*", "prob_*", "probability_*", "p_*", "score_*", "y_score_*", ".pred_*"]
+TAG_PATTERNS = {
+    "label": ["label_*", "*_label", "y_true_*", "true_*"],
+    "prediction": ["prediction_*", "y_pred_*"],
+}
 _TRUTH = re.compile(
     r"(y)?((ground)?truth|true|actuals?|gold|gt|target|observed|obs|expected|human|reference)"
     r"(label|class|value|outcome|y)?|(label|class)(true|truth|actual|gold)|y"
@@ -95,6 +99,8 @@ class FieldMapping:
     def class_fields(self, settings: ModelSettings) -> tuple[list[str], list[list[str]]]:
         """The field of each class's score, and other sets of fields that it may be."""
         classes, score = settings.scored_classes, self.source.fields.score or settings.fields.score
+        if score == NO_FIELD or (not score and self.stated(settings).get("label") == ["*"]):
+            return [], []
         if isinstance(score, dict):
             fields = {plain_class(name): field for name, field in score.items()}
             return [score.get(c) or fields.get(plain_class(c), c) for c in classes], []
@@ -102,6 +108,13 @@ class FieldMapping:
             return [score.replace("*", name) for name in classes], []
         patterns = [] if score or self.from_server or not classes else _USUAL_PATTERNS
         return classes, [[pattern.replace("*", name) for name in classes] for pattern in patterns]
+
+    def tag_fields(self, role: str, settings: ModelSettings) -> list[list[str]]:
+        """The sets of fields, one for each tag, that may hold the label or the prediction."""
+        if not (settings.tags and role in TAG_PATTERNS):
+            return []
+        patterns = self.stated(settings).get(role, TAG_PATTERNS[role])
+        return [[p.replace("*", tag) for tag in settings.tags] for p in patterns if "*" in p]
 
     def with_truths_among(self, fields: Iterable[str]) -> list[str]:
         """The wanted fields, and those that may hold the truth unless the label's was named."""
@@ -134,6 +147,9 @@ class FieldMapping:
         roles = [role for role in USUAL_NAMES if role not in ("score", "weight")]
         texts = {name for role in roles for name in self.names_in_any_model(role)}
         texts.update(*(settings.segment_fields for settings in self.all_settings))
+        texts.update(
+            *(s for m in self.all_settings for r in TAG_PATTERNS for s in self.tag_fields(r, m))
+        )
         texts.update(self.monitoring.compared_models)
         return [name for name in self.wanted if name not in texts]
 
@@ -143,6 +159,7 @@ class FieldMapping:
         for settings in self.all_settings:
             stated, guesses = self.class_fields(settings)
             names += [*settings.segment_fields, *settings.features, *stated, *chain(*guesses)]
+            names += chain(*(s for role in TAG_PATTERNS for s in self.tag_fields(role, settings)))
             names += settings.costs.fields if settings.costs else []
         return list(dict.fromkeys([*names, *self.monitoring.compared_models]))
 

@@ -233,3 +233,79 @@ def test_a_note_names_the_settings_that_no_file_had_a_use_for(run):
     flags = "--delimiter", ",", "--encoding", "utf-8", "--records", "rows"
     assert "no use for --delimiter, --encoding, --records." in notes(run(*flags, a=FORMATS["Avro"]))
     assert "no use for --records." in notes(run(*flags, a=FORMATS["Feather"], b=CSV))
+
+
+def advice(run, *flags, **files):
+    with pytest.raises(MonitorError) as raised:
+        run(*flags, **files)
+    return str(raised.value).splitlines()[-1]
+
+
+def test_none_is_offered_as_a_class_where_the_model_predicts_it(run):
+    rows = "label,prediction / none,high / none,none / high,high / low,low"
+    assert advice(run, rows=rows) == "try adding: --classes high,low,none"
+    rows = "label,prediction / None,high / mid,low / high,high / low,low"
+    assert advice(run, rows=rows) == "try adding: --classes high,low,mid"
+
+
+@pytest.mark.parametrize(("copy", "rows"), [("label", 8), ("decision", 8), ("predicted", 200)])
+def test_a_copy_of_the_label_is_not_suggested(run, copy, rows):
+    lines = [f"{n % 2},{n % 2},{0.2 + n % 2 * 0.5 + (n % 8 == 0) * 0.6}" for n in range(rows)]
+    with_score = " / ".join([f"truth,{copy},risk", *lines])
+    if copy != "label":
+        assert advice(run, rows=with_score).endswith("--label truth --score risk")
+    alone = " / ".join([f"truth,{copy}", *(line[:3] for line in lines)])
+    assert f"'{copy}' seems to be a copy of the label" in advice(run, rows=alone)
+
+
+def test_catboosts_raw_output_is_suggested(run):
+    rows = "SampleId\tRawFormulaVal\tLabel / 0\t1.5\t1 / 1\t-2.25\t0 / 2\t0.25\t1"
+    assert advice(run, rows=rows).endswith("--score RawFormulaVal --threshold 0")
+    names = "\t".join(f"RawFormulaVal:Class={name}" for name in "abc")
+    rows = f"{names}\tLabel / 2.5\t-1.5\t0.1\ta / -1.5\t3.5\t0.1\tb / 0.5\t-1.5\t2.5\tc"
+    assert advice(run, rows=rows).endswith("--score 'RawFormulaVal:Class=*' --classes a,b,c")
+
+
+def test_tags_in_a_column_each(run):
+    rows = (
+        "label_toxic,label_spam,score_toxic,score_spam / 1,0,0.9,0.8 / True,1,0.2,0.7 / ,,0.1,0.1"
+    )
+    assert advice(run, rows=rows).endswith("--tags toxic,spam --score 'score_*'")
+    apart = {"a": "id,toxic,spam / 1,1,0 / 2,1,1", "b": "id,toxic,spam / 1,0.9,0.8 / 2,0.2,0.7"}
+    for status in (
+        run("--tags", "toxic,spam", rows=rows),
+        run("--tags", "toxic,spam", "--label", "a.csv:*", **apart),
+    ):
+        assert counts(status, class_="toxic") == (1, 0, 1, 0) and not status["rejected"]
+        assert counts(status, class_="spam") == (1, 1, 0, 0) and "No row has" not in notes(status)
+
+
+@pytest.mark.parametrize(
+    ("written", "amount"),
+    [('"1,200"', 1200), ("$1250.5", 1250.5), ('"1.250,50 €"', 1250.5), ('"USD 1,200.25"', 1200.25)],
+)
+def test_an_amount_as_it_is_printed(written, amount):
+    costs = {"false_negative": "amount", "false_positive": 1}
+    rows = read(f"label,score,amount\n1,0.1,{written}\n1,0.2,34\n", costs=costs).rows
+    assert [row.values[1] for row in rows] == [amount, 34]
+
+
+def test_an_amount_that_is_no_number_is_named(run):
+    rows = "label,score,amount / 1,0.1,12k / 1,0.2,34 / 1,0.2,NA"
+    found = notes(run("--cost-fn", "amount", "--cost-fp", "1", rows=rows))
+    assert (
+        "'amount' has values that cannot be read as numbers, and count as missing: '12k' (1)."
+        in found
+    )
+
+
+def test_segments_that_differ_only_in_case_are_named(run):
+    rows = "label,score,region / 1,0.9,EU / 1,0.9,eu / 1,0.9,us"
+    assert "--rename region:eu=EU" in notes(run("--segment", "region", rows=rows))
+    assert "case" not in notes(run("--segment", "region", "--rename", "region:eu=EU", rows=rows))
+
+
+@pytest.mark.parametrize("text", ["fields:\n\xa0\xa0label: y\n", "# a\xa0b\nthreshold:\xa00.5\n"])
+def test_no_break_spaces_in_a_config_are_named(run, tmp_path, text):
+    (tmp_path / "a.yaml").write_text(text)
+    assert "a.yaml:2: has a no-break space" in advice(run, "--config", "a.yaml", rows=CSV)

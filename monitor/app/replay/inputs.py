@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import cast
 
 from monitor.app.replay.file_fields import FileFields
@@ -155,11 +156,13 @@ class InputFiles:
     def _note_stated(self, mapping: FieldMapping) -> None:
         for settings in mapping.all_settings:
             stated = mapping.stated(settings)
+            for role, names in stated.items():
+                stated[role] = [*chain(names, *mapping.tag_fields(role, settings))]
             if "score" in stated:
                 stated["score"] = stated["score"] + mapping.class_fields(settings)[0]
-            names = [*stated.values(), *zip(settings.features)]
-            names += [[name, part] for name in settings.segments for part in parts_of(name)]
-            self._stated |= dict.fromkeys(map(tuple, filter(None, names)))
+            needed = [*stated.values(), *zip(settings.features)]
+            needed += [[name, part] for name in settings.segments for part in parts_of(name)]
+            self._stated |= dict.fromkeys(map(tuple, filter(None, needed)))
 
     def _query(
         self, sql: Sql, name: str, source: SourceSettings, progress: OnProgress

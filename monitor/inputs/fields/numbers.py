@@ -12,6 +12,7 @@ AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[,.]\d{3}$"
 _POINT_DECIMAL = r"^[-+]?\d*\.\d+([eE][-+]?\d+)?$"
 _COMMA_DECIMAL = r"^[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?$"
 _COMMA_THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
+_CURRENCY = r"\s*(?:[A-Z]{0,2}\p{Sc}|^[A-Z]{3}\b|\b[A-Z]{3}$)\s*"
 _DOT_THOUSANDS = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+$"
 
 
@@ -41,6 +42,18 @@ def read_numbers(column: pl.Series, decimal: str | None, inferred: InferredForma
         bad[doubtful] = ~np.isfinite(values[doubtful]) & written.is_not_null().to_numpy()
         values[bad] = np.nan
     return Numbers(values, bad)
+
+
+def read_amounts(column: pl.Series, decimal: str | None, inferred: InferredFormat) -> Numbers:
+    """Of money, which may have a currency's sign, and seldom has three decimals."""
+    read = read_numbers(column, decimal, inferred)
+    if not read.bad.any() or column.dtype != pl.String:
+        return read
+    bare = column.str.replace_all(_CURRENCY, "")
+    _infer_decimal_mark(bare, inferred, has_unparsed=True)
+    values, _ = read_numbers(bare, decimal or ("," if inferred.decimal_comma else "."), inferred)
+    values = np.where(read.bad, values, read.values)
+    return Numbers(values, read.bad & np.isnan(values))
 
 
 def _infer_decimal_mark(column: pl.Series, inferred: InferredFormat, has_unparsed: bool) -> None:

@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from monitor.config.spelling import plain_class
 from monitor.config.values import LONGEST_NAME
 from monitor.events.batch import ABSENT
+from monitor.events.classes import EMPTY
 from monitor.events.columns.factor import Factor
 from monitor.events.observations import Kind, Observations
 from monitor.stats.arrays import Floats, Ints, rows_by_value
@@ -38,6 +40,10 @@ class Observer:
             codes, counts = np.unique(written.codes[rows], return_counts=True)
             for code, count in zip(codes.tolist(), counts.tolist(), strict=True):
                 self._add("passed_over", f"{label} {name}", written.names[code], count)
+
+    def unreadable(self, name: str, written: Factor) -> None:
+        for count, text in zip(np.bincount(written.codes).tolist(), written.names, strict=False):
+            self._add("unreadable", name, text, count * (plain_class(text) not in EMPTY))
 
     def scores(self, scores: Floats, stated: Ints | None) -> None:
         """Of a binary model. `stated` are the predictions that the rows give themselves."""

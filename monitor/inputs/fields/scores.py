@@ -60,6 +60,17 @@ def from_fields(rows: Rows, names: list[str], all_or_none: bool) -> Scores:
     return {at: pl.select(pl.when(has_all).then(column))[:, 0] for at, column in found.items()}
 
 
+def as_one_list(columns: list[pl.Series]) -> pl.Series:
+    """A field for each tag, as `[0,1]`. Null where all are empty."""
+    cells = [
+        pl.lit(column.cast(pl.String).str.strip_chars().replace("", None)) for column in columns
+    ]
+    listed = pl.format(
+        "[{}]", pl.concat_str((cell.fill_null("?") for cell in cells), separator=",")
+    )
+    return pl.select(pl.when(pl.coalesce(cells).is_not_null()).then(listed)).to_series()
+
+
 def first_given(sources: list[Scores]) -> Scores:
     def first(columns: list[pl.Series]) -> pl.Series:
         texts = (column.cast(pl.String) for column in columns)

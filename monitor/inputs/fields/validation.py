@@ -98,7 +98,7 @@ class _Validation:
         values = [*scores, *map(self._feature, self._settings.features)]
         if self._settings.fields.weight:
             values += [self._weights((label != ABSENT) & (predicted != ABSENT))] * 2
-        values += map(self._feature, self._settings.costs.fields if self._settings.costs else [])
+        values += map(self._amount, self._settings.costs.fields if self._settings.costs else [])
         values += [bits.clip(0).astype(float) for bits in tag_sets]
         segments = [self._segment(name) for name in self._settings.segments]
         time, lines = self._times(), self._rows.lines
@@ -153,7 +153,12 @@ class _Validation:
         if self._model == ANY_MODEL and role in ("id", "label", "timestamp"):
             names = list(dict.fromkeys(names + self._mapping.names_in_any_model(role)))
         self._note_used(role, names)
-        return self._rows.first_of(names)
+        column = self._rows.first_of(names)
+        for fields in self._mapping.tag_fields(role, self._settings) if column is None else ():
+            if all(field in self._rows.columns for field in fields):
+                self._note_used(role, fields)
+                return scores.as_one_list([self._rows.columns[field] for field in fields])
+        return column
 
     def _note_used(self, role: str, names: list[str]) -> None:
         self._used_fields |= {(role, name): None for name in names if name in self._rows.columns}
@@ -168,10 +173,22 @@ class _Validation:
         column = self._rows.columns.get(name)
         return np.full(len(self._rows), np.nan) if column is None else self._numbers(column).values
 
+    def _amount(self, name: str) -> Floats:
+        """A cost, or what is cut into bands. One that is no number is missing, and is noted."""
+        if (column := self._rows.columns.get(name)) is None:
+            return np.full(len(self._rows), np.nan)
+        values, bad = numbers.read_amounts(column, self._mapping.source.decimal, self._inferred)
+        if bad.any():
+            model = self._model or self._mapping.monitoring.unnamed_model
+            Observer(self._batch.observations, model).unreadable(
+                name, Factor.of(column.filter(bad))
+            )
+        return values
+
     def _segment(self, name: str) -> Factor:
         def values(field: str) -> Factor:
             if edges := self._settings.bands.get(field):
-                return banded(self._feature(field), edges)
+                return banded(self._amount(field), edges)
             return self._factor(self._rows.columns.get(field))
 
         return crossed([*map(values, [name] if name in self._rows.columns else parts_of(name))])

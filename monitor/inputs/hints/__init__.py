@@ -1,13 +1,15 @@
 """Tells a user whose files gave nothing to measure which fields they have, and what to try."""
 
 import shlex
+from contextlib import suppress
 
 from monitor.inputs.formats.headers import is_number
-from monitor.inputs.hints.flags import Flags, UnsettledError, as_arguments
+from monitor.inputs.hints.class_scores import find_class_scores
+from monitor.inputs.hints.flags import UnsettledError, as_arguments
 from monitor.inputs.hints.names import is_id
 from monitor.inputs.hints.sample import Sample
 from monitor.inputs.hints.search import Search
-from monitor.inputs.hints.tags import tags_of
+from monitor.inputs.hints.tags import tags_in_columns, tags_of
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.preview import Preview
 from monitor.text import listed, printable, quoted
@@ -33,13 +35,18 @@ def suggest(previews: list[Preview], mapping: FieldMapping) -> list[str]:
         return []
     if found := tags_of(sample, label_names := mapping.names("label", settings)):
         return [_about_tags(*found, label_names)]
+    if not sample.find(label_names) and (found := tags_in_columns(sample)):
+        flags = [("tags", ",".join(found[1]))]
+        scores = find_class_scores(sample, found[1], [found[0].replace("*", t) for t in found[1]])
+        flags += [("score", group.name) for group in scores[:1] if group.name != "*"]
+        with suppress(UnsettledError):
+            return [f"each tag has a field for its label; try adding: {as_arguments(flags)}"]
     shared = [name for name in sample.names if all(name in preview for preview in previews)]
     ids = sample.find(mapping.names("id", settings)) or [*filter(is_id, shared)][:_MOST_IDS]
     choices: list[str] = []
     for id_ in None, *ids:
         try:
-            flags: Flags = Search(sample.joined(id_) if id_ else sample, mapping, id_).flags()
-            if flags:
+            if flags := Search(sample.joined(id_) if id_ else sample, mapping, id_).flags():
                 return [f"try adding: {as_arguments(flags)}"]
         except UnsettledError as unsettled:
             choices = choices or [str(unsettled)]

@@ -49,6 +49,11 @@ def is_score(name: str) -> bool:
     return bool(_SCORE.search(words(name)))
 
 
+def is_logit(name: str) -> bool:
+    """CatBoost's raw output, whose own decision is at 0."""
+    return words(name) == "raw formula val"
+
+
 def is_confidence(name: str) -> bool:
     return bool(_CONFIDENCE.search(words(name)))
 

@@ -12,6 +12,7 @@ from monitor.inputs.hints.flags import choose, only
 from monitor.inputs.hints.sample import Sample
 
 _ENOUGH_ROWS = 30  # for a field to follow from a score by more than chance
+_TOO_MANY_TO_BE_RIGHT = 100  # rows
 _MOST_UNNAMED_CLASSES = 20
 _BOOLEAN = {"0", "1"}
 
@@ -66,6 +67,28 @@ def find_prediction(sample: Sample, label: str, usual: list[str]) -> str | None:
         [name for name in alike if _follows_a_score(sample, name)],
     )
     return found or only("prediction", [n for n in others if names.words(n).startswith("pred")])
+
+
+def copies_of(sample: Sample, label: str) -> list[str]:
+    """The fields that agree with the label in every row, and are not clearly a model's."""
+    found = []
+    for name in sample.classes.keys() - {label}:
+        pairs = [
+            pair
+            for pair in zip(sample.classes[label], sample.classes[name], strict=True)
+            if all(pair)
+        ]
+        labels, values = ({pair[at] for pair in pairs} for at in (0, 1))
+        is_copy = 1 < len(set(pairs)) == len(labels) == len(values)
+        is_copy &= not labels & values or all(first == second for first, second in pairs)
+        is_named = re.search(r"\b(y?pred|y?hat)", names.words(name))
+        # A model may well be right in a few rows, or in all that its scores tell apart.
+        is_model = is_named and (
+            len(pairs) < _TOO_MANY_TO_BE_RIGHT or _follows_a_score(sample, name)
+        )
+        if is_copy and not is_model and len(pairs) > 3:
+            found.append(name)
+    return sorted(found)
 
 
 def aliases(sample: Sample, prediction: str, label: str) -> dict[str, str] | None:

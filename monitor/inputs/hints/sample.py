@@ -12,7 +12,7 @@ import polars as pl
 
 from monitor.config.models import ModelSettings
 from monitor.events.batch import ABSENT
-from monitor.events.classes import ClassParser
+from monitor.events.classes import UNKNOWN, ClassParser
 from monitor.inputs.fields.numbers import read_numbers
 from monitor.inputs.inferred import InferredFormat
 from monitor.inputs.preview import Preview
@@ -48,6 +48,9 @@ class Sample:
             columns[name] = [by_id.get(key, "") for key in dict.fromkeys(ids) if key]
         return Sample(columns)
 
+    def without(self, names: list[str]) -> "Sample":
+        return Sample({name: values for name, values in self.columns.items() if name not in names})
+
     def find(self, names: Iterable[str]) -> list[str]:
         wanted = set(map(fold, names))
         return [name for name in self.columns if fold(name) in wanted]
@@ -82,13 +85,17 @@ class Sample:
     def classes(self) -> dict[str, list[str]]:
         """Fields that may hold a class. A one-hot list is its index, and no class is empty text."""
         found, parser = {}, ClassParser(ModelSettings())
+        # In both the labels and the predictions, beside other words, `none` is one of the classes.
+        nones = [name for name in self.names if "none" in map(fold, set(self.columns[name]))]
         for name in self.names:
             values = self.columns[name]
             if name in self.collections:
                 values = [*map(one_hot_index, self.collections[name])]
             if len(distinct := set(values)) > _MOST_CLASSES:
                 continue
-            distinct = {text for text in distinct if parser.of_label(text) != ABSENT}
+            ids = {text: parser.of_label(text) for text in distinct}
+            is_word = len(nones) > 1 and UNKNOWN in ids.values()
+            distinct = {t for t in distinct if ids[t] != ABSENT or (is_word and fold(t) == "none")}
             if distinct and not any(map(_FRACTION.fullmatch, distinct)):
                 found[name] = [text if text in distinct else "" for text in values]
         return found

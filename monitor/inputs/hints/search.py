@@ -31,11 +31,15 @@ class Search:
         self._labels: list[str] = []  # of each row, like the predictions
         self._predictions: list[str] = []
         self._classes: list[str] = []
+        self._copies: list[str] = []  # of the label, which would make any model perfect
 
     def flags(self) -> Flags:
         """None are needed or known if it is empty."""
         try:
             if not (self._find_classes() and self._find_scores()):
+                if self._copies:
+                    copy = f"{quoted(self._copies[0])} seems to be a copy of the label"
+                    raise UnsettledError(f"no field is clearly a model's output: {copy}")
                 return []
         except UnsettledError as unsettled:
             known = f"; the rest: {as_arguments(self._flags)}" if self._flags else ""
@@ -65,6 +69,9 @@ class Search:
             return False
         self._name("label", label)
         self._label, self._labels = label, sample.classes[label]
+        given = self._usual("prediction") + self._usual("score")
+        self._copies = [name for name in roles.copies_of(sample, label) if name not in given]
+        self._sample = sample = sample.without(self._copies) if self._copies else sample
         found = self._stated("prediction")
         found = found or roles.find_prediction(sample, label, self._usual("prediction"))
         if found in sample.classes:
@@ -199,7 +206,10 @@ class Search:
         if fit.auc[classes.index(scored)] < 0.5 or positive not in (None, scored):
             raise choose("positive", classes, f"{quoted(field)} may be the other class's score")
         self._set_positive(scored)
-        self._check_threshold(scores)
+        if names.is_logit(field) and not self._is_decided:
+            self._flags.append(("threshold", "0"))
+        else:
+            self._check_threshold(scores)
 
     def _is_confidence(self, field: str, fit: Fit) -> bool:
         scores = self._sample.numbers[field]
@@ -222,9 +232,12 @@ class Search:
             return True
         raise choose("score-of", ["prediction", "positive"])
 
+    @property
+    def _is_decided(self) -> bool:
+        return bool(self._prediction) or "threshold" in self._settings.model_fields_set
+
     def _check_threshold(self, scores: Floats) -> None:
-        is_decided = self._prediction or "threshold" in self._settings.model_fields_set
-        if not (is_decided or _are_within(scores, 0, 1)):
+        if not (self._is_decided or _are_within(scores, 0, 1)):
             span = f"the scores go from {np.nanmin(scores):g} to {np.nanmax(scores):g}"
             raise UnsettledError(f"choose --threshold ({span}): 0 for logits, 50 for percentages")
 

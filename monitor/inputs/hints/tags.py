@@ -1,7 +1,11 @@
 """Recognises the rows of a multilabel model."""
 
+import re
+
+from monitor.config.spelling import plain_label
 from monitor.inputs.hints import names
 from monitor.inputs.hints.sample import Sample, one_hot_index
+from monitor.inputs.mapping import TAG_PATTERNS
 
 
 def tags_of(sample: Sample, label_names: list[str]) -> tuple[str, list[str]] | None:
@@ -21,6 +25,23 @@ def tags_of(sample: Sample, label_names: list[str]) -> tuple[str, list[str]] | N
         return field, _scored(sample) if is_indicators else sorted(
             {*_scored(sample), *map(str, items)}
         )
+    return None
+
+
+def tags_in_columns(sample: Sample) -> tuple[str, list[str]] | None:
+    """The pattern of the fields that each hold one tag's label, and those tags."""
+    for pattern in TAG_PATTERNS["label"]:
+        matches = (
+            re.fullmatch(pattern.replace("*", "(.+)"), n, re.IGNORECASE) for n in sample.classes
+        )
+        tags = [
+            found[1]
+            for found in filter(None, matches)
+            if set(map(plain_label, set(sample.classes[found[0]]))) <= {"0", "1", ""}
+            and any(name != found[0] and names.mentions(name, found[1]) for name in sample.numbers)
+        ]
+        if len(tags) > 1:
+            return pattern, tags
     return None
 
 

@@ -21,7 +21,7 @@ _NEEDED_BY = {  # by role: the settings that do nothing without its field
 
 def contradictions(read: Interpretation) -> dict[str, str]:
     """By a name for each kind."""
-    signs = [_truth_passed_over, _dated_behind, _dated_ahead, _idle_settings]
+    signs = [_truth_passed_over, _dated_behind, _dated_ahead, _idle_settings, _unreadable]
     if not read.settings.classes:
         signs += [_confidence, _reversed_scores, _unshared_values, _three_values]
         signs += [_doubtful_negatives, _unfit_threshold, _confidence_among_many]
@@ -59,6 +59,15 @@ def _idle_settings(read: Interpretation) -> str | None:
                 f"No row has a {role}, so there is no use for {', '.join(idle)}. If the rows have "
                 f"one, name its field with --{role} (`fields.{role}`)."
             )
+    return " ".join(sentences) or None
+
+
+def _unreadable(read: Interpretation) -> str | None:
+    sentences = [
+        f"The field {quoted(name)} has values that cannot be read as numbers, and count as "
+        f"missing: {with_counts(values)}."
+        for name, values in read.groups("unreadable").items()
+    ]
     return " ".join(sentences) or None
 
 
