@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from monitor.config.kafka_checks import kafka_mistakes
 from monitor.config.mistake import Location, Mistake
-from monitor.config.models import ModelSettings
+from monitor.config.models import VERSION, ModelSettings
 from monitor.config.monitoring import Compared
 from monitor.config.rules import DriftRule, Rule, SpikeRule, ThresholdRule, WorseRule
 from monitor.config.schema import Config, FormatSettings, Receiver
@@ -121,7 +121,7 @@ def _in_model(
         if since >= until:
             yield Mistake(("reference", "until"), "must come after `since`; a period excludes it")
     for key in ("bands", "rename"):
-        for field in getattr(given, key).keys() - {*settings.segment_fields, *used_elsewhere}:
+        for field in getattr(given, key).keys() - {*settings.segment_fields, *used_elsewhere, VERSION}:
             yield Mistake((key, field), "is not among the `segments`; add it there")
     for field, edges in given.bands.items():
         if edges != sorted(set(edges)):
@@ -229,7 +229,7 @@ def _in_rule(rule: Rule, config: Config, earlier: list[Rule]) -> Iterator[Mistak
 
 def _in_scope(rule: Rule, models: list[ModelSettings]) -> Iterator[Mistake]:
     fields = [field for model in models for field in model.segments]
-    if rule.per and rule.per not in fields:
+    if rule.per and rule.per not in (*fields, VERSION):
         fix = suggestion(rule.per, fields) if fields else f"add `segments: [{rule.per}]`"
         yield Mistake(("per",), f"{quoted(rule.per)} is not among the `segments`; {fix}")
     classes = [name for model in models for name in model.reported_classes]

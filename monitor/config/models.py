@@ -24,6 +24,7 @@ from monitor.times import DAY
 CROSSED, CROSSED_VALUES = "*", " \N{MULTIPLICATION SIGN} "  # between two fields, and their values
 DEFAULT_THRESHOLD = 0.5
 NO_FIELD = "none"  # in place of a name: no field has this role, whatever it is called
+VERSION = "version"  # the segment field of a model's versions
 MOST_TAGS = 52  # a set of tags is kept as the bits of a float
 NO_TAG, SOME_TAG = "no tag", "some tag"
 DEFAULT_WINDOWS = [parse_window(name) for name in ("5m", "1h", "24h", "7d", "30d", "10000")]
@@ -50,6 +51,7 @@ class Fields(Section):
     id: Name | None = None
     timestamp: Name | None = None
     model: Name | None = None
+    version: Name | None = None
     score: ScoreField | None = None
     prediction: Name | None = None
     label: Name | None = None
@@ -82,6 +84,7 @@ class ModelSettings(Section):
     """Settings of one model. At the top level they are the defaults for every model."""
 
     fields: Fields = Fields()
+    names: Annotated[list[Name], Field(max_length=100), OneOrMore] = []  # patterns of its versions
     windows: Annotated[list[WindowSetting], Field(min_length=1, max_length=16), OneOrMore] = (
         DEFAULT_WINDOWS
     )
@@ -168,6 +171,11 @@ class ModelSettings(Section):
         """The settings that say what a row's values mean."""
         keys = {"fields", "negative", "threshold", "score_of", "missing_labels"}
         return self.model_dump(include={*keys, "prediction_aliases"})
+
+    @cached_property
+    def segment_columns(self) -> list[str]:
+        """The segment fields that an event carries. Any event may turn out to have a version."""
+        return list(dict.fromkeys([*self.segments, VERSION]))
 
     @cached_property
     def segment_fields(self) -> list[str]:

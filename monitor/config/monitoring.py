@@ -1,5 +1,6 @@
 """The settings of what is measured and judged: models, comparisons and alert rules."""
 
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Annotated
 
@@ -58,6 +59,11 @@ class Monitoring(ModelSettings):
 
     def takes(self, model: str) -> bool:
         return not self.models or model in self.models or model == self.unnamed_model
+
+    def model_with_version(self, name: str) -> str | None:
+        """The model whose `names` match this one."""
+        patterns = ((model, p) for model, given in self.models.items() for p in given.names)
+        return next((m for m, p in patterns if fnmatchcase(name.casefold(), p.casefold())), None)
 
     def settings_of(self, model: str) -> ModelSettings:
         return self._settings.get(model) or self._settings[""]

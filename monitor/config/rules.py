@@ -49,7 +49,7 @@ class Rule(Section):
     def fits(self, settings: ModelSettings) -> bool:
         """Whether a model has all that the rule names."""
         has_class = self.class_ in (None, *settings.reported_classes)
-        return has_class and self.per in (None, *settings.segments)
+        return has_class and self.per in (None, *settings.segment_columns)
 
 
 class ThresholdRule(Rule):

@@ -101,7 +101,8 @@ class Cases:
         chunks, fields = list(view.chunks), self._settings.segments
         if len(rows):
             more = outcomes[rows]
-            more = replace(more, values=more.values[: len(self._settings.reported_classes)])
+            scores = more.values[: len(self._settings.reported_classes)]
+            more = replace(more, values=scores, segments=more.segments[: len(fields)])
             if chunks and chunks[-1].fields == fields and len(chunks[-1].rows) < _SMALL:
                 more = Outcomes.joined([chunks.pop().rows, more])
             # Copies, since ids and names can keep the whole block that they came from in memory.

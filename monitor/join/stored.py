@@ -33,11 +33,13 @@ class StoredPredictions(Table):
 
     @classmethod
     def of(cls, events: Events, processed_at: Ints, settings: ModelSettings) -> Self:
+        segments = dict(zip(settings.segment_columns, events.segments, strict=False))
+        segments = {name: values for name, values in segments.items() if any(values.names)}
         layout = Layout(
             classes_checksum(settings),
             len(settings.reported_classes),
             tuple(settings.numbers),
-            tuple(settings.segments),
+            tuple(segments),
         )
         values = events.values if (events.predicted != ABSENT).any() else []
         return cls(
@@ -46,7 +48,7 @@ class StoredPredictions(Table):
             processed_at,
             Factor.constant(layout.encode(), len(events)),
             Blobs.of_floats(values, len(events)),
-            Blobs.of_factor(_combined(events.segments, len(events))),
+            Blobs.of_factor(_combined([*segments.values()], len(events))),
         )
 
     def differ(self, rows: Ints, others: Ints) -> Bools:
@@ -61,8 +63,8 @@ class StoredPredictions(Table):
         """Their values and segments under these settings, which may name other fields by now."""
         size, scores = len(self.time), len(settings.reported_classes)
         values = np.full((scores + len(settings.numbers), size), np.nan)
-        codes = np.zeros((len(settings.segments), size), np.int32)
-        names: list[list[str]] = [[""] for _ in settings.segments]
+        codes = np.zeros((len(settings.segment_columns), size), np.int32)
+        names: list[list[str]] = [[""] for _ in settings.segment_columns]
         layouts = self.layout.distinct()
         for code, some in rows_by_value(layouts.codes):
             rows = some if len(some) < size else slice(None)
@@ -73,7 +75,7 @@ class StoredPredictions(Table):
                     values[index, rows] = stored[scores + layout.numbers.index(name)]
             combined = self.segments[rows].to_factor()
             combinations = [decode_names(combination) for combination in combined.names]
-            for index, name in enumerate(settings.segments):
+            for index, name in enumerate(settings.segment_columns):
                 if name in layout.segments:
                     codes[index, rows] = combined.codes.astype(np.int32) + len(names[index])
                     names[index] += [

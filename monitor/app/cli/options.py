@@ -44,6 +44,7 @@ _FLAGS = {
     "id": _Flag(_FIELDS, "FIELD", "Joins a label to its prediction."),
     "timestamp": _Flag(_FIELDS, "FIELD", "When it happened."),
     "model": _Flag(_FIELDS, "FIELD", "Holds the model's name."),
+    "model_version": _Flag(_FIELDS, "FIELD", "Holds the model's version; model_version by default."),
     "score": _Flag(_FIELDS, "FIELD", "Higher is more positive. proba_* is one for each class."),
     "prediction": _Flag(_FIELDS, "FIELD", "What the model decided. none: cut the score instead."),
     "label": _Flag(_FIELDS, "FIELD", "The true class. In report, any field may be FILE:FIELD."),
@@ -135,6 +136,7 @@ def _settings(flags: dict[str, Any]) -> dict[str, Any]:
     given = {
         _FLAGS[name].setting or name: value for name, value in flags.items() if value is not None
     }
+    given |= {"version": given.pop("model_version")} if "model_version" in given else {}
     fields = {name: given.pop(name) for name in Fields.model_fields if name in given}
     costs = {key: given.pop(name) for key, name in COST_FLAGS.items() if name in given}
     for key in given.keys() & {"classes", "tags"}:

@@ -31,7 +31,7 @@ class ModelColumns(Record):
 
 
 def model_columns(settings: ModelSettings) -> ModelColumns:
-    return ModelColumns(classes_checksum(settings), [*settings.numbers], settings.segments)
+    return ModelColumns(classes_checksum(settings), [*settings.numbers], settings.segment_columns)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class FrameCodec:
             model, of_model = models.names[code], frame if len(rows) == len(frame) else frame[rows]
             settings = self._monitoring.settings_of(model or self._monitoring.unnamed_model)
             values = range(len(settings.reported_classes) + len(settings.numbers))
-            segments = range(len(settings.segments))
+            segments = range(len(settings.segment_columns))
             events = Events(
                 model=model,
                 time=of_model["time"].to_numpy(),

@@ -13,7 +13,7 @@ from itertools import chain
 from typing import cast
 
 from monitor.app.replay.file_fields import FileFields
-from monitor.config.models import parts_of
+from monitor.config.models import VERSION, parts_of
 from monitor.config.schema import Config, SourceSettings, Sql
 from monitor.config.sql import name_of
 from monitor.config.urls import is_url, url_problem, without_secrets
@@ -161,7 +161,9 @@ class InputFiles:
             if "score" in stated:
                 stated["score"] = stated["score"] + mapping.class_fields(settings)[0]
             needed = [*stated.values(), *zip(settings.features)]
-            needed += [[name, part] for name in settings.segments for part in parts_of(name)]
+            versions = mapping.names("version", settings)
+            for name in settings.segments:
+                needed += [[name, part, *versions * (part == VERSION)] for part in parts_of(name)]
             self._stated |= dict.fromkeys(map(tuple, filter(None, needed)))
 
     def _query(

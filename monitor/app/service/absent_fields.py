@@ -2,7 +2,7 @@
 
 import logging
 
-from monitor.config.models import parts_of
+from monitor.config.models import VERSION, parts_of
 from monitor.config.monitoring import Monitoring
 from monitor.events.batch import ABSENT, Batch
 from monitor.text import quoted
@@ -27,7 +27,7 @@ class AbsentFields:
                 if name not in self._seen
                 for part in parts_of(name)
             ]
-            absent = {*named, *settings.features} - self._seen - self._warned
+            absent = {*named, *settings.features} - self._seen - self._warned - {VERSION}
             if absent and (events.predicted != ABSENT).any():  # a label alone needs none
                 self._warned |= absent
                 for name in sorted(absent):

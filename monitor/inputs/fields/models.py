@@ -18,6 +18,7 @@ from monitor.stats.arrays import Ints, rows_by_value
 from monitor.text import fold, quoted, suggestion
 
 ROW_ID = "\0id"  # the column that pairs the two models of a row that has no id
+NAMED_VERSION = "\0version"  # the column of those model names that are versions
 
 
 def by_model(
@@ -81,6 +82,14 @@ def _by_name(
     rows: Rows, mapping: FieldMapping, rejections: Rejections
 ) -> Iterator[tuple[str, Rows]]:
     monitoring, (models, numbers) = mapping.monitoring, _models_named(rows, mapping)
+    if any(settings.names for settings in monitoring.models.values()):
+        owners = [None if n in monitoring.models else monitoring.model_with_version(n) for n in models]
+        versions = [owner and name for owner, name in zip(owners, models, strict=True)]
+        column = pl.Series(versions, dtype=pl.String).gather(numbers)
+        rows = replace(rows, columns=rows.columns | {NAMED_VERSION: column})
+        names = [owner or name for owner, name in zip(owners, models, strict=True)]
+        named = Factor(numbers, names).distinct()
+        models, numbers = named.names, named.codes
     taken = np.array([_is_taken(model, mapping) for model in models])
     if len(models) == 1 and taken[0]:
         yield models[0], rows

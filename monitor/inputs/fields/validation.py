@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from monitor.config.models import parts_of
+from monitor.config.models import VERSION, parts_of
 from monitor.config.spelling import plain_label
 from monitor.events.batch import ABSENT, ANY_MODEL, RETRACTION, Batch, Events, no_ids
 from monitor.events.classes import UNKNOWN, ClassParser
@@ -18,7 +18,7 @@ from monitor.events.tags import exact_match
 from monitor.events.unlisted import with_unlisted
 from monitor.inputs.failures import rejecting_on_error
 from monitor.inputs.fields import numbers, scores
-from monitor.inputs.fields.models import ROW_ID, by_model
+from monitor.inputs.fields.models import NAMED_VERSION, ROW_ID, by_model
 from monitor.inputs.fields.observer import Observer
 from monitor.inputs.fields.segments import banded, crossed
 from monitor.inputs.fields.timestamps import read_times
@@ -100,7 +100,7 @@ class _Validation:
             values += [self._weights((label != ABSENT) & (predicted != ABSENT))] * 2
         values += map(self._amount, self._settings.costs.fields if self._settings.costs else [])
         values += [bits.clip(0).astype(float) for bits in tag_sets]
-        segments = [self._segment(name) for name in self._settings.segments]
+        segments = [self._segment(name) for name in self._settings.segment_columns]
         time, lines = self._times(), self._rows.lines
 
         def keep(model: str, kept: Bools) -> None:
@@ -189,9 +189,17 @@ class _Validation:
         def values(field: str) -> Factor:
             if edges := self._settings.bands.get(field):
                 return banded(self._amount(field), edges)
-            return self._factor(self._rows.columns.get(field))
+            column = self._rows.columns.get(field)
+            return self._factor(self._version() if field == VERSION else column)
 
         return crossed([*map(values, [name] if name in self._rows.columns else parts_of(name))])
+
+    def _version(self) -> pl.Series | None:
+        """A column called `version` counts only where `segments` names it."""
+        names = self._mapping.names("version", self._settings)
+        self._note_used("version", names)
+        is_named = VERSION in self._settings.segment_fields
+        return self._rows.first_of([NAMED_VERSION, *names, *[VERSION] * is_named])
 
     def _weights(self, is_whole: Bools) -> Floats:
         """A prediction or a label alone may leave its weight to the other."""
