@@ -14,10 +14,12 @@ from msgspec import field
 
 from monitor.alerts.alert import Alert, AlertState, AlertTransition, Subject
 from monitor.alerts.incidents import Incidents
+from monitor.alerts.releases import Release
 from monitor.config.models import ModelSettings
 from monitor.config.rules import Rule
 from monitor.config.values import Span
 from monitor.counts.breakdown import Breakdown
+from monitor.counts.delays import GrowingTriangle
 from monitor.counts.grids import Grid
 from monitor.counts.model import CountedModel
 from monitor.counts.segmented import SegmentedOutcomes
@@ -65,10 +67,17 @@ class RuleContext(NamedTuple):
     timed: bool  # False in a replay without timestamps, whose clock counts rows
     view: Callable[[str | None, Span, bool], WindowView]  # a field's window now, with estimates?
     champion: str | None = None  # in a comparison
+    releases: list[Release] = []  # the oldest first
+    predecessors: Callable[[], list[CountedModel]] = list  # the models that it took over from
 
     @property
     def settings(self) -> ModelSettings:
         return self.counts.settings
+
+    def triangle(self, field: str | None) -> GrowingTriangle:
+        """That of a whole model goes on from its predecessors'."""
+        models = [self.counts, *(() if field else self.predecessors())]
+        return GrowingTriangle.joined([t for m in models if (t := m.delays.triangles.get(field))])
 
 
 class RuleState(Record):
@@ -187,6 +196,18 @@ class RuleEvaluator(ABC, Generic[R, S]):
     def resume(self, now: int) -> None:
         """There was a time, ending now, in which no label could reach the monitor."""
 
+    def note_release(self, release: Release, point: Point) -> None:
+        """It has come or, if it has an `until`, ended."""
+
+    def inherit(self, old: S | None, release: Release, point: Point) -> None:
+        """The model has taken over from one with that state; None if that is undone."""
+
+    def expect_takeover(self, takes: int, until: int) -> None:
+        """Up to that time another model may take over, and it takes so long to tell."""
+
+    def retire(self, why: str | None, point: Point) -> None:
+        """Another model has taken over its traffic; None if it has its own again."""
+
     def rewind_clock(self, now: int) -> None:
         """The clock went back to `now`. Whatever is dated later gets that date."""
         self.state.firing = {key: cause.no_later_than(now) for key, cause in self._firing.items()}
@@ -234,11 +255,14 @@ class RuleEvaluator(ABC, Generic[R, S]):
         starts = self.state.incidents.starts_by_class(self._firing.values())
         for class_id in self._class_ids:
             for segment in range(len(self._breakdown.segments)):
-                cause = self._firing.get(key := (class_id, segment))
+                cause = self._cause(key := (class_id, segment))
                 state = "firing" if cause else self._quiet_state(key)
                 subject = self._subject(key)
                 incident = starts.get((subject.class_name, subject.segment))
                 yield Alert(subject, state, self.rule.labels, cause, incident, self._details(key))
+
+    def _cause(self, key: Key) -> AlertTransition | None:
+        return self._firing.get(key)
 
     def _subject(self, key: Key) -> Subject:
         class_id, segment = key
@@ -255,7 +279,7 @@ class RuleEvaluator(ABC, Generic[R, S]):
         subject, given = self._subject(key), (self.rule.labels, self.rule.annotations)
         cause = AlertTransition(subject, "firing", *point, point.time, summary, evidence, *given)
         self._firing[key] = cause
-        self._context.transitions.append(cause)
+        self._emit(key, cause)
 
     def _refresh(
         self, key: Key, point: Point, summary: str, evidence: dict[str, Any], is_worse: bool
@@ -265,9 +289,12 @@ class RuleEvaluator(ABC, Generic[R, S]):
         if is_worse:
             self._firing[key] = cause = replace(cause, **point._asdict())
             worse = replace(cause, summary=f"Worse: {summary}", evidence=evidence | {"worse": True})
-            self._context.transitions.append(worse)
+            self._emit(key, worse)
 
     def _resolve(self, key: Key, point: Point, summary: str, evidence: dict[str, Any]) -> None:
         cause, when = self._firing.pop(key), point._asdict()
         resolution = replace(cause, state="resolved", summary=summary, evidence=evidence, **when)
-        self._context.transitions.append(resolution)
+        self._emit(key, resolution)
+
+    def _emit(self, key: Key, transition: AlertTransition) -> None:
+        self._context.transitions.append(transition)

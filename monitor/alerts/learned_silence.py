@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from monitor.alerts.alert import AlertState
-from monitor.alerts.drift.rows import came_with_label
 from monitor.alerts.evaluator import (
     ALL_CLASSES,
     IncomingOutcomes,
@@ -73,7 +72,7 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
 
     def look_ahead(self, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> None:
         times = [np.array([self.state.last_prediction])]
-        times += [outcomes.processed_at[came_with_label(outcomes)]] if outcomes else []
+        times += [outcomes.processed_at[outcomes.came_with_label]] if outcomes else []
         times += [unlabeled.processed_at[unlabeled.are_new]] if unlabeled else []
         self._predictions = np.sort(np.concatenate(times), kind="stable")
         self.state.last_prediction = int(self._predictions[-1])

@@ -17,7 +17,7 @@ from monitor.alerts.evaluator import (
 from monitor.config.models import ModelSettings
 from monitor.config.rules import Rule, SilenceRule
 from monitor.stats.arrays import Ints, rows_by_value
-from monitor.times import MINUTE, NO_TIME, SECOND, rough_duration
+from monitor.times import MINUTE, NEVER, NO_TIME, SECOND, rough_duration
 
 
 class SilenceState(RuleState, tag="silence"):
@@ -26,7 +26,8 @@ class SilenceState(RuleState, tag="silence"):
     by_key: ClassVar[tuple[str, ...]] = ("last_label",)
 
     last_label: dict[Key, int] = {}
-    grace_until: int = NO_TIME
+    grace_until: int = NO_TIME  # NEVER while another model has the traffic
+    takeover: tuple[int, int] = 0, NO_TIME  # as in `expect_takeover`
 
 
 S = TypeVar("S", bound=SilenceState)
@@ -66,7 +67,8 @@ class SilenceEvaluator(RuleEvaluator[SilenceRule, S]):
     def rewind_clock(self, now: int) -> None:
         super().rewind_clock(now)
         self.state.last_label = {key: min(at, now) for key, at in self.state.last_label.items()}
-        self.state.grace_until = min(self.state.grace_until, now)
+        if self.state.grace_until != NEVER:
+            self.state.grace_until = min(self.state.grace_until, now)
 
     def resume(self, now: int) -> None:
         """The monitor's own absence is not the feed's silence, so the feed gets time to catch up.
@@ -79,6 +81,17 @@ class SilenceEvaluator(RuleEvaluator[SilenceRule, S]):
         )
         grace = min(limit, max(now - deadline, MINUTE))
         self.state.grace_until = max(self.state.grace_until, now + grace)
+
+    def expect_takeover(self, takes: int, until: int) -> None:
+        self.state.takeover = takes, until
+
+    def retire(self, why: str | None, point: Point) -> None:
+        """A model that is back has as long for its first label as a new one."""
+        limit = max(map(self._limit, self._not_firing(point.time)), default=0)
+        if why or self.state.grace_until == NEVER:
+            self.state.grace_until = NEVER if why else point.time + limit
+        for key in sorted(self._firing) if why else ():
+            self._resolve(key, point, why or "", self._firing[key].evidence)
 
     def before(self, incoming: IncomingOutcomes) -> None:
         outcomes = incoming.outcomes
@@ -127,7 +140,9 @@ class SilenceEvaluator(RuleEvaluator[SilenceRule, S]):
         return sorted(segment for segment in self._not_firing(now) if now > self._deadline(segment))
 
     def _deadline(self, segment: int) -> int:
-        return max(self._silent_since(segment) + self._limit(segment), self.state.grace_until)
+        since, (takes, until) = self._silent_since(segment), self.state.takeover
+        limit = max(self._limit(segment), takes * (since < until))
+        return max(since + limit, self.state.grace_until)
 
     def _fire_within(self, incoming: IncomingOutcomes, segment: int) -> None:
         later = np.searchsorted(

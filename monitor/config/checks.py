@@ -121,7 +121,11 @@ def _in_model(
         if since >= until:
             yield Mistake(("reference", "until"), "must come after `since`; a period excludes it")
     for key in ("bands", "rename"):
-        for field in getattr(given, key).keys() - {*settings.segment_fields, *used_elsewhere, VERSION}:
+        for field in getattr(given, key).keys() - {
+            *settings.segment_fields,
+            *used_elsewhere,
+            VERSION,
+        }:
             yield Mistake((key, field), "is not among the `segments`; add it there")
     for field, edges in given.bands.items():
         if edges != sorted(set(edges)):

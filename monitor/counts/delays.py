@@ -66,6 +66,13 @@ class GrowingTriangle:
     parts: tuple[Triangle, ...] = ()  # merged; the first is the largest
     new: list[tuple[Ints, Triangle]] = field(default_factory=list)  # with when each row came
 
+    @classmethod
+    def joined(cls, triangles: list["GrowingTriangle"]) -> "GrowingTriangle":
+        """To read them as one."""
+        if len(triangles) == 1:
+            return triangles[0]
+        return cls(sum((t.parts for t in triangles), ()), [n for t in triangles for n in t.new])
+
     def as_of(self, time: int, segment: int | None, since: int, came_from: int) -> Triangle:
         """The rows that came before `time`: all, or one segment's from the period `since` on.
 

@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import structs
 
 from monitor.config.models import ModelSettings
-from monitor.config.values import parse_window
+from monitor.config.values import Span, parse_window
 from monitor.counts.breakdown import HISTORY, Breakdown, BreakdownState, Readers, kept_states
 from monitor.counts.buckets import Bucket
 from monitor.counts.calendar import Calendar, Period
@@ -33,6 +33,7 @@ from monitor.times import NEVER
 Kind = Literal["outcomes", "labeled", "unlabeled"]
 ByField = dict[str | None, Breakdown]  # None is the whole model
 
+ALL_TIME = Span("all")
 RECENT = "recent"  # the reader of recent history
 
 
@@ -82,12 +83,16 @@ class CountedModel:
         history: Grid | None,
         of_rules: Mapping[str | None, Mapping[str, Grid]],
         delays_by: Collection[str | None],
+        all_time_by: Collection[str | None],
         now: int,
     ) -> None:
-        """The rules read the predictions by these fields' grids, and the delays by those fields."""
+        """The rules read the predictions by these fields' grids, and the delays by those fields.
+
+        The last fields have the window `all`, whatever the settings say.
+        """
         self.state, self.settings, self.segments = state, settings, segments
         self._history, self._of_rules, self.delays = history, of_rules, state.delays
-        self._delays_by = delays_by
+        self._delays_by, self._all_time_by = delays_by, all_time_by
         self.recent, self.stated = RecentGrid.of(settings, state.abnormal), None
         if settings.reference:
             self.stated = Period(*(calendar.parse(text, 0) for _, text in settings.reference))
@@ -119,6 +124,7 @@ class CountedModel:
     def _readers(self, kind: Kind, field: str | None) -> Readers:
         windows = [*self.settings.windows, *map(parse_window, self.state.unused_windows)]
         history = self._history
+        windows = [*windows, *[ALL_TIME] * (field in self._all_time_by)]
         if kind == "outcomes" and self.has_unlabeled:
             return Readers(windows, {}, history, has_own_history=True)
         grids = {RECENT: self.recent, **self._of_rules.get(field, {})}

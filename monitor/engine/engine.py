@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec import field
@@ -12,10 +13,13 @@ from monitor.alerts.incidents import in_time_order
 from monitor.alerts.kinds import Evaluator
 from monitor.alerts.spike.evaluator import SpikeEvaluator
 from monitor.alerts.spike.sensitivity import Sensitivity
+from monitor.config.models import VERSION
 from monitor.config.monitoring import Monitoring
 from monitor.config.rules import WorseRule
 from monitor.counts.calendar import Calendar
 from monitor.counts.grids import Grid
+from monitor.counts.traffic import Change, Predictions
+from monitor.engine import releases
 from monitor.engine.commands import (
     Accept,
     Command,
@@ -29,6 +33,7 @@ from monitor.engine.comparison import Comparison, ComparisonState
 from monitor.engine.model import EngineContext, Model, ModelState
 from monitor.engine.snapshot import Mark, RejectedRow, Snapshot
 from monitor.engine.tagged import TaggedModel
+from monitor.engine.takeover import Family
 from monitor.events.batch import ANY_MODEL
 from monitor.events.feed import ID_STATES, Feed, FeedCounts
 from monitor.events.observations import Misdated, Observations, Observed
@@ -63,6 +68,7 @@ class Checkpoint(Record):
     now: int = NO_TIME  # until the first command
     models: dict[str, ModelState] = {}
     comparisons: dict[tuple[str, str], ComparisonState] = {}  # by champion and challenger
+    families: dict[str, Family] = {}  # by their models' name without its numbers
     feed: FeedCounts = field(default_factory=Counter)
     observations: Observations = field(default_factory=Observations)
     misdated: dict[tuple[str, str], Misdated] = {}  # the latest, by model
@@ -191,18 +197,64 @@ class Engine:
                 self.models[name].rewind_clock(first - 1)
         outcomes = {each.model: each for each in command.outcomes}
         unlabeled = {each.model: each for each in command.unlabeled}
-        due = [(at, each) for each in self._comparisons for at in each.evaluation_times(outcomes)]
-        for at, comparison in sorted(due, key=lambda each: each[0]):
+        due = self._changes_in_traffic(outcomes, unlabeled)
+        for comparison in self._comparisons:
+            due += [
+                (at, partial(self._evaluate, comparison.names, at))
+                for at in comparison.evaluation_times(outcomes)
+            ]
+        for at, action in sorted(due, key=lambda entry: entry[0]):
             self._add(_take_through(outcomes, at), _take_through(unlabeled, at))
-            comparison.evaluate(at)
+            action()
         self._add(outcomes, unlabeled)
         self._state.now = max(self.now, command.now)
         self._state.feed.update(command.feed)
         self._state.rejected.update(command.rejected)
         _keep_latest(self._state.rejections, command.rejections, MOST_EXAMPLES)
 
-    def _add(self, outcomes: dict[str, Outcomes], unlabeled: dict[str, Outcomes]) -> None:
+    def _evaluate(self, names: tuple[str, str], time: int) -> None:
+        next(pair for pair in self._comparisons if pair.names == names).evaluate(time)
+
+    def _changes_in_traffic(
+        self, outcomes: dict[str, Outcomes], unlabeled: dict[str, Outcomes]
+    ) -> list[tuple[int, Callable[[], None]]]:
+        """What releases and takeovers call for, each after the rows up to its time."""
+        due = list[tuple[int, Callable[[], None]]]()
+        by_family = dict[str, dict[str, Predictions]]()
         for name in outcomes | unlabeled:
+            model, rows = (
+                self.models[name],
+                releases.new_predictions(outcomes.get(name), unlabeled.get(name)),
+            )
+            if (by_version := releases.by_version(model, rows)).keys() - {""} or (
+                by_version and model.state.traffic.names
+            ):
+                changes = model.state.traffic.add(by_version)
+                due += [(c.time - 1, partial(self._take_change, name, c)) for c in changes]
+            if rows and any(map(str.isdigit, name)):
+                by_family.setdefault(releases.without_numbers(name), {})[name] = Predictions.among(
+                    rows
+                )
+        for pattern, by_name in by_family.items():
+            family = self._state.families.setdefault(pattern, Family())
+            changes = family.traffic.add(by_name)
+            due += [(c.time - 1, partial(family.take_change, c, self.models)) for c in changes]
+        return due
+
+    def _take_change(self, name: str, change: Change) -> None:
+        if VERSION not in (model := self.models[name]).settings.segments:  # it is its first
+            model.advance(change.time)
+            self._announce()
+            state = self.checkpoint().models[name]
+            self._add_model(name, model.now, state).start_rules()
+            self._compare()
+        releases.take_change(self.models[name], change)
+
+    def _add(self, outcomes: dict[str, Outcomes], unlabeled: dict[str, Outcomes]) -> None:
+        # A model that took over reads its predecessor's delays, so that one goes first.
+        for name in sorted(
+            outcomes | unlabeled, key=lambda n: bool(self.models[n].state.predecessor)
+        ):
             self.models[name].add(outcomes.get(name), unlabeled.get(name))
         for comparison in self._comparisons:
             comparison.add(outcomes)
@@ -224,6 +276,8 @@ class Engine:
             model.rewind_clock(now)
         for comparison in self._comparisons:
             comparison.rewind_clock(now)
+        for family in self._state.families.values():
+            family.traffic.rewind_clock(now)
         self._state.transitions = [change.no_later_than(now) for change in self._state.transitions]
         self._state.now = now
         self._separate_from_past()
@@ -257,6 +311,11 @@ class Engine:
         firing, name, why = self.firing(), command.model, _WHY_FORGOTTEN[command.cause]
         self.models.pop(name, None)
         self._state.models.pop(name, None)
+        if family := self._state.families.get(pattern := releases.without_numbers(name)):
+            family.starts.pop(name, None)
+            family.traffic.names.pop(name, None)
+            if not family.traffic.names:
+                del self._state.families[pattern]
         self._comparisons = [pair for pair in self._comparisons if name not in pair.names]
         self._state.comparisons = {pair.names: pair.state for pair in self._comparisons}
         self._state.observations.by_model.pop(name, None)
@@ -357,9 +416,13 @@ class Engine:
     def _add_model(self, name: str, since: int, state: ModelState | None = None) -> Model:
         monitoring, settings = self.monitoring, self.monitoring.settings_of(name)
         history, calendar = self._options.history(monitoring), Calendar(monitoring.timezone)
-        context = EngineContext(self._transitions, self._new_marks, self.timed, history, calendar)
+        context = EngineContext(
+            self._transitions, self._new_marks, self.timed, history, calendar, self.models
+        )
         rules = [rule for rule in monitoring.rules_of(name) if not isinstance(rule, WorseRule)]
         state = self._state.models[name] = state or ModelState.empty(settings, since)
+        if state.traffic.names or any(rule.per == VERSION for rule in rules):
+            settings = settings.changed(segments=settings.segment_columns)
         kind = TaggedModel if settings.tags else Model
         model = self.models[name] = kind(name, settings, rules, state, context, since)
         model.apply_renames()

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from monitor.alerts.alert import AlertTransition
 from monitor.alerts.evaluator import IncomingOutcomes, Point, RuleContext
 from monitor.alerts.kinds import AnyRuleState, Evaluator, evaluators_for, kind_of
-from monitor.config.models import ModelSettings
+from monitor.alerts.releases import Release
+from monitor.config.models import VERSION, ModelSettings
 from monitor.config.rules import Rule
 from monitor.config.values import Span
 from monitor.counts.calendar import Calendar
@@ -18,6 +20,7 @@ from monitor.counts.delays import LabelDelays
 from monitor.counts.grids import Grid
 from monitor.counts.model import CountedModel, CountsState
 from monitor.counts.segments import Segments, SegmentsState
+from monitor.counts.traffic import Traffic
 from monitor.engine.cases import Cases, CasesView
 from monitor.engine.segment_eviction import ModelRows, add_making_room
 from monitor.engine.snapshot import Mark, ModelView
@@ -31,6 +34,8 @@ from monitor.stats.arrays import Ints
 from monitor.text import listed
 from monitor.times import NEVER
 
+_MOST_PREDECESSORS = 4
+
 
 class EngineContext(NamedTuple):
     """What all models of an engine share."""
@@ -40,6 +45,7 @@ class EngineContext(NamedTuple):
     timed: bool
     history: Grid | None
     calendar: Calendar
+    models: "dict[str, Model]"
 
 
 class ModelState(Record):
@@ -55,6 +61,9 @@ class ModelState(Record):
     cases: list[CasesView] = []
     rules: dict[str, AnyRuleState] = {}
     tags: "dict[str, ModelState]" = {}
+    traffic: Traffic = msgspec.field(default_factory=Traffic)  # by version
+    releases: list[Release] = []  # a tag has those of its model
+    predecessor: str | None = None  # the model whose traffic it took over
 
     @classmethod
     def empty(cls, settings: ModelSettings, since: int) -> "ModelState":
@@ -81,9 +90,10 @@ class Model:
         state: ModelState,
         context: EngineContext,
         now: int,
-        segments: dict[str | None, Segments] | None = None,
+        whole: "Model | None" = None,
     ) -> None:
-        """What `state` lacks begins at `now`. `segments` are given to a tag."""
+        """What `state` lacks begins at `now`. A tag is given its `whole` model."""
+        self._whole_model = whole or self
         self.name, self.settings, self.state, self._context = name, settings, state, context
         self.configured = settings  # by which its events are read
         self.tags: dict[str, Model] = {}
@@ -93,8 +103,9 @@ class Model:
         for rule in rules:
             grids[rule.per] |= kind_of(rule, settings).grids(rule, settings)
         delays_by = [r.per for r in rules if context.timed and kind_of(r, settings).reads_delays]
-        segments = segments or Segments.of_model(state.segments, settings)
-        self.counts = CountedModel(
+        delays_by += [VERSION] * (context.timed and VERSION in settings.segments)
+        segments = whole.counts.segments if whole else Segments.of_model(state.segments, settings)
+        self.counts: CountedModel = CountedModel(
             state.counts,
             settings,
             segments,
@@ -102,13 +113,18 @@ class Model:
             context.history,
             grids,
             delays_by,
+            [None, VERSION] if VERSION in settings.segments else [],
             now,
         )
         for rule in rules:
             if segments[rule.per].is_new:
                 state.rules.pop(rule.name, None)
         self._transitions, self._abnormal = list[AlertTransition](), 0
-        of_rules = RuleContext(name, self.counts, self._transitions, context.timed, self.window)
+        of_rules = RuleContext(
+            *(name, self.counts, self._transitions, context.timed, self.window),
+            releases=self._whole_model.state.releases,
+            predecessors=lambda: [model.counts for model in self._predecessors],
+        )
         self.evaluators = evaluators_for(rules, of_rules, state.rules)
 
     @property
@@ -240,7 +256,7 @@ class Model:
         why = f"idle, and gave way to a new value at `max_segments` ({self.settings.max_segments})"
         self.remove_segments(field, names, f"its segment was {why}")
         text = f"{field}={listed(names, 5)} of model {self.name} was {why}"
-        self._context.marks.append(Mark(now, "evict", self.name, text))
+        self.mark(now, "evict", text)
 
     def remove_segments(self, field: str, names: list[str], why: str) -> None:
         self.flush()
@@ -273,9 +289,36 @@ class Model:
             part._cases.flush()
 
     def accept(self, rule: str, class_name: str | None, segment: str | None) -> None:
+        self.tell_all_rules(
+            lambda e, point: e.accept(class_name, segment, point) if e.rule.name == rule else None
+        )
+
+    def mark(self, time: int, action: str, text: str, version: str | None = None) -> None:
+        self._context.marks.append(Mark(time, action, self.name, text, version))
+
+    def tell_all_rules(self, call: Callable[[Evaluator, Point], None]) -> None:
         for part in self.parts:
-            where = class_name, segment, part.point
-            part._tell_rules(lambda e, at=where: e.accept(*at) if e.rule.name == rule else None)  # type: ignore[misc]
+            part._tell_rules(lambda rule, point=part.point: call(rule, point))  # type: ignore[misc]
+
+    def inherit(self, old: "Model | None", release: Release) -> None:
+        """It goes on from what that model's rules have learned. None undoes that."""
+        self.state.predecessor = old.name if old else None
+        for at, part in enumerate(self.parts):
+            states = old.parts[at].state.rules if old else dict.fromkeys(part.state.rules)
+            for rule in (rule for rule in part.evaluators if rule.rule.name in states):
+                rule.inherit(states[rule.rule.name], release, part.point)
+            part._tell_rules(lambda _: None)
+
+    @property
+    def _predecessors(self) -> "list[Model]":
+        """The latest first; of a tag, their like tag."""
+        whole, found = self._whole_model, list[Model]()
+        at = whole.parts.index(self)
+        while (old := self._context.models.get(whole.state.predecessor or "")) and (
+            len(found) < _MOST_PREDECESSORS and old.state.fits(whole.configured)
+        ):
+            found.append((whole := old).parts[at])
+        return found
 
     def start_rules(self, now: int | None = None) -> None:
         for part in reversed(self.parts):
@@ -300,6 +343,9 @@ class Model:
             state.now, state.last_seen = now, min(state.last_seen, now)
             state.last_label = state.last_label and min(state.last_label, now)
             part.counts.rewind_clock(now)
+            state.traffic.rewind_clock(now)
+            for release in state.releases:
+                release.since = min(release.since, now)
         for evaluator in self.rules:
             evaluator.rewind_clock(now)
 

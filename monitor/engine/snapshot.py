@@ -25,12 +25,13 @@ class RejectedRow(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """Something that was done to the monitor, which a reader of its history should know."""
+    """Something done to the monitor or a model, which a reader of its history should know."""
 
     time: int
-    action: str  # "accept", "forget" or "evict"
+    action: str  # "accept", "forget", "evict", "release" or "roll_back"
     model: str
     text: str
+    version: str | None = None  # that was released or rolled back
 
 
 @dataclass(frozen=True)

@@ -39,9 +39,7 @@ class TaggedModel(Model):
         for tag, of_tag in state.tags.items():
             binary = settings.changed(tags=None, positive=tag, threshold=settings.threshold_of(tag))
             its_rules = [rule for rule in rules if rule.is_by_class and rule.class_ in (None, tag)]
-            self.tags[tag] = Model(
-                name, binary, its_rules, of_tag, context, now, self.counts.segments
-            )
+            self.tags[tag] = Model(name, binary, its_rules, of_tag, context, now, self)
         # The rows that the tags have not had yet, and how many of the outcomes this model has.
         self._ahead: tuple[Outcomes | None, Outcomes | None] = None, None
         self._taken = 0

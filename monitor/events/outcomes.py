@@ -53,6 +53,13 @@ class Outcomes(Columns):
         """Of unlabeled predictions: those that have just come. One that waits again has a token."""
         return np.asarray((self.sign >= 0) & (self.token == 0))
 
+    @property
+    def came_with_label(self) -> Bools:
+        """Of outcomes: those whose prediction has not been seen before. A correction is none."""
+        is_new: Bools = (self.prediction_counted_at == NEVER) & self.labeled & (self.sign > 0)
+        is_new[1:] &= ~self.replaced[:-1]
+        return is_new
+
     def counted_since(self, time: int) -> Bools:
         """All but the retractions of rows that were counted before this time."""
         return self.first_counted_at >= time

@@ -67,7 +67,9 @@ class Entries(Table):
             self.model.map(lambda name: name == model) & (self.prediction.predicted != ABSENT) > 0
         )
         if len(rows := np.flatnonzero(found)):
-            values = self.prediction[rows].columns(settings)[1][settings.segment_columns.index(field)]
+            values = self.prediction[rows].columns(settings)[1][
+                settings.segment_columns.index(field)
+            ]
             found[rows] = values.map(lambda v: settings.renamed(field, segment_name(v)) == segment)
         return np.asarray(found)
 

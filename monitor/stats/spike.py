@@ -114,6 +114,16 @@ class SpikeTest:
             )
         return done
 
+    def expect_change(self, credit: float) -> None:
+        """A rise may well begin now. One that is barely suspected is taken not to have begun."""
+        for rise in self.rises:
+            rise.statistic += credit
+        if max(rise.cusum for rise in self.rises) < MIN_ALARM_CUSUM:
+            self.baseline.add_healthy(
+                self.rises[0].since_zero.cases, self.rises[0].since_zero.misses
+            )
+            self.rises = [Rise(rise.statistic) for rise in self.rises]
+
     def take_back(self, missed: bool) -> None:
         """One of the cases that the test still suspects. Taking back never adds evidence."""
         if (rate := self.baseline.null_rate) is None:

@@ -20,7 +20,7 @@ from monitor.alerts.drift.gaps import (
 )
 from monitor.alerts.drift.open_warnings import close_warning, note_unusual
 from monitor.alerts.drift.reference import DriftReference, reader_of, step_after
-from monitor.alerts.drift.rows import NewPredictions, came_with_label
+from monitor.alerts.drift.rows import NewPredictions
 from monitor.alerts.drift.spans import AMPLE, STEPS, Evaluations, Limits, SpanState
 from monitor.alerts.drift.state import DriftState
 from monitor.alerts.drift.usual import seldom_passed
@@ -33,6 +33,7 @@ from monitor.alerts.evaluator import (
     RuleEvaluator,
     RuleState,
 )
+from monitor.alerts.releases import release_at
 from monitor.config.models import ModelSettings
 from monitor.config.rules import DriftRule
 from monitor.config.values import Span
@@ -94,7 +95,7 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
         inputs, weight = self._reference.inputs, self._reference.weight
         for rows, segment in zip(kinds, self._segment_ids(kinds), strict=True):
             state.known_until = max(state.known_until, int(rows.processed_at[-1]))
-            is_new = rows.are_new if rows is unlabeled else came_with_label(rows)
+            is_new = rows.are_new if rows is unlabeled else rows.came_with_label
             if is_new.any():
                 new = NewPredictions.of(rows, segment, inputs, weight)
                 state.buffered.append(new if is_new.all() else new[np.flatnonzero(is_new)])
@@ -140,6 +141,7 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
                     self._warn(verdict, at, segment, point)
                 elif not is_unusual[at, segment]:
                     self._end(verdict, at, segment, point)
+        self._accept_release(point)
         if state.reference_due <= time:
             self._reference.renew(point.time)
         self._run()
@@ -267,6 +269,10 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
         shown = evidence.with_earlier(shown, cause.evidence if cause else {})
         shown |= {"began": iso(warning.began), "notified": warning.notified}
         if cause:
+            shown |= {k: v for k, v in cause.evidence.items() if k == "release"}
+        elif release := release_at(self._context.releases, warning.began, point.time, verdict.span):
+            shown["release"] = release.evidence(self._context.timed)
+        if cause:
             self._refresh(key, point, evidence.summary(shown), shown, is_worse)
         else:
             self._fire(key, point, evidence.summary(shown), shown)
@@ -289,6 +295,21 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
         context, window = self._context, self._window_near(span)
         tables = {f: context.view(f, window, True).predictions for f in context.settings.segments}
         return {f: (context.counts.segments[f].names, t) for f, t in tables.items() if t}
+
+    def _accept_release(self, point: Point) -> None:
+        """A new version may have a new scale. Once it has stayed, its scores are the usual ones."""
+        for key, cause in sorted(self._firing.items()):
+            release = next(
+                (r for r in reversed(self._context.releases) if r.is_named_in(cause.evidence)), None
+            )
+            if (
+                release
+                and release.is_settled(cause.fired, point.time)
+                and not self._context.settings.reference
+            ):
+                summary = f"The predictions of {release.title} are the reference from now on."
+                self._accept(key, point)
+                self._resolve(key, point, summary, cause.evidence | {"accepted": True})
 
     def _accept(self, key: Key, point: Point) -> str:
         self._context.counts.recent.accept(fired := self._firing[key].fired, point.time)

@@ -6,6 +6,7 @@ import numpy as np
 
 from monitor.alerts.drift.reference import DriftReference
 from monitor.alerts.drift.verdicts import Verdicts
+from monitor.alerts.releases import with_release
 from monitor.alerts.spike.evidence import percent
 from monitor.figures.predictions import PredictionTable
 from monitor.stats.arrays import Floats
@@ -121,7 +122,7 @@ def summary(evidence: Evidence, is_over: bool = False) -> str:
     if segments := evidence["segments"]:
         where = (f"{s['field']}={s['segment']} (drift {s['drift']:.2f})" for s in segments)
         text += f" Segments that moved most: {', '.join(where)}."
-    return text
+    return text if is_over else with_release(text, evidence)
 
 
 def _feature(each: Evidence) -> str:

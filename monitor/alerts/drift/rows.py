@@ -8,8 +8,7 @@ import numpy as np
 
 from monitor.events.outcomes import Outcomes
 from monitor.events.records import Array
-from monitor.stats.arrays import Bools, taken
-from monitor.times import NEVER
+from monitor.stats.arrays import taken
 
 
 @dataclass(frozen=True)
@@ -60,11 +59,3 @@ class NewPredictions:
 
     def before(self, time: int) -> Self:
         return self[: int(self.arrived.searchsorted(time))]
-
-
-def came_with_label(outcomes: Outcomes) -> Bools:
-    """The outcomes whose prediction has not been seen before. A correction is none."""
-    is_new: Bools = (outcomes.prediction_counted_at == NEVER) & outcomes.labeled
-    is_new &= outcomes.sign > 0
-    is_new[1:] &= ~outcomes.replaced[:-1]
-    return is_new

@@ -51,6 +51,7 @@ class Review(NamedTuple):
     segment: int
     given: float | None  # the baseline, unless it is learned
     credit_of: Callable[[int, float], float]  # of a period of some length with so many cases
+    releases: list[tuple[int, float]] = []  # when each came, and the credit that it adds there
 
 
 class Verdict(NamedTuple):
@@ -156,6 +157,9 @@ class PeriodSeries:
         if not (rates > limits).any():
             return None
         credit = np.diff(SPANS, prepend=0) * review.credit_of(review.period, _mean_cases(table))
+        for since, more in review.releases:
+            age = (review.time - 1) // review.period - since // review.period
+            credit[_STARTS.searchsorted(age) :][:1] += more
         if not comparison.has_risen(credit * (rates > limits)):
             return None
         hastened = table.hastened() if review.labels.is_late else None

@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.alerts.alert import LATEST_IDS
 from monitor.alerts.evaluator import IncomingOutcomes, RuleContext
+from monitor.alerts.releases import with_release
 from monitor.alerts.spike.present import SegmentCounts, is_clearly_worse
 from monitor.counts.calendar import Period
 from monitor.counts.model import RECENT
@@ -99,7 +100,7 @@ def worst_segments(
         name, misses = fields[index], by_segment[code]
         cases = misses + by_segment.get(code - 1, 0)
         others_misses, others = totals[index] - (misses, cases)
-        if others and misses / cases < wilson(others_misses, others, _Z_APART)[1]:
+        if not others or misses / cases < wilson(others_misses, others, _Z_APART)[1]:
             continue
         if wilson(misses, cases, _Z_APART)[0] < max(rate, others_misses / max(others, 1)):
             continue
@@ -112,10 +113,13 @@ def worst_segments(
 
 def firing_summary(kind: str, evidence: Evidence, is_late: bool) -> str:
     low, high = map(percent, evidence["rate_interval"])
+    against = f"a baseline of {percent(evidence['baseline'])}"
+    if "beside" in evidence:
+        against = f"{percent(evidence['baseline'])} for the other versions in the same periods"
     text = (
         f"{_seen(kind, evidence)}, where {evidence['expected']:,.1f} were expected: "
         f"{percent(evidence['rate'])} (95% interval {low} to {high}) "
-        f"against a baseline of {percent(evidence['baseline'])}."
+        f"against {against}."
     )
     if usual := evidence.get("usual"):
         low, high = (f"{rate:.0%}" if rate >= 0.095 else percent(rate) for rate in usual["range"])
@@ -124,7 +128,7 @@ def firing_summary(kind: str, evidence: Evidence, is_late: bool) -> str:
         text = f"Now {text} In all, {_seen(kind, whole)}."
     if is_late:
         text += " More labels will come, so the baseline is that of predictions of like age."
-    if evidence["began"]:
+    if evidence["began"] and "release" not in evidence:
         text += f" Probably began {evidence['began'][:19].replace('T', ' ')} UTC."
     if segments := evidence["segments"]:
         where = (
@@ -134,7 +138,7 @@ def firing_summary(kind: str, evidence: Evidence, is_late: bool) -> str:
         text += f" Worst in {', '.join(where)}."
     if evidence["ids"]:
         text += f"{LATEST_IDS}{', '.join(evidence['ids'])}."
-    return text
+    return with_release(text, evidence)
 
 
 def resolved_summary(kind: str, evidence: Evidence, by_period: bool) -> str:

@@ -95,6 +95,18 @@ class ClassLabels:
         cases = sums_at(rows.segment, self._kinds[: MISS + 1].sum(axis=0).take(roles) * rows.counts)
         return {at: float(cases[at] / cases.sum()) for at in np.flatnonzero(cases > 0).tolist()}
 
+    def by_period(self, time: int, period: int, since: int) -> Floats:
+        """The catches and the misses so far: by segment, kind and period from that of `since`."""
+        rows, roles = self._rows(time, None, NO_TIME)
+        at, periods = rows.period // period - since // period, time // period - since // period + 1
+        places, segments = (
+            rows.segment * np.int64(periods) + at,
+            int(rows.segment.max(initial=0)) + 1,
+        )
+        counts = (self._kinds[: MISS + 1].take(roles, axis=1) * rows.counts)[:, at >= 0]
+        sums = [sums_at(places[at >= 0], kind, segments * periods) for kind in counts]
+        return np.reshape(sums, (2, segments, periods)).swapaxes(0, 1).clip(0)
+
     def _rows(
         self, time: int, segment: int | None, since: int, came_from: int = NO_TIME
     ) -> tuple[Triangle, Ints]:

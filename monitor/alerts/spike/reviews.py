@@ -24,6 +24,8 @@ from monitor.config.rules import SpikeRule
 from monitor.counts.calendar import Period
 from monitor.times import DAY, NEVER, SECOND
 
+_MOST_RELEASES = 100
+
 
 class Reviews:
     """It is the part of a spike rule that reads the delay triangle."""
@@ -60,7 +62,7 @@ class Reviews:
         span = max(time - words.time_of(evidence["began"]), SECOND)
         since = counts.delays.since
         if time >= since and mode.distrusts_order(
-            time + 1, span, self._labels(key[0], None), since
+            time + 1, span, self.labels_of(key[0], None), since
         ):
             mode.is_late = True
         elif self.given(mode):
@@ -68,7 +70,7 @@ class Reviews:
         else:
             series, mode.shares = (
                 self.series_of(key),
-                self._labels(key[0], self.rule.per).shares(time),
+                self.labels_of(key[0], self.rule.per).shares(time),
             )
             series.learn_usual(self.review_of(key, time, period_for(span, 8)), None, time - span)
             spans, cases, rate = np.array([float(span)]), evidence["cases"], evidence["baseline"]
@@ -80,10 +82,10 @@ class Reviews:
         self._check(key[0], time, was_by_period=False)
         return True
 
-    def _labels(self, class_id: int, field: str | None) -> ClassLabels:
+    def labels_of(self, class_id: int, field: str | None) -> ClassLabels:
         counts, mode = self._context.counts, self.state.modes[class_id]
         return ClassLabels(
-            *(counts.delays.triangles[field], len(counts.settings.class_names), class_id),
+            *(self._context.triangle(field), len(counts.settings.class_names), class_id),
             *(self._of_positives, counts.settings.assumes_negative(0)),
             *(counts.has_unlabeled, mode.is_late),
             last_read=self._last_read if self.incoming else {},
@@ -99,12 +101,15 @@ class Reviews:
         return self.state.periods[key]
 
     def review_of(self, key: Key, time: int, period: int) -> Review:
-        mode, labels = self.state.modes[key[0]], self._labels(key[0], self.rule.per)
+        mode, labels = self.state.modes[key[0]], self.labels_of(key[0], self.rule.per)
         share = 1.0
         if self.rule.per:
             share = mode.shares.get(key[1], 1 / max(mode.cases, 1))
         credit_of = partial(self.state.budgets[key[0]].of_period, share, time - mode.since)
-        return Review(time, period, labels, key[1], self.given(mode), credit_of)
+        share /= len(self.state.budgets)
+        releases = [] if self.rule.baseline else self._context.releases[-_MOST_RELEASES:]
+        credits = [(r.since, r.credit * share) for r in releases if r.is_change]
+        return Review(time, period, labels, key[1], self.given(mode), credit_of, credits)
 
     def schedule(self, mode: Mode, segment: int, time: int) -> None:
         mode.due[segment] = min(mode.due.get(segment, NEVER), time)
@@ -148,11 +153,11 @@ class Reviews:
     def _check(self, class_id: int, time: int, was_by_period: bool) -> None:
         state, mode = self.state, self.state.modes[class_id]
         since = min(self._context.counts.delays.since, time)
-        mode.shares = self._labels(class_id, self.rule.per).shares(time)
+        mode.shares = self.labels_of(class_id, self.rule.per).shares(time)
         tests = max(len(mode.shares), 1) * len(self.state.budgets)
         mode.check(
             time + (not was_by_period and mode.by_period),
-            self._labels(class_id, None),
+            self.labels_of(class_id, None),
             since,
             tests,
             self._step,

@@ -114,6 +114,12 @@ class Series:
         self.test = SpikeTest(Baseline(learned=CaseCounts(counts.cases, counts.misses)))
         self.suspect_from, self.last_incident = now + 1, (NO_TIME, now)
 
+    def restart(self, now: int) -> None:
+        """It keeps its baseline, and drops the cases that it suspects."""
+        self.test.baseline.interrupt()
+        self.test, self.step = SpikeTest(self.test.baseline), None
+        self.suspect_from, self.last_incident = now, (self.suspect_from, now)
+
     def forget_segments(self) -> None:
         blocks = filter(None, [self.step, self.present.counts, self.present.stage])
         for by_segment in [*self.by_segment, *(block.by_segment for block in blocks)]:

@@ -1,5 +1,7 @@
 """What is stored of a spike rule."""
 
+from msgspec import field
+
 from monitor.alerts.evaluator import (
     Key,
     RuleState,
@@ -8,6 +10,15 @@ from monitor.alerts.spike.budget import Budget
 from monitor.alerts.spike.by_period import PeriodSeries
 from monitor.alerts.spike.mode import Mode
 from monitor.alerts.spike.series import Series
+from monitor.events.records import Record
+
+
+class RolloutState(Record):
+    """When a version is next judged against those beside it, counted in outcomes."""
+
+    outcomes: int = 0  # since the latest release
+    due: int = 0
+    accepted: list[str] = []  # versions
 
 
 class SpikeState(RuleState, tag="spike"):
@@ -22,3 +33,5 @@ class SpikeState(RuleState, tag="spike"):
     began: int | None = None  # the time of the first outcome
     open_step: tuple[int, int] | None = None  # its start and end
     numbering: list[int | str] = []  # the settings under which counts by segment stay valid
+    left_out: list[tuple[int, int]] = []  # the times of releases that were taken back
+    rollout: RolloutState = field(default_factory=RolloutState)

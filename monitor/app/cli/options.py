@@ -44,7 +44,9 @@ _FLAGS = {
     "id": _Flag(_FIELDS, "FIELD", "Joins a label to its prediction."),
     "timestamp": _Flag(_FIELDS, "FIELD", "When it happened."),
     "model": _Flag(_FIELDS, "FIELD", "Holds the model's name."),
-    "model_version": _Flag(_FIELDS, "FIELD", "Holds the model's version; model_version by default."),
+    "model_version": _Flag(
+        _FIELDS, "FIELD", "Holds the model's version; model_version by default."
+    ),
     "score": _Flag(_FIELDS, "FIELD", "Higher is more positive. proba_* is one for each class."),
     "prediction": _Flag(_FIELDS, "FIELD", "What the model decided. none: cut the score instead."),
     "label": _Flag(_FIELDS, "FIELD", "The true class. In report, any field may be FILE:FIELD."),

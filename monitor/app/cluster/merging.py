@@ -139,5 +139,7 @@ def _aligned(outcomes: Outcomes, columns: ModelColumns, settings: ModelSettings)
     return replace(
         outcomes,
         values=[*outcomes.values[:scored], *values],
-        segments=[segments.get(name, Factor.constant("", rows)) for name in settings.segment_columns],
+        segments=[
+            segments.get(name, Factor.constant("", rows)) for name in settings.segment_columns
+        ],
     )

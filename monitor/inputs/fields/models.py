@@ -83,7 +83,9 @@ def _by_name(
 ) -> Iterator[tuple[str, Rows]]:
     monitoring, (models, numbers) = mapping.monitoring, _models_named(rows, mapping)
     if any(settings.names for settings in monitoring.models.values()):
-        owners = [None if n in monitoring.models else monitoring.model_with_version(n) for n in models]
+        owners = [
+            None if n in monitoring.models else monitoring.model_with_version(n) for n in models
+        ]
         versions = [owner and name for owner, name in zip(owners, models, strict=True)]
         column = pl.Series(versions, dtype=pl.String).gather(numbers)
         rows = replace(rows, columns=rows.columns | {NAMED_VERSION: column})
