@@ -9,6 +9,7 @@ from monitor.alerts.alert import LATEST_IDS
 from monitor.alerts.evaluator import IncomingOutcomes, RuleContext
 from monitor.alerts.releases import with_release
 from monitor.alerts.spike.present import SegmentCounts, is_clearly_worse
+from monitor.config.models import VERSION
 from monitor.counts.calendar import Period
 from monitor.counts.model import RECENT
 from monitor.stats.cells import Cells
@@ -100,7 +101,9 @@ def worst_segments(
         name, misses = fields[index], by_segment[code]
         cases = misses + by_segment.get(code - 1, 0)
         others_misses, others = totals[index] - (misses, cases)
-        if not others or misses / cases < wilson(others_misses, others, _Z_APART)[1]:
+        if name == VERSION and not others:
+            continue
+        if others and misses / cases < wilson(others_misses, others, _Z_APART)[1]:
             continue
         if wilson(misses, cases, _Z_APART)[0] < max(rate, others_misses / max(others, 1)):
             continue

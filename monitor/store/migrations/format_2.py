@@ -17,6 +17,7 @@ def checkpoint(old: Plain) -> Plain:
         "comparisons": dict(_comparison(pair, old["models"]) for pair in old["comparisons"]),
         "transitions": list(map(transition, old["transitions"])),
         "misdated": {},
+        "families": {},
     }
 
 
@@ -52,6 +53,9 @@ def _model(old: Plain, now: int, parent: Plain | None = None) -> Plain:
             for name, rule in old["rules"].items()
         },
         "tags": {tag: _model(model, now, old) for tag, model in old["tags"].items()},
+        "traffic": {"names": {}, "total": 0, "last": NO_TIME},
+        "releases": [],
+        "predecessor": None,
     }
 
 

@@ -41,12 +41,15 @@ def _state(old: Plain) -> Plain:
             new |= {"last_row": None, "is_labeled": True, "review_at": NO_TIME}
             return new | {"pending": _by_key(old["pending"])}
         case "silence":
-            return old | {"last_label": {(-1, segment): at for segment, at in old["last_label"]}}
+            last_label = {(-1, segment): at for segment, at in old["last_label"]}
+            return old | {"last_label": last_label, "takeover": (0, NO_TIME)}
         case "spike":
             late = dict(old.pop("late"))
             return renamed(old, numbering="segment_numbering", budgets="credit") | {
                 "series": _by_key([(key, _series(series)) for key, series in old["series"]]),
                 "budgets": {c: {"cases": None, "time": credit} for c, credit in old["credit"]},
+                "left_out": [],
+                "rollout": {"outcomes": 0, "due": 0, "accepted": []},
                 "modes": {class_id: _mode(labels) for class_id, labels in late.items()},
                 "periods": {
                     (class_id, segment): _by_period(series, labels)
