@@ -1,6 +1,6 @@
 """The releases of a model, and which of them an incident began with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from monitor.times import DAY, NEVER, iso
@@ -21,9 +21,11 @@ class Release:
     is_return: bool = False  # it has served before
     total: int = 0  # the model's predictions before it
     sole_since: int = NEVER  # when those that served before it had ended
+    took_over: bool = False  # they have ended at some time, even if one is back
     until: int = NEVER  # its last prediction, once it has ended
     successor: str | None = None
     is_rolled_back: bool = False
+    spikes: list[str] = field(default_factory=list)  # the metrics for which an alert named it
 
     @property
     def kind(self) -> str:

@@ -55,6 +55,8 @@ def find_mistakes(config: Config) -> Iterator[Mistake]:
         yield from _under(("compare", index), _in_pair(pair, config, config.compare[:index]))
     for index, rule in enumerate([] if config.has_default_rules else config.alerts):
         yield from _under(("alerts", index), _in_rule(rule, config, config.alerts[:index]))
+    if config.names:
+        yield Mistake(("names",), "belongs to one model; move it under `models.MODEL`")
     yield from _without_effect(config)
     yield from _in_reading(config)
     for index, source in enumerate(config.sources):

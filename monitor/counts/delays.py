@@ -52,6 +52,8 @@ class DelaysView(NamedTuple):
     parts: tuple[Triangle, ...]
     last_prediction: int
     arrivals: tuple[Arrivals, ...]
+    by_version: tuple[Triangle, ...] = ()
+    versions: list[str] = []  # by segment
 
 
 def feed_of(cells: Ints, classes: int) -> Ints:
@@ -101,6 +103,10 @@ class GrowingTriangle:
         elif len(later) >= _MOST_PARTS:
             later = [Triangle.joined(later).merged(now)]
         self.parts = first, *later
+
+    @property
+    def rows(self) -> tuple[Triangle, ...]:
+        return *self.parts, *(rows for _, rows in self.new)
 
     @property
     def is_worth_settling(self) -> bool:
@@ -198,11 +204,6 @@ class LabelDelays:
         self.since = self.since if self.since == NEVER else min(self.since, now)
         self.last_prediction, self.last_row = min(self.last_prediction, now), now
         self.arrivals = [Arrivals()] * 4
-
-    def view(self) -> DelaysView:
-        triangle = self.triangles[None]
-        parts = *triangle.parts, *(rows for _, rows in triangle.new)
-        return DelaysView(parts, self.last_prediction, tuple(self.arrivals))
 
 
 def _label_times(rows: Outcomes, made: Ints, counted_at: Ints) -> Ints:

@@ -5,7 +5,7 @@ from those without. While every prediction has come with its label the two times
 the outcomes serve for both, and the other kinds later start as copies of them.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -13,13 +13,13 @@ import msgspec
 import numpy as np
 from msgspec import structs
 
-from monitor.config.models import ModelSettings
+from monitor.config.models import VERSION, ModelSettings
 from monitor.config.values import Span, parse_window
 from monitor.counts.breakdown import HISTORY, Breakdown, BreakdownState, Readers, kept_states
 from monitor.counts.buckets import Bucket
 from monitor.counts.calendar import Calendar, Period
 from monitor.counts.contents import WindowSchema
-from monitor.counts.delays import GrowingTriangle, LabelDelays
+from monitor.counts.delays import DelaysView, GrowingTriangle, LabelDelays
 from monitor.counts.grids import Grid, OnePeriod
 from monitor.counts.recent import AbnormalPeriods, RecentGrid
 from monitor.counts.schemas import cohort_schema, outcome_schema
@@ -150,6 +150,16 @@ class CountedModel:
     @property
     def _breakdowns(self) -> Iterator[Breakdown]:
         return (breakdown for by_field in self.by_kind.values() for breakdown in by_field.values())
+
+    def delays_view(self, predecessors: Sequence["CountedModel"] = ()) -> DelaysView:
+        """With predecessors it has their delays too, and its own predictions are the newest."""
+        delays, none = self.delays, GrowingTriangle()
+        whole = (model.delays.triangles.get(None, none).rows for model in (self, *predecessors))
+        return DelaysView(
+            *(sum(whole, ()), delays.last_prediction, tuple(delays.arrivals)),
+            delays.triangles.get(VERSION, none).rows,
+            self.segments[VERSION].names if VERSION in self.segments else [],
+        )
 
     def expect_unlabeled(self, now: int) -> None:
         """A prediction comes without its label at this time."""

@@ -5,7 +5,7 @@ own gaps explain. It is back once it has a steady share again, so a straggler is
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -187,9 +187,6 @@ class Traffic:
         service.squared_gaps += int((gaps[:at] ** 2).sum())
         service.last, usage.total_at_last = int(times[at]), int(totals[at])
         return int(counts[at]), end
-
-    def view(self) -> dict[str, Usage]:
-        return {name: replace(usage) for name, usage in self.names.items()}
 
     def rewind_clock(self, now: int) -> None:
         self.last = min(self.last, now)

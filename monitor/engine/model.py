@@ -1,7 +1,7 @@
 """One model: its counts, and the rules that are evaluated on them."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,9 +16,9 @@ from monitor.config.models import VERSION, ModelSettings
 from monitor.config.rules import Rule
 from monitor.config.values import Span
 from monitor.counts.calendar import Calendar
-from monitor.counts.delays import LabelDelays
+from monitor.counts.delays import GrowingTriangle, LabelDelays
 from monitor.counts.grids import Grid
-from monitor.counts.model import CountedModel, CountsState
+from monitor.counts.model import ALL_TIME, CountedModel, CountsState
 from monitor.counts.segments import Segments, SegmentsState
 from monitor.counts.traffic import Traffic
 from monitor.engine.cases import Cases, CasesView
@@ -28,7 +28,9 @@ from monitor.events.feed import Feed
 from monitor.events.observations import Observed
 from monitor.events.outcomes import Outcomes
 from monitor.events.records import Record
+from monitor.figures.estimates.views import Estimator
 from monitor.figures.model import breakdown_view, estimator_of, window_view
+from monitor.figures.versions import Version, VersionsView
 from monitor.figures.window import WindowView
 from monitor.stats.arrays import Ints
 from monitor.text import listed
@@ -350,9 +352,47 @@ class Model:
             evaluator.rewind_clock(now)
 
     def view(self, feed: Feed, observed: Observed) -> ModelView:
-        counts = self.counts
-        estimator = estimator_of(counts, counts.segments, self.now, self._context.timed)
-        views = {f: breakdown_view(counts, f, self.now, estimator) for f in counts.segments}
+        fields = self.counts.segments
+        view = self._view(feed, observed, fields, self.settings.windows)
+        if not self.state.traffic.names:
+            return view
+        all_time = self._view(feed, observed, [None, VERSION], [ALL_TIME], view)
+        delays = self.counts.delays.triangles.get(VERSION, GrowingTriangle()).rows
+        return replace(view, versions=VersionsView(self._versions(), all_time, delays))
+
+    def _versions(self) -> list[Version]:
+        releases = [release for release in self.state.releases if not release.is_model]
+        first, last = ({r.name: r for r in order} for order in (releases[::-1], releases))
+        found = [
+            Version(
+                *(name, usage.first_seen, usage.last_seen, usage.predictions, bool(usage.service)),
+                first[name].replaced if name in first else None,
+                name in last and last[name].is_rolled_back,
+                first[name].spikes if name in first else [],
+            )
+            for name, usage in self.state.traffic.names.items()
+        ]
+        return sorted(found, key=lambda version: version.first_seen)
+
+    def _estimator(self, fields: Iterable[str | None]) -> Estimator:
+        earlier = [model.counts for model in self._predecessors]
+        return estimator_of(self.counts, fields, self.now, self._context.timed, earlier)
+
+    def _view(
+        self,
+        feed: Feed,
+        observed: Observed,
+        fields: Collection[str | None],
+        spans: list[Span],
+        like: ModelView | None = None,
+    ) -> ModelView:
+        """With `like`, it is that view with other windows."""
+        counts, estimator = self.counts, like.estimator if like else self._estimator(fields)
+        views = {f: breakdown_view(counts, f, self.now, estimator, spans) for f in fields}
+        if like:
+            return replace(
+                like, overall=views.pop(None), by_field={f: v for f, v in views.items() if f}
+            )
         return ModelView(
             self.name,
             self.settings,
@@ -371,6 +411,5 @@ class Model:
         )
 
     def window(self, field: str | None, span: Span, with_estimates: bool = True) -> WindowView:
-        fields, timed = {None, field}, self._context.timed
-        estimator = estimator_of(self.counts, fields, self.now, timed) if with_estimates else None
+        estimator = self._estimator({None, field}) if with_estimates else None
         return window_view(self.counts, field, span, self.now, estimator)

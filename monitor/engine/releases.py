@@ -64,7 +64,7 @@ def take_change(model: Model, change: Change) -> None:
         newer = [r for r in serving if _is_newer(model, r, release)]
         others = [r for r in serving if r not in newer]
         if newer and not others:
-            newer[0].sole_since = change.made
+            newer[0].sole_since, newer[0].took_over = change.made, True
         successor = (newer or others)[-1].name if serving else None
         end_release(model, release, change, successor, is_rolled_back=not newer)
 
@@ -98,7 +98,7 @@ def _start_version(model: Model, change: Change, serving: list[Release]) -> None
             other.sole_since = change.made
         newest.sole_since = NEVER if older else change.made
     elif release.is_return or not serving:
-        release.sole_since = change.made
+        release.sole_since, release.took_over = change.made, not serving
     start_release(model, release)
 
 

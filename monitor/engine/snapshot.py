@@ -14,6 +14,7 @@ from monitor.events.observations import Observed
 from monitor.figures.breakdown import BreakdownView
 from monitor.figures.comparisons.view import ComparisonView
 from monitor.figures.estimates.views import Estimator
+from monitor.figures.versions import VersionsView
 
 
 class RejectedRow(NamedTuple):
@@ -50,6 +51,7 @@ class ModelView:
     cases: list[CasesView]
     estimator: Estimator
     unarchived: list[Unarchived]
+    versions: VersionsView | None = None
     periods: dict[str, "ModelView"] = field(default_factory=dict)  # each has the window `range`
     range: Period | None = None  # of that window, which is then its only one
 

@@ -1,5 +1,6 @@
 """A multilabel model: a binary model for each tag, and this one for exact matches."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -85,9 +86,19 @@ class TaggedModel(Model):
         of_tags = [model.window(field, span, with_estimates) for model in self.tags.values()]
         return super().window(field, span, with_estimates).with_tags(of_tags)
 
-    def view(self, feed: Feed, observed: Observed) -> ModelView:
-        tags = {tag: model.view(feed, observed) for tag, model in self.tags.items()}
-        whole = super().view(feed, observed)
+    def _view(
+        self,
+        feed: Feed,
+        observed: Observed,
+        fields: Collection[str | None],
+        spans: list[Span],
+        like: ModelView | None = None,
+    ) -> ModelView:
+        tags = {
+            tag: model._view(feed, observed, fields, spans, like and like.tags[tag])
+            for tag, model in self.tags.items()
+        }
+        whole = super()._view(feed, observed, fields, spans, like)
         alerts = [alert for view in (whole, *tags.values()) for alert in view.alerts]
         return replace(whole, alerts=alerts).with_tags(tags)
 

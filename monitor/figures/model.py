@@ -1,6 +1,6 @@
 """The figures of one model's windows, from its counts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, partial
 
 from monitor.config.values import Span
@@ -16,11 +16,17 @@ from monitor.times import NEVER, NO_TIME
 
 
 def estimator_of(
-    counts: CountedModel, fields: Iterable[str | None], now: int, timed: bool
+    counts: CountedModel,
+    fields: Iterable[str | None],
+    now: int,
+    timed: bool,
+    predecessors: Sequence[CountedModel] = (),
 ) -> Estimator:
     development = None
     if counts.has_unlabeled:
-        development = cache(partial(Development, counts.delays.view(), counts.settings, now, timed))
+        development = cache(
+            partial(Development, counts.delays_view(predecessors), counts.settings, now, timed)
+        )
     references = {field: References.of(counts, field, now) for field in fields}
     return Estimator(counts.settings, development, references)
 
@@ -42,12 +48,13 @@ def window_view(
 
     made = Period(now - span.duration if span.duration else NO_TIME, NEVER)
     cohorts = (cohort(field), cohort(None)) if counts.has_unlabeled else None
-    return estimator.completed(view, field, made, cohorts, span.definition)
+    return estimator.completed(
+        view, field, made, cohorts, span.definition, counts.segments[field].names
+    )
 
 
 def breakdown_view(
-    counts: CountedModel, field: str | None, now: int, estimator: Estimator
+    counts: CountedModel, field: str | None, now: int, estimator: Estimator, spans: Sequence[Span]
 ) -> BreakdownView:
-    spans = counts.settings.windows
     windows = {span.name: window_view(counts, field, span, now, estimator) for span in spans}
     return BreakdownView.of(counts.outcomes[field], windows)

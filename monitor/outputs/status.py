@@ -17,6 +17,7 @@ from monitor.figures.values import Json
 from monitor.outputs.comparisons import comparison_of
 from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.label_wait import feed_warnings
+from monitor.outputs.versions import versions_of
 from monitor.outputs.window import figures_of, labeled_of, reference_of
 from monitor.store.history.ranges import RANGE
 from monitor.text import printable
@@ -108,6 +109,10 @@ def _model(model: ModelView, snapshot: Snapshot) -> Json:
         "interpretation": interpretation_json(model),
         "label_feed": feed_of(model, snapshot),
         "rules": list(map(_rule, model.alerts)),
+        "versions": [
+            version | {key: _time(snapshot, version[key]) for key in ("first_seen", "last_seen")}
+            for version in versions_of(model)
+        ],
     }
     by_period = on_one_basis(model.periods, RANGE)
     periods = {name: _window(view, by_period[name]) for name, view in model.periods.items()}

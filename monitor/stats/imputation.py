@@ -48,11 +48,19 @@ class Counts(NamedTuple):
 
 
 class Knowledge(NamedTuple):
+    """The shares and their variances are of all segments alike, or have an axis for each first."""
+
     share: Floats  # by label and predicted class: how much of the labels on their way has come
     share_variance: Floats  # relative
     upper_variance: Floats  # the same, but only toward more labels
     labels_all: Bools  # by predicted class: every prediction gets a label in the end
     rest_is_negative: Bools  # by predicted class
+
+
+def in_cells(table: Floats, group: Ints, label: Ints) -> Floats:
+    classes = table.shape[-1]
+    by_segment = table.reshape(-1, classes, classes)
+    return np.asarray(by_segment[group // classes % len(by_segment), label, group % classes])
 
 
 class Imputed(NamedTuple):
@@ -81,7 +89,10 @@ def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) ->
 
     seen = sums_at(entry, labeled.weight, len(keys))
     left = sums_at(unlabeled_stratum, unlabeled.weight, len(group))
-    size, share = in_stratum(seen) + left, np.maximum(known.share[label, predicted], _TINY)
+    size, share = (
+        in_stratum(seen) + left,
+        np.maximum(in_cells(known.share, group[own], label), _TINY),
+    )
     developed = seen / share
     with np.errstate(divide="ignore", invalid="ignore"):
         is_audited = ~(known.labels_all | assumed)[group % classes]
@@ -109,7 +120,7 @@ def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) ->
 
     cell_group, cell_label = np.divmod(cells, classes)
     from_share, upper = (
-        in_cell(slope / missing) ** 2 * relative[cell_label, cell_group % classes]
+        in_cell(slope / missing) ** 2 * in_cells(relative, cell_group, cell_label)
         for relative in (known.share_variance, known.upper_variance)
     )
     variances = in_cell(variance, in_stratum(variance)[rest])
@@ -127,22 +138,21 @@ def _strata(
 
     Returns the stratum of each labeled and each unlabeled row, and the group of each stratum.
     """
-    classes, bands = (
-        len(known.labels_all),
-        int(np.append(labeled.band, unlabeled.band).max(initial=0)) + 1,
-    )
+    bands = int(np.append(labeled.band, unlabeled.band).max(initial=0)) + 1
     places = [each.group * bands + each.band for each in (labeled, unlabeled)]
     distinct, place = np.unique(np.concatenate(places), return_inverse=True)
     group = distinct // bands
     labels = sums_at(place[: len(labeled.rows)], labeled.rows, len(distinct)).astype(np.int64)
     # Where some labels are slower than others, a stratum needs more to hold some of the slow ones.
-    evenness = np.maximum(known.share.min(axis=0), _TINY) / np.maximum(
-        known.share.max(axis=0), _TINY
+    evenness = np.maximum(known.share.min(axis=-2), _TINY) / np.maximum(
+        known.share.max(axis=-2), _TINY
     )
     needed = np.where(
         known.labels_all | known.rest_is_negative, np.inf, _LABELS_IN_A_STRATUM / evenness**2
     )
-    number = ((running_sums(labels, group) - labels) // needed[group % classes]).astype(np.int64)
+    number = ((running_sums(labels, group) - labels) // needed.ravel()[group % needed.size]).astype(
+        np.int64
+    )
     last = np.zeros(groups, np.int64)
     np.maximum.at(last, group[labels > 0], number[labels > 0])
     number = np.minimum(number, last[group])  # bands above the last label join its stratum

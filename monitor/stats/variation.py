@@ -45,6 +45,27 @@ def rate_at(angles: Any) -> Any:
     return np.sin(np.minimum(np.maximum(angles, 0), math.pi / 2)) ** 2
 
 
+def daily_excess(right: Floats, wrong: Floats, run: Ints) -> float:
+    """The variance of a day's rate beyond sampling, from steps of up to a week within each run.
+
+    >>> rates = np.tile([0.1, 0.2, 0.3], 10)
+    >>> round(daily_excess(1000 * rates, 1000 * (1 - rates), np.zeros(30, int)), 3)
+    0.012
+    """
+    cases = right + wrong
+    rates, variances = angle((right + 3 / 8) / (cases + 3 / 4)), 1 / (4 * cases + 2)
+    one = np.repeat(np.arange(len(run)), 7)
+    other = one + np.tile(np.arange(1, 8), len(run))
+    one, other = one[other < len(run)], other[other < len(run)]
+    used = (run[one] == run[other]) & (cases[one] * cases[other] > 0)
+    if not used.any():
+        return 0.0
+    one, other = one[used], other[used]
+    sampling = (variances[one] + variances[other]) / 2
+    unexplained = (rates[one] - rates[other]) ** 2 / 2 - sampling
+    return max(float(np.average(unexplained, weights=1 / sampling)), 0)
+
+
 class PastRises(NamedTuple):
     """The rises are by span and period, with NaN where there is none."""
 

@@ -31,6 +31,7 @@ from monitor.alerts.spike.state import SpikeState
 from monitor.alerts.spike.usual import Usual
 from monitor.config.models import VERSION
 from monitor.config.rules import SpikeRule
+from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Ints, rows_by_value, run_starts
 from monitor.stats.baseline import Baseline, is_enough
 from monitor.stats.delay import mean_delay
@@ -133,7 +134,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             k for k, cause in sorted(self._firing.items()) if release.is_named_in(cause.evidence)
         ]
         # One that was only tried on a part of the traffic says nothing against the rest.
-        was_all = release.is_rolled_back and release.sole_since < NEVER and release.is_change
+        was_all = release.is_rolled_back and release.took_over and release.is_change
         was_all &= release.until - release.since <= LONGEST_ROLLOUT
         if was_all or any(segment != BESIDE for _, segment in ended):
             for key in self.state.series:
@@ -189,6 +190,11 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
 
     def _emit(self, key: Key, transition: AlertTransition) -> None:
         """The test of the whole model and that of a version beside others share one alert."""
+        metric = "recall" if self._of_positives else "specificity"
+        for release in self._context.releases[::-1] if "release" in transition.evidence else ():
+            if release.is_named_in(transition.evidence):
+                release.spikes = [*dict.fromkeys([*release.spikes, metric])]
+                break
         other = not self.rule.per and self._firing.get((key[0], 0 if key[1] else BESIDE))
         if not other or transition.is_update:
             super()._emit(key, transition)

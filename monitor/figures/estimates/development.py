@@ -47,22 +47,39 @@ class Development:
         self._predictions = self._by_period(~self._is_label, triangle.cell, classes)
         labeled = self._by_period(self._is_label, triangle.cell % classes, classes)
         self._unlabeled = self._predictions - labeled
-        self._shares = dict[tuple[bytes, int], Shares]()
+        self._shares = dict[tuple[bytes, int, str | None], Shares]()
         self.history = int(self._oldest.max(initial=0))
 
-    def shares(self, predictions: Floats, until: int) -> Shares:
+    def shares(self, predictions: Floats, until: int, version: str | None = None) -> Shares:
         """For the newest so many predictions of each class that were made before `until`."""
-        key = predictions.tobytes(), until  # every field of a window asks for the same
+        key = predictions.tobytes(), until, version  # every field of a window asks for the same
         if key not in self._shares:
-            self._shares[key] = self._pooled(predictions, until)
+            self._shares[key] = self._pooled(predictions, until, version)
         return self._shares[key]
 
-    def _pooled(self, predictions: Floats, until: int) -> Shares:
+    def _predictions_of(self, version: str | None) -> Floats:
+        """By period and class."""
+        if version not in self._delays.versions:
+            return self._predictions
+        rows = self._by_version
+        rows = rows.where(rows.segment == self._delays.versions.index(version))
+        at = np.maximum((self._now - self._oldest).searchsorted(rows.period, "right") - 1, 0)
+        sums = sums_at(at * self._classes + rows.cell, rows.counts, self._predictions.size)
+        return np.asarray(sums.reshape(-1, self._classes).clip(0, self._predictions))
+
+    @cached_property
+    def _by_version(self) -> Triangle:
+        rows = Triangle.joined(self._delays.by_version or [Triangle.empty()])
+        return rows.where(rows.age == PREDICTED)
+
+    def _pooled(self, predictions: Floats, until: int, version: str | None) -> Shares:
         shape = self._classes, self._classes
         found = Shares(np.ones(shape), np.zeros(shape), np.zeros(shape))
+        if version is not None and not (predictions.any() and len(self._oldest)):
+            return found
         length = np.maximum(self._oldest - self._youngest, 1)
         share = np.clip((self._oldest - max(self._now - until, -1.0)) / length, 0, 1)
-        earlier = self._predictions * (share[:, None] if until < self._now else 1)
+        earlier = self._predictions_of(version) * (share[:, None] if until < self._now else 1)
         newer = np.cumsum(earlier[::-1], axis=0)[::-1] - earlier
         held = np.clip(predictions - newer, 0, earlier)
         before = earlier - held

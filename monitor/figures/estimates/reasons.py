@@ -5,7 +5,7 @@ import numpy as np
 from monitor.config.models import SOME_TAG, ModelSettings
 from monitor.figures.estimates.development import Development
 from monitor.stats.arrays import Bools, Floats, sums_at
-from monitor.stats.imputation import Counts, Knowledge
+from monitor.stats.imputation import Counts, Knowledge, in_cells
 from monitor.text import quoted
 from monitor.times import rough_duration
 
@@ -83,8 +83,10 @@ def unknown_groups(
         f"too little history: after {history}, labels for {{predicted}} may still come later than "
         f"any has yet; that is known once they stop, or after `label_wait` ({wait})"
     ] = is_open & development.has_unknown_tail(labeled.label * classes + labeled.group % classes)
-    share = known.share[labeled.label, labeled.group % classes]
-    share_of_slowest = np.where(known.rest_is_negative, known.share[-1], known.share.min(axis=0))
+    share = in_cells(known.share, labeled.group, labeled.label)
+    share_of_slowest = np.where(
+        known.rest_is_negative, known.share[..., -1, :], known.share.min(axis=-2)
+    )
     is_young = (total(labeled, share < _SMALLEST_SHARE) < _FEWEST_LABELS) & (left > 0.1 * seen)
     reasons["the window is too short: hardly any late label for {predicted} can have come yet"] = (
         is_young & (share_of_slowest < _SMALLEST_SHARE)

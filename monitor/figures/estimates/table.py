@@ -1,6 +1,6 @@
 """Estimates the metrics of a window's predictions, as they will stand once all are labeled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -60,9 +60,13 @@ class EstimatedTable(MetricTable):
         whole_model: Cohort,
         until: int = NEVER,
         earlier: Callable[[], Reference | None] = lambda: None,
+        versions: Sequence[str] = (),
     ) -> None:
-        """`until` is when the last of the predictions was made. `earlier` is the whole model's."""
-        self._until, self._earlier = until, earlier
+        """`until` is when the last of the predictions was made. `earlier` is the whole model's.
+
+        If the segments are `versions`, each has its own times, and so its own share of labels.
+        """
+        self._until, self._earlier, self._versions = until, earlier, versions
         super().__init__(cohort.labeled.segments, len(settings.class_names), settings.beta, False)
         self._settings, self._development = settings, development
         self._input, self._whole_model = cohort, whole_model
@@ -77,7 +81,7 @@ class EstimatedTable(MetricTable):
     @property
     def is_late(self) -> bool:
         """Whether a good part of some cell's labels is still on its way."""
-        return bool(self._knowledge.share.min() < 0.9)
+        return bool(self._by_segment.share.min() < 0.9)
 
     @cached_property
     def labeled_ratio(self) -> Floats:
@@ -196,6 +200,15 @@ class EstimatedTable(MetricTable):
         return Knowledge(*shares, labels_all, assumed)
 
     @cached_property
+    def _by_segment(self) -> Knowledge:
+        if not self._versions:
+            return self._knowledge
+        shares_of = self._development().shares
+        found = zip(self._versions, self.predictions, strict=True)
+        shares = np.array([shares_of(made, self._until, name) for name, made in found])
+        return Knowledge(shares[:, 0], shares[:, 1], shares[:, 2], *self._knowledge[3:])
+
+    @cached_property
     def seems_blocked(self) -> bool:
         """Whether the highest scores lack labels for another cause than that they are negative."""
         if not self._settings.assumes_negative(1):
@@ -213,11 +226,13 @@ class EstimatedTable(MetricTable):
 
     @cached_property
     def _imputed(self) -> Imputed:
-        return impute(self._labeled, self._unlabeled, self._knowledge, self.segments * self.classes)
+        return impute(
+            self._labeled, self._unlabeled, self._by_segment, self.segments * self.classes
+        )
 
     @cached_property
     def _reasons(self) -> dict[str, Bools]:
-        known = self._knowledge, self._development(), self._settings, self.segments
+        known = self._by_segment, self._development(), self._settings, self.segments
         return unknown_groups(self._labeled, self._unlabeled, *known, self.seems_blocked)
 
     @cached_property
@@ -239,14 +254,14 @@ class EstimatedTable(MetricTable):
             return np.asarray(values.sum(axis=1, keepdims=True) - values)
 
         audit_of_others = of_others(audit * made) / np.maximum(of_others(made), 1)
-        share = np.maximum(self._knowledge.share, 1e-6)
-        right, pairs = share.diagonal(), self.classes - 1
-        by_outcome = [right, (share.sum(0) - right) / pairs, (share.sum(1) - right) / pairs]
-        by_outcome.append((right.sum() - right) / pairs)
+        share = np.maximum(self._by_segment.share, 1e-6).reshape(-1, self.classes, self.classes)
+        right, pairs = share.diagonal(axis1=1, axis2=2), self.classes - 1
+        by_outcome = [right, (share.sum(1) - right) / pairs, (share.sum(2) - right) / pairs]
+        by_outcome.append(of_others(right) / pairs)
         # How many cases a label would stand for in each cell, had it come.
         factor = np.stack([audit, audit, audit_of_others, audit_of_others], axis=2)
         most = 1 + np.stack([left, left, of_others(left), of_others(left)], axis=2)
-        factor = np.clip(factor / np.stack(by_outcome, axis=1), 1, most)
+        factor = np.clip(factor / np.stack(by_outcome, axis=2), 1, most)
         prior = _PRIOR_LABELS * factor
         return np.asarray((variance + prior * (factor - 1)) / (totals + prior))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from monitor.config.models import ModelSettings
+from monitor.config.models import VERSION, ModelSettings
 from monitor.counts.calendar import Period
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.expected import ExpectedTable, LabeledHistory, labeled_history
@@ -31,13 +31,21 @@ class Estimator:
         made: Period,
         cohorts: tuple[Cohort, Cohort] | None,
         window: str,
+        segments: list[str],
     ) -> WindowView:
         """`cohorts` are of the field and of the whole model; None if nothing is unlabeled."""
         settings, own = self.settings, Predictions(cohorts[0] if cohorts else [view.table])
         estimate: MetricTable = view.table
         if cohorts and self.development:
             earlier = partial(self.references[None].before, made.since, window)
-            estimate = EstimatedTable(settings, self.development, *cohorts, made.until, earlier)
+            estimate = EstimatedTable(
+                settings,
+                self.development,
+                *cohorts,
+                made.until,
+                earlier,
+                segments * (field == VERSION),
+            )
         reference = partial(self.references[field].before, made.since, window)
         first_class = min(settings.reported_classes.values())
         history = partial(self._history, made.since, window)

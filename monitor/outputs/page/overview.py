@@ -9,6 +9,7 @@ from monitor.outputs.comparisons import titled_rows, window_of
 from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.report import classes_of, incidents_of, open_incidents
 from monitor.outputs.status import feed_of, rejection_of, subject_of
+from monitor.outputs.versions import verdict_words, versions_of
 from monitor.outputs.window import goals_of
 
 _MOST_INCIDENTS = 500
@@ -57,6 +58,7 @@ def _model(model: ModelView, snapshot: Snapshot) -> Json:
         "settings": settings.model_dump(mode="json", exclude_defaults=True, exclude={"windows"}),
         "costs": settings.costs and settings.costs.model_dump(),
         "goals": goals_of(model),
+        "versions": [v | {"words": verdict_words(v)} for v in versions_of(model)],
         "outcomes": int(model.overall.counted.counts.sum()),
         "feed": feed_of(model, snapshot) | {"last_label": model.last_label},
         "interpretation": {key: read[key] for key in ("summary", "notes")},

@@ -34,6 +34,7 @@ _HELP = {
     "unreadable_labels_total": "Labels that named no model and are none of this model's classes.",
     "label_delay_seconds": "Time from a prediction to its label, for those joined by id.",
     "last_label_timestamp_seconds": "When the newest label became known.",
+    "release_timestamp_seconds": "When a version was released or rolled back; the latest 20.",
     "comparison_pairs": "Labeled cases that both models have predicted.",
     "comparison_difference": "The challenger's metric minus the champion's.",
     "comparison_difference_interval": "Bounds of the 95% interval of that difference.",

@@ -41,6 +41,7 @@ from monitor.times import SECOND
 
 _VERSION = version("classifier-monitor")
 _LARGEST_FULL_MATRIX = 16
+_MOST_RELEASES = 20  # of a model
 
 Causes = dict[Subject, AlertTransition]  # of the alerts that fire
 
@@ -66,6 +67,12 @@ class _Families:
                 self._overflow({"model": model.name, "field": field}, breakdown, model.settings)
             self._model_feed(model)
             self._alerts(model)
+            marks = [m for m in snapshot.marks if m.model == model.name and m.version]
+            for (action, name), time in {
+                (m.action, m.version): m.time for m in marks[-_MOST_RELEASES:]
+            }.items():
+                labels = {"model": model.name, "version": name or "", "action": action}
+                self._add("release_timestamp_seconds", labels, time / SECOND)
         for comparison in snapshot.comparisons:
             self._comparison(comparison_of(comparison))
         if any(model == "" for model, _, _ in snapshot.unnamed_labels.counts):

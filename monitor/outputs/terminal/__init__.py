@@ -12,7 +12,7 @@ from monitor.figures.scores import ScoreFigures
 from monitor.figures.selection import Selection, on_one_basis
 from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.report import Report, notes_on_labels
-from monitor.outputs.terminal import backtest, comparisons, figures, guidance, predictions
+from monitor.outputs.terminal import backtest, comparisons, figures, guidance, predictions, versions
 from monitor.outputs.terminal.cells import note, plain
 from monitor.outputs.window import figures_shown
 from monitor.store.history.ranges import RANGE
@@ -66,6 +66,7 @@ def _model(model: ModelView, report: Report, all_classes: bool) -> Iterator[Rend
         if not (is_brief or model.tags):
             yield figures.classification_report(whole, settings, shown)
         yield figures.intervals(selection, [] if is_brief else shown)
+    yield from () if model.range else versions.parts(model, report.snapshot)
     if model.periods:
         periods = {
             name: figures_shown(period)

@@ -85,7 +85,7 @@ def _view(
         trend = partial(_trend, model, field, ids, period, stored)
         window = WindowView(by_kind["outcomes"], trend, is_by_prediction=True)
         made = (cohorts[field], cohorts[None]) if has_unlabeled else None
-        window = estimator.completed(window, field, period, made, RANGE)
+        window = estimator.completed(window, field, period, made, RANGE, rows.shown(ids))
         totals = model.breakdown(field)
         cells = totals.counted, totals.retracted
         views[field] = BreakdownView(field, rows.shown(ids), *cells, {RANGE: window})
