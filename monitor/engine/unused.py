@@ -69,7 +69,8 @@ def parts_used_by(monitoring: Monitoring, models: Iterable[str]) -> list[Part]:
         settings = monitoring.settings_of(name)
         parts.append(model := model_part(name, settings))
         parts += [
-            Part("field", name, model.classes, f, settings.max_segments) for f in settings.segments
+            Part("field", name, model.classes, f, settings.max_segments)
+            for f in settings.segment_columns
         ]
         parts += [
             Part("comparison", name, model.classes, pair.champion)
@@ -94,6 +95,8 @@ def content_of(part: Part, checkpoint: Checkpoint) -> Any:
         return comparison and structs.replace(comparison, rules={})
     if part.kind == "model":
         return UnusedModel(_without_fields(state), [row for row in feed if row[0] != "pending"])
+    if part.name not in state.segments:  # as `version` is, until there is one
+        return None
     breakdowns = [
         {
             kind: _closed(by_field[part.name], checkpoint.now)

@@ -39,7 +39,7 @@ class Result:
                     int(events.label[at]),
                     int(events.predicted[at]),
                     [float(each[at]) for each in events.values if each[at] == each[at]],
-                    [factor.at(at).strip() for factor in events.segments],
+                    [factor.at(at).strip() for factor in events.segments[:-1]],
                 )
                 found.append((int(events.line[at]), row))
         self.rows = [row for _, row in sorted(found, key=lambda pair: pair[0])]

@@ -62,6 +62,15 @@ def test_a_canary_can_be_accepted():
     assert monitor.story == ["firing", "resolved"]
 
 
+def test_versions_come_back_with_their_model(tmp_path):
+    monitor = Watched("windows: [all]", tmp_path)
+    monitor.send(TP | {"model_version": "v1"}, FN | {"model_version": "v2"})
+    before = monitor.status()["models"]["default"]["versions"]
+    monitor.configure("windows: [all]\npositive: fraud")
+    monitor.configure("windows: [all]")
+    assert monitor.status()["models"]["default"]["versions"] == before
+
+
 def test_a_model_without_versions_has_no_such_segment():
     monitor = Watched("windows: [all]")
     monitor.send(TP, TP | {"model_version": ""})
