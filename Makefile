@@ -1,6 +1,8 @@
 # Each target sets up what it needs in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+# Idle BLAS threads spin, and take the cores from the other workers.
+export OPENBLAS_NUM_THREADS ?= 1
 
 .PHONY: demo test test-statistics test-lowest lint bench
 

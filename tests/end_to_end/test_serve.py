@@ -80,6 +80,7 @@ def test_a_reload_keeps_unchanged_windows_and_refuses_a_bad_config(serve, tmp_pa
     assert recall(server, "200") == 1
 
 
+@pytest.mark.new_process
 def test_by_default_what_was_acknowledged_survives_a_kill(serve, tmp_path):
     (folder := tmp_path / "logs").mkdir()
     server = serve(".", cwd=folder)

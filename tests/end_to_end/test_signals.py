@@ -12,6 +12,8 @@ import pytest
 from tests.support.outside import ROOT
 from tests.support.processes import eventually, run
 
+pytestmark = pytest.mark.new_process
+
 HIT = {"label": 1, "score": 0.9}
 
 SITECUSTOMIZE = """

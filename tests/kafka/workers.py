@@ -2,14 +2,13 @@
 
 import os
 import re
-import subprocess
-import sys
 import warnings
 
 import httpx
 
+from tests.support.forked import start
 from tests.support.outside import ROOT
-from tests.support.processes import COMMAND, eventually
+from tests.support.processes import eventually
 
 
 class Worker:
@@ -19,18 +18,11 @@ class Worker:
         folder.mkdir(exist_ok=True)
         listen = ["--listen", "127.0.0.1:0"] if code == ROOT else []
         (folder / "monitor.yaml").write_text(config + "state_dir: state")
-        command = [sys.executable, "-m", __name__] if broker.is_mock else COMMAND
+        module = __name__ if broker.is_mock else "monitor"
         env = os.environ | ({"HURRIED": "1"} if hurried else {})
         self._folder, self._log = folder, folder / "log"
-        with self._log.open("w") as output:
-            self.process = subprocess.Popen(
-                [*command, "worker", "--config", folder / "monitor.yaml", *listen],
-                cwd=code,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
+        arguments = ["worker", "--config", folder / "monitor.yaml", *listen]
+        self.process = start(module, arguments, self._log, cwd=code, env=env, may_fork=code == ROOT)
 
     @property
     def log(self):

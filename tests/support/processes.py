@@ -8,16 +8,28 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.forked import start
 
 COMMAND = [sys.executable, "-m", "monitor"]
 
 
 def run(*arguments, **options):
-    command = [*COMMAND, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    if options.keys() - {"cwd", "env"}:
+        command = [*COMMAND, *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    with tempfile.TemporaryDirectory() as folder:
+        paths = Path(folder, "output"), Path(folder, "errors")
+        process = start("monitor", arguments, *paths, **options)
+        try:
+            code = process.wait(120)
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(process.args, code, *map(Path.read_text, paths))
 
 
 def eventually(look, seconds=60):
@@ -66,12 +78,8 @@ class Server:
         self._log = log
         listen = [] if "--listen" in arguments else ["--listen", "127.0.0.1:0"]
         options = {"cwd": tempfile.mkdtemp(dir=log.parent, prefix=".cwd-")} | options
-        with log.open("w") as output:
-            self.process = subprocess.Popen(
-                [*COMMAND, command, *map(str, arguments), *listen],
-                **{"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output} | options,
-                env=os.environ | (env or {}),
-            )
+        options["env"] = os.environ | (env or {})
+        self.process = start("monitor", [command, *arguments, *listen], log, **options)
         self.http = httpx.Client(timeout=60, trust_env=False)
 
     def wait_until_listening(self):
