@@ -11,7 +11,7 @@ from monitor.outputs.page.data import live_data
 from tests.support.stepped import Stepped
 
 
-def test_an_input_breaks_the_estimate_falls_first_alerts_fire_and_all_recovers():
+def test_a_release_breaks_an_input_the_estimate_falls_first_alerts_fire_and_all_recovers():
     config = demo.demo_config().monitoring.model_dump(
         mode="json", by_alias=True, exclude_unset=True
     )
@@ -67,4 +67,4 @@ def test_a_busy_machine_does_not_end_the_spike_while_the_input_is_broken():
         due = start + turn / 4 + lag + 0.02 * jitter.random()
         monitor.wait(max(0, due - monitor.seconds))
         monitor.send(*map(json.loads, traffic.turn(turn >= 4 * demo.BREAKS_AT).splitlines()))
-    assert [each.state for each in monitor.notified] == ["firing"]
+    assert [each.state for each in monitor.notified if not each.is_update] == ["firing"]

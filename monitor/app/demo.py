@@ -1,4 +1,4 @@
-"""`monitor demo`: a real classifier on real data, with an input that breaks now and then."""
+"""`monitor demo`: a real classifier on real data, with a bad release and its roll-back now and then."""
 
 import json
 import random
@@ -66,11 +66,13 @@ class Traffic:
     def turn(self, broken: bool) -> bytes:
         """Some predictions, and the labels of earlier ones, as JSON Lines."""
         predictions, turn = [], next(self._turns)
+        release = 2 + turn // (REPEATS_EVERY * _TURNS_A_SECOND)
+        version = {"model_version": f"v{release if broken else 1}"}
         for features, is_phishing in self._random.choices(self._pages, k=_PAGES_A_TURN):
             seen = features | {BROKEN_INPUT: 1.0} if broken else features
             id_, score = f"page-{next(self._ids)}", self._model.predict_proba_one(seen)[True]
             domain = "established" if features["age_of_domain"] else "new"
-            predictions.append({"id": id_, "score": score, "domain": domain, **seen})
+            predictions.append({"id": id_, "score": score, "domain": domain} | version | seen)
             is_missed = is_phishing and score < 0.5
             delay = (
                 self._random.uniform(_LABEL_DELAY, _LONGEST_MISS_DELAY)
@@ -104,17 +106,17 @@ class _DemoSource:
             f"  Live page  [bold cyan]http://{address}/[/]\n"
             f"  Metrics    http://{address}/metrics\n\n"
             "The monitor first learns those delays, and then estimates what recall will be\n"
-            f"once all labels are in. In {BREAKS_AT} seconds an input of the model will break.\n"
+            f"once all labels are in. In {BREAKS_AT} seconds a bad version is released.\n"
             "Each line below covers the last 15 seconds. Ctrl-C stops the demo.\n"
         )
 
     def run(self, deliver: Deliver, positions: dict[str, Any], stop: threading.Event) -> None:
         story = {
-            BREAKS_AT: f"[bold red]The input {BROKEN_INPUT} is now stuck.[/]\n"
-            "The drift rule will name it from the scores alone. The estimate will fall first,\n"
-            "and the labeled recall as the misses are reported.\n"
+            BREAKS_AT: f"[bold red]A new version is out. It always reads {BROKEN_INPUT} as 1.[/]\n"
+            "The alerts will name the release, and the drift rule that input. The estimate will\n"
+            "fall first, and the labeled recall as the misses are reported.\n"
             "The input's own AUC will go to 0.5: no signal.",
-            MENDED_AT: "[bold green]The input is mended.[/] The alerts will resolve. "
+            MENDED_AT: "[bold green]It is rolled back.[/] The alerts will resolve. "
             f"All this repeats every {REPEATS_EVERY} seconds.",
         }
         due = time.monotonic()

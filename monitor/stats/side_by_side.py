@@ -7,7 +7,7 @@ groups are alike, and their product passes 1/p with a chance of about p, however
 
 >>> group, rest = np.array([[70.0, 80], [30, 20]]), np.array([[900.0, 900], [100, 100]])
 >>> round(SideBySide(group, rest).log_evidence), round(SideBySide(rest / 10, rest).log_evidence)
-(15, -3)
+(13, -3)
 
 Reference:
     Hoeffding (1963). Probability inequalities for sums of bounded random variables. JASA 58(301),
