@@ -20,6 +20,8 @@ RELEASES, WEEK, SEEDS = 50, 7, 9
 RELEASE_DAY = 120
 MOST_PAGES = 4  # in a year
 
+_SPLIT = 1000  # a seed that no world uses, or a version would go with a delay
+
 
 def promptly(payments):
     return replace(payments, labeled_at=payments.predicted_at)
@@ -28,7 +30,7 @@ def promptly(payments):
 def with_versions(payments, version_of):
     """The only segment column of a model without `segments` is its version."""
     day = day_of(payments.predicted_at)
-    return replace(payments, region=version_of(day, np.random.default_rng(0).random(len(day))))
+    return replace(payments, region=version_of(day, np.random.default_rng(_SPLIT).random(len(day))))
 
 
 def run(payments, days, has_versions=True):

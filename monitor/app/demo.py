@@ -1,4 +1,4 @@
-"""`monitor demo`: a real classifier on real data, with a bad release and its roll-back now and then."""
+"""`monitor demo`: a real classifier on real data, with a bad release now and then."""
 
 import json
 import random

@@ -1,3 +1,5 @@
+import fcntl
+import os
 import signal
 import subprocess
 
@@ -104,3 +106,23 @@ def test_a_folder_that_cannot_be_written_gets_an_error_with_both_flags(tmp_path)
     done = run("serve", "--listen", "127.0.0.1:0", cwd=tmp_path)
     assert done.returncode == 2
     assert all(word in done.stderr for word in ("monitor-state", "--state-dir", "--no-state"))
+
+
+def test_history_that_is_piped_in_is_replayed_by_its_timestamps(serve):
+    def day(number, misses):
+        rows = [MISS] * misses + [HIT] * (100 - misses)
+        return [
+            row | {"timestamp": f"2020-01-{number:02}T12:{at * 7 % 60:02}:00Z"}
+            for at, row in enumerate(rows)
+        ]
+
+    days = [day(number, 90 if number == 10 else 10) for number in range(1, 15)]
+    reading, writing = os.pipe()
+    fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 1 << 20)
+    os.write(writing, json_lines([row for rows in days[::-1] for row in rows]).encode())
+    server = serve("-", "--no-state", stdin=reading)
+    os.close(writing)
+    eventually(lambda: "backfilled 1,400 events" in server.log)
+    alerts = server.http.get("/api/v1/status").json()["alerts"]
+    spike = [alert["time"][:10] for alert in alerts if alert["name"] == "FalseNegativeSpike"]
+    assert spike == ["2020-01-10", "2020-01-11"]
