@@ -1,7 +1,7 @@
 """Pages of the spike rule when labels come late, in the fraud world, through the product's engine.
 
-It prints the tables of docs/alerts.md, and fails if a budget is overspent or a delay is more than
-1.25 times that of the test that is told everything.
+It prints the tables of docs/measurements.md, and fails if a budget is overspent or a delay is
+more than 1.25 times that of an oracle.
 """
 
 import sys

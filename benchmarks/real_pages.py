@@ -1,6 +1,6 @@
 """Pages of the default spike rule on real traffic, through the product's engine.
 
-It prints the tables of docs/alerts.md, and fails if a budget is overspent.
+It prints the tables of docs/measurements.md, and fails if a budget is overspent.
 """
 
 import sys

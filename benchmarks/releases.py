@@ -1,6 +1,6 @@
 """What a release does to the default spike rule, in simulation and on real flights.
 
-It prints the tables of docs/performance.md, and fails if healthy releases page too often.
+It prints the tables of docs/measurements.md, and fails if healthy releases page too often.
 """
 
 import sys

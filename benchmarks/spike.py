@@ -1,6 +1,6 @@
 """False alarms and delay of the spike rule, on seeded streams through the product's engine.
 
-It prints the tables of docs/alerts.md, and fails if a budget
+It prints the tables of docs/measurements.md, and fails if a budget
 is overspent or a delay is more than 1.25 times that of a CUSUM told the new rate.
 """
 

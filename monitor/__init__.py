@@ -1,6 +1,6 @@
 """Live precision, recall and AUC of production classifiers, for Prometheus.
 
-The names here are the whole Python interface; docs/python.md describes them.
+The names here are the whole Python interface; docs/reference/python.md describes them.
 """
 
 from importlib import import_module

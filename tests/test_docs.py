@@ -9,7 +9,7 @@ from monitor.config.schema import Auth, Config, Kafka, Sql, Workers
 from tests.support.outside import ROOT
 from tests.support.stepped import Stepped
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def words_in(page):
@@ -29,7 +29,7 @@ def words_in(page):
 )
 def test_every_setting_is_documented(section, page):
     keys = {field.alias or name for name, field in section.model_fields.items()}
-    assert keys - words_in(f"docs/{page}.md") == set()
+    assert keys - words_in(f"docs/reference/{page}.md") == set()
 
 
 def test_every_metric_is_documented():
@@ -40,7 +40,7 @@ def test_every_metric_is_documented():
     names = (sample.name.replace("expected_", "estimated_") for sample in monitor.scrape().samples)
     families = {re.sub(affixes, "", name) for name in names}
     assert len(families) > 40
-    assert families - words_in("docs/metrics.md") == set()
+    assert families - words_in("docs/reference/metrics.md") == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -61,4 +61,4 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources:
-          requests: {storage: 100Gi} # docs/kafka.md says how to size it
+          requests: {storage: 100Gi} # docs/reference/kafka.md says how to size it

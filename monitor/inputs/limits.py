@@ -1,4 +1,4 @@
-"""Sets the limits on input. docs/inputs.md states them for users."""
+"""Sets the limits on input. docs/reference/inputs.md states them for users."""
 
 LONGEST_LINE = 1 << 20
 LARGEST_BODY = 32 << 20  # also once decompressed

@@ -77,7 +77,7 @@ def auc_interval(
     cases: `min(positives, negatives) * min(auc, 1 - auc)`. With 10 or more the result is exactly
     DeLong's. With 5 or fewer, or if all scores tie, it is Wilson's interval of the AUC at an
     effective sample size. Between 5 and 10 the bounds move linearly from one to the other.
-    This combination is the project's own; docs/page.md gives its measured coverage.
+    This combination is the project's own; docs/measurements.md gives its measured coverage.
 
     Args:
         auc: One AUC for each sample.

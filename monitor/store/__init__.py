@@ -1,1 +1,1 @@
-"""The state directory: records, their migrations and the transaction. See docs/state.md."""
+"""The state directory: records, migrations and the transaction. See docs/reference/state.md."""

@@ -1,11 +1,11 @@
-"""The examples of docs/python.md run as written. They hold their own assertions."""
+"""The examples of docs/reference/python.md run as written. They hold their own assertions."""
 
 import re
 from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[2] / "docs/python.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/python.md").read_text()
 
 
 @pytest.mark.parametrize("number", range(PAGE.count("```python")))

@@ -1,4 +1,4 @@
-"""The recipes of docs/inputs.md, run as written, and the ways in of the real process."""
+"""The recipes of docs/guides/send-events.md run as written, and so do the ways into `serve`."""
 
 import gzip
 import json
@@ -16,8 +16,10 @@ from tests.support.outside import program
 from tests.support.processes import eventually
 from tests.support.reading import counts
 
-PAGE = (Path(__file__).parents[2] / "docs/inputs.md").read_text()
-RECIPES = dict(re.findall(r"^### ([^\n]+)\n(?:(?!^#).)*?^```sh\n(.*?)^```", PAGE, re.M | re.S))
+DOCS = Path(__file__).parents[2] / "docs"
+GUIDE = (DOCS / "guides/send-events.md").read_text()
+PAGE = (DOCS / "reference/inputs.md").read_text()
+RECIPES = dict(re.findall(r"^## ([^\n]+)\n(?:(?!^#).)*?^```sh\n(.*?)^```", GUIDE, re.M | re.S))
 POSTED = {"HTTP": "default", "KServe": "churn"}
 RESPONSE = {"ce-type": "org.kubeflow.serving.inference.response", "ce-id": "x"}
 

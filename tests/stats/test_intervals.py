@@ -1,6 +1,6 @@
 """Intervals against SciPy, against DeLong's formula on all pairs, and by seeded simulation.
 
-`pytest -s tests/stats/test_intervals.py` prints the coverages that docs/page.md gives.
+`pytest -s tests/stats/test_intervals.py` prints the coverages that docs/measurements.md gives.
 """
 
 import csv

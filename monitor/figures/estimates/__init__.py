@@ -1,1 +1,1 @@
-"""A window's predictions as they will stand once all are labeled. docs/labels.md has the method."""
+"""A window's predictions as they will stand once all are labeled. See docs/methods.md."""

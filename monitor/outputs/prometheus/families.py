@@ -1,4 +1,4 @@
-"""Gives each family its name, type and help text. docs/metrics.md lists them."""
+"""Gives each family its name, type and help text. docs/reference/metrics.md lists them."""
 
 import numpy as np
 from prometheus_client.metrics_core import Metric as Family
