@@ -49,6 +49,8 @@ services:
 
 configs:
   monitors:
-    content: '- targets: ["monitor:10910"]'
+    content: |
+      - targets: ["monitor:10910"]
+        labels: {__scrape_interval__: 5s, __scrape_timeout__: 5s} # the demo is small and quick
   alertmanagers:
     content: '- targets: ["alertmanager:9093"]'

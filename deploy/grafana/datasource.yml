@@ -6,4 +6,4 @@ datasources:
     url: $PROMETHEUS_URL
     isDefault: true
     jsonData:
-      timeInterval: 5s # the scrape interval
+      timeInterval: 30s # the scrape interval

@@ -8,8 +8,8 @@ spec:
     matchLabels: {app.kubernetes.io/name: classifier-monitor}
   endpoints:
     - port: http
-      interval: 15s
-      scrapeTimeout: 15s # a million series can take longer than the default of 10 s
+      interval: 30s
+      scrapeTimeout: 30s # a million series can take longer than the default of 10 s
       honorLabels: true # a rule's own `service` or `namespace` label keeps its name
       authorization: # only looked at with `auth.protect_reads`
         credentials: {name: classifier-monitor, key: token}

@@ -5,6 +5,7 @@ metadata:
 spec:
   serviceName: classifier-monitor
   replicas: 1 # two would each see half of the events, and join few labels to their predictions
+  podManagementPolicy: Parallel # or a pod with a bad config is never replaced by the mended one
   selector:
     matchLabels: {app.kubernetes.io/name: classifier-monitor}
   template:

@@ -1,11 +1,12 @@
 global:
-  scrape_interval: 5s
   evaluation_interval: 5s
 
 rule_files: [rules.yml]
 
 scrape_configs:
   - job_name: classifier-monitor # rules.yml looks for this name
+    scrape_interval: 30s
+    scrape_timeout: 30s # for a million series, which `max_series` allows by default
     file_sd_configs:
       - files: [monitors.yml]
     # With `auth.protect_reads`:
@@ -18,5 +19,5 @@ alerting:
   alert_relabel_configs:
     # Call a page after the monitor's rule, such as RecallLow, instead of ClassifierAlert.
     - source_labels: [alertname, alert]
-      regex: ClassifierAlert;(.+)
+      regex: Classifier(?:Alert|Warning|Info);(.+)
       target_label: alertname

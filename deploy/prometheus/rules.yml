@@ -37,8 +37,8 @@ groups:
       # The texts are looked up, not joined in: as labels, each new wording would be a new alert.
       # %+q escapes all but ASCII, since PromQL refuses U+FFFD as it is.
       - alert: ClassifierAlert
-        expr: classifier:incident:open
-        annotations:
+        expr: classifier:incident:open{severity!~"warning|info"}
+        annotations: &texts
           summary: >-
             {{ $classes := printf "classifier:incident:classes{job=%+q,instance=%+q,alert=%+q,model=%+q,field=%+q,segment=%+q}"
             $labels.job $labels.instance $labels.alert $labels.model $labels.field $labels.segment
@@ -61,6 +61,14 @@ groups:
             {{ range $i, $note := printf "classifier:incident:texts{name!~'|summary|link',job=%+q,instance=%+q,alert=%+q,model=%+q,class=%+q,field=%+q,segment=%+q}"
             $labels.job $labels.instance $labels.alert $labels.model $labels.class $labels.field $labels.segment
             | query | sortByLabel "name" }}{{ if $i }}{{ "\n" }}{{ end }}{{ .Labels.name }}: {{ .Labels.text }}{{ end }}
+
+      # kube-prometheus-stack lets an alert mute all lesser ones of its name, whatever their model.
+      - alert: ClassifierWarning
+        expr: classifier:incident:open{severity="warning"}
+        annotations: *texts
+      - alert: ClassifierInfo
+        expr: classifier:incident:open{severity="info"}
+        annotations: *texts
 
   # last_over_time keeps one failed scrape from resolving an alert.
   - name: classifier-monitor-health
@@ -107,6 +115,15 @@ groups:
         annotations:
           summary: The monitor cannot read the topic {{ $labels.topic }}. Its log says why.
 
+      - alert: ClassifierMonitorWorkersDown
+        expr: |
+          last_over_time(classifier_uses_workers[5m]) == 1
+          unless on (namespace) max_over_time(classifier_worker_ready[2m]) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker is in its group, or none is scraped. Without one, no event is counted.
+
       - alert: ClassifierMonitorWorkersBehind
         expr: time() - last_over_time(classifier_worker_watermark_timestamp_seconds[5m]) > 600
         for: 5m
@@ -118,8 +135,8 @@ groups:
       - alert: ClassifierMonitorKafkaLostMessages
         expr: |
           increase(classifier_kafka_lost_messages_total[1h]) > 0
-          or classifier_kafka_lost_messages_total > 0
-            unless classifier_kafka_lost_messages_total offset 1h
+          or last_over_time(classifier_kafka_lost_messages_total[5m]) > 0
+            unless last_over_time(classifier_kafka_lost_messages_total[1d] offset 1h)
         labels: {severity: warning}
         annotations:
           summary: Kafka deleted messages of {{ $labels.topic }} before the monitor had read them.

@@ -27,9 +27,10 @@ def url_of(sql: Sql) -> "URL":
 
 
 def file_of(sql: Sql) -> Path | None:
-    """Of SQLite, unless the URL holds one of its own URIs."""
+    """Of SQLite or DuckDB, unless the URL holds one of their own URIs."""
     url = url_of(sql)
     is_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
+    is_file |= url.get_backend_name() == "duckdb" and ":" not in (url.database or ":memory:")
     return Path(url.database or "") if is_file else None
 
 

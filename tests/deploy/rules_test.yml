@@ -115,13 +115,46 @@ tests:
       - {series: 'classifier_kafka_lost_messages_total{instance="none"}', values: 0x70}
       - {series: 'classifier_kafka_lost_messages_total{instance="later"}', values: 0 0 7x68}
       - {series: 'classifier_kafka_lost_messages_total{instance="at start"}', values: 7x70}
+      - {series: 'classifier_kafka_lost_messages_total{instance="one failed scrape"}', values: 7x4 stale 7x4 stale 7x59}
     promql_expr_test:
       - expr: *firing
         eval_time: 5m
         exp_samples:
           - {labels: '{alertname="ClassifierMonitorKafkaLostMessages", instance="later"}', value: 1}
           - {labels: '{alertname="ClassifierMonitorKafkaLostMessages", instance="at start"}', value: 1}
+          - {labels: '{alertname="ClassifierMonitorKafkaLostMessages", instance="one failed scrape"}', value: 1}
+      - {expr: *firing, eval_time: 65m}
       - {expr: *firing, eval_time: 70m}
+
+  - name: a monitor whose workers are all gone fires
+    interval: 1m
+    input_series:
+      - {series: 'up{job="classifier-monitor"}', values: 1x10}
+      - {series: 'classifier_uses_workers{namespace="a", instance="single"}', values: 0x10}
+      - {series: 'classifier_uses_workers{namespace="b", instance="one left"}', values: 1x10}
+      - {series: 'classifier_uses_workers{namespace="c", instance="none left"}', values: 1x10}
+      - {series: 'classifier_worker_ready{namespace="b", instance="1"}', values: 1x10}
+      - {series: 'classifier_worker_ready{namespace="b", instance="2"}', values: 1 stale}
+      - {series: 'classifier_worker_ready{namespace="c", instance="1"}', values: 1 stale}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples: [{labels: '{alertname="ClassifierMonitorWorkersDown", instance="none left"}', value: 1}]
+
+  - name: each severity has its own name, so none mutes another where that goes by the name
+    interval: 1m
+    input_series:
+      - {series: 'up{job="classifier-monitor"}', values: 1x1}
+      - {series: 'classifier_alert_firing{instance="a", severity="critical"}', values: 1x1}
+      - {series: 'classifier_alert_firing{instance="b", severity="warning"}', values: 1x1}
+      - {series: 'classifier_alert_firing{instance="c", severity="info"}', values: 1x1}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1m
+        exp_samples:
+          - {labels: '{alertname="ClassifierAlert", instance="a"}', value: 1}
+          - {labels: '{alertname="ClassifierWarning", instance="b"}', value: 1}
+          - {labels: '{alertname="ClassifierInfo", instance="c"}', value: 1}
 
   - name: many rejected rows fire, and a few do not
     interval: 1m

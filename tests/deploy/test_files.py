@@ -7,6 +7,8 @@ import pytest
 import yaml
 
 from monitor.config.loading import load_config
+from monitor.config.models import DEFAULT_WINDOWS
+from tests.deploy.grafana import VARIABLES
 from tests.support.outside import program
 from tests.support.prometheus import DEPLOY
 
@@ -52,3 +54,15 @@ def test_compose_publishes_on_loopback_and_mounts_files_that_exist(name):
     assert all(port.startswith("127.0.0.1:") for port in service["ports"])
     for volume in service.get("volumes", []):
         assert (DEPLOY / volume.partition(":")[0]).is_file()
+
+
+def test_the_dashboard_opens_on_a_default_time_window():
+    """Grafana keeps a variable's saved value if it is on offer, and else takes the first."""
+    assert VARIABLES["window"]["current"]["value"] in [
+        w.name for w in DEFAULT_WINDOWS if w.duration
+    ]
+
+
+@pytest.mark.parametrize("name", ["kubernetes/statefulset.yaml", "scale-out/workers.yaml"])
+def test_a_pod_that_is_not_ready_does_not_hold_up_its_replacement(name):
+    assert read(name)["spec"]["podManagementPolicy"] == "Parallel"

@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 from tests.support.outside import program
-from tests.support.processes import free_port
+from tests.support.processes import eventually, free_port
 
 
 class Postgres:
@@ -36,6 +36,31 @@ class Postgres:
     def _run(self, *arguments):
         command = [self._pg_ctl, "-s", "-D", "data", *arguments]
         subprocess.run(command, check=True, cwd=self._folder, user=self._user)
+
+
+@pytest.fixture(scope="session")
+def mariadb_url(tmp_path_factory):
+    """A server of its own on loopback, in a zone that is not UTC."""
+    folder, port = tmp_path_factory.mktemp("mariadb"), free_port()
+    (folder / "test").mkdir()
+    command = [program("mariadbd", "/usr/sbin/mariadbd"), "--no-defaults", f"--datadir={folder}"]
+    command += [
+        "--bind-address=127.0.0.1",
+        f"--port={port}",
+        "--socket=socket",
+        "--skip-grant-tables",
+    ]
+    command += ["--default-time-zone=+05:30", "--innodb-log-file-size=4M"] + ["--user=root"] * (
+        not os.geteuid()
+    )
+    with (folder / "log").open("w") as log, subprocess.Popen(command, stderr=log) as server:
+        try:
+            eventually(
+                lambda: server.poll() or "ready for connections" in (folder / "log").read_text()
+            )
+            yield f"mysql+pymysql://monitor@127.0.0.1:{port}/test"
+        finally:
+            server.kill()
 
 
 class Database:
@@ -73,6 +98,11 @@ def sqlite(tmp_path):
     return Database(f"sqlite:///{tmp_path}/events.db")
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture
+def mariadb(mariadb_url):
+    return Database(mariadb_url)
+
+
+@pytest.fixture(params=["sqlite", "postgres", "mariadb"])
 def database(request):
     return request.getfixturevalue(request.param)

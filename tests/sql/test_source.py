@@ -1,18 +1,22 @@
 import random
+import sqlite3
 import threading
+from contextlib import closing, contextmanager
 
 import pytest
+import sqlalchemy as sa
 from prometheus_client import CollectorRegistry
 
 from monitor.config.loading import config_of
 from monitor.config.sql import name_of
 from monitor.inputs.mapping import mapping_of
-from monitor.inputs.sources.sql import database as statements
-from monitor.inputs.sources.sql import look_back
+from monitor.inputs.sources.sql import database as reading
+from monitor.inputs.sources.sql import look_back, statements
+from monitor.inputs.sources.sql.drivers import Connector
 from monitor.inputs.sources.sql.health import SqlMetrics
 from monitor.inputs.sources.sql.source import SqlSource
 from tests.support.processes import eventually
-from tests.support.stepped import Stepped
+from tests.support.stepped import START, Stepped
 
 
 class Killed(BaseException):
@@ -27,7 +31,7 @@ class Poller:
 
     def start(self, url, segments="n", **settings):
         if self.monitor:
-            self.monitor.store.close()
+            self.close()
         config = f"{{windows: [all], segments: [{segments}], max_segments: 1000}}"
         self.monitor, self._registry = Stepped(config, self._folder), CollectorRegistry()
         sql = {"url": url, "query": "SELECT * FROM events", "cursor": "seq"} | settings
@@ -41,6 +45,10 @@ class Poller:
         )
         self._query.start(self._deliver, self.monitor.durable.positions)
         return self
+
+    def close(self):
+        self._query._disconnect()
+        self.monitor.store.close()
 
     def _deliver(self, delivery):
         self.deliveries_left -= 1
@@ -67,9 +75,9 @@ class Poller:
 @pytest.fixture
 def poller(tmp_path, monkeypatch):
     monkeypatch.setattr(look_back, "FEWEST_ROWS", 2)
-    monkeypatch.setattr(statements, "PAGE_ROWS", 4)
+    monkeypatch.setattr(reading, "PAGE_ROWS", 4)
     yield (poller := Poller(tmp_path / "state"))
-    poller.monitor.store.close()
+    poller.close()
 
 
 def test_ties_twins_and_late_rows_count_once_wherever_a_poll_is_cut(database, poller):
@@ -167,6 +175,100 @@ def test_a_wrong_password_is_not_logged(postgres, cluster, poller, caplog):
     poller.start(postgres.url.replace(cluster.password, "mistyped")).poll()
     assert "authentication failed" in caplog.text
     assert "mistyped" not in caplog.text
+
+
+def test_mysql_gives_bits_and_instants_and_ends_a_slow_query(mariadb, poller, caplog):
+    mariadb.run("ALTER TABLE events MODIFY label bit(1), ADD timestamp timestamp(6) NULL")
+    at = START - 1800
+    mariadb.run(f"INSERT INTO events VALUES (1, 1, 0.9, 1, from_unixtime({at}))")
+    mariadb.run(f"INSERT INTO events VALUES (2, 0, 0.9, 2, from_unixtime({at + 0.5}))")
+    for _ in range(2):
+        poller.start(mariadb.url, cursor="timestamp").poll().poll(after=400)
+    assert poller.monitor.counts() == (1, 1, 0, 0)
+    assert poller.monitor.feed()["last_label"] == "2030-01-05T08:30:00.500000Z"
+
+    slow = "SELECT seq, label, score, n + sleep(30) AS n FROM events"
+    poller.start(mariadb.url, query=slow, timeout="0.3s").poll()
+    assert "no answer in 0.3s" in caplog.text
+    with mariadb.engine.connect() as connection:
+        running = "SELECT count(*) FROM information_schema.processlist WHERE state = 'User sleep'"
+        eventually(lambda: not connection.exec_driver_sql(running).scalar(), 10)
+
+
+def test_a_driver_that_sends_and_gives_coarser_times_counts_no_row_again(
+    postgres, poller, monkeypatch
+):
+    """As ClickHouse's do with DateTime64: they send seconds, and give microseconds."""
+    exact = statements._parameter
+    monkeypatch.setattr(statements, "_parameter", lambda at: exact(at.replace(microsecond=0)))
+    query = "SELECT timestamp '2030-01-01' + seq * interval '70 ms' AS at, * FROM events"
+    poller.start(postgres.url, query=query, cursor="at")
+    for first in range(0, 40, 8):
+        postgres.add(*((n, n) for n in range(first, first + 8)))
+        poller.poll(after=400).poll(after=400)
+    assert poller.counted() == [*range(40)]
+    assert poller.metric("missed_rows_total") == 0
+
+
+def test_a_with_clause_comes_first_where_it_may_not_be_nested(database, poller, monkeypatch):
+    monkeypatch.setattr(Connector, "nests_with_clauses", False)
+    sent, query = (
+        [],
+        "WITH a AS (SELECT *, ') select 5%:x' AS t FROM events) /* ( */ SELECT * FROM a",
+    )
+    database.add(*((n, n) for n in range(9)))
+    with statements_into(sent):
+        assert poller.start(database.url, query=query).poll().poll(400).counted() == [*range(9)]
+    assert {text.index("WITH") for text in sent if "events" in text} == {0}
+
+
+def test_a_column_keeps_the_case_that_the_database_gave_it(postgres, poller, monkeypatch):
+    """SQLAlchemy lowers such names for Oracle and Snowflake."""
+    monkeypatch.setattr(type(postgres.engine.dialect), "requires_name_normalize", True)
+    postgres.add((1, 1))
+    query = 'SELECT seq AS "SEQ", label AS "LABEL", score, n FROM events'
+    assert poller.start(postgres.url, query=query).poll().counted() == [1]
+
+
+@contextmanager
+def statements_into(sent):
+    def note(connection, cursor, statement, *_):
+        sent.append(statement)
+
+    sa.event.listen(sa.Engine, "before_cursor_execute", note)
+    yield
+    sa.event.remove(sa.Engine, "before_cursor_execute", note)
+
+
+def test_a_poll_is_one_query_on_a_connection_that_is_kept_while_it_lasts(postgres, poller):
+    others = "FROM pg_stat_activity WHERE application_name = 'classifier-monitor'"
+    postgres.add((1, 1))
+    poller.start(postgres.url).poll().poll(after=5)
+    with statements_into(sent := []):
+        poller.poll(after=5).poll(after=5)
+    assert len(sent) == 2
+    with postgres.engine.connect() as connection:
+        assert connection.exec_driver_sql(f"SELECT state {others}").all() == [("idle",)]
+    postgres.run(f"SELECT pg_terminate_backend(pid, 5000) {others}")
+    postgres.add((2, 2))
+    assert (poller.poll(after=5).counted(), poller.metric("up")) == ([1, 2], 1)
+
+
+def test_the_application_can_write_to_its_file_while_a_backlog_is_read(sqlite, poller):
+    rows = [
+        (n // 25 if n < 50 else n, n) for n in range(90)
+    ]  # also more ties than are read at once
+    sqlite.add(*rows)
+    poller.start(sqlite.url)
+    deliver = poller.monitor.deliver
+
+    def write_and_deliver(delivery):
+        with closing(sqlite3.connect(sqlite.engine.url.database, timeout=0)) as application:
+            application.execute("BEGIN EXCLUSIVE")
+        return deliver(delivery)
+
+    poller.monitor.deliver = write_and_deliver
+    assert poller.poll().poll(after=400).counted() == [*range(90)]
 
 
 def test_serve_through_an_outage_and_a_kill(postgres, cluster, serve, tmp_path):

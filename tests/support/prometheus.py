@@ -49,6 +49,7 @@ class Prometheus(_Daemon):
         home = shutil.copytree(DEPLOY / "prometheus", folder / "prometheus")
         config = yaml.safe_load((home / "prometheus.yml").read_text())
         config["global"] = {"scrape_interval": "1s", "evaluation_interval": "500ms"}
+        config["scrape_configs"][0] |= {"scrape_interval": "1s", "scrape_timeout": "1s"}
         files = {
             "prometheus.yml": config,
             "monitors.yml": [{"targets": [monitor_url.removeprefix("http://")]}],

@@ -3,7 +3,7 @@
 Its own way, one at a time through several layers, takes longer than decoding and joining do.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ class WorkerApplication(Application):
     """This is a Quix Streams application that hands input topics to a sink in bulk."""
 
     tombstone_seconds: float  # how long the changelog keeps them
+    before_assigning: Callable[[Any, list[Any]], None]  # gets the consumer and its partitions
 
     def send_straight_to(self, sink: BaseSink, topics: Collection[str]) -> None:
         """As `dataframe(topic).sink(sink)` for each, with no pipeline for each message."""
@@ -60,6 +61,7 @@ class WorkerApplication(Application):
         ]
         for store in stores:
             drop_stale(store._partitions_dir, store.partitions, self.tombstone_seconds)
+        self.before_assigning(consumer, topic_partitions)
         super()._on_assign(consumer, topic_partitions)
         PARTITIONS.set_function(lambda: sum(len(store.partitions) for store in stores))
         IN_GROUP.set()

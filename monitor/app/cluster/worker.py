@@ -20,6 +20,7 @@ from quixstreams.state.exceptions import InvalidStoreChangelogOffset
 from monitor.app.cluster.batches import MessageBatch
 from monitor.app.cluster.disk import quarantine
 from monitor.app.cluster.health import IN_GROUP, PARTITIONS, RESTARTS, WATERMARK
+from monitor.app.cluster.offsets import commit_lost_offsets
 from monitor.app.cluster.partition import JoinPartition
 from monitor.app.cluster.quix import BulkState, WorkerApplication
 from monitor.app.cluster.results import WorkerResult
@@ -147,6 +148,9 @@ class _WorkerRun:
         # A changelog that exists already keeps its own setting, by default a day.
         [found] = self._inspect([self._app.changelog_name()]).values()
         self._app.tombstone_seconds = int(found.extra_config.get(_TOMBSTONES, 86_400_000)) / 1000
+        self._app.before_assigning = partial(
+            commit_lost_offsets, self._kafka, by_id.name, self._app.changelog_name()
+        )
         batches.apply(self._join, stateful=True).sink(ResultSink(producer, self._workers.results))
         return router
 

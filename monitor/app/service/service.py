@@ -56,6 +56,8 @@ class Service:
         progress.set_function(lambda: getattr(self.writer.backfill, "progress", 1))
         depth = self._gauge("queue_depth", "Batches and requests that wait for the writer thread.")
         depth.set_function(lambda: self.writer.queue_depth)
+        workers = self._gauge("uses_workers", "1 if workers read the Kafka topics.")
+        workers.set_function(lambda: bool(self.config.workers))
         self.scrape_duration = duration_histogram(
             "scrape", "Time from a scrape's request to its last byte."
         )

@@ -1,10 +1,11 @@
-"""Opens one connection, and builds statements around the user's query."""
+"""Reads the user's query, each statement within the source's timeout."""
 
 import re
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -13,116 +14,190 @@ from monitor.config.schema import Sql
 from monitor.config.sql import url_of
 from monitor.errors import MonitorError
 from monitor.inputs.formats.frames import key_for
-from monitor.inputs.sources.sql.drivers import connect
+from monitor.inputs.sources.sql.drivers import Connector
 from monitor.inputs.sources.sql.pages import Page
+from monitor.inputs.sources.sql.statements import Statements
 from monitor.inputs.sources.sql.worker import NoAnswer, Stopped, Worker
 from monitor.text import printable, quoted, suggestion
 from monitor.times import SECOND
 
 T = TypeVar("T")
+Columns = list[Sequence[Any]]
 
 PAGE_ROWS = 20_000
 
-_LAST_SEMICOLON = re.compile(r";(?:[\s;]|--[^\n']*+)*+\Z")
+_PAGES_UNDER_ONE_LOCK = 5  # of a file
 _SECRET_KEY = re.compile("pass|pwd|secret|token|odbc_connect", re.IGNORECASE)
 
 
-@contextmanager
-def opened(sql: Sql, stop: threading.Event) -> Iterator["Database"]:
-    """All trouble is raised as a MonitorError that holds no secret, and a stop as Stopped."""
-    worker, cleanup, given_up = Worker(sql.timeout / SECOND, stop), ExitStack(), threading.Event()
-    try:
-        yield Database(sql, worker, cleanup, given_up)
-    finally:
-        given_up.set()
-        worker.end_with(cleanup.close)
+class TimedOut(MonitorError):
+    """The database did not answer in time."""
 
 
 class Database:
-    """Runs statements around the user's query, each within the source's timeout."""
+    """All trouble is raised as a MonitorError that holds no secret, and a stop as Stopped.
 
-    def __init__(
-        self, sql: Sql, worker: Worker, cleanup: ExitStack, given_up: threading.Event
-    ) -> None:
-        self._sql, self._worker, self._cleanup = sql, worker, cleanup
-        self._connection = self._call(partial(connect, sql, cleanup, given_up))
-        # A colon would start a parameter. The line feed ends a comment on the last line.
-        text = sa.text(_LAST_SEMICOLON.sub("", sql.query).replace(":", r"\:") + "\n")
-        self._query = text.columns().subquery("source")
-        nothing = self._select(sa.literal_column("*")).where(sa.false())
-        self.columns = self._call(lambda: list(map(str, self._connection.execute(nothing).keys())))
-        if not (cursor := key_for(sql.cursor, self.columns)):
-            fix = suggestion(sql.cursor, self.columns)
-            raise MonitorError(f"the query gives no column {quoted(sql.cursor)}; {fix}")
-        self.cursor, self._cursor = cursor, _column(cursor)
+    A server's connection is kept until `close`. A file is open only during a statement.
+    """
+
+    def __init__(self, sql: Sql, stop: threading.Event) -> None:
+        self._sql, self._worker = sql, Worker(sql.timeout / SECOND, stop)
+        self._connection: sa.Connection | None = None
+        self._results, self._is_busy = ExitStack(), False
+        try:
+            self._connector = self._call(lambda: Connector(sql))
+            self._statements = Statements(sql.query, self._connector.nests_with_clauses)
+            # As the driver has them. SQLAlchemy would lower Oracle's and Snowflake's upper case.
+            self.columns = self._call(lambda: self._run(self._statements.first_rows(0)))[0]
+            if not (cursor := key_for(sql.cursor, self.columns)):
+                fix = suggestion(sql.cursor, self.columns)
+                raise MonitorError(f"the query gives no column {quoted(sql.cursor)}; {fix}")
+        except BaseException:
+            self.close()
+            raise
+        self.cursor = self._statements.cursor = cursor
+
+    def close(self) -> None:
+        if self._is_busy and hasattr(self, "_connector"):
+            self._connector.give_up()
+        self._worker.end_with(self._disconnect)
+
+    def end_transaction(self) -> None:
+        """So that the next statement sees new rows, and no lock or snapshot is held until then."""
+        if connection := self._connection:
+            self._call(self._results.close)
+            self._call(connection.rollback)
 
     def all_pages(self, columns: list[str]) -> Iterator[Page]:
-        for values in self._read(self._select(*map(_column, columns))):
-            yield Page(dict(zip(columns, values, strict=True)))
+        if self._connector.is_file:
+            yield from self._pages(self._statements.rows(columns, without_cursor=True), columns)
+            yield from self.pages_from(None, columns)
+        else:
+            yield from self._pages(self._statements.rows(columns), columns)
 
     def first_rows(self, count: int) -> list[dict[str, Any]]:
-        statement = self._select(sa.literal_column("*")).limit(count)
-        rows = self._call(lambda: self._connection.execute(statement).all())
+        rows = zip(*self._all(self._statements.first_rows(count)), strict=True)
         return [dict(zip(self.columns, row, strict=True)) for row in rows]
 
     def pages_from(self, floor: Any, columns: list[str]) -> Iterator[Page]:
-        """The database ranks the rows: only it knows which texts are equal in its collation."""
-        rank = sa.func.rank().over(order_by=self._cursor).label("monitor_rank")
-        statement = self._select(rank, *map(_column, columns)).where(self._is_from(floor))
-        for ranks, *values in self._read(statement):
-            yield Page(dict(zip(columns, values, strict=True)), ranks)
+        """The cursor is the first of the columns."""
+        read = self._of_a_file if self._connector.is_file else self._of_a_server
+        skipped, last_rank, last_cursor = 0, 0, None
+        for ranks, *values in read(floor, columns):
+            start = 0 if last_rank else _too_low(values[0], floor)
+            skipped += start
+            ranks, values = [rank - skipped for rank in ranks[start:]], [v[start:] for v in values]
+            for row, cursor in enumerate(values[0]):
+                if cursor == last_cursor:  # the database's own values may be finer
+                    ranks[row] = last_rank
+                last_rank, last_cursor = ranks[row], cursor
+            if ranks:
+                yield Page(dict(zip(columns, values, strict=True)), ranks)
 
     def count_and_highest(self, floor: Any) -> tuple[int, Any]:
-        """Not by `max`, which PostgreSQL lacks for UUIDs."""
-        (count,) = self._first(self._select(sa.func.count()).where(self._is_from(floor)))
-        highest = self._select(self._cursor).where(self._is_from(floor))
-        (value,) = self._first(highest.order_by(self._cursor.desc()).limit(1)) or [None]
-        return count, value
+        (count,), (highest,) = self._all(self._statements.count_and_highest(floor)) or ([0], [None])
+        return count, highest
 
     def count_below_and_null(self, floor: Any) -> tuple[int, int]:
-        is_below = sa.false() if floor is None else self._cursor < _parameter(floor)
-        below, count = sa.case((is_below, sa.literal_column("1"))), sa.func.count
-        rows, valued, lower = self._first(self._select(count(), count(self._cursor), count(below)))
+        (rows,), (valued,), (lower,) = self._all(self._statements.counts(floor))
+        if isinstance(floor, datetime):
+            read = self._stream(self._statements.ranked_rows(floor, [self.cursor], None))
+            lower += sum(_too_low(cursors, floor) for _, cursors in read)
         return lower, rows - valued
 
-    def _select(self, *columns: Any) -> Any:
-        return sa.select(*columns).select_from(self._query)
+    def _pages(self, statement: Any, columns: list[str]) -> Iterator[Page]:
+        return (Page(dict(zip(columns, page, strict=True))) for page in self._stream(statement))
 
-    def _is_from(self, floor: Any) -> Any:
-        return self._cursor.is_not(None) if floor is None else self._cursor >= _parameter(floor)
+    def _of_a_server(self, floor: Any, columns: list[str]) -> Iterator[Columns]:
+        return self._stream(self._statements.ranked_rows(floor, columns, None))
 
-    def _first(self, statement: Any) -> Any:
-        return self._call(lambda: self._connection.execute(statement).first())
+    def _of_a_file(self, floor: Any, columns: list[str]) -> Iterator[Columns]:
+        """In short statements, between which the application can write."""
+        limit, before = PAGE_ROWS * _PAGES_UNDER_ONE_LOCK, 0
+        while found := self._all(self._statements.ranked_rows(floor, columns, limit)):
+            ranks, *values = found
+            is_last = len(ranks) < limit
+            # The last value may have more rows, so the next statement starts at it.
+            end = len(ranks) if is_last else min(ranks[-1] - 1, values[0].index(values[0][-1]))
+            yield from _in_pages([[rank + before for rank in ranks], *values], end)
+            if is_last:
+                return
+            floor, before, limit = values[0][-1], before + end, limit if end else 2 * limit
 
-    def _read(self, statement: Any) -> Iterator[list[tuple[Any, ...]]]:
-        """By column, from one statement: a statement for each page could sort the table anew."""
-        statement = statement.order_by(self._cursor).execution_options(yield_per=PAGE_ROWS)
-        result = self._call(
-            lambda: self._cleanup.enter_context(self._connection.execute(statement))
-        )
+    def _stream(self, statement: Any) -> Iterator[Columns]:
+        """From one statement: a statement for each page could sort the table anew."""
+        if self._connector.is_file:
+            found = self._all(statement)
+            yield from _in_pages(found, len(found[0]) if found else 0)
+            return
+
+        def start() -> tuple[Any, Any]:
+            result = self._connected().execute(
+                statement, execution_options={"yield_per": PAGE_ROWS}
+            )
+            return self._results.enter_context(result), result.cursor.description
+
+        result, description = self._call(start)
         while rows := self._call(lambda: result.fetchmany(PAGE_ROWS)):
-            yield list(zip(*rows, strict=True))
+            yield self._by_column(description, rows)
+
+    def _all(self, statement: Any) -> Columns:
+        return self._call(lambda: self._run(statement))[1]
+
+    def _run(self, statement: Any) -> tuple[list[str], Columns]:
+        try:
+            result = self._connected().execute(statement)
+            description = result.cursor.description
+            return [column[0] for column in description], self._by_column(description, result.all())
+        finally:
+            if self._connector.is_file:
+                self._disconnect()
+
+    def _by_column(self, description: Any, rows: Sequence[Any]) -> Columns:
+        columns = zip(description, zip(*rows, strict=True), strict=False)
+        return [self._connector.converted(column[1], values) for column, values in columns]
+
+    def _connected(self) -> sa.Connection:
+        self._connection = self._connection or self._connector.connect()
+        return self._connection
+
+    def _disconnect(self) -> None:
+        if connection := self._connection:
+            self._connection = None
+            with connection:
+                self._results.close()
 
     def _call(self, work: Callable[[], T]) -> T:
         try:
             return self._worker.call(work)
         except Stopped:
+            self._is_busy = True
             raise
         except NoAnswer:
+            self._is_busy = True
             problem = f"no answer in {self._sql.timeout / SECOND:g}s"
             fix = "if the query is only slow, index its cursor or raise `timeout`"
-            raise MonitorError(f"{problem}; {fix}") from None
+            raise TimedOut(f"{problem}; {fix}") from None
         except Exception as error:  # drivers raise every kind
             raise MonitorError(_described(error, url_of(self._sql))) from None
 
 
-def _column(name: str) -> Any:
-    return sa.column(sa.quoted_name(name, True))
+def _in_pages(columns: Columns, rows: int) -> Iterator[Columns]:
+    for start in range(0, rows, PAGE_ROWS):
+        yield [values[start : min(start + PAGE_ROWS, rows)] for values in columns]
 
 
-def _parameter(value: Any) -> Any:
-    """Without a type, so that the driver sends the value as it gave it."""
-    return sa.bindparam("floor", value, sa.types.NullType())
+def _too_low(cursors: Sequence[Any], floor: Any) -> int:
+    """How many of the first lie below the floor, since a driver sent that in whole seconds."""
+    if not isinstance(floor, datetime):
+        return 0
+    floor = floor.astimezone(UTC) if floor.tzinfo else floor  # local times repeat in autumn
+
+    def is_wanted(cursor: Any) -> bool:
+        is_comparable = isinstance(cursor, datetime) and bool(cursor.tzinfo) == bool(floor.tzinfo)
+        return not (is_comparable and timedelta(0) < floor - cursor < timedelta(seconds=1))
+
+    return bisect_left(cursors, True, key=is_wanted)
 
 
 def _described(error: Exception, url: sa.URL) -> str:

@@ -1,4 +1,4 @@
-"""Polls a query as a source, over a new connection each time."""
+"""Polls a query as a source."""
 
 import logging
 import math
@@ -16,7 +16,7 @@ from monitor.events.batch import Batch
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.sources.base import Deliver, Delivery, as_stored, stored_under
 from monitor.inputs.sources.sql import succession
-from monitor.inputs.sources.sql.database import PAGE_ROWS, Database, opened
+from monitor.inputs.sources.sql.database import PAGE_ROWS, Database, TimedOut
 from monitor.inputs.sources.sql.health import SqlHealth, SqlMetrics
 from monitor.inputs.sources.sql.look_back import LookBack
 from monitor.inputs.sources.sql.pages import PageReader
@@ -51,6 +51,7 @@ class SqlSource:
         self._columns: list[str] = []  # empty until the first connection
         self._last_read: tuple[float, object] = -math.inf, None  # when, and what there was
         self._audit_at = -math.inf
+        self._database: Database | None = None
 
     def run(self, deliver: Deliver, positions: dict[str, Any], stop: threading.Event) -> None:
         self.start(deliver, positions)
@@ -58,6 +59,7 @@ class SqlSource:
         with suppress(Stopped):
             while not stop.wait(every if self.poll(stop) else min(every, _LATEST_RETRY)):
                 pass
+        self._disconnect()
         self._health.close()
 
     def start(self, deliver: Deliver, positions: dict[str, Any]) -> None:
@@ -72,19 +74,31 @@ class SqlSource:
 
     def poll(self, stop: threading.Event) -> bool:
         """False if the query could not be read to its end."""
+        was_connected = bool(self._database)
         try:
-            with opened(self._sql, stop) as database:
-                columns = self._reader.used_among(database.columns, database.cursor)
-                if columns != self._columns:
-                    self._resume(database, columns)
-                self._read(database)
-                if self._clock() >= self._audit_at:
-                    self._audit(database)
+            database = self._database = self._database or Database(self._sql, stop)
+            columns = self._reader.used_among(database.columns, database.cursor)
+            if columns != self._columns:
+                self._resume(database, columns)
+            self._read(database)
+            if self._clock() >= self._audit_at:
+                self._audit(database)
+                self._disconnect()  # so that a new column or address is noticed in time
+            else:
+                database.end_transaction()
         except MonitorError as error:
+            self._disconnect()
+            if was_connected and not isinstance(error, TimedOut):  # it may have been idle too long
+                return self.poll(stop)
             self._health.down(str(error))
             self._deliver(Delivery("", Batch(), unreachable=True))
             return False
         return True
+
+    def _disconnect(self) -> None:
+        if self._database:
+            self._database.close()
+        self._database = None
 
     def _resume(self, database: Database, columns: list[str]) -> None:
         old, removed = self._position() if self._columns else self._stored, {}
@@ -102,12 +116,11 @@ class SqlSource:
 
     def _read(self, database: Database) -> None:
         began, look_back = self._clock(), self._look_back
-        count, highest = found = database.count_and_highest(look_back.floor)
-        if count:
-            kind_of(highest)
-        read_at, last_found = self._last_read
         # A large look-back to which nothing was added is not worth reading at every poll.
-        if count <= PAGE_ROWS or found != last_found or began >= read_at + self._seconds:
+        is_large = len(look_back.digests) > PAGE_ROWS
+        found = database.count_and_highest(look_back.floor) if is_large else None
+        read_at, last_found = self._last_read
+        if not is_large or found != last_found or began >= read_at + self._seconds:
             self._read_pages(database, began)
             self._last_read = began, found
         self._health.up(database.cursor)
@@ -118,6 +131,7 @@ class SqlSource:
         look_back.begin(began)
         for page in database.pages_from(look_back.floor, self._columns):
             below = look_back.below
+            kind_of(page.cursors[-1])
             is_new, lines = look_back.take(page, page.digests(self._columns), self._clock())
             if is_new.any():
                 self._health.up(database.cursor)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import closing
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from monitor.config.sql import name_of
 from monitor.events.batch import Batch
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.preview import PREVIEW_ROWS, Preview, preview_of
-from monitor.inputs.sources.sql.database import opened
+from monitor.inputs.sources.sql.database import Database
 from monitor.inputs.sources.sql.pages import PageReader
 
 
@@ -19,7 +20,7 @@ def read_query(
 ) -> Iterator[Batch]:
     """`on_end` is given a function that previews the rows, and is valid until it returns."""
     reader, line = PageReader(name_of(sql, mapping.source.model), mapping), 1
-    with opened(sql, threading.Event()) as database:
+    with closing(Database(sql, threading.Event())) as database:
         for page in database.all_pages(reader.used_among(database.columns, database.cursor)):
             yield reader.read(page, np.arange(line, line := line + len(page))).batch
         names = dict.fromkeys(database.columns)

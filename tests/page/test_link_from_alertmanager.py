@@ -1,0 +1,78 @@
+"""From a real Alertmanager's notification, through nginx under a prefix, to the cases."""
+
+import subprocess
+from contextlib import contextmanager
+
+from playwright.sync_api import expect
+
+from tests.deploy.webhook import webhook
+from tests.support.outside import program
+from tests.support.processes import eventually, free_port
+from tests.support.prometheus import Alertmanager, Prometheus
+
+CONFIG = """
+external_url: http://monitor.localhost:%d/ml/monitor
+auth: {token: s3cret}
+segments: [region]
+alerts: [{name: Misses, spike: false_negatives, baseline: 0.05, per: region}]
+"""
+NGINX = """
+daemon off; master_process off; pid pid; events {}
+http {
+  access_log off;
+  client_body_temp_path .; proxy_temp_path .;
+  fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+  server {
+    listen 127.0.0.1:%d;
+    location /ml/monitor/ { proxy_pass %s/; proxy_set_header Host $http_host; }
+  }
+}
+"""
+
+
+@contextmanager
+def nginx(folder, port, monitor_url):
+    (folder / "nginx.conf").write_text(NGINX % (port, monitor_url))
+    command = [
+        program("nginx", "/usr/sbin/nginx"),
+        "-p",
+        folder,
+        "-c",
+        "nginx.conf",
+        "-e",
+        "stderr",
+    ]
+    with subprocess.Popen(command) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def test_the_link_leads_to_the_cases_after_signing_in(page, serve, tmp_path):
+    monitor = serve(config=CONFIG % (port := free_port()))
+    events = [{"id": f"case-{n}", "label": 1, "score": 0.1, "region": "e&u #1"} for n in range(15)]
+    with (
+        nginx(tmp_path, port, monitor.url),
+        webhook() as (url, notifications),
+        Alertmanager(tmp_path, url) as alertmanager,
+        Prometheus(tmp_path, monitor.url, alertmanager.address) as prometheus,
+    ):
+        eventually(lambda: prometheus.api("alertmanagers")["activeAlertmanagers"])
+        monitor.post(events, headers={"Authorization": "Bearer s3cret"})
+        [alert] = eventually(lambda: notifications)
+        assert alert["labels"]["alertname"] == "Misses" and "case-" not in str(alert)
+
+        page.goto(alert["annotations"]["link"])
+        expect(page.locator("#alerts")).to_contain_text("e&u #1")
+        assert "case-" not in page.content()
+        page.locator("#cases").get_by_role("button", name="Missed").click()
+        page.get_by_label("Token").fill("s3cret")
+        page.keyboard.press("Enter")
+        expect(page.locator("#cases")).to_contain_text("case-14")
+        page.reload()
+        expect(page.locator("#cases tbody tr")).to_have_count(15)
+    [cookie] = page.context.cookies()
+    assert cookie["path"] == "/ml/monitor"
+    assert all("401" in complaint for complaint in page.complaints)
+    page.complaints.clear()
