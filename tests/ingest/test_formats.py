@@ -70,6 +70,14 @@ def test_each_format_is_read_and_followed_and_refused_when_cut_short(name, follo
     assert follower.poll() == [1, 2]
 
 
+@pytest.mark.parametrize("write", ["write_parquet", "write_ipc", "write_ipc_stream", "write_avro"])
+def test_a_file_that_is_larger_than_a_read_buffer(write, follow, tmp_path):  # noqa: F811
+    n = pl.int_range(20_000)
+    getattr(pl.select(n=1, label=n % 2, score=n / 20_000), write)(tmp_path / "rows")
+    assert counts(report_json(tmp_path / "rows")) == (5000, 5000, 5000, 5000)
+    assert len(follow("rows").poll()) == 20_000
+
+
 def test_an_avro_file_that_grows_is_read_on(follow, tmp_path):  # noqa: F811
     (tmp_path / "rows").write_bytes(FORMATS["Avro"])
     (follower := follow("rows")).poll()

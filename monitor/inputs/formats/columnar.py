@@ -35,6 +35,7 @@ def scan(file: IO[bytes], head: bytes) -> pl.LazyFrame:
                 raise MonitorError("not a whole Arrow stream")  # polars would read a part, unsaid
             return pl.read_ipc_stream(data).lazy().with_row_index(LINE, 1)
         metadata = pl.read_parquet_metadata(file)
+        file.seek(0, os.SEEK_END)  # polars moved the descriptor, which a seek in the buffer leaves
         file.seek(0)
         table = pl.scan_parquet(file).with_row_index(LINE, 1)
         if "org.apache.spark.version" in metadata:  # its INT96 is an instant, but states no zone
