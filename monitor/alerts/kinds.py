@@ -8,7 +8,7 @@ from monitor.alerts.drift.evaluator import DriftEvaluator
 from monitor.alerts.evaluator import RuleContext, RuleEvaluator, RuleState
 from monitor.alerts.learned_silence import LearnedSilenceEvaluator
 from monitor.alerts.silence import FixedSilenceEvaluator
-from monitor.alerts.spike.evaluator import SpikeEvaluator
+from monitor.alerts.spike.versioned import VersionedSpikeEvaluator
 from monitor.alerts.threshold.continuous import ContinuousEvaluator
 from monitor.alerts.threshold.periodic import PeriodicEvaluator
 from monitor.alerts.worse import WorseEvaluator
@@ -21,7 +21,7 @@ Evaluator = RuleEvaluator[Any, Any]
 _EVALUATORS: list[type[Evaluator]] = [
     ContinuousEvaluator,
     PeriodicEvaluator,
-    SpikeEvaluator,
+    VersionedSpikeEvaluator,
     DriftEvaluator,
     WorseEvaluator,
     FixedSilenceEvaluator,

@@ -18,7 +18,7 @@ from monitor.config.monitoring import Monitoring
 from monitor.config.rules import WorseRule
 from monitor.counts.calendar import Calendar
 from monitor.counts.grids import Grid
-from monitor.counts.traffic import Change, Predictions
+from monitor.counts.traffic import Change
 from monitor.engine import releases
 from monitor.engine.commands import (
     Accept,
@@ -33,7 +33,8 @@ from monitor.engine.comparison import Comparison, ComparisonState
 from monitor.engine.model import EngineContext, Model, ModelState
 from monitor.engine.snapshot import Mark, RejectedRow, Snapshot
 from monitor.engine.tagged import TaggedModel
-from monitor.engine.takeover import Family
+from monitor.engine.takeover import Family, changes_in_families, leave_family
+from monitor.engine.views import model_view
 from monitor.events.batch import ANY_MODEL
 from monitor.events.feed import ID_STATES, Feed, FeedCounts
 from monitor.events.observations import Misdated, Observations, Observed
@@ -220,25 +221,15 @@ class Engine:
     ) -> list[tuple[int, Callable[[], None]]]:
         """What releases and takeovers call for, each after the rows up to its time."""
         due = list[tuple[int, Callable[[], None]]]()
-        by_family = dict[str, dict[str, Predictions]]()
-        for name in outcomes | unlabeled:
-            model, rows = (
-                self.models[name],
-                releases.new_predictions(outcomes.get(name), unlabeled.get(name)),
-            )
-            if (by_version := releases.by_version(model, rows)).keys() - {""} or (
-                by_version and model.state.traffic.names
-            ):
-                changes = model.state.traffic.add(by_version)
-                due += [(c.time - 1, partial(self._take_change, name, c)) for c in changes]
-            if rows and any(map(str.isdigit, name)):
-                by_family.setdefault(releases.without_numbers(name), {})[name] = Predictions.among(
-                    rows
-                )
-        for pattern, by_name in by_family.items():
-            family = self._state.families.setdefault(pattern, Family())
-            changes = family.traffic.add(by_name)
-            due += [(c.time - 1, partial(family.take_change, c, self.models)) for c in changes]
+        new = {
+            n: releases.new_predictions(outcomes.get(n), unlabeled.get(n))
+            for n in outcomes | unlabeled
+        }
+        for name, rows in new.items():
+            changes = releases.changes_in_versions(self.models[name], rows)
+            due += [(c.time - 1, partial(self._take_change, name, c)) for c in changes]
+        for family, change in changes_in_families(self._state.families, new):
+            due.append((change.time - 1, partial(family.take_change, change, self.models)))
         return due
 
     def _take_change(self, name: str, change: Change) -> None:
@@ -311,11 +302,7 @@ class Engine:
         firing, name, why = self.firing(), command.model, _WHY_FORGOTTEN[command.cause]
         self.models.pop(name, None)
         self._state.models.pop(name, None)
-        if family := self._state.families.get(pattern := releases.without_numbers(name)):
-            family.starts.pop(name, None)
-            family.traffic.names.pop(name, None)
-            if not family.traffic.names:
-                del self._state.families[pattern]
+        leave_family(self._state.families, name)
         self._comparisons = [pair for pair in self._comparisons if name not in pair.names]
         self._state.comparisons = {pair.names: pair.state for pair in self._comparisons}
         self._state.observations.by_model.pop(name, None)
@@ -467,7 +454,7 @@ class Engine:
     def snapshot(self) -> Snapshot:
         """Only just after a tick, when all models have reached the same time."""
         feed = self._state.feed.copy()
-        models = {n: m.view(Feed(feed, n), self.observed(n)) for n, m in self.models.items()}
+        models = {n: model_view(m, Feed(feed, n), self.observed(n)) for n, m in self.models.items()}
         for each in self._comparisons:
             models[each.challenger.name].alerts.extend(a for r in each.rules for a in r.alerts())
         return Snapshot(

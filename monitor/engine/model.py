@@ -1,7 +1,7 @@
 """One model: its counts, and the rules that are evaluated on them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,21 +16,18 @@ from monitor.config.models import VERSION, ModelSettings
 from monitor.config.rules import Rule
 from monitor.config.values import Span
 from monitor.counts.calendar import Calendar
-from monitor.counts.delays import GrowingTriangle, LabelDelays
+from monitor.counts.delays import LabelDelays
 from monitor.counts.grids import Grid
-from monitor.counts.model import ALL_TIME, CountedModel, CountsState
+from monitor.counts.model import CountedModel, CountsState
 from monitor.counts.segments import Segments, SegmentsState
 from monitor.counts.traffic import Traffic
 from monitor.engine.cases import Cases, CasesView
 from monitor.engine.segment_eviction import ModelRows, add_making_room
-from monitor.engine.snapshot import Mark, ModelView
-from monitor.events.feed import Feed
-from monitor.events.observations import Observed
+from monitor.engine.snapshot import Mark
 from monitor.events.outcomes import Outcomes
 from monitor.events.records import Record
 from monitor.figures.estimates.views import Estimator
-from monitor.figures.model import breakdown_view, estimator_of, window_view
-from monitor.figures.versions import Version, VersionsView
+from monitor.figures.model import estimator_of, window_view
 from monitor.figures.window import WindowView
 from monitor.stats.arrays import Ints
 from monitor.text import listed
@@ -100,7 +97,7 @@ class Model:
         self.configured = settings  # by which its events are read
         self.tags: dict[str, Model] = {}
         self._queued: Outcomes | None = None  # unlabeled rows of the batch that is being added
-        self._cases = Cases(state.cases, settings, getattr(context.history, "range", None))
+        self.cases = Cases(state.cases, settings, getattr(context.history, "range", None))
         grids = defaultdict[str | None, dict[str, Grid]](dict)
         for rule in rules:
             grids[rule.per] |= kind_of(rule, settings).grids(rule, settings)
@@ -207,7 +204,7 @@ class Model:
         if not self._context.timed:  # rows that are far apart in a file are no label delay
             outcomes = replace(outcomes, predicted_at=outcomes.time)
         outcomes = outcomes.where(outcomes.counted_since(self.counts.outcomes[None].state.since))
-        self._cases.add(outcomes)
+        self.cases.add(outcomes)
         events, start = state.events + np.cumsum(outcomes.sign, dtype=np.int64), 0
         while start < len(outcomes):
             self._evaluate_until(int(outcomes.processed_at[start]))
@@ -265,7 +262,7 @@ class Model:
         ids, gone = self.counts.segments[field].remove(names, self.now), set(names)
         for part in self.parts:
             part._renumber(field, ids, ids, why)
-            part._cases.drop(lambda c: c.segments(field, self.settings).map(gone.__contains__) > 0)
+            part.cases.drop(lambda c: c.segments(field, self.settings).map(gone.__contains__) > 0)
 
     def _renumber(self, field: str, ids: Ints, of_rules: Ints, why: str) -> None:
         self.counts.renumber(field, ids)
@@ -288,7 +285,7 @@ class Model:
         """Moves all that is buffered into its state."""
         for part in self.parts:
             part.counts.flush()
-            part._cases.flush()
+            part.cases.flush()
 
     def accept(self, rule: str, class_name: str | None, segment: str | None) -> None:
         self.tell_all_rules(
@@ -351,65 +348,10 @@ class Model:
         for evaluator in self.rules:
             evaluator.rewind_clock(now)
 
-    def view(self, feed: Feed, observed: Observed) -> ModelView:
-        fields = self.counts.segments
-        view = self._view(feed, observed, fields, self.settings.windows)
-        if not self.state.traffic.names:
-            return view
-        all_time = self._view(feed, observed, [None, VERSION], [ALL_TIME], view)
-        delays = self.counts.delays.triangles.get(VERSION, GrowingTriangle()).rows
-        return replace(view, versions=VersionsView(self._versions(), all_time, delays))
-
-    def _versions(self) -> list[Version]:
-        releases = [release for release in self.state.releases if not release.is_model]
-        first, last = ({r.name: r for r in order} for order in (releases[::-1], releases))
-        found = [
-            Version(
-                *(name, usage.first_seen, usage.last_seen, usage.predictions, bool(usage.service)),
-                first[name].replaced if name in first else None,
-                name in last and last[name].is_rolled_back,
-                first[name].spikes if name in first else [],
-            )
-            for name, usage in self.state.traffic.names.items()
-        ]
-        return sorted(found, key=lambda version: version.first_seen)
-
-    def _estimator(self, fields: Iterable[str | None]) -> Estimator:
+    def estimator(self, fields: Iterable[str | None]) -> Estimator:
         earlier = [model.counts for model in self._predecessors]
         return estimator_of(self.counts, fields, self.now, self._context.timed, earlier)
 
-    def _view(
-        self,
-        feed: Feed,
-        observed: Observed,
-        fields: Collection[str | None],
-        spans: list[Span],
-        like: ModelView | None = None,
-    ) -> ModelView:
-        """With `like`, it is that view with other windows."""
-        counts, estimator = self.counts, like.estimator if like else self._estimator(fields)
-        views = {f: breakdown_view(counts, f, self.now, estimator, spans) for f in fields}
-        if like:
-            return replace(
-                like, overall=views.pop(None), by_field={f: v for f, v in views.items() if f}
-            )
-        return ModelView(
-            self.name,
-            self.settings,
-            self.configured,
-            views[None],
-            {field: view for field, view in views.items() if field},
-            feed,
-            observed,
-            self.state.last_label,
-            self.state.last_seen,
-            [evaluator.rule.name for evaluator in self.rules],
-            [alert for evaluator in self.evaluators for alert in evaluator.alerts()],
-            list(self._cases.flush()),
-            estimator,
-            counts.unarchived(),
-        )
-
     def window(self, field: str | None, span: Span, with_estimates: bool = True) -> WindowView:
-        estimator = self._estimator({None, field}) if with_estimates else None
+        estimator = self.estimator({None, field}) if with_estimates else None
         return window_view(self.counts, field, span, self.now, estimator)

@@ -31,7 +31,13 @@ def new_predictions(
     return [(rows, places) for rows, places in found if len(places)]
 
 
-def by_version(model: Model, rows: list[tuple[Outcomes, Ints]]) -> dict[str, Predictions]:
+def changes_in_versions(model: Model, rows: list[tuple[Outcomes, Ints]]) -> list[Change]:
+    by_version, traffic = _by_version(model, rows), model.state.traffic
+    has_versions = by_version.keys() - {""} or (by_version and traffic.names)
+    return traffic.add(by_version) if has_versions else []
+
+
+def _by_version(model: Model, rows: list[tuple[Outcomes, Ints]]) -> dict[str, Predictions]:
     """Those without a version are under "". It is empty while the model has never had one."""
     settings, found = model.configured, dict[str, list[tuple[Outcomes, Ints]]]()
     at = settings.segment_columns.index(VERSION)

@@ -1,6 +1,5 @@
 """A multilabel model: a binary model for each tag, and this one for exact matches."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +9,6 @@ from monitor.config.rules import Rule
 from monitor.config.values import Span
 from monitor.engine.model import EngineContext, Model, ModelState
 from monitor.engine.segment_eviction import ModelRows
-from monitor.engine.snapshot import ModelView
-from monitor.events.feed import Feed
-from monitor.events.observations import Observed
 from monitor.events.outcomes import Outcomes
 from monitor.events.tags import exact_match
 from monitor.figures.window import WindowView
@@ -85,22 +81,6 @@ class TaggedModel(Model):
             model.advance(self.now)
         of_tags = [model.window(field, span, with_estimates) for model in self.tags.values()]
         return super().window(field, span, with_estimates).with_tags(of_tags)
-
-    def _view(
-        self,
-        feed: Feed,
-        observed: Observed,
-        fields: Collection[str | None],
-        spans: list[Span],
-        like: ModelView | None = None,
-    ) -> ModelView:
-        tags = {
-            tag: model._view(feed, observed, fields, spans, like and like.tags[tag])
-            for tag, model in self.tags.items()
-        }
-        whole = super()._view(feed, observed, fields, spans, like)
-        alerts = [alert for view in (whole, *tags.values()) for alert in view.alerts]
-        return replace(whole, alerts=alerts).with_tags(tags)
 
     def advance(self, now: int, is_end: bool = False) -> None:
         super().advance(now, is_end)

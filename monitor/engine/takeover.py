@@ -1,12 +1,15 @@
 """A model that takes over the traffic of one whose name differs only in its numbers."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from monitor.alerts.releases import LONGEST_ROLLOUT, Release
-from monitor.counts.traffic import Change, Traffic
+from monitor.counts.traffic import Change, Predictions, Traffic
 from monitor.engine.model import Model
-from monitor.engine.releases import FEWEST_BEFORE, end_release, start_release
+from monitor.engine.releases import FEWEST_BEFORE, end_release, start_release, without_numbers
+from monitor.events.outcomes import Outcomes
+from monitor.stats.arrays import Ints
 from monitor.times import NEVER
 
 _TO_TELL = 400  # predictions, within which a takeover shows even at a quiet hour
@@ -64,6 +67,29 @@ class Family:
         since_then = max(end.time - min(start.time, end.time), 1)
         took_over = end.serving[start.name] - start.predictions >= _TOOK_OVER * rate * since_then
         return new if gave_up and (took_over or beside >= _BRIEFLY * alone) else None
+
+
+def changes_in_families(
+    families: dict[str, Family], new: Mapping[str, list[tuple[Outcomes, Ints]]]
+) -> list[tuple[Family, Change]]:
+    """Adds each model's new predictions to the traffic of its family."""
+    by_family = defaultdict[str, dict[str, Predictions]](dict)
+    for name, rows in new.items():
+        if rows and any(map(str.isdigit, name)):
+            by_family[without_numbers(name)][name] = Predictions.among(rows)
+    changes = []
+    for pattern, by_name in by_family.items():
+        family = families.setdefault(pattern, Family())
+        changes += [(family, change) for change in family.traffic.add(by_name)]
+    return changes
+
+
+def leave_family(families: dict[str, Family], name: str) -> None:
+    if family := families.get(pattern := without_numbers(name)):
+        family.starts.pop(name, None)
+        family.traffic.names.pop(name, None)
+        if not family.traffic.names:
+            del families[pattern]
 
 
 def _hand_over(old: Model, new: Model, start: Change, end: Change, last: Release | None) -> None:

@@ -1,11 +1,14 @@
 """Versions in a running monitor: batches, restarts, requests and metrics."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 from monitor.counts.traffic import Predictions, Traffic
+from monitor.times import SECOND
 from tests.alerts.watched import Watched, positives
 from tests.support.stepped import FN, TP
+from tests.versions.world import START, log, replayed, story
 
 CONFIG = "alerts: [{name: Misses, spike: false_negatives}]"
 
@@ -31,6 +34,23 @@ def test_a_release_and_its_roll_back_survive_restarts(tmp_path):
     assert monitor.counts("24h") == (2080, 0, 320, 0)
     labels = {"model": "default", "version": "v2", "action": "release"}
     assert monitor.scrape().value("classifier_release_timestamp_seconds", **labels) == released
+
+
+@pytest.mark.parametrize("column", ["model_version", "model"])
+def test_serve_pages_for_a_release_as_the_backtest_does(tmp_path, column):
+    plan = {0: {"v1": 1}, 6: {"v1": 0.7, "v2": 0.3}, 8: {"v2": 1}, 10: {"v1": 1}}
+    rows = log(plan, {"v1": 0.9, "v2": 0.4}, days=12, a_day=400, column=column)
+    rows = rows.with_columns(timestamp=pl.col("timestamp").dt.truncate("4h").dt.epoch("s"))
+    config = "alerts: [{name: FalseNegativeSpike, spike: false_negatives}]"
+    (tmp_path / "monitor.yaml").write_text(config)
+    expected = story(replayed(tmp_path, rows, "--config", tmp_path / "monitor.yaml"))
+    monitor = Watched(config, None, START // SECOND - 1)
+    for (second,), batch in rows.group_by("timestamp", maintain_order=True):
+        monitor.wait(second - monitor.seconds - 1)
+        monitor.seconds = second
+        monitor.send(*batch.to_dicts())
+    assert [state for state, _, _ in expected] == ["firing", "resolved"]
+    assert story(monitor.status()) == expected
 
 
 def test_a_late_label_scores_the_version_that_made_the_prediction():
