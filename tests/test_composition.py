@@ -61,7 +61,7 @@ class Traffic:
         config |= {"fields": {"weight": "w"}} if self.labels == "weighted" else {}
         config |= {} if self.kind == "binary" else {self.kind: self.classes}
         pair = {"champion": "a", "challenger": "b"}
-        return config | ({} if self.kind == "tags" else {"compare": [pair]})
+        return config | {"compare": [pair]}
 
     def _label(self, case):
         names = np.array(self.classes)[self.truth[case]].tolist()
@@ -146,12 +146,17 @@ def assert_window(window, traffic, cases):
 def assert_status(status, traffic):
     for name, cases in traffic.windows.items():
         assert_window(status["models"]["a"]["windows"][name], traffic, cases)
-        for comparison in status["comparisons"]:
-            compared = comparison["windows"][name]
-            assert compared["pairs"] == (cases & traffic.has_label).sum()
-            assert compared["accuracy"]["champion"] == approx(traffic.accuracy(cases))
-            assert compared["accuracy"]["challenger"] == approx(traffic.accuracy(cases, "b"))
-    assert len(status["comparisons"]) == len(traffic.config.get("compare", []))
+        assert_compared(status["comparisons"][0]["windows"][name], traffic, cases)
+
+
+def assert_compared(compared, traffic, cases):
+    assert compared["pairs"] == (cases & traffic.has_label).sum()
+    assert compared["accuracy"]["champion"] == approx(traffic.accuracy(cases))
+    assert compared["accuracy"]["challenger"] == approx(traffic.accuracy(cases, "b"))
+    for name, (tp, _, fn, _) in traffic.counts(cases).items():
+        assert compared["classes"].get(name, compared)["recall"]["champion"] == approx(
+            tp / (tp + fn)
+        )
 
 
 def assert_history(status, traffic):
@@ -159,7 +164,10 @@ def assert_history(status, traffic):
     model = status["models"]["a"]
     assert_window(model["windows"]["range"], traffic, traffic.day > 0)
     assert list(model["periods"]) == DAYS[1:]
+    (compared,) = status["comparisons"]
+    assert_compared(compared["windows"]["range"], traffic, traffic.day > 0)
     for day in 1, 2:
+        assert_compared(compared["periods"][DAYS[day]], traffic, traffic.day == day)
         assert_window(model["periods"][DAYS[day]], traffic, traffic.day == day)
 
 
@@ -192,11 +200,8 @@ def test_the_service(traffic, tmp_path):
             for name, counts in traffic.counts(cases & within).items():
                 labels = {"model": "a", "window": window, "class_": name} | segment
                 assert [scrape.value(family, outcome=o, **labels) for o in OUTCOMES] == [*counts]
-        if "compare" in traffic.config:
-            gain = scrape.value(
-                "classifier_comparison_difference", window=window, metric="accuracy"
-            )
-            assert gain == approx(traffic.accuracy(cases, "b") - traffic.accuracy(cases))
+        gain = scrape.value("classifier_comparison_difference", window=window, metric="accuracy")
+        assert gain == approx(traffic.accuracy(cases, "b") - traffic.accuracy(cases))
 
 
 def test_the_json_report(traffic, files):
@@ -222,9 +227,8 @@ def test_the_terminal_report(traffic, files):
     everything = traffic.windows["all"]
     assert f"{traffic.accuracy(everything):.4f}" in text
     assert sum(row[0] in ("g=p", "g=q") for row in rows) == 2
-    if "compare" in traffic.config:
-        accuracies = [f"{traffic.accuracy(everything, model):.4f}" for model in "ab"]
-        assert ["Accuracy", *accuracies] in [row[:3] for row in rows_of(before)]
+    accuracies = [f"{traffic.accuracy(everything, model):.4f}" for model in "ab"]
+    assert ["Accuracy", *accuracies] in [row[:3] for row in rows_of(before)]
 
 
 def test_the_html_report(traffic, files):
@@ -242,7 +246,7 @@ def test_the_html_report(traffic, files):
                 scores = parts["scores", "a", window, name, field, segment]
                 assert scores["basis"] == figures["basis"]
                 assert counts_of(scores["predicted"]) == approx(counts[name])
-    assert len(data["comparisons"]) == len(traffic.config.get("compare", []))
+    assert len(data["comparisons"]) == 1
 
 
 @pytest.mark.parametrize("labeled", ["rows with a tag", "flagged rows"])

@@ -67,6 +67,7 @@ class RuleContext(NamedTuple):
     timed: bool  # False in a replay without timestamps, whose clock counts rows
     view: Callable[[str | None, Span, bool], WindowView]  # a field's window now, with estimates?
     champion: str | None = None  # in a comparison
+    version: str | None = None  # the challenger, in a comparison of versions
     releases: list[Release] = []  # the oldest first
     predecessors: Callable[[], list[CountedModel]] = list  # the models that it took over from
 

@@ -1,19 +1,20 @@
 """`worse` rules: the verdict on a challenger is that it is worse than its champion."""
 
+from dataclasses import replace
 from typing import Any
 
-from monitor.alerts.alert import AlertState
+from monitor.alerts.alert import AlertState, Subject
 from monitor.alerts.evaluator import (
-    ALL_CLASSES,
     IncomingOutcomes,
     Key,
     Point,
     RuleEvaluator,
     RuleState,
 )
+from monitor.config.models import VERSION
 from monitor.config.rules import WorseRule
 from monitor.config.values import Span
-from monitor.figures.comparisons.view import ComparedWindow
+from monitor.figures.comparisons.window import ComparedWindow
 from monitor.text import counted
 
 _GONE_BELOW_Z = 1  # it resolves once the challenger is behind by less than so many errors
@@ -43,10 +44,10 @@ class WorseEvaluator(RuleEvaluator[WorseRule, WorseState]):
     def evaluate(self, window: ComparedWindow, point: Point) -> None:
         self.state.judged = set()
         for class_id in self._class_ids:
-            found = window.difference(
-                self.rule.worse, None if class_id == ALL_CLASSES else class_id
-            )
-            key, z = (class_id, 0), found.z[0]
+            key = class_id, 0
+            class_name = self._subject(key).class_name
+            found = window.difference(self.rule.worse, class_name)
+            z = found.z[0]
             if z != z or window.withheld:
                 continue
             self.state.judged.add(key)
@@ -60,7 +61,11 @@ class WorseEvaluator(RuleEvaluator[WorseRule, WorseState]):
                 "cases": window.cases,
                 "difference": found.difference.item(),
                 "interval": [bound.item() for bound in found.bounds],
-                "segments": [segment._asdict() for segment in window.worse_segments()[:3]],
+                "segments": [
+                    segment.as_json
+                    for segment in window.worse_segments()
+                    if segment.class_name in (None, class_name) or not class_name
+                ][:3],
             }
             cases = counted(window.cases, "pair" if window.is_paired else "case")
             summary = (
@@ -77,6 +82,13 @@ class WorseEvaluator(RuleEvaluator[WorseRule, WorseState]):
                 self._resolve(key, point, f"No longer clearly worse: {summary}", evidence)
             else:
                 self._refresh(key, point, summary, evidence, is_worse=False)
+
+    def is_about(self, subject: Subject) -> bool:
+        return super().is_about(subject) and subject.segment == self._context.version
+
+    def _subject(self, key: Key) -> Subject:
+        subject, version = super()._subject(key), self._context.version
+        return replace(subject, field=VERSION, segment=version) if version else subject
 
     def _quiet_state(self, key: Key) -> AlertState:
         return "ok" if key in self.state.judged else "no_data"

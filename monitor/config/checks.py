@@ -171,27 +171,40 @@ def _in_class_names(settings: ModelSettings) -> Iterator[Mistake]:
 
 
 def _in_pair(pair: Compared, config: Config, earlier: list[Compared]) -> Iterator[Mistake]:
-    for role, name in pair:
-        if not config.takes(name):
+    if pair.model and not config.takes(pair.model):
+        yield Mistake(("model",), _no_such_model(pair.model, config))
+    for role, name in zip(("champion", "challenger"), pair.names, strict=True):
+        if not (pair.model or config.takes(name)) and any(map(config.takes, pair.names)):
             yield Mistake((role,), _no_such_model(name, config))
-    one, other = (config.settings_of(name) for _, name in pair)
+    one, other = (config.settings_of(pair.model or name) for name in pair.names)
     if pair.champion == pair.challenger:
         yield Mistake(("challenger",), "is the champion itself; name another model")
     elif any(each.challenger == pair.challenger for each in earlier):
         yield Mistake(("challenger",), "is compared twice; a challenger has one champion")
-    elif one.tags or other.tags:
-        yield Mistake((), "models with `tags` cannot be compared")
-    elif one.reported_classes != other.reported_classes:
+    elif one.reported_classes != other.reported_classes or one.tags != other.tags:
         yield Mistake((), "the two models have different classes")
 
 
+def _models_of(pair: Compared, config: Config, rule: Rule) -> list[tuple[str, str]]:
+    """The champion's and the challenger's models, as far as the config tells."""
+    if not config.may_be_models(pair):
+        return [(name, name) for name in ([pair.model] if pair.model else config.models)]
+    may_have_them = rule.model and not config.models and rule.model not in pair.names
+    return [(rule.model, rule.model) if rule.model and may_have_them else pair.names]
+
+
 def _in_worse(rule: WorseRule, config: Config) -> Iterator[Mistake]:
-    pairs = [each for each in config.compare if rule.model in (None, each.challenger)]
-    if not pairs:
+    champions = [
+        champion
+        for pair in config.compare
+        for champion, model in _models_of(pair, config, rule)
+        if rule.model in (None, pair.challenger, model)
+    ]
+    if not champions:
         yield Mistake(("worse",), "needs `compare`; the rule's `model` is the challenger")
     if rule.per:
         yield Mistake(("per",), "does not go with `worse`, whose evidence names the segments")
-    for settings in (config.settings_of(each.champion) for each in pairs):
+    for settings in map(config.settings_of, champions):
         spans = {span.definition: span.name for span in settings.windows} | {"all": "all"}
         if rule.window and rule.window.definition not in spans:
             yield Mistake(
@@ -217,10 +230,12 @@ def _in_rule(rule: Rule, config: Config, earlier: list[Rule]) -> Iterator[Mistak
         yield Mistake(("annotations", "summary"), "holds the evidence; call yours `description`")
     if isinstance(rule, SpikeRule) and rule.baseline is not None and not 0 < rule.baseline < 1:
         yield Mistake(("baseline",), "is a rate above 0 and below 1" + _as_percent(rule.baseline))
-    if rule.model and not config.takes(rule.model):
+    is_challenger = isinstance(rule, WorseRule) and rule.model in config.compared_names
+    if rule.model and not (config.takes(rule.model) or is_challenger):
         yield Mistake(("model",), _no_such_model(rule.model, config))
         return
-    names = [rule.model] if rule.model else list(config.models) or ["", *config.compared_models]
+    names = list(config.models) or ["", *config.compared_models]
+    names = [rule.model] if rule.model and config.takes(rule.model) else names
     models = [config.settings_of(name) for name in names]
     found = [
         *_in_scope(rule, models),
@@ -229,7 +244,7 @@ def _in_rule(rule: Rule, config: Config, earlier: list[Rule]) -> Iterator[Mistak
     found += _in_worse(rule, config) if isinstance(rule, WorseRule) else ()
     found += _in_drift(rule, models) if isinstance(rule, DriftRule) else ()
     yield from found
-    if not found and not any(rule in config.rules_of(name) for name in names):
+    if not found and not any(map(rule.fits, models)):
         yield Mistake((), "no one model has this rule's window, class and `per` field together")
 
 

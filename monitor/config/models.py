@@ -191,6 +191,10 @@ class ModelSettings(Section):
         pairs = zip(fields, values, strict=True)
         return CROSSED_VALUES.join(self.rename.get(f, {}).get(v, v) for f, v in pairs)
 
+    @property
+    def windows_and_all(self) -> list[Span]:
+        return list({span.definition: span for span in (*self.windows, Span("all"))}.values())
+
     def has_window(self, span: Span | None) -> bool:
         """True for None, where a rule chooses its window itself."""
         return span is None or any(span.definition == w.definition for w in self.windows)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from monitor.config.models import ModelSettings, Section
 from monitor.config.rules import AnyRule, DriftRule, Rule, SilenceRule, SpikeRule, WorseRule
-from monitor.config.values import Duration, Name, TimeZone
+from monitor.config.values import Duration, Name, Span, TimeZone
 from monitor.times import DAY
 
 DEFAULT_MODEL = "default"
@@ -21,10 +21,15 @@ DEFAULT_RULES: list[Rule] = [
 
 
 class Compared(Section):
-    """Two models whose outcomes are set against each other."""
+    """Two models, or two versions of one, whose outcomes are set against each other."""
 
     champion: Name
     challenger: Name
+    model: Name | None = None  # whose versions they are, if several models have such versions
+
+    @property
+    def names(self) -> tuple[str, str]:
+        return self.champion, self.challenger
 
 
 class Monitoring(ModelSettings):
@@ -54,8 +59,32 @@ class Monitoring(ModelSettings):
         return next(iter(self.models)) if len(self.models) == 1 else DEFAULT_MODEL
 
     @cached_property
+    def compared_names(self) -> list[str]:
+        return list(dict.fromkeys(name for pair in self.compare for name in pair.names))
+
+    def may_be_models(self, pair: Compared) -> bool:
+        """If not, its names are those of versions."""
+        return not pair.model and all(map(self.takes, pair.names))
+
+    @cached_property
     def compared_models(self) -> list[str]:
-        return list(dict.fromkeys(name for pair in self.compare for _, name in pair))
+        pairs = filter(self.may_be_models, self.compare)
+        return list(dict.fromkeys(name for pair in pairs for name in pair.names))
+
+    def compared_windows(self, model: str) -> list[Span]:
+        """Those in which it is compared with another model: the champion's, and `all`."""
+        pairs = [p for p in self.compare if model in p.names and self.may_be_models(p)]
+        return [span for p in pairs for span in self.settings_of(p.champion).windows_and_all]
+
+    def worse_rules(self, pair: Compared, model: str) -> list[WorseRule]:
+        """`model` is the challenger, or has it as a version."""
+        return [
+            rule
+            for rule in self.alerts
+            if isinstance(rule, WorseRule)
+            and rule.model in (None, pair.challenger, model)
+            and rule.fits(self.settings_of(model))
+        ]
 
     def takes(self, model: str) -> bool:
         return not self.models or model in self.models or model == self.unnamed_model

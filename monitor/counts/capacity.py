@@ -20,6 +20,8 @@ from monitor.stats.metrics.declarations import (
 )
 from monitor.stats.metrics.metric import Metric
 
+PAIRINGS_OF_FULL_SIZE = 4  # of a comparison. Each tag has one; any more share this room
+
 _OUTCOMES = 4
 _FEED_SERIES, _OF_A_DIFFERENCE = 29, 6
 
@@ -54,10 +56,12 @@ def capacity_of(monitoring: Monitoring) -> Capacity:
         full += _bytes_when_full(settings, None)
         full += sum(_bytes_when_full(settings, field) for field in settings.segments)
     least, series = _PROCESS + each * least, each * series
-    for settings in (monitoring.settings_of(pair.champion) for pair in monitoring.compare):
-        metrics = 3 * len(settings.classes) + 1 if settings.classes else 6
+    compared = 0
+    for settings in (monitoring.settings_of(p.model or p.champion) for p in monitoring.compare):
+        of_a_class = 3 if settings.classes else 5
+        metrics = 1 + of_a_class * len(settings.reported_classes)
         series += (len(settings.windows) + 1) * (1 + metrics * _OF_A_DIFFERENCE)
-    compared = len(monitoring.compare) * _COMPARISON
+        compared += _COMPARISON * min(1 + len(settings.tags or ()), PAIRINGS_OF_FULL_SIZE)
     return Capacity(each * len(names), series, least, least + each * full + compared)
 
 

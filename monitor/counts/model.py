@@ -7,7 +7,7 @@ the outcomes serve for both, and the other kinds later start as copies of them.
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 import numpy as np
@@ -22,7 +22,7 @@ from monitor.counts.contents import WindowSchema
 from monitor.counts.delays import DelaysView, GrowingTriangle, LabelDelays
 from monitor.counts.grids import Grid, OnePeriod
 from monitor.counts.recent import AbnormalPeriods, RecentGrid
-from monitor.counts.schemas import cohort_schema, outcome_schema
+from monitor.counts.schemas import cohort_schema, outcome_schema, pair_schema
 from monitor.counts.segmented import SegmentedOutcomes
 from monitor.counts.segments import Segments
 from monitor.events.outcomes import Outcomes
@@ -49,10 +49,20 @@ class CountsState(Record):
 class Unarchived(NamedTuple):
     """The history of one breakdown that is not on disk."""
 
-    kind: Kind
+    kind: str  # a `Kind`, or the name of a comparison
     field: str | None
     segments: list[str]
     buckets: list[Bucket]
+
+
+def unarchived_of(breakdowns: ByField, kind: str, take: bool) -> list[Unarchived]:
+    """With `take`, the buckets leave the breakdowns."""
+    found = []
+    for breakdown in (b for b in breakdowns.values() if b.has_history):
+        store = breakdown.store_of(HISTORY)
+        buckets = store.take(HISTORY) if take else store.buckets(HISTORY)
+        found.append(Unarchived(kind, breakdown.field, breakdown.segments, buckets))
+    return found
 
 
 def stated_name(period: Period) -> str:
@@ -60,10 +70,12 @@ def stated_name(period: Period) -> str:
     return f"reference {period.since} {period.until}"
 
 
-def schema_of(settings: ModelSettings, kind: Kind, field: str | None) -> WindowSchema:
+def schema_of(settings: ModelSettings, kind: str, field: str | None) -> WindowSchema:
     if kind == "outcomes":
         return outcome_schema(settings, field)
-    return cohort_schema(settings, field, labeled=kind == "labeled")
+    if kind in get_args(Kind):
+        return cohort_schema(settings, field, labeled=kind == "labeled")
+    return pair_schema(settings, field)
 
 
 def labeled_differs(settings: ModelSettings) -> bool:
@@ -83,16 +95,16 @@ class CountedModel:
         history: Grid | None,
         of_rules: Mapping[str | None, Mapping[str, Grid]],
         delays_by: Collection[str | None],
-        all_time_by: Collection[str | None],
+        more_windows: Mapping[str | None, Sequence[Span]],
         now: int,
     ) -> None:
         """The rules read the predictions by these fields' grids, and the delays by those fields.
 
-        The last fields have the window `all`, whatever the settings say.
+        Versions and comparisons need `more_windows` of some fields than the settings give.
         """
         self.state, self.settings, self.segments = state, settings, segments
         self._history, self._of_rules, self.delays = history, of_rules, state.delays
-        self._delays_by, self._all_time_by = delays_by, all_time_by
+        self._delays_by, self.more_windows = delays_by, more_windows
         self.recent, self.stated = RecentGrid.of(settings, state.abnormal), None
         if settings.reference:
             self.stated = Period(*(calendar.parse(text, 0) for _, text in settings.reference))
@@ -124,7 +136,9 @@ class CountedModel:
     def _readers(self, kind: Kind, field: str | None) -> Readers:
         windows = [*self.settings.windows, *map(parse_window, self.state.unused_windows)]
         history = self._history
-        windows = [*windows, *[ALL_TIME] * (field in self._all_time_by)]
+        windows = [
+            *{w.definition: w for w in (*self.more_windows.get(field, ()), *windows)}.values()
+        ]
         if kind == "outcomes" and self.has_unlabeled:
             return Readers(windows, {}, history, has_own_history=True)
         grids = {RECENT: self.recent, **self._of_rules.get(field, {})}
@@ -213,12 +227,7 @@ class CountedModel:
         return rows
 
     def unarchived(self, take: bool = False) -> list[Unarchived]:
-        found = []
-        for kind, by_field in self.by_kind.items():
-            for breakdown in (b for b in by_field.values() if b.has_history):
-                store = breakdown.store_of(HISTORY)
-                buckets = store.take(HISTORY) if take else store.buckets(HISTORY)
-                found.append(Unarchived(kind, breakdown.field, breakdown.segments, buckets))
+        found = [h for kind, bs in self.by_kind.items() for h in unarchived_of(bs, kind, take)]
         if labeled_differs(self.settings) and not self.has_unlabeled:
             found += [history._replace(kind="labeled") for history in found]
         return found

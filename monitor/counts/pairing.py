@@ -9,17 +9,19 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from monitor.config.models import ModelSettings, number_key
+from monitor.config.models import VERSION, ModelSettings, number_key
+from monitor.config.spelling import segment_name
 from monitor.counts.queue import Queue, Rows
 from monitor.events.columns.blobs import Blobs
 from monitor.events.outcomes import Outcomes
 from monitor.events.records import Record
-from monitor.stats.arrays import Ints, ranges, run_starts
+from monitor.stats.arrays import Floats, Ints, ranges, run_starts
 from monitor.times import NEVER
 
-MOST_WAITING = 2_000_000  # outcomes, of 47 bytes each
+MOST_WAITING = 2_000_000  # outcomes, of 55 bytes each
 
 _NUMBERS = [("time", "<i8"), ("first_counted_at", "<i8"), ("score", "<f8"), ("weight", "<f8")]
+_NUMBERS += [("predicted_at", "<i8")]
 _ROW = np.dtype([("token", "<i8"), ("key", "<i2"), ("side", "i1"), ("sign", "i1"), *_NUMBERS])
 
 
@@ -33,9 +35,10 @@ class Pairing:
     """In a row that waits, `token` is a hash of the id and the label, and `key` the prediction."""
 
     def __init__(
-        self, state: PairingState, sides: tuple[ModelSettings, ModelSettings], fields: list[str]
+        self, state: PairingState, sides: list[ModelSettings], fields: list[str], most: int
     ) -> None:
-        self._state, self._sides, self._fields = state, sides, fields
+        """No more than `most` outcomes wait."""
+        self._state, self._sides, self._fields, self._most = state, sides, fields, most
 
     def add(self, sides: list[Outcomes | None]) -> Outcomes | None:
         """The pairs that these outcomes of the champion and the challenger complete."""
@@ -46,15 +49,13 @@ class Pairing:
         ]
         if not given:
             return None
-        outcomes = Outcomes.joined([self._bare(*each) for each in given])
+        outcomes = Outcomes.joined([_bare(o, self._sides[s], self._fields) for s, o in given])
         order = np.argsort(outcomes.processed_at, kind="stable")
         outcomes, new = outcomes[order], np.concatenate([self._rows(*e) for e in given])[order]
         self._state.waiting, found = self._state.waiting.without(new["token"])
         rows = np.concatenate([*found, new])
         left, first, second = _matched(rows)
-        self._state.waiting, _ = self._state.waiting.pushed(
-            rows[left][-MOST_WAITING:], MOST_WAITING
-        )
+        self._state.waiting, _ = self._state.waiting.pushed(rows[left][-self._most :], self._most)
         if not len(second):
             return None
         is_champion = rows["side"][second] == 0
@@ -64,30 +65,52 @@ class Pairing:
         return replace(
             pairs := outcomes[second - (len(rows) - len(new))],
             time=one["time"],
+            predicted_at=one["predicted_at"],
             predicted=one["key"],
             values=[other["key"].astype(float), one["weight"], *scores],
             token=np.where(pairs.token != 0, _tokens(one), 0),
             first_counted_at=np.maximum(one["first_counted_at"], other["first_counted_at"]),
         )
 
-    def _bare(self, side: int, outcomes: Outcomes) -> Outcomes:
-        fields = self._sides[side].segments
-        return replace(
-            outcomes, values=[], segments=[outcomes.segments[fields.index(f)] for f in self._fields]
-        )
-
     def _rows(self, side: int, outcomes: Outcomes) -> Rows:
-        settings, rows = self._sides[side], np.empty(len(outcomes), _ROW)
-        numbers = dict(
-            zip(settings.numbers, outcomes.values[len(settings.reported_classes) :], strict=True)
-        )
+        rows = np.empty(len(outcomes), _ROW)
         ids = outcomes.ids.cast(pl.String).str.strip_chars().str.strip_suffix(".0")
-        rows["token"] = (Blobs.of_text(ids).hashes() >> 2).astype(np.int64) + outcomes.label + 1
+        label = outcomes.values[-1].astype(np.int64) if self._sides[side].tags else outcomes.label
+        rows["token"] = (Blobs.of_text(ids).hashes() >> 2).astype(np.int64) + label + 1
         rows["key"], rows["side"], rows["sign"] = outcomes.predicted, side, outcomes.sign
         rows["time"], rows["first_counted_at"] = outcomes.time, outcomes.first_counted_at
-        rows["weight"] = numbers.get(number_key("weight", settings.fields.weight or ""), 1)
-        rows["score"] = outcomes.values[0]
+        rows["weight"], rows["score"] = _weights(outcomes, self._sides[side]), outcomes.values[0]
+        rows["predicted_at"] = outcomes.predicted_at
         return rows
+
+
+def of_two_versions(
+    outcomes: Outcomes, settings: ModelSettings, names: tuple[str, str], fields: list[str]
+) -> Outcomes:
+    """Gives their outcomes in the shape of pairs, as `PairCounts` describes."""
+    sides = version_sides(outcomes, settings, names)
+    values = [sides, _weights(outcomes, settings), *np.full((2, len(outcomes)), np.nan)]
+    return replace(_bare(outcomes, settings, fields), values=values).where(~np.isnan(sides))
+
+
+def version_sides(outcomes: Outcomes, settings: ModelSettings, names: tuple[str, str]) -> Floats:
+    """Gives the place of each row's version among the names, or NaN."""
+    versions = outcomes.segments[settings.segment_columns.index(VERSION)]
+    written = [settings.renamed(VERSION, segment_name(name)) for name in versions.names]
+    sides = [names.index(name) if name in names else np.nan for name in written]
+    return np.array(sides, float).take(versions.codes)
+
+
+def _bare(outcomes: Outcomes, settings: ModelSettings, fields: list[str]) -> Outcomes:
+    segments = [outcomes.segments[settings.segments.index(field)] for field in fields]
+    return replace(outcomes, values=[], segments=segments)
+
+
+def _weights(outcomes: Outcomes, settings: ModelSettings) -> Floats:
+    after_scores = outcomes.values[len(settings.reported_classes) :]
+    numbers = dict(zip(settings.numbers, after_scores, strict=True))
+    key = number_key("weight", settings.fields.weight or "")
+    return numbers[key] if key in numbers else np.ones(len(outcomes))
 
 
 def _tokens(champion: Rows) -> Ints:

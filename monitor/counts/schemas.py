@@ -49,6 +49,7 @@ def pair_schema(settings: ModelSettings, field: str | None) -> WindowSchema:
         *(len(settings.class_names), None, weighting),
         is_whole_model=field is None,
         segments=int(field is None),
+        has_trend=False,
     )
 
 

@@ -14,7 +14,7 @@ from monitor.alerts.kinds import Evaluator
 from monitor.alerts.spike.evaluator import SpikeEvaluator
 from monitor.alerts.spike.sensitivity import Sensitivity
 from monitor.config.models import VERSION
-from monitor.config.monitoring import Monitoring
+from monitor.config.monitoring import Compared, Monitoring
 from monitor.config.rules import WorseRule
 from monitor.counts.calendar import Calendar
 from monitor.counts.grids import Grid
@@ -29,9 +29,14 @@ from monitor.engine.commands import (
     Ingest,
     Tick,
 )
-from monitor.engine.comparison import Comparison, ComparisonState
+from monitor.engine.comparison import (
+    Comparison,
+    ComparisonState,
+    evaluation_times,
+    model_with_versions,
+)
 from monitor.engine.model import EngineContext, Model, ModelState
-from monitor.engine.snapshot import Mark, RejectedRow, Snapshot
+from monitor.engine.snapshot import Mark, ModelView, RejectedRow, Snapshot
 from monitor.engine.tagged import TaggedModel
 from monitor.engine.takeover import Family, changes_in_families, leave_family
 from monitor.engine.views import model_view
@@ -107,6 +112,10 @@ class Engine:
         return self._state.config
 
     @property
+    def comparisons(self) -> list[Comparison]:
+        return self._comparisons
+
+    @property
     def now(self) -> int:
         return self._state.now
 
@@ -156,7 +165,7 @@ class Engine:
         self._transitions.clear()
 
     def _rules_of(self, model: str) -> list[Evaluator]:
-        compared = (each for each in self._comparisons if each.challenger.name == model)
+        compared = (each for each in self._comparisons if each.models[1].name == model)
         return [*self.models[model].rules, *(rule for each in compared for rule in each.rules)]
 
     def _with_late_labels(self, added: FeedCounts) -> list[tuple[Feed, int]]:
@@ -199,10 +208,10 @@ class Engine:
         outcomes = {each.model: each for each in command.outcomes}
         unlabeled = {each.model: each for each in command.unlabeled}
         due = self._changes_in_traffic(outcomes, unlabeled)
-        for comparison in self._comparisons:
+        for pair in self.monitoring.compare:
             due += [
-                (at, partial(self._evaluate, comparison.names, at))
-                for at in comparison.evaluation_times(outcomes)
+                (at, partial(self._evaluate, pair, at))
+                for at in evaluation_times(pair, self.monitoring, self.models, outcomes)
             ]
         for at, action in sorted(due, key=lambda entry: entry[0]):
             self._add(_take_through(outcomes, at), _take_through(unlabeled, at))
@@ -210,11 +219,17 @@ class Engine:
         self._add(outcomes, unlabeled)
         self._state.now = max(self.now, command.now)
         self._state.feed.update(command.feed)
+        self._find_compared_versions()
+        self._drop_models_that_are_versions()
         self._state.rejected.update(command.rejected)
         _keep_latest(self._state.rejections, command.rejections, MOST_EXAMPLES)
 
-    def _evaluate(self, names: tuple[str, str], time: int) -> None:
-        next(pair for pair in self._comparisons if pair.names == names).evaluate(time)
+    def _evaluate(self, pair: Compared, time: int) -> None:
+        comparison = next(each for each in self._comparisons if each.pair == pair)
+        comparison.evaluate(time, self._view_of)
+
+    def _view_of(self, model: Model) -> ModelView:
+        return model_view(model, Feed(self._state.feed, model.name), self.observed(model.name))
 
     def _changes_in_traffic(
         self, outcomes: dict[str, Outcomes], unlabeled: dict[str, Outcomes]
@@ -240,6 +255,28 @@ class Engine:
             self._add_model(name, model.now, state).start_rules()
             self._compare()
         releases.take_change(self.models[name], change)
+        self._find_compared_versions()
+
+    def _find_compared_versions(self) -> None:
+        if any(each.state.model != self._model_of(each.pair) for each in self._comparisons):
+            self._announce()
+            firing = self.firing()
+            self.checkpoint()
+            self._compare()
+            self._end(firing, set(self.firing()), "its comparison is now of another model")
+
+    def _drop_models_that_are_versions(self) -> None:
+        """Until a model had these versions, their names were taken for models without events."""
+        names = {name for each in self._comparisons if each.state.model for name in each.pair.names}
+        for name in sorted(names & self.models.keys()):
+            if name not in self.named_models and not self._has_had(name):
+                self._announce()
+                firing = self.firing()
+                del self.models[name], self._state.models[name]
+                self._end(firing, set(self.firing()), "its model has turned out to be a version")
+
+    def _model_of(self, pair: Compared) -> str | None:
+        return model_with_versions(pair, self.monitoring, self._state.models)
 
     def _add(self, outcomes: dict[str, Outcomes], unlabeled: dict[str, Outcomes]) -> None:
         # A model that took over reads its predecessor's delays, so that one goes first.
@@ -260,7 +297,7 @@ class Engine:
         for model in self.models.values():
             model.advance(self.now, is_end=tick.cause == "end")
         for comparison in self._comparisons if tick.cause == "end" else ():
-            comparison.evaluate(self.now)
+            comparison.evaluate(self.now, self._view_of)
 
     def _rewind_clock(self, now: int) -> None:
         for model in self.models.values():
@@ -303,8 +340,8 @@ class Engine:
         self.models.pop(name, None)
         self._state.models.pop(name, None)
         leave_family(self._state.families, name)
-        self._comparisons = [pair for pair in self._comparisons if name not in pair.names]
-        self._state.comparisons = {pair.names: pair.state for pair in self._comparisons}
+        self._comparisons = [each for each in self._comparisons if not each.reads(name)]
+        self._state.comparisons = {each.pair.names: each.state for each in self._comparisons}
         self._state.observations.by_model.pop(name, None)
         self._state.feed = Counter(
             {key: count for key, count in self._state.feed.items() if key[0] != name}
@@ -314,15 +351,16 @@ class Engine:
         if command.cause != "config":
             action = "evict" if command.cause == "idle" else "forget"
             self._new_marks.append(Mark(self.now, action, name, f"model {name} {why}"))
-            if name in self.named_models:
-                self._add_model(name, self.now).start_rules()
+            for named in (named for named in self.named_models if named not in self.models):
+                self._add_model(named, self.now).start_rules()
+            if len(self._comparisons) < len(self.monitoring.compare):
                 self.checkpoint()
                 self._compare()
 
     def _forget_segment(self, command: ForgetSegment) -> None:
         name, why = command.model, _WHY_FORGOTTEN["request"]
         self.models[name].remove_segments(command.field, [command.segment], f"its segment {why}")
-        for comparison in (each for each in self._comparisons if name in each.names):
+        for comparison in (each for each in self._comparisons if each.reads(name)):
             comparison.remove_segment(command.field, command.segment, self.now)
         self._state.feed[name, "pending", "prediction"] -= command.waiting
         self._state.feed[name, "expired", "prediction"] += command.waiting
@@ -340,12 +378,13 @@ class Engine:
 
     @property
     def named_models(self) -> list[str]:
-        config = self.monitoring
-        return [
-            *config.models,
-            *config.compared_models,
-            *(r.model for r in config.alerts if r.model),
-        ]
+        config, compared, versions = self.monitoring, list[str](), set[str]()
+        for pair in config.compare:
+            model = self._model_of(pair)
+            compared += [model] if model else pair.names
+            versions.update(pair.names if model else ())
+        of_rules = (rule.model for rule in config.alerts if rule.model)
+        return [*config.models, *compared, *(name for name in of_rules if name not in versions)]
 
     def idle_models(self, now: int) -> list[str]:
         """With nothing in a time window, waiting or firing; the longest idle first."""
@@ -374,9 +413,10 @@ class Engine:
 
         Named models exist before their first event, so that their silence can be seen.
         """
-        stored, self._state.models, started_empty = self._state.models, {}, []
+        named, started_empty = self.named_models, []
+        stored, self._state.models = self._state.models, {}
         self.models: dict[str, Model] = {}
-        for name in dict.fromkeys([*filter(self.monitoring.takes, stored), *self.named_models]):
+        for name in dict.fromkeys([*filter(self.monitoring.takes, stored), *named]):
             if (state := stored.get(name)) and state.fits(self.monitoring.settings_of(name)):
                 started_empty += self._add_model(name, self.now, state).started_empty
             else:
@@ -387,24 +427,26 @@ class Engine:
         return started_empty
 
     def _compare(self) -> None:
-        self._comparisons = [
-            Comparison(
-                [self.models[pair.champion], self.models[pair.challenger]],
-                [r for r in self.monitoring.rules_of(pair.challenger) if isinstance(r, WorseRule)],
-                self._state.comparisons.get((pair.champion, pair.challenger))
-                or ComparisonState(self.now),
-                self._transitions,
-                self.now,
-            )
-            for pair in self.monitoring.compare
-        ]
-        self._state.comparisons = {pair.names: pair.state for pair in self._comparisons}
+        self._comparisons, stored = [], self._state.comparisons
+        for pair in self.monitoring.compare:
+            model, state = self._model_of(pair), stored.get(pair.names)
+            names = [model, model] if model else pair.names
+            for name in (name for name in names if name not in self.models):
+                self._add_model(name, self.now).start_rules()
+            models = [self.models[name] for name in names]
+            now = min(self.now, models[1].now) if model else self.now
+            if not (state and state.model == model and [*state.tags] == [*models[0].tags]):
+                state = ComparisonState(now, model)
+            rules = self.monitoring.worse_rules(pair, names[1])
+            self._comparisons.append(Comparison(pair, models, rules, state, now))
+        self._state.comparisons = {each.pair.names: each.state for each in self._comparisons}
 
     def _add_model(self, name: str, since: int, state: ModelState | None = None) -> Model:
         monitoring, settings = self.monitoring, self.monitoring.settings_of(name)
         history, calendar = self._options.history(monitoring), Calendar(monitoring.timezone)
         context = EngineContext(
-            self._transitions, self._new_marks, self.timed, history, calendar, self.models
+            *(self._transitions, self._new_marks, self.timed, history, calendar, self.models),
+            monitoring.compared_windows(name),
         )
         rules = [rule for rule in monitoring.rules_of(name) if not isinstance(rule, WorseRule)]
         state = self._state.models[name] = state or ModelState.empty(settings, since)
@@ -456,7 +498,7 @@ class Engine:
         feed = self._state.feed.copy()
         models = {n: model_view(m, Feed(feed, n), self.observed(n)) for n, m in self.models.items()}
         for each in self._comparisons:
-            models[each.challenger.name].alerts.extend(a for r in each.rules for a in r.alerts())
+            models[each.models[1].name].alerts.extend(a for r in each.rules for a in r.alerts())
         return Snapshot(
             self.now,
             self.timed,
@@ -467,7 +509,10 @@ class Engine:
             sorted(self._state.transitions, key=lambda transition: transition.time),
             list(self._state.marks),
             Calendar(self.monitoring.timezone),
-            [each.view(self.now) for each in self._comparisons],
+            [
+                each.view(self.now, [models[m.name] for m in each.models])
+                for each in self._comparisons
+            ],
         )
 
     def sensitivities(self) -> list[Sensitivity]:

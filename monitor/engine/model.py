@@ -18,7 +18,7 @@ from monitor.config.values import Span
 from monitor.counts.calendar import Calendar
 from monitor.counts.delays import LabelDelays
 from monitor.counts.grids import Grid
-from monitor.counts.model import CountedModel, CountsState
+from monitor.counts.model import ALL_TIME, CountedModel, CountsState
 from monitor.counts.segments import Segments, SegmentsState
 from monitor.counts.traffic import Traffic
 from monitor.engine.cases import Cases, CasesView
@@ -45,6 +45,7 @@ class EngineContext(NamedTuple):
     history: Grid | None
     calendar: Calendar
     models: "dict[str, Model]"
+    compared_windows: list[Span]  # in which this model is compared with another
 
 
 class ModelState(Record):
@@ -73,6 +74,10 @@ class ModelState(Record):
         state.tags = {tag: empty([tag], 2) for tag in settings.tags or ()}
         return state
 
+    @property
+    def has_rows(self) -> bool:
+        return bool(self.events) or self.counts.delays.since < NEVER
+
     def fits(self, settings: ModelSettings) -> bool:
         """Whether its classes are those of the settings."""
         return (self.classes, [*self.tags]) == ([*settings.reported_classes], settings.tags or [])
@@ -93,7 +98,7 @@ class Model:
     ) -> None:
         """What `state` lacks begins at `now`. A tag is given its `whole` model."""
         self._whole_model = whole or self
-        self.name, self.settings, self.state, self._context = name, settings, state, context
+        self.name, self.settings, self.state, self.context = name, settings, state, context
         self.configured = settings  # by which its events are read
         self.tags: dict[str, Model] = {}
         self._queued: Outcomes | None = None  # unlabeled rows of the batch that is being added
@@ -103,7 +108,12 @@ class Model:
             grids[rule.per] |= kind_of(rule, settings).grids(rule, settings)
         delays_by = [r.per for r in rules if context.timed and kind_of(r, settings).reads_delays]
         delays_by += [VERSION] * (context.timed and VERSION in settings.segments)
+        delays_by += [None] * (context.timed and bool(context.compared_windows))
         segments = whole.counts.segments if whole else Segments.of_model(state.segments, settings)
+        more_windows = {field: [ALL_TIME] for field in (None, VERSION) if VERSION in segments}
+        more_windows |= dict.fromkeys(
+            segments if context.compared_windows else (), context.compared_windows
+        )
         self.counts: CountedModel = CountedModel(
             state.counts,
             settings,
@@ -112,7 +122,7 @@ class Model:
             context.history,
             grids,
             delays_by,
-            [None, VERSION] if VERSION in settings.segments else [],
+            more_windows,
             now,
         )
         for rule in rules:
@@ -156,7 +166,7 @@ class Model:
             call(evaluator)
         if self._transitions:
             self._note_abnormal_periods()
-            self._context.transitions.extend(self._transitions)
+            self.context.transitions.extend(self._transitions)
             self._transitions.clear()
 
     def _note_abnormal_periods(self) -> None:
@@ -201,7 +211,7 @@ class Model:
 
     def _add_outcomes(self, outcomes: Outcomes) -> None:
         state = self.state
-        if not self._context.timed:  # rows that are far apart in a file are no label delay
+        if not self.context.timed:  # rows that are far apart in a file are no label delay
             outcomes = replace(outcomes, predicted_at=outcomes.time)
         outcomes = outcomes.where(outcomes.counted_since(self.counts.outcomes[None].state.since))
         self.cases.add(outcomes)
@@ -293,7 +303,7 @@ class Model:
         )
 
     def mark(self, time: int, action: str, text: str, version: str | None = None) -> None:
-        self._context.marks.append(Mark(time, action, self.name, text, version))
+        self.context.marks.append(Mark(time, action, self.name, text, version))
 
     def tell_all_rules(self, call: Callable[[Evaluator, Point], None]) -> None:
         for part in self.parts:
@@ -313,7 +323,7 @@ class Model:
         """The latest first; of a tag, their like tag."""
         whole, found = self._whole_model, list[Model]()
         at = whole.parts.index(self)
-        while (old := self._context.models.get(whole.state.predecessor or "")) and (
+        while (old := self.context.models.get(whole.state.predecessor or "")) and (
             len(found) < _MOST_PREDECESSORS and old.state.fits(whole.configured)
         ):
             found.append((whole := old).parts[at])
@@ -348,9 +358,18 @@ class Model:
         for evaluator in self.rules:
             evaluator.rewind_clock(now)
 
+    def outcomes_of_version(self, name: str) -> int:
+        versions = self.counts.outcomes.get(VERSION)
+        is_known = versions and name in versions.segments
+        return int(versions.held[versions.segments.index(name)]) if versions and is_known else 0
+
+    def outcomes_by_part(self, outcomes: Outcomes) -> list[Outcomes]:
+        """Gives them as a comparison counts them, for each of its `parts`."""
+        return [outcomes]
+
     def estimator(self, fields: Iterable[str | None]) -> Estimator:
         earlier = [model.counts for model in self._predecessors]
-        return estimator_of(self.counts, fields, self.now, self._context.timed, earlier)
+        return estimator_of(self.counts, fields, self.now, self.context.timed, earlier)
 
     def window(self, field: str | None, span: Span, with_estimates: bool = True) -> WindowView:
         estimator = self.estimator({None, field}) if with_estimates else None

@@ -75,6 +75,13 @@ class TaggedModel(Model):
         values = [rows.values[at], *rows.values[len(self.tags) : -2]]
         return replace(rows, predicted=predicted, label=label * has_labels, values=values)
 
+    def outcomes_by_part(self, outcomes: Outcomes) -> list[Outcomes]:
+        """For exact matches the label is always 1, and the prediction is 1 where it is right."""
+        is_right = (outcomes.values[-2] == outcomes.values[-1]).astype(np.int16)
+        values = [np.full(len(outcomes), np.nan), *outcomes.values[1:]]
+        whole = replace(outcomes, label=np.ones_like(is_right), predicted=is_right, values=values)
+        return [whole, *(self._of_tag(outcomes, at, True) for at in range(len(self.tags)))]
+
     def window(self, field: str | None, span: Span, with_estimates: bool = True) -> WindowView:
         self._catch_up(self._taken, self.now)
         for model in self.tags.values():

@@ -92,7 +92,8 @@ def content_of(part: Part, checkpoint: Checkpoint) -> Any:
         return None
     if part.kind == "comparison":
         comparison = checkpoint.comparisons.get((part.name, part.model))
-        return comparison and structs.replace(comparison, rules={})
+        tags = comparison and {t: structs.replace(s, rules={}) for t, s in comparison.tags.items()}
+        return comparison and structs.replace(comparison, rules={}, tags=tags)
     if part.kind == "model":
         return UnusedModel(_without_fields(state), [row for row in feed if row[0] != "pending"])
     if part.name not in state.segments:  # as `version` is, until there is one

@@ -11,6 +11,7 @@ from monitor.engine.model import Model, ModelState
 from monitor.engine.snapshot import ModelView
 from monitor.events.feed import Feed
 from monitor.events.observations import Observed
+from monitor.figures.comparisons.timing import LabeledByPeriod
 from monitor.figures.model import breakdown_view
 from monitor.figures.versions import Version, VersionsView
 
@@ -20,8 +21,21 @@ def model_view(model: Model, feed: Feed, observed: Observed) -> ModelView:
     if not model.state.traffic.names:
         return view
     all_time = _with_windows(model, view, [None, VERSION], [ALL_TIME])
-    delays = model.counts.delays.triangles.get(VERSION, GrowingTriangle()).rows
-    return replace(view, versions=VersionsView(_versions(model.state), all_time, delays))
+    by_period = labeled_by_period([model], VERSION)
+    return replace(view, versions=VersionsView(_versions(model.state), all_time, by_period))
+
+
+def view_in(span: Span, model: Model, view: ModelView) -> ModelView:
+    """Gives `view`, unless this is a window that only versions or comparisons need."""
+    if span.name in view.overall.windows or not model.counts.more_windows:
+        return view
+    return _with_windows(model, view, model.counts.more_windows, [span])
+
+
+def labeled_by_period(models: list[Model], field: str | None) -> LabeledByPeriod:
+    """Takes several whole models, or one model's segments."""
+    parts = [m.counts.delays.triangles.get(field, GrowingTriangle()).rows for m in models]
+    return LabeledByPeriod(parts, len(models[0].settings.class_names), max(m.now for m in models))
 
 
 def _with_configured_windows(model: Model, feed: Feed, observed: Observed) -> ModelView:

@@ -107,9 +107,14 @@ class Selection:
 
 def on_one_basis(models: Mapping[str, ModelWindows], window: str) -> dict[str, Selection]:
     """Selects a window of each, such as a model's periods, so that their rates can be compared."""
-    found = {name: Selection(model, window) for name, model in models.items()}
-    common = next((s.basis for s in found.values() if not s.basis.has_labeled_rates), None)
-    return {name: replace(s, follows=common) for name, s in found.items()} if common else found
+    found = on_common_basis([Selection(model, window) for model in models.values()])
+    return dict(zip(models, found, strict=True))
+
+
+def on_common_basis(selections: list[Selection]) -> list[Selection]:
+    """If the labels of one mislead, the rates of all are estimated."""
+    common = next((s.basis for s in selections if not s.basis.has_labeled_rates), None)
+    return [replace(s, follows=common) for s in selections] if common else selections
 
 
 def opening_window(model: ModelWindows) -> str:

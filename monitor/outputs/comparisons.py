@@ -2,9 +2,11 @@
 
 import math
 
-from monitor.figures.comparisons.table import SAME_SHARE
-from monitor.figures.comparisons.view import ComparedWindow, ComparisonView
+from monitor.figures.comparisons.paired import SAME_SHARE
+from monitor.figures.comparisons.view import ComparisonView
+from monitor.figures.comparisons.window import ComparedWindow
 from monitor.figures.values import Json
+from monitor.text import listed
 
 COMPARED = {
     "recall": "Recall",
@@ -20,43 +22,62 @@ _OF_A_CLASS = ("recall", "precision", "specificity")
 _FIGURES = ("champion", "challenger", "difference", "interval", "p_value", "cases_needed")
 _UNDEFINED = dict.fromkeys(_FIGURES) | {"verdict": VERDICTS[0]}
 _UNPAIRED = (
-    "The two models see mostly different cases, so this comparison is unpaired. It needs more "
-    "cases, and holds only if the traffic is split at random."
+    "The two see mostly different cases, so this comparison is unpaired. It needs more cases, and "
+    "holds only if the traffic is split at random."
+)
+_APART = (
+    "The two served mostly at different times, so this comparison is unpaired. It allows for the "
+    "usual ups and downs from day to day, but not for a lasting change in the traffic."
 )
 
 
 def comparison_of(comparison: ComparisonView) -> Json:
+    periods = {name: window_of(window) for name, window in comparison.periods.items()}
     return {
         "champion": comparison.champion,
         "challenger": comparison.challenger,
+        "model": comparison.model,
         "windows": {name: window_of(window) for name, window in comparison.windows.items()},
         "only_champion_right": comparison.only_right[0],
         "only_challenger_right": comparison.only_right[1],
-    }
+    } | ({"periods": periods} if periods else {})
 
 
 def window_of(window: ComparedWindow) -> Json:
-    notes = [_UNPAIRED] * (not window.is_paired)
+    model, is_unpaired = window.champion, window.cases and not window.is_paired
+    notes = [_UNPAIRED if window.is_side_by_side else _APART] if is_unpaired else []
     notes += [f"There is no verdict: {window.withheld}."] * bool(window.withheld)
     found: Json = {
-        "pairs": window.pairs.events[0],
+        "pairs": window.pairs,
         "paired": window.is_paired,
         "cases": window.cases,
+        "basis": window.basis,
         "note": " ".join(notes) or None,
     }
-    is_binary = len(window.class_names) == 1
-    found |= {
-        name: _difference(window, name, 1) if is_binary else _UNDEFINED
-        for name in COMPARED
-        if name != "accuracy"
+    binary = [name for name in COMPARED if name != "accuracy"]
+    metrics = _OF_A_CLASS if model.settings.classes else binary
+    classes = {c: {m: _difference(window, m, c) for m in metrics} for c in model.classes}
+    found |= dict.fromkeys(binary, _UNDEFINED) if model.has_averages else classes.popitem()[1]
+    return found | {
+        "accuracy": _difference(window, "accuracy", None),
+        "classes": classes,
+        "worse_segments": [worse.as_json for worse in window.worse_segments()],
     }
-    found["accuracy"] = _difference(window, "accuracy", None)
-    found["classes"] = {
-        name: {metric: _difference(window, metric, class_id) for metric in _OF_A_CLASS}
-        for class_id, name in window.class_names.items()
-        if not is_binary
+
+
+def decided(window: Json) -> str:
+    """Puts the verdicts of `window_of` in words, such as "worse recall; better precision"."""
+    rows = titled_rows(window)
+    found = {
+        word: [_in_a_sentence(title) for title, of in rows if of["verdict"] == word]
+        for word in ("worse", "better")
     }
-    return found | {"worse_segments": [worse._asdict() for worse in window.worse_segments()]}
+    return "; ".join(f"{word} {listed(titles, 3)}" for word, titles in found.items() if titles)
+
+
+def _in_a_sentence(title: str) -> str:
+    title = title.replace(COMPARED[SAME_SHARE], "Recall at the same share")
+    return title if title.startswith("ROC") else title[0].lower() + title[1:]
 
 
 def titled_rows(window: Json) -> list[tuple[str, Json]]:
@@ -70,12 +91,13 @@ def titled_rows(window: Json) -> list[tuple[str, Json]]:
     return [row for row in rows if row[1]["difference"] is not None]
 
 
-def _difference(window: ComparedWindow, metric: str, class_id: int | None) -> Json:
-    found = window.difference(metric, class_id)
+def _difference(window: ComparedWindow, metric: str, class_name: str | None) -> Json:
+    found = window.difference(metric, class_name)
     if math.isnan(found.difference[0]):
         return _UNDEFINED
     verdict, is_tested = window.verdict(found), not math.isnan(found.z[0])
-    growth = None if verdict or window.withheld else found.growth_needed(window.alpha, 0)
+    is_a_matter_of_cases = window.is_side_by_side and not (verdict or window.withheld)
+    growth = found.growth_needed(window.alpha, 0) if is_a_matter_of_cases else None
     figures = {
         "champion": found.champion.item(),
         "challenger": found.challenger.item(),

@@ -14,20 +14,23 @@ Of 500 positives, the champion alone caught 10 and the challenger alone 40:
 References:
     McNemar (1947). Psychometrika 12(2), 153-157.
     Agresti and Min (2005). Statistics in Medicine 24(5), 729-740, for its interval.
+    Newcombe (1998). Statistics in Medicine 17(8), 873-890, for that of unpaired rates.
     Robbins (1970). Statistical methods related to the law of the iterated logarithm. Annals of
     Mathematical Statistics 41(5), 1397-1409.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import betainc, ndtr
+from scipy.special import betainc, ndtr, rel_entr
 
 from monitor.stats.arrays import Floats, Ints
-from monitor.stats.intervals import Z_95
+from monitor.stats.intervals import Z_95, wilson
+
+ALPHA = 0.02  # for one metric, of cases that only grow in number
 
 # The evidence is keenest at some ten times so many cases.
-_OF_DISAGREEMENTS, _OF_CASES = 20, 100
+_OF_DISAGREEMENTS, _OF_CASES, _OF_A_SEGMENT = 20, 100, 20
 _FEWEST_CASES = 20  # for the normal approximation
 
 
@@ -48,6 +51,10 @@ class Difference:
     prior_size: float
     only_right: tuple[Floats, Floats] | None = None  # the champion, and the challenger
 
+    def in_segments(self) -> "Difference":
+        """Gives the evidence that suits a segment, which has fewer cases than a model."""
+        return replace(self, prior_size=min(self.prior_size, _OF_A_SEGMENT))
+
     def verdicts(self, alpha: float) -> Ints:
         """1 if the challenger is better, -1 if it is worse, and 0 while undecided."""
         return np.where(self._log_evidence(1.0) >= -np.log(alpha), np.sign(self.z), 0).astype(int)
@@ -64,6 +71,10 @@ class Difference:
             share = size / (size + self.prior_size)
             found = (growth * self.z**2 * share + np.log1p(-share)) / 2
         return np.where((size >= _FEWEST_CASES) | (self.only_right is not None), found, 0)
+
+
+_NONE = np.array([np.nan])
+UNDEFINED = Difference(_NONE, _NONE, _NONE, (_NONE, _NONE), _NONE, _NONE, np.zeros(1), _OF_CASES)
 
 
 def paired_rate(weights: Floats, squares: Floats) -> Difference:
@@ -107,15 +118,45 @@ def paired_precision(weights: Floats, squares: Floats) -> Difference:
     return normal(rates[0].ravel(), rates[1].ravel(), variance, size, _OF_DISAGREEMENTS)
 
 
-def unpaired_rate(champion: tuple[Floats, Floats], challenger: tuple[Floats, Floats]) -> Difference:
-    """Each is a rate and its cases. The variance is pooled, as in the score test."""
-    (one, size), (other, other_size) = champion, challenger
+def unpaired_rate(
+    champion: tuple[Floats, Floats], challenger: tuple[Floats, Floats], excess: float = 0
+) -> Difference:
+    """Each is a rate and its cases. `excess` is a variance beyond sampling, on the arcsine scale.
+
+    The test is by the likelihood ratio, which holds for a few cases at a rate near 0 or 1, where
+    the score test finds far too much. The interval is Newcombe's.
+    """
+    rates, sizes = np.array([champion[0], challenger[0]]), np.array([champion[1], challenger[1]])
+    gain, more = rates[1] - rates[0], variance_of_rate(rates.mean(axis=0), excess)
     with np.errstate(invalid="ignore", divide="ignore"):
-        pooled = (one * size + other * other_size) / (size + other_size)
-        spread = np.maximum(pooled * (1 - pooled), 1 / (size + other_size + 2))
-        return normal(
-            one, other, spread * (1 / size + 1 / other_size), np.minimum(size, other_size)
-        )
+        pooled = (rates * sizes).sum(axis=0) / sizes.sum(axis=0)
+        deviance = 2 * (sizes * (rel_entr(rates, pooled) + rel_entr(1 - rates, 1 - pooled))).sum(0)
+        z = np.sign(gain) / np.sqrt(1 / deviance.clip(0) + np.where(more > 0, more / gain**2, 0))
+        bounds = difference_bounds(rates, *wilson(rates * sizes, sizes), more)
+    return Difference(
+        *(rates[0], rates[1], gain, bounds, z), 2 * ndtr(-abs(z)), sizes.min(0), _OF_CASES
+    )
+
+
+def difference_bounds(
+    rates: Floats, lows: Floats, highs: Floats, variance: Floats | float = 0
+) -> tuple[Floats, Floats]:
+    """Gives Newcombe's 95% interval of the second rate minus the first, from their own intervals.
+
+    His example of 48 in 80 and 56 in 70:
+
+    >>> hits, cases = np.array([48, 56]), np.array([80, 70])
+    >>> np.round(difference_bounds(hits / cases, *wilson(hits, cases)), 4).tolist()
+    [0.0524, 0.3339]
+    """
+    down, up, more = (rates - lows) ** 2, (highs - rates) ** 2, Z_95**2 * variance
+    gain = rates[1] - rates[0]
+    low, high = gain - np.sqrt(down[1] + up[0] + more), gain + np.sqrt(up[1] + down[0] + more)
+    return low.clip(-1, 1), high.clip(-1, 1)
+
+
+def variance_of_rate(rate: Floats, on_arcsine_scale: float) -> Floats:
+    return 4 * rate * (1 - rate) * on_arcsine_scale
 
 
 def normal(

@@ -27,7 +27,7 @@ def by_model(
     """Rows that name no model come under ANY_MODEL, unless only one model can be meant, or they
     have a column for each of the models that are compared."""
     for model, model_rows in _by_name(rows, mapping, rejections):
-        if model == ANY_MODEL and mapping.monitoring.compare:
+        if model == ANY_MODEL and mapping.monitoring.compared_models:
             yield from _by_column(model_rows, mapping)
         else:
             yield model, model_rows
@@ -66,9 +66,8 @@ def _output_of(model: str, rows: Rows, mapping: FieldMapping) -> dict[str, pl.Se
         return columns
     if (column := rows.columns.get(model)) is None:
         return {}
-    is_score = column.cast(pl.String).str.contains(
-        r"^\s*[\[{]" if settings.classes else r"^[-+\s]*[.,]?\d"
-    )
+    scores = r"^\s*[\[{].*\d\.\d" if settings.tags else r"^[-+\s]*[.,]?\d"
+    is_score = column.cast(pl.String).str.contains(r"^\s*[\[{]" if settings.classes else scores)
     role = "score" if is_score.any() else "prediction"
     return dict.fromkeys(mapping.names(role, settings)[:1], column)
 

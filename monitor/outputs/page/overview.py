@@ -5,7 +5,7 @@ from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.figures.comparisons.view import ComparisonView
 from monitor.figures.selection import opening_window
 from monitor.figures.values import Json
-from monitor.outputs.comparisons import titled_rows, window_of
+from monitor.outputs.comparisons import decided, titled_rows, window_of
 from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.report import classes_of, incidents_of, open_incidents
 from monitor.outputs.status import feed_of, rejection_of, subject_of
@@ -69,15 +69,25 @@ def _model(model: ModelView, snapshot: Snapshot) -> Json:
 
 
 def _comparison(comparison: ComparisonView) -> Json:
-    windows = []
-    for name, window in comparison.windows.items():
-        found = window_of(window)
-        rows = [row for row in titled_rows(found) if row[1]["interval"]]
-        windows.append(found | {"name": name, "rows": rows, "classes": None})
-    return {
+    """Every page shows the verdict of all time, or of the range. Shorter windows can add one."""
+    windows = {name: window_of(window) for name, window in comparison.windows.items()}
+    main = windows.pop(comparison.main_window)
+    has_verdict = {title: of["verdict"] for title, of in titled_rows(main)}
+    news = [
+        (name, decided(window))
+        for name, window in windows.items()
+        if any(
+            of["verdict"] not in ("undecided", has_verdict.get(t)) for t, of in titled_rows(window)
+        )
+    ]
+    return main | {
         "champion": comparison.champion,
         "challenger": comparison.challenger,
-        "windows": windows,
+        "models": comparison.models,
+        "window": comparison.main_window,
+        "rows": [row for row in titled_rows(main) if row[1]["interval"]],
+        "classes": None,
+        "other_windows": news,
     }
 
 

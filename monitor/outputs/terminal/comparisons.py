@@ -1,4 +1,4 @@
-"""Renders a challenger against its champion, over the whole input."""
+"""Renders a challenger against its champion."""
 
 from collections.abc import Iterator
 
@@ -7,8 +7,8 @@ from rich.rule import Rule
 
 from monitor.figures.comparisons.view import ComparisonView
 from monitor.figures.values import Json
-from monitor.outputs.comparisons import titled_rows, window_of
-from monitor.outputs.terminal.cells import Cell, TextTable, amount, decimal, note, plain
+from monitor.outputs.comparisons import COMPARED, decided, titled_rows, window_of
+from monitor.outputs.terminal.cells import Cell, TextTable, amount, decimal, note, plain, titled
 from monitor.text import counted
 
 _TONES = {"better": "green", "worse": "red", "undecided": ""}
@@ -17,20 +17,21 @@ _SEGMENTS_SHOWN = 10
 
 def parts(comparison: ComparisonView) -> Iterator[RenderableType]:
     champion, challenger = comparison.champion, comparison.challenger
-    found = window_of(comparison.windows["all"])
+    found = window_of(comparison.windows[comparison.main_window])
     cases = counted(found["cases"], "pair" if found["paired"] else "labeled case")
-    yield Rule(
-        plain(f"{challenger} against {champion}: {cases}", "bold"), align="left", style="dim"
-    )
+    of_model = f", versions of model {comparison.model}" * bool(comparison.model)
+    title = f"{challenger} against {champion}{of_model}: {cases}"
+    yield Rule(plain(title, "bold"), align="left", style="dim")
     yield from map(note, filter(None, [found["note"]]))
     if not found["cases"]:
-        yield note("No labeled case has both predictions. Each name must be a model, or a column.")
+        yield note("They have no labeled cases to compare. Name two models, columns or versions.")
         return
     rows = [_row(*row) for row in titled_rows(found)]
     headers = ["Metric", champion, challenger, "Gain", "95% interval", "p", "Verdict", "Needs"]
+    title = titled(f"Is {challenger} better?", "estimated" * (found["basis"] == "estimated"))
     footnote = "A verdict holds however often you look; p and the interval hold for one look."
     footnote += " 'Needs' is about how many more labeled cases a verdict takes, at this difference."
-    yield TextTable(f"Is {challenger} better?", headers, rows, footnote, (0, 6), ("p",))
+    yield TextTable(title, headers, rows, footnote, (0, 6), ("p",))
     if found["paired"]:
         one, other = (
             amount(found["accuracy"][f"only_{side}_right"]) for side in ("champion", "challenger")
@@ -38,11 +39,27 @@ def parts(comparison: ComparisonView) -> Iterator[RenderableType]:
         yield plain(f"Only {champion} was right in {one} cases, and only {challenger} in {other}.")
     if worse := found["worse_segments"][:_SEGMENTS_SHOWN]:
         lines = [
-            [f"{s['field']}={s['segment']}", s["metric"], f"{s['difference']:+.4f}"] for s in worse
+            [
+                f"{s['field']}={s['segment']}",
+                " of ".join(filter(None, [s["metric"], s["class"]])),
+                *(decimal(s["champion"]), decimal(s["challenger"]), f"{s['difference']:+.4f}"),
+            ]
+            for s in worse
         ]
-        yield TextTable(
-            f"Where {challenger} is worse", ["Segment", "Metric", "Difference"], lines, words=(0, 1)
-        )
+        headers = ["Segment", "Metric", champion, challenger, "Gain"]
+        yield TextTable(f"Where {challenger} is worse", headers, lines, words=(0, 1))
+    if periods := {name: window_of(window) for name, window in comparison.periods.items()}:
+        metrics = ["accuracy"] if found["classes"] else ["recall", "precision", "roc_auc"]
+        lines = [
+            [name, f"{of['cases']:,}", *(_gain(of[m]) for m in metrics), decided(of) or "undecided"]
+            for name, of in periods.items()
+        ]
+        headers = ["Period", "Cases", *map(COMPARED.__getitem__, metrics), "Verdict"]
+        yield TextTable(f"The gain of {challenger}", headers, lines, words=(0, len(headers) - 1))
+
+
+def _gain(of: Json) -> str:
+    return decimal(None) if of["difference"] is None else f"{of['difference']:+.4f}"
 
 
 def _row(title: str, of: Json) -> list[Cell]:

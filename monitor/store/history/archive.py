@@ -37,19 +37,22 @@ def archive(engine: Engine, table: HistoryTable, now: int) -> None:
     if not (grid := history_grid(engine.monitoring)):
         return
     calendar, start = grid.calendar, max(grid.kept(now).since, table.start)
-    for model in (part for whole in engine.models.values() for part in whole.parts):
-        for kind, field, segments, buckets in model.counts.unarchived(take=True):
-            series = rows.series_of(model.name, model.settings, kind, field)
+    parts = (part for whole in engine.models.values() for part in whole.parts)
+    counted = [(part.name, part.settings, part.counts.unarchived(take=True)) for part in parts]
+    counted += [p for each in engine.comparisons for p in each.unarchived(take=True).values()]
+    for name, settings, unarchived in counted:
+        for kind, field, segments, buckets in unarchived:
+            series = rows.series_of(name, settings, kind, field)
             by_key: dict[Any, list[Any]] = defaultdict(list)
-            for period, parts in buckets:
+            for period, summaries in buckets:
                 by_hour = period.until - period.since <= HOUR and period.since >= grid.hours_from(
                     now
                 )
                 for unit in UNITS if by_hour else UNITS[:-1]:
                     if (whole := calendar.period(period.since, unit)).since >= start:
                         key = Key(series, calendar.zone, unit, *whole)
-                        by_key[key] += [NamedPart.of(segments, part) for part in parts]
-            schema = schema_of(model.settings, kind, field)
+                        by_key[key] += [NamedPart.of(segments, part) for part in summaries]
+            schema = schema_of(settings, kind, field)
             for key, named in by_key.items():
                 _add(table, key, named, schema)
     table.drop_before(grid.hours_from(now), ("hour",))

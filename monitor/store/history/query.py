@@ -1,7 +1,7 @@
 """What a reader asks of the history, and the rows that answer it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple, cast, get_args
 
@@ -10,6 +10,7 @@ from monitor.counts.grids import HistoryGrid
 from monitor.counts.model import Kind
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import Refused
+from monitor.figures.comparisons.view import ComparedPart, ComparisonView
 from monitor.store.history import rows
 from monitor.store.history.table import DamagedPeriod, HistoryTable, Key
 from monitor.text import quoted
@@ -39,6 +40,16 @@ class Query(NamedTuple):
             raise Refused("`since` must come before `until`, which a range excludes")
         found = cls(bounds if since or until else None, cast(By, by or None), given.get("model"))
         return found if since or until or by else None
+
+    def comparisons(self, snapshot: Snapshot) -> list[ComparisonView]:
+        """Those of its model, or all."""
+        asked = (each for each in snapshot.comparisons if self.model in (None, *each.models))
+        return [each for each in asked if snapshot.models.keys() >= {*each.models}]
+
+    def models(self, snapshot: Snapshot) -> list[ModelView]:
+        """Its model with those that it is compared with, or all."""
+        names = {self.model, *(name for each in self.comparisons(snapshot) for name in each.models)}
+        return [model for name, model in snapshot.models.items() if {None, name} & names]
 
 
 class Stored(NamedTuple):
@@ -70,8 +81,8 @@ def read(table: HistoryTable, snapshot: Snapshot, grid: HistoryGrid, query: Quer
         ),
         0,
     )
-    for model in (p for whole in snapshot.models.values() for p in (whole, *whole.tags.values())):
-        for kind, field in _series(model) if query.model in (None, model.name) else ():
+    for model, of_model in _series(snapshot, query):
+        for kind, field in of_model:
             keys = list(
                 table.keys(series := rows.series_of(model.name, model.settings, kind, field))
             )
@@ -90,8 +101,14 @@ def read(table: HistoryTable, snapshot: Snapshot, grid: HistoryGrid, query: Quer
     return found
 
 
-def _series(model: ModelView) -> list[tuple[Kind, str | None]]:
-    return [(kind, field) for kind in get_args(Kind) for field in (None, *model.by_field)]
+def _series(
+    snapshot: Snapshot, query: Query
+) -> Iterator[tuple[ModelView | ComparedPart, list[tuple[str, str | None]]]]:
+    """Each model, tag and comparison that is asked for, with the kinds and fields of its rows."""
+    for model in (p for whole in query.models(snapshot) for p in (whole, *whole.tags.values())):
+        yield model, [(kind, field) for kind in get_args(Kind) for field in (None, *model.by_field)]
+    for part in (part for each in query.comparisons(snapshot) for part in each.parts.values()):
+        yield part, [(each.kind, each.field) for each in part.unarchived]
 
 
 def _rounded(asked: Period, grid: HistoryGrid, now: int, table: HistoryTable) -> Period:

@@ -1,8 +1,10 @@
 """A snapshot as of a range of time: each model has the one window `range`, or periods, or both."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import get_args
 
 from monitor.config.values import Span
 from monitor.counts.calendar import Period
@@ -12,6 +14,8 @@ from monitor.counts.summaries.confusion import CONFUSION
 from monitor.counts.window import TrendPoint
 from monitor.engine.snapshot import Mark, ModelView, Snapshot
 from monitor.figures.breakdown import BreakdownView, table_of
+from monitor.figures.comparisons.view import ComparedPart, ComparisonView
+from monitor.figures.comparisons.window import ComparedTables, ComparedWindow
 from monitor.figures.estimates.table import Cohort
 from monitor.figures.table import LabeledTable
 from monitor.figures.window import WindowView
@@ -20,14 +24,14 @@ from monitor.store.history.query import Query, Stored
 
 RANGE = "range"
 
+_Counted = ModelView | ComparedPart
 _Numbering = dict[str | None, dict[str, int]]  # by field, the id of each segment
 
 
 def with_history(snapshot: Snapshot, query: Query, stored: Stored) -> Snapshot:
     models = {}
-    for name, model in snapshot.models.items():
-        if query.model not in (None, name):
-            continue
+    for model in query.models(snapshot):
+        name = model.name
         views = {period: _view(model, period, stored) for period in stored.by_period}
         periods = {
             snapshot.calendar.name(period.since, query.by): view
@@ -45,12 +49,43 @@ def with_history(snapshot: Snapshot, query: Query, stored: Stored) -> Snapshot:
         Mark(key.since, "unreadable", name, f"{key} is damaged, and left out"): None
         for key, name in stored.damaged.items()
     }
-    found = replace(snapshot, models=models, by=query.by, marks=[*snapshot.marks, *unreadable])
+    found = replace(
+        snapshot,
+        models={name: model for name, model in models.items() if query.model in (None, name)},
+        comparisons=[_compared(each, models, stored) for each in query.comparisons(snapshot)],
+        by=query.by,
+        marks=[*snapshot.marks, *unreadable],
+    )
     if not query.range:
         return found
     since, until = stored.range
     marks = [mark for mark in found.marks if since <= mark.time < until]
-    return replace(found, range=stored.range, marks=marks, comparisons=[])
+    return replace(found, range=stored.range, marks=marks)
+
+
+def _compared(view: ComparisonView, models: dict[str, ModelView], stored: Stored) -> ComparisonView:
+    """It gets the range that its models have, and the periods that both have."""
+
+    def window(sides: list[ModelView], period: Period) -> ComparedWindow:
+        tables: ComparedTables = {tag: {} for tag in view.parts}
+        for tag, part in view.parts.items():
+            for kind, field, *_ in part.unarchived:
+                ids, by_kind = _tables(part, field, period, stored, None, [kind])
+                tables[tag][field] = rows.shown(ids), by_kind[kind]
+        return view.window(sides, RANGE, tables, period.until)
+
+    one, other = (models[name] for name in view.models)
+    periods = {
+        name: window([each, other.periods[name]], each.range)
+        for name, each in one.periods.items()
+        if name in other.periods and each.range
+    }
+    periods = {name: each for name, each in periods.items() if all(each.events)}
+    return replace(
+        view,
+        windows={RANGE: window([one, other], one.range)} if one.range else view.windows,
+        periods={name: replace(each, periods=len(periods)) for name, each in periods.items()},
+    )
 
 
 def _is_period(period: Period, whole: Period) -> bool:
@@ -103,10 +138,15 @@ def _view(
 
 
 def _tables(
-    model: ModelView, field: str | None, period: Period, stored: Stored, ids: dict[str, int] | None
-) -> tuple[dict[str, int], dict[Kind, LabeledTable]]:
+    model: _Counted,
+    field: str | None,
+    period: Period,
+    stored: Stored,
+    ids: dict[str, int] | None,
+    kinds: Sequence[str] = get_args(Kind),
+) -> tuple[dict[str, int], dict[str, LabeledTable]]:
     """The id of each segment, and a table of each kind."""
-    parts: dict[Kind, list[NamedPart]] = {"outcomes": [], "labeled": [], "unlabeled": []}
+    parts: dict[str, list[NamedPart]] = {kind: [] for kind in kinds}
     schemas = {kind: schema_of(model.settings, kind, field) for kind in parts}
     for kind, of_kind in parts.items():
         blobs = stored.by_period[period].get(
@@ -114,7 +154,7 @@ def _tables(
         )
         of_kind += [rows.decode(blob, schemas[kind]) for blob in blobs]
         of_kind += [part for _, part in _unarchived(model, kind, field, period)]
-    if not parts["labeled"]:
+    if parts.get("labeled") == []:
         del parts["labeled"]
     written = [
         name for kind, of_kind in parts.items() for name in rows.names_in(of_kind, schemas[kind])
@@ -128,12 +168,12 @@ def _tables(
     }
 
 
-def _id_of(model: ModelView, field: str | None, ids: dict[str, int], name: str) -> int:
+def _id_of(model: _Counted, field: str | None, ids: dict[str, int], name: str) -> int:
     return ids.get(model.settings.renamed(field or "", name), -1)
 
 
 def _unarchived(
-    model: ModelView, kind: Kind, field: str | None, within: Period
+    model: _Counted, kind: str, field: str | None, within: Period
 ) -> list[tuple[Period, NamedPart]]:
     return [
         (period, NamedPart.of(each.segments, part))

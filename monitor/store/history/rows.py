@@ -9,7 +9,6 @@ import numpy as np
 
 from monitor.config.models import ModelSettings
 from monitor.counts.contents import WindowSchema
-from monitor.counts.model import Kind
 from monitor.counts.named import NamedPart, merged_by_name
 from monitor.counts.segments import OVERFLOW
 from monitor.counts.summaries.columns import columns_of, summary_of
@@ -29,7 +28,7 @@ class HistoryRow(Record):
     summaries: dict[str, bytes]  # by name: the columns as MessagePack, compressed by zlib
 
 
-def series_of(model: str, settings: ModelSettings, kind: Kind, field: str | None) -> str:
+def series_of(model: str, settings: ModelSettings, kind: str, field: str | None) -> str:
     return msgspec.json.encode([model, list(settings.reported_classes), kind, field]).decode()
 
 

@@ -1,6 +1,7 @@
 """The checkpoint of format 2 as that of format 3. Each window's buckets become a layer."""
 
 import numpy as np
+from numpy.lib.recfunctions import append_fields
 
 from monitor.store.migrations import format_2_delays, format_2_rules
 from monitor.store.migrations.format_2_rules import transition
@@ -62,8 +63,10 @@ def _model(old: Plain, now: int, parent: Plain | None = None) -> Plain:
 def _comparison(old: Plain, models: Plain) -> tuple[tuple[str, str], Plain]:
     new, classes = dict(old), _classes(models[old["champion"]])
     return (new.pop("champion"), new.pop("challenger")), {
-        "pairing": {"waiting": _queue(new.pop("waiting"))},
+        "pairing": {"waiting": _queue([*map(_with_prediction_time, new.pop("waiting"))])},
         **new,
+        "model": None,
+        "tags": {},
         "segments": _segments(old["segments"]),
         "breakdowns": _by_field(old["breakdowns"], classes),
         "rules": {name: format_2_rules.rule(rule) for name, rule in old["rules"].items()},
@@ -137,6 +140,11 @@ def _points(old: list[tuple[int, int, Plain]], shift: int) -> dict[int, object]:
 def _cells(columns: Plain) -> Plain:
     sums = {name.removeprefix(_SUM): c for name, c in columns.items() if name.startswith(_SUM)}
     return {name: c for name, c in columns.items() if not name.startswith(_SUM)} | {"sums": sums}
+
+
+def _with_prediction_time(rows: np.ndarray) -> np.ndarray:
+    """The label's time stands in for it."""
+    return np.asarray(append_fields(rows, "predicted_at", rows["time"], usemask=False))
 
 
 def _queue(chunks: list[np.ndarray]) -> tuple[object, int]:

@@ -46,8 +46,8 @@ function showOverview({ data, summaries, selection }) {
     el("small.wide-only", "The trend is of recall, or of accuracy with several classes. “Misses labeled” is the share of the expected misses whose label has come."));
 }
 
-function comparisonCard({ champion, challenger, windows }, view) {
-  const found = windows.find((window) => window.name === view.selection.window && window.cases) ?? windows.find((window) => window.name === "all");
+function comparisonCard(found) {
+  const { champion, challenger } = found;
   const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(100 * value).toFixed(1)}`;
   const rows = found.rows.map(([title, of]) => [
     title, [el(`b${VERDICT_TONES[of.verdict]}`, of.verdict), of.cases_needed && el("small", `about ${count(of.cases_needed)} more cases`)],
@@ -55,18 +55,19 @@ function comparisonCard({ champion, challenger, windows }, view) {
     ...[of.champion, of.challenger].map(title === "ROC AUC" ? decimal : percent),
   ]);
   const { only_champion_right: lost, only_challenger_right: won } = found.accuracy;
-  const worse = found.worse_segments.slice(0, 5).map((worst) => `${worst.field} = ${worst.segment} (${worst.metric} ${signed(worst.difference)})`);
-  const span = found.name === "all" ? "all time" : `window ${found.name}`;
+  const worse = found.worse_segments.slice(0, 5).map((worst) => `${worst.field} = ${worst.segment} (${present([worst.metric, worst.class]).join(" of ")} ${percent(worst.challenger)} against ${percent(worst.champion)})`);
+  const span = found.window === "all" ? "all time" : "in this range";
   return el("section.card",
-    heading(`Is ${challenger} better than ${champion}?`, `${counted(found.cases, found.paired ? "pair" : "labeled case")}, ${span}`, !found.paired && "unpaired"),
+    heading(`Is ${challenger} better than ${champion}?`, `${counted(found.cases, found.paired ? "pair" : "labeled case")}, ${span}`, found.basis === "estimated" ? "estimated" : !found.paired && "unpaired"),
     found.note && el("p.note", found.note),
     rows.length > 0 && list("Comparison", ["Metric", "Verdict<", "Difference, points", `${champion} ?`, `${challenger} ?`], rows),
     worse.length > 0 && el("p", el("b.bad", "Worse in "), worse.join(", ")),
+    found.other_windows.map(([name, verdicts]) => el("p", `In the window ${name} alone: ${verdicts}.`)),
     el("small", lost != null && `Only ${champion} was right in ${amount(lost)} cases, and only ${challenger} in ${amount(won)}. `,
       "A verdict holds however often you look; the 95% interval holds for one look."));
 }
 
 function showComparisons(view) {
-  const shown = view.data.comparisons.filter((pair) => !view.model || [pair.champion, pair.challenger].includes(view.model.name));
-  show("comparisons", view.selection.field ? [] : shown.map((pair) => comparisonCard(pair, view)));
+  const shown = view.data.comparisons.filter((pair) => !view.model || pair.models.includes(view.model.name));
+  show("comparisons", shown.filter((pair) => !view.selection.field || [pair.champion, pair.challenger].includes(view.selection.segment)).map(comparisonCard));
 }

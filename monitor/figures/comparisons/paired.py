@@ -1,4 +1,4 @@
-"""Computes the differences between two models in one window."""
+"""Computes the differences between two models on the cases that both predicted."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -11,8 +11,6 @@ from monitor.figures.table import LabeledTable
 from monitor.stats import differences
 from monitor.stats.arrays import Floats, Ints, sums_at
 from monitor.stats.cells import Cells
-from monitor.stats.contrasts import effective_cases
-from monitor.stats.curves import Curves
 from monitor.stats.differences import Difference
 from monitor.stats.score_pairs import ScorePairs
 
@@ -20,7 +18,7 @@ SAME_SHARE = "recall_at_same_share"
 
 
 class PairedTable:
-    """Compares two models on the cases that both predicted. Without a class, it is by accuracy."""
+    """It compares them in each segment of the pairs. Without a class, that is by accuracy."""
 
     def __init__(self, pairs: LabeledTable) -> None:
         self.pairs = pairs
@@ -66,33 +64,3 @@ class PairedTable:
         variance = np.array([self._scores.variance_of_auc_difference()])
         size = np.minimum(one.effective_positives, one.effective_negatives)
         return differences.normal(one.auc, other.auc, variance, size)
-
-
-class UnpairedTable:
-    """Compares two models that see different cases."""
-
-    def __init__(self, champion: LabeledTable, challenger: LabeledTable) -> None:
-        self._tables = champion, challenger
-
-    def difference(self, metric: str, class_id: int | None) -> Difference:
-        if metric == "roc_auc":
-            one, other = (table.class_counts(1).ranking for table in self._tables)
-            sizes = [
-                [ranking.effective_positives, ranking.effective_negatives]
-                for ranking in (one, other)
-            ]
-            variance = one.variance + other.variance
-            return differences.normal(one.auc, other.auc, variance, np.min(sizes, axis=(0, 1)))
-        columns = (t.column(metric.removesuffix("_at_same_share"), class_id) for t in self._tables)
-        one_rate, other_rate = ((c.array, effective_cases(c.array, *c.bounds)) for c in columns)
-        if metric == SAME_SHARE:
-            other_rate = self._recall_at_same_share(), other_rate[1]
-        return differences.unpaired_rate(one_rate, other_rate)
-
-    def _recall_at_same_share(self) -> Floats:
-        champion, curves = self._tables[0].model_counts, Curves.of(self._tables[1].histogram(1, 0))
-        if not (curves.positives and champion.total[0]):
-            return np.array([np.nan])
-        flagged = champion.predicted[:, 1] / champion.total * (curves.positives + curves.negatives)
-        caught = np.interp(flagged, [0, *curves.tp + curves.fp], [0, *curves.tp])
-        return np.asarray(caught / curves.positives)

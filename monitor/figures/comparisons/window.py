@@ -1,0 +1,179 @@
+"""Decides, for one window, how two models are compared and whether there is a verdict."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.counts.summaries.pairs import PairCounts
+from monitor.figures.comparisons.paired import PairedTable
+from monitor.figures.comparisons.unpaired import TableRows, Unpaired
+from monitor.figures.estimates.table import EstimatedTable
+from monitor.figures.selection import Selection
+from monitor.figures.table import LabeledTable
+from monitor.figures.values import Json
+from monitor.stats.contrasts import are_uneven
+from monitor.stats.differences import ALPHA, UNDEFINED, Difference
+
+_OF_SEGMENTS = 0.05  # for all together
+_NEARLY_COMPLETE = 0.9
+
+# What a comparison counts itself, by tag and field: the segments, and their table.
+ComparedTables = dict[str | None, dict[str | None, tuple[list[str], LabeledTable]]]
+_InSegments = tuple[str, list[str], Callable[[str], Difference]]  # a field, and by metric
+
+
+class WorseSegment(NamedTuple):
+    """Names a segment in which the challenger is surely worse."""
+
+    field: str
+    segment: str
+    metric: str
+    class_name: str | None  # a tag
+    champion: float
+    challenger: float
+    difference: float
+    p_value: float
+
+    @property
+    def as_json(self) -> Json:
+        return {key.removesuffix("_name"): value for key, value in self._asdict().items()}
+
+
+@dataclass(frozen=True)
+class ComparedWindow:
+    """Compares two models or versions in one window, paired if they mostly see the same cases."""
+
+    champion: Selection  # its whole model
+    tables: ComparedTables  # of the pairs; or of the cases of two versions, which have no pairs
+    unpaired: Unpaired | None  # None until both versions have come
+    are_versions: bool
+    all_time: "ComparedWindow | None" = None  # if this window drops cases
+    periods: int = 1  # that are judged beside each other
+
+    @property
+    def pairs(self) -> int:
+        return 0 if self.are_versions else self.tables[None][None][1].events[0]
+
+    @property
+    def events(self) -> list[int]:
+        """The labeled cases of the champion, and of the challenger."""
+        return [side.events for side in self.unpaired.selections] if self.unpaired else [0, 0]
+
+    @property
+    def is_paired(self) -> bool:
+        return not self.are_versions and 2 * self.pairs >= min(self.events)
+
+    @property
+    def cases(self) -> int:
+        """The labeled ones that it rests on."""
+        return self.pairs if self.is_paired else sum(self.events)
+
+    @property
+    def is_side_by_side(self) -> bool:
+        return self.is_paired or not self.unpaired or self.unpaired.is_side_by_side
+
+    @property
+    def basis(self) -> str:
+        sides = self.unpaired.sides if self.unpaired and not self.is_paired else []
+        return "labeled" if all(side.basis.has_labeled_rates for side in sides) else "estimated"
+
+    @cached_property
+    def alpha(self) -> float:
+        """A window that has turned over has had more chances, so it needs more evidence."""
+        ever = self.all_time or self
+        turns = max((ever.pairs if self.is_paired else sum(ever.events)) / max(self.cases, 1), 1)
+        return ALPHA / turns**3 / len(self.champion.classes) / self.periods
+
+    @cached_property
+    def withheld(self) -> str | None:
+        """Why there can be no verdict: the labels favour the champion, or mislead for both."""
+        timed = self if self.champion.view().estimate else self.all_time or self  # not by count
+        if not self.is_paired:
+            if timed is not self and not self.is_side_by_side and timed.basis == "estimated":
+                return "the later one has had less time for its labels; use a time window or `all`"
+            own = self.unpaired and self.unpaired.withheld
+            return own or (None if timed is self or self.is_side_by_side else timed.withheld)
+        if self.champion.settings.fields.weight:
+            return None
+        for tag in timed.champion.model.tags or [None]:
+            if isinstance(table := timed.champion.view(tag).estimate, EstimatedTable):
+                is_complete = table.column("completeness").array[0] >= _NEARLY_COMPLETE
+                if not is_complete and are_uneven(table.labeled_ratio[0], table.predictions[0]):
+                    return (
+                        "which cases have a label depends on what the champion predicted, so the "
+                        "labels favour it; wait for the late ones, or weight an audit"
+                    )
+        return None
+
+    def difference(self, metric: str, class_name: str | None) -> Difference:
+        """Without a class, it is by accuracy."""
+        if self.is_paired:
+            return self._of_pairs(None, class_name, metric)
+        return self.unpaired.difference(metric, class_name) if self.unpaired else UNDEFINED
+
+    def verdict(self, found: Difference) -> int:
+        return 0 if self.withheld else int(found.verdicts(self.alpha)[0])
+
+    def worse_segments(self) -> list[WorseSegment]:
+        """The surest first."""
+        champion, found = self.champion, []
+        metrics = ["accuracy"] if champion.settings.classes else ["recall", "specificity"]
+        tests = [
+            (name, metric, *of_field)
+            for name in ([None] if champion.settings.classes else champion.classes)
+            for of_field in (() if self.withheld else self._in_segments(name))
+            for metric in metrics
+        ]
+        alpha = _OF_SEGMENTS * self.alpha / ALPHA * len(champion.model.tags or [None])
+        alpha /= max(sum(len(segments) for *_, segments, _ in tests), 1)
+        for name, metric, field, segments, compare in tests:
+            of, tag = compare(metric).in_segments(), name if champion.model.tags else None
+            figures = np.stack([of.champion, of.challenger, of.difference, of.p_value], axis=1)
+            found += [
+                WorseSegment(field, segments[at], metric, tag, *figures[at].tolist())
+                for at in np.flatnonzero(of.verdicts(alpha) < 0).tolist()
+            ]
+        return sorted(found, key=lambda worse: worse.p_value)
+
+    def _tables_of(
+        self, class_name: str | None
+    ) -> dict[str | None, tuple[list[str], LabeledTable]]:
+        return self.tables.get(class_name) or self.tables[None]
+
+    def _of_pairs(self, field: str | None, class_name: str | None, metric: str) -> Difference:
+        table = PairedTable(self._tables_of(class_name)[field][1])
+        return table.difference(metric, self.champion.classes.get(class_name or ""))
+
+    def _in_segments(self, class_name: str | None) -> Iterator[_InSegments]:
+        for field, (segments, table) in self._tables_of(class_name).items():
+            if not field:
+                continue
+            if self.is_paired:
+                yield field, segments, partial(self._of_pairs, field, class_name)
+            elif not self.unpaired:
+                return
+            elif not self.are_versions:
+                segments, tables = _shared_segments(self.unpaired.sides, field, class_name)
+                yield field, segments, partial(self.unpaired.between, tables, class_name=class_name)
+            elif self.basis == "labeled" or self.is_side_by_side:  # their labels are of one age
+                tables = [(_of_version(table, side), np.arange(len(segments))) for side in (0, 1)]
+                yield field, segments, partial(self.unpaired.between, tables, class_name=class_name)
+
+
+def _shared_segments(
+    sides: list[Selection], field: str, class_name: str | None
+) -> tuple[list[str], list[TableRows]]:
+    ids = [{n: at for at, n in enumerate(side.model.by_field[field].segments)} for side in sides]
+    names = [name for name in ids[0] if name in ids[1]]
+    return names, [
+        (side.of_segment(field, 0).table(class_name), np.array([at[name] for name in names], int))
+        for side, at in zip(sides, ids, strict=True)
+    ]
+
+
+def _of_version(both: LabeledTable, side: int) -> LabeledTable:
+    cells = PairCounts.of_side(both.summary(PairCounts.name), side, both.classes)
+    return LabeledTable(lambda _: cells, both.segments, both.classes, None, both.weighting, False)
