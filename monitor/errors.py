@@ -11,3 +11,7 @@ class Refused(MonitorError):
 
 class NotFound(Refused):
     """It names something that the monitor does not have."""
+
+
+class TooLarge(Refused):
+    """Its answer would take more memory or time than a read may."""

@@ -1,16 +1,18 @@
 """Sums of buckets that are shared from read to read, so that a read merges only what is new."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 from weakref import ref
 
 from monitor.counts.buckets import Bucket
 from monitor.counts.contents import Summaries, WindowSchema
+from monitor.counts.window import MergedSummaries
 
 _GROUPS = 8
 _WORTH_GROUPING = 2_000_000  # rows of summaries
+_SMALL, _WORTH_KEEPING = 5000, 4  # a larger sum is kept if its parts are so many times as large
 
 
 class _RunningSum:
@@ -27,10 +29,15 @@ class _RunningSum:
             total = None
         if total and summed == given and segments == schema.segments:
             return total
+        size = sum(part.size for part in parts)
         if total and summed <= given:
             parts = [total, *(part for part in parts if ref(part) not in summed)]
-        total = Summaries({name: schema.merge_one(name, parts)}, 0)
-        self._last[name] = given, schema.segments, total
+        total = Summaries({name: schema.merge_one(name, parts)}, size)
+        rows = schema.summarizers[name].size(total.by_name[name])
+        if rows <= max(size / _WORTH_KEEPING, _SMALL):
+            self._last[name] = given, schema.segments, total
+        else:
+            self._last.pop(name, None)
         return total
 
 
@@ -46,7 +53,7 @@ class BucketSums:
         self._groups: dict[int, _RunningSum] = {}
         self._earlier, self._whole = _RunningSum(), _RunningSum()
 
-    def of(self, buckets: Sequence[Bucket], schema: WindowSchema) -> Callable[[str], Any]:
+    def of(self, buckets: Sequence[Bucket], schema: WindowSchema) -> MergedSummaries:
         """Gives the merged summary of a name, when it is first asked for."""
 
         @cache

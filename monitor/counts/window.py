@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -27,12 +27,19 @@ class TrendPoint(NamedTuple):
 Trend = Callable[[int], list[TrendPoint]]  # of a segment, oldest first
 
 
+class MergedSummaries(Protocol):
+    """Gives a summary by its name. Each is merged when it is first read, and then kept."""
+
+    def __call__(self, name: str, /) -> Any: ...
+    def cache_clear(self) -> None: ...
+
+
 @dataclass(frozen=True, eq=False)
 class WindowContents:
     """A window, a range or a reference at one time. It never changes, so any thread may read it."""
 
     schema: WindowSchema
-    summary: Callable[[str], Any]  # by name; each is merged when it is first read
+    summary: MergedSummaries
     trend: Trend = lambda _: []
 
 

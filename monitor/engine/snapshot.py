@@ -69,6 +69,16 @@ class ModelView:
     def breakdown(self, field: str | None) -> BreakdownView:
         return self.by_field[field] if field else self.overall
 
+    def release(self, window: str, with_overall: bool = False) -> None:
+        """Frees what was computed of its segments in that window."""
+        for part in self, *self.tags.values():
+            for breakdown in [part.overall] * with_overall + [*part.by_field.values()]:
+                breakdown.windows[window].release()
+
+    def without_segments(self) -> "ModelView":
+        tags = {tag: part.without_segments() for tag, part in self.tags.items()}
+        return replace(self, by_field={}, tags=tags)
+
     def with_tags(self, tags: dict[str, "ModelView"]) -> "ModelView":
         def averaged(view: BreakdownView) -> BreakdownView:
             of_tags = [each.breakdown(view.field).windows for each in tags.values()]
@@ -100,3 +110,6 @@ class Snapshot:
     comparisons: list[ComparisonView]
     by: By | None = None  # of the models' periods
     range: Period | None = None
+
+    def without_segments(self) -> "Snapshot":
+        return replace(self, models={n: m.without_segments() for n, m in self.models.items()})

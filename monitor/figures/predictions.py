@@ -10,7 +10,7 @@ import numpy as np
 from monitor.counts.summaries.confusion import CONFUSION
 from monitor.counts.summaries.missing import missing_name
 from monitor.counts.summaries.scores import histogram_name
-from monitor.figures.table import LabeledTable, MetricColumn
+from monitor.figures.table import LabeledTable, MetricColumn, clear_cached_properties
 from monitor.stats.arrays import Floats, sums_at
 from monitor.stats.cells import Cells
 from monitor.stats.drift import TwoSamples
@@ -97,13 +97,15 @@ class PredictionTable:
     def column(self, name: str, class_id: int, feature: str | None = None) -> MetricColumn[Figure]:
         """Without `feature`, a feature's metric is the highest of any."""
         key = name, self.first_class if name in FEATURE_METRICS else class_id, feature
-        if key not in self._columns:
+        if key not in (columns := self._columns):
             for metric, figure in self._figures(*key).items():
-                self._columns[metric, *key[1:]] = MetricColumn(PREDICTION_METRICS[metric], figure)
-        return self._columns[key]
+                columns[metric, *key[1:]] = MetricColumn(PREDICTION_METRICS[metric], figure)
+        return columns[key]
 
-    def drop_columns(self) -> None:
+    def release(self) -> None:
         self._columns = {}
+        clear_cached_properties(self)
+        clear_cached_properties(self.current)
 
     def _figures(self, name: str, class_id: int, feature: str | None) -> dict[str, Figure]:
         """With any that is computed along with it."""

@@ -13,6 +13,7 @@ import numpy as np
 from monitor.counts.summaries.confusion import CONFUSION
 from monitor.counts.summaries.scores import histogram_name
 from monitor.counts.summaries.weighting import Weighting
+from monitor.counts.window import MergedSummaries
 from monitor.stats.arrays import Floats
 from monitor.stats.cells import Cells
 from monitor.stats.histogram import Histograms
@@ -166,23 +167,24 @@ class MetricTable(ABC):
         )
         return MetricColumn(declared, Figure(values, self.column("accuracy").cases))
 
-    def drop_columns(self) -> None:
-        """Frees their memory. They are computed again if they are read."""
-        self._columns = {}
+    def release(self) -> None:
+        """Frees all that it has computed, which is computed again if any thread reads it."""
+        self._columns, self._classes, self._histograms = {}, {}, {}
+        clear_cached_properties(self)
 
     def class_counts(self, class_id: int, feature: str | None = None) -> ClassCounts:
-        if (class_id, feature) not in self._classes:
+        if (found := self._classes.get((class_id, feature))) is None:
             table, counts = weakref.proxy(self), self.model_counts  # a cycle would outlive its use
             rows = counts.rows and counts.rows.of_class(class_id)
             if rows:
                 rows = replace(rows, rank=partial(_without_scores, rows.cells))
-            self._classes[class_id, feature] = counts.of_class(
+            found = self._classes[class_id, feature] = counts.of_class(
                 class_id,
                 beta=self._beta,
                 rank=lambda: Ranking(table.histograms(class_id, feature), table.segments),
                 rows=rows,
             )
-        return self._classes[class_id, feature]
+        return found
 
     @cached_property
     def events(self) -> list[int]:
@@ -200,9 +202,9 @@ class MetricTable(ABC):
         return list(self.cells.matrix(segment, self.classes).tolist())
 
     def histogram(self, class_id: int, segment: int) -> Histograms:
-        if class_id not in self._histograms:
-            self._histograms[class_id] = self.histograms(class_id)
-        return self._histograms[class_id].of_segment(segment)
+        if (found := self._histograms.get(class_id)) is None:
+            found = self._histograms[class_id] = self.histograms(class_id)
+        return found.of_segment(segment)
 
     def _river(self, class_id: int | None) -> RiverMatrix:
         if class_id is None:
@@ -220,16 +222,19 @@ class LabeledTable(MetricTable):
 
     def __init__(
         self,
-        summary: Callable[[str], Any],
+        summary: MergedSummaries,
         segments: int,
         classes: int,
         beta: float | None,
         weighting: Weighting,
         is_whole_model: bool,
     ) -> None:
-        """`summary` gives the window's merged summary of a name."""
         super().__init__(segments, classes, beta, uses_river=is_whole_model)
         self.summary, self.weighting = summary, weighting
+
+    def release(self) -> None:
+        super().release()
+        self.summary.cache_clear()
 
     @cached_property
     def cells(self) -> Cells:
@@ -258,6 +263,12 @@ class LabeledTable(MetricTable):
     def weights(self, cells: Cells) -> tuple[Floats, Floats]:
         """Gives the sum of the weights in each cell, and the sum of their squares."""
         return self.weighting.totals(cells.counts, cells.sums)
+
+
+def clear_cached_properties(owner: object) -> None:
+    for name in list(vars(owner)):
+        if isinstance(getattr(type(owner), name, None), cached_property):
+            vars(owner).pop(name, None)
 
 
 def _without_scores(cells: Floats) -> Ranking:

@@ -11,7 +11,7 @@ from typing import Any
 from monitor.counts.window import Trend
 from monitor.figures.estimates.development import Development
 from monitor.figures.predictions import PredictionTable
-from monitor.figures.table import LabeledTable, MetricColumn, MetricTable
+from monitor.figures.table import LabeledTable, MetricColumn, MetricTable, clear_cached_properties
 from monitor.stats.metrics.declarations import (
     ESTIMATED,
     EXPECTED,
@@ -65,7 +65,9 @@ class WindowView:
             expected=self.expected and self.expected.with_tags(expected),
         )
 
-    def drop_columns(self) -> None:
+    def release(self) -> None:
+        """Frees what was computed, so that a reader of many windows holds those of a few."""
+        clear_cached_properties(self)
         for table in self.table, self.estimate, self.predictions, self.expected:
             if table:
-                table.drop_columns()
+                table.release()

@@ -5,7 +5,8 @@ import io
 import math
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import NotFound, Refused
 from monitor.figures.values import Json
 from monitor.outputs.curves import one_of
+from monitor.outputs.streaming import Members, json_pieces
 from monitor.stats.arrays import Bools
 from monitor.store.history.query import Query
 from monitor.text import quoted, suggestion
@@ -38,7 +40,25 @@ _COLUMNS = (
 )
 
 
+class ChosenCases(NamedTuple):
+    """Holds the cases that a query asks for. Each is made as it is read, which it can be once."""
+
+    cases: Iterator[Json]
+    total: int
+    fields: list[str]  # of their segments
+    truncated: bool
+
+    def pieces(self, is_csv: bool) -> Iterator[bytes]:
+        found = {"cases": self.cases, "truncated": self.truncated}
+        return as_csv(found, self.fields) if is_csv else json_pieces(Members(found.items()))
+
+
 def cases_of(snapshot: Snapshot, query: Mapping[str, str]) -> Json:
+    chosen = chosen_cases(snapshot, query)
+    return {"cases": list(chosen.cases), "truncated": chosen.truncated}
+
+
+def chosen_cases(snapshot: Snapshot, query: Mapping[str, str]) -> ChosenCases:
     """Without `model`, of all. With many classes, a case is a false negative of its label."""
     query = {key: value for key, value in query.items() if value}
     _check(query)
@@ -54,29 +74,43 @@ def cases_of(snapshot: Snapshot, query: Mapping[str, str]) -> Json:
     ):
         if key in query:
             one_of(key, query[key], known)
-    found, is_truncated = [], False
-    for model in models:
-        for kind, view in enumerate(model.cases):
-            wanted = model.settings.classes or query.get("outcome") != _OUTCOMES[kind]
-            is_truncated |= bool(wanted) and view.dropped_through >= max(within.since, NO_TIME + 1)
-            for chunk in view.chunks:
-                rows = np.flatnonzero(_matches(chunk, model, query, within))
-                times = chunk.rows.predicted_at[rows].tolist()
-                found += [
-                    (at, model, chunk, row) for at, row in zip(times, rows.tolist(), strict=True)
-                ]
-    newest = sorted(found, key=lambda case: case[0])[::-1][: int(query.get("limit", len(found)))]
-    cases = [_case(*case[1:], query, snapshot.timed) for case in newest]
-    return {"cases": cases, "truncated": is_truncated or len(cases) < len(found)}
+    chunks = [(m, chunk) for m in models for view in m.cases for chunk in view.chunks]
+    is_truncated = any(
+        view.dropped_through >= max(within.since, NO_TIME + 1)
+        for model in models
+        for kind, view in enumerate(model.cases)
+        if model.settings.classes or query.get("outcome") != _OUTCOMES[kind]
+    )
+    # A row for each case: its time, the number of its chunk, and its place there.
+    parts = [np.empty((0, 3), np.int64)]
+    for number, (model, chunk) in enumerate(chunks):
+        rows = np.flatnonzero(_matches(chunk, model, query, within))
+        parts.append(np.stack([chunk.rows.predicted_at[rows], 0 * rows + number, rows], axis=1))
+    found = np.concatenate(parts)
+    newest = found[np.argsort(found[:, 0], kind="stable")[::-1][: int(query.get("limit", NEVER))]]
+    used = dict.fromkeys(newest[:, 1].tolist())
+    return ChosenCases(
+        (
+            _case(chunks[n][0], chunks[n][1], int(row), query, snapshot.timed)
+            for _, n, row in newest
+        ),
+        len(newest),
+        list(dict.fromkeys(field for number in used for field in chunks[number][1].fields)),
+        is_truncated or len(newest) < len(found),
+    )
 
 
-def as_csv(found: Json) -> Iterator[bytes]:
-    fields = list(dict.fromkeys(field for case in found["cases"] for field in case["segments"]))
+def as_csv(found: Json, fields: list[str] | None = None) -> Iterator[bytes]:
+    """Given their segment `fields`, it reads the cases only once."""
+    if fields is None:
+        fields = list(dict.fromkeys(field for case in found["cases"] for field in case["segments"]))
+    rows = ([*map(c.get, _COLUMNS), *map(c["segments"].get, fields)] for c in found["cases"])
     writer = csv.writer(text := io.StringIO())
-    writer.writerow(map(_inert, [*_COLUMNS, *fields]))
-    for case in found["cases"]:
-        writer.writerow(map(_inert, [*map(case.get, _COLUMNS), *map(case["segments"].get, fields)]))
-    yield text.getvalue().encode(errors="replace")
+    for row in chain([[*_COLUMNS, *fields]], rows):
+        writer.writerow(map(_inert, row))
+        yield text.getvalue().encode(errors="replace")
+        text.seek(0)
+        text.truncate()
 
 
 def _inert(cell: Any) -> Any:

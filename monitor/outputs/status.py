@@ -1,9 +1,7 @@
 """Renders a snapshot as plain data, for /api/v1/status and `monitor report --format json`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-
-import msgspec
+from typing import Any
 
 from monitor.alerts.alert import Alert, AlertTransition, Subject
 from monitor.counts.calendar import Period
@@ -17,19 +15,31 @@ from monitor.figures.values import Json
 from monitor.outputs.comparisons import comparison_of
 from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.label_wait import feed_warnings
+from monitor.outputs.streaming import Members, built, json_pieces
 from monitor.outputs.versions import versions_of
 from monitor.outputs.window import figures_of, labeled_of, reference_of
 from monitor.store.history.ranges import RANGE
+from monitor.store.history.reading import A_WHOLE_MODEL
 from monitor.text import printable
 from monitor.times import SECOND, iso
 
 _OF_LABELS: tuple[FeedCounter, ...] = ("retractions", "unmatched_retractions")
 
 
+# Bytes of one segment's figures.
+_OF_ALL_CLASSES, _OF_A_CLASS, _OF_A_FEATURE = 2200, 1700, 150
+
+
 def status_of(snapshot: Snapshot) -> Json:
+    status: Json = built(Members(_status(snapshot, None).items()))
+    return status
+
+
+def _status(snapshot: Snapshot, window: str | None) -> Json:
+    models = ((name, _model(model, snapshot, window)) for name, model in snapshot.models.items())
     return {
         "time": _time(snapshot, snapshot.now),
-        "models": {name: _model(model, snapshot) for name, model in snapshot.models.items()},
+        "models": Members(models),
         "comparisons": list(map(comparison_of, snapshot.comparisons)),
         "labels_without_model": _join_counts(snapshot.unnamed_labels, "label"),
         "rejected": dict(snapshot.rejected),
@@ -46,18 +56,23 @@ def bounds_of(period: Period | None) -> Json:
     return {"since": iso(period.since), "until": iso(period.until)} if period else {}
 
 
-def status_json(snapshot: Snapshot, more: Json) -> Iterator[bytes]:
-    """The same as text, a model at a time, so that memory does not grow with their number."""
-    encode, models = msgspec.json.encode, b'"models":{'
-    before, _, after = encode(status_of(replace(snapshot, models={})) | more).partition(models)
-    yield before + models
-    for number, (name, model) in enumerate(snapshot.models.items()):
-        yield b"," * bool(number) + encode(name) + b":"
-        yield encode(_model(model, snapshot))
-        for breakdown in (b for part in model.by_class for b in part.by_field.values()):
-            for window in breakdown.windows.values():
-                window.drop_columns()
-    yield after
+def status_json(snapshot: Snapshot, more: Json, window: str | None = None) -> Iterator[bytes]:
+    """The same as text, a segment at a time. With `window`, it has no other."""
+    return json_pieces(Members((_status(snapshot, window) | more).items()))
+
+
+def status_size(snapshot: Snapshot, window: str | None = None) -> int:
+    """About the bytes of its text, where a whole model counts for as long as it takes."""
+    size = 0
+    for model in snapshot.models.values():
+        classes = len(model.configured.reported_classes)
+        values = classes * (_OF_A_CLASS + _OF_A_FEATURE * len(model.settings.features))
+        each = _OF_ALL_CLASSES + values + 2 * classes**2
+        for view in [model] * len(_windows(model, window)) + [*model.periods.values()]:
+            size += A_WHOLE_MODEL + each * (
+                1 + sum(len(b.segments) for b in view.by_field.values())
+            )
+    return size
 
 
 def transition_of(transition: AlertTransition, snapshot: Snapshot) -> Json:
@@ -103,9 +118,10 @@ def feed_of(model: ModelView, snapshot: Snapshot) -> Json:
     }
 
 
-def _model(model: ModelView, snapshot: Snapshot) -> Json:
+def _model(model: ModelView, snapshot: Snapshot, window: str | None) -> Members:
+    windows = ((n, Members(_window(model, Selection(model, n)))) for n in _windows(model, window))
     found = {
-        "windows": {name: _window(model, Selection(model, name)) for name in model.overall.windows},
+        "windows": Members(windows),
         "interpretation": interpretation_json(model),
         "label_feed": feed_of(model, snapshot),
         "rules": list(map(_rule, model.alerts)),
@@ -115,8 +131,8 @@ def _model(model: ModelView, snapshot: Snapshot) -> Json:
         ],
     }
     by_period = on_one_basis(model.periods, RANGE)
-    periods = {name: _window(view, by_period[name]) for name, view in model.periods.items()}
-    return found | ({"periods": periods} if snapshot.by else {})
+    periods = ((n, Members(_window(view, by_period[n]))) for n, view in model.periods.items())
+    return Members((found | ({"periods": Members(periods)} if snapshot.by else {})).items())
 
 
 def _rule(alert: Alert) -> Json:
@@ -125,24 +141,32 @@ def _rule(alert: Alert) -> Json:
     return subject_of(alert.subject) | {"state": alert.state} | alert.details() | present
 
 
-def _window(model: ModelView, whole: Selection) -> Json:
-    differences = differences_from_rest(whole)
-    segments: Json = {field: {} for field in model.by_field}
-    for segment in whole.segments():
-        differs = {"differs_from_rest": differences[segment.field, segment.segment_id]}
-        segments[segment.field or ""][segment.segment] = figures_of(segment) | differs
+def _windows(model: ModelView, only: str | None) -> list[str]:
+    return [name for name in model.overall.windows if only in (None, name)]
+
+
+def _window(model: ModelView, whole: Selection) -> Iterator[tuple[str, Any]]:
     found = bounds_of(model.range) | figures_of(whole)
     for class_name, figures in found["classes"].items():
         figures["threshold_advice"] = ScoreFigures(whole, class_name).threshold_advice()
     if found["expected"]:
         found["expected"]["differs"] = disagreement_of(whole)
-    return found | {
+    differences = differences_from_rest(whole)
+
+    def segments(field: str) -> Iterator[tuple[str, Json]]:
+        for at, name in enumerate(model.by_field[field].segments):
+            differs = {"differs_from_rest": differences[field, at]}
+            yield name, figures_of(whole.of_segment(field, at)) | differs
+
+    found |= {
         "labeled": labeled_of(whole),
-        "segments": segments,
+        "segments": Members((field, Members(segments(field))) for field in model.by_field),
         "reference": reference_of(whole),
         "advice_basis": whole.basis.name,
         "advice_withheld": whole.basis.withheld,
     }
+    yield from found.items()
+    model.release(whole.window, with_overall=True)
 
 
 def _join_counts(feed: Feed, side: str) -> Json:

@@ -123,7 +123,13 @@ def _described(dtype: np.dtype[Any]) -> object:
     return dtype.descr if dtype.names else dtype.str
 
 
+@lru_cache(64)
+def _of(*fields: tuple[str, str]) -> np.dtype[Any]:
+    """Shared, since it takes more memory than a small array does."""
+    return np.dtype(list(fields))
+
+
 def decode_array(data: bytes | memoryview) -> Array:
     dtype, content, *shape = msgspec.msgpack.decode(data)
-    array = np.frombuffer(content, dtype if isinstance(dtype, str) else list(map(tuple, dtype)))
+    array = np.frombuffer(content, dtype if isinstance(dtype, str) else _of(*map(tuple, dtype)))
     return array.reshape(shape) if shape else array

@@ -108,7 +108,8 @@ def share_with_readers(connection: sqlite3.Connection) -> None:
 def read_only(path: Path) -> sqlite3.Connection:
     if not path.stat().st_size:  # SQLite would take it for a new database, and drop its log
         raise DamagedStore(path, "it is empty")
-    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, isolation_level=None)
+    address = f"{path.resolve().as_uri()}?mode=ro"
+    return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
 
 
 def keep_private(directory: Path) -> None:

@@ -13,6 +13,7 @@ from msgspec import structs
 
 from monitor.engine.commands import COMMANDS, Command, tagged
 from monitor.engine.engine import Checkpoint
+from monitor.engine.model import ModelState
 from monitor.events.crc import add_crc, verify_crc
 from monitor.store import codec
 from monitor.store.arrays import StoredArrays
@@ -48,13 +49,15 @@ class Journal:
                 raise sqlite3.DatabaseError("its checkpoint is missing")
             return None, iter(())
         stored = codec.decode(verify_crc(*row), self._arrays.load)
-        for name in [name for name, state in stored["models"].items() if state is None]:
-            stored["models"][name] = codec.decode(model_row(self._db, name), self._arrays.load)
+        checkpoint = codec.convert(stored | {"models": {}}, Checkpoint)
+        for name, state in stored["models"].items():  # one at a time, for less memory
+            state = state or codec.decode(model_row(self._db, name), self._arrays.load)
+            checkpoint.models[name] = codec.convert(state, ModelState)
         (count,) = self._db.execute("SELECT count(*) FROM journal").fetchone()
         if first_number(self._db) + count != self.last_number:
             raise sqlite3.DatabaseError("a command of its journal is missing")
         entries = self._db.execute("SELECT crc, data FROM journal ORDER BY id")
-        return codec.convert(stored, Checkpoint), (command_of(*entry) for entry in entries)
+        return checkpoint, (command_of(*entry) for entry in entries)
 
     def append(self, command: Command) -> None:
         self._room, self._entries = self._room - command.cost, self._entries + 1

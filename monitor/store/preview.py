@@ -29,5 +29,5 @@ def losses_in(path: Path, monitoring: Monitoring) -> list[str]:
             models |= {key[0] for key in record.get("feed", ())} - {ANY_MODEL}
         if stored is None:
             return []
-        has_history = HistoryTable(db).first_day is not None
+        has_history = HistoryTable(db, set()).first_day is not None
     return list(losses(Monitoring.model_validate(stored), monitoring, sorted(models), has_history))

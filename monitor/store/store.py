@@ -74,7 +74,7 @@ class Store:
             self._unlock()
             raise
         self.journal, self.unused = Journal(self.connection), UnusedTable(self.connection)
-        self.history = HistoryTable(self.connection)
+        self.history = HistoryTable(self.connection, set())
         self.unsaved_time = NumberFile(directory, UNSAVED_TIME)
         self._last_commit = NumberFile(directory, LAST_COMMIT)
         for file in self._last_commit, self.unsaved_time:
@@ -148,7 +148,9 @@ class Store:
         if free > max(_SPARE_PAGES, pages // 2):
             self.connection.executescript(
                 f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_A_TIME});"
-                "PRAGMA wal_checkpoint(TRUNCATE);"
+                # It would wait for a backup or a read of the history.
+                "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE);"
+                "PRAGMA busy_timeout = 5000;"
             )
 
     def share_with_readers(self) -> None:

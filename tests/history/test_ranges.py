@@ -9,8 +9,9 @@ import pytest
 import yaml
 from sklearn.metrics import roc_auc_score
 
-from monitor.errors import Refused
+from monitor.errors import Refused, TooLarge
 from monitor.outputs.cases import cases_of
+from monitor.outputs.status import status_json, status_of, status_size
 from tests.alerts.watched import Watched
 from tests.support.reports import files_of, report_json
 from tests.support.stepped import FN, TP, counts_of
@@ -128,6 +129,22 @@ def test_history_leaves_memory_and_then_the_disk(tmp_path):
     assert list(monitor.status(by="day")["models"]["default"]["periods"]) == [
         f"2030-01-{day}" for day in range(10, 20)
     ]
+
+
+def test_a_read_is_of_one_commit_and_within_its_limit(tmp_path):
+    monitor = Watched("{segments: [region], alerts: []}", tmp_path)
+    for _ in range(3):
+        monitor.send(*(TP | {"region": f"r{n}"} for n in range(100)))
+        monitor.wait(86400)
+    monitor.send(FN | {"region": "r0"})
+    by_day, refused = (monitor.durable.history({"by": "day"}) for _ in range(2))
+    monitor.wait(3600)  # the miss moves to disk, after the snapshot that has it in memory
+    snapshot = by_day()
+    periods = status_of(snapshot)["models"]["default"]["periods"]
+    assert [period["events"] for period in periods.values()] == [100, 100, 100, 1]
+    assert 0.5 < status_size(snapshot) / sum(map(len, status_json(snapshot, {}))) < 3
+    with pytest.raises(TooLarge, match="fewer periods"):
+        refused(most_bytes=400_000)
 
 
 def test_without_a_state_folder_a_range_is_refused_with_the_cause():

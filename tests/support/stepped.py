@@ -63,6 +63,8 @@ class Stepped:
 
     def status(self, **query):
         self.durable.tick()
+        if query:
+            self.commit()
         return status_of(self.durable.history(query)())
 
     def change(self, request):

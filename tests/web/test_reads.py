@@ -8,8 +8,9 @@ from types import SimpleNamespace
 import pytest
 from starlette.requests import ClientDisconnect, Request
 
-from monitor.app.web.reads import Content, ReadRoute
+from monitor.app.web.reads import SMALL_BYTES, Content, ReadRoute, SharedTurns
 from monitor.config.schema import Config
+from monitor.errors import TooLarge
 
 pytestmark = pytest.mark.anyio
 
@@ -25,7 +26,13 @@ class Route:
     def __init__(self, render=lambda snapshot, request: [snapshot + request.scope["query_string"]]):
         self.snapshots = asyncio.Queue()
         writer = SimpleNamespace(config=Config(), snapshot=self._snapshot)
-        self._reading = ReadRoute(writer, lambda *given: Content("text/plain", render(*given)))
+        self._app = SimpleNamespace(state=SimpleNamespace(turns=SharedTurns()))
+
+        def content(snapshot, request):
+            size = int(request.query_params.get("size", 0))
+            return Content("text/plain", render(snapshot, request), size, "ask for less")
+
+        self._reading = ReadRoute(writer, content)
 
     def _snapshot(self):
         self.snapshots.put_nowait(future := Future())
@@ -33,7 +40,7 @@ class Route:
 
     def get(self, query=b"", headers=()):
         messages = asyncio.Queue()
-        scope = {"type": "http", "query_string": query, "headers": headers}
+        scope = {"type": "http", "query_string": query, "headers": headers, "app": self._app}
         answer = asyncio.create_task(self._reading.endpoint(Request(scope, messages.get)))
 
         async def leave():
@@ -59,6 +66,32 @@ async def test_those_who_wait_share_a_rendering_that_begins_after_they_came():
     bodies = [(await each.answer).body for each in (first, *same, other)]
     assert bodies == [b"1", *[b"2"] * 5, b"3?"]
     assert route.snapshots.empty()
+
+
+async def test_large_answers_take_turns_and_hold_up_no_small_one():
+    may_go_on = threading.Event()
+
+    def render(snapshot, request):
+        yield snapshot
+        assert not request.query_params or may_go_on.wait(10)
+
+    route, large = Route(render), b"size=%d" % (SMALL_BYTES + 1)
+    first = route.get(large)
+    await route.complete(b"too large for the route's turn", b"first")
+    second = route.get(large)
+    await route.complete(b"likewise")
+    small = route.get()
+    await route.complete(b"small")
+    assert (await small.answer).body == b"small"
+    assert route.snapshots.empty() and not first.answer.done()
+    may_go_on.set()
+    await route.complete(b"second")
+    assert [(await each.answer).body for each in (first, second)] == [b"first", b"second"]
+
+    refused = route.get(b"size=2000000000")
+    await route.complete(b"", b"")
+    with pytest.raises(TooLarge, match="about 2,000 MB, and a read gives 250 MB; ask for less"):
+        await refused.answer
 
 
 async def test_nothing_is_rendered_for_clients_that_have_gone():

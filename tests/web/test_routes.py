@@ -11,7 +11,7 @@ import yaml
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from monitor.app.service.service import Service
-from monitor.app.web import duration, inbox
+from monitor.app.web import duration, inbox, reads
 from monitor.app.web.app import create_app
 from monitor.config.loading import config_of
 from tests.support.processes import Scrape, json_lines
@@ -193,6 +193,24 @@ async def test_openmetrics_passes_its_strict_parser():
         answer = await http.get("/metrics", headers={"Accept": "application/openmetrics-text"})
     names = {family.name for family in text_string_to_metric_families(answer.text)}
     assert {"classifier_segment_recall", "process_resident_memory_bytes"} <= names
+
+
+async def test_a_status_that_is_too_large_says_how_to_ask_for_less(tmp_path, monkeypatch):
+    monkeypatch.setattr(reads, "SMALL_BYTES", 0)
+    monkeypatch.setattr(reads, "MOST_BYTES", 2_000_000)
+    async with client_of(f"{{segments: [region], state_dir: {tmp_path}}}") as http:
+        await http.post(EVENTS, json=[TP | {"region": n} for n in range(200)])
+
+        async def status(query):
+            return (await http.get(f"/api/v1/status?{query}")).json()
+
+        assert "name a `model` or a `window`" in (await status(""))["error"]
+        [one] = (await status("window=1h"))["models"]["default"]["windows"].values()
+        assert len(one["segments"]["region"]) == 200
+        [day] = (await status("segments=false&by=day"))["models"]["default"]["periods"].values()
+        assert (day["events"], day["segments"]) == (200, {})
+        assert "no window '2h'" in (await status("window=2h"))["error"]
+        assert "true or false" in (await status("segments=no"))["error"]
 
 
 async def test_the_monitor_exports_its_own_health(tmp_path):

@@ -112,15 +112,15 @@ def report(
 
 
 def _write_cases(snapshot: "Snapshot", path: Path) -> None:
-    from monitor.outputs.cases import as_csv, cases_of
+    from monitor.outputs.cases import chosen_cases
 
-    found = cases_of(snapshot, {})
+    found = chosen_cases(snapshot, {})
     try:
-        is_json = path.suffix.lower() == ".json"
-        path.write_bytes(json.dumps(found).encode() if is_json else b"".join(as_csv(found)))
+        with path.open("wb") as file:
+            file.writelines(found.pieces(is_csv=path.suffix.lower() != ".json"))
     except OSError as error:
         raise MonitorError(f"cannot write {path}: {error.strerror}") from None
-    if found["truncated"]:
+    if found.truncated:
         print("warning: --cases has only the newest, as many as `max_cases`", file=sys.stderr)
 
 

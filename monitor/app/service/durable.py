@@ -5,7 +5,6 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -25,15 +24,13 @@ from monitor.engine.commands import Command, Forget, Ingest, Tick, saved_config
 from monitor.engine.driver import Driver
 from monitor.engine.engine import Effects, Engine, EngineOptions
 from monitor.engine.snapshot import Mark, Snapshot
-from monitor.errors import Refused
 from monitor.events.batch import Batch
 from monitor.events.rejections import Rejection
 from monitor.inputs.sources.base import Delivery
 from monitor.store.database import DamagedStore
 from monitor.store.history.archive import archive, history_grid
-from monitor.store.history.former import with_former_model
-from monitor.store.history.query import Query, read
-from monitor.store.history.ranges import with_history
+from monitor.store.history.query import Query
+from monitor.store.history.reading import HistoryReading
 from monitor.store.history.reference import fill_references
 from monitor.store.reconfiguring import reconfigure
 from monitor.store.store import OutboxEntry, Store
@@ -145,19 +142,13 @@ class DurableEngine:
             self.store.journal.request_checkpoint()
             self._archived_at = now
 
-    def history(self, given: Mapping[str, str | None]) -> Callable[[], Snapshot]:
-        """Read the history that is asked for. The slow part is left to the function it returns."""
-        snapshot, division = self.engine.snapshot(), history_grid(self.engine.monitoring)
+    def history(self, given: Mapping[str, str | None]) -> Callable[..., Snapshot]:
+        """Call this just after a commit. The slow part is left to the function that it returns."""
+        snapshot, store = self.engine.snapshot(), self.store
         if (query := Query.of(given, snapshot.calendar, snapshot.now)) is None:
-            return lambda: snapshot
-        if not (self.store.path and division):
-            raise Refused("there is no history; it needs a `state_dir`, and `history` above 0")
-        if query.model and query.model not in snapshot.models:
-            snapshot = with_former_model(
-                snapshot, query.model, self.engine.monitoring, self.store.history
-            )
-        stored = read(self.store.history, snapshot, division, query)
-        return partial(with_history, snapshot, query, stored)
+            return lambda *_: snapshot
+        monitoring = self.engine.monitoring
+        return HistoryReading(store.path, monitoring, snapshot, query, store.history.damaged)
 
     def resume(self, after_backfill: bool = False) -> None:
         """Go on after a time in which no label could reach the monitor."""

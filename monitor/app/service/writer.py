@@ -61,7 +61,14 @@ class _Task:
     rows: int = 0
     can_be_read_again: bool = False  # by a source that starts from its stored position
     has_caught_up: bool = False  # its source has nothing more at present
+    answer: Callable[[], Any] | None = None  # called after the commit, in place of the result
     future: Future[Any] = field(default_factory=Future)
+
+    def finish(self, result: Any) -> None:
+        try:
+            self.future.set_result(self.answer() if self.answer else result)
+        except MonitorError as error:
+            self.future.set_exception(error)
 
 
 class Writer:
@@ -163,20 +170,12 @@ class Writer:
             raise CannotSave(self.not_ready)
         return self._put(_Task(partial(self._durable.change, request), "reload"))
 
-    def history(self, query: Mapping[str, str]) -> Future[Callable[[], Snapshot] | MonitorError]:
-        """Queue a snapshot of a range, or by periods."""
-
-        def read() -> Callable[[], Snapshot] | MonitorError:
-            if not self.problem:
-                self._durable.tick()
-            try:
-                return self._durable.history(query)
-            except MonitorError as error:
-                return error
-
+    def history(self, query: Mapping[str, str]) -> Future[Callable[[int], Snapshot]]:
+        """Queue a read of a range, or by periods. Call the result with the most bytes to read."""
         if self._before_backfill:
             raise CannotSave(self.not_ready)
-        return self._put(_Task(read, "read"))
+        read = partial(self._durable.history, query)
+        return self._put(_Task(lambda: self.problem or self._durable.tick(), "read", answer=read))
 
     def restart_sources(self, sources: Sequence[object]) -> Future[dict[str, Any]]:
         """These replace all earlier sources with a backlog. Gives the positions to start from."""
@@ -326,7 +325,7 @@ class Writer:
             self.commit_duration.observe(time.monotonic() - began)
         done, self._uncommitted, self._commit_by = self._uncommitted, [], 0.0
         for task, result in done:
-            task.future.set_result(result)
+            task.finish(result)
         self._send(entries)
 
     def _undo(self, error: sqlite3.OperationalError) -> None:
@@ -344,7 +343,7 @@ class Writer:
 
     def _answer_without_saving(self, task: _Task) -> None:
         if task.kind == "read":
-            task.future.set_result(task.work())
+            task.finish(task.work())
         else:
             task.future.set_exception(CannotSave(self.problem))
 

@@ -19,15 +19,25 @@ from monitor.app.web.duration import RequestDuration
 from monitor.app.web.events import event_routes
 from monitor.app.web.page import page_routes
 from monitor.app.web.parameters import check_parameters
-from monitor.app.web.reads import Content, ReadRoute, as_seen_by, json_content, json_response
+from monitor.app.web.reads import (
+    Content,
+    ReadRoute,
+    SharedTurns,
+    as_seen_by,
+    json_content,
+    json_response,
+)
 from monitor.engine.snapshot import Snapshot
-from monitor.errors import MonitorError, NotFound
-from monitor.outputs.cases import as_csv, cases_of
+from monitor.errors import MonitorError, NotFound, Refused
+from monitor.outputs.cases import chosen_cases
 from monitor.outputs.curves import curves_of, one_of, selected
 from monitor.outputs.prometheus.collector import Exporter
-from monitor.outputs.status import status_json
+from monitor.outputs.status import status_json, status_size
+from monitor.text import quoted
 
 _REFUSALS = HTTPException, ClientDisconnect, MonitorError, CannotSave
+_OF_THE_STATUS = {"model", "window", "segments", "since", "until", "by"}
+_BYTES_OF_A_CASE = 250
 
 
 def create_app(service: Service) -> ASGIApp:
@@ -44,20 +54,36 @@ def create_app(service: Service) -> ASGIApp:
         if name := query.get("model"):
             one = snapshot.models[one_of("model", name, snapshot.models)]
             snapshot = replace(snapshot, models={name: one})
-        if ignored := sorted(query.keys() - {"model", "since", "until", "by"}):
+        if window := query.get("window") or None:
+            one_of(
+                "window",
+                window,
+                {w: 0 for m in snapshot.models.values() for w in m.overall.windows},
+            )
+        if (segments := query.get("segments") or "true") not in ("true", "false"):
+            raise Refused(f"`segments` is true or false, not {quoted(segments)}")
+        snapshot = snapshot if segments == "true" else snapshot.without_segments()
+        if ignored := sorted(query.keys() - _OF_THE_STATUS):
             more = {"ignored_parameters": ignored}
         return Content(
-            "application/json", status_json(as_seen_by(request, snapshot, writer.config), more)
+            "application/json",
+            status_json(as_seen_by(request, snapshot, writer.config), more, window),
+            status_size(snapshot, window),
+            "name a `model` or a `window`, ask for fewer periods, or add `segments=false`",
         )
 
     def curves(snapshot: Snapshot, request: Request) -> Content:
         return json_content(curves_of(selected(snapshot, request.query_params)))
 
     def cases(snapshot: Snapshot, request: Request) -> Content:
-        found = cases_of(snapshot, request.query_params)
-        if request.query_params.get("format") == "csv":
-            return Content("text/csv; charset=utf-8", as_csv(found))
-        return json_content(found)
+        found = chosen_cases(snapshot, request.query_params)
+        is_csv = request.query_params.get("format") == "csv"
+        return Content(
+            "text/csv; charset=utf-8" if is_csv else "application/json",
+            found.pieces(is_csv),
+            found.total * _BYTES_OF_A_CASE,
+            "name a `model`, a `limit` or a range",
+        )
 
     async def healthy(request: Request) -> Response:
         return PlainTextResponse("healthy\n")
@@ -69,7 +95,7 @@ def create_app(service: Service) -> ASGIApp:
     timed = Middleware(RequestDuration, service.scrape_duration)
     routes = [
         *event_routes(writer),
-        Route("/metrics", ReadRoute(writer, metrics).endpoint, middleware=[timed]),
+        Route("/metrics", ReadRoute(writer, metrics, is_urgent=True).endpoint, middleware=[timed]),
         Route("/api/v1/status", ReadRoute(writer, status, has_history=True).endpoint),
         Route("/api/v1/curves", ReadRoute(writer, curves, has_history=True).endpoint),
         Route("/api/v1/cases", ReadRoute(writer, cases, check=check_read_of_cases).endpoint),
@@ -78,7 +104,9 @@ def create_app(service: Service) -> ASGIApp:
         Route("/-/healthy", healthy),
         Route("/-/ready", ready),
     ]
-    return Starlette(routes=routes, exception_handlers=dict.fromkeys(_REFUSALS, _refusal))
+    app = Starlette(routes=routes, exception_handlers=dict.fromkeys(_REFUSALS, _refusal))
+    app.state.turns = SharedTurns()
+    return app
 
 
 async def _refusal(request: Request, error: Exception) -> Response:

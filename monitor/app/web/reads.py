@@ -3,12 +3,16 @@
 A route renders one answer at a time. Requests for the same answer that wait together share it, and
 one whose clients have all gone is dropped. A request never joins a rendering that has begun, so it
 sees every event that was acknowledged before it.
+
+An answer that proves large leaves its route's turn to others. The large answers of all routes take
+turns, which bounds their memory, and they pause while an urgent route renders.
 """
 
 import asyncio
 import time
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -23,12 +27,16 @@ from monitor.app.web.access import check_read, may_see_personal_data
 from monitor.app.web.parameters import check_given_once
 from monitor.config.schema import Config
 from monitor.engine.snapshot import Snapshot
-from monitor.errors import MonitorError
+from monitor.errors import TooLarge
 from monitor.outputs.privacy import without_personal_data
+from monitor.store.history.reading import MOST_BYTES
 
 _GZIP = 31  # zlib's `wbits` for that format
 _WORTH_COMPRESSING = 4096  # bytes
 _PIECE = 1 << 20
+_PAUSE_SECONDS = 1  # after a piece, which takes about a tenth of that
+
+SMALL_BYTES = 30_000_000
 
 GZIPPED = {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"}
 
@@ -38,6 +46,8 @@ class Content(NamedTuple):
 
     media_type: str
     pieces: Iterable[bytes]
+    size: int = 0  # about how many bytes they will be, if that depends on the request
+    advice: str = ""  # on how to ask for less
 
 
 Render = Callable[[Snapshot, Request], Content]
@@ -70,6 +80,14 @@ class _Rendering:
     clients: int = 0
 
 
+@dataclass
+class SharedTurns:
+    """Holds what all routes share, as the application's `state.turns`."""
+
+    large_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    urgent: int = 0  # renderings under way
+
+
 class ReadRoute:
     """Answers the requests of one route that shows data, one rendering at a time."""
 
@@ -80,8 +98,10 @@ class ReadRoute:
         keeps_snapshot: bool = False,
         has_history: bool = False,
         check: Callable[[Request, Config], None] = check_read,
+        is_urgent: bool = False,
     ) -> None:
         """With `keeps_snapshot`, one snapshot answers all who ask for a while."""
+        self._is_urgent = is_urgent
         self._has_history, self._check = has_history, check
         self._writer, self._render = writer, render
         self._keeps_snapshot = keeps_snapshot
@@ -111,25 +131,31 @@ class ReadRoute:
         return rendering.task.result().response(request)
 
     async def _answer(self, key: Hashable, rendering: _Rendering, request: Request) -> _Answer:
-        async with self._turn:
-            del self._waiting[key]
-            if not rendering.clients:
-                raise ClientDisconnect
-            snapshot = await self._snapshot(request.query_params)
-            return await run_in_threadpool(self._compressed, snapshot, request, rendering)
+        shared: SharedTurns = request.app.state.turns
+        with suppress(TooLarge):
+            async with self._turn:
+                del self._waiting[key]
+                shared.urgent += self._is_urgent
+                try:
+                    return await self._rendered(rendering, request, SMALL_BYTES)
+                finally:
+                    shared.urgent -= self._is_urgent
+        async with shared.large_turn:
+            return await self._rendered(rendering, request, MOST_BYTES)
 
-    async def _snapshot(self, query: Mapping[str, str]) -> Snapshot:
+    async def _rendered(self, rendering: _Rendering, request: Request, most: int) -> _Answer:
+        if not rendering.clients:
+            raise ClientDisconnect
+        snapshot = await self._snapshot(request.query_params, most)
+        return await run_in_threadpool(self._compressed, snapshot, request, rendering, most)
+
+    async def _snapshot(self, query: Mapping[str, str], most: int) -> Snapshot:
         if self._has_history and any(map(query.get, ("since", "until", "by"))):
-            return await self._history(query)
+            read = await asyncio.wrap_future(self._writer.history(dict(query)))
+            return await run_in_threadpool(read, most)
         if self._keeps_snapshot:
             return await self._kept_snapshot()
         return await asyncio.wrap_future(self._writer.snapshot())
-
-    async def _history(self, query: Mapping[str, str]) -> Snapshot:
-        found = await asyncio.wrap_future(self._writer.history(dict(query)))
-        if isinstance(found, MonitorError):
-            raise found
-        return await run_in_threadpool(found)
 
     async def _kept_snapshot(self) -> Snapshot:
         if self._kept:
@@ -141,8 +167,13 @@ class ReadRoute:
         asyncio.get_running_loop().call_later(seconds, self._kept.clear)
         return snapshot
 
-    def _compressed(self, snapshot: Snapshot, request: Request, rendering: _Rendering) -> _Answer:
+    def _compressed(
+        self, snapshot: Snapshot, request: Request, rendering: _Rendering, most: int
+    ) -> _Answer:
         content = self._render(snapshot, request)
+        if content.size > most:
+            problem = f"that would be about {content.size / 1e6:,.0f} MB"
+            raise TooLarge(f"{problem}, and a read gives {most / 1e6:.0f} MB; {content.advice}")
         compressor, size, pieces = zlib.compressobj(1, wbits=_GZIP), 0, []
         pending = bytearray()
         for piece in content.pieces:
@@ -153,6 +184,8 @@ class ReadRoute:
             if len(pending) >= _PIECE:
                 pieces.append(compressor.compress(pending) + compressor.flush(zlib.Z_SYNC_FLUSH))
                 pending.clear()
+                if most > SMALL_BYTES and request.app.state.turns.urgent:
+                    time.sleep(_PAUSE_SECONDS)
         pieces.append(compressor.compress(pending) + compressor.flush())
         return _Answer(content.media_type, size, pieces)
 

@@ -71,6 +71,11 @@ class EstimatedTable(MetricTable):
         self._settings, self._development = settings, development
         self._input, self._whole_model = cohort, whole_model
 
+    def release(self) -> None:
+        super().release()
+        for table in self._input:
+            table.release()
+
     def reason(self, segment: int) -> str | None:
         for reason, holds in self._reasons.items():
             if holds[segment].any():

@@ -57,7 +57,7 @@ class Estimator:
         )
 
     def for_range(self, segments: dict[str | None, list[str]]) -> "Estimator":
-        references = {f: each.for_range(segments[f]) for f, each in self.references.items()}
+        references = {f: self.references[f].for_range(names) for f, names in segments.items()}
         return Estimator(self.settings, self.development, references)
 
     def _history(self, before: int, window: str) -> LabeledHistory | str:

@@ -35,7 +35,7 @@ def interpretation_json(model: ModelView) -> Json:
 
 
 def _segments_in_two_cases(model: ModelView) -> Iterator[str]:
-    for field in model.configured.segments:
+    for field in filter(model.by_field.get, model.configured.segments):
         by_lower_case = defaultdict(list)
         for name in model.breakdown(field).segments if CROSSED not in field else ():
             by_lower_case[name.casefold()].append(name)

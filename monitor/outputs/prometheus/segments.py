@@ -1,7 +1,6 @@
-"""Gives the families of segments as columns of values, computing one family at a time."""
+"""Gives the families of segments as columns of values, computing one breakdown at a time."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -37,10 +36,10 @@ class SampleBlock(NamedTuple):
 
 
 class SegmentFamily(NamedTuple):
-    """Holds one family's samples as blocks, which are computed as they are read."""
+    """Holds one family's samples as blocks."""
 
     name: str
-    blocks: Iterator[SampleBlock]
+    blocks: list[SampleBlock]
 
     def family_of(self, samples: Iterable[tuple[Labels, float]]) -> Family:
         family = empty_family(self.name, _PREFIX)
@@ -59,21 +58,19 @@ class SegmentFamily(NamedTuple):
 
 
 def segment_families(chosen: list[ChosenSegments]) -> Iterator[SegmentFamily]:
-    """Those that have a sample."""
-    for name in (*_TOTALS, "window_outcomes", *MODEL_METRICS, *CLASS_METRICS):
-        blocks = _blocks(name, chosen)
-        if first := next(blocks, None):
-            yield SegmentFamily(name, chain([first], blocks))
-
-
-def _blocks(name: str, chosen: list[ChosenSegments]) -> Iterator[SampleBlock]:
+    """Those that have a sample. Of each breakdown, only the chosen segments' values are kept."""
+    names = *_TOTALS, "window_outcomes", *MODEL_METRICS, *CLASS_METRICS
+    families = [SegmentFamily(name, []) for name in names]
     for model, breakdown, ids, bases in chosen:
-        if len(ids) and (columns := list(_columns(name, model, breakdown, bases))):
-            values = np.array([column[ids] for _, column in columns])
-            if not np.isnan(values).all():
-                shared = {"model": model.name, "field": breakdown.field or ""}
-                segments = [breakdown.segments[at] for at in ids.tolist()]
-                yield SampleBlock([shared | labels for labels, _ in columns], segments, values)
+        shared = {"model": model.name, "field": breakdown.field or ""}
+        segments = [breakdown.segments[at] for at in ids.tolist()]
+        for name, blocks in families if segments else ():
+            columns = list(_columns(name, model, breakdown, bases))
+            if not np.isnan(values := np.array([column[ids] for _, column in columns])).all():
+                blocks.append(SampleBlock([shared | of for of, _ in columns], segments, values))
+        for window in breakdown.windows:
+            model.release(window)
+    yield from (family for family in families if family.blocks)
 
 
 def _columns(

@@ -16,7 +16,6 @@ from monitor.store.history.table import DamagedPeriod, HistoryTable, Key
 from monitor.text import quoted
 from monitor.times import DAY, NEVER, NO_TIME
 
-_MOST_BYTES = 300_000_000
 _PARTS_OF = {"month": ("part", "day"), "part": ("day",), "day": ("hour",), "hour": ()}
 _TREND_BY_THE_HOUR = 4 * DAY
 
@@ -25,6 +24,7 @@ class Query(NamedTuple):
     range: Period | None
     by: By | None
     model: str | None = None
+    has_segments: bool = True
 
     @classmethod
     def of(cls, given: Mapping[str, str | None], calendar: Calendar, now: int) -> "Query | None":
@@ -39,6 +39,7 @@ class Query(NamedTuple):
         if bounds.since >= bounds.until:
             raise Refused("`since` must come before `until`, which a range excludes")
         found = cls(bounds if since or until else None, cast(By, by or None), given.get("model"))
+        found = found._replace(has_segments=given.get("segments") != "false")
         return found if since or until or by else None
 
     def comparisons(self, snapshot: Snapshot) -> list[ComparisonView]:
@@ -63,7 +64,7 @@ class Stored(NamedTuple):
 
 
 def read(table: HistoryTable, snapshot: Snapshot, grid: HistoryGrid, query: Query) -> Stored:
-    """On the thread that took the snapshot, and just after it, so that the two agree."""
+    """The table must be as it was when the snapshot was taken."""
     used = _rounded(query.range or Period(NO_TIME, NEVER), grid, snapshot.now, table)
     periods = [used] if query.range else []
     if query.by:
@@ -71,15 +72,12 @@ def read(table: HistoryTable, snapshot: Snapshot, grid: HistoryGrid, query: Quer
         periods += [Period(max(p.since, used.since), min(p.until, used.until)) for p in whole]
     is_short = used.until - used.since <= _TREND_BY_THE_HOUR
     trend_unit: Unit = "hour" if is_short and used.since >= grid.hours_from(snapshot.now) else "day"
-    found, size = (
-        Stored(
-            used,
-            {each: defaultdict(list) for each in periods},
-            defaultdict(list),
-            lambda period: grid.calendar.period(period.since, trend_unit),
-            {},
-        ),
-        0,
+    found = Stored(
+        used,
+        {each: defaultdict(list) for each in periods},
+        defaultdict(list),
+        lambda period: grid.calendar.period(period.since, trend_unit),
+        {},
     )
     for model, of_model in _series(snapshot, query):
         for kind, field in of_model:
@@ -91,8 +89,6 @@ def read(table: HistoryTable, snapshot: Snapshot, grid: HistoryGrid, query: Quer
                 found.damaged.update(dict.fromkeys(damaged, model.name))
                 if damaged and not query.by:
                     raise Refused(f"{damaged[0]} is damaged; ask for a range without it")
-                if (size := size + sum(map(len, by_series[series]))) > _MOST_BYTES:
-                    raise Refused("that is too much at once; name a `model`, or fewer periods")
             for key in keys if kind == "outcomes" and query.range else ():
                 if key.unit == trend_unit and used.since <= key.since < used.until:
                     with suppress(DamagedPeriod):
@@ -147,7 +143,8 @@ def rows_of(
 
 def cover(keys: Iterable[Key], period: Period, calendar: Calendar) -> list[Key]:
     """The fewest rows that make up the period. Those of an earlier zone go by the nearest day."""
-    chosen: list[Key] = []
+    chosen, first, last = list[Key](), period.since - DAY, period.until + DAY
+    keys = [key for key in keys if first <= key.since < last]
     for key in sorted(keys, key=lambda key: (key.zone, key.since, -key.until)):
         since, until = period
         if key.zone != calendar.zone:

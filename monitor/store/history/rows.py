@@ -25,7 +25,7 @@ class HistoryRow(Record):
     """The summaries of one period."""
 
     segments: list[str]
-    summaries: dict[str, bytes]  # by name: the columns as MessagePack, compressed by zlib
+    summaries: dict[str, memoryview]  # by name: the columns as MessagePack, compressed by zlib
 
 
 def series_of(model: str, settings: ModelSettings, kind: str, field: str | None) -> str:
@@ -58,7 +58,7 @@ def encode(parts: Sequence[NamedPart], schema: WindowSchema) -> tuple[bytes, byt
     segments = 1 if schema.is_whole_model else max(len(ids), 1) * _FEWER_BINS
     total = merged_by_name(schema, parts, lambda name: ids.get(name, -1), segments)
     summaries = {
-        name: zlib.compress(codec.encode(columns_of(total.summary(name))), 1)
+        name: memoryview(zlib.compress(codec.encode(columns_of(total.summary(name))), 1))
         for name in schema.summarizers
     }
     counts = {CONFUSION.name: summaries[CONFUSION.name]}

@@ -46,9 +46,9 @@ class DamagedPeriod(Exception):
 class HistoryTable:
     """It writes to the open transaction."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-        self._damaged: set[Key] = set()  # that have been logged
+    def __init__(self, db: sqlite3.Connection, damaged: set[Key]) -> None:
+        """`damaged` are the keys that have been logged as such, to which it adds."""
+        self._db, self.damaged = db, damaged
 
     @property
     def start(self) -> int:
@@ -93,8 +93,8 @@ class HistoryTable:
         except sqlite3.OperationalError:
             raise
         except sqlite3.DatabaseError:
-            if key not in self._damaged:
-                self._damaged.add(key)
+            if key not in self.damaged:
+                self.damaged.add(key)
                 log.error("a row of %s is damaged", key)
         if only_counts:
             return self.read(key)
