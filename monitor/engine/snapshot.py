@@ -1,6 +1,7 @@
 """Everything the monitor knows at one time. Outputs read this and nothing else."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -77,7 +78,8 @@ class ModelView:
 
     def without_segments(self) -> "ModelView":
         tags = {tag: part.without_segments() for tag, part in self.tags.items()}
-        return replace(self, by_field={}, tags=tags)
+        periods = {name: view.without_segments() for name, view in self.periods.items()}
+        return replace(self, by_field={}, tags=tags, periods=periods)
 
     def with_tags(self, tags: dict[str, "ModelView"]) -> "ModelView":
         def averaged(view: BreakdownView) -> BreakdownView:
@@ -111,5 +113,6 @@ class Snapshot:
     by: By | None = None  # of the models' periods
     range: Period | None = None
 
-    def without_segments(self) -> "Snapshot":
-        return replace(self, models={n: m.without_segments() for n, m in self.models.items()})
+    def without_segments(self, but: Collection[str] = ()) -> "Snapshot":
+        models = {n: m if n in but else m.without_segments() for n, m in self.models.items()}
+        return replace(self, models=models)

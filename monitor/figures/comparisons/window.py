@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -176,4 +176,5 @@ def _shared_segments(
 
 def _of_version(both: LabeledTable, side: int) -> LabeledTable:
     cells = PairCounts.of_side(both.summary(PairCounts.name), side, both.classes)
-    return LabeledTable(lambda _: cells, both.segments, both.classes, None, both.weighting, False)
+    summary = cache(lambda _: cells)
+    return LabeledTable(summary, both.segments, both.classes, None, both.weighting, False)

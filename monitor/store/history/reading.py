@@ -48,10 +48,12 @@ class HistoryReading:
             if query.model and query.model not in snapshot.models:
                 snapshot = with_former_model(snapshot, query.model, self._monitoring, table)
             if not query.has_segments:
-                snapshot = snapshot.without_segments()
+                snapshot = snapshot.without_segments(
+                    but=[n for c in snapshot.comparisons for n in c.models]
+                )
             stored = _without_empty_periods(read(table, snapshot, self._grid, query), snapshot)
-        models = [model for model in snapshot.models.values() if query.model in (None, model.name)]
-        table.count(A_WHOLE_MODEL * len(stored.by_period) * sum(1 + len(m.tags) for m in models))
+        parts = sum(1 + len(model.tags) for model in query.models(snapshot))
+        table.count(A_WHOLE_MODEL * len(stored.by_period) * parts)
         return with_history(snapshot, query, stored)
 
 
