@@ -22,7 +22,7 @@ _OF_A_CLASS = ("recall", "precision", "specificity")
 _FIGURES = ("champion", "challenger", "difference", "interval", "p_value", "cases_needed")
 _UNDEFINED = dict.fromkeys(_FIGURES) | {"verdict": VERDICTS[0]}
 _UNPAIRED = (
-    "The two see mostly different cases, so this comparison is unpaired. It needs more cases, and "
+    "Few cases are known for both, so this comparison is unpaired. It needs more cases, and "
     "holds only if the traffic is split at random."
 )
 _APART = (

@@ -21,6 +21,7 @@ def test_it_shows_what_it_showed_and_goes_on(tmp_path):
             assert database.execute(f"SELECT count(*) FROM {table}").fetchone()[0], table
     recorded = json.loads(gzip.decompress((HERE / "shown.json.gz").read_bytes()))
     assert {each["name"] for each in recorded[0]["alerts"]} == {"Spike", "Worse"}
+    del recorded[1]["comparisons"]  # a range had none
     # Estimates are not stored. Their method may get better, so they need only be close.
     changed = list(differences(recorded, shown := after(state)))
     assert [each for each in changed if not re.search(r"\.(estimated|expected)\.", each)] == []

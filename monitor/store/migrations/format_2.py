@@ -17,6 +17,7 @@ def checkpoint(old: Plain) -> Plain:
         "models": {name: _model(model, old["now"]) for name, model in old["models"].items()},
         "comparisons": dict(_comparison(pair, old["models"]) for pair in old["comparisons"]),
         "transitions": list(map(transition, old["transitions"])),
+        "marks": [[*mark, None] for mark in old["marks"]],
         "misdated": {},
         "families": {},
     }
