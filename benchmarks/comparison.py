@@ -41,7 +41,7 @@ def looks(seed, gain, batches, is_canary=False, window="all", mean_size=200):
             times, rows = np.full(size, now), np.arange(size)
             events = Events(
                 *(name, times, label.astype(np.int16), (score >= 0.5).astype(np.int16), [score]),
-                *([], ids, rows, Factor.constant("", size)),
+                *([], ids, rows, *[Factor.constant("", size)] * 2, np.zeros(size, np.int8)),
             )
             own = rows[(rows % 5 == 0) == side] if is_canary else rows
             outcomes.append(Outcomes.of_labeled(events, times)[own])

@@ -168,5 +168,5 @@ class Payments:
         return Events(
             *("default", times, self.fraud[rows].astype(np.int16), (score >= 0.5).astype(np.int16)),
             *([score], [Factor(self.region[rows], names)] if by_region else [], no_ids(len(rows))),
-            *(rows, Factor.constant("", len(rows))),
+            *(rows, *[Factor.constant("", len(rows))] * 2, np.zeros(len(rows), np.int8)),
         )

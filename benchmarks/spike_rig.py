@@ -41,7 +41,8 @@ class Rig:
             events = Events(
                 *("default", own, np.ones(rows, np.int16), (~missed[part]).astype(np.int16)),
                 *([np.full(rows, np.nan)], segments, pl.Series(dtype=pl.String).clear(rows)),
-                *(np.arange(rows), Factor.constant("1", rows)),
+                *(np.arange(rows), Factor.constant("1", rows), Factor.constant("", rows)),
+                np.zeros(rows, np.int8),
             )
             command = Ingest(int(own[-1]), [Outcomes.of_labeled(events, own)])
             self.changes += self.engine.apply(command).transitions

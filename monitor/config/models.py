@@ -19,6 +19,7 @@ from monitor.config.values import (
     WindowSetting,
     parse_window,
 )
+from monitor.text import fold
 from monitor.times import DAY
 
 CROSSED, CROSSED_VALUES = "*", " \N{MULTIPLICATION SIGN} "  # between two fields, and their values
@@ -48,13 +49,14 @@ class Section(BaseModel):
 class Fields(Section):
     """Where a value is found, if not under its usual name."""
 
-    id: Name | None = None
+    id: Name | Annotated[list[Name], Field(min_length=1, max_length=16)] | None = None
     timestamp: Name | None = None
     model: Name | None = None
     version: Name | None = None
     score: ScoreField | None = None
     prediction: Name | None = None
     label: Name | None = None
+    labeler: Name | None = None
     weight: Name | None = None  # it has no usual name
 
     def overlaid(self, other: "Fields") -> "Fields":
@@ -104,6 +106,8 @@ class ModelSettings(Section):
     reference: ReferencePeriod | None = None
     label_wait: Period = 180 * DAY
     unlabeled: Literal["negative", "negative_unless_flagged"] | None = None
+    repeated_ids: Literal["same_case", "separate"] | None = None
+    trusted_labelers: Annotated[list[Name], Field(max_length=100), OneOrMore] = []
     beta: Positive | None = None
     costs: Costs | None = None
     target_recall: Fraction = 0.95
@@ -154,6 +158,7 @@ class ModelSettings(Section):
             }
         costs = self.costs.fields if self.costs else []
         numbers |= {number_key("cost", field): field for field in costs}
+        numbers |= {APPROXIMATE: ""} if self.trusted_labelers else {}
         return numbers | dict.fromkeys(TAG_SETS if self.tags else (), "")
 
     @cached_property
@@ -162,6 +167,7 @@ class ModelSettings(Section):
         of_predictions = {
             *self.features,
             *TAG_SETS,
+            APPROXIMATE,
             number_key("prediction weight", self.fields.weight or ""),
         }
         return [key for key in self.numbers if key not in of_predictions]
@@ -205,6 +211,9 @@ class ModelSettings(Section):
         longest = max(span.duration or 0 for span in self.windows)
         return longest + longest // 60 or DAY
 
+    def trusts(self, labeler: str) -> bool:
+        return fold(labeler) in map(fold, self.trusted_labelers)
+
     def assumes_negative(self, predicted: int) -> bool:
         """Whether a prediction of this class that gets no label is taken as truly negative."""
         return self.unlabeled == "negative" or (self.unlabeled is not None and predicted == 0)
@@ -220,4 +229,5 @@ def number_key(role: str, field: str) -> str:
     return f"\n{role} {field}"
 
 
+APPROXIMATE = number_key("label", "approximate")  # what the labelers that are not trusted said
 TAG_SETS = number_key("tags", "predicted"), number_key("tags", "labeled")  # the last numbers

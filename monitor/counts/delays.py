@@ -129,8 +129,9 @@ class LabelDelays:
             arrived = rows.processed_at[which]
             times = np.minimum(rows.predicted_at[which], arrived)
             self.last_prediction = max(self.last_prediction, int(times.max()))
-            age, ones = np.full(len(which), PREDICTED, np.int16), np.ones(len(which), np.int8)
-            columns = times, times, age, rows.predicted[which], ones
+            age = np.full(len(which), PREDICTED, np.int16)
+            signs = rows.sign[which] | 1  # a labeled event takes its prediction back with it
+            columns = times, times, age, rows.predicted[which], signs
             self._add(arrived, Triangle(age, *columns), segments, which)
 
     def add_labels(self, rows: Outcomes, segments: SegmentIds, held_since: int) -> None:
@@ -142,7 +143,7 @@ class LabelDelays:
         labeled, age, which = made, np.full(len(rows), EARLY, np.int16), None
         if self.since < NEVER:
             is_whole = rows.prediction_counted_at == NEVER
-            is_timed = rows.labeled & (~is_whole | (rows.processed_at > self.since))
+            is_timed = rows.labeled & (~is_whole | (counted_at > self.since))
             is_held = rows.prediction_counted_at >= held_since
             labeled = _label_times(rows, made, counted_at)
             bins = np.minimum(AGES.searchsorted(labeled - made), len(AGES) - 1)

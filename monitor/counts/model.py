@@ -2,7 +2,8 @@
 
 Outcomes go by the time of their label. Predictions go by their own time, those with a label apart
 from those without. While every prediction has come with its label the two times are the same, so
-the outcomes serve for both, and the other kinds later start as copies of them.
+the outcomes serve for both, and the other kinds later start as copies of them. Cases whose labelers
+are tied are in none of these. They go as outcomes do, in a kind that begins with the first of them.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -22,7 +23,7 @@ from monitor.counts.contents import WindowSchema
 from monitor.counts.delays import DelaysView, GrowingTriangle, LabelDelays
 from monitor.counts.grids import Grid, OnePeriod
 from monitor.counts.recent import AbnormalPeriods, RecentGrid
-from monitor.counts.schemas import cohort_schema, outcome_schema, pair_schema
+from monitor.counts.schemas import cohort_schema, disputed_schema, outcome_schema, pair_schema
 from monitor.counts.segmented import SegmentedOutcomes
 from monitor.counts.segments import Segments
 from monitor.events.outcomes import Outcomes
@@ -30,7 +31,7 @@ from monitor.events.records import Record
 from monitor.stats.arrays import Ints
 from monitor.times import NEVER
 
-Kind = Literal["outcomes", "labeled", "unlabeled"]
+Kind = Literal["outcomes", "labeled", "unlabeled", "disputed"]
 ByField = dict[str | None, Breakdown]  # None is the whole model
 
 ALL_TIME = Span("all")
@@ -73,6 +74,8 @@ def stated_name(period: Period) -> str:
 def schema_of(settings: ModelSettings, kind: str, field: str | None) -> WindowSchema:
     if kind == "outcomes":
         return outcome_schema(settings, field)
+    if kind == "disputed":
+        return disputed_schema(settings, field)
     if kind in get_args(Kind):
         return cohort_schema(settings, field, labeled=kind == "labeled")
     return pair_schema(settings, field)
@@ -119,6 +122,7 @@ class CountedModel:
         kinds: list[Kind] = (
             ["outcomes", "labeled", "unlabeled"] if self.has_unlabeled else ["outcomes"]
         )
+        kinds += ["disputed"] if "disputed" in state.breakdowns else []
         kept = self.delays.triangles
         fields = [None, *self._delays_by] if self._delays_by or self.has_unlabeled else []
         self.delays.triangles = {field: kept.get(field) or GrowingTriangle() for field in fields}
@@ -139,6 +143,8 @@ class CountedModel:
         windows = [
             *{w.definition: w for w in (*self.more_windows.get(field, ()), *windows)}.values()
         ]
+        if kind == "disputed":
+            return Readers([w for w in windows if not w.count], {}, history, has_own_history=True)
         if kind == "outcomes" and self.has_unlabeled:
             return Readers(windows, {}, history, has_own_history=True)
         grids = {RECENT: self.recent, **self._of_rules.get(field, {})}
@@ -226,10 +232,21 @@ class CountedModel:
             self.delays.add_predictions(rows, segments, np.flatnonzero(rows.are_new))
         return rows
 
+    def add_disputed(self, rows: Outcomes) -> None:
+        if "disputed" not in self.by_kind:
+            self.flush()
+            since = int(rows.processed_at[0])
+            self.state.breakdowns["disputed"] = kept_states({}, self.segments, since)
+            self._build(since)
+        for breakdown in self.by_kind["disputed"].values():
+            breakdown.add(breakdown.segmented(rows))
+
     def unarchived(self, take: bool = False) -> list[Unarchived]:
         found = [h for kind, bs in self.by_kind.items() for h in unarchived_of(bs, kind, take)]
         if labeled_differs(self.settings) and not self.has_unlabeled:
-            found += [history._replace(kind="labeled") for history in found]
+            found += [
+                history._replace(kind="labeled") for history in found if history.kind == "outcomes"
+            ]
         return found
 
     def flush(self) -> None:

@@ -8,7 +8,7 @@ from monitor.config.models import ModelSettings, number_key
 from monitor.counts.contents import WindowSchema
 from monitor.counts.summaries.bands import PARTS_IN_A_SEGMENT, ScoreBands
 from monitor.counts.summaries.base import Summarizer
-from monitor.counts.summaries.confusion import ConfusionCounts
+from monitor.counts.summaries.confusion import CONFUSION, ConfusionCounts
 from monitor.counts.summaries.losses import Losses
 from monitor.counts.summaries.missing import MissingCounts
 from monitor.counts.summaries.pairs import CHALLENGER, PairCounts, PairedScores
@@ -31,6 +31,16 @@ def cohort_schema(settings: ModelSettings, field: str | None, labeled: bool) -> 
     it says how many unlabeled predictions the label stands for, and these windows count those."""
     schema = _schema(settings, field, "prediction weight", labeled, features_by_class=False)
     return replace(schema, has_trend=False)
+
+
+def disputed_schema(settings: ModelSettings, field: str | None) -> WindowSchema:
+    """For the cases whose labelers are tied, which are only counted."""
+    return WindowSchema(
+        *({CONFUSION.name: CONFUSION}, {}, len(settings.class_names), None, Weighting()),
+        is_whole_model=field is None,
+        segments=int(field is None),
+        has_trend=False,
+    )
 
 
 def pair_schema(settings: ModelSettings, field: str | None) -> WindowSchema:

@@ -13,7 +13,7 @@ from monitor.alerts.incidents import in_time_order
 from monitor.alerts.kinds import Evaluator
 from monitor.alerts.spike.evaluator import SpikeEvaluator
 from monitor.alerts.spike.sensitivity import Sensitivity
-from monitor.config.models import VERSION
+from monitor.config.models import VERSION, ModelSettings
 from monitor.config.monitoring import Compared, Monitoring
 from monitor.config.rules import WorseRule
 from monitor.counts.calendar import Calendar
@@ -41,7 +41,7 @@ from monitor.engine.tagged import TaggedModel
 from monitor.engine.takeover import Family, changes_in_families, leave_family
 from monitor.engine.views import model_view
 from monitor.events.batch import ANY_MODEL
-from monitor.events.feed import ID_STATES, Feed, FeedCounts
+from monitor.events.feed import ID_STATES, Feed, FeedCounts, add_counts
 from monitor.events.observations import Misdated, Observations, Observed
 from monitor.events.outcomes import Outcomes
 from monitor.events.records import Record
@@ -54,7 +54,7 @@ class Effects(NamedTuple):
 
     transitions: list[AlertTransition]
     started_empty: list[str]  # in words
-    late_labels: list[tuple[Feed, int]]  # feeds that may have cause for a warning, with their wait
+    late_labels: list[tuple[Feed, ModelSettings]]  # feeds that may have cause for a warning
     observed_anew: set[str]  # models whose input has shown a new field, value or band of scores
     marks: list[Mark]
 
@@ -85,6 +85,7 @@ class Checkpoint(Record):
 
 
 _LIVE, _MOST_MARKS = EngineOptions(), 1000
+_WARNED_OF = "conflicts", "forgotten", "late_retries", "alike_events"
 _WHY_FORGOTTEN = {
     "config": "was removed or changed its classes",
     "request": "was forgotten on request",
@@ -168,13 +169,11 @@ class Engine:
         compared = (each for each in self._comparisons if each.models[1].name == model)
         return [*self.models[model].rules, *(rule for each in compared for rule in each.rules)]
 
-    def _with_late_labels(self, added: FeedCounts) -> list[tuple[Feed, int]]:
+    def _with_late_labels(self, added: FeedCounts) -> list[tuple[Feed, ModelSettings]]:
         return [
-            (Feed(self._state.feed, key[0]), self.monitoring.settings_of(key[0]).label_wait)
+            (Feed(self._state.feed, key[0]), self.monitoring.settings_of(key[0]))
             for key, count in added.items()
-            if count
-            and key[0]
-            and (key[1] in ("conflicts", "forgotten") or key[1:] == ("errors", "late"))
+            if count and key[0] and (key[1] in _WARNED_OF or key[1:] == ("errors", "late"))
         ]
 
     def _observe(self, observations: Observations) -> set[str]:
@@ -218,7 +217,7 @@ class Engine:
             action()
         self._add(outcomes, unlabeled)
         self._state.now = max(self.now, command.now)
-        self._state.feed.update(command.feed)
+        add_counts(self._state.feed, command.feed)
         self._find_compared_versions()
         self._drop_models_that_are_versions()
         self._state.rejected.update(command.rejected)

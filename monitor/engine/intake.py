@@ -11,7 +11,7 @@ from monitor.config.monitoring import Monitoring
 from monitor.engine.commands import Ingest
 from monitor.engine.snapshot import RejectedRow
 from monitor.events.batch import ANY_MODEL, Batch, Events
-from monitor.events.feed import FeedCounts, count_classes
+from monitor.events.feed import FeedCounts, count_classes, count_labeled_events
 from monitor.events.observations import Observations
 from monitor.events.outcomes import Outcomes
 from monitor.events.rejections import Rejections
@@ -206,11 +206,11 @@ def _command(
         if len(rows := np.flatnonzero(~whole & ~to_join)):
             unlabeled[events.model].append(Outcomes.of_unlabeled(events[rows], processed_at[rows]))
             parts[events.model] += _without_id(events[rows], processed_at[rows], monitoring, feed)
-        if not whole.all():
-            events, processed_at = events.where(whole), processed_at[whole]
+        if not (is_direct := whole & ~to_join).all():
+            events, processed_at = events.where(is_direct), processed_at[is_direct]
         if len(events):
             parts[events.model].append((Outcomes.of_labeled(events, processed_at), events.line))
-            _count_labeled(feed, events, monitoring)
+            count_labeled_events(feed, events, monitoring.settings_of(events.model).class_names)
     if halves or due:
         joined = join(monitoring, store, halves, due, now, watermark)
         feed.update(joined.feed)
@@ -234,12 +234,6 @@ def _command(
     )
 
 
-def _count_labeled(feed: FeedCounts, events: Events, monitoring: Monitoring) -> None:
-    names = monitoring.settings_of(events.model).class_names
-    count_classes(feed, events.model, "predictions", events.predicted, names)
-    count_classes(feed, events.model, "labeled", events.predicted, names)
-
-
 def _without_id(
     events: Events, processed_at: Ints, monitoring: Monitoring, feed: FeedCounts
 ) -> list[tuple[Outcomes, Ints]]:
@@ -258,8 +252,9 @@ def _without_id(
 
 def _in_order(parts: list[tuple[Outcomes, Ints]], earliest: Callable[[str], int]) -> Outcomes:
     outcomes = Outcomes.joined([outcomes for outcomes, _ in parts])
-    order = np.lexsort((np.concatenate([lines for _, lines in parts]), outcomes.processed_at))
-    outcomes = outcomes if (order[1:] > order[:-1]).all() else outcomes[order]
+    keys = np.concatenate([lines for _, lines in parts]), outcomes.processed_at
+    if not all((key[1:] >= key[:-1]).all() for key in keys):
+        outcomes = outcomes[np.lexsort(keys)]
     return replace(
         outcomes, processed_at=np.maximum(outcomes.processed_at, earliest(outcomes.model))
     )

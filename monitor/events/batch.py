@@ -13,7 +13,11 @@ from monitor.stats.arrays import Bools, Floats, Ints
 
 ANY_MODEL = ""  # of a label that names no model
 ABSENT = -1  # in place of a class id
-RETRACTION = "\0"  # in place of a label's text
+# The bits of `Events.flags`: the row goes to the join; it has its own time; it takes back a label.
+JOINED, DATED, RETRACTS = 1, 2, 4
+# In place of the class that the untrusted labelers gave a case: the label is a trusted one, and
+# they gave none; the label is theirs. A number has NaN for the first.
+EXACT, UNCHECKED = -2, -1
 
 _NO_ID = pl.Series([None], dtype=pl.String)
 
@@ -44,18 +48,18 @@ class Events(Columns):
 
     line: Ints
     label_text: Factor  # as written: a label that names no model is read by each model it meets
+    labeler: Factor
+    flags: Ints
 
     @property
     def whole(self) -> Bools:
-        """The rows that need no join."""
+        """The rows that have both a prediction and a label."""
         whole: Bools = (self.label != ABSENT) & (self.predicted != ABSENT)
         return whole
 
     @property
     def to_join(self) -> Bools:
-        """The halves, but for predictions without an id, which can never get a label."""
-        halves = ~self.whole
-        return halves & self.ids.is_not_null().to_numpy() if halves.any() else halves
+        return np.asarray(self.flags & JOINED > 0)
 
 
 @dataclass

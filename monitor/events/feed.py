@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from monitor.events.batch import Events
 from monitor.stats.arrays import Ints
 from monitor.times import DAY, HOUR, MINUTE, SECOND
 
@@ -20,7 +21,14 @@ FeedCounter = Literal[
     "retractions",
     "unmatched_retractions",  # their id had no label
     "unlabeled_again",  # by predicted class: those whose label is retracted at present
-    "conflicts",  # repeated predictions that differ from the first
+    "conflicts",  # predictions that share an id with another, so that a label could be for either
+    "late_retries",  # predictions that were taken for a retry, though their time is much later
+    "repeated_events",  # labeled events that were taken for an earlier case
+    "alike_events",  # others, though they have the id and the scores of an earlier one
+    "labelers",  # that have counts of their own
+    "votes",  # this and the next two: by labeler
+    "compared",  # with the trusted labelers, or the majority
+    "agreed",
     "assumed_negative",
     "without_id",  # predictions with an empty label, which none can be joined to
     "unreadable_labels",  # they named no model, and are none of this model's classes
@@ -38,6 +46,20 @@ DELAY_BUCKETS = [
     *(SECOND, 10 * SECOND, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR),
     *(DAY, 3 * DAY, 7 * DAY, 14 * DAY, 30 * DAY, 90 * DAY),
 ]
+MOST_LABELERS, OTHER_LABELERS = 1000, "__other__"  # of a model; all further ones share that name
+_BY_LABELER = "votes", "compared", "agreed"
+
+
+def add_counts(feed: FeedCounts, added: FeedCounts) -> None:
+    for (model, counter, detail), count in added.items():
+        if counter in _BY_LABELER and (model, "votes", detail) not in feed:
+            if not count:
+                continue
+            if feed[model, "labelers", ""] < MOST_LABELERS:
+                feed.update({(model, "labelers", ""): 1, (model, "votes", detail): 0})
+            else:
+                detail = OTHER_LABELERS
+        feed[model, counter, detail] += count
 
 
 def count_classes(
@@ -45,6 +67,12 @@ def count_classes(
 ) -> None:
     for name, count in zip(class_names, np.bincount(predicted).tolist(), strict=False):
         feed[model, counter, name] += count
+
+
+def count_labeled_events(feed: FeedCounts, events: Events, class_names: list[str]) -> None:
+    count_classes(feed, events.model, "predictions", events.predicted, class_names)
+    count_classes(feed, events.model, "labeled", events.predicted, class_names)
+    count_classes(feed, events.model, "votes", events.labeler.codes, events.labeler.names)
 
 
 def count_delays(feed: FeedCounts, model: str, delays: Ints) -> None:

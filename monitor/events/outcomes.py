@@ -9,6 +9,8 @@ from monitor.events.batch import Columns, Events, no_ids
 from monitor.stats.arrays import Bools, Ints
 from monitor.times import NEVER
 
+CHANGES_IN_A_TOKEN = 256  # a case's first token is a multiple of this, and each change adds 1
+
 
 @dataclass(frozen=True)
 class Outcomes(Columns):
@@ -57,8 +59,12 @@ class Outcomes(Columns):
     def came_with_label(self) -> Bools:
         """Of outcomes: those whose prediction has not been seen before. A correction is none."""
         is_new: Bools = (self.prediction_counted_at == NEVER) & self.labeled & (self.sign > 0)
-        is_new[1:] &= ~self.replaced[:-1]
-        return is_new
+        return np.asarray(is_new & (self.token % CHANGES_IN_A_TOKEN == 0))
+
+    @property
+    def are_disputed(self) -> Bools:
+        """Of rows without a label: those whose labelers are tied. Their `label` is 1."""
+        return np.asarray(self.label != 0)
 
     def counted_since(self, time: int) -> Bools:
         """All but the retractions of rows that were counted before this time."""

@@ -1,6 +1,7 @@
 """The figures of one model's windows, from its counts."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 from monitor.config.values import Span
@@ -41,6 +42,9 @@ def window_view(
     )
     if span.count or not estimator:
         return view
+    view = replace(view, disputed=[0] * view.table.segments)
+    if disputed := counts.by_kind.get("disputed"):
+        view = replace(view, disputed=table_of(disputed[field].window(span).contents(now)).events)
 
     def cohort(field: str | None) -> Cohort:
         kinds = counts.by_prediction(field).values()

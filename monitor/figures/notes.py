@@ -5,7 +5,7 @@ from itertools import product
 
 from monitor.figures.estimates.expected import ExpectedTable
 from monitor.figures.selection import Selection
-from monitor.text import listed, quoted
+from monitor.text import counted, listed, quoted
 
 _LARGE_AUC_ERROR = 0.005
 _NEXT_TO_CHANCE, _NEARLY_ALL = 0.1, 0.95
@@ -13,6 +13,11 @@ _SMALLEST_GAP, _SMALLEST_DRIFT = 0.02, 0.05
 
 
 def notes_on(selection: Selection) -> Iterator[str]:
+    if tied := selection.disputed:
+        yield (
+            f"{counted(tied, 'case')} {'is' if tied == 1 else 'are'} left out because the labelers "
+            "are tied. One more label settles a tie, and so do `trusted_labelers`."
+        )
     if selection.events:
         for notes in _on_basis, _on_accuracy, _on_absent_labels, _on_auc:
             yield from notes(selection)

@@ -70,6 +70,12 @@ class Selection:
     def events(self) -> int:
         return self.view().table.events[self.segment_id]
 
+    @property
+    def disputed(self) -> int | None:
+        """The cases that are left out because their labelers are tied. A count window has none."""
+        by_segment = self.view().disputed
+        return None if by_segment is None else by_segment[self.segment_id]
+
     def of_segment(self, field: str, segment_id: int) -> "Selection":
         return Selection(self.model, self.window, field, segment_id, self.basis)
 

@@ -34,6 +34,7 @@ class WindowView:
     expected: MetricTable | None = None
     development: Callable[[], Development] | None = None  # if any prediction lacked its label
     is_by_prediction: bool = False  # as a range is; a window's labeled cases go by the label's time
+    disputed: list[int] | None = None  # by segment; None for a count window
 
     @cached_property
     def with_estimated_rates(self) -> LabeledTable:

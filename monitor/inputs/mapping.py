@@ -25,6 +25,7 @@ USUAL_NAMES = {
     "score": ["score", "y_score", "y_pred_proba"],
     "prediction": ["prediction", "y_pred"],
     "label": ["label", "y_true"],
+    "labeler": ["labeler", "rater", "annotator", "label_source"],
     "weight": [],
     "retract": ["retract"],
 }
@@ -81,13 +82,14 @@ class FieldMapping:
             return [] if stated and role in ("score", "prediction") else [role]
         # With `--score prediction`, that field is not also the prediction.
         taken = [name for names in stated.values() for name in names]
+        taken += settings.segment_fields if role == "labeler" else []  # each is then measured apart
         return [usual for usual in USUAL_NAMES[role] if usual not in taken]
 
     def stated(self, settings: ModelSettings) -> dict[str, list[str]]:
-        """By role, the names that the user gave. A row needs only one of them."""
+        """By role, the names that the user gave. A row needs one of them, or all of an id's."""
         given = [*vars(settings.fields).items(), *vars(self.source.fields).items()]
         stated = {
-            role: _score_names(name, settings) if role == "score" else [name]
+            role: _score_names(name, settings) if role == "score" else _as_list(name)
             for role, name in given
             if name
         }
@@ -163,6 +165,10 @@ class FieldMapping:
             names += chain(*(s for role in TAG_PATTERNS for s in self.tag_fields(role, settings)))
             names += settings.costs.fields if settings.costs else []
         return list(dict.fromkeys([*names, *self.monitoring.compared_models]))
+
+
+def _as_list(names: str | list[str]) -> list[str]:
+    return [names] if isinstance(names, str) else names
 
 
 def _score_names(score: str | dict[str, str], settings: ModelSettings) -> list[str]:

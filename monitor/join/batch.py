@@ -1,5 +1,6 @@
 """Joins a batch at a time, over entries that are kept elsewhere."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
@@ -11,8 +12,9 @@ from monitor.events.columns.blobs import Blobs
 from monitor.events.feed import FeedCounts, count_classes
 from monitor.events.outcomes import Outcomes
 from monitor.join import results
-from monitor.join.entries import Entries
+from monitor.join.entries import BLANK, Entries
 from monitor.join.inputs import Arriving, JoinInputs
+from monitor.join.lone_events import count_at_once, lone_events
 from monitor.join.rules import Joiner
 from monitor.join.runs.encoding import Rows
 from monitor.stats.arrays import Bools, Ints
@@ -49,12 +51,39 @@ def join(
     watermark: int | None = None,
 ) -> Joined:
     """Joins predictions and labels, each with its times, and expires the entries that are due."""
-    inputs = _inputs(monitoring, store, arrivals, due)
-    joiner = Joiner(inputs, watermark)
-    joiner.run(now)
-    store.put(results.kept_entries(inputs, joiner, store.may_come_again).save())
+    joined, kept, arrivals = Joined([], [], Counter()), list[Entries](), list(arrivals)
+    arriving = [Arriving.of(events, times, monitoring) for events, times in arrivals]
+    stored = due + (store.take(Blobs.joined([a.entries.ids for a in arriving])) if arriving else [])
+    for at, is_lone in enumerate(lone_events(arriving, stored)):
+        if is_lone.any():
+            (events, times), entries = arrivals[at], arriving[at].entries.where(is_lone)
+            outcomes, entries = count_at_once(
+                events.where(is_lone), entries, monitoring, joined.feed
+            )
+            joined.outcomes.append((outcomes, events.line[is_lone]))
+            kept.append(entries.where(store.may_come_again(entries.ids, np.arange(len(entries)))))
+            arrivals[at] = events.where(~is_lone), times[~is_lone]
+            arriving[at] = arriving[at].where(~is_lone)
+    if stored or any(len(events) for events, _ in arrivals):
+        inputs = JoinInputs(monitoring, list(map(Entries.restored, stored)), arriving)
+        del arriving, stored  # they have been copied into one table
+        joiner = Joiner(inputs, watermark)
+        joiner.run(now)
+        kept.append(results.kept_entries(inputs, joiner, store.may_come_again))
+        _add_results(monitoring, inputs, joiner, arrivals, joined)
+    store.put(Entries.joined(kept or [BLANK[:0]]).save())
+    return joined
 
-    joined, start = Joined([], [], results.feed_of(inputs, joiner)), inputs.stored
+
+def _add_results(
+    monitoring: Monitoring,
+    inputs: JoinInputs,
+    joiner: Joiner,
+    arrivals: list[tuple[Events, Ints]],
+    joined: Joined,
+) -> None:
+    joined.feed.update(results.feed_of(inputs, joiner))
+    start = inputs.stored
     is_new = np.zeros(len(inputs.rows), bool)
     for rows in joiner.new_predictions:
         is_new[rows] = True
@@ -68,19 +97,13 @@ def join(
             names = monitoring.settings_of(events.model).class_names
             count_classes(joined.feed, events.model, "predictions", new.predicted, names)
             joined.unlabeled.append(new)
-    for outcomes, lines, first, waited, changes in results.outcomes_by_model(inputs, joiner):
-        results.count_first_labels(first, monitoring.settings_of(first.model), joined.feed)
-        results.count_changes(changes, monitoring.settings_of(first.model), joined.feed)
-        joined.outcomes.append((outcomes, lines))
-        if len(waited):
-            joined.unlabeled.append(results.no_longer_unlabeled(waited))
-    return joined
-
-
-def _inputs(
-    monitoring: Monitoring, store: JoinStore, arrivals: list[tuple[Events, Ints]], due: list[Rows]
-) -> JoinInputs:
-    """The parts are copied into one table, and freed before the rules run."""
-    arriving = [Arriving.of(events, times, monitoring) for events, times in arrivals]
-    known = store.take(Blobs.joined([part.entries.ids for part in arriving])) if arrivals else []
-    return JoinInputs(monitoring, list(map(Entries.restored, due + known)), arriving)
+    for found in results.outcomes_by_model(inputs, joiner):
+        settings = monitoring.settings_of(found.first.model)
+        results.count_first_labels(found.first, settings, joined.feed)
+        results.count_changes(found.changes, settings, joined.feed)
+        if len(found.outcomes):
+            joined.outcomes.append((found.outcomes, found.lines))
+        if len(found.waited):
+            joined.unlabeled.append(results.no_longer_unlabeled(found.waited))
+        if len(found.disputed):
+            joined.unlabeled.append(found.disputed)

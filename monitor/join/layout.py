@@ -1,4 +1,4 @@
-"""The join's entries are the columns of a run. An entry is one model's part of an id.
+"""The join's entries are the columns of a run. An entry is a case, or labels that have none.
 
 | Column | Kind | Holds |
 |---|---|---|
@@ -6,6 +6,10 @@
 | `model` | texts | "" for a label that names no model |
 | `until` | integers | When its label timeout ends, or it is forgotten |
 | `counted_at`, `counted_class`, `token` | integers | Its outcome; `NO_TIME`, -1 and 0 without one |
+| `approximate` | integers | The untrusted labelers' class; -1 if that is the outcome's, or -2 |
+| `lead` | integers | By how much the outcome's time is before `labeled_at` |
+| `number` | integers | It orders the cases of one id and model |
+| `prediction_flags`, `label_flags` | integers | The bits that `stored` and `events.batch` name |
 | `predicted` | integers | A class; -1 without a prediction |
 | `predicted_at`, `prediction_counted_at` | integers | |
 | `layout` | texts | A `Layout` as JSON, which names what the next two hold |
@@ -14,6 +18,8 @@
 | `labeled_at` | integers | `NO_TIME` without a label |
 | `label` | bytes | As it was written |
 | `label_layout`, `label_values` | texts, bytes | Names as in `segments`, and their doubles |
+| `labeler` | texts | |
+| `all_labels` | bytes | If it has several: a MessagePack list of each label's six columns |
 """
 
 from collections.abc import Iterable

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.config.models import ModelSettings
-from monitor.events.batch import ABSENT, no_ids
+from monitor.config.models import APPROXIMATE, ModelSettings
+from monitor.events.batch import ABSENT, EXACT, no_ids
 from monitor.events.columns.blobs import Blobs
 from monitor.events.feed import FeedCounts, count_classes, count_delays
 from monitor.events.outcomes import Outcomes
@@ -25,6 +25,7 @@ from monitor.join.rules import (
     Joiner,
     Results,
 )
+from monitor.join.stored import WITH_LABEL
 from monitor.stats.arrays import Bools, Ints
 from monitor.times import NEVER, NO_TIME
 
@@ -34,7 +35,8 @@ class ModelOutcomes(NamedTuple):
 
     outcomes: Outcomes
     lines: Ints  # they order the outcomes of one time
-    first: Outcomes  # those that are a prediction's first label
+    disputed: Outcomes  # the cases that are tied from now on, or no longer
+    first: Outcomes  # those that are a case's first label
     waited: Outcomes  # those whose prediction was counted as unlabeled, or now is again
     changes: Outcomes  # retractions, and the labels that follow them
 
@@ -43,22 +45,29 @@ def kept_entries(
     inputs: JoinInputs, joiner: Joiner, may_come_again: Callable[[Blobs, Ints], Bools]
 ) -> Entries:
     """The expiry of a counted entry changes nothing, so it is kept only for further rows."""
-    rows, is_kept = inputs.rows, joiner.exists.copy()
+    rows, is_kept, any_row = inputs.rows, joiner.exists.copy(), np.empty(len(inputs.unnamed), int)
+    any_row[inputs.group] = np.arange(len(inputs.group))
     counted = np.flatnonzero(is_kept & (joiner.counted_at != NO_TIME))
     counted = counted[~joiner.has_timed_out(counted)]  # those may have seen only one row
-    is_kept[counted] = may_come_again(rows.ids, inputs.first_row.take(counted))
+    is_kept[counted] = may_come_again(rows.ids, any_row[inputs.group_of[counted]])
     kept = np.flatnonzero(is_kept)
-    first, outcome = inputs.first_row[kept], (joiner.counted_at, joiner.counted_class, joiner.token)
-    counted_at, counted_class, token = (column[kept] for column in outcome)
+    first, predictions = any_row[inputs.group_of[kept]], joiner.prediction[kept]
+    outcome = joiner.counted_at, joiner.counted_class, joiner.token, joiner.approximate
+    counted_at, counted_class, token, approximate = (column[kept] for column in outcome)
+    label, sizes = inputs.labels[joiner.label[kept]], joiner.labels.sizes[kept]
+    several = np.flatnonzero(sizes > 1)
+    packed = inputs.labels[joiner.labels.of(kept[several]).row].packed(sizes[several])
     return Entries(
         *(rows.ids[first], inputs.models[first], joiner.until[kept]),
-        *(counted_at, counted_class, token),
-        *(rows.prediction[joiner.prediction[kept]], rows.label[joiner.label[kept]]),
+        *(counted_at, counted_class, token, approximate),
+        np.where(sizes > 0, label.time - joiner.time[kept], 0),
+        replace(rows.prediction, number=inputs.number)[predictions],
+        *(label, Blobs.at(several, packed, len(kept))),
     )
 
 
 def feed_of(inputs: JoinInputs, joiner: Joiner) -> FeedCounts:
-    feed: FeedCounts = Counter()
+    feed = joiner.votes.copy()
     for (counter, detail, by), entries in joiner.counted.items():
         counts = np.bincount(inputs.model[np.concatenate(entries)])
         for model in np.flatnonzero(counts).tolist():
@@ -93,13 +102,15 @@ def outcomes_by_model(inputs: JoinInputs, joiner: Joiner) -> Iterator[ModelOutco
 
 def _outcomes(inputs: JoinInputs, results: Results, model: int) -> ModelOutcomes:
     settings, is_assumed = inputs.settings[model], results.kind == ASSUMED
-    predictions, labels = inputs.rows.prediction[results.prediction], inputs.rows.label
+    predictions, labels = inputs.rows.prediction[results.prediction], inputs.labels
     values, segments = predictions.columns(settings)
     for index, name in enumerate(settings.numbers, len(settings.reported_classes)):
         if name in settings.label_numbers:  # a label's weight or cost replaces the prediction's
             of_label = labels[results.label].numbers(name)
             values[index] = np.where(np.isnan(of_label), values[index], of_label)
-    label = results.class_id
+        elif name == APPROXIMATE:
+            values[index] = np.where(results.approximate == EXACT, np.nan, results.approximate)
+    label, is_tie = results.class_id.clip(0), results.class_id == ABSENT
     if settings.tags:
         values[-1], label = label.astype(float), exact_match(values[-2], label)[1]
     lines = inputs.line[results.cause]
@@ -109,11 +120,10 @@ def _outcomes(inputs: JoinInputs, results: Results, model: int) -> ModelOutcomes
     else:
         ids = inputs.text_of_ids(results.cause)
     is_withdrawn = results.kind == WITHDRAWN
-    is_labeled = ~is_assumed & ~is_withdrawn
-    assumed_at = np.where(is_withdrawn, results.first_counted_at, results.processed_at)
+    is_event = predictions.flags & WITH_LABEL > 0
     outcomes = Outcomes(
         model=inputs.models.names[model],
-        time=np.where(is_labeled, labels.time[results.label], assumed_at),
+        time=np.where(is_withdrawn, results.first_counted_at, results.time),
         label=label.astype(np.int16),
         predicted=predictions.predicted.astype(np.int16),
         values=values,
@@ -124,14 +134,19 @@ def _outcomes(inputs: JoinInputs, results: Results, model: int) -> ModelOutcomes
         replaced=(results.kind == REPLACED) | is_withdrawn,
         token=results.token,
         first_counted_at=results.first_counted_at,
-        labeled=is_labeled,
+        labeled=~is_assumed & ~is_withdrawn,
         predicted_at=predictions.time,
-        prediction_counted_at=predictions.counted_at,
+        prediction_counted_at=np.where(is_event, NEVER, predictions.counted_at),
     )
     is_first = results.kind == FIRST
     changes = results.kind >= RETRACTED
     waited = outcomes.where((is_first & ~_is_at_once(inputs, results)) | changes)
-    return ModelOutcomes(outcomes, lines, outcomes.where(is_first), waited, outcomes.where(changes))
+    disputed = outcomes.where(is_tie)
+    return ModelOutcomes(
+        *(outcomes.where(~is_tie), lines[~is_tie]),
+        replace(disputed, label=np.ones(len(disputed), np.int16), ids=no_ids(len(disputed))),
+        *(outcomes.where(is_first), waited, outcomes.where(changes)),
+    )
 
 
 def signs_of_predictions(inputs: JoinInputs, joiner: Joiner) -> Ints:
@@ -162,10 +177,11 @@ def no_longer_unlabeled(first: Outcomes) -> Outcomes:
 
 
 def count_first_labels(first: Outcomes, settings: ModelSettings, feed: FeedCounts) -> None:
-    delays = first.time - first.predicted_at
-    count_classes(feed, first.model, "labeled", first.predicted, settings.class_names)
-    count_delays(feed, first.model, delays)
-    if errors := np.count_nonzero(first.label != first.predicted):
+    is_event, names = first.prediction_counted_at == NEVER, settings.class_names
+    count_classes(feed, first.model, "labeled", first.predicted, names)
+    count_classes(feed, first.model, "predictions", first.predicted[is_event], names)
+    count_delays(feed, first.model, (first.time - first.predicted_at)[~is_event])
+    if errors := np.count_nonzero((first.label != first.predicted) & ~is_event):
         feed[first.model, "errors", "all"] += int(errors)
 
 

@@ -2,18 +2,35 @@
 
 import zlib
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import Self
 
+import msgspec
 import numpy as np
+import polars as pl
 
 from monitor.config.models import ModelSettings
-from monitor.events.batch import ABSENT, Events
+from monitor.events.batch import ABSENT, RETRACTS, Events
 from monitor.events.columns.blobs import Blobs
 from monitor.events.columns.factor import Factor
 from monitor.events.columns.table import Table
 from monitor.join.layout import Layout, decode_names, encode_names
-from monitor.stats.arrays import Bools, Floats, Ints, rows_by_value
+from monitor.stats.arrays import Floats, Ints, rows_by_value
 from monitor.times import NO_TIME
+
+# Further bits of stored flags: the row was a labeled event; it named its labeler.
+WITH_LABEL, NAMES_LABELER = 8, 16
+
+_Label = tuple[int, bytes, str, bytes, str, int]  # the fields of `StoredLabels`
+_decode_labels = msgspec.msgpack.Decoder(list[_Label]).decode
+
+
+def flags_of(events: Events) -> Ints:
+    is_event = events.whole & (events.flags & RETRACTS == 0)
+    named = events.labeler.map(lambda name: NAMES_LABELER * bool(name), np.int8)
+    return np.asarray(
+        events.flags | is_event * np.int8(WITH_LABEL) | named * (events.label != ABSENT)
+    )
 
 
 def classes_checksum(settings: ModelSettings) -> int:
@@ -30,9 +47,11 @@ class StoredPredictions(Table):
     layout: Factor
     values: Blobs
     segments: Blobs
+    flags: Ints
+    number: Ints  # it rises among the cases of one id and model, in the order of their arrival
 
     @classmethod
-    def of(cls, events: Events, processed_at: Ints, settings: ModelSettings) -> Self:
+    def of(cls, events: Events, processed_at: Ints, flags: Ints, settings: ModelSettings) -> Self:
         segments = dict(zip(settings.segment_columns, events.segments, strict=False))
         segments = {name: values for name, values in segments.items() if any(values.names)}
         layout = Layout(
@@ -49,15 +68,9 @@ class StoredPredictions(Table):
             Factor.constant(layout.encode(), len(events)),
             Blobs.of_floats(values, len(events)),
             Blobs.of_factor(_combined([*segments.values()], len(events))),
+            flags,
+            np.broadcast_to(0, len(events)),
         )
-
-    def differ(self, rows: Ints, others: Ints) -> Bools:
-        """In their class or their first score."""
-        differs: Bools = self.predicted[rows] != self.predicted[others]
-        if not len(rows):
-            return differs
-        one, other = (self.values[side].first_floats() for side in (rows, others))
-        return differs | (np.abs(one - other) > 1e-6)
 
     def columns(self, settings: ModelSettings) -> tuple[list[Floats], list[Factor]]:
         """Their values and segments under these settings, which may name other fields by now."""
@@ -92,10 +105,12 @@ class StoredLabels(Table):
     text: Blobs
     layout: Factor
     values: Blobs  # weights and costs
+    labeler: Factor
+    flags: Ints
 
     @classmethod
-    def of(cls, events: Events, settings: ModelSettings) -> Self:
-        scores, is_label = len(settings.reported_classes), events.predicted == ABSENT
+    def of(cls, events: Events, flags: Ints, settings: ModelSettings) -> Self:
+        scores, is_label = len(settings.reported_classes), events.label != ABSENT
         given = {
             name: column
             for name, column in zip(settings.numbers, events.values[scores:], strict=False)
@@ -106,7 +121,28 @@ class StoredLabels(Table):
             Blobs.of_factor(events.label_text),
             Factor.constant(encode_names(given), len(events)),
             Blobs.of_floats(list(given.values()), len(events)),
+            events.labeler,
+            flags,
         )
+
+    def packed(self, sizes: Ints) -> list[bytes]:
+        """One value for each so many labels."""
+        columns = (
+            c.tolist() if isinstance(c, np.ndarray) else c.to_list() for c in vars(self).values()
+        )
+        labels, ends = list(zip(*columns, strict=True)), np.cumsum(sizes).tolist()
+        return [msgspec.msgpack.encode(labels[a:b]) for a, b in pairwise([0, *ends])]
+
+    @classmethod
+    def unpacked(cls, values: Blobs) -> tuple[Self, Ints]:
+        """The labels of some values, and how many each one had."""
+        lists = list(map(_decode_labels, values.to_list()))
+        time, text, layout, numbers, labeler, flags = zip(*chain(*lists), strict=True)
+        labels = cls(
+            *(np.array(time), Blobs.of(text), Factor.of(pl.Series(layout)), Blobs.of(numbers)),
+            *(Factor.of(pl.Series(labeler)), np.array(flags, np.int8)),
+        )
+        return labels, np.array([*map(len, lists)])
 
     def numbers(self, name: str) -> Floats:
         """NaN where a label did not bring this one."""

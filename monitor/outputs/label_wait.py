@@ -1,8 +1,10 @@
-"""Words the warnings about a label feed: too short a wait, a full join, or ids that clash."""
+"""Words the warnings about a label feed: too short a wait, or a full join."""
 
 from dataclasses import dataclass
 
+from monitor.config.models import ModelSettings
 from monitor.events.feed import ID_STATES, Feed
+from monitor.outputs.repeated_ids import warnings_on_ids
 from monitor.text import counted
 from monitor.times import DAY, HOUR, MINUTE, SECOND, rough_duration
 
@@ -67,18 +69,9 @@ def full_join_warning(feed: Feed) -> str | None:
     return f"At `max_join_mb`, the join forgot {', and '.join(losses)}." if losses else None
 
 
-def conflict_warning(feed: Feed) -> str | None:
-    if not (conflicts := feed.count("conflicts")):
-        return None
-    return (
-        f"{counted(conflicts, 'prediction')} had the id of an earlier, different one, and only the "
-        "first counted. If two variants score the same cases, give each its own `model`."
-    )
-
-
-def feed_warnings(feed: Feed, wait: int) -> list[str]:
-    warnings = label_wait_warning(feed, wait), full_join_warning(feed), conflict_warning(feed)
-    return list(filter(None, warnings))
+def feed_warnings(feed: Feed, settings: ModelSettings) -> list[str]:
+    warnings = label_wait_warning(feed, settings.label_wait), full_join_warning(feed)
+    return [*filter(None, warnings), *warnings_on_ids(feed, settings)]
 
 
 def _rounded_up(length: int) -> str:

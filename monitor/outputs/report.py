@@ -11,7 +11,8 @@ from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.events.feed import Feed
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
-from monitor.outputs.label_wait import ExpiredLabels, conflict_warning, unmatched_labels
+from monitor.outputs.label_wait import ExpiredLabels, unmatched_labels
+from monitor.outputs.repeated_ids import notes_on_ids
 from monitor.outputs.status import status_of, subject_of, transition_of
 from monitor.text import counted
 from monitor.times import SECOND
@@ -107,9 +108,8 @@ def notes_on_labels(model: ModelView, report: Report) -> Iterator[str]:
     feed = model.feed
     late = report.late_labels.get(model.name)
     if model.range:  # the feed's counts are of the whole input
-        yield from filter(
-            None, [conflict_warning(feed), late and late.note(model.settings.label_wait)]
-        )
+        yield from notes_on_ids(feed, model.settings)
+        yield from [late.note(model.settings.label_wait)] if late else []
         return
     if feed.never_labeled and not Selection(model, "all").basis.is_estimated:
         total = sum(feed.count("predictions", name) for name in model.settings.class_names)
@@ -123,7 +123,7 @@ def notes_on_labels(model: ModelView, report: Report) -> Iterator[str]:
             f"{'got no label in time' if late else 'never got a label'}, "
             f"and {'was' if feed.never_labeled == 1 else 'were'} {fate}."
         )
-    yield from filter(None, [conflict_warning(feed)])
+    yield from notes_on_ids(feed, model.settings)
     if late:
         yield late.note(model.settings.label_wait)
     for labels, which in ((feed, ""), (report.snapshot.unnamed_labels, " without a model")):

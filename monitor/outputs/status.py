@@ -7,6 +7,7 @@ from monitor.alerts.alert import Alert, AlertTransition, Subject
 from monitor.counts.calendar import Period
 from monitor.engine.snapshot import ModelView, RejectedRow, Snapshot
 from monitor.events.feed import DELAY_BUCKETS, ID_STATES, Feed, FeedCounter
+from monitor.figures.labelers import labelers_of
 from monitor.figures.notes import disagreement_of
 from monitor.figures.scores import ScoreFigures
 from monitor.figures.segments import differences_from_rest
@@ -108,12 +109,13 @@ def feed_of(model: ModelView, snapshot: Snapshot) -> Json:
         **_join_counts(feed, "label"),
         "corrections": feed.count("corrections"),
         "conflicting_predictions": feed.count("conflicts"),
+        "repeated_events": feed.count("repeated_events"),
         "assumed_negative": feed.count("assumed_negative"),
         "labeled_after_wait": feed.count("labeled_after_wait"),
         "forgotten_ids": {state: feed.count("forgotten", state) for state in ID_STATES},
         "unreadable_labels": feed.count("unreadable_labels"),
         "label_delay": delays if snapshot.timed else None,
-        "warning": " ".join(feed_warnings(feed, model.settings.label_wait)) or None,
+        "warning": " ".join(feed_warnings(feed, model.settings)) or None,
         "last_label": _time(snapshot, model.last_label),
     }
 
@@ -124,6 +126,7 @@ def _model(model: ModelView, snapshot: Snapshot, window: str | None) -> Members:
         "windows": Members(windows),
         "interpretation": interpretation_json(model),
         "label_feed": feed_of(model, snapshot),
+        "labelers": labelers_of(model.feed, model.configured),
         "rules": list(map(_rule, model.alerts)),
         "versions": [
             version | {key: _time(snapshot, version[key]) for key in ("first_seen", "last_seen")}

@@ -52,6 +52,7 @@ def figures_of(selection: Selection) -> Json:
     columns = selection.columns(LABELED_MODEL_METRICS)
     return {
         "events": selection.events,
+        "disputed": selection.disputed,
         "basis": "labeled" if basis.has_labeled_rates else "estimated",
         "reason": basis.reason if basis.lacks_estimate else None,
         **values_of(columns, selection.segment_id),

@@ -8,11 +8,11 @@ from monitor.config.loading import config_of
 from monitor.join.batch import join
 from monitor.store.store import Store
 from monitor.times import NEVER
-from tests.join.test_dictionary import arrivals_of
+from tests.join.test_dictionary import Row, arrivals_of
 
 MONITORING = config_of({"label_wait": "100ms"}).monitoring
 DEADLINE = 100_000  # in microseconds, of a prediction at time 0
-PREDICTION, OTHER_PREDICTION = ("a", "x", 0.9, 0), ("a", "y", 0.9)
+PREDICTION = Row("a", "x", 0, 0, 0.9)
 
 
 def joined(runs, rows, now, watermark=None):
@@ -45,8 +45,8 @@ def test_a_prediction_is_kept_through_the_instant_of_its_deadline(runs, now, wat
 @pytest.mark.parametrize("has_later_row", [False, True])
 def test_a_label_at_the_deadline_still_counts(runs, late_by, outcomes, has_later_row):
     now = DEADLINE + late_by
-    rows = [("a", "x", ("1", now), now), *[(*OTHER_PREDICTION, now + 1)] * has_later_row]
-    assert sum(len(found) for found, _ in joined(runs, rows, rows[-1][3]).outcomes) == outcomes
+    rows = [Row("a", "x", now, now, label="1"), *[Row("a", "y", now + 1, 0, 0.9)] * has_later_row]
+    assert sum(len(found) for found, _ in joined(runs, rows, rows[-1].now).outcomes) == outcomes
 
 
 @pytest.mark.parametrize(("now", "parts"), [(DEADLINE, 0), (DEADLINE + 1, 1)])

@@ -1,3 +1,4 @@
+import json
 import random
 from collections import defaultdict
 
@@ -115,6 +116,11 @@ def test_no_wait_ends_past_the_watermark_whether_by_a_tick_or_by_a_message_for_i
     assert served.counts() == (7, 3, 0, 0)
 
 
+def rounded(figures):
+    """Segments that are met in another order are summed in another order."""
+    return json.loads(json.dumps(figures), parse_float=lambda number: round(float(number), 10))
+
+
 def test_models_are_divided_among_monitors_by_their_configs():
     logs, single = Logs(MODELS), Stepped(MODELS)
     for events in traffic(range(300)):
@@ -124,7 +130,7 @@ def test_models_are_divided_among_monitors_by_their_configs():
         served = Stepped(f"windows: [all, 1h]\nsegments: [region]\nmodels: {{{model}: {settings}}}")
         logs.report_to(served)
         assert list(served.status()["models"]) == [model]
-        assert served.window(model=model) == single.window(model=model)
+        assert rounded(served.window(model=model)) == rounded(single.window(model=model))
 
 
 def test_a_monitor_that_joins_late_shows_all_that_waits_and_retracts_nothing_it_never_saw():

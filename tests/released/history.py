@@ -97,7 +97,7 @@ def after_the_upgrade(folder):
         prediction("label without a model", 0.6),
         {"id": "joined", "label": 1},  # a correction
         {"id": "joined later", "label": 0},  # a correction
-        prediction("expires", 0.1),  # a duplicate
+        prediction("expires", 0.7),  # a duplicate
     )
     wait(monitor, 60)  # the step ends, and so does the `for` of the pending alert
     stages["labeled"] = shown(monitor)

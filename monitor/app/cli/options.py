@@ -41,7 +41,7 @@ class _Flag(NamedTuple):
 _FIELDS, _MODEL, _FILES = "Field names", "The model", "Reading files"
 _LABELS, _ADVICE = "Late and partial labels", "Threshold advice"
 _FLAGS = {
-    "id": _Flag(_FIELDS, "FIELD", "Joins a label to its prediction."),
+    "id": _Flag(_FIELDS, "FIELD", "Joins a label to its prediction. Repeatable.", "id"),
     "timestamp": _Flag(_FIELDS, "FIELD", "When it happened."),
     "model": _Flag(_FIELDS, "FIELD", "Holds the model's name."),
     "model_version": _Flag(
@@ -50,6 +50,7 @@ _FLAGS = {
     "score": _Flag(_FIELDS, "FIELD", "Higher is more positive. proba_* is one for each class."),
     "prediction": _Flag(_FIELDS, "FIELD", "What the model decided. none: cut the score instead."),
     "label": _Flag(_FIELDS, "FIELD", "The true class. In report, any field may be FILE:FIELD."),
+    "labeler": _Flag(_FIELDS, "FIELD", "Who gave the label."),
     "weight": _Flag(_FIELDS, "FIELD", "How many cases a row stands for."),
     "segment": _Flag(
         _FIELDS, "FIELD", "Also measure by this; site*sex crosses two. Repeatable.", "segments"
@@ -74,6 +75,10 @@ _FLAGS = {
     "label_wait": _Flag(_LABELS, "DURATION", "How long a label is waited for; 180d by default."),
     "missing_label": _Flag(_LABELS, "VALUE", "Means no label yet. Repeatable.", "missing_labels"),
     "unlabeled": _Flag(_LABELS, "RULE", "No label means: negative, or negative_unless_flagged."),
+    "repeated_ids": _Flag(_LABELS, "RULE", "Rows with one id are: the same_case, or separate."),
+    "trusted_labeler": _Flag(
+        _LABELS, "NAME", "Wins, and corrects the other labelers. Repeatable.", "trusted_labelers"
+    ),
     "cost_fn": _Flag(_ADVICE, "X|FIELD", "The cost of a false negative."),
     "cost_fp": _Flag(_ADVICE, "X|FIELD", "The cost of a false positive."),
     "target_recall": _Flag(_ADVICE, "X", "The recall to reach; 0.95 by default."),
@@ -139,6 +144,8 @@ def _settings(flags: dict[str, Any]) -> dict[str, Any]:
         _FLAGS[name].setting or name: value for name, value in flags.items() if value is not None
     }
     given |= {"version": given.pop("model_version")} if "model_version" in given else {}
+    if len(given.get("id", ())) == 1:
+        (given["id"],) = given["id"]
     fields = {name: given.pop(name) for name in Fields.model_fields if name in given}
     costs = {key: given.pop(name) for key, name in COST_FLAGS.items() if name in given}
     for key in given.keys() & {"classes", "tags"}:

@@ -11,10 +11,11 @@ from monitor.events.columns.blobs import Blobs
 from monitor.events.columns.factor import Factor
 from monitor.join.runs.encoding import Column, Rows
 from monitor.store.migrations.format_1_join import as_columns, decode_entries
+from monitor.store.migrations.format_2_join import ADDED_COLUMNS, with_added_columns
 
 # A value is this byte and a list: the fields below in their order, for one entry after another.
-# One of version 1 has no such byte.
-_VERSION = b"\x02"
+# One of version 2 lacks the fields after `token`, and one of version 1 has no such byte.
+_VERSION, _VERSION_2 = b"\x03", b"\x02"
 _FIELDS = {
     "until": int,
     "model": str,
@@ -31,7 +32,7 @@ _FIELDS = {
     "segments": bytes,
     "values": bytes,
     "token": int,
-}
+} | {name: type(value) for name, value in ADDED_COLUMNS.items()}
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder().decode
 
@@ -47,35 +48,27 @@ def encode_by_id(ids: list[bytes], rows: Rows) -> dict[bytes, bytes]:
 
 
 def decode_by_id(values: dict[bytes, bytes]) -> list[Rows]:
-    current = {id_: _decode(value[1:]) for id_, value in values.items() if value[:1] == _VERSION}
-    first_version = [
-        (id_.decode(), entry)
-        for id_, value in values.items()
-        if id_ not in current
-        for entry in decode_entries(value)
-    ]
+    by_version: dict[bytes, dict[bytes, bytes]] = {_VERSION: {}, _VERSION_2: {}}
+    first_version = []
+    for id_, value in values.items():
+        if (known := by_version.get(value[:1])) is not None:
+            known[id_] = value[1:]
+        else:
+            first_version += [(id_.decode(), entry) for entry in decode_entries(value)]
     parts = [as_columns(first_version)] if first_version else []
-    if current:
-        fields, width = [*chain.from_iterable(current.values())], len(_FIELDS)
-        entries = np.array([*map(len, current.values())]) // width
-        rows = {"id": Blobs.of([*current])[np.arange(len(current)).repeat(entries)]}
-        for at, (name, kind) in enumerate(_FIELDS.items()):
-            rows[name] = _column(kind, fields[at::width])
-        parts.append(rows)
+    for version, encoded in by_version.items():
+        if lists := list(map(_decode, encoded.values())):
+            names = [name for name in _FIELDS if version == _VERSION or name not in ADDED_COLUMNS]
+            fields, entries = [*chain(*lists)], np.array([*map(len, lists)]) // len(names)
+            rows = {"id": Blobs.of([*encoded])[np.arange(len(lists)).repeat(entries)]}
+            for at, name in enumerate(names):
+                rows[name] = _column(_FIELDS[name], fields[at :: len(names)])
+            parts.append(with_added_columns(rows))
     return parts
 
 
 def as_list(column: Column) -> list[Any]:
-    if isinstance(column, Blobs):
-        if len(column) and column.lengths.min() == (length := column.lengths.max()):
-            return (
-                [*column.packed().data.view(f"V{length}").tolist()]
-                if length
-                else [b""] * len(column)
-            )
-        data, ends = column.data.tobytes(), column.starts + column.lengths
-        return [data[a:b] for a, b in zip(column.starts.tolist(), ends.tolist(), strict=True)]
-    return column.to_list() if isinstance(column, Factor) else list(column.tolist())
+    return list(column.tolist()) if isinstance(column, np.ndarray) else column.to_list()
 
 
 def _column(kind: type, values: list[Any]) -> Any:

@@ -7,9 +7,7 @@ results, on any worker.
 from collections import Counter
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from monitor.app.cluster.batches import MessageBatch
+from monitor.app.cluster.batches import MessageBatch, limit_to_one_id
 from monitor.app.cluster.join_store import KeyValues, WorkerJoinStore
 from monitor.app.cluster.partition_state import PartitionState
 from monitor.app.cluster.records import InputMessage
@@ -18,7 +16,7 @@ from monitor.config.monitoring import Monitoring
 from monitor.config.schema import Config, SourceSettings
 from monitor.engine import intake
 from monitor.engine.commands import Ingest
-from monitor.events.batch import ANY_MODEL, Batch
+from monitor.events.batch import ANY_MODEL
 from monitor.events.feed import FeedCounts
 from monitor.inputs.inferred import InferredFormat
 from monitor.inputs.mapping import FieldMapping, mapping_of
@@ -86,7 +84,7 @@ class JoinPartition:
     ) -> Ingest:
         values = [message.value for message in messages]
         batch = decode_messages(values, self.mapping_of(topic), InferredFormat())
-        _reject_several_ids(batch)
+        limit_to_one_id(batch)
         command = intake.arriving(
             batch, topic, context.now, self._config.max_future, context, ids, watermark=watermark
         )
@@ -113,19 +111,3 @@ class JoinPartition:
         settings_of = self._config.monitoring.settings_of
         columns = {model: model_columns(settings_of(model)) for model in state.pending}
         return WorkerResult(origin, replace(command, feed=feed), columns, pending, dict(rows))
-
-
-def _reject_several_ids(batch: Batch) -> None:
-    """A message goes to one partition of the join, so it can hold only one id."""
-    by_model = [events.line[events.to_join] for events in batch.events]
-    lines, counts = np.unique(
-        np.concatenate([np.empty(0, np.int64), *by_model]), return_counts=True
-    )
-    if not len(shared := lines[counts > 1]):
-        return
-    problem = "workers join one id to a message, and this has several; read it without `workers`"
-    for at, events in enumerate(batch.events):
-        bad = events.to_join & np.isin(events.line, shared)
-        batch.rejections.add_rows(events.line, np.flatnonzero(bad), "bad_id", lambda _: problem)
-        batch.events[at] = events.where(~bad)
-    batch.events = list(filter(len, batch.events))

@@ -1,7 +1,8 @@
 """The events of all models as one polars frame, which is how a spool keeps them.
 
-Its columns are `model`, `time`, `label`, `predicted`, `id`, `label_text`, and as many `value N` and
-`segment N` as the model with the most has. Names are kept as codes, which halves the bytes.
+Its columns are `model`, `time`, `label`, `predicted`, `id`, `label_text`, `labeler`, `flags`, and
+as many `value N` and `segment N` as the model with the most has. Names are kept as codes, which
+halves the bytes.
 """
 
 from collections import defaultdict
@@ -10,13 +11,14 @@ import numpy as np
 import polars as pl
 
 from monitor.config.monitoring import Monitoring
-from monitor.events.batch import ABSENT, ANY_MODEL, RETRACTION, Batch, Events
+from monitor.events.batch import ABSENT, ANY_MODEL, JOINED, RETRACTS, Batch, Events
 from monitor.events.columns.factor import Factor
 from monitor.stats.arrays import rows_by_value
 
-IS_PREDICTION = pl.col("label") == ABSENT
-NEEDS_JOIN = (IS_PREDICTION | (pl.col("predicted") == ABSENT)) & pl.col("id").is_not_null()
-FIXED_CODES = {ANY_MODEL: 0, RETRACTION: 1}
+NEEDS_JOIN, IS_RETRACTION = ((pl.col("flags") & bit) > 0 for bit in (JOINED, RETRACTS))
+IS_PREDICTION = (pl.col("predicted") != ABSENT) & ~IS_RETRACTION
+IS_LABEL = pl.col("label") != ABSENT
+FIXED_CODES = {ANY_MODEL: 0}
 
 _UNCODED = 20_000  # past so many names in a column, new ones go to the column `NAME text`
 
@@ -55,6 +57,8 @@ class FrameCodec:
                 ids=of_model["id"].rechunk(),
                 line=first_line + rows,
                 label_text=self.names(of_model, "label_text"),
+                labeler=self.names(of_model, "labeler"),
+                flags=of_model["flags"].to_numpy(),
             )
             batch.events.append(events)
         return batch
@@ -66,17 +70,19 @@ class FrameCodec:
         return Factor.of(text.fill_null(coded.to_series()))
 
     def _frame_of_model(self, events: Events) -> pl.DataFrame:
-        has_labels, rows = (events.predicted == ABSENT).any(), len(events)
+        has_labels, rows = events.to_join.any(), len(events)
         columns = [
             pl.Series("time", events.time, pl.Int64),
             pl.Series("label", events.label, pl.Int16),
             pl.Series("predicted", events.predicted, pl.Int16),
+            pl.Series("flags", events.flags, pl.Int8),
             events.ids.alias("id"),
             *(pl.Series(f"value {n}", v, pl.Float64) for n, v in enumerate(events.values)),
         ]
         factors = {
             "model": Factor.constant(events.model, rows),
             "label_text": events.label_text if has_labels else Factor.constant("", rows),
+            "labeler": events.labeler,
             **{f"segment {n}": names for n, names in enumerate(events.segments)},
         }
         for column, names in factors.items():

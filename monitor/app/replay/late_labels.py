@@ -82,9 +82,13 @@ def _late_pairs(rows: pl.DataFrame, monitoring: Monitoring) -> pl.DataFrame:
 
 
 def _arriving(rows: pl.DataFrame, monitoring: Monitoring) -> Arriving:
-    """The rows of one model, without their values, on which no rule depends."""
+    """The rows of one model, without their values and labelers, on which no wait depends."""
     model, time, predicted = rows["model"][0], rows["time"].to_numpy(), rows["predicted"].to_numpy()
     lines, texts = rows["line"].cast(pl.Int64).to_numpy(), Factor.of(rows["label_text"])
-    absent, scores = np.full(len(rows), ABSENT), [np.zeros(len(rows))]
-    events = Events(model, time, absent, predicted, scores, [], rows["id"], lines, texts)
+    scores = [np.zeros(len(rows))] * len(monitoring.settings_of(model).reported_classes)
+    label, flags = rows["label"].to_numpy(), rows["flags"].to_numpy()
+    labelers = Factor.constant("", len(rows))
+    events = Events(
+        model, time, label, predicted, scores, [], rows["id"], lines, texts, labelers, flags
+    )
     return Arriving.of(events, time, monitoring)

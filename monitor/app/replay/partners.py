@@ -8,8 +8,8 @@ is too rare to matter.
 import numpy as np
 import polars as pl
 
-from monitor.app.replay.frames import FIXED_CODES, IS_PREDICTION
-from monitor.events.batch import ANY_MODEL, RETRACTION
+from monitor.app.replay.frames import FIXED_CODES, IS_LABEL, IS_PREDICTION, IS_RETRACTION
+from monitor.events.batch import ANY_MODEL
 from monitor.stats.arrays import Bools, Ints, first_equal, numbered
 from monitor.times import NEVER, NO_TIME
 
@@ -17,7 +17,8 @@ KEYS = [
     pl.col("row", "time", "model"),
     pl.col("id").hash().reinterpret(signed=True),
     IS_PREDICTION.alias("is_prediction"),
-    (pl.col("label_text") == FIXED_CODES[RETRACTION]).alias("is_retraction"),
+    IS_LABEL.alias("is_label"),
+    IS_RETRACTION.alias("is_retraction"),
 ]
 
 _MOST_MOVED = 64  # rows of one id, since they must then fit in one batch
@@ -39,9 +40,10 @@ class IdSet:
 
 
 def at_partners_time(rows: pl.DataFrame) -> tuple[Ints, Ints]:
-    """An id repeats if it has more than two rows."""
+    """An id repeats if it has more than two rows, where a labeled event counts as two."""
     ids = first_equal(hashes := rows["id"].to_numpy())
-    return _times_of_partners(rows, ids), hashes[np.flatnonzero(np.bincount(ids) > 2)]
+    halves = np.bincount(ids, 1 + (rows["is_prediction"] & rows["is_label"]).to_numpy())
+    return _times_of_partners(rows, ids), hashes[np.flatnonzero(halves > 2)]
 
 
 def beside_partner(rows: pl.DataFrame) -> tuple[Ints, Ints]:
@@ -54,11 +56,13 @@ def beside_partner(rows: pl.DataFrame) -> tuple[Ints, Ints]:
     ids = first_equal(hashes := rows["id"].to_numpy())
     number, is_prediction = rows["row"].to_numpy(), rows["is_prediction"].to_numpy()
     firsts, last = np.full((2, len(ids)), NEVER), np.full(len(ids), -1)
-    np.minimum.at(firsts.reshape(-1), is_prediction * len(ids) + ids, number)
+    is_label = rows["is_label"].to_numpy()
+    for first, is_side in zip(firsts, (is_prediction, is_label), strict=True):
+        np.minimum.at(first, ids.compress(is_side), number.compress(is_side))
     np.maximum.at(last, ids, number)
     meeting = np.minimum(firsts.max(axis=0), last)
     # Of several labels the latest counts, so they must keep their own numbers.
-    labels = ids.compress(~is_prediction & (number <= meeting.take(ids)))
+    labels = ids.compress(is_label & (number <= meeting.take(ids)))
     meeting[np.flatnonzero(np.bincount(labels) > 1)] = -1
     meeting[np.flatnonzero(np.bincount(ids) > _MOST_MOVED)] = -1
     moved = meeting.take(ids)

@@ -31,7 +31,7 @@ _SAMPLES_IN_A_PART = 500
 _MOST_BUFFERED_FRAMES = 200
 _TIME = pl.col("time")
 _FOR_TIMES = "time", "predicted"  # the columns that settle the time of a row
-_FOR_JOIN = *_FOR_TIMES, "label", "id", "model", "label_text"
+_FOR_JOIN = *_FOR_TIMES, "label", "id", "model", "flags"
 
 
 @contextmanager
@@ -157,7 +157,7 @@ class Spool:
         blocks = (rows.filter(NEEDS_JOIN) for rows in self._with_times(None))
         for rows in self._by_id(rows.drop(r"^(value|segment) .*$") for rows in blocks):
             texts = {c: self._codec.names(rows, c).to_series() for c in ("model", "label_text")}
-            yield rows.select("row", "id", "time", "predicted", **texts)
+            yield rows.select("row", "id", "time", "label", "predicted", "flags", **texts)
 
     @property
     def _lacks_times(self) -> bool:

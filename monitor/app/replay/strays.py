@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from monitor.app.replay.frames import NEEDS_JOIN
+from monitor.app.replay.frames import IS_LABEL, IS_PREDICTION, NEEDS_JOIN
 from monitor.events.batch import Events
 from monitor.stats.arrays import Ints
 from monitor.text import counted
@@ -56,11 +56,13 @@ class Strays:
 
     @property
     def new_time(self) -> pl.Expr:
-        """A stray row for the join loses its time. Any other gets one before every time window."""
+        """A stray prediction or label loses its time. Any other gets one before every window."""
         time = pl.col("time")
         is_stray = (time != NO_TIME) & ~time.is_between(self.first, self.last)
         long_ago = time.clip(upper_bound=self.first - _FAR)
-        instead = pl.when(NEEDS_JOIN).then(NO_TIME).otherwise(long_ago)
+        instead = (
+            pl.when(NEEDS_JOIN & ~(IS_PREDICTION & IS_LABEL)).then(NO_TIME).otherwise(long_ago)
+        )
         return pl.when(is_stray).then(instead).otherwise(time)
 
 

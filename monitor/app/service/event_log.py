@@ -37,8 +37,8 @@ class EventLog:
         if isinstance(command, Ingest):
             self._ingested(command)
             self._interpretations.note(command, effects.observed_anew)
-            for feed, wait in effects.late_labels:
-                if warning := " ".join(feed_warnings(feed, wait)):
+            for feed, settings in effects.late_labels:
+                if warning := " ".join(feed_warnings(feed, settings)):
                     self._short_waits[feed.model] = command.now, warning
 
     def committed(self, transitions: list[AlertTransition], engine: Engine) -> None:

@@ -28,6 +28,13 @@ class Blobs:
         return cls._end_to_end(b"".join(values), np.array([*map(len, values)], np.int32))
 
     @classmethod
+    def at(cls, rows: Ints, values: Sequence[bytes], length: int) -> Self:
+        """These rows, in their order, have the values. All others are empty."""
+        lengths = np.zeros(length, np.int32)
+        lengths[rows] = [*map(len, values)]
+        return cls._end_to_end(b"".join(values), lengths)
+
+    @classmethod
     def of_text(cls, column: pl.Series) -> Self:
         lengths = column.str.len_bytes().to_numpy().astype(np.int32)
         return cls._end_to_end(column.str.join("").cast(pl.Binary)[0], lengths)
@@ -115,9 +122,16 @@ class Blobs:
         """A row for each, of which there must be some, all of one length."""
         return self.packed().data.view("<f8").reshape(len(self), int(self.lengths[0]) // 8)
 
-    def first_floats(self) -> NDArray[np.float64]:
-        """Of rows that each hold at least one."""
-        return np.asarray(self.data[self.starts[:, None] + np.arange(8)].view("<f8")[:, 0])
+    def first_floats(self, count: int) -> NDArray[np.float64]:
+        """A row for each, of which there must be some, all with at least so many."""
+        return _items(self.data, 8 * count)[self.starts].view("<f8").reshape(len(self), count)
+
+    def to_list(self) -> list[bytes]:
+        if length := self._one_length():  # a quicker way
+            return [*self.packed().data.view(f"V{length}").tolist()]
+        packed = self.packed()
+        data, ends = packed.data.tobytes(), packed.starts + packed.lengths
+        return [data[a:b] for a, b in zip(packed.starts.tolist(), ends.tolist(), strict=True)]
 
     def to_text(self) -> pl.Series:
         if not len(self):

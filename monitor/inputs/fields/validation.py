@@ -9,8 +9,18 @@ import numpy as np
 import polars as pl
 
 from monitor.config.models import VERSION, parts_of
-from monitor.config.spelling import plain_label
-from monitor.events.batch import ABSENT, ANY_MODEL, RETRACTION, Batch, Events, no_ids
+from monitor.config.spelling import plain_label, segment_name
+from monitor.events.batch import (
+    ABSENT,
+    ANY_MODEL,
+    DATED,
+    JOINED,
+    RETRACTS,
+    UNCHECKED,
+    Batch,
+    Events,
+    no_ids,
+)
 from monitor.events.classes import UNKNOWN, ClassParser
 from monitor.events.columns.factor import Factor
 from monitor.events.rejections import Reason
@@ -18,6 +28,7 @@ from monitor.events.tags import exact_match
 from monitor.events.unlisted import with_unlisted
 from monitor.inputs.failures import rejecting_on_error
 from monitor.inputs.fields import numbers, scores
+from monitor.inputs.fields.ids import Ids, first_id, read_ids
 from monitor.inputs.fields.models import NAMED_VERSION, ROW_ID, by_model
 from monitor.inputs.fields.observer import Observer
 from monitor.inputs.fields.segments import banded, crossed
@@ -29,9 +40,6 @@ from monitor.inputs.rows import Rows
 from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.text import listed, quoted
 from monitor.times import NO_TIME
-
-_NO_ID = ["", "NaN", "nan", "NULL", "null"]
-_ROUNDED_ID = r"^\d(\.\d+)?[eE]\+\d+$"
 
 
 def validate(rows: Rows, mapping: FieldMapping, inferred: InferredFormat, batch: Batch) -> None:
@@ -46,7 +54,7 @@ def validate(rows: Rows, mapping: FieldMapping, inferred: InferredFormat, batch:
 
 
 def _retractions_apart(rows: Rows, mapping: FieldMapping) -> Iterator[tuple[Rows, FieldMapping]]:
-    """Of a retraction only the id, the model and the time are read."""
+    """A retraction is read as any row, since it may be a copy of the one that it takes back."""
     retracts = np.full(len(rows), mapping.retracts)
     if (column := rows.first_of(mapping.names_in_any_model("retract"))) is not None:
         retracts |= Factor.of(column).map(lambda text: plain_label(text) in ("1", "t")) > 0
@@ -55,10 +63,7 @@ def _retractions_apart(rows: Rows, mapping: FieldMapping) -> Iterator[tuple[Rows
         return
     if not retracts.all():
         yield rows[np.flatnonzero(~retracts)], mapping
-    retractions = rows[np.flatnonzero(retracts)]
-    names = {n for role in ("id", "model", "timestamp") for n in mapping.names_in_any_model(role)}
-    columns = {name: column for name, column in retractions.columns.items() if name in names}
-    yield Rows(retractions.lines, columns), replace(mapping, retracts=True)
+    yield rows[np.flatnonzero(retracts)], replace(mapping, retracts=True)
 
 
 class _Validation:
@@ -92,22 +97,27 @@ class _Validation:
             predicted.astype(np.int16, copy=False),
             label.astype(np.int16, copy=False),
         )
-        if self._are_retractions:
-            label_text = Factor.constant(RETRACTION, len(label))
-        ids = self._ids(label, predicted)
+        (ids, is_joined), labeler = self._ids(label, predicted), self._labeler()
         values = [*scores, *map(self._feature, self._settings.features)]
         if self._settings.fields.weight:
-            values += [self._weights((label != ABSENT) & (predicted != ABSENT))] * 2
+            is_whole = (label != ABSENT) & (predicted != ABSENT)
+            values += [self._weights(is_whole & (not self._are_retractions))] * 2
         values += map(self._amount, self._settings.costs.fields if self._settings.costs else [])
+        if self._settings.trusted_labelers:
+            is_exact = (labeler.map(self._settings.trusts) > 0) | (label == ABSENT)
+            values.append(np.where(is_exact, np.nan, UNCHECKED))
         values += [bits.clip(0).astype(float) for bits in tag_sets]
         segments = [self._segment(name) for name in self._settings.segment_columns]
         time, lines = self._times(), self._rows.lines
+        flags = is_joined * np.int8(JOINED) | (time != NO_TIME) * np.int8(DATED)
+        flags |= RETRACTS * self._are_retractions
 
         def keep(model: str, kept: Bools) -> None:
             if not kept.any():
                 return
             rows = slice(None) if kept.all() else np.flatnonzero(kept)
-            events = Events(model, time, label, predicted, values, segments, ids, lines, label_text)
+            columns = time, label, predicted, values, segments, ids, lines
+            events = Events(model, *columns, label_text, labeler, flags)
             self._batch.events.append(events if isinstance(rows, slice) else events[rows])
             if self._are_retractions:
                 return
@@ -150,7 +160,7 @@ class _Validation:
 
     def _column(self, role: str) -> pl.Series | None:
         names = self._mapping.names(role, self._settings)
-        if self._model == ANY_MODEL and role in ("id", "label", "timestamp"):
+        if self._model == ANY_MODEL and role in ("label", "labeler", "timestamp"):
             names = list(dict.fromkeys(names + self._mapping.names_in_any_model(role)))
         self._note_used(role, names)
         column = self._rows.first_of(names)
@@ -165,6 +175,12 @@ class _Validation:
 
     def _factor(self, column: pl.Series | None) -> Factor:
         return Factor.constant("", len(self._rows)) if column is None else Factor.of(column)
+
+    def _labeler(self) -> Factor:
+        written = self._factor(self._column("labeler"))
+        return Factor(
+            written.codes, [name.strip() and segment_name(name) for name in written.names]
+        )
 
     def _numbers(self, column: pl.Series) -> numbers.Numbers:
         return numbers.read_numbers(column, self._mapping.source.decimal, self._inferred)
@@ -343,24 +359,22 @@ class _Validation:
         )
         return label
 
-    def _ids(self, label: Ints, predicted: Ints) -> pl.Series:
-        """The ids, in the form in which they compare. Only rows that must be joined need one."""
-        column = self._column("id")
-        ids = no_ids(len(label)) if column is None else column
-        ids = ids if ids.dtype == pl.String else ids.cast(pl.String)
+    def _ids(self, label: Ints, predicted: Ints) -> tuple[pl.Series, Bools]:
+        """The ids, and the rows that go to the join. A labeled event can do without a usable id."""
         no_label, no_output = label == ABSENT, predicted == ABSENT
+        needs_id = no_label | no_output | self._are_retractions
+        remembers = self._settings.repeated_ids != "separate"
+        found = [self._id(names, remembers or bool(needs_id.any())) for names in self._id_fields()]
+        usable = [id_ for id_ in found if id_]
+        ids, is_rounded = first_id(usable) if usable else (no_ids(len(label)), np.False_)
+        has_id = ids.is_not_null().to_numpy()
         if (made_up := self._rows.columns.get(ROW_ID)) is not None:
-            ids = ids.zip_with(ids.is_not_null() | pl.Series(no_label), made_up)
-        if not (no_label.any() or no_output.any()):
-            return ids
-        if not (is_plain := _are_plain(ids)):
-            ids = ids.str.strip_chars().str.replace(r"^(-?[0-9]+)\.0+$", "$1")
-            ids = _without_exact_exponents(ids)
-        if ((length := _lengths(ids)) <= max(map(len, _NO_ID))).any():
-            length = _lengths(ids := ids.replace(_NO_ID, None))
-        label_name, score, prediction, id_ = map(
-            self._named, ("label", "score", "prediction", "id")
-        )
+            ids = ids.zip_with(pl.Series(has_id | no_label), made_up)
+        if not (needs_id.any() or (remembers and usable)):
+            return ids, needs_id
+        length = ids.str.len_bytes().fill_null(0).to_numpy()
+        label_name, score, prediction = map(self._named, ("label", "score", "prediction"))
+        id_ = " and ".join(map(quoted, self._mapping.names("id", self._settings) or ["id"]))
         lacks_label = no_label & (length == 0)
         monitoring = self._mapping.monitoring
         lacks_label &= not monitoring.watches_predictions(self._model or monitoring.unnamed_model)
@@ -375,15 +389,28 @@ class _Validation:
         }
         for problem, rows in problems.items():
             self._reject(rows, "missing_field", lambda _, message=problem: message)  # type: ignore[misc]
-        too_long = (no_label | no_output) & (length > LONGEST_ID)
-        self._reject(too_long, "bad_id", lambda _: f"the id is longer than {LONGEST_ID} bytes")
-        if not is_plain:
-            self._reject(
-                (no_label | no_output) & ids.str.contains(_ROUNDED_ID).fill_null(False).to_numpy(),
-                "bad_id",
-                lambda row: f"id {quoted(ids[row])} has lost digits as a float; save ids as text",
-            )
-        return ids
+        too_long = length > LONGEST_ID
+        self._reject(
+            needs_id & too_long, "bad_id", lambda _: f"the id is longer than {LONGEST_ID} bytes"
+        )
+        self._reject(
+            needs_id & is_rounded,
+            "bad_id",
+            lambda row: f"id {quoted(ids[row])} has lost digits as a float; save ids as text",
+        )
+        return ids, has_id & ~too_long & ~is_rounded & (needs_id | remembers)
+
+    def _id_fields(self) -> list[tuple[str, ...]]:
+        """The fields of the id. A row that names no model may have the id of any."""
+        others = self._mapping.all_settings if self._model == ANY_MODEL else []
+        found = (tuple(self._mapping.names("id", model)) for model in (self._settings, *others))
+        return list(filter(None, dict.fromkeys(found)))
+
+    def _id(self, names: tuple[str, ...], is_compared: bool) -> Ids | None:
+        if not self._rows.columns.keys() >= {*names}:
+            return None
+        self._note_used("id", list(names))
+        return read_ids([self._rows.columns[name] for name in names], is_compared)
 
     def _named(self, role: str) -> str:
         return quoted(next(iter(self._mapping.names(role, self._settings)), role))
@@ -397,27 +424,6 @@ class _Validation:
         self._reject(times.ambiguous, "ambiguous_date", lambda row: _explain_date(str(column[row])))
         self._reject(times.bad, "bad_timestamp", lambda row: _explain_time(column, row))
         return times.values
-
-
-def _lengths(ids: pl.Series) -> Ints:
-    return ids.str.len_bytes().fill_null(0).to_numpy()
-
-
-def _are_plain(ids: pl.Series) -> bool:
-    """A quick proof that none has white space, or is written as a float."""
-    text: bytes = ids.str.join("").cast(pl.Binary)[0]
-    is_visible_ascii = np.frombuffer(text, np.int8).min(initial=ord("~")) > ord(" ")
-    return bool(is_visible_ascii) and b"." not in text and b"+" not in text
-
-
-def _without_exact_exponents(ids: pl.Series) -> pl.Series:
-    """NumPy's `savetxt` writes 17 as 1.700000000000000000e+01, which has lost no digit."""
-    is_exact = ids.str.contains(r"^\d\.\d{16,}e\+(0\d|1[0-4])$").fill_null(False)
-    if not is_exact.any():
-        return ids
-    numbers = ids.cast(pl.Float64, strict=False)
-    whole = numbers.cast(pl.Int64, strict=False)
-    return whole.cast(pl.String).zip_with(is_exact & (whole == numbers), ids)
 
 
 def _explain_time(column: pl.Series, row: int) -> str:

@@ -3,6 +3,7 @@
 from monitor.alerts.alert import AlertTransition
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.figures.comparisons.view import ComparisonView
+from monitor.figures.labelers import labelers_of
 from monitor.figures.selection import opening_window
 from monitor.figures.values import Json
 from monitor.outputs.comparisons import decided, titled_rows, window_of
@@ -61,6 +62,7 @@ def _model(model: ModelView, snapshot: Snapshot) -> Json:
         "versions": [v | {"words": verdict_words(v)} for v in versions_of(model)],
         "outcomes": int(model.overall.counted.counts.sum()),
         "feed": feed_of(model, snapshot) | {"last_label": model.last_label},
+        "labelers": list(labelers_of(model.feed, settings).items()),
         "interpretation": {key: read[key] for key in ("summary", "notes")},
         "rules": sorted(
             rules | {(name, "no_data") for name in model.rules if name not in dict(rules)}

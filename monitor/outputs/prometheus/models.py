@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.metadata import version
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 from prometheus_client.metrics_core import Metric as Family
@@ -17,6 +17,7 @@ from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.events.feed import DELAY_BUCKETS, ID_STATES, Feed
 from monitor.events.rejections import REASONS
 from monitor.figures.breakdown import BreakdownView
+from monitor.figures.labelers import labelers_of
 from monitor.figures.selection import Selection
 from monitor.figures.table import MetricColumn, MetricTable
 from monitor.figures.values import Json
@@ -53,6 +54,9 @@ def model_families(snapshot: Snapshot, page_url: str | None, causes: Causes) -> 
 def _estimates(window: WindowView) -> list[tuple[str, MetricTable]]:
     both = (ESTIMATED, window.estimate), (EXPECTED, window.expected)
     return [(prefix, table) for prefix, table in both if table]
+
+
+_MOST_LABELERS = 50  # of a model; the busiest
 
 
 class _Families:
@@ -127,6 +131,7 @@ class _Families:
                 if whole.has_averages or not column.metric.is_average:
                     self._metric(column, labels, prefix)
         self._add("window_estimated", labels, int(not whole.basis.has_labeled_rates))
+        self._add("window_disputed", labels, whole.disputed)
         names = model.settings.class_names
         for label, row in zip(names, window.table.matrix(0), strict=True) if not model.tags else ():
             for predicted, count in zip(names, row, strict=True):
@@ -193,6 +198,9 @@ class _Families:
             self._add("labeled_ratio", of_class, feed.labeled_ratio(name))
         self._join_counts(feed, ["prediction", "label"])
         self._add("conflicting_predictions_total", labels, feed.count("conflicts"))
+        for name, labeler in islice(labelers_of(feed, model.configured).items(), _MOST_LABELERS):
+            for key in "labels", "agreement":
+                self._add(f"labeler_{key}", labels | {"labeler": name}, labeler[key])
         self._add("assumed_negative_total", labels, feed.count("assumed_negative"))
         self._add("unreadable_labels_total", labels, feed.count("unreadable_labels"))
         bounds = [*(floatToGoString(bound / SECOND) for bound in DELAY_BUCKETS), "+Inf"]

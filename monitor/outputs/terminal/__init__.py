@@ -7,6 +7,7 @@ from rich.console import Console, RenderableType
 from rich.rule import Rule
 
 from monitor.engine.snapshot import ModelView
+from monitor.figures.labelers import labelers_of
 from monitor.figures.notes import notes_on
 from monitor.figures.scores import ScoreFigures
 from monitor.figures.selection import Selection, on_one_basis
@@ -82,6 +83,8 @@ def _model(model: ModelView, report: Report, all_classes: bool) -> Iterator[Rend
     yield from predictions.parts(model, by_window, is_brief)
     if whole["events"] and model.by_field:
         yield guidance.worst_segments(selection)
+    if labelers := labelers_of(model.feed, settings):
+        yield guidance.labelers(labelers, bool(settings.trusted_labelers))
     if whole["events"] and not is_brief:
         yield from _guidance(selection)
 

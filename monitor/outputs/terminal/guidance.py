@@ -1,6 +1,7 @@
 """Renders the tables that say where to look and what to change."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from rich.console import RenderableType
@@ -18,7 +19,7 @@ from monitor.figures.values import Json
 from monitor.outputs.terminal.cells import TextTable, amount, bounds, counts, decimal, titled
 from monitor.outputs.window import goals_of
 
-_SEGMENTS_SHOWN = 10
+_SEGMENTS_SHOWN, _LABELERS_SHOWN = 10, 20
 _OF_A_SEGMENT = ("tp", "fp", "fn", "tn", "recall", "precision", "roc_auc")
 
 
@@ -47,6 +48,22 @@ def worst_segments(whole: Selection) -> RenderableType:
     title, words = titled("Segments, worst first", whole.basis.mark), (0, len(headers) + 1)
     headers = ["Segment", *headers, *["Clearly worse"] * has_worse]
     return TextTable(title, headers, rows, footnote, words, spare=("TN", "TP", "FP"))
+
+
+def labelers(by_name: Json, has_trusted: bool) -> RenderableType:
+    rows = [
+        [
+            *(name + " (trusted)" * found["trusted"], amount(found["labels"])),
+            *(amount(found["compared"]), decimal(found["agreement"])),
+            bounds(found["intervals"]["agreement"]),
+        ]
+        for name, found in islice(by_name.items(), _LABELERS_SHOWN)
+    ]
+    footnote = "Agreement is with the majority. In a tie nobody agrees."
+    footnote = "Agreement is with the trusted labelers." if has_trusted else footnote
+    footnote += f" {len(rows)} of {len(by_name):,} are shown." * (len(rows) < len(by_name))
+    headers = ["Labeler", "Labels", "Compared", "Agreement", "95% interval"]
+    return TextTable("Labelers, over the whole input", headers, rows, footnote)
 
 
 def thresholds(about: str, scores: ScoreFigures) -> Iterator[RenderableType]:

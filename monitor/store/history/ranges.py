@@ -118,7 +118,9 @@ def _view(
     views = {}
     for field, (ids, by_kind) in tables.items():
         trend = partial(_trend, model, field, ids, period, stored)
-        window = WindowView(by_kind["outcomes"], trend, is_by_prediction=True)
+        window = WindowView(
+            by_kind["outcomes"], trend, is_by_prediction=True, disputed=by_kind["disputed"].events
+        )
         made = (cohorts[field], cohorts[None]) if has_unlabeled else None
         window = estimator.completed(window, field, period, made, RANGE, rows.shown(ids))
         totals = model.breakdown(field)

@@ -17,6 +17,7 @@ from monitor.events.columns.blobs import Blobs
 from monitor.events.columns.factor import Factor
 from monitor.events.records import Record
 from monitor.join.layout import Layout, encode_names
+from monitor.store.migrations.format_2_join import with_added_columns
 from monitor.times import NO_TIME
 
 
@@ -70,7 +71,7 @@ def as_columns(found: list[tuple[str, JoinEntry]]) -> dict[str, Any]:
     def doubles(*values: float) -> bytes:
         return struct.pack(f"<{len(values)}d", *values)
 
-    return {
+    columns = {
         "id": Blobs.of([id_.encode() for id_, _ in found]),
         "model": texts(each.model for each in entries),
         "until": integers(each.until for each in entries),
@@ -90,3 +91,4 @@ def as_columns(found: list[tuple[str, JoinEntry]]) -> dict[str, Any]:
         "label_layout": texts(names(*each.numbers or ()) for each in labels),
         "label_values": Blobs.of([doubles(*(each.numbers or {}).values()) for each in labels]),
     }
+    return with_added_columns(columns)

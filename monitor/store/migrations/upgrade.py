@@ -11,7 +11,7 @@ from monitor.join.runs.store import SCHEMA, RunStore
 from monitor.store import checksums, codec, journal, unused
 from monitor.store.arrays import StoredArrays
 from monitor.store.history import table as history
-from monitor.store.migrations import format_1, format_2, format_2_rules
+from monitor.store.migrations import format_1, format_2, format_2_join, format_2_rules
 from monitor.store.migrations.format_1_join import as_columns, decode_entries
 
 FORMAT = 3
@@ -28,6 +28,8 @@ def upgrade(db: sqlite3.Connection, version: int, directory: Path) -> None:
             if version == 1:
                 _from_format_1(db)
             _from_format_2(db)
+            if version == 2:
+                _rewrite(db, "runs", "id", lambda _, old: format_2_join.run(old))
         except (KeyError, TypeError, ValueError) as error:
             raise sqlite3.DatabaseError(f"a record of format {version}: {error!r}") from error
         if version == 1:

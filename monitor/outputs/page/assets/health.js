@@ -36,6 +36,18 @@ function showFeed({ data, model }) {
   show("feed", heading("Label feed", "of the whole model"), list("Label feed", null, rows.filter(([, value]) => value)));
 }
 
+function showLabelers({ model, wanted }) {
+  if (!model?.labelers.length) return show("labelers");
+  const [shown, more] = abridged("labelers", model.labelers, 10, wanted);
+  const rows = shown.map(([name, { labels, trusted, compared, agreement, intervals }]) => [
+    [name, trusted && el("small", "trusted")], count(labels), count(compared),
+    agreement == null ? UNDEFINED : [percent(agreement), el("small", intervals.agreement.map((bound) => percent(bound)).join(" to "))],
+  ]);
+  const peers = model.settings.trusted_labelers ? "the trusted labelers" : "the majority";
+  show("labelers", heading("Labelers", `of the whole model; compared with ${peers}`),
+    list("Labelers", ["Labeler", "Labels", "Compared", "Agreement"], rows), more);
+}
+
 function showRejections({ data, wanted }) {
   const recent = data.backtest ? data.recent_rejections : data.recent_rejections.toReversed();
   const [shown, more] = abridged("rejections", recent, 4, wanted);

@@ -116,7 +116,7 @@ function render() {
   }
   show("loading", state.problem ? "There are no figures for this selection." : state.isGone ? "That moment is no longer kept for this selection. Resume to see it." : "Loading…");
   const sections = [
-    showSelectors, showTitle, showAlerts, showNotes, showComparisons, showIncidents, showFeed, showRejections,
+    showSelectors, showTitle, showAlerts, showNotes, showComparisons, showIncidents, showFeed, showLabelers, showRejections,
     hasOverview ? showOverview : isWhole && !hasEvents && showEmpty, figures && [showBeforeLabels, showFeatures, showSegments, showCases],
     hasEvents && [showHeadline, showConfusion, showClasses], hasTrend && showTrend,
     hasScores && ((shown) => explorer.show(shown)), visible["#reliability-card"] && showCalibration,
