@@ -36,7 +36,8 @@ def cohort_schema(settings: ModelSettings, field: str | None, labeled: bool) -> 
 def disputed_schema(settings: ModelSettings, field: str | None) -> WindowSchema:
     """For the cases whose labelers are tied, which are only counted."""
     return WindowSchema(
-        *({CONFUSION.name: CONFUSION}, {}, len(settings.class_names), None, Weighting()),
+        {CONFUSION.name: CONFUSION},
+        *({}, len(settings.class_names), None, Weighting()),
         is_whole_model=field is None,
         segments=int(field is None),
         has_trend=False,

@@ -1,9 +1,10 @@
 """Decides which predictions of one id and model are the same case.
 
-They are if their predicted class and scores are equal and their times are close. Times are not
-compared if one of the two has none, or names a labeler, since it then dates the label. With neither
-a score nor a time nor a labeler, nothing shows that a labeled event repeats one, so it is a case of
-its own. `repeated_ids` overrules all this. One more rule depends on the labels, and is in `rules`.
+They are if their version, predicted class and scores are equal and their times are close. Times are
+not compared if one of the two has none, or names a labeler, since it then dates the label. With
+neither a score nor a time nor a labeler, nothing shows that a labeled event repeats one, so it is a
+case of its own. `repeated_ids` overrules all but the version. One more rule depends on the labels,
+and is in `rules`.
 """
 
 import numpy as np
@@ -44,8 +45,8 @@ def first_of_cases(
         outputs, ignores_time, is_alone = 0 * outputs, own >= 0, own < 0
     elif settings.repeated_ids == "separate":
         window, ignores_time, is_alone = 0 * window + 1, own < 0, ~is_dated
-    pairs = np.column_stack([outputs, groups]).view(np.float64)
-    alike = first_equal(Blobs.of_floats(list(pairs.T), len(own)).hashes())
+    keys = np.column_stack([outputs, groups, predictions.versions()]).view(np.float64)
+    alike = first_equal(Blobs.of_floats(list(keys.T), len(own)).hashes())
     is_open = ~is_stored & ~is_alone
     meets_first = is_open & (ignores_time | ignores_time[alike])
     first = np.where(meets_first, alike, own)

@@ -167,6 +167,11 @@ class JoinInputs:
         return np.asarray(found & self.is_prediction)
 
     @cached_property
+    def versions(self) -> Ints:
+        """By row: a number for the version that made its prediction."""
+        return self.rows.prediction.versions()
+
+    @cached_property
     def label_texts(self) -> Factor:
         return self.labels.text.to_factor()
 
@@ -208,7 +213,7 @@ class JoinInputs:
     def has_trusted(self, entries: Ints) -> Bools:
         """Whether each entry's model has trusted labelers."""
         by_model = np.array([bool(settings.trusted_labelers) for settings in self.settings])
-        return by_model.take(self.model[entries])
+        return np.asarray(by_model[self.model[entries]])
 
     def trusts(self, entries: Ints, labels: Ints) -> Bools:
         return np.asarray(self._trusted[self.model[entries], self.labelers.codes[labels]])

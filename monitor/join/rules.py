@@ -116,17 +116,19 @@ class Joiner:
         if self._has_timeouts:
             self._forget(cases[self.has_timed_out(cases) & ~has_label])
         earlier, is_new = np.full(len(rows), NO_ROW), ~self.exists[cases]
-        if len(places := np.flatnonzero(is_new & (self._case_counts[inputs.group[rows]] > 1))):
-            self._count_alike(rows[places[has_label[places]]])
+        is_shared = is_new & (self._case_counts[inputs.group[rows]] > 1)
+        if len(places := np.flatnonzero(is_shared)):
             places = places[inputs.has_linked_cases[inputs.id_number[rows[places]]]]
             some, time = rows[places], inputs.rows.prediction.time
             earlier[places] = self._route(inputs.group[some], some, time[some])
             places = places[(earlier[places] != NO_ROW) & ~has_label[places]]
             places = places[inputs.are_left_open(rows[places])]
+            places = places[~self._are_other_versions(earlier[places], rows[places])]
             retries = places[self._are_retries(rows[places], earlier[places])]
             cases[retries], is_new[retries] = earlier[retries], False
         if is_new.any():
             self._open_cases(rows[is_new], has_label[is_new], earlier[is_new])
+            self._count_alike(rows[is_shared & has_label])
         if not is_new.all():
             repeats, cases, has_label = rows[~is_new], cases[~is_new], has_label[~is_new]
             differs = ~inputs.are_same_output(repeats, self.prediction[cases])
@@ -137,8 +139,7 @@ class Joiner:
 
     def _count_alike(self, events: Ints) -> None:
         """New labeled events with the scores of an earlier one may also be its repeats."""
-        inputs = self._inputs
-        alike = inputs.first_alike[events]
+        inputs, alike = self._inputs, self._inputs.first_alike[events]
         is_alike = (alike != events) & self.exists[inputs.entry[alike]]
         self._count(
             "alike_events", "", inputs.entry[events[is_alike & inputs.are_left_open(events)]]
@@ -176,7 +177,12 @@ class Joiner:
         self._count("pending", "prediction", cases)
         self.new_predictions.append(rows[~has_label])
         labels = self._release_held(groups, rows, earlier == NO_ROW)
-        labels = labels.followed_by(self._move_labels(earlier, rows))
+        if len(later := np.flatnonzero(earlier != NO_ROW)):
+            others, places = self._beside(rows[later])
+            beside, earlier = np.full(len(rows), NO_ROW), earlier.copy()
+            beside[later[places]], earlier[later[places]] = others, NO_ROW
+            labels = labels.followed_by(self._copy_labels(beside))
+            labels = labels.followed_by(self._move_labels(earlier, rows))
         labels = labels.followed_by(Labels(np.flatnonzero(has_label), rows[has_label]))
         if len(labels.row):
             self._settle(cases, labels, rows)
@@ -200,17 +206,25 @@ class Joiner:
         self._count("unreadable_labels", "", groups[labels.owner[~is_readable]])
         return labels.where(is_readable)
 
+    def _copy_labels(self, cases: Ints) -> Labels:
+        """Those that did not come in a labeled event."""
+        labels = self.labels.of(cases[places := np.flatnonzero(cases != NO_ROW)])
+        labels = Labels(places[labels.owner], labels.row)
+        return labels.where(self._inputs.labels.flags[labels.row] & WITH_LABEL == 0)
+
     def _move_labels(self, earlier: Ints, rows: Ints) -> Labels:
         """Takes from the `earlier` cases the labels whose own time puts them with these rows."""
         inputs, places = self._inputs, np.flatnonzero(earlier != NO_ROW)
-        labels, made = self.labels.of(earlier[places]), inputs.rows.prediction.time
+        cases, places = self._with_other_versions(earlier[places], places)
+        labels, made = self.labels.of(cases), inputs.rows.prediction.time
         if not len(labels.row):
             return labels
         time, owner = inputs.labels.time[labels.row], places[labels.owner]
         old, new = (closeness(made[r[owner]], time) for r in (self.prediction[earlier], rows))
         moves = (new > old) & (inputs.labels.flags[labels.row] & (DATED | WITH_LABEL) == DATED)
         if moves.any():
-            self._settle(earlier[places], labels.where(~moves), rows[places])
+            self._settle(cases, labels.where(~moves), rows[places])
+        moves &= cases[labels.owner] == earlier[owner]
         return Labels(owner[moves], labels.row[moves])
 
     def _take_labels(self, rows: Ints) -> None:
@@ -225,7 +239,8 @@ class Joiner:
             self._count("errors", "late", late[is_error])
             self._count("errors", "all", late[is_error])
             self._forget(late)
-        self._add_labels(cases[cases != NO_ROW], met := causes[cases != NO_ROW])
+        met = causes[cases != NO_ROW]
+        self._add_labels(*self._with_other_versions(cases[cases != NO_ROW], met))
         has_met, groups = are_among(rows, met, len(inputs.rows)), inputs.group[rows]
         is_held = ~has_met | (inputs.unnamed[groups] == groups)
         self._hold_labels(rows[is_held], has_met[is_held])
@@ -276,9 +291,13 @@ class Joiner:
         inputs = self._inputs
         groups, causes = self._groups_addressed(rows)
         cases = self._route(groups, causes, self._routing_time(causes))
-        matched = []
-        for entries in cases, groups:
-            entries, by = entries[entries != NO_ROW], causes[entries != NO_ROW]
+        is_found, matched = cases != NO_ROW, []
+        of_one = is_found & (inputs.versions[causes] != 0)  # it names the version
+        for entries, by in (
+            self._with_other_versions(cases[is_found & ~of_one], causes[is_found & ~of_one]),
+            (cases[of_one], causes[of_one]),
+            (groups, causes),
+        ):
             labels = self.labels.of(entries)
             named, labelers = by[labels.owner], inputs.labelers.codes
             goes = self._names_none(named) | (labelers[named] == labelers[labels.row])
@@ -342,7 +361,7 @@ class Joiner:
     def _route(self, groups: Ints, causes: Ints, time: Ints) -> Ints:
         """The case of each group that a label of this time is for, or NO_ROW if it has none.
 
-        A retraction that holds a prediction prefers the cases that have the same.
+        A retraction that holds a version or a prediction prefers the cases that have the same.
         """
         inputs, counts = self._inputs, self._case_counts[groups]
         cases = ranges(inputs.first_case[groups], counts)
@@ -356,10 +375,36 @@ class Joiner:
             is_named = inputs.is_retraction[by] & (inputs.rows.prediction.predicted[by] != ABSENT)
             is_named[is_named] = inputs.are_same_output(rows[is_named], by[is_named])
             closer = closeness(inputs.rows.prediction.time[rows], time[places])
-            order = np.lexsort((inputs.number[rows], closer, is_named))
+            version = inputs.versions[by] * inputs.is_retraction[by]
+            is_its_version = (version != 0) & (version == inputs.versions[rows])
+            order = np.lexsort((inputs.number[rows], closer, is_named, is_its_version))
             cases, places = cases[order], places[order]
         found[places] = cases  # the last write stays
         return found
+
+    def _with_other_versions(self, cases: Ints, tied: Ints) -> tuple[Ints, Ints]:
+        """The cases, and then those that share their labels; each with its case's `tied` value."""
+        others, places = self._beside(self.prediction[cases])
+        return np.append(cases, others), np.append(tied, tied[places])
+
+    def _beside(self, rows: Ints) -> tuple[Ints, Ints]:
+        """A case of each other version that scored a row's id at its time, and that row's place."""
+        inputs, groups = self._inputs, self._inputs.group[rows]
+        places = np.flatnonzero(self._case_counts[groups] > 1)
+        if not (len(places) and inputs.versions.any()):
+            return places[:0], places[:0]
+        counts, made = self._case_counts[groups[places]], inputs.rows.prediction.time
+        cases, places = ranges(inputs.first_case[groups[places]], counts), places.repeat(counts)
+        is_beside = self.exists[cases] & self._are_other_versions(cases, rows[places])
+        is_beside &= np.abs(made[self.prediction[cases]] - made[rows[places]]) < RETRY_WITHIN
+        cases, places = cases[is_beside][::-1], places[is_beside][::-1]
+        keys = places << 32 | inputs.versions[self.prediction[cases]]
+        _, latest = np.unique(keys, return_index=True)
+        return cases[latest], places[latest]
+
+    def _are_other_versions(self, cases: Ints, rows: Ints) -> Bools:
+        versions = self._inputs.versions
+        return np.asarray(versions[self.prediction[cases]] != versions[rows])
 
     def _routing_time(self, rows: Ints) -> Ints:
         """A label without a time of its own is after every prediction that has come."""

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from monitor.config.models import ModelSettings
+from monitor.config.models import VERSION, ModelSettings
 from monitor.events.batch import ABSENT, RETRACTS, Events
 from monitor.events.columns.blobs import Blobs
 from monitor.events.columns.factor import Factor
@@ -71,6 +71,17 @@ class StoredPredictions(Table):
             flags,
             np.broadcast_to(0, len(events)),
         )
+
+    def versions(self) -> Ints:
+        """A checksum of each one's version, which is 0 without one."""
+        found, layouts = np.zeros(len(self.time), np.int64), self.layout.distinct()
+        for code, text in enumerate(layouts.names):
+            if VERSION in (fields := Layout.decode(text).segments):
+                rows, at = np.flatnonzero(layouts.codes == code), fields.index(VERSION)
+                combined = self.segments[rows].to_factor()
+                names = (decode_names(combination)[at] for combination in combined.names)
+                found[rows] = np.array([zlib.crc32(n.encode()) for n in names])[combined.codes]
+        return found
 
     def columns(self, settings: ModelSettings) -> tuple[list[Floats], list[Factor]]:
         """Their values and segments under these settings, which may name other fields by now."""

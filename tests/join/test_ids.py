@@ -1,5 +1,7 @@
 """Each case counts once, whoever sends it and however often."""
 
+from itertools import product
+
 import pytest
 
 from monitor import Monitor
@@ -117,6 +119,22 @@ def test_same_case_keeps_the_first_prediction_and_separate_remembers_no_event():
     monitor = Stepped("{windows: [all], repeated_ids: separate}")
     monitor.send(*[TP | {"id": 1}] * 2)
     assert (monitor.counts(), monitor.store.runs.size) == ((2, 0, 0, 0), 0)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3, 4, 5), (4, 5, 0, 1, 2, 3), (1, 0, 4, 5, 3, 2)])
+@pytest.mark.parametrize("batch", [1, 6])
+def test_a_label_scores_each_version_that_saw_its_case(order, batch):
+    scored = product(("2025-01-06", "2025-01-13"), ("v1", "v2"))
+    rows = [{"id": "c1", "timestamp": day, "model_version": name} for day, name in scored]
+    rows = [row | {"score": score} for row, score in zip(rows, (0.9, 0.9, 0.1, 0.8), strict=True)]
+    rows, monitor = [(rows + rows_of(WEEKLY_LABELS))[at] for at in order], Stepped("windows: [all]")
+    for start in range(0, len(rows), batch):
+        monitor.send(*rows[start : start + batch])
+    assert (monitor.counts(), monitor.feed()["warning"]) == ((2, 1, 0, 1), None)
+    monitor.send({"id": "c1", "model_version": "v1", "retract": True})
+    assert monitor.counts() == (2, 1, 0, 0)
+    monitor.send({"id": "c1", "timestamp": "2025-01-08", "retract": True})
+    assert monitor.counts() == (0, 1, 0, 0)
 
 
 def test_an_id_has_several_fields(tmp_path):

@@ -32,7 +32,7 @@ _HELP = {
     "expired_total": "Predictions and labels that were not matched within `label_wait`.",
     "forgotten_ids_total": "Ids that the join forgot early, to stay within `max_join_mb`.",
     "corrections_total": "Labels that replaced a different one.",
-    "conflicting_predictions_total": "Predictions whose id does not tell them from a different one.",
+    "conflicting_predictions_total": "Predictions that share their id with a different one.",
     "assumed_negative_total": "Predictions counted as negative because no label came.",
     "unreadable_labels_total": "Labels that named no model and are none of this model's classes.",
     "label_delay_seconds": "Time from a prediction to its label, for those joined by id.",
