@@ -7,7 +7,7 @@ from monitor.events.feed import Feed
 from monitor.text import counted
 
 _SAME_CASE, _SEPARATE = (f"set `repeated_ids: {value}`" for value in ("same_case", "separate"))
-_VARIANTS = "If two variants score the same cases, give each its own model or version"
+_VARIANTS = "If two variants score the same cases, give each its own `model` or version"
 
 
 def warnings_on_ids(feed: Feed, settings: ModelSettings) -> Iterator[str]:

@@ -137,6 +137,12 @@ def test_a_label_scores_each_version_that_saw_its_case(order, batch):
     assert monitor.counts() == (0, 1, 0, 0)
 
 
+@pytest.mark.parametrize(("one", "other"), [("A-17", "a-17"), ("017", "17"), ("x", "y")])
+def test_ids_that_never_meet_are_shown(tmp_path, one, other):
+    text = words(*files(tmp_path, f"id,score / zz,0.1 / {one},0.9", f"id,label / {other},1"))
+    assert f"has the id '{one}', and a label without a prediction has '{other}'" in text
+
+
 def test_an_id_has_several_fields(tmp_path):
     predictions = "order,line,score / 1,1,0.9 / 1,2,0.1 / 2,1,0.8 / a|b,c,0.9 / a,b|c,0.2"
     labels = "order,line,label / 1,2,1 / 1.0,1,1 / 2,1,0 / a,b|c,0 / 3,,1"

@@ -15,6 +15,7 @@ from monitor.app.replay.loop import replay_spool
 from monitor.app.replay.ranges import grid_for, of_range
 from monitor.app.replay.settings import for_replay
 from monitor.app.replay.spool import Spool, no_temporary_space
+from monitor.app.replay.unmatched_ids import note_on_unmatched_ids
 from monitor.config.schema import Config
 from monitor.counts.calendar import Period
 from monitor.engine.commands import Ingest, Tick
@@ -71,6 +72,7 @@ def replay(
                 snapshot, on_dates = by_whole_days(snapshot)
                 notes += on_dates
             late_labels, late_by_name = find_late_labels(spool, monitoring, snapshot)
+            notes += note_on_unmatched_ids(spool, snapshot)
             sensitivities = engine.sensitivities()
     except (OSError, sqlite3.OperationalError) as error:
         raise no_temporary_space(error) from None
