@@ -1,4 +1,4 @@
-"""The series and the memory that a config can reach."""
+"""The series that a config can reach."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from monitor.config.models import ModelSettings
 from monitor.config.monitoring import Monitoring
 from monitor.config.rules import Rule
-from monitor.counts.summaries.scores import bins_of_a_feature, bins_of_a_segment
 from monitor.stats.metrics.declarations import (
     CLASS_ESTIMATES,
     CLASS_METRICS,
@@ -25,44 +24,29 @@ PAIRINGS_OF_FULL_SIZE = 4  # of a comparison. Each tag has one; any more share t
 _OUTCOMES = 4
 _FEED_SERIES, _OF_A_DIFFERENCE = 29, 6
 
-# In bytes. The process and a segment were measured on `serve`; the others are sizes of arrays.
-_PROCESS, _COMPARISON = 300_000_000, 250_000_000
-_SEGMENT_IN_A_WINDOW = 1300  # with ten outcomes, and its metrics computed
-_BIN, _BAND, _ROW, _NUMBER = 35, 16, 20, 8
-_BANDS = 200  # that a class's scores usually fall in; twice as many for a whole model
-_TIME_WINDOW_SUMMARIES = 72  # its buckets, and their sums that are kept for readers
-_ALL_TIME_SUMMARIES = 5
-
 
 class Capacity(NamedTuple):
     """With every model and segment in use."""
 
     models: int
     series: int
-    least_bytes: int  # with a few outcomes in each segment
-    most_bytes: int  # with every window full, and labels that come late
 
 
 def capacity_of(monitoring: Monitoring) -> Capacity:
     names = list(monitoring.models)[: monitoring.max_models] or [""]
     each = 1 if monitoring.models else monitoring.max_models
-    series = least = full = 0
+    series = 0
     for name in names:
         settings = monitoring.settings_of(name)
         segments = len(settings.segments) * _segments_of_a_field(settings)
         series += _series_of_a_model(settings) + segments * series_of_a_segment(settings)
         series += sum(_series_of_a_rule(rule, settings) for rule in monitoring.rules_of(name))
-        least += (1 + segments) * len(settings.windows) * _SEGMENT_IN_A_WINDOW
-        full += _bytes_when_full(settings, None)
-        full += sum(_bytes_when_full(settings, field) for field in settings.segments)
-    least, series = _PROCESS + each * least, each * series
-    compared = 0
+    series *= each
     for settings in (monitoring.settings_of(p.model or p.champion) for p in monitoring.compare):
         of_a_class = 3 if settings.classes else 5
         metrics = 1 + of_a_class * len(settings.reported_classes)
         series += (len(settings.windows) + 1) * (1 + metrics * _OF_A_DIFFERENCE)
-        compared += _COMPARISON * min(1 + len(settings.tags or ()), PAIRINGS_OF_FULL_SIZE)
-    return Capacity(each * len(names), series, least, least + each * full + compared)
+    return Capacity(each * len(names), series)
 
 
 def series_of_a_segment(settings: ModelSettings, has_retractions: bool = True) -> int:
@@ -94,30 +78,6 @@ def _series_of_a_rule(rule: Rule, settings: ModelSettings) -> int:
     subjects = len(settings.reported_classes) if by_class else 1
     subjects *= _segments_of_a_field(settings) if rule.per else 1
     return subjects * (3 + len({"summary", *rule.annotations}))
-
-
-def _bytes_when_full(settings: ModelSettings, field: str | None) -> int:
-    classes = len(settings.reported_classes)
-    segments = _segments_of_a_field(settings) if field else 1
-    features = classes * len(settings.features)
-    bins = classes * segments * bins_of_a_segment(settings.auc_bins, segments, classes)
-    most = bins_of_a_feature(settings.auc_bins, features or 1)
-    bins += features * segments * bins_of_a_segment(most, segments, features or 1)
-    bands = classes * segments * _BANDS * (1 if field else 2)
-    sums = 6 * bool(settings.fields.weight) + 2 * len(
-        settings.costs.fields if settings.costs else []
-    )
-    summary = bins * (_BIN + sums * _NUMBER) + bands * (_BAND + sums // 2 * _NUMBER)
-    row = _ROW + _NUMBER * (classes + len(settings.numbers))
-    total = 2 * summary * _TIME_WINDOW_SUMMARIES  # recent history, with and without a label
-    for span in settings.windows:
-        if span.count:
-            total += segments * span.count * row + summary
-        else:  # by the label's time; and by the prediction's, with and without a label
-            total += (
-                3 * summary * (_TIME_WINDOW_SUMMARIES if span.duration else _ALL_TIME_SUMMARIES)
-            )
-    return total
 
 
 def _segments_of_a_field(settings: ModelSettings) -> int:

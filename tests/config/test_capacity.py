@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from monitor.config.loading import config_of
+from monitor.config.loading import config_of, load_config
 from monitor.counts.capacity import capacity_of
+from monitor.counts.memory import memory_of
 from tests.support.processes import run
 from tests.support.stepped import Stepped
 
@@ -33,4 +34,4 @@ def test_check_prints_the_series_and_the_memory(tmp_path):
     assert f"{capacity.series:,}" in printed
     assert "100 models" in printed
     assert "`max_series`" in printed
-    assert f"{capacity.least_bytes / 1e6:.0f} MB" in printed
+    assert f"{memory_of(load_config(config), 1, 1000) / 1e6:.0f} MB" in printed

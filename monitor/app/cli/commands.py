@@ -20,8 +20,11 @@ from monitor.app.cli.report import report
 from monitor.config.loading import load_config
 from monitor.config.schema import DEFAULT_STATE_DIR, Config
 from monitor.counts.capacity import capacity_of
+from monitor.counts.memory import memory_of
 from monitor.errors import MonitorError
 from monitor.text import counted, printable
+
+_A_DAY = 1000, 10_000, 100_000, 1_000_000
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -181,8 +184,11 @@ def check(
         print(
             f"          past `max_series` ({config.max_series:,}) a scrape has the worst segments"
         )
-    print(f"  Memory  about {_size(reach.least_bytes)} with few events")
-    print(f"          up to {_size(reach.most_bytes)} with every window full and late labels")
+    print("  Memory  to plan for, by the predictions that each model makes a day:")
+    print(" " * 22 + "".join(f"{rate:>12,}" for rate in _A_DAY))
+    for count in dict.fromkeys([1, min(10, reach.models), reach.models]):
+        sizes = (_size(memory_of(config, count, rate)) for rate in _A_DAY)
+        print(f"{counted(count, 'model'):>22}" + "".join(f"{size:>12}" for size in sizes))
 
 
 def _warnings_about(config: Config) -> Iterator[str]:

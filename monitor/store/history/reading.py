@@ -17,7 +17,7 @@ from monitor.store.history.table import HistoryTable, Key
 MOST_BYTES = 250_000_000
 
 # As many bytes as take as long: a query, and the figures of a whole model in one period.
-_A_QUERY, A_WHOLE_MODEL = 5_000, 120_000
+_A_QUERY, A_WHOLE_MODEL = 5_000, 250_000
 
 
 class HistoryReading:
