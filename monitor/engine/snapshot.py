@@ -76,10 +76,12 @@ class ModelView:
             for breakdown in [part.overall] * with_overall + [*part.by_field.values()]:
                 breakdown.windows[window].release()
 
-    def without_segments(self) -> "ModelView":
-        tags = {tag: part.without_segments() for tag, part in self.tags.items()}
-        periods = {name: view.without_segments() for name, view in self.periods.items()}
-        return replace(self, by_field={}, tags=tags, periods=periods)
+    def without_segments(self, but: Collection[str] = ()) -> "ModelView":
+        """It keeps those of these fields."""
+        tags = {tag: part.without_segments(but) for tag, part in self.tags.items()}
+        periods = {name: view.without_segments(but) for name, view in self.periods.items()}
+        by_field = {field: view for field, view in self.by_field.items() if field in but}
+        return replace(self, by_field=by_field, tags=tags, periods=periods)
 
     def with_tags(self, tags: dict[str, "ModelView"]) -> "ModelView":
         def averaged(view: BreakdownView) -> BreakdownView:

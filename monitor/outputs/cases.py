@@ -1,12 +1,8 @@
 """Lists the wrong predictions, newest first, for /api/v1/cases and `monitor report --cases`."""
 
-import csv
-import io
 import math
-import re
 from collections.abc import Iterator, Mapping
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +12,7 @@ from monitor.engine.cases import CaseChunk
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import NotFound, Refused
 from monitor.figures.values import Json
+from monitor.outputs.csv_text import csv_pieces
 from monitor.outputs.curves import one_of
 from monitor.outputs.streaming import Members, json_pieces
 from monitor.stats.arrays import Bools
@@ -25,8 +22,6 @@ from monitor.times import NEVER, NO_TIME, iso
 
 _PARAMETERS = ("model", "class", "outcome", "field", "segment", "since", "until", "limit", "format")
 _OUTCOMES = ("false_negative", "false_positive")
-# Where a cell starts, also for a spreadsheet that splits on `;` or tabs and so ignores our quotes.
-_BEFORE_A_FORMULA = re.compile(r'^(?=[\t\r])|(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@])')
 _COLUMNS = (
     "id",
     "model",
@@ -105,23 +100,7 @@ def as_csv(found: Json, fields: list[str] | None = None) -> Iterator[bytes]:
     if fields is None:
         fields = list(dict.fromkeys(field for case in found["cases"] for field in case["segments"]))
     rows = ([*map(c.get, _COLUMNS), *map(c["segments"].get, fields)] for c in found["cases"])
-    writer = csv.writer(text := io.StringIO())
-    for row in chain([[*_COLUMNS, *fields]], rows):
-        writer.writerow(map(_inert, row))
-        yield text.getvalue().encode(errors="replace")
-        text.seek(0)
-        text.truncate()
-
-
-def _inert(cell: Any) -> Any:
-    """A spreadsheet would run such a text as a formula. A negative number is left as it is."""
-    if not isinstance(cell, str) or _is_negative(cell):
-        return cell
-    return _BEFORE_A_FORMULA.sub("'", cell)
-
-
-def _is_negative(text: str) -> bool:
-    return text.startswith("-") and text[1:].isdecimal()
+    return csv_pieces([*_COLUMNS, *fields], rows)
 
 
 def _check(query: Mapping[str, str]) -> None:

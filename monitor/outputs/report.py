@@ -1,7 +1,8 @@
 """Holds what a replay found, and renders it as JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from monitor.alerts.alert import AlertTransition, Subject
 from monitor.alerts.incidents import with_classes
@@ -21,21 +22,37 @@ from monitor.times import SECOND
 Incident = tuple[AlertTransition, AlertTransition | None]
 
 
+@dataclass
+class InputFile:
+    """Describes a file or a query that a replay read."""
+
+    name: str
+    rows: int = 0
+    rejected: int = 0
+    size: int = 0  # this and the checksum only if they were asked for
+    sha256: str | None = None
+
+
 @dataclass(frozen=True)
 class Report:
-    """Holds what a replay found. All three report formats start from it."""
+    """Holds what a replay found. All report formats start from it."""
 
     snapshot: Snapshot
-    sensitivities: list[Sensitivity]
+    find_sensitivities: Callable[[], list[Sensitivity]]  # slow, and not every format needs them
     notes: list[str]  # on what could not be replayed as configured
     late_labels: dict[str, ExpiredLabels]  # by the model that they are for
     late_by_named_model: dict[str, int]  # the same labels, as the feeds count them
     inputs: list[str]
     span: Period  # of the input's timestamps
+    files: list[InputFile]
 
     def without_prediction(self, feed: Feed) -> int:
         """The labels that no wait would have matched."""
         return unmatched_labels(feed) - self.late_by_named_model.get(feed.model, 0)
+
+    @cached_property
+    def sensitivities(self) -> list[Sensitivity]:
+        return self.find_sensitivities()
 
     @property
     def incidents(self) -> list[Incident]:

@@ -1,4 +1,4 @@
-"""`monitor report`: replay, then write the result in one of three formats."""
+"""`monitor report`: replay, then write the result in one of its formats."""
 
 import json
 import signal
@@ -20,7 +20,9 @@ from monitor.text import printable
 from monitor.times import wall_clock
 
 if TYPE_CHECKING:
+    from monitor.config.monitoring import Monitoring
     from monitor.engine.snapshot import Snapshot
+    from monitor.outputs.report import Report
 
 _MOST_CASES = 1_000_000
 _QUIET_SECONDS = 0.5  # a short job shows no progress bar
@@ -37,7 +39,8 @@ def report(
         ),
     ] = None,
     format: Annotated[
-        Literal["text", "json", "html"], typer.Option(help="What to write.")
+        Literal["text", "json", "html", "csv"],
+        typer.Option(help="What to write. With --by, html is a printable document."),
     ] = "text",
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
@@ -64,9 +67,9 @@ def report(
 ) -> None:
     """Replay files through the same engine, alerts included, and print the result."""
     if curves and format != "json":
-        raise MonitorError("--curves needs --format json; --format html always draws them")
+        raise MonitorError("--curves needs --format json; --format html without --by draws them")
     if format == "html" and output is None and sys.stdout.isatty():
-        raise MonitorError("--format html writes megabytes; add --output report.html")
+        raise MonitorError("--format html is for a browser; add --output report.html")
     config = load(replay=True)
     if cases and "max_cases" not in config.model_fields_set:
         config = load(replay=True, max_cases=_MOST_CASES)
@@ -80,6 +83,7 @@ def report(
     from monitor.counts.calendar import Calendar
     from monitor.outputs.curves import curves_of, whole_models
     from monitor.outputs.page import saved_page
+    from monitor.outputs.periodic.table import periodic_csv
     from monitor.outputs.report import report_json
     from monitor.outputs.terminal import print_report
     from monitor.store.history.query import Query
@@ -87,8 +91,9 @@ def report(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so temporary files are deleted
     asked = {"since": since, "until": until, "by": by}
     query = Query.of(asked, Calendar(config.timezone), wall_clock())
+    is_document = format == "html" and bool(by)
     with _progress_bar() as progress:
-        result = replay(files, config, progress, query)
+        result = replay(files, config, progress, query, with_checksums=is_document)
     if cases:
         _write_cases(result.snapshot, cases)
     for line in describe_rejections(result.snapshot.rejected, result.snapshot.recent_rejections):
@@ -101,6 +106,10 @@ def report(
                     found["curves"] = list(map(curves_of, whole_models(result.snapshot)))
                 text = json.dumps(found, allow_nan=False)  # its own `indent` is far slower
                 file.write(msgspec.json.format(text, indent=2) + "\n")
+            elif format == "csv":
+                file.buffer.writelines(periodic_csv(result.snapshot))
+            elif is_document:
+                file.buffer.writelines(_document(result, config.monitoring))
             elif format == "html":
                 file.buffer.write(saved_page(result).encode())
             else:
@@ -109,6 +118,14 @@ def report(
         raise  # the reader has seen enough; Typer ends quietly
     except OSError as error:
         raise MonitorError(f"cannot write {output or 'the report'}: {error.strerror}") from None
+
+
+def _document(result: "Report", settings: "Monitoring") -> Iterator[bytes]:
+    from monitor.outputs.periodic.contents import Origin
+    from monitor.outputs.periodic.document import periodic_html
+
+    origin = Origin(settings, wall_clock(), result.files, result.span, result.notes)
+    return periodic_html(result.snapshot, origin)
 
 
 def _write_cases(snapshot: "Snapshot", path: Path) -> None:

@@ -1,16 +1,21 @@
 """Reads the files and queries of a replay, and keeps what must be said about them."""
 
+import hashlib
 import io
 import logging
 import os
+import shutil
 import sys
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import cast
+
+import numpy as np
 
 from monitor.app.replay.file_fields import FileFields
 from monitor.config.models import VERSION, parts_of
@@ -35,12 +40,13 @@ from monitor.inputs.sources.files.sharing import readers_among
 from monitor.inputs.storage.finding import absolute, files_of
 from monitor.inputs.storage.opening import Open, in_turn
 from monitor.inputs.storage.stored_file import StoredFile
+from monitor.outputs.report import InputFile
 from monitor.text import counted, listed, printable, quoted, suggestion
 from monitor.times import NO_TIME
 
 log = logging.getLogger(__name__)
 
-_MOST_PREVIEWS = 4
+_MOST_PREVIEWS, _BLOCK = 4, 1 << 20
 _FORMAT_SETTINGS = "encoding", "delimiter", "records"
 
 OnProgress = Callable[[str, float], None]  # what is being done, and the fraction that is done
@@ -67,28 +73,37 @@ class InputFiles:
         self._settings_given: set[str] = set()
         self._settings_used: set[str] = set()
         self._skipped = 0
+        self.files: list[InputFile] = []
         self.observations = Observations()
         self.counts: Counter[str] = Counter()
         self.examples: list[RejectedRow] = []
 
-    def deliveries(self, patterns: list[str], progress: OnProgress) -> Iterator[Delivery]:
+    def deliveries(
+        self, patterns: list[str], progress: OnProgress, with_checksums: bool = False
+    ) -> Iterator[Delivery]:
         for pattern in patterns:
             with _blamed_on(printable(without_secrets(pattern))):
                 files = [*filter(self._is_needed, _files(pattern))]
             for file, open_ in in_turn(files):
                 name = "standard input" if file.path == "-" else printable(file.path)
-                with _blamed_on(name), _opened(file, open_) as opened:
+                self.files.append(described := InputFile(name))
+                with _blamed_on(name), ExitStack() as cleanup:
+                    opened = cleanup.enter_context(_opened(file, open_))
+                    if with_checksums:
+                        opened = cleanup.enter_context(_with_checksum(opened, described))
                     sources = readers_among(self._sources_of(file.path))
                     if len(sources) > 1 and not opened.seekable():
                         raise MonitorError("a pipe cannot serve several models; save it to a file")
                     for number, source in enumerate(sources):
                         if number:
                             opened.seek(0)
+                            described.rows = described.rejected = 0
                         mapping = self._mapping(source, pattern, file.path)
                         yield from self._read(file, opened, name, mapping, progress)
         for source in self._config.sources:
             if source.sql:
                 with _blamed_on(name := name_of(source.sql, source.model)):
+                    self.files.append(InputFile(name))
                     yield from self._query(source.sql, name, source, progress)
 
     def _sources_of(self, path: str) -> list[SourceSettings]:
@@ -196,6 +211,11 @@ class InputFiles:
 
     def _note(self, batch: Batch, name: str) -> None:
         self._fields |= batch.fields
+        lines = [events.line for events in batch.events]
+        is_split = self._config.compare and len(lines) > 1  # a row may be an event of each model
+        accepted = len(np.unique(np.concatenate(lines))) if is_split else batch.accepted
+        self.files[-1].rows += accepted + batch.rejections.total
+        self.files[-1].rejected += batch.rejections.total
         for events in batch.events:
             if len(in_use := self._config.monitoring.models_in_use) < self._config.max_models:
                 in_use.add(events.model)
@@ -226,6 +246,23 @@ def _blamed_on(name: str) -> Iterator[None]:
         raise MonitorError(f"{name}: {error.strerror or error}") from None
     except MonitorError as error:
         raise MonitorError(f"{name}: {error}") from None
+
+
+@contextmanager
+def _with_checksum(opened: io.BufferedReader, described: InputFile) -> Iterator[io.BufferedReader]:
+    """The checksum is of the bytes that were read, even if the file grows."""
+    with ExitStack() as cleanup:
+        if not opened.seekable():
+            shutil.copyfileobj(opened, copy := cleanup.enter_context(tempfile.TemporaryFile()))
+            copy.seek(0)
+            opened = cast(io.BufferedReader, copy)
+        size, digest = os.fstat(opened.fileno()).st_size, hashlib.sha256()
+        yield opened
+        described.size = max(size, opened.tell())
+        opened.seek(0)
+        for start in range(0, described.size, _BLOCK):
+            digest.update(opened.read(min(described.size - start, _BLOCK)))
+        described.sha256 = digest.hexdigest()
 
 
 def _opened(file: StoredFile, open_: Open) -> AbstractContextManager[io.BufferedReader]:

@@ -38,13 +38,14 @@ def replay(
     config: Config,
     progress: OnProgress = lambda *_: None,
     query: Query | None = None,
+    with_checksums: bool = False,
 ) -> Report:
     config, by_file = with_file_fields(config, paths)
     inputs = InputFiles(config, by_file, query.range.since if query and query.range else NO_TIME)
     try:
         with ExitStack() as cleanup:
             spool = cleanup.enter_context(closing(Spool(config.monitoring)))
-            for delivery in inputs.deliveries(paths, progress):
+            for delivery in inputs.deliveries(paths, progress, with_checksums):
                 spool.add(delivery.batch, delivery.place_of)
             if not spool.rows:
                 rejected = describe_rejections(inputs.counts, inputs.examples)
@@ -73,7 +74,6 @@ def replay(
                 notes += on_dates
             late_labels, late_by_name = find_late_labels(spool, monitoring, snapshot)
             notes += note_on_unmatched_ids(spool, snapshot)
-            sensitivities = engine.sensitivities()
     except (OSError, sqlite3.OperationalError) as error:
         raise no_temporary_space(error) from None
     notes += inputs.unused_names() + inputs.notes(spool.timed)
@@ -95,12 +95,13 @@ def replay(
         snapshot = of_range(snapshot, query, grid)
     return Report(
         snapshot,
-        sensitivities,
+        engine.sensitivities,
         notes,
         late_labels,
         late_by_name,
         [*map(printable, paths)],
         span,
+        inputs.files,
     )
 
 

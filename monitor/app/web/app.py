@@ -19,6 +19,7 @@ from monitor.app.web.duration import RequestDuration
 from monitor.app.web.events import event_routes
 from monitor.app.web.page import page_routes
 from monitor.app.web.parameters import check_parameters
+from monitor.app.web.periodic import periodic_route
 from monitor.app.web.reads import (
     Content,
     ReadRoute,
@@ -99,6 +100,7 @@ def create_app(service: Service) -> ASGIApp:
         Route("/api/v1/status", ReadRoute(writer, status, has_history=True).endpoint),
         Route("/api/v1/curves", ReadRoute(writer, curves, has_history=True).endpoint),
         Route("/api/v1/cases", ReadRoute(writer, cases, check=check_read_of_cases).endpoint),
+        periodic_route(writer),
         *change_routes(writer),
         *page_routes(writer),
         Route("/-/healthy", healthy),

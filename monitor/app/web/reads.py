@@ -99,9 +99,10 @@ class ReadRoute:
         has_history: bool = False,
         check: Callable[[Request, Config], None] = check_read,
         is_urgent: bool = False,
+        defaults: Mapping[str, str] = {},
     ) -> None:
         """With `keeps_snapshot`, one snapshot answers all who ask for a while."""
-        self._is_urgent = is_urgent
+        self._is_urgent, self._defaults = is_urgent, defaults
         self._has_history, self._check = has_history, check
         self._writer, self._render = writer, render
         self._keeps_snapshot = keeps_snapshot
@@ -150,6 +151,7 @@ class ReadRoute:
         return await run_in_threadpool(self._compressed, snapshot, request, rendering, most)
 
     async def _snapshot(self, query: Mapping[str, str], most: int) -> Snapshot:
+        query = {**query, **{key: query.get(key) or value for key, value in self._defaults.items()}}
         if self._has_history and any(map(query.get, ("since", "until", "by"))):
             read = await asyncio.wrap_future(self._writer.history(dict(query)))
             return await run_in_threadpool(read, most)

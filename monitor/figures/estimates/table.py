@@ -86,7 +86,12 @@ class EstimatedTable(MetricTable):
     @property
     def is_late(self) -> bool:
         """Whether a good part of some cell's labels is still on its way."""
-        return bool(self._by_segment.share.min() < 0.9)
+        return self.share_arrived < 0.9
+
+    @property
+    def share_arrived(self) -> float:
+        """Of the labels that will come, in the slowest cell."""
+        return float(self._by_segment.share.min())
 
     @cached_property
     def labeled_ratio(self) -> Floats:

@@ -1,0 +1,1 @@
+"""Renders the periodic report: one printable document, or its table as CSV."""
