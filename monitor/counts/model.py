@@ -23,7 +23,13 @@ from monitor.counts.contents import WindowSchema
 from monitor.counts.delays import DelaysView, GrowingTriangle, LabelDelays
 from monitor.counts.grids import Grid, OnePeriod
 from monitor.counts.recent import AbnormalPeriods, RecentGrid
-from monitor.counts.schemas import cohort_schema, disputed_schema, outcome_schema, pair_schema
+from monitor.counts.schemas import (
+    cohort_schema,
+    disputed_schema,
+    outcome_schema,
+    pair_schema,
+    version_schema,
+)
 from monitor.counts.segmented import SegmentedOutcomes
 from monitor.counts.segments import Segments
 from monitor.events.outcomes import Outcomes
@@ -35,6 +41,8 @@ Kind = Literal["outcomes", "labeled", "unlabeled", "disputed"]
 ByField = dict[str | None, Breakdown]  # None is the whole model
 
 ALL_TIME = Span("all")
+# What a comparison counts. In history, the names that it compares follow.
+PAIRS, SIDES = "pairs", ("champion", "challenger")
 RECENT = "recent"  # the reader of recent history
 
 
@@ -50,7 +58,7 @@ class CountsState(Record):
 class Unarchived(NamedTuple):
     """The history of one breakdown that is not on disk."""
 
-    kind: str  # a `Kind`, or the name of a comparison
+    kind: str  # a `Kind`, or one of a comparison
     field: str | None
     segments: list[str]
     buckets: list[Bucket]
@@ -78,7 +86,7 @@ def schema_of(settings: ModelSettings, kind: str, field: str | None) -> WindowSc
         return disputed_schema(settings, field)
     if kind in get_args(Kind):
         return cohort_schema(settings, field, labeled=kind == "labeled")
-    return pair_schema(settings, field)
+    return pair_schema(settings, field) if kind.startswith(PAIRS) else version_schema(settings)
 
 
 def labeled_differs(settings: ModelSettings) -> bool:

@@ -84,21 +84,15 @@ class Pairing:
         return rows
 
 
-def of_two_versions(
-    outcomes: Outcomes, settings: ModelSettings, names: tuple[str, str], fields: list[str]
-) -> Outcomes:
-    """Gives their outcomes in the shape of pairs, as `PairCounts` describes."""
-    sides = version_sides(outcomes, settings, names)
-    values = [sides, _weights(outcomes, settings), *np.full((2, len(outcomes)), np.nan)]
-    return replace(_bare(outcomes, settings, fields), values=values).where(~np.isnan(sides))
-
-
-def version_sides(outcomes: Outcomes, settings: ModelSettings, names: tuple[str, str]) -> Floats:
-    """Gives the place of each row's version among the names, or NaN."""
+def of_version(outcomes: Outcomes, settings: ModelSettings, name: str) -> Outcomes:
     versions = outcomes.segments[settings.segment_columns.index(VERSION)]
-    written = [settings.renamed(VERSION, segment_name(name)) for name in versions.names]
-    sides = [names.index(name) if name in names else np.nan for name in written]
-    return np.array(sides, float).take(versions.codes)
+    written = [settings.renamed(VERSION, segment_name(each)) for each in versions.names]
+    return outcomes.where(np.array([each == name for each in written], bool).take(versions.codes))
+
+
+def with_only_weights(outcomes: Outcomes, settings: ModelSettings, fields: list[str]) -> Outcomes:
+    """Gives them as `version_schema` reads them."""
+    return replace(_bare(outcomes, settings, fields), values=[_weights(outcomes, settings)])
 
 
 def _bare(outcomes: Outcomes, settings: ModelSettings, fields: list[str]) -> Outcomes:

@@ -1,6 +1,6 @@
 """One comparison, of two models or of two versions of one: what it counts, and its rules."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -16,15 +16,14 @@ from monitor.config.rules import Rule, WorseRule
 from monitor.config.values import Span
 from monitor.counts.breakdown import Breakdown, BreakdownState, Readers, kept_states
 from monitor.counts.capacity import PAIRINGS_OF_FULL_SIZE
-from monitor.counts.model import ALL_TIME, ByField, unarchived_of
+from monitor.counts.model import ALL_TIME, PAIRS, SIDES, ByField, schema_of, unarchived_of
 from monitor.counts.pairing import (
     MOST_WAITING,
     Pairing,
     PairingState,
-    of_two_versions,
-    version_sides,
+    of_version,
+    with_only_weights,
 )
-from monitor.counts.schemas import pair_schema
 from monitor.counts.segments import Segments, SegmentsState
 from monitor.engine.model import Model, ModelState
 from monitor.engine.snapshot import ModelView
@@ -47,7 +46,8 @@ class ComparisonState(Record):
     pairing: PairingState = msgspec.field(default_factory=PairingState)
     only_right: tuple[list[str], list[str]] = msgspec.field(default_factory=lambda: ([], []))
     segments: dict[str, SegmentsState] = {}  # a tag has those of its model
-    breakdowns: dict[str | None, BreakdownState] = {}
+    breakdowns: dict[str | None, BreakdownState] = {}  # of the pairs
+    of_versions: dict[str, dict[str | None, BreakdownState]] = {}  # by side and field
     rules: dict[str, AnyRuleState] = {}
     tags: "dict[str, ComparisonState]" = {}
 
@@ -83,7 +83,7 @@ def evaluation_times(
         if name == pair.challenger:
             before = model.state.events
         elif pair.challenger in model.state.traffic.names:
-            outcomes = outcomes.where(version_sides(outcomes, model.configured, pair.names) == 1)
+            outcomes = of_version(outcomes, model.configured, pair.challenger)
             before = model.outcomes_of_version(pair.challenger)
         else:
             continue
@@ -127,20 +127,25 @@ class Comparison:
                 self._renumber(field, ids)
         self.rules = [rule for tag in self._states for rule in self._rules_of(tag, rules)]
 
-    def _breakdowns_of(self, tag: str | None, now: int) -> ByField:
+    def _breakdowns_of(self, tag: str | None, now: int) -> dict[str, ByField]:
+        """By kind: the pairs, and each of two versions by segment."""
         state, settings = self._states[tag], self._settings[tag]
         state.breakdowns = kept_states(state.breakdowns, self._segments, now)
+        by_field: dict[str | None, Segments] = {f: self._segments[f] for f in self._fields}
+        state.of_versions = {
+            side: kept_states(state.of_versions.get(side, {}), by_field, now)
+            for side in (SIDES if self.state.model else ())
+        }
         readers = Readers(self._spans, {}, self.models[0].context.history, has_own_history=True)
         return {
-            field: Breakdown(
-                state.breakdowns[field],
-                settings,
-                segments,
-                pair_schema(settings, field),
-                readers,
-                now,
-            )
-            for field, segments in self._segments.items()
+            kind: {
+                field: Breakdown(
+                    *(stored, settings, self._segments[field]),
+                    *(schema_of(settings, kind, field), readers, now),
+                )
+                for field, stored in states.items()
+            }
+            for kind, states in ({PAIRS: state.breakdowns} | state.of_versions).items()
         }
 
     def _rules_of(self, tag: str | None, rules: list[WorseRule]) -> list[WorseEvaluator]:
@@ -161,32 +166,43 @@ class Comparison:
 
     @property
     def _all_breakdowns(self) -> list[Breakdown]:
-        return [each for by_field in self._breakdowns.values() for each in by_field.values()]
+        by_field = (each for by_kind in self._breakdowns.values() for each in by_kind.values())
+        return [breakdown for each in by_field for breakdown in each.values()]
 
     def flush(self) -> None:
         for breakdown in self._all_breakdowns:
             breakdown.flush()
 
     def add(self, outcomes: dict[str, Outcomes]) -> None:
-        sides = []
-        for model in self.models[: 1 if self.state.model else 2]:
-            rows = outcomes.get(model.name)
-            rows = rows and rows.where(rows.counted_since(self.state.since))
-            sides.append(model.outcomes_by_part(rows) if rows else [None] * len(self._states))
-        for tag, *of_part in zip(self._states, *sides, strict=True):
-            if pairs := self._pairs(tag, of_part):
-                for breakdown in self._breakdowns[tag].values():
-                    breakdown.add(breakdown.segmented(pairs))
-                if not (tag or self.state.model):
-                    self._note_disagreements(pairs)
-
-    def _pairs(self, tag: str | None, sides: list[Outcomes | None]) -> Outcomes | None:
-        settings = [model.configured for model in self._parts[tag]]
-        if self.state.model:
-            rows = sides[0] if VERSION in settings[0].segments else None
-            return rows and of_two_versions(rows, settings[0], self.pair.names, self._fields)
+        sides = [
+            self._of_side(*side, outcomes)
+            for side in zip(self.models, self.pair.names, strict=True)
+        ]
         most = min(MOST_WAITING, MOST_WAITING * PAIRINGS_OF_FULL_SIZE // len(self._states))
-        return Pairing(self._states[tag].pairing, settings, self._fields, most).add(sides)
+        for tag, *of_part in zip(self._states, *sides, strict=True):
+            settings = [model.configured for model in self._parts[tag]]
+            pairs = Pairing(self._states[tag].pairing, settings, self._fields, most).add(of_part)
+            by_kind = {PAIRS: pairs} | {
+                side: rows and with_only_weights(rows, settings[0], self._fields)
+                for side, rows in zip(self.state.of_versions, of_part, strict=False)
+            }
+            for kind, by_field in self._breakdowns[tag].items():
+                if rows := by_kind[kind]:
+                    for breakdown in by_field.values():
+                        breakdown.add(breakdown.segmented(rows))
+            if pairs and not tag:
+                self._note_disagreements(pairs)
+
+    def _of_side(
+        self, model: Model, name: str, outcomes: dict[str, Outcomes]
+    ) -> Sequence[Outcomes | None]:
+        """Gives the outcomes of the champion or the challenger, for the model and each tag."""
+        rows = outcomes.get(model.name)
+        if rows and self.state.model:
+            has_versions = VERSION in model.settings.segments
+            rows = of_version(rows, model.configured, name) if has_versions else None
+        rows = rows and rows.where(rows.counted_since(self.state.since))
+        return model.outcomes_by_part(rows) if rows else [None] * len(self._states)
 
     def _note_disagreements(self, pairs: Outcomes) -> None:
         are_right = pairs.predicted == pairs.label, pairs.values[0] == pairs.label
@@ -212,11 +228,17 @@ class Comparison:
 
     def unarchived(self, take: bool = False) -> dict[str | None, ComparedPart]:
         """By tag."""
-        name = self.models[1].name
-        kind = f"compared: {msgspec.json.encode(self.pair.names).decode()}"
+        model, names = self.models[1].name, msgspec.json.encode(self.pair.names).decode()
         return {
-            tag: ComparedPart(name, self._settings[tag], unarchived_of(by_field, kind, take))
-            for tag, by_field in self._breakdowns.items()
+            tag: ComparedPart(
+                *(model, self._settings[tag]),
+                [
+                    h
+                    for kind, of in by_kind.items()
+                    for h in unarchived_of(of, f"{kind} {names}", take)
+                ],
+            )
+            for tag, by_kind in self._breakdowns.items()
         }
 
     def view(
@@ -235,11 +257,10 @@ class Comparison:
         windows = {}
         for span in spans or self._spans:
             tables = {
-                tag: {
-                    field: (each.segments, table_of(each.window(span).contents(now)))
-                    for field, each in by_field.items()
-                }
-                for tag, by_field in self._breakdowns.items()
+                (tag, kind, field): (each.segments, table_of(each.window(span).contents(now)))
+                for tag, by_kind in self._breakdowns.items()
+                for kind, by_field in by_kind.items()
+                for field, each in by_field.items()
             }
             models = [view_in(span, m, v) for m, v in zip(self.models, views, strict=True)]
             windows[span.name] = view.window(models, span.name, tables)
@@ -252,8 +273,8 @@ class Comparison:
             self._renumber(field, self._segments[field].remove([name], now))
 
     def _renumber(self, field: str | None, ids: Ints) -> None:
-        for by_field in self._breakdowns.values():
-            by_field[field].renumber(ids)
+        for breakdown in (each for each in self._all_breakdowns if each.field == field):
+            breakdown.renumber(ids)
 
     def rewind_clock(self, now: int) -> None:
         self.state.since = min(self.state.since, now)

@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import chi2_contingency
 from sklearn.metrics import roc_auc_score
 
+from monitor.engine.commands import Forget
 from monitor.errors import MonitorError
 from monitor.outputs.page.overview import overview_of
 from tests.alerts.watched import Watched
@@ -195,3 +196,17 @@ def test_tags_are_compared_each_by_itself(tmp_path, form):
 def test_one_name_that_is_no_model_is_a_mistake():
     with pytest.raises(MonitorError, match="no model"):
         Watched("{models: {v1: {}, v2: {}}, compare: [{champion: v1, challenger: v3}]}")
+
+
+def test_versions_are_compared_once_asked_and_again_after_their_model_is_forgotten():
+    canary, config = Canary(2000), CONFIG | {"clock": "arrival"}
+    monitor = Watched(json.dumps(config | {"compare": [], "alerts": []}))
+    monitor.send(*(events := canary.events("model_version", model="fraud")))
+    monitor.configure(json.dumps(config))
+    assert list(monitor.status()["models"]) == ["fraud"]
+    canary.check(monitor.status()["comparisons"][0]["windows"]["all"])
+    monitor.change(lambda driver: driver.apply(Forget("fraud", "request")))
+    assert monitor.status()["comparisons"][0]["windows"]["all"]["cases"] == 0
+    monitor.send(*events)
+    assert list(monitor.status()["models"]) == ["fraud"]
+    canary.check(monitor.status()["comparisons"][0]["windows"]["all"])

@@ -58,12 +58,18 @@ def labeled_events(label, scores, **more):
     return [row | {"model": name} for name, own in by_model for row in rows(score=own, **columns)]
 
 
-@pytest.mark.parametrize("form", ["events", "columns", "fields", "columns and labels"])
+@pytest.mark.parametrize("form", ["events", "columns", "fields", "columns and labels", "versions"])
 def test_every_form_gives_the_direct_figures(tmp_path, form):
     label, scores = scores_of(np.random.default_rng(0), 1500, 0.02)
     events, config = rows(v1=scores[0], v2=scores[1], label=label), {}
     if form == "events":
         events = labeled_events(label, scores)
+    elif form == "versions":
+        versions = zip(("v1", "v2"), scores, strict=True)
+        events = [
+            r | {"model_version": v} for v, s in versions for r in rows(id=range(1500), score=s)
+        ]
+        events += rows(id=range(1500), label=label)
     elif form == "fields":
         events = rows(old=scores[0], new=scores[1], label=label)
         config["models"] = {"v1": {"fields": {"score": "old"}}, "v2": {"fields": {"score": "new"}}}

@@ -19,10 +19,7 @@ CHALLENGER = "challenger"  # its score is kept as a feature of this name
 
 @dataclass(frozen=True)
 class PairCounts(ConfusionCounts):
-    """The key is `cell * classes` and the class that the challenger predicted.
-
-    Two versions have no pairs. In place of that class, their rows have 1 for the challenger.
-    """
+    """The key is `cell * classes` and the class that the challenger predicted."""
 
     name = "pairs"
     predicted = "predicted by the challenger"
@@ -37,13 +34,6 @@ class PairCounts(ConfusionCounts):
     def summarize(self, rows: SummaryInput, segments: int) -> Cells:
         keys = rows.keys * rows.classes + rows.values[self.predicted].astype(np.int64)
         return Cells.of(keys, rows.sign, self.weighting.sums(rows))
-
-    @staticmethod
-    def of_side(cells: Cells, side: int, classes: int) -> Cells:
-        """Gives the confusion counts of one of two versions."""
-        (at,) = (cells.keys % classes == side).nonzero()
-        sums = {name: column[at] for name, column in cells.sums.items()}
-        return Cells(cells.keys[at] // classes, cells.counts[at], sums)
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ class ComparisonView:
     ) -> ComparedWindow:
         """Both models have a window of this name."""
         wholes = [Selection(model, name) for model in models]
-        window = ComparedWindow(wholes[0], tables, None, bool(self.model))
+        window = ComparedWindow(wholes[0], tables, None)
         sides, segments = wholes, [0, 1]
         if self.model:
             names, found = (self.champion, self.challenger), models[0].by_field.get(VERSION)

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.counts.summaries.pairs import PairCounts
+from monitor.counts.model import PAIRS, SIDES
 from monitor.figures.comparisons.paired import PairedTable
 from monitor.figures.comparisons.unpaired import TableRows, Unpaired
 from monitor.figures.estimates.table import EstimatedTable
 from monitor.figures.selection import Selection
-from monitor.figures.table import LabeledTable
+from monitor.figures.table import LabeledTable, MetricTable
 from monitor.figures.values import Json
 from monitor.stats.contrasts import are_uneven
 from monitor.stats.differences import ALPHA, UNDEFINED, Difference
@@ -20,8 +20,8 @@ from monitor.stats.differences import ALPHA, UNDEFINED, Difference
 _OF_SEGMENTS = 0.05  # for all together
 _NEARLY_COMPLETE = 0.9
 
-# What a comparison counts itself, by tag and field: the segments, and their table.
-ComparedTables = dict[str | None, dict[str | None, tuple[list[str], LabeledTable]]]
+# What a comparison counts itself, by tag, kind and field: the segments, and their table.
+ComparedTables = dict[tuple[str | None, str, str | None], tuple[list[str], LabeledTable]]
 _InSegments = tuple[str, list[str], Callable[[str], Difference]]  # a field, and by metric
 
 
@@ -47,15 +47,14 @@ class ComparedWindow:
     """Compares two models or versions in one window, paired if they mostly see the same cases."""
 
     champion: Selection  # its whole model
-    tables: ComparedTables  # of the pairs; or of the cases of two versions, which have no pairs
+    tables: ComparedTables
     unpaired: Unpaired | None  # None until both versions have come
-    are_versions: bool
     all_time: "ComparedWindow | None" = None  # if this window drops cases
     periods: int = 1  # that are judged beside each other
 
     @property
     def pairs(self) -> int:
-        return 0 if self.are_versions else self.tables[None][None][1].events[0]
+        return self.tables[None, PAIRS, None][1].events[0]
 
     @property
     def events(self) -> list[int]:
@@ -64,7 +63,7 @@ class ComparedWindow:
 
     @property
     def is_paired(self) -> bool:
-        return not self.are_versions and 2 * self.pairs >= min(self.events)
+        return 2 * self.pairs >= min(self.events)
 
     @property
     def cases(self) -> int:
@@ -98,10 +97,12 @@ class ComparedWindow:
             return own or (None if timed is self or self.is_side_by_side else timed.withheld)
         if self.champion.settings.fields.weight:
             return None
-        for tag in timed.champion.model.tags or [None]:
-            if isinstance(table := timed.champion.view(tag).estimate, EstimatedTable):
-                is_complete = table.column("completeness").array[0] >= _NEARLY_COMPLETE
-                if not is_complete and are_uneven(table.labeled_ratio[0], table.predictions[0]):
+        champion = timed.unpaired.selections[0] if timed.unpaired else timed.champion
+        for tag in champion.model.tags or [None]:
+            if isinstance(table := champion.view(tag).estimate, EstimatedTable):
+                at = champion.segment_id
+                is_complete = table.column("completeness").array[at] >= _NEARLY_COMPLETE
+                if not is_complete and are_uneven(table.labeled_ratio[at], table.predictions[at]):
                     return (
                         "which cases have a label depends on what the champion predicted, so the "
                         "labels favour it; wait for the late ones, or weight an audit"
@@ -130,7 +131,7 @@ class ComparedWindow:
         alpha = _OF_SEGMENTS * self.alpha / ALPHA * len(champion.model.tags or [None])
         alpha /= max(sum(len(segments) for *_, segments, _ in tests), 1)
         for name, metric, field, segments, compare in tests:
-            of, tag = compare(metric).in_segments(), name if champion.model.tags else None
+            of, tag = compare(metric).in_segments(), self._tag(name)
             figures = np.stack([of.champion, of.challenger, of.difference, of.p_value], axis=1)
             found += [
                 WorseSegment(field, segments[at], metric, tag, *figures[at].tolist())
@@ -138,43 +139,41 @@ class ComparedWindow:
             ]
         return sorted(found, key=lambda worse: worse.p_value)
 
-    def _tables_of(
-        self, class_name: str | None
-    ) -> dict[str | None, tuple[list[str], LabeledTable]]:
-        return self.tables.get(class_name) or self.tables[None]
+    def _tag(self, class_name: str | None) -> str | None:
+        return class_name if self.champion.model.tags else None
 
     def _of_pairs(self, field: str | None, class_name: str | None, metric: str) -> Difference:
-        table = PairedTable(self._tables_of(class_name)[field][1])
+        table = PairedTable(self.tables[self._tag(class_name), PAIRS, field][1])
         return table.difference(metric, self.champion.classes.get(class_name or ""))
 
     def _in_segments(self, class_name: str | None) -> Iterator[_InSegments]:
-        for field, (segments, table) in self._tables_of(class_name).items():
-            if not field:
+        for (tag, kind, field), (segments, _) in self.tables.items():
+            if not (field and kind == PAIRS and tag == self._tag(class_name)):
                 continue
             if self.is_paired:
                 yield field, segments, partial(self._of_pairs, field, class_name)
-            elif not self.unpaired:
-                return
-            elif not self.are_versions:
-                segments, tables = _shared_segments(self.unpaired.sides, field, class_name)
+            elif self.unpaired and (sides := self._by_side(self.unpaired, field, class_name)):
+                segments, tables = _shared_segments(sides)
                 yield field, segments, partial(self.unpaired.between, tables, class_name=class_name)
-            elif self.basis == "labeled" or self.is_side_by_side:  # their labels are of one age
-                tables = [(_of_version(table, side), np.arange(len(segments))) for side in (0, 1)]
-                yield field, segments, partial(self.unpaired.between, tables, class_name=class_name)
+
+    def _by_side(
+        self, unpaired: Unpaired, field: str, class_name: str | None
+    ) -> list[tuple[list[str], MetricTable]]:
+        """Gives each side's segments. Those of a version have no estimate."""
+        if not unpaired.sides[0].field:
+            views = ((side, side.of_segment(field, 0).view(class_name)) for side in unpaired.sides)
+            return [(s.model.by_field[field].segments, s.basis.table(view)) for s, view in views]
+        have_labels_of_one_age = self.basis == "labeled" or self.is_side_by_side
+        keys = ((self._tag(class_name), side, field) for side in SIDES if have_labels_of_one_age)
+        return [self.tables[key] for key in keys]
 
 
 def _shared_segments(
-    sides: list[Selection], field: str, class_name: str | None
+    sides: list[tuple[list[str], MetricTable]],
 ) -> tuple[list[str], list[TableRows]]:
-    ids = [{n: at for at, n in enumerate(side.model.by_field[field].segments)} for side in sides]
+    ids = [{name: at for at, name in enumerate(segments)} for segments, _ in sides]
     names = [name for name in ids[0] if name in ids[1]]
     return names, [
-        (side.of_segment(field, 0).table(class_name), np.array([at[name] for name in names], int))
-        for side, at in zip(sides, ids, strict=True)
+        (table, np.array([at[name] for name in names], int))
+        for (_, table), at in zip(sides, ids, strict=True)
     ]
-
-
-def _of_version(both: LabeledTable, side: int) -> LabeledTable:
-    cells = PairCounts.of_side(both.summary(PairCounts.name), side, both.classes)
-    summary = cache(lambda _: cells)
-    return LabeledTable(summary, both.segments, both.classes, None, both.weighting, False)

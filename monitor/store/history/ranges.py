@@ -67,11 +67,11 @@ def _compared(view: ComparisonView, models: dict[str, ModelView], stored: Stored
     """It gets the range that its models have, and the periods that both have."""
 
     def window(sides: list[ModelView], period: Period) -> ComparedWindow:
-        tables: ComparedTables = {tag: {} for tag in view.parts}
+        tables: ComparedTables = {}
         for tag, part in view.parts.items():
             for kind, field, *_ in part.unarchived:
                 ids, by_kind = _tables(part, field, period, stored, None, [kind])
-                tables[tag][field] = rows.shown(ids), by_kind[kind]
+                tables[tag, kind.partition(" ")[0], field] = rows.shown(ids), by_kind[kind]
         return view.window(sides, RANGE, tables, period.until)
 
     one, other = (models[name] for name in view.models)
