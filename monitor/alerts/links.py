@@ -3,13 +3,28 @@
 from urllib.parse import quote, urlencode
 
 from monitor.alerts.alert import AlertTransition
-from monitor.times import HOUR, iso
+from monitor.config.values import parse_window
+from monitor.times import SECOND, iso
 
 
 def link_to(transition: AlertTransition, page_url: str) -> str:
-    subject = transition.subject
-    where = {key: value for key, value in subject.labels.items() if key != "severity"}
-    where["since"] = transition.evidence.get("began") or iso(transition.fired - HOUR)
-    if transition.state == "resolved":
-        where["until"] = iso(transition.time + 1)
-    return f"{page_url}/#{urlencode(where, quote_via=quote, safe=':')}"
+    return f"{page_url}/#{urlencode(selection_of(transition), quote_via=quote, safe=':')}"
+
+
+def selection_of(transition: AlertTransition) -> dict[str, str]:
+    """`fired` tells the rule's incidents apart. A count window does not say when it began.
+
+    A comparison has no span: the page shows it first.
+    """
+    evidence, fired = transition.evidence, transition.fired
+    found = {key: value for key, value in transition.subject.labels.items() if key != "severity"}
+    found["fired"] = iso(fired)
+    if "champion" in evidence:
+        return found
+    if began := evidence.get("began"):
+        found["since"] = began
+    elif "silent_seconds" in evidence:
+        found["since"] = iso(transition.time - round(evidence["silent_seconds"] * SECOND))
+    elif "metric" in evidence and (length := parse_window(evidence.get("window", "all")).duration):
+        found["since"] = iso(fired - length)
+    return found | {"until": iso(transition.time + 1)}

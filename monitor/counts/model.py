@@ -7,6 +7,7 @@ are tied are in none of these. They go as outcomes do, in a kind that begins wit
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Literal, NamedTuple, get_args
 
@@ -198,7 +199,11 @@ class CountedModel:
         state, outcomes = self.state, self.state.breakdowns["outcomes"]
         self.delays.since = now
         state.breakdowns["labeled"] = {
-            field: structs.replace(stored, layers=list(map(structs.replace, stored.layers)))
+            field: structs.replace(
+                stored,
+                layers=list(map(structs.replace, stored.layers)),
+                trend=deepcopy(stored.trend),
+            )
             for field, stored in outcomes.items()
         }
         for stored in outcomes.values():

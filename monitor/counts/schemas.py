@@ -29,8 +29,7 @@ def outcome_schema(settings: ModelSettings, field: str | None) -> WindowSchema:
 def cohort_schema(settings: ModelSettings, field: str | None, labeled: bool) -> WindowSchema:
     """For the windows by the time of the prediction. A weight that a label brings is left out:
     it says how many unlabeled predictions the label stands for, and these windows count those."""
-    schema = _schema(settings, field, "prediction weight", labeled, features_by_class=False)
-    return replace(schema, has_trend=False)
+    return _schema(settings, field, "prediction weight", labeled, features_by_class=False)
 
 
 def disputed_schema(settings: ModelSettings, field: str | None) -> WindowSchema:

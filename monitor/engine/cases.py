@@ -1,7 +1,7 @@
 """A model's latest wrong predictions."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +18,18 @@ _SMALL = 500  # rows; such chunks are joined
 _MOST_BUFFERED = 16  # batches
 
 
+@dataclass(frozen=True)
+class WrongOutcomes(Outcomes):
+    """Their numbers tell which of one instant's cases an alert had seen when it fired."""
+
+    number: Ints  # the model's count of outcomes, with this one
+
+
 class CaseChunk(NamedTuple):
     """Some wrong predictions, with the segment fields that their model had."""
 
     fields: list[str]
-    rows: Outcomes
+    rows: WrongOutcomes
 
     def segments(self, field: str, settings: ModelSettings) -> Factor:
         """Under their present names; empty if the field was added later."""
@@ -50,9 +57,9 @@ class Cases:
         self._settings, self._within = settings, within or Period(NO_TIME, NEVER)
         kinds[:] = map(self._trimmed, kinds or [CasesView()] * (1 if settings.classes else 2))
         self._kinds = kinds
-        self._buffered: list[Outcomes] = []  # making a chunk has a high fixed cost
+        self._buffered: list[WrongOutcomes] = []  # making a chunk has a high fixed cost
 
-    def add(self, outcomes: Outcomes) -> None:
+    def add(self, outcomes: Outcomes, numbers: Ints) -> None:
         (wrong,) = (outcomes.label != outcomes.predicted).nonzero()
         if not len(wrong):
             return
@@ -63,14 +70,14 @@ class Cases:
             wrong = wrong[~np.isin(outcomes.token[wrong], retracted)]
             self.remove(lambda chunk: np.isin(chunk.rows.token, retracted))
         if len(wrong):
-            self._buffered.append(outcomes[wrong])
+            self._buffered.append(WrongOutcomes(**vars(outcomes[wrong]), number=numbers[wrong]))
         rows = sum(map(len, self._buffered))
         if len(self._buffered) >= _MOST_BUFFERED or rows >= self._settings.max_cases:
             self.flush()
 
     def flush(self) -> list[CasesView]:
         if self._buffered:
-            wrong, self._buffered = Outcomes.joined(self._buffered), []
+            wrong, self._buffered = WrongOutcomes.joined(self._buffered), []
             kinds = np.zeros(len(wrong), int) if self._settings.classes else wrong.label
             for kind, rows in rows_by_value(kinds):
                 self._kinds[kind] = self._with_more(self._kinds[kind], wrong, rows)
@@ -95,7 +102,7 @@ class Cases:
             self._kinds[kind] = view._replace(dropped_through=max([view.dropped_through, *times]))
         self.remove(which)
 
-    def _with_more(self, view: CasesView, outcomes: Outcomes, rows: Ints) -> CasesView:
+    def _with_more(self, view: CasesView, outcomes: WrongOutcomes, rows: Ints) -> CasesView:
         left_out, rows = np.split(rows, [max(len(rows) - self._settings.max_cases, 0)])
         dropped = int(outcomes.predicted_at[left_out].max(initial=view.dropped_through))
         chunks, fields = list(view.chunks), self._settings.segments
@@ -104,7 +111,7 @@ class Cases:
             scores = more.values[: len(self._settings.reported_classes)]
             more = replace(more, values=scores, segments=more.segments[: len(fields)])
             if chunks and chunks[-1].fields == fields and len(chunks[-1].rows) < _SMALL:
-                more = Outcomes.joined([chunks.pop().rows, more])
+                more = WrongOutcomes.joined([chunks.pop().rows, more])
             # Copies, since ids and names can keep the whole block that they came from in memory.
             ids = more.ids + ""
             segments = [factor.distinct() for factor in more.segments]

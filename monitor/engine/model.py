@@ -218,8 +218,8 @@ class Model:
         if not self.context.timed:  # rows that are far apart in a file are no label delay
             outcomes = replace(outcomes, predicted_at=outcomes.time)
         outcomes = outcomes.where(outcomes.counted_since(self.counts.outcomes[None].state.since))
-        self.cases.add(outcomes)
         events, start = state.events + np.cumsum(outcomes.sign, dtype=np.int64), 0
+        self.cases.add(outcomes, events)
         while start < len(outcomes):
             self._evaluate_until(int(outcomes.processed_at[start]))
             ends = (evaluator.batch_end(outcomes, events, start) for evaluator in self.evaluators)

@@ -1,5 +1,6 @@
 """Finds how well each input feature separates a class from the rest, and how it has drifted."""
 
+from monitor.figures.moves import moved_features
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json, values_of
 from monitor.stats.metrics.declarations import FEATURE_METRICS
@@ -7,9 +8,9 @@ from monitor.stats.metrics.declarations import FEATURE_METRICS
 _NEXT_TO_CHANCE = 0.02
 
 
-def features_of(selection: Selection, class_name: str, window: str | None = None) -> list[Json]:
+def features_of(selection: Selection, class_name: str) -> list[Json]:
     """The best comes first, by how well it separates the labeled cases in either direction."""
-    view, class_id = selection.view(class_name, window), selection.classes[class_name]
+    view, class_id = selection.view(class_name), selection.classes[class_name]
     table, predictions, segment = view.table, view.predictions, selection.segment_id
     found: list[Json] = []
     for feature in selection.settings.features:
@@ -24,15 +25,20 @@ def features_of(selection: Selection, class_name: str, window: str | None = None
     return sorted(found, key=lambda f: 1 if f["roc_auc"] is None else -abs(f["roc_auc"] - 0.5))
 
 
-def features_against(selection: Selection, class_name: str, longer_window: str) -> list[Json]:
-    """Puts first the features that have lost their signal, since they may be the cause."""
-    before = {f["feature"]: f for f in features_of(selection, class_name, longer_window)}
+def features_against(selection: Selection, class_name: str, longer: Selection) -> list[Json]:
+    """Puts first the features that have moved or lost their signal, since they may be the cause.
+
+    `longer` is the same model and segment over a longer time.
+    """
+    before = {f["feature"]: f for f in features_of(longer, class_name)}
+    moved = moved_features(selection, class_name)
     features = features_of(selection, class_name)
     for feature in features:
         usual = before[feature["feature"]]
         feature["direction"] = direction_of(feature)
         feature["lost"] = usual["roc_auc"] if _has_faded(feature, usual) else None
-    return sorted(features, key=lambda feature: feature["lost"] is None)
+        feature["moved"] = moved.get(feature["feature"], 0)
+    return sorted(features, key=lambda feature: (feature["lost"] is None, -feature["moved"]))
 
 
 def direction_of(feature: Json) -> str:

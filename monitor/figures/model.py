@@ -7,6 +7,7 @@ from functools import cache, partial
 from monitor.config.values import Span
 from monitor.counts.calendar import Period
 from monitor.counts.model import CountedModel
+from monitor.counts.window import WindowContents
 from monitor.figures.breakdown import BreakdownView, table_of
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.reference import References
@@ -46,12 +47,15 @@ def window_view(
     if disputed := counts.by_kind.get("disputed"):
         view = replace(view, disputed=table_of(disputed[field].window(span).contents(now)).events)
 
-    def cohort(field: str | None) -> Cohort:
-        kinds = counts.by_prediction(field).values()
-        return Cohort(*(table_of(breakdown.window(span).contents(now)) for breakdown in kinds))
+    def kinds(field: str | None) -> list[WindowContents]:
+        return [kind.window(span).contents(now) for kind in counts.by_prediction(field).values()]
 
     made = Period(now - span.duration if span.duration else NO_TIME, NEVER)
-    cohorts = (cohort(field), cohort(None)) if counts.has_unlabeled else None
+    cohorts = None
+    if counts.has_unlabeled:
+        of_field, of_whole = kinds(field), kinds(None)
+        cohorts = Cohort(*map(table_of, of_field)), Cohort(*map(table_of, of_whole))
+        view = replace(view, by_prediction=tuple(kind.trend for kind in of_field))
     return estimator.completed(
         view, field, made, cohorts, span.definition, counts.segments[field].names
     )

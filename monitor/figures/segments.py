@@ -4,12 +4,14 @@ Every function here takes the selection of a whole model, and reads all segments
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from monitor.config.models import VERSION
 from monitor.figures.selection import Selection
 from monitor.figures.table import MetricColumn
 from monitor.figures.values import Json, values_of
@@ -21,8 +23,11 @@ from monitor.text import listed
 RANKED_BY = ("recall", "precision", "specificity")
 
 _BORROWED_CASES, _CHANCE = 20, 0.05
+_AHEAD_OF_ALL = 2  # more than any two rates are apart
 
 Differences = dict[tuple[str | None, int], list[Json]]  # by field and segment id
+
+_DIFFERENCES = WeakKeyDictionary[Selection, Differences]()
 
 
 def segment_figures(
@@ -37,8 +42,8 @@ def ranked_segments(
 ) -> list[tuple[int, str]]:
     """Gives positions in `whole.segments()`, worst first, each with the class that ranks it.
 
-    Without a class name, that is the one furthest behind the whole model. Accuracy would hide a
-    segment that fails on one rare class.
+    Those that are worse beyond chance lead. Without a class name, the class is the one furthest
+    behind the whole model. Accuracy would hide a segment that fails on one rare class.
     """
     if not (fields := whole.model.by_field):
         return []
@@ -47,13 +52,46 @@ def ranked_segments(
         np.hstack([_counts(_column(whole, f, metric, name)) for f in fields]) for name in names
     )
     leads = np.array([_leads(hits, cases) for hits, cases in counts])
+    places = {(s.field, s.segment_id): at for at, s in enumerate(whole.segments())}
+    for key, difference in _worse(whole):
+        if difference["metric"] == metric and difference["class"] in names:
+            leads[names.index(difference["class"]), places[key]] -= _AHEAD_OF_ALL
     weakest = leads.argmin(axis=0)
     return [(at, names[weakest[at]]) for at in np.lexsort((weakest, leads.min(axis=0))).tolist()]
 
 
-def weakest_class(whole: Selection) -> str:
-    hits, cases = np.hstack([_counts(whole.column("recall", name)) for name in whole.classes])
-    return list(whole.classes)[int(worst_first(hits, cases)[0])]
+def worst_segment(whole: Selection) -> tuple[Selection, Json] | None:
+    """Gives the segment that is most surely worse than the rest, and how; often there is none."""
+    found = [entry for entry in _worse(whole) if entry[0][0] != VERSION]
+    if not found:
+        return None
+    (field, at), difference = min(found, key=lambda entry: entry[1]["p_value"])
+    return whole.of_segment(field or "", at), difference
+
+
+def weakest_class(selection: Selection) -> str | None:
+    """Gives the class with the lowest recall, of those that are below the rest beyond chance."""
+    columns = (_counts(selection.column("recall", name)) for name in selection.classes)
+    hits, cases = np.array([counts[:, selection.segment_id] for counts in columns]).T
+    is_worse = against_the_rest(hits, cases, len(hits)) < _CHANCE
+    is_worse &= hits * cases.sum() < hits.sum() * cases
+    found = (list(selection.classes)[at] for at in worst_first(hits, cases) if is_worse[at])
+    return next(found, None)
+
+
+def models_worst_first(models: Sequence[Selection]) -> list[int]:
+    """Orders models by the best that the lower of recall and precision can plausibly be."""
+    best = np.full(len(models), 2.0)
+    for metric in ("recall", "precision"):
+        counts = [
+            np.hstack([_counts(m.column(metric, name)) for name in m.classes]) for m in models
+        ]
+        hits, cases = np.hstack(counts)
+        bounds = _leads(hits, cases) + hits.sum() / max(cases.sum(), 1)
+        ends = np.cumsum([len(model.classes) for model in models])[:-1]
+        by_model = (part[part < _AHEAD_OF_ALL] for part in np.split(bounds, ends))
+        best = np.minimum(best, [part.mean() if len(part) else 2 for part in by_model])
+    return list(np.argsort(best, kind="stable").tolist())
 
 
 def worst_first(hits: Floats, cases: Floats) -> Ints:
@@ -70,6 +108,19 @@ def worst_first(hits: Floats, cases: Floats) -> Ints:
 
 def differences_from_rest(whole: Selection) -> Differences:
     """Finds the rates of segments that differ from the rest's by more than chance."""
+    if whole not in _DIFFERENCES:
+        _DIFFERENCES[whole] = _differences(whole)
+    return _DIFFERENCES[whole]
+
+
+def _worse(whole: Selection) -> list[tuple[tuple[str | None, int], Json]]:
+    found = differences_from_rest(whole).items()
+    return [
+        (key, d) for key, differences in found for d in differences if d["direction"] == "worse"
+    ]
+
+
+def _differences(whole: Selection) -> Differences:
     rates = {
         (field, name, metric): _counts(_column(whole, field, metric, name))
         for field, name, metric in product(whole.model.by_field, whole.classes, RANKED_BY)
@@ -115,4 +166,4 @@ def _leads(hits: Floats, cases: Floats) -> Floats:
     """Says how far each rate can at best be above the common one."""
     common = hits.sum() / max(cases.sum(), 1)
     best = wilson(hits + common * _BORROWED_CASES, cases + _BORROWED_CASES)[1]
-    return np.where(cases > 0, best - common, 2)
+    return np.where(cases > 0, best - common, _AHEAD_OF_ALL)

@@ -5,7 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
+import numpy as np
+
 from monitor.config.models import ModelSettings
+from monitor.counts.summaries.confusion import CONFUSION
 from monitor.events.observations import Observed
 from monitor.figures.basis import Basis, choose_basis
 from monitor.figures.breakdown import BreakdownView
@@ -13,6 +16,8 @@ from monitor.figures.table import MetricColumn, MetricTable
 from monitor.figures.window import WindowView
 from monitor.stats.metrics.declarations import RATES
 from monitor.stats.metrics.metric import Metric
+
+_ENOUGH_POSITIVES, _ENOUGH_PREDICTIONS = 100, 1000
 
 
 class ModelWindows(Protocol):
@@ -123,10 +128,30 @@ def on_common_basis(selections: list[Selection]) -> list[Selection]:
     return [replace(s, follows=common) for s in selections] if common else selections
 
 
-def opening_window(model: ModelWindows) -> str:
-    """Gives the first window that has labels and all its rates, or else the longest with labels."""
-    windows = model.breakdown(None).windows
-    filled = [name for name, view in windows.items() if view.table.events[0]]
-    with_rates = (name for name in filled if not Selection(model, name).basis.lacks_estimate)
-    timed = [name for name in filled if windows[name].estimate]
-    return next(with_rates, (timed[-1:] or filled or list(windows))[0])
+def opening_window(*models: ModelWindows) -> str | None:
+    """Gives the first window that has enough cases of every model, or else the nearest to that.
+
+    It is None if they have no window in common.
+    """
+    names = [list(model.breakdown(None).windows) for model in models]
+    best, most = None, (-1.0, -1.0)
+    for name in (name for name in names[0] if all(name in others for others in names)):
+        labels, predictions = np.mean([_fullness(Selection(m, name)) for m in models], axis=0)
+        if labels == 1:
+            return name
+        if (labels, predictions) > most:
+            best, most = name, (labels, predictions)
+    return best
+
+
+def _fullness(whole: Selection) -> tuple[float, float]:
+    """Says how near it is to enough labels for all its rates, and to enough predictions."""
+    view, predictions = whole.view(), 0.0
+    if view.predictions:
+        predictions = min(view.predictions.current.by_class.rows[0] / _ENOUGH_PREDICTIONS, 1)
+    if not whole.events:
+        return 0, predictions
+    by_class = view.table.summary(CONFUSION.name).matrix(0, view.table.classes).sum(axis=1)
+    cases = whole.events / len(whole.classes) if whole.has_averages else by_class[1]
+    labels = min((cases + 1 / 2) / _ENOUGH_POSITIVES, 1)
+    return labels / (_ENOUGH_POSITIVES if whole.basis.lacks_estimate else 1), predictions

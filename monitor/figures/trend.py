@@ -1,23 +1,59 @@
-"""Gives rates over time, in points with enough cases, with breaks where there is no data."""
+"""Gives rates over time, in points with enough cases, with breaks where there is no data.
+
+Where predictions come before their labels, the points go by the time of the prediction and are
+estimated, so that a fall shows where it began and young points are not flattered.
+"""
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from monitor.config.models import ModelSettings
+from monitor.counts.summaries.confusion import CONFUSION
+from monitor.counts.summaries.weighting import Weighting
 from monitor.counts.window import TrendPoint
 from monitor.figures.basis import SMALLEST_GAP
+from monitor.figures.estimates.points import EstimatedPoints, shares_of_steps
+from monitor.figures.estimates.table import Cohort, EstimatedTable
 from monitor.figures.selection import Selection
-from monitor.figures.table import MetricColumn
+from monitor.figures.table import LabeledTable, MetricColumn, MetricTable
 from monitor.figures.values import Json
 from monitor.stats.arrays import Floats, Ints
-from monitor.stats.metrics.counts import ClassCounts, ModelCounts, against_rest
-from monitor.stats.metrics.declarations import CLASS_METRICS, MODEL_METRICS
+from monitor.stats.cells import Cells
+from monitor.times import DAY
 
 _RATES = ("recall", "precision", "specificity")
 _CASES_IN_A_POINT, _FEWEST_CASES, _FEWEST_POINTS = 25, 10, 10
+_MOST_ESTIMATED_STEPS = 40
+_IN_WHOLE_DAYS = 14 * DAY
+_WIDEST_INTERVAL = 0.6  # an estimate that is less sure says nothing
+_COMPLETE = 0.9  # of a point's labels
+
+
+class _Steps(NamedTuple):
+    """These are consecutive spans of time, which points are made of."""
+
+    since: Ints
+    until: Ints
+
+    @classmethod
+    def of(cls, points: list[TrendPoint], most: int) -> "_Steps":
+        """Points that overlap become one."""
+        since, until = np.array(sorted(point[:2] for point in points)).T
+        until = np.maximum.accumulate(until)
+        (firsts,) = np.append(True, (since[1:] >= until[:-1]) & (since[1:] > since[:-1])).nonzero()
+        firsts = firsts[:: math.ceil(len(firsts) / most)]
+        return cls(since[firsts], until[np.append(firsts[1:], len(since)) - 1])
+
+    def matrices(self, points: list[TrendPoint], classes: int) -> Ints:
+        found = np.zeros((len(self.since), classes, classes), np.int64)
+        if points:
+            places = self.since.searchsorted([point.since for point in points], "right") - 1
+            np.add.at(found, places.clip(0), np.array([point.matrix for point in points]))
+        return found.clip(0)
 
 
 def longer_window(settings: ModelSettings, window: str) -> str:
@@ -29,61 +65,160 @@ def longer_window(settings: ModelSettings, window: str) -> str:
 
 
 def trend_of(selection: Selection, class_name: str | None, window: str) -> Json:
-    """Gives the labeled rates of one class, or of all. `since` and `until` are null at a break.
+    """Gives the rates of one class, or of all. `since` and `until` are null at a break.
 
-    A rate that the labels alone misrepresent has no line, and is named in `left_out`.
+    A rate that the points would misrepresent has no line, and is named in `left_out`. `arrived` is
+    the share of each point's labels that has come, where many are still on their way.
     """
-
-    def points_of(name: str | None) -> list[TrendPoint]:
-        return selection.view(name, window).trend(selection.segment_id)
-
-    points = points_of(class_name)
-    if not (used := [at for at, point in enumerate(points) if (point.matrix > 0).any()]):
-        return {"since": [], "until": [], "lines": [], "left_out": []}
-    counts = _counts(points)[used]
-    since, until = np.array([points[at][:2] for at in used]).T
-    if class_name is None:
-        of_tags = [_counts(points_of(tag))[used, 1:] for tag in selection.model.tags]
-        cases = counts[:, 0].sum(axis=1) / min(len(selection.classes), 10)
-        groups = [*_groups(cases, _runs(since, until))]
-        by_class = ModelCounts(_summed(np.concatenate(of_tags or [counts], axis=1), groups))
-        columns: list[MetricColumn[Any]] = [
-            MetricColumn(MODEL_METRICS["accuracy"], ModelCounts(_summed(counts, groups))),
-            MetricColumn(MODEL_METRICS["macro_recall"], by_class),
-        ]
-    else:
-        counts = counts[:, selection.classes[class_name]]
-        groups = [*_groups(counts[:, 0] + counts[:, 2], _runs(since, until))]
-        sums = ClassCounts(_summed(counts, groups))
-        columns = [MetricColumn(CLASS_METRICS[name], sums) for name in _RATES]
     whole = Selection(selection.model, window)
-    left_out = [c.metric.name for c in columns if _misleads(whole, c.metric.name, class_name)]
+    selection = Selection(selection.model, window, selection.field, selection.segment_id)
+    is_estimated = _is_estimated(whole, class_name)
+    found: Json = {"since": [], "until": [], "lines": [], "left_out": [], "arrived": []}
+    found["flagged"] = None if class_name is None else _flagged(selection, class_name)
+    found["by_label"] = not (is_estimated or whole.view().is_by_prediction) and bool(
+        whole.view().development
+    )
+    if is_estimated:
+        points = [point for trend in _by_prediction(whole, class_name) for point in trend]
+    else:
+        points = selection.view(class_name).trend(selection.segment_id)
+    if not (points := [point for point in points if (point.matrix > 0).any()]):
+        return found
+    if is_estimated:
+        steps = _Steps.of(points, _MOST_ESTIMATED_STEPS)
+        counts = steps.matrices(_by_prediction(selection, class_name)[0], len(points[0].matrix))
+    else:
+        steps = _Steps(*np.array([point[:2] for point in points]).T)
+        counts = np.array([point.matrix for point in points]).clip(0)
+    if class_name is None:
+        cases = counts.sum(axis=(1, 2)) / min(len(selection.classes), 10)
+    else:
+        cases = counts[:, selection.classes[class_name]].sum(axis=1)
+    if is_estimated:  # young steps have few of their labels, so more of them make a point
+        cases = cases * _shares(whole, class_name, steps)[:, 0].min(axis=(1, 2))
+    groups = [*_groups(cases, steps)]
+
+    def table_of(name: str | None) -> MetricTable:
+        if is_estimated:
+            return _estimated(selection, name, steps, groups)
+        trend = selection.view(name).trend(selection.segment_id) if name != class_name else None
+        return _table(_summed(counts if trend is None else steps.matrices(trend, 2), groups))
+
+    table = table_of(class_name)
+    if class_name is None:
+        table = table.with_tags([*map(table_of, selection.model.tags)])
+        columns = [table.column(name) for name in ("accuracy", "macro_recall")]
+    else:
+        columns = [table.column(name, selection.classes[class_name]) for name in _RATES]
+    if isinstance(table, EstimatedPoints):
+        found["arrived"] = [
+            share if share < _COMPLETE else None for share in table.arrived.tolist()
+        ]
+    found["left_out"] = _left_out(whole, class_name, columns, steps if is_estimated else None)
+    lines = (_line(c, is_estimated) for c in columns if c.metric.name not in found["left_out"])
+    basis = "estimated" if is_estimated else whole.basis.labeled_mark
+    is_plain = whole.basis.has_labeled_rates and is_estimated and not any(found["arrived"])
+    return found | _bounds(steps, groups) | {"lines": [*lines], "basis": "" if is_plain else basis}
+
+
+def _is_estimated(whole: Selection, class_name: str | None) -> bool:
+    """It is, unless there is no estimate, or most labels are of predictions from before it."""
+    names = [class_name, *whole.model.tags] if class_name is None else [class_name]
+    if whole.settings.fields.weight or not all(whole.view(n).by_prediction for n in names):
+        return False
+    view, basis = whole.view(class_name), whole.basis
+    if not basis.has_labeled_rates:
+        return True
+    labeled = sum(point.matrix.sum() for point in _by_prediction(whole, class_name)[0])
+    has_most = whole.settings.unlabeled or 2 * labeled >= view.table.events[0]
+    return bool(view.estimate and not view.estimate.reason(0) and has_most)
+
+
+def _by_prediction(selection: Selection, name: str | None) -> list[list[TrendPoint]]:
+    """Gives the points of the labeled predictions, and those of the others."""
+    return [trend(selection.segment_id) for trend in selection.view(name).by_prediction or ()]
+
+
+def _shares(whole: Selection, name: str | None, steps: _Steps) -> Floats:
+    window = whole.view(name).estimate
+    assert isinstance(window, EstimatedTable)
+    kinds = [steps.matrices(points, window.classes) for points in _by_prediction(whole, name)]
+    return shares_of_steps(window, np.sum(kinds, axis=(0, 2)).astype(float), steps.until + 1)
+
+
+def _estimated(
+    selection: Selection, name: str | None, steps: _Steps, groups: list[Ints]
+) -> EstimatedPoints:
+    window = selection.view(name).estimate
+    assert isinstance(window, EstimatedTable)
+    shares = _shares(Selection(selection.model, selection.window), name, steps)
+    kinds = [steps.matrices(points, window.classes) for points in _by_prediction(selection, name)]
+    made = np.sum(kinds, axis=(0, 2))[:, None, None, :] + 1e-9
+    pooled = _summed(shares * made, groups) / _summed(made, groups).clip(1e-12)
+    return EstimatedPoints(window, Cohort(*(_table(_summed(k, groups)) for k in kinds)), pooled)
+
+
+def _flagged(selection: Selection, name: str) -> Json | None:
+    """Gives the share of all predictions that were of this class, which needs no label."""
+    view = selection.view(name)
+    if view.development and not (view.by_prediction or view.is_by_prediction):
+        return None
+    kinds = _by_prediction(selection, name) or [view.trend(selection.segment_id)]
+    if not (points := [point for kind in kinds for point in kind if (point.matrix > 0).any()]):
+        return None
+    steps = _Steps.of(points, len(points))
+    made = steps.matrices(points, view.table.classes).sum(axis=1)
+    groups = [*_groups(made[:, selection.classes[name]] + made.sum(axis=1) / 100, steps)]
+    sums = _summed(made, groups).tolist()
+    shares = [row[selection.classes[name]] / sum(row) if any(row) else None for row in sums]
+    return _bounds(steps, groups) | {"values": shares}
+
+
+def _table(matrices: Ints) -> LabeledTable:
+    """Its segments are the points."""
+    keys = np.flatnonzero(matrices)
+    cells, nothing = Cells(keys, matrices.ravel()[keys]), Cells(keys[:0], keys[:0])
+    return LabeledTable(
+        cache(lambda name: cells if name == CONFUSION.name else nothing),
+        *(len(matrices), matrices.shape[1], None, Weighting(), False),
+    )
+
+
+def _line(column: MetricColumn[Any], is_estimated: bool) -> Json:
+    low, high = column.bounds
+    is_shown = ~(is_estimated & (high - low > _WIDEST_INTERVAL)) & ~np.isnan(column.array)
+    values, intervals = (
+        [value if shown else None for value, shown in zip(listed, is_shown, strict=True)]
+        for listed in (column.values, column.intervals)
+    )
+    return {"name": column.metric.name, "values": values, "intervals": intervals}
+
+
+def _bounds(steps: _Steps, groups: list[Ints]) -> Json:
     return {
-        "left_out": left_out,
-        "since": [int(since[group].min()) if len(group) else None for group in groups],
-        "until": [int(until[group].max()) if len(group) else None for group in groups],
-        "lines": [
-            {"name": column.metric.name, "values": column.values, "intervals": column.intervals}
-            for column in columns
-            if column.metric.name not in left_out
-        ],
+        "since": [int(steps.since[group].min()) if len(group) else None for group in groups],
+        "until": [int(steps.until[group].max()) if len(group) else None for group in groups],
     }
 
 
-def _misleads(whole: Selection, metric: str, class_name: str | None) -> bool:
-    if whole.basis.has_labeled_rates:
-        return False
-    labeled = whole.view(class_name).table.column(metric, whole.classes.get(class_name or ""))
-    estimate = whole.column(metric, class_name)
-    low, high = estimate.intervals[0] or (estimate.array[0], estimate.array[0])
-    return not low - SMALLEST_GAP <= labeled.array[0] <= high + SMALLEST_GAP
-
-
-def _counts(points: list[TrendPoint]) -> Floats:
-    """By point and class: tp, fp, fn and tn."""
-    matrices = np.array([point.matrix for point in points]).clip(0)
-    keys = np.flatnonzero(matrices)
-    return against_rest(keys, matrices.ravel()[keys], *matrices.shape[:2])
+def _left_out(
+    whole: Selection, name: str | None, lines: list[MetricColumn[Any]], estimated: _Steps | None
+) -> list[str]:
+    """Points have only counts, so their estimate is off where an audit goes by the score."""
+    view, found = whole.view(name), []
+    table: MetricTable = view.table
+    if whole.basis.has_labeled_rates or (estimated and whole.model.tags and name is None):
+        return []
+    if estimated:
+        if not isinstance(view.estimate, EstimatedTable) or view.estimate.is_late:
+            return []
+        table = _estimated(whole, name, estimated, [np.arange(len(estimated.since))])
+    for metric in (line.metric.name for line in lines):
+        drawn = table.column(metric, whole.classes.get(name or "")).array[0]
+        figure = whole.column(metric, name)
+        low, high = figure.intervals[0] or (figure.array[0], figure.array[0])
+        found += [metric] * (not low - SMALLEST_GAP <= drawn <= high + SMALLEST_GAP)
+    return found
 
 
 def _runs(since: Ints, until: Ints) -> list[Ints]:
@@ -94,17 +229,22 @@ def _runs(since: Ints, until: Ints) -> list[Ints]:
     return np.split(np.arange(len(since)), np.flatnonzero(pauses > longest) + 1)
 
 
-def _groups(cases: Floats, runs: list[Ints]) -> Iterator[Ints]:
-    """The points that are taken together. An empty one lies between two runs."""
+def _groups(cases: Floats, steps: _Steps) -> Iterator[Ints]:
+    """The steps that are taken together. An empty group lies between two runs.
+
+    Over weeks a point is a day at least, or day and night would make the line a saw.
+    """
     wanted = np.clip(cases.sum() / _FEWEST_POINTS, _FEWEST_CASES, _CASES_IN_A_POINT)
-    for number, run in enumerate(runs):
-        cuts, held, left = list[int](), 0, cases[run].sum()
-        for at, more in enumerate(cases[run], 1):
+    shortest = DAY * (steps.until[-1] - steps.since[0] >= _IN_WHOLE_DAYS)
+    for number, run in enumerate(_runs(*steps)):
+        cuts, held, left, since = list[int](), 0, cases[run].sum(), steps.since[run]
+        for at, more in enumerate(cases[run[:-1]], 1):
             held, left = held + more, left - more
-            if held >= wanted and left >= wanted:
+            is_long = not shortest or since[at] - since[cuts[-1] if cuts else 0] >= shortest
+            if held >= wanted and left >= wanted and is_long:
                 cuts, held = [*cuts, at], 0
         yield from [run[:0]] * bool(number) + np.split(run, cuts)
 
 
-def _summed(counts: Floats, groups: list[Ints]) -> Floats:
+def _summed(counts: Any, groups: list[Ints]) -> Any:
     return np.array([counts[group].sum(axis=0) for group in groups])

@@ -33,6 +33,7 @@ class WindowView:
     predictions: PredictionTable | None = None
     expected: MetricTable | None = None
     development: Callable[[], Development] | None = None  # if any prediction lacked its label
+    by_prediction: tuple[Trend, ...] = ()  # the labeled predictions and the others, if any are
     is_by_prediction: bool = False  # as a range is; a window's labeled cases go by the label's time
     disputed: list[int] | None = None  # by segment; None for a count window
 

@@ -79,14 +79,14 @@ def chosen_cases(snapshot: Snapshot, query: Mapping[str, str]) -> ChosenCases:
     # A row for each case: its time, the number of its chunk, and its place there.
     parts = [np.empty((0, 3), np.int64)]
     for number, (model, chunk) in enumerate(chunks):
-        rows = np.flatnonzero(_matches(chunk, model, query, within))
+        rows = np.flatnonzero(matches(chunk, model, query, within))
         parts.append(np.stack([chunk.rows.predicted_at[rows], 0 * rows + number, rows], axis=1))
     found = np.concatenate(parts)
     newest = found[np.argsort(found[:, 0], kind="stable")[::-1][: int(query.get("limit", NEVER))]]
     used = dict.fromkeys(newest[:, 1].tolist())
     return ChosenCases(
         (
-            _case(chunks[n][0], chunks[n][1], int(row), query, snapshot.timed)
+            case_of(chunks[n][0], chunks[n][1], int(row), query, snapshot.timed)
             for _, n, row in newest
         ),
         len(newest),
@@ -115,7 +115,7 @@ def _check(query: Mapping[str, str]) -> None:
         raise NotFound("`field` needs `segment`")
 
 
-def _matches(chunk: CaseChunk, model: ModelView, query: Mapping[str, str], within: Period) -> Bools:
+def matches(chunk: CaseChunk, model: ModelView, query: Mapping[str, str], within: Period) -> Bools:
     rows, settings = chunk.rows, model.settings
     found = (rows.predicted_at >= within.since) & (rows.predicted_at < within.until)
     if name := query.get("class", None if settings.classes else settings.class_names[1]):
@@ -132,7 +132,7 @@ def _matches(chunk: CaseChunk, model: ModelView, query: Mapping[str, str], withi
     return np.asarray(found)
 
 
-def _case(
+def case_of(
     model: ModelView, chunk: CaseChunk, row: int, query: Mapping[str, str], timed: bool
 ) -> Json:
     rows, settings, names = chunk.rows, model.settings, model.settings.class_names

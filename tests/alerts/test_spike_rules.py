@@ -57,8 +57,9 @@ def test_a_page_carries_its_evidence():
         "began": "2030-01-05T10:00:00Z",
         "segments": [
             {"field": "region", "segment": "eu", "misses": misses, "cases": misses},
-            {"field": "app", "segment": "web", "misses": misses, "cases": cases},
-        ],
+        ],  # `app` has one value, which is the whole model
+        "metric": "false_negative_rate",
+        "by_prediction": False,
         "ids": [f"m{number}" for number in range(misses - 5, misses)],
     }
     assert page.summary.startswith(f"{misses} false negatives in {cases} labeled positives, where")

@@ -30,8 +30,9 @@ def test_cases_retraction_accept_and_forget(serve, tmp_path):
     (link,) = (s.labels["text"] for s in server.scrape().samples if s.name.endswith("alert_link"))
     assert link.startswith("https://monitor.example.com/#")
     where = dict(parse_qsl(urlsplit(link).fragment))
-    assert (where.pop("alert"), where["segment"]) == ("Misses", "e/u")
-    table = server.http.get("/api/v1/cases", params=where | {"format": "csv"}, headers=TOKEN).text
+    assert (where["alert"], where["segment"]) == ("Misses", "e/u")
+    asked = {key: where[key] for key in ("model", "field", "segment", "since")}
+    table = server.http.get("/api/v1/cases", params=asked | {"format": "csv"}, headers=TOKEN).text
     assert {row["id"] for row in csv.DictReader(table.splitlines())} == {"'=1+1", *ids[1:]}
     assert server.http.get("/api/v1/status?time=1").json()["ignored_parameters"] == ["time"]
     assert "is no time" in server.http.get("/api/v1/status?since=tuesday").json()["error"]

@@ -88,12 +88,13 @@ def test_labels_that_are_evenly_missing_change_nothing(share):
         assert window["classes"]["1"]["recall"] == window["labeled"]["classes"]["1"]["recall"]
 
 
-def test_the_trend_leaves_out_the_rates_that_an_audit_distorts():
+def test_the_trend_of_an_audit_is_estimated():
     snapshot = audited(1, 0.05)[0].durable.snapshot()
     parts = dict(live_data(snapshot, {"model": "default", "window": "1h"})["parts"])
     (trend,) = (part for key, part in parts.items() if key[0] == "trend")
-    assert [line["name"] for line in trend["lines"]] == ["precision"]
-    assert trend["left_out"] == ["recall", "specificity"]
+    means = {line["name"]: np.mean(line["values"]) for line in trend["lines"]}
+    truth = {"recall": 0.5, "precision": 0.1 / 0.18, "specificity": 0.9}
+    assert (trend["basis"], means) == ("estimated", pytest.approx(truth, abs=0.05))
 
 
 def test_a_month_whose_misses_have_not_come_is_not_flattered(tmp_path):

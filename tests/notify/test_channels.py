@@ -77,7 +77,7 @@ def test_apprise_delivers_and_text_from_events_stays_text(receivers):
         "team: risk",
         "runbook: https://example.com/spike",
         "http://page/#alert=Spike&model=fraud&class=1&field=region&segment=eu%0ABcc:%20x"
-        "&since=2030-01-05T08:00:00Z",
+        "&fired=2030-01-05T09:00:00Z&until=2030-01-05T09:00:00.000001Z",
     ]
     assert (fired["type"], resolved["type"]) == ("failure", "success")
     hook.status = 500

@@ -14,13 +14,30 @@ QUICK_POLLS = """{
 }"""
 
 
+OFFLINE = {
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.connectivity-service.enabled": False,
+}
+
+
 @pytest.fixture(scope="module")
-def browser():
-    """For one module at a time: Playwright's event loop would be in the way of other tests."""
-    path = program("chromium", "chromium-browser", "google-chrome")
+def browser(request):
+    """For one module at a time: Playwright's event loop would be in the way of other tests.
+
+    It is Chromium, and with `looking.IN_BOTH_BROWSERS` then Firefox.
+    """
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        if getattr(request, "param", None) == "firefox":
+            path = program("firefox-esr", "firefox")
+            options = {"channel": "moz-firefox", "firefox_user_prefs": OFFLINE}
+            launched = playwright.firefox.launch(executable_path=path, **options)
+        else:
+            path = program("chromium", "chromium-browser", "google-chrome")
+            launched = playwright.chromium.launch(executable_path=path, args=QUIET)
+        yield launched
+        launched.close()
 
 
 @pytest.fixture(scope="module")

@@ -42,7 +42,7 @@ def test_figures_and_advice_stand_for_all_cases(page, address, model, basis):
         expect(page.locator(f"#{section} .tag")).to_have_text(basis)
     expect(page.locator("#confusion .matrix b")).to_have_text(["60", "40", "20", "460"])
     expect(page.locator("#headline [data-metric=recall]")).to_have_text("60.0%")
-    expect(page.locator("#notes .note")).to_contain_text(["probably 0.600"] * (model == "audit"))
+    expect(page.locator("#basis")).to_contain_text("probably 0.600" if model == "audit" else basis)
     expect(page.locator("#handle")).to_have_text("0.5")
     costs = page.locator("#advice tbody tr > :last-child")
     expect(costs.first).to_have_text("2,080")

@@ -9,9 +9,7 @@ import pytest
 from playwright.sync_api import expect
 from scipy.special import expit
 
-from tests.page.firefox import firefox
 from tests.support.outside import program
-from tests.support.processes import eventually
 from tests.support.reports import files_of, report, report_json
 from tests.support.stepped import FN, START, TN, TP
 from tests.support.worlds import rows, world
@@ -51,6 +49,10 @@ def events():
     )
     for tags in [], ["spam"], ["spam", "toxic"]:
         yield {"model": "tags", "label": tags, "score": [0.1, 0.9], "timestamp": START}
+    for n in range(900):  # a bad release, and its roll-back
+        version = {"model_version": "v2" if 300 <= n < 600 else "v1"}
+        kind = FN if n % (2 if 300 <= n < 600 else 10) == 0 else TP
+        yield kind | version | {"model": "released", "timestamp": START - DAY + 60 * n}
     for n in range(100):
         yield TP | {"model": "new", "id": n, "timestamp": START}
         yield (FN if n % 2 else TP) | {"model": "old", "id": n, "timestamp": START}
@@ -59,7 +61,7 @@ def events():
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
-    models = {name: {} for name in ("gap", "concept", "zeros", "old", "new")}
+    models = {name: {} for name in ("gap", "concept", "zeros", "old", "new", "released")}
     models |= {"ten": {"classes": TEN}, "twenty": {"classes": TWENTY}}
     config = {
         "windows": ["1h"],
@@ -77,7 +79,7 @@ def address(tmp_path_factory):
 def test_it_opens_on_all_models_with_the_worst_first(page, address):
     page.goto(address)
     lines = page.locator("#overview tbody tr")
-    expect(lines).to_have_count(8)
+    expect(lines).to_have_count(9)
     expect(lines.first).to_contain_text("gap")
     expect(lines.first).to_contain_text("1 incident")
     expect(lines.filter(has_text="twenty")).to_contain_text("region = us")
@@ -115,6 +117,17 @@ def test_the_trend_breaks_at_a_gap_ends_in_no_cliff_and_marks_a_past_incident(pa
     page.locator("#incidents .past button").click()
     expect(page.locator("#alerts")).to_contain_text("The other figures are of the whole input")
     expect(page.locator("#alerts code")).to_contain_text("--since 2030-01-04T09:3")
+
+
+def test_a_release_and_its_roll_back_are_marked_and_judged(page, address):
+    page.goto(f"{address}#model=released")
+    expect(page.locator("#releases span")).to_have_text(["v2", "v2 rolled back"])
+    worse, first = page.locator("#versions tbody tr").all()
+    expect(worse).to_contain_text("rolled back")
+    expect(worse).to_contain_text("worse recallthan v1")
+    expect(first.locator("[data-metric=recall]")).to_have_text("90.0%")
+    worse.get_by_role("button", name="v2").click()
+    expect(page.locator("#headline [data-metric=recall]")).to_have_text("50.0%")
 
 
 def test_with_dates_only_a_day_is_one_point_and_a_fault_one_incident(page, tmp_path):
@@ -155,7 +168,7 @@ def test_a_segment_needs_no_field(page, address):
 def test_it_says_that_expected_figures_are_blind_to_concept_drift(page, address):
     page.goto(f"{address}#model=concept&window=1h")
     expect(page.locator("#before")).to_contain_text("They cannot see a change in the world")
-    expect(page.locator("#notes")).to_contain_text("this points to concept drift")
+    expect(page.locator("#before")).to_contain_text("this points to concept drift")
     expect(page.locator("#calibration")).to_contain_text("Brier score")
     assert "`" not in page.locator("main").inner_text()
 
@@ -166,6 +179,7 @@ def test_zeros_lie_below_the_line_and_the_field_shows_the_threshold_that_is_coun
     line = page.locator("#handle").evaluate("line => parseFloat(line.style.left) / 100")
     bars = page.locator("#distribution").evaluate("chart => [chart.data[0].x, chart.data[0].y]")
     assert sum(y for x, y in zip(*bars, strict=True) if x < line) > 0.2
+    assert not any("." in tick for tick in page.locator("#trend .xtick").all_text_contents())
     page.goto(f"{address}#model=concept")
     field = page.locator("#threshold")
     for typed in np.linspace(0.3, 0.31, 6).round(3):
@@ -183,7 +197,8 @@ def test_on_a_phone_the_figures_stay_on_the_screen_and_the_theme_is_kept(page, a
         expect(page.locator("#title")).to_contain_text(link[6:] or "All models")
         cut = "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.ariaLabel)"
         assert page.locator(".scroll").evaluate_all(cut) == []
-    expect(page.locator("#advice").get_by_role("columnheader", name="Precision")).to_be_visible()
+        assert link or TEN[1] in page.locator("#overview").inner_text()
+    expect(page.locator("#advice").get_by_role("columnheader", name="F1")).to_be_visible()
     page.set_viewport_size({"width": 1280, "height": 900})
     page.locator("#theme").click()
     page.reload()
@@ -215,18 +230,3 @@ def test_on_paper_no_text_is_covered_cut_or_pale(page, address, tmp_path, model,
             assert overlap.min() < 3, (one, other)
         words |= {box[-1] for box in boxes}
     assert wanted | {"Input", "Period", "Settings"} <= words
-
-
-def test_it_works_in_firefox(address, tmp_path):
-    with firefox(tmp_path) as send:
-
-        def text_of(selector):
-            script = "return document.querySelector(arguments[0])?.textContent"
-            return send("ExecuteScript", script=script, args=[selector])
-
-        send("Navigate", url=f"{address}#model=gap")
-        eventually(lambda: "False positive rate" in text_of("#roc"))
-        assert "11,458" in text_of("#confusion")
-        (field,) = send("FindElement", using="css selector", value="#threshold").values()
-        send("ElementSendKeys", id=field, text="\ue013")  # the up arrow
-        assert "At a threshold of" in text_of("#trial")

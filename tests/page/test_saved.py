@@ -11,12 +11,15 @@ from tests.page import looking
 from tests.page.looking import EVENTS, EVERYWHERE, LABELS, MARKUP, SCORES, SETTINGS, SHOPS
 from tests.support.reports import files_of, report
 
+pytestmark = looking.IN_BOTH_BROWSERS
+
 RANDOM = np.random.default_rng(0)
 RARE = np.arange(8000) % 1000 == 0
 SHAPES = {  # scores, labels, and the axis that makes them readable
     "rare": (np.exp(RANDOM.normal(3 * RARE - 10)), RARE, "logit"),
     "saturated": (1 - np.exp(RANDOM.normal(-3 * LABELS - 12)), LABELS, "logit"),
     "heavy tail": (np.exp(RANDOM.normal(2 * LABELS, 4)), LABELS, "rank"),
+    "logits": (RANDOM.normal(3 * LABELS - 2.3, 1.7).round(2), LABELS, "linear"),
     "credit": (RANDOM.normal(550 + 100 * LABELS, 60).round(), LABELS, "linear"),
 }
 OTHERS = [
@@ -98,6 +101,10 @@ def test_any_shape_of_scores_is_spread_out_and_counted_exactly(page, name):
     for bars in page.locator("#distribution").evaluate("chart => chart.data.map(bars => bars.y)"):
         assert sum(bars) == pytest.approx(1)
         assert max(bars) < 0.4
+    ticks = page.locator("#distribution .xtick").all_text_contents()
+    assert "0" in ticks or name != "logits"
+    page.locator("#handle").press("Home")
+    assert len(page.locator("#handle").inner_text()) < 12
     flagged = scores >= looking.drag_line(page, 0.55)
     cells = [(a & b).sum() for a in (labels, ~labels) for b in (flagged, ~flagged)]
     expect(page.locator("#trial .matrix b")).to_have_text([f"{n:,}" for n in cells])

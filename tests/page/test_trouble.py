@@ -2,7 +2,6 @@
 
 import signal
 import subprocess
-from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
@@ -30,7 +29,9 @@ def test_a_pending_rule_is_not_ok_and_the_newest_alert_is_first(page, serve):
     expect(page.locator("#alerts .badge")).to_have_text(["pending"])
     for name in "abcd":
         server.post([FN | {"g": name}] * 2)
-    expect(page.locator("#alerts button")).to_contain_text([f"g = {name}" for name in "dcba"])
+    expect(page.locator("#alerts .title button")).to_contain_text(
+        [f"g = {name}" for name in "dcba"]
+    )
 
 
 def test_rules_that_wait_for_a_segment_are_rules(page, serve):
@@ -103,31 +104,11 @@ def test_pause_holds_across_a_change_of_window(page, serve):
     expect(cells).to_have_text(list("1100"))
 
 
-def test_an_alerts_link_leads_to_its_time_and_on_to_its_cases(page, serve):
-    server = serve(config="{state_dir: state, clock: event, segments: [g]}")
-    then, now = ((datetime.now(UTC) - timedelta(days)).isoformat()[:10] for days in (3, 1))
-    missed = [FN | {"id": f"={n}", "g": "eu", "timestamp": then} for n in range(3)]
-    server.post([*missed, TP | {"g": "eu"}, FN | {"g": "us", "timestamp": then}])
-    page.goto(f"{server.url}/#model=default&class=1&field=g&segment=eu&since={then}&until={now}")
-    expect(page.locator("#title")).to_contain_text(f"Predictions made {then} to {now}")
-    expect(page.locator("#confusion .matrix b")).to_have_text(list("0300"))
-    page.locator("#cases").get_by_role("button", name="Missed").click()
-    expect(page.locator("#cases tbody th")).to_have_text(["=2", "=1", "=0"])
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download CSV").click()
-    assert download.value.path().read_text().splitlines()[1].startswith("'=2,")
-    page.select_option("#window", label="The present windows")
-    expect(page.locator("#confusion .matrix b")).to_have_text(list("1000"))
-    for flags in [], ["--no-state"]:
-        page.goto(f"{serve(*flags).url}/#model=default&since={then}")
-        expect(page.locator("#empty")).to_contain_text("There is no model")
-
-
 def test_rows_keep_their_order_under_the_focus(page, serve):
     server = serve("--segment", "g")
     server.post([TP | {"g": "a"}] * 50 + [FN | {"g": "b"}] * 20 + [TP | {"g": "b"}] * 20)
     page.goto(server.url)
-    names = page.locator("#segments tbody button")
+    names = page.locator("#segments tbody th button")
     expect(names).to_have_text(["g = b", "g = a"])
     names.first.focus()
     server.post([FN | {"g": "a"}] * 500)

@@ -113,7 +113,10 @@ def summary(evidence: Evidence, is_over: bool = False) -> str:
         f"{'as usual again' if is_over else 'unusual'}: {rate} flagged against {reference}"
     )
     text += "." if drift is None else f", and a score drift of {drift:.2f}."
-    if not is_over and (usual := evidence.get("usual")):
+    if is_over:
+        moved = [each["feature"] for each in evidence["features"]]
+        return text + f" Inputs that had moved: {', '.join(moved)}." * bool(moved)
+    if usual := evidence.get("usual"):
         low, high = map(percent, usual["predicted_rate"])
         text += f" Usual at this time of day: {low} to {high} flagged"
         text += "." if drift is None else f", and a drift of up to {usual['score_drift']:.2f}."
@@ -122,7 +125,7 @@ def summary(evidence: Evidence, is_over: bool = False) -> str:
     if segments := evidence["segments"]:
         where = (f"{s['field']}={s['segment']} (drift {s['drift']:.2f})" for s in segments)
         text += f" Segments that moved most: {', '.join(where)}."
-    return text if is_over else with_release(text, evidence)
+    return with_release(text, evidence)
 
 
 def _feature(each: Evidence) -> str:

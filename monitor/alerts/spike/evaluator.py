@@ -84,6 +84,13 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
                 self._reviews.catch_up(class_id, int(times[end - 1]))
         self._reviews.look_at(None)
 
+    def _fire(self, key: Key, point: Point, summary: str, evidence: Evidence) -> None:
+        """Adds what a link needs to find its cases."""
+        metric = "false_negative_rate" if self._of_positives else "false_positive_rate"
+        by_prediction = "beside" in evidence or self._is_by_period(key[0])
+        more = {"metric": metric, "by_prediction": by_prediction}
+        super()._fire(key, point, summary, evidence | more)
+
     def advance(self, point: Point) -> None:
         self._reviews.events = point.event
         if self.state.open_step and point.time >= self.state.open_step[1]:

@@ -9,10 +9,10 @@ from monitor.alerts.alert import LATEST_IDS
 from monitor.alerts.evaluator import IncomingOutcomes, RuleContext
 from monitor.alerts.releases import with_release
 from monitor.alerts.spike.present import SegmentCounts, is_clearly_worse
-from monitor.config.models import VERSION
 from monitor.counts.calendar import Period
 from monitor.counts.model import RECENT
 from monitor.stats.cells import Cells
+from monitor.stats.contrasts import against_the_rest
 from monitor.stats.improvement import CaseCounts
 from monitor.stats.intervals import wilson
 from monitor.text import counted
@@ -24,7 +24,8 @@ SUPERSEDED = "The order in which labels arrive explains it: predictions of like 
 RETRACTED = "The labels that showed it were retracted."
 
 _SHOWN_SEGMENTS = 3
-_Z_APART, _Z_BEYOND_DOUBT = 1.5, 3
+_Z_BEYOND_DOUBT = 3
+_CHANCE = 0.1  # on both sides, so that one page in twenty names a segment by chance
 _LEAST_EXCESS = 0.25  # of the worst segment's; less is mostly chance
 _NOUNS = {
     "false_negatives": ("false negative", "labeled positive"),
@@ -92,23 +93,20 @@ def counts_by_segment(
 def worst_segments(
     by_segment: SegmentCounts, context: RuleContext, fields: list[str], rate: float
 ) -> list[Evidence]:
-    """By misses beyond the expected, of those that are worse than the rest of their field."""
-    found, totals = [], np.zeros((len(fields), 2))
-    for code, count in by_segment.items():
-        totals[code // 2 % len(fields)] += count * (code % 2), count
-    for code in sorted(code for code in by_segment if code % 2):
-        segment, index = divmod(code // 2, len(fields))
-        name, misses = fields[index], by_segment[code]
-        cases = misses + by_segment.get(code - 1, 0)
-        others_misses, others = totals[index] - (misses, cases)
-        if name == VERSION and not others:
-            continue
-        if others and misses / cases < wilson(others_misses, others, _Z_APART)[1]:
-            continue
-        if wilson(misses, cases, _Z_APART)[0] < max(rate, others_misses / max(others, 1)):
-            continue
-        where = {"field": name, "segment": context.counts.segments[name].names[segment]}
-        found.append((misses - rate * cases, where | {"misses": misses, "cases": cases}))
+    """By misses beyond the expected, of those that are worse than the rest beyond chance."""
+    found, tests = [], len({code // 2 for code in by_segment})
+    for index, name in enumerate(fields):
+        names = context.counts.segments[name].names
+        counts = np.zeros((len(names), 2), int)
+        for code, count in by_segment.items():
+            if code // 2 % len(fields) == index:
+                counts[code // 2 // len(fields), code % 2] = count
+        misses, cases = counts[:, 1], counts.sum(axis=1)
+        is_worse = misses > cases * max(rate, misses.sum() / max(cases.sum(), 1))
+        for at in np.flatnonzero(is_worse & (against_the_rest(misses, cases, tests) < _CHANCE)):
+            where: Evidence = {"field": name, "segment": names[at]}
+            where |= {"misses": int(misses[at]), "cases": int(cases[at])}
+            found.append((misses[at] - rate * cases[at], where))
     found.sort(key=lambda entry: -entry[0])
     least = max(found[0][0], 0) * _LEAST_EXCESS if found else 0
     return [where for excess, where in found[:_SHOWN_SEGMENTS] if excess > least]

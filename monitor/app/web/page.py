@@ -4,7 +4,7 @@ import gzip
 import json
 import shlex
 from collections import deque
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from starlette.requests import Request
@@ -12,13 +12,22 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from monitor.app.service.writer import Writer
-from monitor.app.web.access import may_see_personal_data, sign_in
+from monitor.app.web.access import check_read_of_cases, may_see_personal_data, sign_in
 from monitor.app.web.reads import GZIPPED, Content, ReadRoute, as_seen_by, json_content, takes_gzip
 from monitor.config.schema import Config, SourceSettings
+from monitor.counts.calendar import Period
+from monitor.counts.model import labeled_differs
 from monitor.engine.snapshot import Snapshot
+from monitor.errors import NotFound, Refused
 from monitor.inputs.mapping import mapping_of
+from monitor.outputs.cases import as_csv
 from monitor.outputs.page import chart_library, live_page
 from monitor.outputs.page.data import live_data
+from monitor.outputs.page.selected import Selected, read_recent
+from monitor.store.history.archive import history_grid
+from monitor.store.history.reading import MOST_BYTES
+from monitor.store.history.recent import recent_bounds
+from monitor.times import NO_TIME, iso
 
 _SNAPSHOTS_KEPT = 4  # the last that were read, for pages that are paused
 _PAGE_HEADERS = {
@@ -32,34 +41,66 @@ _PAGE_HEADERS = {
 def page_routes(writer: Writer) -> list[Route]:
     shown: deque[Snapshot] = deque(maxlen=_SNAPSHOTS_KEPT)
 
-    def data(snapshot: Snapshot, request: Request) -> Content:
-        query, config = request.query_params, writer.config
-        if paused_at := query.get("at"):
-            if not (kept := next((old for old in shown if str(old.now) == paused_at), None)):
-                return json_content({"is_gone": True})
+    def as_paused(snapshot: Snapshot, request: Request) -> Snapshot | None:
+        if paused_at := request.query_params.get("at"):
+            if not (kept := next((old for old in list(shown) if str(old.now) == paused_at), None)):
+                return None
             snapshot = kept
-        if not snapshot.range:
-            others = [old for old in shown if old is not snapshot]
-            shown.clear()
-            shown.extend([*others, snapshot])
+        others = [old for old in list(shown) if old is not snapshot]
+        shown.clear()
+        shown.extend([*others, snapshot])
+        return snapshot
+
+    def data(present: Snapshot, request: Request) -> Content:
+        if not (snapshot := as_paused(present, request)):
+            return json_content({"is_gone": True})
+        query, config = request.query_params, writer.config
+        is_trusted = may_see_personal_data(request, config)
         return json_content(
-            live_data(as_seen_by(request, snapshot, config), query)
+            live_data(as_seen_by(request, snapshot, config), query, read_range, is_trusted)
             | {
                 "first_event": _first_event(config, query.get("model")),
-                "may_sign_in": not may_see_personal_data(request, config),
+                "may_sign_in": not is_trusted,
                 "not_ready": writer.not_ready,
-                "has_history": bool(config.state_dir and config.history),
-                "model_names": sorted(config.monitoring.models_in_use.copy()),
             }
         )
 
-    reading = ReadRoute(writer, data, keeps_snapshot=True, has_history=True)
+    def cases(present: Snapshot, request: Request) -> Content:
+        if not (snapshot := as_paused(present, request)):
+            raise NotFound("that moment is no longer kept; resume the page")
+        if not (found := Selected(snapshot, request.query_params, read_range).wrong_cases):
+            raise NotFound("this selection has no list of cases")
+        return Content("text/csv; charset=utf-8", as_csv(found.listed()))
+
+    read_range = partial(_read_range, writer)
+    reading = ReadRoute(writer, data, keeps_snapshot=True)
+    download = ReadRoute(writer, cases, check=check_read_of_cases)
     return [
         Route("/", _page),
         Route("/sign-in", lambda request: sign_in(request, writer.config), methods=["POST"]),
         Route("/page/plotly.js", _library),
         Route("/page/data", reading.endpoint),
+        Route("/page/cases.csv", download.endpoint),
     ]
+
+
+def _read_range(writer: Writer, snapshot: Snapshot, name: str, asked: Period) -> Snapshot:
+    """Reads it from memory or from the history, whichever rounds it less."""
+    model, config = snapshot.models.get(name), writer.config
+    # Memory has no weights that came with labels, and no cases that were taken as negative.
+    is_incomplete = model and model.estimator.development and labeled_differs(model.settings)
+    if not (grid := config.state_dir and history_grid(config.monitoring)):
+        if model and is_incomplete and model.settings.fields.weight:
+            raise Refused("a range of weighted cases needs a `state_dir`, and `history` above 0")
+        return read_recent(snapshot, name, asked)
+    if model and not is_incomplete and (recent := recent_bounds(model, asked)).since <= asked.since:
+        first, last = (grid.cell(time, snapshot.now) for time in (asked.since, asked.until - 1))
+        if recent.until - recent.since < min(last.until, snapshot.now + 1) - first.since:
+            return read_recent(snapshot, name, asked)
+    since = iso(asked.since) if asked.since > NO_TIME else ""
+    return writer.history({"model": name, "since": since, "until": iso(asked.until)}).result()(
+        MOST_BYTES
+    )
 
 
 def _page(request: Request) -> Response:
@@ -80,13 +121,14 @@ def _packed_library() -> bytes:
 
 def _first_event(config: Config, model: str | None) -> str:
     """The arguments with which curl sends an event that this config accepts."""
-    model = model or config.unnamed_model
+    model = model or next(iter(config.monitoring.models), config.unnamed_model)
     settings, event = config.settings_of(model), dict[str, Any]()
     answer: Any = settings.classes[0] if settings.classes else settings.positive or 1
     values: dict[str, Any] = {"prediction": answer} if settings.classes else {"score": 0.91}
     values = {"prediction": (answer := settings.tags[:1])} if settings.tags else values
     values |= {"label": answer} | ({} if model == config.unnamed_model else {"model": model})
     values |= {"prediction": answer} if settings.score_of == "prediction" else {}
+    values |= {"weight": 1} if settings.fields.weight else {}
     mapping = mapping_of(config, SourceSettings())
     for role, value in values.items():
         *parents, key = next(iter(mapping.names(role, settings)), role).split(".")

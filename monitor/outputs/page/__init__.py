@@ -15,8 +15,18 @@ from monitor.outputs.report import Report
 
 # In the order in which they are joined into one script.
 _SCRIPTS = (
-    *("dom", "figures", "scores", "charts", "alerts", "overview", "metrics", "classes"),
-    *("predictions", "explorer", "cases", "health", "view", "main"),
+    *("dom", "figures", "scores", "charts", "trend", "alerts", "answers", "overview", "metrics"),
+    *(
+        "segments",
+        "versions",
+        "classes",
+        "predictions",
+        "explorer",
+        "cases",
+        "health",
+        "view",
+        "main",
+    ),
 )
 
 

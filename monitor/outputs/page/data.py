@@ -3,38 +3,55 @@
 The live page gets the parts of one selection, and a saved report those of all.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from itertools import product
 
 from monitor.engine.snapshot import ModelView, Snapshot
+from monitor.errors import MonitorError
+from monitor.figures.segments import models_worst_first
 from monitor.figures.selection import Selection, opening_window
 from monitor.figures.trend import longer_window, trend_of
 from monitor.figures.values import Json
 from monitor.outputs.page import parts
-from monitor.outputs.page.overview import overview_of
+from monitor.outputs.page.overview import model_of, overview_of
+from monitor.outputs.page.selected import RangeReader, Selected, read_recent
 from monitor.outputs.report import Report, notes_on_labels, sensitivity_of
 
 _Parts = dict[tuple[str | None, ...], Json]  # by the kind of part, and what it depends on
 
+_CASES_SHOWN = 20
 
-def live_data(snapshot: Snapshot, query: Mapping[str, str]) -> Json:
+
+def live_data(
+    snapshot: Snapshot,
+    query: Mapping[str, str],
+    read_range: RangeReader = read_recent,
+    with_cases: bool = True,
+) -> Json:
     """It has no parts for what does not exist, and the page then says so."""
-    model, window = snapshot.models.get(query.get("model", "")), query.get("window", "")
-    found: _Parts = {}
-    if not model:
-        for model in snapshot.models.values():
-            shown = window if window in model.overall.windows else opening_window(model)
-            _add_summary(found, model, shown, longer_window(model.settings, shown))
-    elif window in model.overall.windows:
-        whole, classes = Selection(model, window), _classes_of(model)
-        named = (s for s in whole.segments() if s.segment == query.get("segment"))
-        selection = next((s for s in named if query.get("field") in (None, s.field)), whole)
-        class_name = query.get("class") if query.get("class") in classes else classes[0]
-        trend_window = longer_window(model.settings, window)
-        _add_parts(found, model, whole, [(selection, class_name)], trend_window)
-    return overview_of(snapshot) | {"parts": list(found.items())}
+    chosen, found = Selected(snapshot, query, read_range), _Parts()
+    try:
+        model, shown = chosen.model, chosen.shown
+    except MonitorError as error:
+        return overview_of(snapshot) | {"range_error": str(error), "parts": []}
+    # Alerts, incidents and the other models are those of the present, whatever the range.
+    data = overview_of(replace(snapshot, range=shown.range, comparisons=shown.comparisons))
+    if model and model.name not in snapshot.models:  # only the history has it
+        data["models"].append(model_of(model, shown))
+    if not chosen.name and (models := list(snapshot.models.values())):
+        data["window"] = window = query.get("window") or opening_window(*models)
+        _add_overview(found, models, window)
+    if model and (whole := chosen.whole) and (selection := chosen.selection):
+        _add_parts(found, model, whole, selection, chosen.class_name, chosen.longer)
+        data["wrong_counts"] = chosen.wrong_counts
+    if own := chosen.alert_cases:
+        data["alert_count"] = len(own.rows) if own.span.count is None else own.span.count
+    if with_cases and (wrong := chosen.wrong_cases):
+        data["cases"] = wrong.listed(_CASES_SHOWN)
+    return data | {"parts": list(found.items())}
 
 
 def saved_data(report: Report) -> Json:
@@ -49,9 +66,11 @@ def saved_data(report: Report) -> Json:
     }
     for model in models.values():
         for whole in (Selection(model, window) for window in model.overall.windows):
-            choices = product([whole, *whole.segments()], _classes_of(model))
-            _add_parts(found, model, whole, choices, model.main_window)
-            _add_summary(found, model, whole.window, model.main_window)
+            for selection, name in product([whole, *whole.segments()], _classes_of(model)):
+                longer = Selection(model, model.main_window, selection.field, selection.segment_id)
+                _add_parts(found, model, whole, selection, name, longer)
+    for window in {name: None for model in models.values() for name in model.overall.windows}:
+        _add_overview(found, list(models.values()), window, is_saved=True)
     return overview_of(report.snapshot) | {"backtest": backtest, "parts": list(found.items())}
 
 
@@ -60,31 +79,41 @@ def _classes_of(model: ModelView) -> list[str | None]:
     return [*[None] * model.has_averages, *model.configured.reported_classes]
 
 
-def _add_summary(found: _Parts, model: ModelView, window: str, trend_window: str) -> None:
-    whole = Selection(model, window)
-    trend = trend_of(whole, _classes_of(model)[0], trend_window)
-    found["summary", model.name, window] = parts.summary(whole) | {"trend": trend}
+def _add_overview(
+    found: _Parts, models: Sequence[ModelView], window: str | None, is_saved: bool = False
+) -> None:
+    """A model that lacks the window is shown in one of its own, and after the others."""
+    lines: list[Json] = []
+    wholes = [
+        Selection(m, window if window in m.overall.windows else opening_window(m) or "")
+        for m in models
+    ]
+    for at in models_worst_first(wholes):
+        model, whole = models[at], wholes[at]
+        longer = model.main_window if is_saved else longer_window(model.settings, whole.window)
+        name = _classes_of(model)[0]
+        key = "trend", model.name, longer, name, None, None
+        trend = found.get(key) or trend_of(whole, name, longer)
+        lines.append(parts.summary(whole) | {"model": model.name, "trend": trend})
+    found["overview", window] = {"lines": sorted(lines, key=lambda line: line["window"] != window)}
 
 
 def _add_parts(
     found: _Parts,
     model: ModelView,
     whole: Selection,
-    choices: Iterable[tuple[Selection, str | None]],
-    trend_window: str,
+    selection: Selection,
+    name: str | None,
+    longer: Selection,
 ) -> None:
-    for selection, name in choices:
-        window, segment = whole.window, (selection.field, selection.segment)
-        makers = {
-            ("board", window, name): partial(parts.board, whole, name),
-            ("figures", window, *segment): partial(parts.figures, selection, trend_window),
-            ("trend", trend_window, name, *segment): partial(
-                trend_of, selection, name, trend_window
-            ),
-        }
-        if name is not None:
-            scores = partial(parts.scores, selection, name, trend_window)
-            makers["scores", window, name, *segment] = scores
-        for (kind, *rest), make in makers.items():
-            if (key := (kind, model.name, *rest)) not in found:
-                found[key] = make()
+    window, segment = whole.window, (selection.field, selection.segment)
+    makers = {
+        ("board", window, name): partial(parts.board, whole, name),
+        ("figures", window, *segment): partial(parts.figures, selection, longer),
+        ("trend", longer.window, name, *segment): partial(trend_of, longer, name, longer.window),
+    }
+    if name is not None:
+        makers["scores", window, name, *segment] = partial(parts.scores, selection, name, longer)
+    for (kind, *rest), make in makers.items():
+        if (key := (kind, model.name, *rest)) not in found:
+            found[key] = make()

@@ -1,6 +1,7 @@
 """Renders what the page shows whatever is selected. Times stay the engine's integers."""
 
 from monitor.alerts.alert import AlertTransition
+from monitor.alerts.links import selection_of
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.figures.comparisons.view import ComparisonView
 from monitor.figures.labelers import labelers_of
@@ -8,6 +9,7 @@ from monitor.figures.selection import opening_window
 from monitor.figures.values import Json
 from monitor.outputs.comparisons import decided, titled_rows, window_of
 from monitor.outputs.interpretation import interpretation_json
+from monitor.outputs.page.incident import ranked_by
 from monitor.outputs.report import classes_of, incidents_of, open_incidents
 from monitor.outputs.status import feed_of, rejection_of, subject_of
 from monitor.outputs.versions import verdict_words, versions_of
@@ -21,11 +23,17 @@ def overview_of(snapshot: Snapshot) -> Json:
     firing = list(open_incidents(snapshot).values())
     firing.sort(key=lambda cause: (cause.subject.severity != "critical", -cause.time))
     incidents = incidents_of(snapshot)
+    starts = {(start.subject, start.fired): start for start, _ in incidents}
     return {
         "now": snapshot.now,
+        "zone": snapshot.calendar.zone,
         "timed": snapshot.timed,
-        "models": [_model(model, snapshot) for model in models],
-        "firing": [_incident(cause, None) for cause in firing[:_MOST_INCIDENTS]],
+        "models": [model_of(model, snapshot) for model in models],
+        "firing": [
+            _incident(starts.get((cause.subject, cause.fired), cause), None)
+            | {"summary": cause.summary, "evidence": cause.evidence}
+            for cause in firing[:_MOST_INCIDENTS]
+        ],
         "firing_count": len(firing),
         "incidents": [_incident(*incident) for incident in incidents[-_MOST_INCIDENTS:]],
         "incident_count": len(incidents),
@@ -39,7 +47,7 @@ def overview_of(snapshot: Snapshot) -> Json:
     }
 
 
-def _model(model: ModelView, snapshot: Snapshot) -> Json:
+def model_of(model: ModelView, snapshot: Snapshot) -> Json:
     settings = model.configured
     read = interpretation_json(model)
     rules = {(alert.subject.name, alert.state) for alert in model.alerts}
@@ -98,7 +106,9 @@ def _incident(start: AlertTransition, end: AlertTransition | None) -> Json:
     if len(classes_of(start)) > 1:  # its summary names them
         del subject["class"]
     return subject | {
-        "start": start.time,
+        "link": selection_of(start),
+        "rank": ranked_by(start),
+        "start": start.fired,
         "end": end and end.time,
         "ending": end and end.summary,
         "summary": start.summary,

@@ -4,54 +4,62 @@ Names are never keys: JavaScript would put those that look like numbers first.
 """
 
 from monitor.figures.features import features_against
+from monitor.figures.moves import segment_moves
 from monitor.figures.notes import disagreement_of, notes_on
 from monitor.figures.scores import ScoreFigures
 from monitor.figures.segments import (
     RANKED_BY,
-    clearly_worse,
     differences_from_rest,
     ranked_segments,
     segment_figures,
     weakest_class,
+    worst_segment,
 )
 from monitor.figures.selection import Selection
-from monitor.figures.values import Json
-from monitor.outputs.window import estimate_of, figures_shown, reference_of
+from monitor.figures.values import Json, values_of
+from monitor.outputs.window import figures_shown, reference_of
 
 
 def summary(whole: Selection) -> Json:
     """Renders a model's line in the overview."""
-    weakest, estimate = weakest_class(whole), estimate_of(whole) or {}
-    rates = {
-        metric: whole.value(f"macro_{metric}")
-        if whole.has_averages
-        else whole.value(metric, weakest)
-        for metric in ("recall", "precision")
-    }
-    worst = [_row(whole, whole.segments()[at], name) for at, name in ranked_segments(whole)[:1]]
-    return rates | {
-        "window": whole.window,
-        "events": whole.events,
-        "completeness": estimate.get("completeness"),
-        "basis": whole.basis.rates_mark,
-        "worst_class": (weakest, whole.value("recall", weakest)) if whole.has_averages else None,
-        "worst_segment": worst[0] if worst else None,
-    }
+    only = None if whole.has_averages else next(iter(whole.classes))
+    names = [f"macro_{name}" if whole.has_averages else name for name in ("recall", "precision")]
+    found = values_of((whole.column(name, only) for name in names), 0)
+    found |= {"window": whole.window, "events": whole.events, "basis": whole.basis.rates_mark}
+    if weakest := whole.has_averages and weakest_class(whole):
+        found["worst_class"] = weakest, whole.value("recall", weakest)
+    if worst := worst_segment(whole):
+        segment, difference = worst
+        value = segment.value(difference["metric"], difference["class"])
+        where = {"field": segment.field, "segment": segment.segment, "value": value}
+        found["worst_segment"] = difference | where
+    return found
 
 
 def board(whole: Selection, class_name: str | None) -> Json:
     """Renders the segments for one class, or each for the class that is furthest behind in it."""
     metrics, differences = RANKED_BY if class_name else ["recall"], differences_from_rest(whole)
     rankings = {metric: ranked_segments(whole, class_name, metric) for metric in metrics}
+    worst = {metric: [at for at, _ in ranking] for metric, ranking in rankings.items()}
     classes = dict(rankings["recall"])
-    rows = [
-        _row(whole, segment, classes[at])
-        | {"worse": clearly_worse(differences, segment, class_name)}
-        for at, segment in enumerate(whole.segments())
+    rows = [_row(whole, segment, classes[at]) for at, segment in enumerate(whole.segments())]
+    for row, segment in zip(rows, whole.segments(), strict=True):
+        row["worse"] = [
+            [d["metric"], d["rest"]]
+            for d in differences[segment.field, segment.segment_id]
+            if (d["direction"], d["class"]) == ("worse", row["class"])
+        ]
+    by_class = [segment_moves(whole, n) for n in ([class_name] if class_name else whole.classes)]
+    moves = [
+        max(of, key=lambda m: (m.move, m.score_drift or 0)) for of in zip(*by_class, strict=True)
     ]
+    if any(move.score_drift is not None or move.feature or not whole.events for move in moves):
+        order = [(not m.stands_out, -m.move, -m.predictions, at) for at, m in enumerate(moves)]
+        worst["drift"] = [entry[-1] for entry in sorted(order)]
+        rows = [row | move._asdict() for row, move in zip(rows, moves, strict=True)]
     return {
         "segments": rows,
-        "worst": {metric: [at for at, _ in ranking] for metric, ranking in rankings.items()},
+        "worst": worst,
         "basis": whole.basis.rates_mark,
         "is_weighted": bool(whole.settings.fields.weight),
     }
@@ -66,25 +74,33 @@ def _row(whole: Selection, segment: Selection, class_name: str) -> Json:
     }
 
 
-def figures(selection: Selection, trend_window: str) -> Json:
+def figures(selection: Selection, longer: Selection) -> Json:
+    """`longer` is the same model and segment over the time that the trend shows."""
+
     def listed(figures: Json | None) -> Json | None:
         inner = dict.fromkeys(("estimated", "expected"))
         return figures and figures | inner | {"classes": list(figures["classes"].values())}
 
     shown, windows = figures_shown(selection), selection.model.breakdown(selection.field).windows
-    notes = [*notes_on(selection), not selection.field and disagreement_of(selection)]
+    notes, first = list(notes_on(selection)), next(iter(selection.classes))
     return (listed(shown) or {}) | {
         "expected": listed(shown["expected"]),
         "labeled": listed(shown.get("labeled")),
         "labeled_basis": selection.basis.labeled_mark,
         "reference": reference_of(Selection(selection.model, selection.window)),
-        "notes": list(filter(None, notes)),
-        "trend_window": trend_window,
+        "why_estimated": notes.pop(0)
+        if selection.basis.is_estimated and selection.events
+        else None,
+        "notes": notes,
+        "disagreement": None if selection.field else disagreement_of(selection),
+        "weakest_class": weakest_class(selection) if selection.has_averages else None,
+        "features": features_against(selection, first, longer) if selection.has_averages else None,
+        "trend_window": longer.window,
         "filled_windows": [n for n, w in windows.items() if w.table.events[selection.segment_id]],
     }
 
 
-def scores(selection: Selection, class_name: str, trend_window: str) -> Json:
+def scores(selection: Selection, class_name: str, longer: Selection) -> Json:
     found = ScoreFigures(selection, class_name)
     return {
         "distribution": found.distribution(),
@@ -93,5 +109,5 @@ def scores(selection: Selection, class_name: str, trend_window: str) -> Json:
         "predicted": found.as_predicted(),
         "basis": selection.basis.mark,
         "withheld": selection.basis.withheld,
-        "features": features_against(selection, class_name, trend_window),
+        "features": features_against(selection, class_name, longer),
     }

@@ -89,7 +89,7 @@ def read(table: HistoryTable, snapshot: Snapshot, grid: HistoryGrid, query: Quer
                 found.damaged.update(dict.fromkeys(damaged, model.name))
                 if damaged and not query.by:
                     raise Refused(f"{damaged[0]} is damaged; ask for a range without it")
-            for key in keys if kind == "outcomes" and query.range else ():
+            for key in keys if query.range and kind in get_args(Kind) else ():
                 if key.unit == trend_unit and used.since <= key.since < used.until:
                     with suppress(DamagedPeriod):
                         blobs = table.read(key, only_counts=True)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import get_args
 
 from monitor.config.values import Span
@@ -32,7 +32,7 @@ def with_history(snapshot: Snapshot, query: Query, stored: Stored) -> Snapshot:
     models = {}
     for model in query.models(snapshot):
         name = model.name
-        views = {period: _view(model, period, stored) for period in stored.by_period}
+        views = {period: range_view(model, period, stored) for period in stored.by_period}
         periods = {
             snapshot.calendar.name(period.since, query.by): view
             for period, view in views.items()
@@ -101,7 +101,7 @@ def _holds_any(model: ModelView) -> bool:
     )
 
 
-def _view(
+def range_view(
     model: ModelView, period: Period, stored: Stored, numbering: _Numbering | None = None
 ) -> ModelView:
     """Tags take the `numbering` of their model's segments."""
@@ -117,10 +117,15 @@ def _view(
     estimator = model.estimator.for_range({f: rows.shown(ids) for f, (ids, _) in tables.items()})
     views = {}
     for field, (ids, by_kind) in tables.items():
-        trend = partial(_trend, model, field, ids, period, stored)
+        trends = {k: cache(partial(_trend, model, k, field, ids, period, stored)) for k in by_kind}
+        kinds = trends.get("labeled", trends["outcomes"]), trends["unlabeled"]
         window = WindowView(
-            by_kind["outcomes"], trend, is_by_prediction=True, disputed=by_kind["disputed"].events
+            by_kind["outcomes"],
+            trends["outcomes"],
+            is_by_prediction=True,
+            disputed=by_kind["disputed"].events,
         )
+        window = replace(window, by_prediction=kinds) if has_unlabeled else window
         made = (cohorts[field], cohorts[None]) if has_unlabeled else None
         window = estimator.completed(window, field, period, made, RANGE, rows.shown(ids))
         totals = model.breakdown(field)
@@ -135,7 +140,7 @@ def _view(
         range=period,
     )
     numbering = {field: ids for field, (ids, _) in tables.items()}
-    tags = {tag: _view(each, period, stored, numbering) for tag, each in model.tags.items()}
+    tags = {tag: range_view(each, period, stored, numbering) for tag, each in model.tags.items()}
     return found.with_tags(tags) if tags else found
 
 
@@ -189,18 +194,19 @@ def _unarchived(
 
 def _trend(
     model: ModelView,
+    kind: str,
     field: str | None,
     ids: dict[str, int],
     within: Period,
     stored: Stored,
     segment: int,
 ) -> list[TrendPoint]:
-    schema, by_period = schema_of(model.settings, "outcomes", field), defaultdict(list)
+    schema, by_period = schema_of(model.settings, kind, field), defaultdict(list)
     for period, blob in stored.trend.get(
-        rows.series_of(model.name, model.settings, "outcomes", field), []
+        rows.series_of(model.name, model.settings, kind, field), []
     ):
         by_period[period].append(rows.decode(blob, schema))
-    for period, part in _unarchived(model, "outcomes", field, within):
+    for period, part in _unarchived(model, kind, field, within):
         by_period[stored.step(period)].append(part)
 
     def only(name: str) -> int:

@@ -1,5 +1,7 @@
 """The checkpoint of format 2 as that of format 3. Each window's buckets become a layer."""
 
+from typing import Any
+
 import numpy as np
 from numpy.lib.recfunctions import append_fields
 
@@ -49,7 +51,7 @@ def _model(old: Plain, now: int, parent: Plain | None = None) -> Plain:
             "unused_windows": {},
         },
         "segments": {} if parent else _segments(old["segments"]),
-        "cases": [fields(kind, "chunks dropped_through") for kind in old["cases"]],
+        "cases": [_cases(*fields(kind, "chunks dropped_through")) for kind in old["cases"]],
         "rules": {
             name: format_2_rules.rule(rule, len(names.get(rule["state_key"][0], [None])))
             for name, rule in old["rules"].items()
@@ -73,6 +75,12 @@ def _comparison(old: Plain, models: Plain) -> tuple[tuple[str, str], Plain]:
         "breakdowns": _by_field(old["breakdowns"], classes),
         "rules": {name: format_2_rules.rule(rule) for name, rule in old["rules"].items()},
     }
+
+
+def _cases(chunks: list[Any], dropped_through: int) -> list[Any]:
+    """Their places among the model's outcomes were not kept."""
+    numbered = [(names, rows | {"number": 0 * rows["time"]}) for names, rows in chunks]
+    return [numbered, dropped_through]
 
 
 def _segments(by_field: Plain) -> Plain:

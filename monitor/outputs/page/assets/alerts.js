@@ -1,36 +1,43 @@
 // What is wrong now, and what was.
 
 const QUIET_STATES = { learning: "is learning its baseline", no_data: "has too little data" };
-const ALERTS_IN_FULL = 3;
+const ALERTS_SHOWN = 4;
 
 function subjectOf(alert) {
   const parts = [alert.model, alert.class != null && `class ${alert.class}`, alert.field && `${alert.field} = ${alert.segment}`];
   return present(parts).join(" · ");
 }
 
-const isoOf = (moment) => new Date(moment / 1000).toISOString();
-const beganOf = (alert) => (alert.evidence.began ? Math.min(1000 * Date.parse(alert.evidence.began), alert.start) : alert.start);
+const isSame = (one, other) => ["alert", "model", "class", "field", "segment", "fired"].every((key) => one.link[key] === other.link[key]);
+const beganOf = (alert) => (alert.evidence.began ? Math.min(momentOf(alert.evidence.began), alert.start) : alert.start);
 
-/** A link to what an alert is about. A past one leads to its own time, where that is kept. */
-function subjectLink(data, alert) {
-  const { model, class: name = null, field = null, segment = null, evidence, end } = alert;
-  const place = { model, class: name, field, segment, window: evidence?.window, since: null, until: null, incident: null };
-  if (end != null || data.backtest) Object.assign(place, { window: undefined, incident: `${alert.start} ${alert.name}` });
-  if (data.backtest) place.window = data.range ? "range" : "all";
-  else if (end != null) Object.assign(place, { since: isoOf(beganOf(alert)), until: isoOf(end + 1000) });
-  return chooser("button.link", place, subjectOf(alert));
+/** The selection of a whole incident, up to its end or to this moment. A saved report has only its one span. */
+function placeOf(data, alert) {
+  const place = { ...Object.fromEntries([...SELECTION, "rank", "more"].map((key) => [key, null])), ...alert.link };
+  if (data.backtest) return { ...place, since: null, until: null, window: data.range ? "range" : "all" };
+  return place.until ? { ...place, until: isoOf((alert.end ?? data.now) + 1000) } : place;
 }
+
+const subjectLink = (data, alert) => chooser("button.link", placeOf(data, alert), subjectOf(alert));
 
 function annotation([name, text]) {
   const isLink = /^https?:\/\/\S+$/.test(text);
   return el("p", el("span.muted", `${name}: `), isLink ? el("a", { href: text, rel: "noreferrer" }, text) : text);
 }
 
-function firingCard(data, alert, isInFull) {
+/** What the card's answers repeat is cut off. The list of incidents has all of it. */
+const gistOf = ({ summary }) => summary.replace(/^Since (?:version|model) .*? came(?: at .*? UTC)?(?:, after .*?)?: /, "")
+  .split(/ (?:More labels will come|Probably began|Worst in|Latest ids:|Inputs that moved most:|Segments that moved most:)/)[0];
+
+const toneOf = (alert) => (alert.end != null ? ".neutral" : alert.severity === "critical" ? ".critical" : "");
+
+function firingCard(view, alert, isInFull) {
+  const { data } = view;
   const since = data.backtest ? `still firing at the end, since ${when(data, alert.start)}` : `fired ${ago(data, alert.start)}`;
-  return el(alert.severity === "critical" ? "div.alert.critical" : "div.alert",
-    el("div.title", el("span.badge", alert.severity), el("h2", alert.name), subjectLink(data, alert), el("span.muted", since)),
-    isInFull && [el("p", alert.summary), alert.annotations.map(annotation)]);
+  return el(`div.alert${toneOf(alert)}${isInFull ? "" : ".brief"}`,
+    el("div.title", el("span.badge", alert.severity), el("h2", alert.name), subjectLink(data, alert), el("span.muted.when", since),
+      !isInFull && el("span.gist", { title: alert.summary }, gistOf(alert))),
+    isInFull && [el("p", gistOf(alert)), answersOf(view, alert), alert.annotations.map(annotation)]);
 }
 
 const banner = (tone, badge, title, ...more) => el(`div.alert${tone}`, el("div.title", el("span.badge", badge), el("h2", title), more));
@@ -61,30 +68,35 @@ function verdict({ data, model }) {
   return banner(...(watching.length ? [".calm", "ok"] : [".neutral", "waiting"]), title, el("span.muted", [...watching, ...remarks].join(" ")));
 }
 
-/** The past incident that a link led to. */
-function chosenIncident({ data, incident }) {
-  if (!incident) return null;
+/** The incident that a link led to. Its text and its count are those with which it fired. */
+function chosenIncident(view) {
+  const { data, incident, wanted } = view;
+  if (!incident) return wanted.alert && wanted.fired && banner(".neutral", "incident", wanted.alert, el("span.muted", "It is no longer kept. The figures are of its time."));
   const end = incident.end ?? data.now;
   const command = `monitor report … --since ${isoOf(beganOf(incident)).slice(0, 19)}Z --until ${isoOf(end + 1e6).slice(0, 19)}Z`;
-  const other = data.backtest
-    ? ["The trend marks it. The other figures are of the whole input", data.timed && ["; for those of the incident, run ", el("code", command)], "."]
-    : !data.range && "No history is kept, so the figures below are not of that time.";
-  return el("div.alert.neutral",
-    el("div.title", el("span.badge", "incident"), el("h2", incident.name), el("span.muted", `${when(data, incident.start)} to ${when(data, end)}`)),
-    el("p", incident.summary), other && el("p.muted", other));
+  const isPart = !data.backtest && wanted.until && momentOf(wanted.until) < end - (incident.end ? 0 : 10e6);
+  const latest = incident.ending ?? data.firing.find((alert) => isSame(alert, incident))?.summary;
+  return el(`div.alert.chosen${toneOf(incident)}`,
+    el("div.title", el("span.badge", incident.end == null ? incident.severity : "resolved"), el("h2", incident.name), el("span", subjectOf(incident)),
+      el("span.muted.when", incident.end == null ? `firing since ${when(data, incident.start)}` : between(data, incident.start, end)),
+      isPart && chooser("button.link.screen", { until: isoOf(end + 1000) }, incident.end == null ? "Extend to now" : "Extend to its end")),
+    el("p", el("span.muted", "When it fired: "), gistOf(incident)),
+    latest && latest !== incident.summary && el("p", el("span.muted", incident.end == null ? "Now: " : "In the end: "), gistOf({ summary: latest })),
+    answersOf(view, incident), incident.annotations.map(annotation),
+    data.backtest && el("p.muted", "The trend marks it. The other figures are of the whole input", data.timed && ["; for those of the incident, run ", el("code", command)], "."));
 }
 
 function showAlerts(view) {
-  const { data, wanted, model } = view;
-  const ofModel = data.firing.filter((alert) => alert.model === model?.name);
-  const [shown, more] = abridged("alerts", [...ofModel, ...data.firing.filter((alert) => !ofModel.includes(alert))], 10, wanted);
+  const { data, wanted, model, incident } = view;
+  const others = data.firing.filter((alert) => !incident || !isSame(alert, incident));
+  const ofModel = others.filter((alert) => alert.model === model?.name);
+  const [shown, more] = abridged("alerts", [...ofModel, ...others.filter((alert) => !ofModel.includes(alert))], ALERTS_SHOWN, wanted);
   const [trouble, unlisted] = [troubleOf(data), data.firing_count - data.firing.length];
-  const inFull = wanted.more === "alerts" || isPrinting() ? Infinity : model ? Math.min(ofModel.length, ALERTS_IN_FULL) : shown.length > ALERTS_IN_FULL ? 1 : ALERTS_IN_FULL;
+  const inFull = wanted.more === "alerts" || isPrinting() ? Infinity : !incident && (!model || ofModel.length) ? 1 : 0;
   show("alerts",
     trouble && el("div.alert.critical", el("div.title", el("span.badge", "monitor"), el("h2", trouble[0])), el("p", prose(trouble[1]))),
-    shown.map((alert, at) => firingCard(data, alert, at < inFull)), more,
-    unlisted > 0 && el("p.muted", `${count(unlisted)} more are firing.`),
-    verdict(view), chosenIncident(view));
+    chosenIncident(view), shown.map((alert, at) => firingCard(view, alert, at < inFull)), more,
+    unlisted > 0 && el("p.muted", `${count(unlisted)} more are firing.`), !incident && verdict(view));
 }
 
 function showIncidents({ data, model, className, wanted }) {
@@ -92,10 +104,10 @@ function showIncidents({ data, model, className, wanted }) {
   const entries = [
     ...data.incidents.filter(isOfModel).map((incident) => [incident.start,
       el("div.title", el("b", incident.name), el("small", incident.severity), subjectLink(data, incident),
-        el("span.span", when(data, incident.start), incident.end == null ? [", ", el("b.bad", "still firing")] : ` to ${when(data, incident.end)}`)),
+        el("span.span", incident.end == null ? [when(data, incident.start), ", ", el("b.bad", "still firing")] : between(data, incident.start, incident.end))),
       el("p.muted", incident.summary), incident.ending && el("p.muted", `In the end: ${incident.ending}`)]),
     ...data.marks.filter(isOfModel).map((mark) => [mark.time,
-      el("div.title", el("b", mark.action), el("span.span", when(data, mark.time))), el("p.muted", prose(mark.text))]),
+      el("div.title", el("b", mark.action.replace("_", "-")), el("span.span", when(data, mark.time))), el("p.muted", prose(mark.text))]),
   ].sort((a, b) => b[0] - a[0]);
   const [shown, more] = abridged("incidents", entries, 4, wanted);
   const rules = (data.backtest?.spike_rules ?? []).filter((rule) => rule.model === model?.name && rule.class === className).map((rule) => [

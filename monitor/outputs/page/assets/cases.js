@@ -1,39 +1,48 @@
-// The wrong cases of the selection, fetched on demand.
+// The wrong cases of the selection. They come with its figures, so a count and its list agree.
 
-const OUTCOME_NAMES = { false_negative: "Missed", false_positive: "Wrongly flagged" };
-const CASES_SHOWN = 20;
+const CASE_NAMES = { false_negative: "Missed", false_positive: "Wrongly flagged", wrong: "Wrong" };
 
-function casesQuery({ data, model, selection, wanted }) {
-  const { duration: length } = model.windows.find((span) => span.name === selection.window);
-  const [since, until] = data.range ?? [length && data.now - length];
-  const { model: name, class: className, field, segment } = selection;
-  return defined({ model: name, class: className, field, segment, outcome: wanted.cases, since: since && isoOf(since), until: until && isoOf(until) });
-}
-
-async function downloadCases(view) {
-  const response = await ask("api/v1/cases", { ...casesQuery(view), format: "csv" });
-  const href = URL.createObjectURL(await response.blob());
-  el("a", { href, download: `${view.wanted.cases}s.csv` }).click();
-  URL.revokeObjectURL(href);
-}
-
-/** They are fetched once for a selection, so that they stay still while they are read. */
-function showCases(view) {
-  const { data, wanted, selection, figures } = view;
-  if (data.backtest || !figures.events) return show("cases");
-  const outcome = Object.hasOwn(OUTCOME_NAMES, wanted.cases) && wanted.cases;
-  const key = JSON.stringify([selection, wanted.since, wanted.until, outcome]);
-  if (outcome && state.cases?.key !== key) {
-    const request = (state.cases = { key });
-    ask("api/v1/cases", { ...casesQuery(view), limit: CASES_SHOWN }).then((response) => (response.status === 401 ? { error: "Sign in to see the cases." } : response.json()))
-      .catch(() => ({ error: "The monitor does not answer." })).then((found) => render(Object.assign(request, found)));
+async function downloadCases() {
+  const response = await ask("page/cases.csv", queryOf(state)).catch(() => null);
+  const href = response?.ok && (await response.blob().then(URL.createObjectURL, () => null));
+  state.downloadError = !href && (response?.status === 401 ? "Sign in first" : response && !response.ok ? await refusalOf(response) : "The monitor does not answer");
+  if (href) {
+    el("a", { href, download: "wrong-cases.csv" }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60000);
   }
-  const { cases, error, truncated } = outcome ? state.cases : (state.cases = {});
-  const time = (text) => text?.slice(0, 19).replace("T", " ") ?? UNDEFINED;
-  const rows = cases?.map((row) => [row.id ?? UNDEFINED, time(row.predicted_at), time(row.labeled_at), row.score?.toPrecision(3), row.prediction, row.label]);
-  const buttons = Object.entries(OUTCOME_NAMES).map(([name, text]) => chooser("button", { cases: name === outcome ? null : name }, text, name === outcome));
-  show("cases", el("div.heading", heading("Wrong cases", rows?.length > 0 && (truncated ? `the newest ${rows.length}` : "newest first")),
-    el("div.controls", buttons, rows?.length > 0 && el("button", { "data-download": true }, "Download CSV"))),
-    error && el("p.bad", prose(error)),
-    rows && (rows.length ? list("Wrong cases", ["Id", "Predicted, UTC", "Labeled, UTC?", "Score", "Prediction<?", "Label<?"], rows) : el("p.muted", "None is kept for this selection.")));
+  render();
+}
+
+/** Why the list is shorter than its count. */
+function shortfallOf({ kept, count: wanted, truncated }) {
+  if (truncated) return `Only the latest ${count(kept)}${wanted == null ? "" : ` of ${count(wanted)}`} are kept, here and in the CSV. \`max_cases\` sets how many.`;
+  return kept < wanted && `${count(wanted - kept)} of the ${count(wanted)} are no longer listed: a corrected or retracted label takes its case away.`;
+}
+
+function casesTable(data, { cases }) {
+  const time = (text) => (text ? local(data, momentOf(text)) : UNDEFINED);
+  const rows = cases.map((row) => [
+    [row.id ?? UNDEFINED, el("small", Object.entries(row.segments).map((pair) => pair.join(" = ")).join(", "))],
+    time(row.predicted_at), time(row.labeled_at), row.score?.toPrecision(3), [row.prediction, el("small", `label: ${row.label}`)]]);
+  return list("Wrong cases", ["Id", `Predicted, ${data.zone}<`, "Labeled<?", "Score", "Prediction<?"], rows);
+}
+
+function showCases({ data, wanted, incident, isWhole, hasCases, figures }) {
+  const counts = { ...(incident && data.alert_count != null && { alert: data.alert_count }), ...(figures?.events > 0 && data.wrong_counts) };
+  if (data.backtest || !isWhole || !Object.keys(counts).length) return show("cases");
+  const open = Object.hasOwn(counts, wanted.cases) ? wanted.cases : Object.keys(counts)[0];
+  const key = JSON.stringify(data.query);
+  // A list stays still while it is being read.
+  if (state.casesShown === key && hasCases !== false && byId("cases").querySelector("tbody:hover")) return;
+  state.casesShown = key;
+  const found = hasCases !== false && data.cases;
+  const buttons = Object.entries(counts).map(([kind, number]) =>
+    chooser("button", { cases: kind, taken_for: null }, [CASE_NAMES[kind] ?? "The alert's", " ", el("b", count(number))], kind === open));
+  const remark = found?.kept > 0 && present([
+    counted(found.kept, "case"), wanted.taken_for && `taken for ${wanted.taken_for}`, found.kept > found.cases.length ? `the newest ${found.cases.length} shown` : "newest first"]).join(", ");
+  show("cases", el("div.heading", heading("Wrong cases", remark, figures?.counts_basis && "labeled only"),
+    el("div.controls.tabs", buttons, found?.kept > 0 && el("button", { "data-download": true }, "Download CSV"))),
+    state.downloadError && el("p.bad", { role: "alert" }, prose(`Nothing was saved. ${state.downloadError}.`)),
+    !found && el("p.muted", data.may_sign_in ? el("button.link", { "data-sign-in": true }, "Sign in to see the cases") : "Loading…"),
+    found && [shortfallOf(found) && el("p.warn", prose(shortfallOf(found))), found.kept > 0 ? casesTable(data, found) : !shortfallOf(found) && el("p.muted", "There is none.")]);
 }

@@ -11,13 +11,13 @@ function colour(name, opacity = 1) {
   return `rgba(${channels},${opacity})`;
 }
 
-function draw(id, traces, { x, y, ...rest }) {
+function draw(id, traces, { x, y, y2, ...rest }) {
   const [line, card] = [colour("line"), colour("card")];
   const axis = ({ title, ...options }) => ({
     title: { text: title, standoff: 8 }, gridcolor: line, linecolor: line, zeroline: false, fixedrange: true, ...options,
   });
   const layout = {
-    margin: MARGIN, xaxis: axis(x), yaxis: axis(y), showlegend: false, dragmode: false,
+    margin: MARGIN, xaxis: axis(x), yaxis: axis(y), ...(y2 && { yaxis2: axis(y2) }), showlegend: false, dragmode: false,
     width: byId(id).clientWidth, height: byId(id).clientHeight, paper_bgcolor: card, plot_bgcolor: card,
     font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: colour("muted") },
     hoverlabel: { bgcolor: card, bordercolor: line, font: { color: colour("text") } },
@@ -27,35 +27,6 @@ function draw(id, traces, { x, y, ...rest }) {
 }
 
 const shareAxis = (title) => ({ title, range: [-PADDING, 1 + PADDING], tickformat: ".0%" });
-
-function drawTrend({ data, trend, incidents, incident }, titleOf) {
-  const place = (moment) => (data.timed ? utc(moment) : moment);
-  const middle = (at) => Math.min(trend.since[at] / 2 + trend.until[at] / 2, data.now);
-  const x = trend.since.map((since, at) => place(since == null ? middle(at - 1) : middle(at)));
-  const isAlone = (values, at) => values[at - 1] == null && values[at + 1] == null;
-  const lines = trend.lines.map(({ name, values, intervals }, rank) => ({
-    x, y: values, name: titleOf(name), mode: "lines+markers",
-    text: values.map((_, at) => (intervals?.[at] ? ` (${interval({ intervals: { name: intervals[at] } }, "name")})` : "")),
-    marker: { size: values.map((_, at) => (isAlone(values, at) ? 6 : x.length > 30 ? 0 : 4)), opacity: 1, line: { width: 0 } },
-    line: { color: colour(name), width: rank ? 1.5 : 2.5 }, hovertemplate: "%{y:.1%}%{text}",
-  }));
-  // The band of the first line is a closed shape for each unbroken run.
-  const [{ name, intervals } = { intervals: [] }] = trend.lines;
-  const runs = intervals.reduce((found, bounds, at) => (bounds ? found.at(-1).push(at) && found : [...found, []]), [[]]).filter((run) => run.length);
-  const bands = runs.map((run) => ({
-    x: [...run, ...run.toReversed()].map((at) => x[at]), y: [...run.map((at) => intervals[at][0]), ...run.toReversed().map((at) => intervals[at][1])],
-    mode: "lines", fill: "toself", fillcolor: colour(name, 0.12), line: { width: run.length > 1 ? 0 : 4, color: colour(name, 0.2) }, hoverinfo: "skip",
-  }));
-  const [first, last] = [trend.since[0], data.range ? Math.min(data.range[1], data.now) : data.now];
-  const shapes = incidents.filter(({ start, end }) => (end ?? last) >= first && start <= last).map((shown) => ({
-    type: "rect", x0: place(Math.max(shown.start, first)), x1: place(Math.min(shown.end ?? last, last)), yref: "paper", y0: 0, y1: 1,
-    fillcolor: colour("bad", 0.1), line: { width: 1, color: colour("bad", shown === incident ? 1 : 0.1) }, layer: "below",
-  }));
-  draw("trend", [...bands, ...lines.toReversed()], {
-    x: { title: data.timed ? "" : "Row", type: data.timed ? "date" : "linear", showgrid: false },
-    y: shareAxis(""), shapes, hovermode: "x unified",
-  });
-}
 
 /** On logarithmic axes where the event is rare. */
 function drawReliability({ score, observed, lower, upper }, prevalence) {

@@ -5,14 +5,14 @@ const KIND_NAMES = { tp: "true positives", fp: "false positives", fn: "false neg
 const [LARGEST_IN_FULL, LARGEST_MATRIX] = [4, 12];
 
 /** Rows are actual classes, shaded by their share of the row. A large one has letters for columns. */
-function matrix(names, rows, write, remark) {
+function matrix(names, rows, write, remark, link = (actual, predicted, text) => text) {
   const isLarge = names.length > LARGEST_IN_FULL;
   const letter = (at) => String.fromCharCode(65 + at);
   const body = rows.map((row, actual) => {
     const size = row.reduce((sum, cell) => sum + cell) || 1;
     const cells = row.map((cases, predicted) =>
       el(actual === predicted ? "td.right" : "td", { style: `--share:${cases ? 4 + (34 * cases) / size : 0}%`, title: `${names[actual]}, predicted as ${names[predicted]}` },
-        el(cases ? "b" : "b.muted", write(cases)), !isLarge && el("small", remark(actual, predicted, cases / size))));
+        el(cases ? "b" : "b.muted", actual === predicted ? write(cases) : link(actual, predicted, write(cases), cases)), !isLarge && el("small", remark(actual, predicted, cases / size))));
     const axis = !actual && el("th.axis", { rowspan: rows.length }, el("span", "Actual"));
     return el("tr", axis, el("th", { scope: "row" }, names[actual], isLarge && el("small.letter", letter(actual))), cells);
   });
@@ -23,11 +23,11 @@ function matrix(names, rows, write, remark) {
 }
 
 /** One class against the rest, with the positive class first. */
-const binaryMatrix = ({ className, restName, cases }, counts, remark = () => "") =>
+const binaryMatrix = ({ className, restName, cases }, counts, remark = () => "", link = undefined) =>
   matrix([className, restName], CELL_NAMES.map((row) => row.map((kind) => counts[kind])), cases, (actual, predicted) => {
     const kind = CELL_NAMES[actual][predicted];
     return [KIND_NAMES[kind], remark(kind)];
-  });
+  }, link);
 
 /** The wrong cells, commonest first. */
 function confusionsOf({ classes, matrix: rows }) {
@@ -41,6 +41,9 @@ function confusionsOf({ classes, matrix: rows }) {
 function showConfusion(view) {
   const { figures, model, className, cases, wanted } = view;
   const size = model.classes.length;
+  const ofPair = (actual, predicted, text, number) => casesLink(view, figures.counts_basis, { class: actual, cases: "false_negative", taken_for: predicted }, text, number);
+  const link = (actual, predicted, ...cell) => (className == null ? ofPair(model.classes[actual], model.classes[predicted], ...cell)
+    : casesLink(view, figures.counts_basis, { cases: actual ? "false_positive" : "false_negative" }, ...cell));
   const longest = Math.max(...(figures.confusion?.matrix.flat() ?? []).map((cell) => cases(cell).length));
   const width = 110 + size * (size > LARGEST_IN_FULL ? 8 * longest + 8 : Math.max(11 * longest + 16, 50));
   const fits = size <= LARGEST_MATRIX && width < byId("content").clientWidth - 30;
@@ -51,17 +54,16 @@ function showConfusion(view) {
     const [shown, more] = abridged("confusions", confusions, 8, wanted);
     const name = (text) => (text === className ? el("b", text) : chooser("button.link", { class: text }, text));
     return show("confusion", heading(className == null ? "Commonest confusions" : `What ${className} is confused with`, null, figures.counts_basis),
-      confusions.length ? [list("Confusions", ["Actual", "Predicted<", "Cases", "Of the actual"], shown.map((cell) => [name(cell.actual), name(cell.predicted), cases(cell.cases), percent(cell.share)])), more]
+      confusions.length ? [list("Confusions", ["Actual", "Predicted<", "Cases", "Of the actual"], shown.map((cell) => [name(cell.actual), name(cell.predicted), ofPair(cell.actual, cell.predicted, cases(cell.cases), cell.cases), percent(cell.share)])), more]
         : el("p.muted", "Nothing: there is no such error here."));
   }
   const labeled = figures.counts_basis === "estimated" && figures.labeled.classes[figures.classes.indexOf(view.ofClass)];
   const others = [["Balanced accuracy", percent(figures.balanced_accuracy)], ["MCC", decimal(figures.mcc)], ["Kappa", decimal(figures.kappa)]];
   show("confusion",
     heading("Confusion matrix", className == null && "shaded by each row's shares", figures.counts_basis),
-    className == null ? matrix(model.classes, figures.confusion.matrix, cases, (_, __, share) => percent(share)) : binaryMatrix(view, view.ofClass),
+    className == null ? matrix(model.classes, figures.confusion.matrix, cases, (_, __, share) => percent(share), link) : binaryMatrix(view, view.ofClass, undefined, link),
     model.kind !== "tags" && el("p.muted", others.map((pair) => pair.join(" ")).join(" · ")),
-    labeled && el("p.muted", `Labels that came in this window: ${KINDS.map((kind) => `${cases(labeled[kind])} ${kind.toUpperCase()}`).join(", ")}. `,
-      model.kind !== "tags" && `Of the misses expected above, ${percent(figures.completeness)} are labeled.`));
+    labeled && el("small", `Labeled so far: ${KINDS.map((kind) => `${cases(labeled[kind])} ${kind.toUpperCase()}`).join(", ")}.`));
 }
 
 const CLASS_COLUMNS = { name: "Class", recall: "Recall", precision: "Precision", f1: "F1?", roc_auc: "ROC AUC?", support: "Support?" };
@@ -70,8 +72,9 @@ function showClasses({ figures, model, className, selection, cases, wanted }) {
   if (className != null) return show("classes");
   const asked = wanted.sort?.replace(/^-/, "");
   const [by, sign] = Object.hasOwn(CLASS_COLUMNS, asked) ? [asked, wanted.sort === asked ? 1 : -1] : ["recall", 1];
+  const isFirst = (of) => !asked && of.name === figures.weakest_class;
   const compare = (a, b) => (a == null) - (b == null) || sign * (by === "name" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
-  const sorted = figures.classes.map((of, at) => ({ ...of, name: model.classes[at], support: of.tp + of.fn })).sort((a, b) => compare(a[by], b[by]));
+  const sorted = figures.classes.map((of, at) => ({ ...of, name: model.classes[at], support: of.tp + of.fn })).sort((a, b) => isFirst(b) - isFirst(a) || compare(a[by], b[by]));
   const [shown, more] = abridged("classes", steady("classes", JSON.stringify([selection, by, sign]), sorted, (row) => row.name), 10, wanted);
   const confusions = figures.confusion ? confusionsOf(figures.confusion) : [];
   const rows = shown.map((of) => {

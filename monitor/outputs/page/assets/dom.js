@@ -52,8 +52,24 @@ const heading = (title, remark, basis) => el("h2", title, tag(basis), remark && 
 const chooser = (kind, change, text, pressed) =>
   el(kind, { "data-choose": JSON.stringify(change), "aria-pressed": pressed }, text);
 
+/** A count of wrong cases opens them, unless it is weighted or estimated, or this is a saved report. */
+function casesLink({ data }, basis, change, text, number) {
+  const isOfCases = !data.backtest && data.wrong_counts && number > 0 && (!basis || basis === "labeled only");
+  return isOfCases ? el("button.link", { "data-choose": JSON.stringify({ taken_for: null, ...change }), "data-reveal": "cases" }, text) : text;
+}
+
 const scrolling = (name, content) =>
   el("div.scroll", { tabindex: 0, role: "group", "aria-label": name }, content);
+
+/** Lets a cell's names wrap after an underscore or a slash, and inside a word only if that is very long. */
+function wrapping(cell) {
+  for (const node of [cell, ...cell.querySelectorAll("*")].flatMap((parent) => [...parent.childNodes]).filter((child) => child.data)) {
+    const pieces = node.data.split(/(?<=[_/])/);
+    if (pieces.some((piece) => /\S{20}/.test(piece))) cell.classList.add("long");
+    if (pieces.length > 1) node.replaceWith(...pieces.flatMap((piece) => [el("wbr"), piece]).slice(1));
+  }
+  return cell;
+}
 
 /** A header is its text, or {text, sort, order}. One that ends in "<" is of words, and in "?" not needed on a phone. */
 function list(name, headers, rows) {
@@ -64,7 +80,7 @@ function list(name, headers, rows) {
     return el(`th${kinds[at]}`, { scope: "col", "aria-sort": header.order }, header.sort ? chooser("button.link", { sort: header.sort }, text) : text);
   });
   const cell = (content, at) =>
-    at ? el(`td${kinds[at] ?? ""}`, [content]) : el("th", { scope: "row" }, [content]);
+    wrapping(at ? el(`td${kinds[at] ?? ""}`, [content]) : el("th", { scope: "row" }, [content]));
   const body = rows.map((row) => el(row.chosen ? "tr.chosen" : "tr", (row.cells ?? row).map(cell)));
   return scrolling(name, el("table.list", head && el("thead", el("tr", head)), el("tbody", body)));
 }
@@ -82,8 +98,8 @@ function steady(id, context, items, keyOf) {
 }
 
 /** A bar from `low` to `high` on a scale of 0 to 1, with a mark to compare it with. */
-const gauge = (low, high, mark) =>
-  el("span.gauge", { style: `--mark:${100 * mark}%`, "aria-hidden": true },
+const gauge = (low, high, mark, isBad) =>
+  el(isBad ? "span.gauge.bad" : "span.gauge", { style: `--mark:${100 * mark}%`, "aria-hidden": true },
     el("i", { style: `left:${100 * low}%;width:${100 * (high - low)}%` }));
 
 const MOST_ON_PAPER = 60;
@@ -95,6 +111,7 @@ function abridged(name, rows, most, wanted) {
   if (isPrinting() && !isOpen) {
     return [rows.slice(0, MOST_ON_PAPER), rows.length > MOST_ON_PAPER && el("p.muted", `The first ${MOST_ON_PAPER} of ${count(rows.length)}.`)];
   }
+  if (rows.length === most + 1) return [rows];
   const text = isOpen ? "Show fewer" : `Show all ${count(rows.length)}`;
   const button = rows.length > most && el("p.screen", chooser("button.link", { more: isOpen ? null : name }, text));
   return [isOpen ? rows : rows.slice(0, most), button];

@@ -12,7 +12,7 @@ class Explorer {
     const drag = (event) => {
       const { left, width } = track.getBoundingClientRect();
       const place = Math.min(Math.max((event.clientX - left) / width, 0), 1);
-      this.place(scoreNear(this.axis, place, 1 / width));
+      this.place(this.view.scores.plain(scoreNear(this.axis, place, 1 / width)));
     };
     track.onpointerdown = (event) => {
       const mayScroll = event.pointerType === "touch" && event.target === track;
@@ -79,7 +79,7 @@ class Explorer {
   stepped(step) {
     const { scores } = this.view;
     const from = this.tried ?? this.rest.threshold;
-    const to = scores.exact(scoreNear(this.axis, Math.min(Math.max(this.axis.place(from) + step, 0), 1), 0.002));
+    const to = scores.exact(scores.plain(scoreNear(this.axis, Math.min(Math.max(this.axis.place(from) + step, 0), 1), 0.002)));
     const bin = below(scores.bins.high, from);
     return (below(scores.bins.high, to) - bin) * step > 0 ? to : scores.flagging(bin + Math.sign(step));
   }
@@ -151,7 +151,7 @@ function showAdvice(view, tried) {
     const link = chooser("button.link", { threshold: choice.threshold }, title);
     return { chosen: choice.threshold === tried, cells: [link, el("b", scoreText(choice.threshold)), ...cells(choice)] };
   });
-  const headers = ["Goal", "Threshold", "Recall", "Precision", "F1?", "Missed?", "False flags?", ...(model.costs ? ["Cost?"] : [])];
+  const headers = ["Goal", "Threshold", "Recall", "Precision", "F1", "Missed?", "False flags?", ...(model.costs ? ["Cost?"] : [])];
   show("advice", advice.best_f1 && [
     heading("Threshold advice", model.kind !== "binary" && `for ${view.className}${model.kind === "classes" ? " against the rest" : ""}`, view.basis),
     list("Threshold advice", headers, [["As predicted", "", ...cells(predicted)], ...rows]),

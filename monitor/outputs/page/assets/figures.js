@@ -63,14 +63,28 @@ function duration(seconds) {
   return `${count(Math.round(Math.max(seconds, 0) / length))} ${unit}`;
 }
 
-/** Moments are microseconds; in a report without timestamps, row numbers. */
-const utc = (moment) => new Date(moment / 1000).toISOString().replace("T", " ").slice(0, -1);
-const minute = (moment) => utc(moment).slice(0, 16).replace(" 00:00", "");
-const when = (data, moment) => (data.timed ? `${utc(moment).slice(0, 19)} UTC` : `row ${count(moment)}`);
+/** Moments are microseconds; in a report without timestamps, row numbers. All are shown in the monitor's zone. */
+const clocks = new Map();
+function local({ zone }, moment) {
+  if (!clocks.has(zone)) clocks.set(zone, new Intl.DateTimeFormat("sv-SE", { timeZone: zone, dateStyle: "short", timeStyle: "medium" }));
+  return clocks.get(zone).format(moment / 1000);
+}
+const momentOf = (iso) => 1000 * Date.parse(iso);
+const isoOf = (moment) => new Date(moment / 1000).toISOString();
+const plainTime = (data, moment) => local(data, moment).replace(/:00$/, "").replace(" 00:00", (end, at, all) => (all.length === 16 ? "" : end));
+const when = (data, moment) => (data.timed ? `${plainTime(data, moment)} ${data.zone}` : `row ${count(moment)}`);
+
+/** An end on the same day is only its time. Past an hour there are no seconds. */
+function between(data, since, until) {
+  if (!data.timed) return `rows ${count(since)} to ${count(until)}`;
+  const [from, to] = [since, until].map((moment) => plainTime(data, until - since > 36e8 ? moment - (moment % 6e7) : moment));
+  return `${from} to ${from.length > 10 && to.startsWith(from.slice(0, 11)) ? to.slice(11) : to} ${data.zone}`;
+}
+
 const ago = (data, moment) =>
   data.backtest ? when(data, moment) : `${duration((data.now - moment) / 1e6)} ago`;
 
 function windowName({ name, count: events, duration: length }) {
-  if (name === "range") return "The chosen range";
+  if (name === "range") return "A range of time";
   return events ? `Last ${counted(events, "event")}` : length ? `Last ${name}` : "All time";
 }

@@ -1,5 +1,7 @@
 // Whether the figures can be trusted: the label feed, rejected rows, notes and empty states.
 
+const NOTES_SHOWN = 2;
+
 function typicalDelay(buckets) {
   const labels = buckets?.at(-1).labels;
   if (!labels) return null;
@@ -59,27 +61,30 @@ function showRejections({ data, wanted }) {
   show("rejections", rows.length > 0 && [heading("Rejected rows", totals), list("Rejected rows", ["Reason", "Example<"], rows), more]);
 }
 
-function showNotes({ data, model, figures, wanted, incident }) {
+function showNotes({ data, model, figures, wanted }) {
   // A report has seen the labels that came too late. Live, there is only a warning that some may.
   const onLabels = data.backtest ? new Map(data.backtest.notes_on_labels).get(model?.name) : model?.feed.warning;
-  const lacksHistory = model && wanted.since && !data.range && !incident
-    && "No history is kept, so these are the present windows and not the time in the link. History needs a `state_dir`, and `history` above 0.";
-  const notes = present([lacksHistory, model?.interpretation.notes, figures?.notes, onLabels, data.backtest?.notes]);
-  show("notes", notes.map((text) => el("p.note", prose(text))));
+  const notes = present([model?.interpretation.notes, figures?.notes, onLabels, data.backtest?.notes]);
+  const isOpen = wanted.more === "notes" || isPrinting();
+  const more = notes.length > NOTES_SHOWN && !isPrinting() && chooser("button.link", { more: isOpen ? null : "notes" }, isOpen ? "Fewer notes" : `${counted(notes.length - NOTES_SHOWN, "more note")}`);
+  show("notes", notes.slice(0, isOpen ? Infinity : NOTES_SHOWN).map((text) => el("p.note", prose(text))), more && el("p", more));
   show("interpretation", model?.interpretation.summary);
 }
 
 /** What the figures are of. On paper, also where they come from. */
-function showTitle({ data, model, selection, span }) {
-  const period = data.range ?? (data.timed && data.backtest && selection.window === "all" && data.backtest.span);
-  const when = period ? `${data.range ? "Predictions made " : ""}${period.map(minute).join(" to ")} UTC`
+function showTitle({ data, model, selection, span, figures, wanted }) {
+  const period = (selection.window === "range" && data.range) || (data.timed && data.backtest && selection.window === "all" && data.backtest.span);
+  const time = period ? `${data.range ? "Predictions made " : ""}${between(data, ...period)}`
     : span && (span.name === "all" && data.backtest ? "The whole input" : `${windowName(span)}${data.backtest ? " of the input" : ""}`);
   const about = model && model.kind !== "binary" && (selection.class == null ? `all ${model.kind}` : `${model.kind === "tags" ? "tag" : "class"} ${selection.class}`);
-  show("title", model ? present([model.name, about, selection.field && `${selection.field} = ${selection.segment}`]).join(" · ") : "All models", " ", el("small", when));
+  show("title", model ? present([model.name, about, selection.field && `${selection.field} = ${selection.segment}`]).join(" · ") : "All models", " ", el("small", time));
+  const other = !data.backtest && (wanted.basis ? chooser("button.link", { basis: null }, "Show the model's figures") : figures?.labeled && chooser("button.link", { basis: "labeled" }, "Show the labeled cases only"));
+  const mark = figures && (wanted.basis && !data.backtest ? "labeled only" : figures.basis);
+  show("basis", mark && [el("span.tag", mark), " ", figures.why_estimated && [prose(figures.why_estimated), " "], other]);
   const settings = Object.entries(model?.settings ?? {}).map(([key, value]) => `${key}: ${JSON.stringify(value)}`);
   const facts = {
     Input: data.backtest ? data.backtest.inputs.join(", ") || "The sources of the config" : location.origin + location.pathname,
-    Period: period || !data.timed ? when : `${when ?? "Each model's window"}, up to ${minute(data.now)} UTC`,
+    Period: period || !data.timed ? time : `${time ?? "Each model's window"}, up to ${when(data, data.now)}`,
     Settings: model && (settings.join("; ") || "The defaults"),
     "Alert rules": model && ([...new Set(model.rules.map(([name]) => name))].join(", ") || "None"),
     "Made by": `classifier-monitor ${data.backtest?.version ?? ""}`,
@@ -89,10 +94,11 @@ function showTitle({ data, model, selection, span }) {
 
 function showEmpty({ data, model, selection, figures, missing }) {
   const title = (...text) => el("h2", text);
+  byId("empty").classList.toggle("slim", Boolean(figures?.expected?.predictions));
   if (missing) return show("empty", title(missing.text), chooser("button.primary", missing.instead, missing.offer));
   if (model?.outcomes) {
     const filled = model.windows.find((span) => figures.filled_windows.includes(span.name));
-    return show("empty", title(`No labeled events in this ${data.range ? "range" : "window"}${selection.field ? " and segment" : ""}`),
+    return show("empty", title(`No labeled events in this ${selection.window === "range" ? "range" : "window"}${selection.field ? " and segment" : ""}`),
       model.feed.last_label != null && el("p.muted", `The model's last label: ${ago(data, model.feed.last_label)}.`),
       filled ? chooser("button.primary", { window: filled.name }, `Show: ${windowName(filled)}`)
         : selection.field && chooser("button.primary", { field: null, segment: null }, "Show the whole model"));

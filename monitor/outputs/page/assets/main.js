@@ -1,7 +1,6 @@
 // The selection, kept in the address; where data comes from; and what the reader does.
 
 const [POLL_MS, LATE_MS] = [2000, 5000];
-const PLACE = ["model", "window", "class", "field", "segment", "since", "until"];
 
 const inAddress = () => Object.fromEntries([...new URLSearchParams(location.hash.slice(1))].filter(([, value]) => value !== ""));
 const defined = (entries) => Object.fromEntries(Object.entries(entries).filter(([, value]) => value != null));
@@ -17,16 +16,16 @@ function choose(change) {
   const differs = (key) => change[key] !== undefined && change[key] !== (before[key] ?? null);
   const drop = (...keys) => keys.forEach((key) => delete kept[key]);
   if (differs("model")) {
-    drop("class", "field", "segment", "alert", "incident", "sort", "more", "cases");
-    if (change.model == null) drop("since", "until");
+    drop("class", "field", "segment", "alert", "fired", "sort", "rank", "more", "cases", "basis");
+    if (change.model == null || before.alert) drop("since", "until");
     if (change.model != null && !named(named(data.models, change.model)?.windows ?? [], kept.window)) drop("window");
   }
-  if (differs("model") || differs("class")) drop("threshold", "axis");
-  if (differs("window")) drop("since", "until", "incident");
+  if (differs("model") || differs("class")) drop("threshold", "axis", "cases", "taken_for");
+  if (differs("window")) drop("since", "until", "alert", "fired");
   state.wanted = defined({ ...kept, ...Object.fromEntries(Object.entries(change).filter(([, value]) => value !== undefined)) });
   if (state.wanted.window === "range" && !data.backtest) delete state.wanted.window;
-  const isNewPlace = [...PLACE, "incident"].some(differs);
-  history[isNewPlace ? "pushState" : "replaceState"](null, "", `#${new URLSearchParams(state.wanted)}`);
+  const isNewPlace = SELECTION.some((key) => !OF_CASES.includes(key) && differs(key));
+  history[isNewPlace ? "pushState" : "replaceState"](null, "", `#${new URLSearchParams(state.wanted)}`.replaceAll("%3A", ":"));
   state.isGone = false;
   if (!render()) refresh();
   return isNewPlace;
@@ -40,7 +39,7 @@ function take(data, query) {
 function showFreshness(problem) {
   const { data, pausedAt } = state;
   const word = problem ? "Offline" : pausedAt ? "Paused" : data && troubleOf(data) ? "No new events" : "Live";
-  show("freshness", word, data && el("span.clock", ` · ${utc(data.now).slice(11, 19)} UTC`));
+  show("freshness", word, data && el("span.clock", ` · ${local(data, data.now).slice(11)} ${data.zone}`));
   show("problem", problem && prose(`${problem}. ${data ? `These figures are from ${when(data, data.now)}. ` : ""}Trying again.`));
   byId("freshness").className = word === "Live" ? "live" : word === "Paused" ? "" : "bad";
   byId("content").className = problem ? "stale" : "";
@@ -68,7 +67,6 @@ async function signIn(token) {
   const headers = { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` };
   const response = await ask("sign-in", {}, { method: "POST", headers }).catch(() => null);
   if (response?.status === 401) return askForToken(true);
-  state.cases = {};
   refresh();
 }
 
@@ -79,15 +77,21 @@ async function ask(path, query, options = {}) {
   return response;
 }
 
+/** The monitor knows the selection by the keys of the address. */
+function queryOf({ view, wanted, pausedAt }) {
+  const window = view?.summaries !== undefined || !view ? wanted.window : view.selection.window;
+  return defined({ ...Object.fromEntries(SELECTION.map((key) => [key, wanted[key]])), window, at: pausedAt });
+}
+
+/** The cause, also if a proxy answered in the monitor's place. */
+const refusalOf = async (response) =>
+  `The monitor answered: ${(await response.json().catch(() => null))?.error ?? `${response.status} ${response.statusText}`}`;
+
 async function fetchData() {
-  const { data, view, wanted, pausedAt } = state;
-  const { field, segment } = wanted; // a segment that does not exist yet may appear
-  const range = data && view.selection.model != null ? rangeAsked(data, wanted) : null;
-  const query = defined({ ...view?.selection, field, segment, ...(range ?? { at: pausedAt }) });
+  const query = queryOf(state);
   const response = await ask("page/data", query);
   if (response.status === 401) return { isLocked: true };
-  const answer = await response.json();
-  return response.ok ? { data: answer, query } : { problem: `The monitor answered: ${answer.error}` };
+  return response.ok ? { data: await response.json(), query } : { problem: await refusalOf(response) };
 }
 
 /** The first answers may only tell the page what to ask for. */
@@ -127,16 +131,23 @@ function listenToSelectors() {
   };
   byId("range").onsubmit = (event) => {
     event.preventDefault();
-    choose({ since: byId("since").value.trim() || null, until: byId("until").value.trim() || null, incident: null });
+    const [since, until] = ["since", "until"].map((id) => byId(id).value);
+    const incomplete = ["since", "until"].find((id) => byId(id).validity.badInput || (id === "since" && !since));
+    if (incomplete) return showRangeError(incomplete, "Give a whole date and time.");
+    if (until && Date.parse(until) <= Date.parse(since)) return showRangeError("until", "The end must be after the start.");
+    showRangeError();
+    choose({ since, until: until || null, alert: null, fired: null });
   };
   document.onclick = ({ target }) => {
-    const { choose: change, reveal, download } = target.closest("button")?.dataset ?? {};
-    if (change && choose(JSON.parse(change))) {
+    const { choose: change, reveal, download, signIn: isSigningIn } = target.closest("button")?.dataset ?? {};
+    state.toReveal = reveal;
+    if (change && choose(JSON.parse(change)) && !reveal) {
       byId("title").focus({ preventScroll: true }); // the button may be gone
       scrollTo({ top: 0 });
     }
-    if (reveal) byId(reveal).focus();
-    if (download) downloadCases(state.view);
+    if (reveal && !change) render();
+    if (download) downloadCases();
+    if (isSigningIn) askForToken();
   };
   onhashchange = () => {
     state.wanted = inAddress();

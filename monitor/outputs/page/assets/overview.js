@@ -23,27 +23,31 @@ function stateOf(data, model) {
   return [3, has("ok") ? el("span.good", "ok") : el("span.muted", has("learning") ? "learning" : model.rules.length ? "no data" : "no rules")];
 }
 
+/** What is worse than the rest beyond chance. */
+function standingOut(model, { window, worst_class: weakest, worst_segment: worst }) {
+  const place = { model: model.name, window };
+  const ofClass = model.kind === "binary" ? {} : { class: worst?.class };
+  return [
+    weakest && el("p", chooser("button.link", { ...place, class: weakest[0] }, weakest[0]), " ", el("small", `recall: ${percent(weakest[1])}`)),
+    worst && el("p", chooser("button.link", { ...place, ...ofClass, field: worst.field, segment: worst.segment, rank: worst.metric }, `${worst.field} = ${worst.segment}`), " ",
+      el("small", `${worst.metric}${ofClass.class ? ` of ${worst.class}` : ""}: ${percent(worst.value)}, elsewhere ${percent(worst.rest)}`))];
+}
+
 function showOverview({ data, summaries, selection }) {
-  const recallOf = (summary) => summary.recall ?? 2;
-  const ranked = data.models.map((model, at) => ({ model, summary: summaries[at], state: stateOf(data, model) }))
-    .sort((a, b) => a.state[0] - b.state[0] || recallOf(a.summary) - recallOf(b.summary));
+  const ranked = summaries.map((summary) => ({ model: named(data.models, summary.model), summary }))
+    .map((row) => ({ ...row, state: stateOf(data, row.model) })).sort((a, b) => a.state[0] - b.state[0]);
   const rows = steady("overview", selection.window, ranked, (row) => row.model.name).map(({ model, summary, state }) => {
-    const [isBinary, worst] = [model.kind === "binary", summary.worst_segment];
-    const place = { model: model.name, window: summary.window };
-    const rate = (name) => [percent(summary[name]), !isBinary && summary.events > 0 && el("small", "macro")];
-    const span = model.windows.find((window) => window.name === summary.window);
+    const rate = (name) => (model.kind === "binary" ? estimate(summary, name) : [percent(summary[`macro_${name}`]), summary.events > 0 && el("small", "macro")]);
+    const span = named(model.windows, summary.window);
     return [
-      [chooser("button.link", place, model.name), el("small", `${count(summary.events)} labeled`, summary.window !== selection.window && `, ${windowName(span).toLowerCase()}`, tag(summary.basis))],
-      state[1], rate("recall"), rate("precision"), sparkline(summary.trend),
-      summary.completeness == null ? UNDEFINED : `${Math.floor(100 * summary.completeness + 1e-6)}%`,
-      summary.worst_class?.[1] != null && [chooser("button.link", { ...place, class: summary.worst_class[0] }, summary.worst_class[0]), el("small", `recall ${percent(summary.worst_class[1])}`)],
-      worst?.recall != null && [chooser("button.link", { ...place, field: worst.field, segment: worst.segment }, `${worst.field} = ${worst.segment}`),
-        el("small", `recall ${percent(worst.recall)}`, !isBinary && ` for ${worst.class}`)],
+      [chooser("button.link", { model: model.name, window: summary.window }, model.name),
+        el("small", `${count(summary.events)} labeled`, summary.window !== selection.window && `, ${windowName(span).toLowerCase()}`, tag(summary.basis))],
+      state[1], rate("recall"), rate("precision"), sparkline(summary.trend), standingOut(model, summary),
     ];
   });
-  show("overview", heading("Models", "alerts first, then the lowest recall"),
-    list("Models", ["Model", "Alerts<", "Recall", "Precision", "Trend<?", "Misses labeled?", "Worst class<?", "Worst segment<?"], rows),
-    el("small.wide-only", "The trend is of recall, or of accuracy with several classes. “Misses labeled” is the share of the expected misses whose label has come."));
+  show("overview", heading("Models", "alerts first, then the lowest recall or precision, allowing for size"),
+    list("Models", ["Model", "Alerts<", "Recall", "Precision", "Trend<?", "Clearly worse<"], rows),
+    el("small.wide-only", "The trend is of recall, or of accuracy with several classes."));
 }
 
 function comparisonCard(found) {
@@ -69,5 +73,6 @@ function comparisonCard(found) {
 
 function showComparisons(view) {
   const shown = view.data.comparisons.filter((pair) => !view.model || pair.models.includes(view.model.name));
+  byId("comparisons").classList.toggle("first", Boolean(view.incident?.evidence.champion));
   show("comparisons", shown.filter((pair) => !view.selection.field || [pair.champion, pair.challenger].includes(view.selection.segment)).map(comparisonCard));
 }

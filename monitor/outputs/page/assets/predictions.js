@@ -1,6 +1,6 @@
 // What the predictions show before their labels come, and whether scores come true.
 
-function showBeforeLabels({ figures, model, className, wanted }) {
+function showBeforeLabels({ data, figures, model, className, wanted }) {
   const { expected, reference } = figures;
   if (!expected?.predictions) return show("before");
   const classes = model.classes.map((name, at) => ({ name, ofClass: figures.classes[at], implied: expected.classes[at] }))
@@ -8,12 +8,13 @@ function showBeforeLabels({ figures, model, className, wanted }) {
   if (!reference && expected.predictions <= figures.events) return show("before");
   const [shown, more] = abridged("before", classes, 3, wanted);
   const rows = shown.map(({ name, ofClass, implied }) => [
-    name, percent(ofClass.predicted_rate), drift(ofClass.score_drift, figures),
+    name, percent(ofClass.predicted_rate), ofClass.score_drift?.toFixed(2) ?? UNDEFINED,
     estimate(implied, "recall"), estimate(implied, "precision"), decimal(implied.roc_auc)]);
-  const period = reference && [reference.since, reference.until].map((time) => time.slice(0, 19).replace("T", " ").replace(" 00:00:00", "")).join(" to ");
+  const period = reference && between(data, momentOf(reference.since), momentOf(reference.until));
   show("before", heading("Before the labels", `${counted(expected.predictions, "prediction")}, labeled or not`),
     list("Before the labels", ["Class", "Flagged", "Score drift", "Expected recall", "Expected precision?", "Expected AUC?"], rows), more,
-    el("small", reference ? `Drift runs from 0 to 1, against ${period} UTC${reference.has_incident ? ", all of which had an incident" : ""}. ` : "There are no earlier predictions to measure drift against. ",
+    figures.disagreement && el("p", figures.disagreement),
+    el("small", reference ? `Drift runs from 0 to 1, against ${period}${reference.has_incident ? ", all of which had an incident" : ""}. ` : "There are no earlier predictions to measure drift against. ",
       expected.reason ? prose(`Nothing can be expected: ${expected.reason}.`) : expected.caveat));
 }
 

@@ -47,8 +47,13 @@ class Scores {
   flagging(bin) {
     const { low, high } = this.bins;
     if (bin >= this.size) return plainest(high.at(-1) + (Math.abs(high.at(-1)) || 1) / 1000, (t) => t > high.at(-1));
-    if (bin <= 0) return low[0];
+    if (bin <= 0) return plainest(low[0] - Math.abs(low[0]) / 100, (t) => t <= low[0] && t >= low[0] - Math.abs(low[0]) / 5);
     return plainest(high[bin - 1] / 2 + low[bin] / 2, (t) => t > high[bin - 1] && t <= low[bin]);
+  }
+
+  /** A threshold with the same counts, and with few digits if that can be. */
+  plain(threshold) {
+    return Number(threshold.toPrecision(6)) === threshold ? threshold : this.flagging(below(this.bins.high, threshold));
   }
 
   countsAt(threshold) {
@@ -75,6 +80,7 @@ class Scores {
     const same = (score) => score;
     const axes = { linear: isShare ? stretched(same, same, 0, 1) : stretched(same, same, lowest, highest) };
     const [least, most] = [this.bins.low.find((s) => s > 0), this.bins.high.findLast((s) => s < 1)];
+    if (!isShare && lowest < highest) axes.linear.round = roundNumbers(lowest, highest);
     if (isShare && Math.max(least, 1e-15) < most) {
       const logit = (score) => Math.log(score) - Math.log1p(-score);
       const inner = stretched(logit, (odds) => 1 / (1 + Math.exp(-odds)), Math.max(least, 1e-15), most);
@@ -132,6 +138,14 @@ class Scores {
   }
 }
 
+/** About eight multiples of 1, 2 or 5 times a power of ten. Zero and the roundest come first. */
+function roundNumbers(lowest, highest) {
+  const rough = highest / 8 - lowest / 8;
+  const step = [1, 2, 5, 10].map((digit) => digit * 10 ** Math.floor(Math.log10(rough))).find((size) => size >= rough);
+  const multiples = Array.from({ length: 9 }, (_, at) => Math.ceil(lowest / step) + at);
+  return multiples.sort((a, b) => Math.abs(a % 2) - Math.abs(b % 2) || Math.abs(a) - Math.abs(b)).map((times) => Number((times * step).toPrecision(12)) || 0);
+}
+
 function stretched(forward, back, lowest, highest) {
   const margin = lowest === highest ? Math.abs(lowest) || 1 : 0;
   const [from, to] = [forward(lowest - margin), forward(highest + margin)];
@@ -150,7 +164,7 @@ const scoreNear = (axis, place, reach) =>
 /** Round scores to mark on an axis, about `wanted` of them and never crowded. */
 function ticksOf(axis, wanted) {
   const round = (axis.round ?? []).filter((score) => score > axis.score(0) && score < axis.score(1));
-  const even = Array.from({ length: wanted + 1 }, (_, step) => scoreNear(axis, step / wanted, 0.03));
+  const even = Array.from({ length: wanted + 1 }, (_, step) => scoreNear(axis, step / wanted, 0.03)).map((score) => Number(score.toPrecision(10)));
   const ticks = [...(axis.ends ?? [])];
   for (const score of round.length > 2 ? round : even) {
     if (ticks.every((other) => Math.abs(axis.place(other) - axis.place(score)) > 0.55 / wanted)) ticks.push(score);

@@ -1,0 +1,121 @@
+"""Finds exactly the wrong cases that a count on the page, or in an alert, is of."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.counts.calendar import ALL_TIME, Period
+from monitor.counts.summaries.confusion import CONFUSION
+from monitor.counts.time_window import grid_of
+from monitor.engine.cases import CaseChunk
+from monitor.engine.snapshot import ModelView
+from monitor.figures.selection import Selection
+from monitor.figures.values import Json
+from monitor.outputs.cases import case_of, matches
+from monitor.stats.arrays import Bools
+from monitor.times import NEVER, NO_TIME
+
+MISSED, FLAGGED = "false_negative", "false_positive"
+
+
+@dataclass(frozen=True)
+class CaseSpan:
+    """Says which of a model's kept cases are meant. Each condition narrows them."""
+
+    subject: dict[str, str]  # `class`, `outcome`, `field` and `segment`, as /api/v1/cases has them
+    taken_for: str | None = None  # the predicted class
+    predicted: Period = ALL_TIME
+    labeled_since: int = NO_TIME
+    counted_since: int = NO_TIME
+    as_of: tuple[int, int] = NEVER, 0  # a time, and the model's outcomes within that instant
+    after: int = NO_TIME  # so many of the model's outcomes
+    count: int | None = None  # if it is known; they are then the last so many that were counted
+
+    def holds(self, chunk: CaseChunk, model: ModelView) -> Bools:
+        rows, (time, number) = chunk.rows, self.as_of
+        found = matches(chunk, model, self.subject, self.predicted) & (rows.number > self.after)
+        found &= (rows.time >= self.labeled_since) & (rows.processed_at >= self.counted_since)
+        found &= (rows.processed_at < time) | (rows.processed_at == time) & (rows.number <= number)
+        if self.taken_for is not None:
+            found &= rows.predicted == model.settings.reported_classes.get(self.taken_for, -1)
+        return np.asarray(found)
+
+
+class Found(NamedTuple):
+    """Holds the cases of a span that are still kept, in the order in which they were counted."""
+
+    model: ModelView
+    span: CaseSpan
+    rows: list[tuple[CaseChunk, int]]
+    is_cut: bool  # `max_cases` may have pushed some out
+
+    def in_segment(self, field: str, segment: str) -> "Found":
+        def is_in(chunk: CaseChunk) -> Bools:
+            return matches(chunk, self.model, self.span.subject | where, ALL_TIME)
+
+        where, chunks = {"field": field, "segment": segment}, {id(c): c for c, _ in self.rows}
+        kept = {key: is_in(chunk) for key, chunk in chunks.items()}
+        rows = [(chunk, row) for chunk, row in self.rows if kept[id(chunk)][row]]
+        return self._replace(span=replace(self.span, count=None), rows=rows)
+
+    def listed(self, limit: int | None = None) -> Json:
+        """The newest come first."""
+        newest = sorted(self.rows, key=lambda case: case[0].rows.predicted_at[case[1]])[::-1]
+        return {
+            "cases": [case_of(self.model, *c, self.span.subject, True) for c in newest[:limit]],
+            "kept": len(self.rows),
+            "count": self.span.count,
+            "truncated": self.is_cut,
+        }
+
+
+def find(model: ModelView, span: CaseSpan) -> Found:
+    model = model.tags.get(span.subject.get("class", ""), model)
+    rows = [
+        (chunk, row)
+        for kind in model.cases
+        for chunk in kind.chunks
+        for row in np.flatnonzero(span.holds(chunk, model)).tolist()
+    ]
+    dropped = max(kind.dropped_through for kind in model.cases)
+    if span.count is None:
+        return Found(model, span, rows, dropped > max(span.predicted.since - 1, NO_TIME))
+    rows = rows[max(len(rows) - span.count, 0) :]
+    return Found(model, span, rows, len(rows) < span.count and dropped > NO_TIME)
+
+
+def wrong_counts(selection: Selection, name: str | None) -> dict[str, int]:
+    """Counts a class's wrong labeled rows of each kind, whatever the weights or the estimate."""
+    matrix = _matrix(selection, name)
+    if name is None:
+        return {"wrong": int(matrix.sum() - matrix.trace())}
+    at = selection.classes[name]
+    sums = matrix[at].sum(), matrix[:, at].sum()
+    return {kind: int(n - matrix[at, at]) for kind, n in zip((MISSED, FLAGGED), sums, strict=True)}
+
+
+def span_of(
+    model: ModelView,
+    selection: Selection,
+    name: str | None,
+    kind: str,
+    taken_for: str | None,
+    now: int,
+) -> CaseSpan:
+    """`kind` is a key of `wrong_counts`."""
+    subject = {"class": name, "outcome": name and kind}
+    subject |= {"field": selection.field, "segment": selection.segment}
+    count = wrong_counts(selection, name)[kind]
+    if name is not None and taken_for in selection.classes:
+        count = int(_matrix(selection, name)[selection.classes[name], selection.classes[taken_for]])
+    span = CaseSpan({k: v for k, v in subject.items() if v is not None}, taken_for, count=count)
+    if model.range:
+        return replace(span, predicted=model.range)
+    window = next(window for window in model.settings.windows if window.name == selection.window)
+    return replace(span, labeled_since=grid_of(window).kept(now).since)
+
+
+def _matrix(selection: Selection, name: str | None) -> "np.ndarray":
+    table = selection.view(name).table
+    return np.asarray(table.summary(CONFUSION.name).matrix(selection.segment_id, table.classes))

@@ -1,0 +1,89 @@
+"""Finds the alert that a link names, with its own count and cases as they were when it fired."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from monitor.alerts.alert import AlertTransition
+from monitor.alerts.links import selection_of
+from monitor.alerts.spike.evidence import time_of
+from monitor.config.models import VERSION
+from monitor.config.values import parse_window
+from monitor.counts.calendar import Period
+from monitor.counts.time_window import grid_of
+from monitor.engine.snapshot import Snapshot
+from monitor.outputs.page.cases import FLAGGED, MISSED, CaseSpan, Found
+from monitor.stats.metrics.declarations import PREDICTION_METRICS, is_of_predictions, without_prefix
+from monitor.times import NEVER, NO_TIME, iso
+
+# For each rate of an alert: its wrong cases, and the rate by which the page ranks for it.
+_AT_STAKE = {
+    "recall": (MISSED, "recall"),
+    "false_negative_rate": (MISSED, "recall"),
+    "precision": (FLAGGED, "precision"),
+    "specificity": (FLAGGED, "specificity"),
+    "false_positive_rate": (FLAGGED, "specificity"),
+    "accuracy": (None, None),
+}
+
+
+def firing_named(snapshot: Snapshot, query: Mapping[str, str]) -> AlertTransition | None:
+    """Of several subjects that fired at once, it is the one that the query selects."""
+    named = query.get("alert"), query.get("model"), query.get("fired")
+    found = [
+        start
+        for start in snapshot.transitions
+        if start.state == "firing"
+        and (start.subject.name, start.subject.model) == named[:2]
+        and iso(start.fired) == named[2]
+    ]
+    return max(found, key=lambda t: len(selection_of(t).items() & query.items()), default=None)
+
+
+def ranked_by(firing: AlertTransition) -> str | None:
+    metric = firing.evidence.get("metric", "")
+    if "score_drift" in firing.evidence or metric in PREDICTION_METRICS:
+        return "drift"
+    return _AT_STAKE.get(without_prefix(metric), (None, None))[1]
+
+
+def cases_of_alert(firing: AlertTransition, is_weighted: bool = False) -> CaseSpan | None:
+    """An alert on drift, silence or a comparison counts no wrong cases."""
+    evidence, labels = firing.evidence, firing.subject.labels
+    metric = evidence.get("metric", "")
+    if not metric or "champion" in evidence or metric in PREDICTION_METRICS:
+        return None
+    subject: dict[str, str] = {
+        key: text for key, text in labels.items() if key in ("class", "field", "segment")
+    }
+    if outcome := _AT_STAKE.get(without_prefix(metric), [None])[0]:
+        subject["outcome"] = outcome
+    span = CaseSpan(subject, as_of=(firing.time, firing.event))
+    if "misses" in evidence:
+        began = time_of(evidence["began"]) if evidence["began"] else NO_TIME
+        if "beside" in evidence:
+            subject |= {"field": VERSION, "segment": evidence["release"]["version"]}
+        made = Period(began if evidence.get("by_prediction") else NO_TIME, NEVER)
+        return replace(span, predicted=made, counted_since=began, count=evidence["misses"])
+    window = parse_window(evidence["window"])
+    since = grid_of(window).kept(firing.time).since
+    if is_of_predictions(metric) or "basis" in evidence:
+        return replace(span, predicted=Period(since, NEVER))
+    span = replace(span, labeled_since=since)
+    if without_prefix(metric) in _AT_STAKE and not is_weighted:
+        share = evidence["value"] if metric.endswith("_rate") else 1 - evidence["value"]
+        return replace(span, count=round(share * evidence["cases"]))
+    if window.count and "segment" in subject:
+        return None  # nothing tells where a segment's count window began
+    return replace(span, after=firing.event - window.count) if window.count else span
+
+
+def predictions_behind(asked: Period, firing: AlertTransition, found: Found) -> Period:
+    """A window goes by the time of the label, so its predictions may be from long before it."""
+    if not found.rows or "misses" in firing.evidence or found.span.predicted.since > NO_TIME:
+        return asked
+    made, labeled = zip(
+        *((int(c.rows.predicted_at[at]), int(c.rows.time[at])) for c, at in found.rows), strict=True
+    )
+    delay = max(min(label - prediction for prediction, label in zip(made, labeled, strict=True)), 0)
+    since = min(made) if asked.since == NO_TIME else min(asked.since - delay, *made)
+    return Period(since, max(asked.until - delay, max(made) + 1))

@@ -1,0 +1,148 @@
+"""Resolves the selection in the live page's address. All that the page shows is read from it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from monitor.alerts.alert import AlertTransition
+from monitor.counts.calendar import Period
+from monitor.engine.snapshot import ModelView, Snapshot
+from monitor.figures.basis import Basis
+from monitor.figures.selection import Selection, opening_window
+from monitor.figures.trend import longer_window
+from monitor.outputs.page import cases
+from monitor.outputs.page.incident import cases_of_alert, firing_named, predictions_behind
+from monitor.store.history.query import Query
+from monitor.store.history.recent import recent_bounds, recent_range
+from monitor.times import HOUR, MINUTE, NO_TIME
+
+RangeReader = Callable[[Snapshot, str, Period], Snapshot]  # gives that model's range
+
+_BEFORE, _AFTER = 4, 2  # the trend around an incident, in lengths of the incident
+
+
+def read_recent(snapshot: Snapshot, name: str, asked: Period) -> Snapshot:
+    if not (model := snapshot.models.get(name)):
+        return replace(snapshot, models={})
+    bounds = recent_bounds(model, asked)
+    return replace(snapshot, models={name: recent_range(model, bounds)}, range=bounds)
+
+
+@dataclass(frozen=True)
+class Selected:
+    """Reading `model`, or anything after it, raises `MonitorError` if the range cannot be read."""
+
+    snapshot: Snapshot
+    query: Mapping[str, str]
+    read_range: RangeReader = read_recent
+
+    @property
+    def name(self) -> str | None:
+        models = self.snapshot.models
+        return self.query.get("model") or (next(iter(models)) if len(models) == 1 else None)
+
+    @cached_property
+    def alert(self) -> AlertTransition | None:
+        return firing_named(self.snapshot, self.query)
+
+    @cached_property
+    def alert_cases(self) -> cases.Found | None:
+        if not (self.alert and (model := self.snapshot.models.get(self.alert.subject.model))):
+            return None
+        span = cases_of_alert(self.alert, bool(model.configured.fields.weight))
+        return cases.find(model, span) if span else None
+
+    @cached_property
+    def asked(self) -> Period | None:
+        given = {key: self.query.get(key) for key in ("since", "until")}
+        query = Query.of(given, self.snapshot.calendar, self.snapshot.now)
+        if not (self.name and query and (asked := query.range)):
+            return None
+        asked = Period(asked.since, min(asked.until, self.snapshot.now + 1))
+        if self.alert and self.alert_cases:
+            asked = predictions_behind(asked, self.alert, self.alert_cases)
+        if self.alert and asked.since == NO_TIME and self.alert.evidence.get("window") != "all":
+            return Period(self.alert.fired - HOUR, asked.until)
+        return asked
+
+    @cached_property
+    def shown(self) -> Snapshot:
+        """It is that of the range, if one is asked for."""
+        if self.asked and self.name:
+            return self.read_range(self.snapshot, self.name, self.asked)
+        return self.snapshot
+
+    @property
+    def model(self) -> ModelView | None:
+        return self.shown.models.get(self.name or "")
+
+    @cached_property
+    def whole(self) -> Selection | None:
+        if not (model := self.model):
+            return None
+        window = "range" if model.range else self.query.get("window") or opening_window(model)
+        if window not in model.overall.windows:
+            return None
+        is_labeled = self.query.get("basis") == "labeled"
+        return Selection(model, window, follows=Basis("labeled") if is_labeled else None)
+
+    @cached_property
+    def selection(self) -> Selection | None:
+        """It is the whole model if the segment does not exist, and the page then says so."""
+        return self.whole and self._narrowed(self.whole)
+
+    @property
+    def class_name(self) -> str | None:
+        assert self.whole
+        if (name := self.query.get("class")) in self.whole.classes:
+            return name
+        return None if self.whole.has_averages else next(iter(self.whole.classes))
+
+    @cached_property
+    def longer(self) -> Selection:
+        """The trend also shows what came before a window, and what is around an incident."""
+        assert self.selection and self.model and self.name
+        if not (bounds := self.model.range):
+            window = longer_window(self.model.settings, self.selection.window)
+            return replace(self.selection, window=window)
+        if not self.alert:
+            return self.selection
+        length = max(bounds.until - bounds.since, MINUTE)
+        until = min(bounds.until + _AFTER * length, self.snapshot.now + 1)
+        around = Period(bounds.since - _BEFORE * length, max(until, bounds.until))
+        model = self.read_range(self.snapshot, self.name, around).models[self.name]
+        return self._narrowed(Selection(model, "range"))
+
+    @cached_property
+    def wrong_cases(self) -> cases.Found | None:
+        """They are those of the open list: by default an alert's own, or else the first kind."""
+        kinds, selection = ["alert"] * bool(self.alert_cases) + [*self.wrong_counts], self.selection
+        kind = (
+            self.query.get("cases") if self.query.get("cases") in kinds else next(iter(kinds), None)
+        )
+        if kind == "alert":
+            found, (field, segment) = self.alert_cases, map(self.query.get, ("field", "segment"))
+            if (
+                found
+                and field
+                and segment is not None
+                and found.span.subject.get("segment") != segment
+            ):
+                return found.in_segment(field, segment)
+            return found
+        if not (selection and self.model and kind):
+            return None
+        taken_for, now = self.query.get("taken_for"), self.snapshot.now
+        span = cases.span_of(self.model, selection, self.class_name, kind, taken_for, now)
+        return cases.find(self.model, span)
+
+    @property
+    def wrong_counts(self) -> dict[str, int]:
+        """The cases of a model with tags are kept by tag."""
+        if not self.selection or (self.selection.model.tags and not self.class_name):
+            return {}
+        return cases.wrong_counts(self.selection, self.class_name)
+
+    def _narrowed(self, whole: Selection) -> Selection:
+        named = (s for s in whole.segments() if s.segment == self.query.get("segment"))
+        return next((s for s in named if self.query.get("field") in (None, s.field)), whole)

@@ -1,0 +1,185 @@
+"""What the page's data holds for a selection, and what it blames. No browser is needed."""
+
+import json
+import shlex
+
+import numpy as np
+import pytest
+import yaml
+
+from monitor.alerts.links import selection_of
+from monitor.app.web.page import _first_event
+from monitor.config.loading import config_of
+from monitor.outputs.page.data import live_data
+from monitor.outputs.page.selected import Selected
+from monitor.times import iso
+from tests.support.stepped import FN, FP, START, TN, TP, Stepped
+
+
+def data_of(monitor, **query):
+    data = live_data(monitor.durable.snapshot(), query)
+    return data | {key[0]: part for key, part in data["parts"]}
+
+
+def ids_of(monitor, query):
+    return {
+        c["id"] for c in Selected(monitor.durable.snapshot(), query).wrong_cases.listed()["cases"]
+    }
+
+
+def numbered(prefix, events):
+    return [event | {"id": f"{prefix}{n}"} for n, event in enumerate(events)]
+
+
+CAT, DOG = ({"label": "cat", "prediction": name} for name in ("cat", "dog"))
+TAGGED, UNTAGGED = ({"label": ["a"], "prediction": tags} for tags in (["a"], []))
+
+
+@pytest.mark.parametrize(
+    ("settings", "rule", "right", "wrong"),
+    [
+        ("", "spike: false_positives, baseline: 0.02", TN, FP),
+        ("", "spike: false_negatives, baseline: 0.02, step: 10s", TP, FN),
+        ("", "spike: false_negatives, baseline: 0.02, per: g", TP, FN),
+        ("", "metric: precision, window: 50, below: 0.7, per: g", TP, FP),
+        ("", "metric: f1, window: 50, below: 0.8", TP, FN),
+        ("", "metric: false_negative_rate, window: 1m, above: 0.3, min_events: 30", TP, FN),
+        ("classes: [cat, dog],", "metric: accuracy, window: 50, below: 0.7", CAT, DOG),
+        ("tags: [a, b],", "spike: false_negatives, baseline: 0.02, class: a", TAGGED, UNTAGGED),
+    ],
+)
+def test_a_link_has_the_cases_that_fired_its_alert_and_no_others(settings, rule, right, wrong):
+    monitor = Stepped(
+        f"{{{settings} segments: [g], windows: [1m, 50], alerts: [{{name: A, {rule}}}]}}"
+    )
+    monitor.send(
+        *numbered("old", [e | {"g": "x"} for e in [right] * 300 + [wrong] + [right] * 300])
+    )
+    monitor.wait(3600)
+    monitor.send(*numbered("new", [e | {"g": "x"} for e in [wrong, right] * 40]))
+    monitor.wait(20)
+    monitor.send(*numbered("later", [wrong | {"g": "x"}] * 9))
+    firing = monitor.notified[0]
+    seen = range(0, firing.event - 601, 2)[-25 if "window: 50" in rule else 0 :]
+    assert ids_of(monitor, selection_of(firing)) == {f"new{n}" for n in seen}
+    assert data_of(monitor, **selection_of(firing))["alert_count"] == len(seen) > 2
+
+
+def test_an_alert_on_a_canary_has_the_canarys_cases():
+    monitor = Stepped("alerts: [{name: A, spike: false_negatives}]")
+    for step in range(40):
+        old = [e | {"model_version": "v1"} for e in [FN] + [TP] * 99]
+        new = [e | {"model_version": "v2"} for e in [FN, TP]] * (step >= 5)
+        monitor.send(*numbered(f"old{step}-", old), *numbered(f"new{step}-", new))
+        monitor.wait(60)
+    firing = monitor.notified[0]
+    assert firing.evidence["beside"]
+    wanted = {f"new{step}-0" for step in range(5, 5 + firing.evidence["misses"])}
+    assert ids_of(monitor, selection_of(firing)) == wanted
+
+
+def test_a_cell_of_the_matrix_has_its_cases():
+    monitor = Stepped("{classes: [cat, dog, fox], windows: [4]}")
+    monitor.send(*numbered("", [DOG, DOG, CAT | {"prediction": "fox"}, CAT, DOG]))
+    query = {"class": "cat", "cases": "false_negative", "taken_for": "dog"}
+    assert (ids_of(monitor, query), ids_of(monitor, {})) == ({"1", "4"}, {"1", "2", "4"})
+
+
+def test_a_recent_range_is_finer_than_an_hour_and_needs_no_history():
+    monitor = Stepped()
+    for minute in range(30):
+        monitor.send(*[FN if 10 <= minute < 15 else TP] * 10)
+        monitor.wait(60)
+    since, until = (iso((START + 60 * minute) * 10**6) for minute in (10, 15))
+    (figures,) = data_of(monitor, since=since, until=until)["figures"]["classes"]
+    assert (figures["tp"], figures["fn"]) == (0, 50)
+
+
+@pytest.mark.parametrize("query", [{"window": "24h"}, {"since": "20h"}])
+def test_the_trend_does_not_recover_while_misses_are_still_to_come(query):
+    """Recall falls from 0.9 to 0.6 in hour 36. A miss is reported after one to eight hours."""
+    random, monitor, due = np.random.default_rng(0), Stepped("{windows: [24h], alerts: []}"), {}
+    for hour in range(48):
+        missed = random.random(200) < (0.1 if hour < 36 else 0.4)
+        monitor.send(*({"id": f"{hour}-{n}", "score": 0.9 - 0.8 * m} for n, m in enumerate(missed)))
+        for n, delay in enumerate(missed * random.integers(1, 9, 200)):
+            due.setdefault(hour + delay, []).append({"id": f"{hour}-{n}", "label": 1})
+        monitor.wait(60)
+        monitor.send(*due.pop(hour))
+        monitor.wait(3540)
+    trend = data_of(monitor, **query)["trend"]
+    recall = [value for value in trend["lines"][0]["values"] if value is not None]
+    assert min(recall[:5]) > 0.8 and recall[-7:] == pytest.approx([0.6] * 7, abs=0.1)
+    assert trend["arrived"][0] is None and trend["arrived"][-1] < 0.5
+
+
+def test_models_share_a_window_and_are_ranked_allowing_for_size_and_each_kind_of_error():
+    monitor = Stepped()
+    models = {"good": [TP] * 190 + [FN, FP] * 10, "noisy": [TP] * 200 + [FP] * 300}
+    models |= {"blind": [TP] * 140 + [FN] * 60}
+    monitor.send(*(event | {"model": name} for name, events in models.items() for event in events))
+    monitor.wait(1800)
+    monitor.send(FN | {"model": "tiny"}, FN | {"model": "good"})
+    lines = data_of(monitor)["overview"]["lines"]
+    assert [line["model"] for line in lines][:2] == ["noisy", "blind"]
+    assert {line["window"] for line in lines} == {"1h"}
+
+
+def test_no_segment_or_class_is_blamed_for_chance_and_one_that_fails_comes_first():
+    random, blamed = np.random.default_rng(0), 0
+    monitor = Stepped("{classes: [a, b, c], segments: [g, absent], windows: [1h], alerts: []}")
+
+    def events(model, missed):
+        labels = random.integers(3, size=1500)
+        wrong = random.random(1500) < [missed(n % 30, label) for n, label in enumerate(labels)]
+        for n, (label, predicted) in enumerate(zip(labels, (labels + wrong) % 3, strict=True)):
+            yield {
+                "model": model,
+                "g": n % 30,
+                "label": "abc"[label],
+                "prediction": "abc"[predicted],
+            }
+
+    for model in range(10):
+        monitor.send(*events(model, lambda g, label: 0.2))
+    monitor.send(*events("bad", lambda g, label: 0.95 if (g, label) == (17, 1) else 0.2))
+    for line in data_of(monitor)["overview"]["lines"]:
+        blamed += line["model"] != "bad" and ("worst_segment" in line or "worst_class" in line)
+    assert blamed <= 1
+    board = data_of(monitor, model="bad")["board"]
+    first = board["segments"][board["worst"]["recall"][0]]
+    assert (first["segment"], first["class"], first["worse"][0][0]) == ("17", "b", "recall")
+
+
+def test_with_no_labels_it_finds_the_input_and_the_segment_that_moved():
+    random = np.random.default_rng(0)
+    monitor = Stepped("{segments: [g], features: [u, v, w], alerts: []}")
+    for size, shift, wait in (3000, 0, 7200), (1500, 2, 600), (13, 2, 0):
+        rows = zip(random.random(size), *random.normal(size=(3, size)), strict=True)
+        monitor.send(
+            *(
+                {
+                    "score": score,
+                    "label": None,
+                    "g": n % 5,
+                    "u": u,
+                    "v": v,
+                    "w": w + shift * (n % 5 == 3),
+                }
+                for n, (score, u, v, w) in enumerate(rows)
+            )
+        )
+        monitor.wait(wait)
+    data = data_of(monitor)
+    assert data["models"][0]["opening_window"] == "1h"
+    rows = [data["board"]["segments"][at] for at in data["board"]["worst"]["drift"]]
+    assert (rows[0]["segment"], rows[0]["feature"]) == ("3", "w")
+    assert [row["stands_out"] for row in rows] == [True] + [False] * 4
+    assert data["scores"]["features"][0]["feature"] == "w"
+
+
+@pytest.mark.parametrize("config", ["fields: {weight: w}", "models: {a: {}, b: {classes: [x, y]}}"])
+def test_an_empty_monitor_takes_the_event_that_it_suggests(config):
+    monitor, arguments = Stepped(config), _first_event(config_of(yaml.safe_load(config)), None)
+    monitor.send(json.loads(shlex.split(arguments)[-1]))
+    assert sum(model["outcomes"] for model in data_of(monitor)["models"]) == 1
