@@ -37,8 +37,9 @@ _KEYED_BY_NAME = re.compile(r"\.(models|windows|classes|segments|segments\.\*)$"
 
 def events():
     """An incident that ends, three segments, two models, a join, a correction and a bad row."""
-    fraud = [(1, 0.2)] * 30 + [(0, 0.1), (0, 0.7)] * 5 + [(1, 0.9)] * 200
-    rows = [{"model": "fraud", "label": y, "score": x, "region": "eu"} for y, x in fraud]
+    fraud = [(1, 0.2, "eu"), (1, 0.9, "us")] * 30 + [(0, 0.1, "eu"), (0, 0.7, "eu")] * 5
+    fraud += [(1, 0.9, "eu")] * 200
+    rows = [{"model": "fraud", "label": y, "score": x, "region": at} for y, x, at in fraud]
     rows += [
         {"model": "fraud", "label": 1, "score": 0.9, "region": region} for region in ("us", "asia")
     ]
