@@ -95,11 +95,11 @@ def of_the_server(folder):
         (folder / "serve.yaml").write_text(json.dumps(config))
         with closing(Server(folder / "log", "--config", folder / "serve.yaml")) as server:
             server.wait_until_listening()
-            reply = server.post(events()[:30]).json()
+            reply = server.post(events()[:60]).json()
             eventually(lambda: len(bodies) >= 2)
             eventually(lambda: server.scrape().values("classifier_kafka_lag_messages"))
             series = _series(server.scrape())  # some exist only while an alert fires
-            reply = [reply, server.post(events()[30:]).json()]
+            reply = [reply, server.post(events()[60:]).json()]
             eventually(lambda: len(bodies) >= 4)
             query = "model=fraud&window=1h&class=1&field=region&segment=eu"
             curves = [server.http.get(f"/api/v1/curves?{q}").json() for q in ("", query)]
