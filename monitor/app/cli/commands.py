@@ -20,7 +20,6 @@ from monitor.app.cli.report import report
 from monitor.config.loading import load_config
 from monitor.config.schema import DEFAULT_STATE_DIR, Config
 from monitor.counts.capacity import capacity_of
-from monitor.counts.memory import memory_of
 from monitor.errors import MonitorError
 from monitor.text import counted, printable
 
@@ -164,6 +163,8 @@ def check(
 ) -> None:
     """Validate a config. Show what it would set aside, and the series and memory it can reach."""
     config = load_config(file, {"state_dir": state_dir} if state_dir else {})
+    from monitor.counts.memory import memory_of
+
     models = counted(len(config.models), "model") if config.models else "any model"
     sources, rules = (
         counted(len(config.sources), "source"),
