@@ -14,6 +14,7 @@ from benchmarks import (
     footprint,
     history,
     kafka,
+    labelers,
     late_pages,
     many_files,
     memory,
@@ -47,6 +48,7 @@ USUAL = {
 ALL = USUAL | {
     "spike": spike.main,
     "estimates": estimates.main,
+    "labelers": labelers.main,
     "late_pages": late_pages.main,
     "real_pages": real_pages.main,
     "releases": releases.main,

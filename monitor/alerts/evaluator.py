@@ -75,10 +75,11 @@ class RuleContext(NamedTuple):
     def settings(self) -> ModelSettings:
         return self.counts.settings
 
-    def triangle(self, field: str | None) -> GrowingTriangle:
+    def triangle(self, field: str | None, only_trusted: bool = False) -> GrowingTriangle:
         """That of a whole model goes on from its predecessors'."""
         models = [self.counts, *(() if field else self.predecessors())]
-        return GrowingTriangle.joined([t for m in models if (t := m.delays.triangles.get(field))])
+        by_field = (m.delays.trusted if only_trusted else m.delays.triangles for m in models)
+        return GrowingTriangle.joined([t for each in by_field if (t := each.get(field))])
 
 
 class RuleState(Record):

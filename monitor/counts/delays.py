@@ -1,11 +1,12 @@
 """When a model's labels come: its delay triangles, and the gaps between their arrivals."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from monitor.counts.audit_share import AuditShare
 from monitor.counts.triangle import (
     AGES,
     ASSUMED,
@@ -54,6 +55,7 @@ class DelaysView(NamedTuple):
     arrivals: tuple[Arrivals, ...]
     by_version: tuple[Triangle, ...] = ()
     versions: list[str] = []  # by segment
+    is_audited: bool = False
 
 
 def feed_of(cells: Ints, classes: int) -> Ints:
@@ -113,6 +115,9 @@ class GrowingTriangle:
         return len(self.new) > _MOST_NEW_PARTS or sum(len(r) for _, r in self.new) > _MOST_NEW_ROWS
 
 
+_ByField = dict[str | None, GrowingTriangle]
+
+
 @dataclass
 class LabelDelays:
     """The triangle of the whole model, and that of each field by which a rule judges its cases."""
@@ -123,6 +128,27 @@ class LabelDelays:
     last_prediction: int = NO_TIME
     last_row: int = NO_TIME
     arrivals: list[Arrivals] = field(default_factory=lambda: [Arrivals()] * 4)
+    # With `trusted_labelers`: the same triangles without the approximate labels, and their share.
+    trusted: dict[str | None, GrowingTriangle] = field(default_factory=dict)
+    audit: AuditShare | None = None
+
+    @property
+    def is_audited(self) -> bool:
+        return bool(self.audit and self.audit.is_enough)
+
+    def keep(self, fields: Iterable[str | None], has_trusted: bool, now: int) -> None:
+        """From now on it has the triangles of these fields."""
+        self.audit = (self.audit or AuditShare(now, now)) if has_trusted else None
+        self.triangles = {f: self.triangles.get(f) or GrowingTriangle() for f in fields}
+        self.trusted = {f: self.trusted.get(f) or GrowingTriangle() for f in fields if has_trusted}
+
+    def drop(self, name: str | None) -> None:
+        self.triangles.pop(name, None)
+        self.trusted.pop(name, None)
+
+    @property
+    def _all(self) -> list[GrowingTriangle]:
+        return [*self.triangles.values(), *self.trusted.values()]
 
     def add_predictions(self, rows: Outcomes, segments: SegmentIds, which: Ints) -> None:
         if len(which):
@@ -132,7 +158,8 @@ class LabelDelays:
             age = np.full(len(which), PREDICTED, np.int16)
             signs = rows.sign[which] | 1  # a labeled event takes its prediction back with it
             columns = times, times, age, rows.predicted[which], signs
-            self._add(arrived, Triangle(age, *columns), segments, which)
+            for triangles in self.triangles, self.trusted:
+                self._add(triangles, arrived, Triangle(age, *columns), segments, which)
 
     def add_labels(self, rows: Outcomes, segments: SegmentIds, held_since: int) -> None:
         """It has no prediction that was counted before `held_since`, nor that one's labels."""
@@ -146,22 +173,42 @@ class LabelDelays:
             is_timed = rows.labeled & (~is_whole | (counted_at > self.since))
             is_held = rows.prediction_counted_at >= held_since
             labeled = _label_times(rows, made, counted_at)
-            bins = np.minimum(AGES.searchsorted(labeled - made), len(AGES) - 1)
+            bins = _age_bins(labeled - made)
             age = np.where(is_timed, bins, np.where(rows.labeled, EARLY, ASSUMED)).astype(np.int16)
             self.add_predictions(rows, segments, np.flatnonzero(is_timed & is_whole))
             self._note_arrivals(rows.time, cells, is_timed & is_held & (rows.sign > 0))
             which = None if is_held.all() else np.flatnonzero(is_held)
         table = Triangle(age, made, labeled, age, cells, rows.sign)
+        self._add_table(self.triangles, rows, table, segments, which)
+        if self.audit:
+            # A check is as late as it came, though its case keeps the time of its first label.
+            labeled = np.where(rows.are_checked, counted_at, labeled)
+            age = np.where(rows.are_checked & (age < PREDICTED), _age_bins(labeled - made), age)
+            table = Triangle(
+                age.astype(np.int16), made, labeled, age.astype(np.int16), cells, rows.sign
+            )
+            trusted = np.flatnonzero(~rows.are_unchecked & rows.counted_since(self.audit.since))
+            which = trusted if which is None else np.intersect1d(trusted, which)
+            self._add_table(self.trusted, rows, table, segments, which)
+
+    def _add_table(
+        self,
+        triangles: _ByField,
+        rows: Outcomes,
+        table: Triangle,
+        segments: SegmentIds,
+        which: Ints | None,
+    ) -> None:
         if which is None:
-            self._add(rows.processed_at, table, segments, slice(None))
+            self._add(triangles, rows.processed_at, table, segments, slice(None))
         elif len(which):
-            self._add(rows.processed_at[which], table[which], segments, which)
+            self._add(triangles, rows.processed_at[which], table[which], segments, which)
         if self.classes > MOST_CLASSES_APART:
             wrong = np.flatnonzero(rows.label != rows.predicted)
             wrong = wrong if which is None else np.intersect1d(wrong, which)
             by_label = replace(table[wrong], cell=rows.label[wrong] + np.int64(self.classes**2))
             if len(wrong):
-                self._add(rows.processed_at[wrong], by_label, segments, wrong)
+                self._add(triangles, rows.processed_at[wrong], by_label, segments, wrong)
 
     def _cells(self, rows: Outcomes) -> Ints:
         return delay_cells(rows.label, rows.predicted, self.classes)
@@ -173,38 +220,49 @@ class LabelDelays:
                 self.arrivals[feed] = arrivals.with_more(of_feed)
 
     def _add(
-        self, arrived: Ints, rows: Triangle, segments: SegmentIds, which: Ints | slice
+        self,
+        triangles: _ByField,
+        arrived: Ints,
+        rows: Triangle,
+        segments: SegmentIds,
+        which: Ints | slice,
     ) -> None:
         self.last_row = max(self.last_row, int(arrived[-1]))
-        for name, triangle in self.triangles.items():
+        for name, triangle in triangles.items():
             triangle.new.append((arrived, replace(rows, segment=segments[name][which])))
 
     def settle(self, now: int) -> None:
         """The rules have done all that was due up to `now`."""
-        for triangle in self.triangles.values():
+        for triangle in self._all:
             if triangle.is_worth_settling:
                 triangle.settle(now)
 
     def flush(self) -> None:
         """Only between two batches."""
-        for triangle in self.triangles.values():
+        for triangle in self._all:
             if triangle.new:
                 triangle.settle(self.last_row)
 
     def renumber(self, name: str, ids: Ints) -> None:
-        if triangle := self.triangles.get(name):
+        for triangle in filter(None, (self.triangles.get(name), self.trusted.get(name))):
             rows = Triangle.joined(triangle.parts or [Triangle.empty()])
             triangle.parts = (rows.renumbered(ids).merged(self.last_row),)
 
     def rewind_clock(self, now: int) -> None:
         self.flush()
-        for triangle in self.triangles.values():
+        for triangle in self._all:
             rows = Triangle.joined(triangle.parts or [Triangle.empty()])
             times = {name: np.minimum(getattr(rows, name), now) for name in ("period", "labeled")}
             triangle.parts = (replace(rows, **times).merged(now),)
         self.since = self.since if self.since == NEVER else min(self.since, now)
         self.last_prediction, self.last_row = min(self.last_prediction, now), now
         self.arrivals = [Arrivals()] * 4
+        if self.audit:
+            self.audit.since = min(self.audit.since, now)
+
+
+def _age_bins(delays: Ints) -> Ints:
+    return np.asarray(np.minimum(AGES.searchsorted(delays), len(AGES) - 1))
 
 
 def _label_times(rows: Outcomes, made: Ints, counted_at: Ints) -> Ints:

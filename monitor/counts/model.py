@@ -123,7 +123,7 @@ class CountedModel:
         for kind, stored in state.breakdowns.items():
             state.breakdowns[kind] = kept_states(stored, segments, now)
         for field in [f for f in self.delays.triangles if f not in segments or segments[f].is_new]:
-            del self.delays.triangles[field]
+            self.delays.drop(field)
         self._build(now)
 
     def _build(self, now: int) -> None:
@@ -132,9 +132,8 @@ class CountedModel:
             ["outcomes", "labeled", "unlabeled"] if self.has_unlabeled else ["outcomes"]
         )
         kinds += ["disputed"] if "disputed" in state.breakdowns else []
-        kept = self.delays.triangles
         fields = [None, *self._delays_by] if self._delays_by or self.has_unlabeled else []
-        self.delays.triangles = {field: kept.get(field) or GrowingTriangle() for field in fields}
+        self.delays.keep(fields, bool(settings.trusted_labelers), now)
         for kind in kinds:
             if kind not in state.breakdowns:
                 state.breakdowns[kind] = kept_states({}, self.segments, now)
@@ -188,10 +187,11 @@ class CountedModel:
             *(sum(whole, ()), delays.last_prediction, tuple(delays.arrivals)),
             delays.triangles.get(VERSION, none).rows,
             self.segments[VERSION].names if VERSION in self.segments else [],
+            delays.is_audited,
         )
 
     def expect_unlabeled(self, now: int) -> None:
-        """A prediction comes without its label at this time."""
+        """A prediction comes without its label at this time, or its label may be approximate."""
         if self.has_unlabeled:
             return
         for breakdown in self._breakdowns:
@@ -222,6 +222,8 @@ class CountedModel:
         """An assumed negative stays among the unlabeled, where the estimate deals with it."""
         for field, breakdown in self.outcomes.items():
             breakdown.add(by_field[field])
+        if self.delays.audit:
+            self.delays.audit.add(by_field[None].outcomes)
         if not self.has_unlabeled:
             return
         outcomes, labeled = by_field[None].outcomes, self.by_kind["labeled"]

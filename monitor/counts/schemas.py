@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from monitor.config.models import ModelSettings, number_key
+from monitor.config.models import APPROXIMATE, ModelSettings, number_key
 from monitor.counts.contents import WindowSchema
 from monitor.counts.summaries.bands import PARTS_IN_A_SEGMENT, ScoreBands
 from monitor.counts.summaries.base import Summarizer
+from monitor.counts.summaries.checks import APPROXIMATE_LABEL, CheckedLabels
 from monitor.counts.summaries.confusion import CONFUSION, ConfusionCounts
 from monitor.counts.summaries.losses import Losses
 from monitor.counts.summaries.missing import MissingCounts
@@ -105,9 +106,12 @@ def _schema(
         positive_cost=number("cost", "cost", costs and costs.false_negative),
         negative_cost=number("cost", "cost", costs and costs.false_positive),
     )
+    by_band = [ScoreBands]
+    if labeled and settings.trusted_labelers:
+        by_band, inputs[APPROXIMATE_LABEL] = [ScoreBands, CheckedLabels], index[APPROXIMATE]
     summarizers: list[Summarizer[Any]] = [
         ConfusionCounts(weighting),
-        ScoreBands(weighting, class_ids, parts=PARTS_IN_A_SEGMENT if field else 8),
+        *(kind(weighting, class_ids, parts=PARTS_IN_A_SEGMENT if field else 8) for kind in by_band),
         *(
             ScoreHistogram(each, None, bins, len(class_ids), weighting, labeled)
             for each in class_ids

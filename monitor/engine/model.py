@@ -195,8 +195,8 @@ class Model:
         outcomes, self._queued = rows
         for kind in filter(None, rows):
             self.state.last_seen = max(self.state.last_seen, int(kind.processed_at[-1]))
-        if self._queued:
-            self.counts.expect_unlabeled(int(self._queued.processed_at[0]))
+        if lacking := [*filter(None, rows if self.settings.trusted_labelers else [self._queued])]:
+            self.counts.expect_unlabeled(min(int(kind.processed_at[0]) for kind in lacking))
         for evaluator in self.evaluators:
             evaluator.look_ahead(*rows)
         if outcomes:
@@ -223,7 +223,8 @@ class Model:
         while start < len(outcomes):
             self._evaluate_until(int(outcomes.processed_at[start]))
             ends = (evaluator.batch_end(outcomes, events, start) for evaluator in self.evaluators)
-            end = min(ends, default=len(outcomes))
+            end, audit = min(ends, default=len(outcomes)), self.counts.delays.audit
+            end = min(end, audit.batch_end(outcomes, start)) if audit else end
             part = outcomes if end - start == len(outcomes) else outcomes[start:end]
             self._add_part(part, events[start:end])
             start = end

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.config.models import NO_TAG, SOME_TAG, ModelSettings
+from monitor.config.models import APPROXIMATE, NO_TAG, SOME_TAG, ModelSettings
 from monitor.config.rules import Rule
 from monitor.config.values import Span
 from monitor.engine.model import EngineContext, Model, ModelState
@@ -64,6 +64,8 @@ class TaggedModel(Model):
 
     def _whole(self, rows: Outcomes, has_labels: bool = True) -> Outcomes:
         numbers = dict(zip(self.configured.numbers, rows.values[len(self.tags) :], strict=True))
+        if (tags := numbers.get(APPROXIMATE)) is not None:
+            numbers[APPROXIMATE] = np.where(tags >= 0, exact_match(rows.values[-2], tags)[1], tags)
         values = [np.full(len(rows), np.nan), *(numbers[key] for key in self.settings.numbers)]
         label = exact_match(*rows.values[-2:])[1] if has_labels else rows.label
         return replace(rows, label=label, values=values)
@@ -73,6 +75,8 @@ class TaggedModel(Model):
             (s.astype(np.int64) >> at & 1).astype(np.int16) for s in rows.values[-2:]
         )
         values = [rows.values[at], *rows.values[len(self.tags) : -2]]
+        if self.settings.trusted_labelers:
+            values[-1] = np.where(values[-1] >= 0, values[-1] // 2**at % 2, values[-1])
         return replace(rows, predicted=predicted, label=label * has_labels, values=values)
 
     def outcomes_by_part(self, outcomes: Outcomes) -> list[Outcomes]:

@@ -119,7 +119,7 @@ def put_back(part: Part, content: Any, checkpoint: Checkpoint) -> None:
     elif state := checkpoint.models.get(part.model):
         state.segments[part.name] = content.segments
         for model, by_kind in zip((state, *state.tags.values()), content.breakdowns, strict=True):
-            model.counts.delays.triangles.pop(part.name, None)
+            model.counts.delays.drop(part.name)
             for kind, by_field in model.counts.breakdowns.items():
                 by_field[part.name] = by_kind.get(kind) or BreakdownState(checkpoint.now)
 

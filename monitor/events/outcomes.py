@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from monitor.events.batch import Columns, Events, no_ids
+from monitor.events.batch import UNCHECKED, Columns, Events, no_ids
 from monitor.stats.arrays import Bools, Ints
 from monitor.times import NEVER
 
@@ -65,6 +65,16 @@ class Outcomes(Columns):
     def are_disputed(self) -> Bools:
         """Of rows without a label: those whose labelers are tied. Their `label` is 1."""
         return np.asarray(self.label != 0)
+
+    @property
+    def are_unchecked(self) -> Bools:
+        """Of a model with trusted labelers and no tags: those whose label is an approximate one."""
+        return np.asarray(self.values[-1] == UNCHECKED)
+
+    @property
+    def are_checked(self) -> Bools:
+        """Likewise: those that have an approximate label beside their trusted one."""
+        return np.asarray(self.values[-1] > UNCHECKED)
 
     def counted_since(self, time: int) -> Bools:
         """All but the retractions of rows that were counted before this time."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
+from monitor.figures.estimates.checks import ApproximateLabels
 from monitor.figures.estimates.expected import ExpectedTable
 from monitor.figures.selection import Selection
 from monitor.text import counted, listed, quoted
@@ -52,8 +53,10 @@ def disagreement_of(whole: Selection) -> str | None:
 
 
 def _on_basis(selection: Selection) -> Iterator[str]:
+    unchecked, _ = ApproximateLabels.of(selection.view().table, selection.settings)
     if (basis := selection.basis).is_estimated:
-        yield basis.difference or "Labels are missing, so these figures are estimated."
+        cause = "Some labels are approximate" if unchecked else "Labels are missing"
+        yield basis.difference or f"{cause}, so these figures are estimated."
         has_misses = any(
             selection.view(name).table.outcomes(class_id, selection.segment_id)[2]
             for name, class_id in selection.classes.items()
@@ -65,6 +68,11 @@ def _on_basis(selection: Selection) -> Iterator[str]:
         yield f"{misleading} There is no estimate: {basis.reason}."
     elif basis.reason:
         yield f"These figures are of the labeled cases only. There is no estimate: {basis.reason}."
+    elif unchecked and not selection.field:
+        yield (
+            f"{counted(unchecked, 'label')} from labelers that are not trusted count as true. To "
+            "correct them, have a trusted labeler label a random sample of the same cases."
+        )
 
 
 def _on_accuracy(selection: Selection) -> Iterator[str]:

@@ -15,7 +15,7 @@ from monitor.config.models import ModelSettings
 from monitor.counts.summaries.confusion import CONFUSION
 from monitor.counts.summaries.weighting import Weighting
 from monitor.counts.window import TrendPoint
-from monitor.figures.basis import SMALLEST_GAP
+from monitor.figures.differences import SMALLEST_GAP
 from monitor.figures.estimates.points import EstimatedPoints, shares_of_steps
 from monitor.figures.estimates.table import Cohort, EstimatedTable
 from monitor.figures.selection import Selection

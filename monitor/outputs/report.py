@@ -10,8 +10,10 @@ from monitor.alerts.spike.sensitivity import Sensitivity
 from monitor.counts.calendar import Period
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.events.feed import Feed
+from monitor.figures.audit.sample import Audit
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
+from monitor.outputs.audit import audit_json
 from monitor.outputs.label_wait import ExpiredLabels, unmatched_labels
 from monitor.outputs.repeated_ids import notes_on_ids
 from monitor.outputs.status import status_of, subject_of, transition_of
@@ -45,6 +47,7 @@ class Report:
     inputs: list[str]
     span: Period  # of the input's timestamps
     files: list[InputFile]
+    audits: list[Audit]
 
     def without_prediction(self, feed: Feed) -> int:
         """The labels that no wait would have matched."""
@@ -117,6 +120,9 @@ def report_json(report: Report) -> Json:
         }
     unnamed = report.without_prediction(report.snapshot.unnamed_labels)
     status["labels_without_model"]["labels_without_prediction"] = unnamed
+    for audit in report.audits:
+        if audit.model in status["models"]:
+            status["models"][audit.model]["audit"] = audit_json(audit)
     return status | {"backtest": backtest}
 
 

@@ -40,6 +40,22 @@ async def test_ids_and_rejected_values_need_the_token_and_are_in_no_metric():
         assert "false negatives in" in scrape and "private" not in scrape
 
 
+async def test_the_cases_to_audit_need_the_token():
+    async def get(query=""):
+        return await http.get(f"/api/v1/audit?{query}", headers=TOKEN)
+
+    async with client_of(CONFIG) as http:
+        waiting = [{"id": f"private-{n}", "score": n / 50} for n in range(50)]
+        await http.post(EVENTS, json=[*waiting, FN | {"id": "labeled"}], headers=TOKEN)
+        assert (await http.get("/api/v1/audit")).status_code == 401
+        header, *rows = (answer := await get("size=20&since=1h")).text.split()
+        assert (header, len(set(rows)), answer.text) == ("id,weight", 20, (await get("size=20")).text)
+        assert "20 of 50 cases without a label" in answer.headers["audit-summary"]
+        assert len((await get("format=json")).json()["cases"]) == 50
+        refused = "size=0", "size=100001", "sizes=1", "model=other", "until=2020-01"
+        assert [(await get(query)).status_code for query in refused] == [400, 400, 400, 404, 404]
+
+
 async def test_a_firing_alert_keeps_its_wording_from_scrape_to_scrape():
     async def texts():
         return [line for line in (await http.get("/metrics")).text.split("\n") if "text=" in line]

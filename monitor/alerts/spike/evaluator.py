@@ -25,6 +25,7 @@ from monitor.alerts.spike.reviews import Reviews
 from monitor.alerts.spike.sensitivity import Sensitivity, smallest_rise, time_to_see_doubling
 from monitor.alerts.spike.series import Series, SpikeCases
 from monitor.alerts.spike.state import SpikeState
+from monitor.alerts.spike.trusted import are_new_labels, choose_labels
 from monitor.alerts.spike.usual import Usual
 from monitor.config.rules import SpikeRule
 from monitor.stats.arrays import Ints, rows_by_value, run_starts
@@ -49,6 +50,8 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             c: Budget.of(rule.false_alarm_every, len(classes), state.budgets.get(c))
             for c in classes
         }
+        if not context.settings.trusted_labelers:
+            choose_labels(state, context.counts.delays)
         state.modes = {c: mode for c, mode in state.modes.items() if c in classes}
         numbering: list[int | str] = [context.settings.max_segments, *self._fields]
         if state.numbering != numbering:
@@ -66,6 +69,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
 
     def before(self, incoming: IncomingOutcomes) -> None:
         outcomes, times, state = incoming.outcomes, incoming.outcomes.processed_at, self.state
+        choose_labels(state, self._context.counts.delays)
         self._reviews.look_at(incoming)
         if state.began is None:
             state.began = int(times[0])
@@ -133,6 +137,8 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         """A case that is corrected away stays in the sequential test. `gone` are retracted."""
         outcomes, of_positives = incoming.outcomes, self._of_positives
         label, counts = outcomes.label[start:end], outcomes.sign[start:end] > 0
+        if self._context.settings.trusted_labelers:
+            counts &= are_new_labels(outcomes, self.state.only_trusted)[start:end]
         if self.state.left_out:
             counts &= ~releases.are_left_out(self.state, outcomes.predicted_at[start:end])
         if len(gone):

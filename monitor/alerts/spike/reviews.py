@@ -85,7 +85,8 @@ class Reviews:
     def labels_of(self, class_id: int, field: str | None) -> ClassLabels:
         counts, mode = self._context.counts, self.state.modes[class_id]
         return ClassLabels(
-            *(self._context.triangle(field), len(counts.settings.class_names), class_id),
+            self._context.triangle(field, self.state.only_trusted),
+            *(len(counts.settings.class_names), class_id),
             *(self._of_positives, counts.settings.assumes_negative(0)),
             *(counts.has_unlabeled, mode.is_late),
             last_read=self._last_read if self.incoming else {},

@@ -34,4 +34,5 @@ class SpikeState(RuleState, tag="spike"):
     open_step: tuple[int, int] | None = None  # its start and end
     numbering: list[int | str] = []  # the settings under which counts by segment stay valid
     left_out: list[tuple[int, int]] = []  # the times of releases that were taken back
+    only_trusted: bool = False  # whether it leaves approximate labels out
     rollout: RolloutState = field(default_factory=RolloutState)

@@ -92,6 +92,8 @@ class VersionedSpikeEvaluator(SpikeEvaluator):
         state = self.state
         if self.rule.per or self.rule.baseline or (old and old.meaning != state.meaning):
             return
+        if old and old.only_trusted != state.only_trusted:
+            return
         for class_id in (c for c in self._class_ids if (c, 0) not in self._firing):
             if old:
                 releases.inherit(state, old, class_id, release, point.time)

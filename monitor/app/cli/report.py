@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -16,6 +17,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from monitor.app.cli.options import Loader, with_settings
 from monitor.errors import MonitorError
+from monitor.inputs.limits import MOST_AUDITED
 from monitor.text import printable
 from monitor.times import wall_clock
 
@@ -64,19 +66,28 @@ def report(
         Path | None,
         typer.Option(metavar="FILE", help="Write the wrong predictions here, as CSV or .json."),
     ] = None,
+    audit: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=MOST_AUDITED, help="Choose so many cases to label."),
+    ] = None,
+    audit_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write those cases here, as CSV.")
+    ] = None,
 ) -> None:
     """Replay files through the same engine, alerts included, and print the result."""
     if curves and format != "json":
         raise MonitorError("--curves needs --format json; --format html without --by draws them")
     if format == "html" and output is None and sys.stdout.isatty():
         raise MonitorError("--format html is for a browser; add --output report.html")
+    if bool(audit) != bool(audit_file):
+        raise MonitorError("--audit N and --audit-file FILE go together")
     config = load(replay=True)
     if cases and "max_cases" not in config.model_fields_set:
         config = load(replay=True, max_cases=_MOST_CASES)
     files = files or list(dict.fromkeys(source.file for source in config.sources if source.file))
     if not (files or any(source.sql for source in config.sources)):
         raise MonitorError("name a FILE to replay, or a --config with a `file` or `sql` source")
-    for flag, path in ("output", output), ("cases", cases):
+    for flag, path in ("output", output), ("cases", cases), ("audit-file", audit_file):
         if path and path.exists() and any(Path(f).exists() and path.samefile(f) for f in files):
             raise MonitorError(f"--{flag} would overwrite the input {printable(str(path))}")
     from monitor.app.replay.run import describe_rejections, replay
@@ -93,9 +104,11 @@ def report(
     query = Query.of(asked, Calendar(config.timezone), wall_clock())
     is_document = format == "html" and bool(by)
     with _progress_bar() as progress:
-        result = replay(files, config, progress, query, with_checksums=is_document)
+        result = replay(files, config, progress, query, is_document, audit)
     if cases:
         _write_cases(result.snapshot, cases)
+    if audit_file:
+        result = _write_audits(result, audit_file)
     for line in describe_rejections(result.snapshot.rejected, result.snapshot.recent_rejections):
         print(f"warning: {line}", file=sys.stderr)
     try:
@@ -139,6 +152,21 @@ def _write_cases(snapshot: "Snapshot", path: Path) -> None:
         raise MonitorError(f"cannot write {path}: {error.strerror}") from None
     if found.truncated:
         print("warning: --cases has only the newest, as many as `max_cases`", file=sys.stderr)
+
+
+def _write_audits(result: "Report", path: Path) -> "Report":
+    """Gives the report with a note on each."""
+    from monitor.outputs.audit import audit_csv, audit_summary
+
+    if not result.audits:
+        raise MonitorError("--audit has nothing to choose: no case has an id and lacks a label")
+    try:
+        path.write_bytes(audit_csv(result.audits))
+    except OSError as error:
+        raise MonitorError(f"cannot write {path}: {error.strerror}") from None
+    is_named = len(result.snapshot.models) > 1
+    notes = [f"Model {printable(a.model)}: " * is_named + audit_summary(a) for a in result.audits]
+    return replace(result, notes=[*result.notes, *notes])
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 
+from monitor.app.replay.audit import audits_of_spool
 from monitor.app.replay.dates import by_whole_days
 from monitor.app.replay.file_fields import with_file_fields
 from monitor.app.replay.inputs import InputFiles, OnProgress
@@ -28,7 +29,7 @@ from monitor.outputs.report import Report
 from monitor.store.database import open_scratch
 from monitor.store.history.query import Query
 from monitor.text import counted, printable
-from monitor.times import NO_TIME, wall_clock
+from monitor.times import NEVER, NO_TIME, wall_clock
 
 _MOST_TRANSITIONS = 1_000_000
 
@@ -39,6 +40,7 @@ def replay(
     progress: OnProgress = lambda *_: None,
     query: Query | None = None,
     with_checksums: bool = False,
+    audit_size: int | None = None,
 ) -> Report:
     config, by_file = with_file_fields(config, paths)
     inputs = InputFiles(config, by_file, query.range.since if query and query.range else NO_TIME)
@@ -74,6 +76,8 @@ def replay(
                 notes += on_dates
             late_labels, late_by_name = find_late_labels(spool, monitoring, snapshot)
             notes += note_on_unmatched_ids(spool, snapshot)
+            within = (query and query.range) or Period(NO_TIME, NEVER)
+            audits = audits_of_spool(spool, monitoring, audit_size, within) if audit_size else []
     except (OSError, sqlite3.OperationalError) as error:
         raise no_temporary_space(error) from None
     notes += inputs.unused_names() + inputs.notes(spool.timed)
@@ -102,6 +106,7 @@ def replay(
         [*map(printable, paths)],
         span,
         inputs.files,
+        audits,
     )
 
 

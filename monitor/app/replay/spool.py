@@ -159,6 +159,12 @@ class Spool:
             texts = {c: self._codec.names(rows, c).to_series() for c in ("model", "label_text")}
             yield rows.select("row", "id", "time", "label", "predicted", "flags", **texts)
 
+    def batches_by_id(self) -> Iterator[Batch]:
+        """The same rows as events, which are in the order of time within a batch."""
+        for rows in self._by_id(rows.filter(NEEDS_JOIN) for rows in self._with_times(None)):
+            if len(rows):
+                yield self._codec.batch_of(rows.sort("time", "row"), 1)
+
     @property
     def _lacks_times(self) -> bool:
         return self._timed_rows < self.rows or self.strays is not None

@@ -19,6 +19,7 @@ from monitor.app.service.event_log import EventLog
 from monitor.app.service.outbox import Outbox
 from monitor.app.service.quarantine import is_unforeseen, quarantine
 from monitor.app.service.watermarks import Watermarks
+from monitor.config.monitoring import Monitoring
 from monitor.config.schema import Config
 from monitor.engine.commands import Command, Forget, Ingest, Tick, saved_config
 from monitor.engine.driver import Driver
@@ -27,6 +28,7 @@ from monitor.engine.snapshot import Mark, Snapshot
 from monitor.events.batch import Batch
 from monitor.events.rejections import Rejection
 from monitor.inputs.sources.base import Delivery
+from monitor.join.runs.encoding import Rows
 from monitor.store.database import DamagedStore
 from monitor.store.history.archive import archive, history_grid
 from monitor.store.history.query import Query
@@ -63,6 +65,15 @@ class IdempotencyKey(NamedTuple):
 
 class KeyReused(Exception):
     """An idempotency key came again with other content."""
+
+
+class JoinView(NamedTuple):
+    """Holds what the join remembers at one time, for any thread to read."""
+
+    rows: Callable[[], Iterator[Rows]]
+    monitoring: Monitoring
+    models: list[str]
+    now: int
 
 
 class DurableEngine:
@@ -149,6 +160,10 @@ class DurableEngine:
             return lambda *_: snapshot
         monitoring = self.engine.monitoring
         return HistoryReading(store.path, monitoring, snapshot, query, store.history.damaged)
+
+    def join_view(self) -> JoinView:
+        engine = self.engine
+        return JoinView(self.store.runs.frozen(), engine.monitoring, [*engine.models], engine.now)
 
     def resume(self, after_backfill: bool = False) -> None:
         """Go on after a time in which no label could reach the monitor."""

@@ -19,7 +19,7 @@ from typing import Any, Literal
 import msgspec
 
 from monitor.app.service.backfill import Backfill, BackfillCancelled
-from monitor.app.service.durable import DurableEngine, IdempotencyKey, KeyReused, Receipt
+from monitor.app.service.durable import DurableEngine, IdempotencyKey, JoinView, KeyReused, Receipt
 from monitor.app.service.health import duration_histogram
 from monitor.config.monitoring import Monitoring
 from monitor.config.schema import Config
@@ -169,6 +169,11 @@ class Writer:
         if self._before_backfill:
             raise CannotSave(self.not_ready)
         return self._put(_Task(partial(self._durable.change, request), "reload"))
+
+    def join_view(self) -> Future[JoinView]:
+        if self._before_backfill:
+            raise CannotSave(self.not_ready)
+        return self._put(_Task(self._durable.join_view, "read"))
 
     def history(self, query: Mapping[str, str]) -> Future[Callable[[int], Snapshot]]:
         """Queue a read of a range, or by periods. Call the result with the most bytes to read."""

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 from monitor.app.service.service import Service
 from monitor.app.service.writer import CannotSave
 from monitor.app.web.access import check_read_of_cases
+from monitor.app.web.audit import AuditRoute
 from monitor.app.web.changes import change_routes
 from monitor.app.web.duration import RequestDuration
 from monitor.app.web.events import event_routes
@@ -101,6 +102,7 @@ def create_app(service: Service) -> ASGIApp:
         Route("/api/v1/curves", ReadRoute(writer, curves, has_history=True).endpoint),
         Route("/api/v1/cases", ReadRoute(writer, cases, check=check_read_of_cases).endpoint),
         periodic_route(writer),
+        Route("/api/v1/audit", AuditRoute(writer).endpoint),
         *change_routes(writer),
         *page_routes(writer),
         Route("/-/healthy", healthy),

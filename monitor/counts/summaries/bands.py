@@ -45,6 +45,9 @@ class ScoreBands(ConfusionCounts):
         return classes**2 * (BANDS if len(self.class_ids) == 1 else BANDS**2)
 
     def summarize(self, rows: SummaryInput, segments: int) -> Cells:
+        return Cells.of(self._keys(rows), rows.sign, self.weighting.sums(rows))
+
+    def _keys(self, rows: SummaryInput) -> Ints:
         columns = [rows.values[input_name(class_id)] for class_id in self.class_ids]
         if len(columns) == 1:
             keys = rows.keys * BANDS
@@ -56,7 +59,7 @@ class ScoreBands(ConfusionCounts):
             keys = (rows.keys * BANDS + band_of(predicted, self.parts)) * BANDS + band_of(
                 labeled, 1
             )
-        return Cells.of(keys, rows.sign, self.weighting.sums(rows))
+        return keys
 
 
 def split_keys(keys: Ints, is_binary: bool) -> tuple[Ints, Ints, Ints]:

@@ -35,6 +35,7 @@ class Development:
     def __init__(self, delays: DelaysView, settings: ModelSettings, now: int, timed: bool) -> None:
         self._delays, self._settings, self._now, self._timed = delays, settings, now, timed
         self._classes = classes = len(settings.class_names)
+        self.is_audited = delays.is_audited  # trusted labelers check enough of the others' labels
         triangle = Triangle.joined(delays.parts or [Triangle.empty()])
         self._early = triangle.where((triangle.age == EARLY) & (triangle.cell < classes**2))
         triangle = triangle.where((triangle.age <= PREDICTED) & (triangle.cell < classes**2))

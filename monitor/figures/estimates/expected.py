@@ -55,7 +55,7 @@ def labeled_history(
         table: MetricTable = labeled
         if not sum(labeled.events):
             continue
-        if development and sum(unlabeled[0].events):
+        if development and (sum(unlabeled[0].events) or settings.trusted_labelers):
             cohort = Cohort(labeled, *unlabeled)
             table = estimate = EstimatedTable(
                 settings, development, cohort, cohort, reference.until

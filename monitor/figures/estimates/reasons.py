@@ -105,6 +105,23 @@ def unknown_groups(
     return reasons
 
 
+def unchecked_groups(
+    labeled: Counts, uncorrected: Floats, settings: ModelSettings, segments: int
+) -> dict[str, Bools]:
+    """Likewise, where most labels are approximate ones that no trusted label bears on."""
+    classes = len(settings.class_names)
+    seen, left = (
+        sums_at(labeled.group, rows, segments * classes).reshape(segments, classes)
+        for rows in (labeled.rows, uncorrected)
+    )
+    # A rare one of many classes only widens the intervals, or it would hide the others' figures.
+    matters = np.maximum(left, left.sum(axis=1, keepdims=True) / 10) > _FEW_LEFT * seen.sum(
+        axis=1, keepdims=True
+    ) * (classes > 2)
+    reason = "no trusted labeler has checked the labels of {predicted}"
+    return {reason: matters & (2 * left > seen)}
+
+
 def _only_positives(settings: ModelSettings, few_flags_left: bool, are_blocked: bool) -> str:
     """Names the value of `unlabeled` where the labels tell it, and otherwise asks."""
     if settings.unlabeled:

@@ -7,17 +7,21 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.models import ModelSettings
+from monitor.counts.audit_share import FEWEST_CHECKS
 from monitor.counts.summaries.bands import BANDS, NO_SCORE, ScoreBands, split_keys
 from monitor.counts.summaries.confusion import CONFUSION
 from monitor.counts.summaries.scores import histogram_name
+from monitor.figures.estimates.checks import ApproximateLabels, checks_of
+from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.development import Development
-from monitor.figures.estimates.reasons import predictions_named, unknown_groups
+from monitor.figures.estimates.reasons import predictions_named, unchecked_groups, unknown_groups
 from monitor.figures.estimates.score_ranges import highest_lost_labels, lacks_labels
 from monitor.figures.estimates.scores import estimated_bins
 from monitor.figures.predictions import Reference
 from monitor.figures.table import LabeledTable, MetricTable
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.stats.cells import Cells
+from monitor.stats.double_sampling import Corrected, correct
 from monitor.stats.histogram import Histograms
 from monitor.stats.imputation import Counts, Imputed, Knowledge, impute
 from monitor.stats.metrics.counts import ModelCounts, against_rest
@@ -34,6 +38,10 @@ class Cohort(NamedTuple):
 
 
 def counts_by_band(table: LabeledTable, settings: ModelSettings) -> Counts:
+    return _keyed_counts(table, settings)[1]
+
+
+def _keyed_counts(table: LabeledTable, settings: ModelSettings) -> tuple[Ints, Counts]:
     cells: Cells = table.summary(ScoreBands.name)
     is_binary, classes = not settings.classes, table.classes
     # Outcomes that were stored before bands were kept are in none.
@@ -46,11 +54,14 @@ def counts_by_band(table: LabeledTable, settings: ModelSettings) -> Counts:
     segment, label = np.divmod(rest, classes)
     weight, _ = table.weighting.totals(cells.counts, cells.sums)
     columns = segment * classes + predicted, label, band, own_band, cells.counts, weight
-    return Counts(*(column[cells.counts > 0] for column in columns))
+    return cells.keys[cells.counts > 0], Counts(*columns).where(cells.counts > 0)
 
 
 class EstimatedTable(MetricTable):
-    """Gives a cohort's metrics after sharing its unlabeled predictions out among the labels."""
+    """Gives a cohort's metrics after sharing its unlabeled predictions out among the labels.
+
+    Approximate labels are then corrected by the trusted ones.
+    """
 
     def __init__(
         self,
@@ -94,6 +105,19 @@ class EstimatedTable(MetricTable):
         return float(self._by_segment.share.min())
 
     @cached_property
+    def is_corrected(self) -> bool:
+        """Whether it has approximate labels, and trusted ones are to say what those are worth."""
+        unchecked, checked = ApproximateLabels.of(self._whole_model.labeled, self._settings)
+        if not unchecked or self._development().is_audited:
+            return unchecked > 0
+        return min(unchecked, checked) >= FEWEST_CHECKS
+
+    def coverage(self, segment: int, tag: str | None = None) -> Coverage:
+        return Coverage(
+            self.labeled_ratio[segment].tolist(), self.predictions[segment].tolist(), tag
+        )
+
+    @cached_property
     def labeled_ratio(self) -> Floats:
         """By segment and predicted class; NaN without predictions."""
         with np.errstate(invalid="ignore"):
@@ -115,7 +139,7 @@ class EstimatedTable(MetricTable):
         labeled, shape = self._labeled, (self.segments, self.classes)
         keys = self._cell_keys(labeled.group, labeled.label)
         rows, seen = (
-            against_rest(keys, values, *shape) for values in (labeled.rows, labeled.weight)
+            against_rest(keys, values, *shape) for values in (self._trusted_rows, labeled.weight)
         )
         totals = against_rest(self.cells.keys, self.cells.counts, *shape)
         scales = self._weight_scales(seen)
@@ -126,7 +150,10 @@ class EstimatedTable(MetricTable):
         others_unknown = unknown.sum(axis=1, keepdims=True) > unknown
         totals[np.stack([unknown, unknown, others_unknown, others_unknown], axis=2)] = np.nan
         reported = list(self._settings.reported_classes.values())
-        misses, expected = (outcomes[:, reported, 2].sum(axis=1) for outcomes in (seen, totals))
+        in_the_end = self._as_labeled
+        keys = self._cell_keys(in_the_end.group, in_the_end.label)
+        eventual = np.where(np.isnan(totals), np.nan, against_rest(keys, in_the_end.total, *shape))
+        misses, expected = (outcomes[:, reported, 2].sum(axis=1) for outcomes in (seen, eventual))
         with np.errstate(invalid="ignore", divide="ignore"):
             # With no miss labeled: the share that would have been.
             by_chance = 1 / (1 + (imputed_scales / scales)[:, reported, 2].mean(axis=1))
@@ -157,11 +184,12 @@ class EstimatedTable(MetricTable):
             )
         )
         rows = rows[order]
+        per_trusted = labeled.rows[rows] / np.maximum(self._trusted_rows[rows], 1)
         bins = estimated_bins(
             seen,
             left,
             cohort.labeled.weighting,
-            (segment[order], labeled.weight[rows], self._imputed.factor[rows]),
+            (segment[order], labeled.weight[rows], self._imputed.factor[rows], per_trusted),
         )
         return bins.where(~np.any(self._is_unknown[bins.segment], axis=1))
 
@@ -235,15 +263,36 @@ class EstimatedTable(MetricTable):
         return len(before) == 2 and highest_lost_labels(counts, before, shares[1])
 
     @cached_property
-    def _imputed(self) -> Imputed:
+    def _as_labeled(self) -> Imputed:
+        """The labels as they will stand once all have come, approximate or not."""
         return impute(
             self._labeled, self._unlabeled, self._by_segment, self.segments * self.classes
         )
 
     @cached_property
+    def _corrected(self) -> Corrected:
+        if not self.is_corrected:
+            return Corrected(self._as_labeled, *np.zeros((2, len(self._labeled.rows))))
+        table = self._input.labeled
+        checks = checks_of(table, _keyed_counts(table, self._settings)[0])
+        return correct(self._labeled, self._as_labeled, checks, self.classes)
+
+    @property
+    def _imputed(self) -> Imputed:
+        return self._corrected.imputed
+
+    @property
+    def _trusted_rows(self) -> Floats:
+        return np.asarray(self._labeled.rows - self._corrected.unchecked)
+
+    @cached_property
     def _reasons(self) -> dict[str, Bools]:
         known = self._by_segment, self._development(), self._settings, self.segments
-        return unknown_groups(self._labeled, self._unlabeled, *known, self.seems_blocked)
+        reasons = unknown_groups(self._labeled, self._unlabeled, *known, self.seems_blocked)
+        if self.is_corrected:
+            left = self._corrected.uncorrected
+            reasons |= unchecked_groups(self._labeled, left, self._settings, self.segments)
+        return reasons
 
     @cached_property
     def _is_unknown(self) -> Bools:
@@ -258,7 +307,7 @@ class EstimatedTable(MetricTable):
         imputed, shape = self._imputed, (self.segments, self.classes)
         variance = self._by_outcome(imputed.variance)[:, :, [0, 0, 2, 2]]
         audit, made = imputed.audit_factor.reshape(shape), self.predictions
-        left = self._rows(self._unlabeled)
+        left = made - self._rows(self._labeled._replace(rows=self._trusted_rows))
 
         def of_others(values: Floats) -> Floats:
             return np.asarray(values.sum(axis=1, keepdims=True) - values)

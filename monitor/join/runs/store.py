@@ -133,6 +133,10 @@ class RunStore:
     def all_rows(self) -> Iterator[Rows]:
         return _live_rows(self._runs.values())
 
+    def frozen(self) -> Callable[[], Iterator[Rows]]:
+        """Gives all rows as they are now, as often as it is called and on any thread."""
+        return partial(_live_rows, list(self._runs.values()))
+
     @contextmanager
     def written(self) -> Iterator[None]:
         """Writes to the open transaction. What it wrote counts only if the block succeeds."""

@@ -114,6 +114,7 @@ def range_view(
         for field, (_, by_kind) in tables.items()
     }
     has_unlabeled = bool(len(cohorts[None].unlabeled.summary(CONFUSION.name).keys))
+    has_unlabeled |= bool(model.settings.trusted_labelers)  # an approximate label is not yet known
     estimator = model.estimator.for_range({f: rows.shown(ids) for f, (ids, _) in tables.items()})
     views = {}
     for field, (ids, by_kind) in tables.items():

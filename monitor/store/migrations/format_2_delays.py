@@ -39,6 +39,8 @@ def delays(model: Plain, classes: int, now: int) -> Plain:
         "last_prediction": last_prediction,
         "last_row": now,
         "arrivals": arrivals,
+        "trusted": {},
+        "audit": None,
     }
 
 

@@ -49,6 +49,7 @@ def _state(old: Plain) -> Plain:
                 "series": _by_key([(key, _series(series)) for key, series in old["series"]]),
                 "budgets": {c: {"cases": None, "time": credit} for c, credit in old["credit"]},
                 "left_out": [],
+                "only_trusted": False,
                 "rollout": {"outcomes": 0, "due": 0, "accepted": []},
                 "modes": {class_id: _mode(labels) for class_id, labels in late.items()},
                 "periods": {

@@ -1,0 +1,1 @@
+"""Chooses the cases whose labels would tell most about a model."""

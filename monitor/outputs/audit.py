@@ -1,0 +1,70 @@
+"""Writes the cases of an audit as CSV or JSON, and says what their labels will be worth."""
+
+from collections.abc import Iterator
+
+from monitor.config.monitoring import DEFAULT_MODEL
+from monitor.events.ids import id_parts
+from monitor.figures.audit.sample import Audit, Widths
+from monitor.figures.values import Json
+from monitor.outputs.csv_text import csv_pieces
+from monitor.text import counted
+from monitor.times import iso
+
+
+def audit_summary(audit: Audit) -> str:
+    """It is ASCII, so that it can be a header."""
+    chosen = f"{len(audit.cases):,} of {counted(audit.unlabeled, 'case')}"
+    lack = "a trusted label" if audit.settings.trusted_labelers else "a label"
+    text = f"Chosen for an audit: {chosen} without {lack}."
+    if not (widths := _widest(audit.widths)):
+        return text
+    scope = "at most " * bool(audit.settings.classes or audit.settings.trusted_labelers)
+    text += f" Once they are labeled, the 95% interval should be {scope}about {widths}"
+    if (even := _widest(audit.even_widths)) != widths:
+        text += f"; an even sample would give {even.replace(' wide', '')}"
+    if audit.widths_from == "scores":
+        text += ". That takes the scores as calibrated; with fewer positives, recall's is wider"
+    return f"{text}."
+
+
+def audit_json(audit: Audit) -> Json:
+    return {
+        "model": audit.model,
+        "size": len(audit.cases),
+        "unlabeled": audit.unlabeled,
+        "widths": audit.widths,
+        "even_widths": audit.even_widths,
+        "widths_from": audit.widths_from,
+        "summary": audit_summary(audit),
+    }
+
+
+def rows_to_label(audit: Audit) -> Iterator[Json]:
+    """With a label added, each is an event. The model's answer would sway a labeler."""
+    settings, fields = audit.settings, audit.settings.fields
+    shared = {fields.model or "model": audit.model} if audit.model != DEFAULT_MODEL else {}
+    if settings.trusted_labelers:
+        shared[fields.labeler or "labeler"] = settings.trusted_labelers[0]
+    names = [fields.id] if isinstance(fields.id, str) else fields.id or []
+    for id_, weight, *time in audit.cases.iter_rows():
+        parts = dict(zip(names, id_parts(id_) if len(names) > 1 else [id_], strict=False))
+        dated = {fields.timestamp or "timestamp": iso(*time)} if time else {}
+        yield {"id": id_, "weight": float(f"{weight:.6g}")} | parts | dated | shared
+
+
+def audit_csv(audits: list[Audit]) -> bytes:
+    rows = [row for audit in audits for row in rows_to_label(audit)]
+    names = list(dict.fromkeys(["id", "weight", *(name for row in rows for name in row)]))
+    return b"".join(csv_pieces(names, ([*map(row.get, names)] for row in rows)))
+
+
+def _widest(by_class: Widths) -> str:
+    widest = {
+        metric: max(found)
+        for metric in ("recall", "precision")
+        if (found := [widths[metric] for widths in by_class.values() if metric in widths])
+    }
+    return " and ".join(
+        f"{width:.2g}{' wide' * (not at)} for {metric}"
+        for at, (metric, width) in enumerate(widest.items())
+    )

@@ -1,0 +1,95 @@
+"""Corrects approximate labels by the trusted labels that some of the same cases have.
+
+Cases are split by their predicted class, their approximate label and their score. In each part, the
+unchecked ones are taken to be like the checked ones. So the choice of cases to check may depend on
+those three, and nothing is assumed of how the approximate labeler errs.
+
+A judge calls 100 passed cases negative. Of the 20 that were checked, 2 were positive:
+
+>>> zero, one = np.zeros(2, int), np.ones(2)
+>>> labeled = Counts(zero, np.array([0, 1]), zero, zero, np.array([98, 2]), np.array([98.0, 2]))
+>>> as_labeled = Imputed(zero, labeled.label, labeled.weight, 0 * one, 0 * one, one, one)
+>>> rows = np.array([80, 18, 2])
+>>> checks = Checks(np.array([0, 0, 1]), np.array([-1, 0, 0]), rows, 1.0 * rows)
+>>> correct(labeled, as_labeled, checks, classes=2).imputed.total.round().tolist()
+[90.0, 10.0]
+
+Reference:
+    Tenenbein (1970). A double sampling scheme for estimating from binomial data with
+    misclassifications. Journal of the American Statistical Association 65(331), 1350-1361.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.stats.arrays import Bools, Floats, Ints, sums_at
+from monitor.stats.imputation import Counts, Imputed, Knowledge, impute
+
+
+class Checks(NamedTuple):
+    """Holds the labeled cases that have an approximate label."""
+
+    row: Ints  # of the labeled counts
+    approximate: Ints  # negative if unchecked; the row's label is then the approximate one
+    rows: Ints
+    weight: Floats
+
+    def where(self, rows: Bools) -> "Checks":
+        return Checks._make(column[rows] for column in self)
+
+
+class Corrected(NamedTuple):
+    """Holds the corrected totals; and for each row of the labeled counts, what it rests on."""
+
+    imputed: Imputed
+    unchecked: Floats  # rows
+    uncorrected: Floats  # those of them whose part has no check, so that they keep their label
+
+
+def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> Corrected:
+    """`imputed` takes every label as true, and says how many cases each stands for."""
+    size, groups, is_checked = len(labeled.rows), len(imputed.audit_factor), checks.approximate >= 0
+    of_rows = Counts._make(column[checks.row] for column in labeled)
+    approximate = np.where(is_checked, checks.approximate, of_rows.label)
+    keys, part = np.unique(of_rows.group * classes + approximate, return_inverse=True)
+    part_group, part_label = np.divmod(keys, classes)
+    weight = checks.weight * np.where(is_checked, 1, imputed.factor[checks.row])
+    by_part = of_rows._replace(group=part, rows=checks.rows, weight=weight)
+    has_check = sums_at(part, is_checked, len(keys)) > 0
+    moves, stays = ~is_checked & has_check[part], ~has_check[part]
+    square, none = np.ones((classes, classes)), np.zeros(classes, bool)
+    known = Knowledge(square, 0 * square, 0 * square, none, none)
+    shared = impute(by_part.where(is_checked), by_part.where(moves), known, len(keys))
+
+    change = -weight * moves
+    change[is_checked] = weight[is_checked] * (shared.factor - 1)
+    change = sums_at(checks.row, change, size)
+    # A part without a check may be all wrong: the model may be right, or else the other class.
+    doubt = (sums_at(part, weight * stays, len(keys)) / 2) ** 2
+    predicted = part_group % classes
+    other = 1 - part_label if classes == 2 else predicted
+    terms = [  # group, label, total, variance and upper variance
+        (imputed.group, imputed.label, imputed.total, imputed.variance, imputed.upper_variance),
+        (labeled.group, labeled.label, change, 0, 0),
+        (part_group[shared.group], shared.label, 0, shared.variance, 0),
+        (part_group, part_label, 0, doubt, 0),
+        (part_group, other, 0, doubt * (other != part_label), 0),
+    ]
+    group, label, *sums = map(
+        np.concatenate, zip(*(np.broadcast_arrays(*term) for term in terms), strict=True)
+    )
+    cells, cell = np.unique(group * classes + label, return_inverse=True)
+    total, variance, upper = (sums_at(cell, values).clip(0) for values in sums)
+
+    part_size = sums_at(part, weight, len(keys))
+    stand_for = np.where(has_check, shared.audit_factor, part_size)
+    more = sums_at(part_group, part_size * np.maximum(stand_for - 1, 0), groups)
+    more /= np.maximum(sums_at(imputed.group, imputed.total, groups), 1e-9)
+    factor = np.maximum(imputed.factor + change / np.maximum(labeled.weight, 1e-300), 0)
+    return Corrected(
+        Imputed(
+            *np.divmod(cells, classes), total, variance, upper, factor, imputed.audit_factor + more
+        ),
+        *(sums_at(checks.row, checks.rows * rows, size) for rows in (~is_checked, stays)),
+    )
