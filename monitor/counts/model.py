@@ -2,8 +2,8 @@
 
 Outcomes go by the time of their label. Predictions go by their own time, those with a label apart
 from those without. While every prediction has come with its label the two times are the same, so
-the outcomes serve for both, and the other kinds later start as copies of them. Cases whose labelers
-are tied are in none of these. They go as outcomes do, in a kind that begins with the first of them.
+the outcomes serve for both, and the other kinds later start as copies of them. Disputed and
+unanswered cases are in none of these. They go as outcomes do, in a kind that begins with the first.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -26,7 +26,7 @@ from monitor.counts.grids import Grid, OnePeriod
 from monitor.counts.recent import AbnormalPeriods, RecentGrid
 from monitor.counts.schemas import (
     cohort_schema,
-    disputed_schema,
+    left_out_schema,
     outcome_schema,
     pair_schema,
     version_schema,
@@ -38,7 +38,7 @@ from monitor.events.records import Record
 from monitor.stats.arrays import Ints
 from monitor.times import NEVER
 
-Kind = Literal["outcomes", "labeled", "unlabeled", "disputed"]
+Kind = Literal["outcomes", "labeled", "unlabeled", "left_out"]
 ByField = dict[str | None, Breakdown]  # None is the whole model
 
 ALL_TIME = Span("all")
@@ -83,8 +83,8 @@ def stated_name(period: Period) -> str:
 def schema_of(settings: ModelSettings, kind: str, field: str | None) -> WindowSchema:
     if kind == "outcomes":
         return outcome_schema(settings, field)
-    if kind == "disputed":
-        return disputed_schema(settings, field)
+    if kind == "left_out":
+        return left_out_schema(settings, field)
     if kind in get_args(Kind):
         return cohort_schema(settings, field, labeled=kind == "labeled")
     return pair_schema(settings, field) if kind.startswith(PAIRS) else version_schema(settings)
@@ -131,7 +131,7 @@ class CountedModel:
         kinds: list[Kind] = (
             ["outcomes", "labeled", "unlabeled"] if self.has_unlabeled else ["outcomes"]
         )
-        kinds += ["disputed"] if "disputed" in state.breakdowns else []
+        kinds += ["left_out"] if "left_out" in state.breakdowns else []
         fields = [None, *self._delays_by] if self._delays_by or self.has_unlabeled else []
         self.delays.keep(fields, bool(settings.trusted_labelers), now)
         for kind in kinds:
@@ -151,7 +151,7 @@ class CountedModel:
         windows = [
             *{w.definition: w for w in (*self.more_windows.get(field, ()), *windows)}.values()
         ]
-        if kind == "disputed":
+        if kind == "left_out":
             return Readers([w for w in windows if not w.count], {}, history, has_own_history=True)
         if kind == "outcomes" and self.has_unlabeled:
             return Readers(windows, {}, history, has_own_history=True)
@@ -247,13 +247,13 @@ class CountedModel:
             self.delays.add_predictions(rows, segments, np.flatnonzero(rows.are_new))
         return rows
 
-    def add_disputed(self, rows: Outcomes) -> None:
-        if "disputed" not in self.by_kind:
+    def add_left_out(self, rows: Outcomes) -> None:
+        if "left_out" not in self.by_kind:
             self.flush()
             since = int(rows.processed_at[0])
-            self.state.breakdowns["disputed"] = kept_states({}, self.segments, since)
+            self.state.breakdowns["left_out"] = kept_states({}, self.segments, since)
             self._build(since)
-        for breakdown in self.by_kind["disputed"].values():
+        for breakdown in self.by_kind["left_out"].values():
             breakdown.add(breakdown.segmented(rows))
 
     def unarchived(self, take: bool = False) -> list[Unarchived]:

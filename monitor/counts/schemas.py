@@ -33,8 +33,8 @@ def cohort_schema(settings: ModelSettings, field: str | None, labeled: bool) -> 
     return _schema(settings, field, "prediction weight", labeled, features_by_class=False)
 
 
-def disputed_schema(settings: ModelSettings, field: str | None) -> WindowSchema:
-    """For the cases whose labelers are tied, which are only counted."""
+def left_out_schema(settings: ModelSettings, field: str | None) -> WindowSchema:
+    """For the disputed and the unanswered cases, which are only counted."""
     return WindowSchema(
         {CONFUSION.name: CONFUSION},
         *({}, len(settings.class_names), None, Weighting()),

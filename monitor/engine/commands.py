@@ -25,7 +25,7 @@ class Ingest:
     rejections: list[RejectedRow] = field(default_factory=list)  # examples
     first_seen: dict[str, int] = field(default_factory=dict)  # for a model seen before `now`
     # For each model, predictions that came without a label, and retractions of those that got one.
-    # The sign is 0 where the label came in the same instant. Disputed cases are among them.
+    # The sign is 0 where the label came in the same instant. Those left out are among them.
     unlabeled: list[Outcomes] = field(default_factory=list)
     observations: Observations = field(default_factory=Observations)
 

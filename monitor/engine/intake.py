@@ -10,10 +10,10 @@ import numpy as np
 from monitor.config.monitoring import Monitoring
 from monitor.engine.commands import Ingest
 from monitor.engine.snapshot import RejectedRow
-from monitor.events.batch import ANY_MODEL, Batch, Events
+from monitor.events.batch import ABSENT, ANY_MODEL, Batch, Events
 from monitor.events.feed import FeedCounts, count_classes, count_labeled_events
 from monitor.events.observations import Observations
-from monitor.events.outcomes import Outcomes
+from monitor.events.outcomes import UNANSWERED, Outcomes
 from monitor.events.rejections import Rejections
 from monitor.join.batch import JoinStore, join
 from monitor.join.runs.encoding import Rows
@@ -203,7 +203,10 @@ def _command(
         whole, to_join = events.whole, events.to_join
         if to_join.any():
             halves.append((events.where(to_join), processed_at[to_join]))
-        if len(rows := np.flatnonzero(~whole & ~to_join)):
+        if len(rows := np.flatnonzero((events.predicted == ABSENT) & ~to_join)):
+            unanswered = Outcomes.of_labeled(events[rows], processed_at[rows])
+            unlabeled[events.model].append(unanswered.left_out(UNANSWERED))
+        if len(rows := np.flatnonzero((events.label == ABSENT) & ~to_join)):
             unlabeled[events.model].append(Outcomes.of_unlabeled(events[rows], processed_at[rows]))
             parts[events.model] += _without_id(events[rows], processed_at[rows], monitoring, feed)
         if not (is_direct := whole & ~to_join).all():

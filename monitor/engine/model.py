@@ -183,12 +183,12 @@ class Model:
 
     def add(self, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> None:
         """Both are in the order of `processed_at`, and are counted in that order together."""
-        disputed = unlabeled and unlabeled.where(unlabeled.are_disputed)
-        unlabeled = unlabeled and unlabeled.where(~unlabeled.are_disputed)
+        left_out = unlabeled and unlabeled.where(unlabeled.are_left_out)
+        unlabeled = unlabeled and unlabeled.where(~unlabeled.are_left_out)
         if outcomes or unlabeled:
             add_making_room(self.counts, ModelRows(outcomes, unlabeled), self.add_rows, self._evict)
-        if disputed:
-            self.counts.add_disputed(disputed)
+        if left_out:
+            self.counts.add_left_out(left_out)
 
     def add_rows(self, rows: ModelRows) -> None:
         """Every segment among them has its place."""

@@ -9,6 +9,7 @@ from monitor.events.batch import UNCHECKED, Columns, Events, no_ids
 from monitor.stats.arrays import Bools, Ints
 from monitor.times import NEVER
 
+DISPUTED, UNANSWERED = 0, 1  # the labelers are tied; the model gave no answer
 CHANGES_IN_A_TOKEN = 256  # a case's first token is a multiple of this, and each change adds 1
 
 
@@ -62,9 +63,14 @@ class Outcomes(Columns):
         return np.asarray(is_new & (self.token % CHANGES_IN_A_TOKEN == 0))
 
     @property
-    def are_disputed(self) -> Bools:
-        """Of rows without a label: those whose labelers are tied. Their `label` is 1."""
+    def are_left_out(self) -> Bools:
+        """Of rows without a label: those that `left_out` made."""
         return np.asarray(self.label != 0)
+
+    def left_out(self, why: int) -> Self:
+        """Marks them as cases that are in no figure. `predicted` is DISPUTED or UNANSWERED."""
+        label, predicted = np.full((2, len(self)), [[1], [why]], np.int16)
+        return replace(self, label=label, predicted=predicted, ids=no_ids(len(self)))
 
     @property
     def are_unchecked(self) -> Bools:

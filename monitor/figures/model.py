@@ -43,9 +43,8 @@ def window_view(
     )
     if span.count or not estimator:
         return view
-    view = replace(view, disputed=[0] * view.table.segments)
-    if disputed := counts.by_kind.get("disputed"):
-        view = replace(view, disputed=table_of(disputed[field].window(span).contents(now)).events)
+    if left_out := counts.by_kind.get("left_out"):
+        view = replace(view, left_out=table_of(left_out[field].window(span).contents(now)))
 
     def kinds(field: str | None) -> list[WindowContents]:
         return [kind.window(span).contents(now) for kind in counts.by_prediction(field).values()]

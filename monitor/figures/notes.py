@@ -14,6 +14,12 @@ _SMALLEST_GAP, _SMALLEST_DRIFT = 0.02, 0.05
 
 
 def notes_on(selection: Selection) -> Iterator[str]:
+    if unanswered := selection.unanswered:
+        yield (
+            f"These figures are of the {selection.events:,} answered, of "
+            f"{counted(selection.events + unanswered, 'labeled row')}. For the other "
+            f"{unanswered:,}, the model's prediction and score are empty."
+        )
     if tied := selection.disputed:
         yield (
             f"{counted(tied, 'case')} {'is' if tied == 1 else 'are'} left out because the labelers "

@@ -10,6 +10,7 @@ import numpy as np
 from monitor.config.models import ModelSettings
 from monitor.counts.summaries.confusion import CONFUSION
 from monitor.events.observations import Observed
+from monitor.events.outcomes import DISPUTED, UNANSWERED
 from monitor.figures.basis import Basis, choose_basis
 from monitor.figures.breakdown import BreakdownView
 from monitor.figures.table import MetricColumn, MetricTable
@@ -77,9 +78,18 @@ class Selection:
 
     @property
     def disputed(self) -> int | None:
-        """The cases that are left out because their labelers are tied. A count window has none."""
-        by_segment = self.view().disputed
-        return None if by_segment is None else by_segment[self.segment_id]
+        """The cases that are left out because their labelers are tied. None for a count window."""
+        return self._left_out(DISPUTED)
+
+    @property
+    def unanswered(self) -> int | None:
+        """Likewise, the labeled rows for which the model gave no answer."""
+        return self._left_out(UNANSWERED)
+
+    def _left_out(self, why: int) -> int | None:
+        if table := self.view().left_out:
+            return int(table.model_counts.predicted[self.segment_id, why])
+        return 0 if self.view().estimate else None
 
     def of_segment(self, field: str, segment_id: int) -> "Selection":
         return Selection(self.model, self.window, field, segment_id, self.basis)

@@ -35,7 +35,7 @@ class WindowView:
     development: Callable[[], Development] | None = None  # if any prediction lacked its label
     by_prediction: tuple[Trend, ...] = ()  # the labeled predictions and the others, if any are
     is_by_prediction: bool = False  # as a range is; a window's labeled cases go by the label's time
-    disputed: list[int] | None = None  # by segment; None for a count window
+    left_out: LabeledTable | None = None  # None for a count window, and before the first such case
 
     @cached_property
     def with_estimated_rates(self) -> LabeledTable:

@@ -11,7 +11,7 @@ from monitor.config.models import APPROXIMATE, ModelSettings
 from monitor.events.batch import ABSENT, EXACT, no_ids
 from monitor.events.columns.blobs import Blobs
 from monitor.events.feed import FeedCounts, count_classes, count_delays
-from monitor.events.outcomes import Outcomes
+from monitor.events.outcomes import DISPUTED, Outcomes
 from monitor.events.tags import exact_match
 from monitor.join.entries import Entries
 from monitor.join.inputs import JoinInputs
@@ -141,10 +141,9 @@ def _outcomes(inputs: JoinInputs, results: Results, model: int) -> ModelOutcomes
     is_first = results.kind == FIRST
     changes = results.kind >= RETRACTED
     waited = outcomes.where((is_first & ~_is_at_once(inputs, results)) | changes)
-    disputed = outcomes.where(is_tie)
     return ModelOutcomes(
         *(outcomes.where(~is_tie), lines[~is_tie]),
-        replace(disputed, label=np.ones(len(disputed), np.int16), ids=no_ids(len(disputed))),
+        outcomes.where(is_tie).left_out(DISPUTED),
         *(outcomes.where(is_first), waited, outcomes.where(changes)),
     )
 

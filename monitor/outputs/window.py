@@ -53,6 +53,7 @@ def figures_of(selection: Selection) -> Json:
     return {
         "events": selection.events,
         "disputed": selection.disputed,
+        "unanswered": selection.unanswered,
         "basis": "labeled" if basis.has_labeled_rates else "estimated",
         "reason": basis.reason if basis.lacks_estimate else None,
         **values_of(columns, selection.segment_id),

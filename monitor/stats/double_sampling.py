@@ -19,7 +19,7 @@ Reference:
     misclassifications. Journal of the American Statistical Association 65(331), 1350-1361.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,7 +69,7 @@ def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> 
     doubt = (sums_at(part, weight * stays, len(keys)) / 2) ** 2
     predicted = part_group % classes
     other = 1 - part_label if classes == 2 else predicted
-    terms = [  # group, label, total, variance and upper variance
+    terms: list[tuple[Any, ...]] = [  # group, label, total, variance and upper variance
         (imputed.group, imputed.label, imputed.total, imputed.variance, imputed.upper_variance),
         (labeled.group, labeled.label, change, 0, 0),
         (part_group[shared.group], shared.label, 0, shared.variance, 0),

@@ -284,7 +284,7 @@ def random_row(chance, now, number, has_labelers):
 
 
 def outcomes_of(joined):
-    ties = [rows.where(rows.are_disputed) for rows in joined.unlabeled]
+    ties = [rows.where(rows.are_left_out) for rows in joined.unlabeled]
     for rows in [found for found, _ in joined.outcomes] + ties:
         for at in range(len(rows)):
             is_tie = any(rows is of_ties for of_ties in ties)

@@ -49,7 +49,11 @@ async def test_the_cases_to_audit_need_the_token():
         await http.post(EVENTS, json=[*waiting, FN | {"id": "labeled"}], headers=TOKEN)
         assert (await http.get("/api/v1/audit")).status_code == 401
         header, *rows = (answer := await get("size=20&since=1h")).text.split()
-        assert (header, len(set(rows)), answer.text) == ("id,weight", 20, (await get("size=20")).text)
+        assert (header, len(set(rows)), answer.text) == (
+            "id,weight",
+            20,
+            (await get("size=20")).text,
+        )
         assert "20 of 50 cases without a label" in answer.headers["audit-summary"]
         assert len((await get("format=json")).json()["cases"]) == 50
         refused = "size=0", "size=100001", "sizes=1", "model=other", "until=2020-01"

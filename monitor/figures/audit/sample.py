@@ -97,10 +97,13 @@ class _Sample:
         is_known = np.isin(strata.predicted, strata.predicted[strata.labeled > 0]).all()
         cases = cases[self._random.permutation(len(cases))]
         return Audit(
-            *(model, settings, cases if self._census.has_repeated_ids else cases.drop("time")),
+            model,
+            settings,
+            cases if self._census.has_repeated_ids else cases.drop("time"),
             int(strata.open.sum()),
-            *(_widths(strata, n, settings) for n in (self._expected, strata.even(self._size))),
-            widths_from="labels" if is_known else "scores",
+            _widths(strata, self._expected, settings),
+            _widths(strata, strata.even(self._size), settings),
+            "labels" if is_known else "scores",
         )
 
 

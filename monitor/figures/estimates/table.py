@@ -282,8 +282,8 @@ class EstimatedTable(MetricTable):
         return self._corrected.imputed
 
     @property
-    def _trusted_rows(self) -> Floats:
-        return np.asarray(self._labeled.rows - self._corrected.unchecked)
+    def _trusted_rows(self) -> Ints:
+        return np.asarray(self._labeled.rows - self._corrected.unchecked, np.int64)
 
     @cached_property
     def _reasons(self) -> dict[str, Bools]:
@@ -307,7 +307,7 @@ class EstimatedTable(MetricTable):
         imputed, shape = self._imputed, (self.segments, self.classes)
         variance = self._by_outcome(imputed.variance)[:, :, [0, 0, 2, 2]]
         audit, made = imputed.audit_factor.reshape(shape), self.predictions
-        left = made - self._rows(self._labeled._replace(rows=self._trusted_rows))
+        left = np.subtract(made, self._rows(self._labeled._replace(rows=self._trusted_rows)))
 
         def of_others(values: Floats) -> Floats:
             return np.asarray(values.sum(axis=1, keepdims=True) - values)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -130,8 +131,9 @@ class _Validation:
                 observer.scores(scores[0][rows], None if stated is None else stated[rows])
 
         if self._model == ANY_MODEL:
-            keep(self._mapping.monitoring.unnamed_model, self._good & (predicted != ABSENT))
-            keep(ANY_MODEL, self._good & (predicted == ABSENT))
+            is_for_any = (predicted == ABSENT) & is_joined
+            keep(self._mapping.monitoring.unnamed_model, self._good & ~is_for_any)
+            keep(ANY_MODEL, self._good & is_for_any)
         else:
             keep(self._model, self._good)
 
@@ -380,12 +382,14 @@ class _Validation:
         lacks_label &= not monitoring.watches_predictions(self._model or monitoring.unnamed_model)
         if lacks_label.any():  # an empty label says that this prediction will never have one
             lacks_label &= ~self._rows.have_field(self._mapping.names("label", self._settings))
+        if (lacks_output := no_output & (length == 0)).any():  # an empty one is no answer
+            names = (self._mapping.names(role, self._settings) for role in ("score", "prediction"))
+            lacks_output &= ~self._rows.have_field([*chain(*names)])
         problems = {
             f"has no {id_} whose label to retract": (length == 0) & self._are_retractions,
             f"has no {label_name}, {score} or {prediction}": no_label & no_output,
             f"has no {label_name}, and no {id_} to join one by": lacks_label,
-            f"has no {score} or {prediction}, and no {id_} to join one by": no_output
-            & (length == 0),
+            f"has no {score} or {prediction}, and no {id_} to join one by": lacks_output,
         }
         for problem, rows in problems.items():
             self._reject(rows, "missing_field", lambda _, message=problem: message)  # type: ignore[misc]

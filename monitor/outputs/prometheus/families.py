@@ -15,6 +15,7 @@ _HELP = {
     **{f"{name}_interval": f"Bounds of the 95% interval of {name}." for name in METRICS},
     "window_outcomes": "Outcomes in the window, one class against the rest.",
     "window_disputed": "Cases in the window that are left out because their labelers are tied.",
+    "window_unanswered": "Labeled rows in the window for which the model gave no answer.",
     "labeler_labels": "Cases for which a labeler has a label that counts.",
     "labeler_agreement": "Share of a labeler's labels that match the trusted or the majority.",
     "window_estimated": "1 if the rates of the window are estimates, 0 if of its labeled cases.",

@@ -132,6 +132,7 @@ class _Families:
                     self._metric(column, labels, prefix)
         self._add("window_estimated", labels, int(not whole.basis.has_labeled_rates))
         self._add("window_disputed", labels, whole.disputed)
+        self._add("window_unanswered", labels, whole.unanswered)
         names = model.settings.class_names
         for label, row in zip(names, window.table.matrix(0), strict=True) if not model.tags else ():
             for predicted, count in zip(names, row, strict=True):

@@ -124,7 +124,7 @@ def range_view(
             by_kind["outcomes"],
             trends["outcomes"],
             is_by_prediction=True,
-            disputed=by_kind["disputed"].events,
+            left_out=by_kind["left_out"],
         )
         window = replace(window, by_prediction=kinds) if has_unlabeled else window
         made = (cohorts[field], cohorts[None]) if has_unlabeled else None

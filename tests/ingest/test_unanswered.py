@@ -1,0 +1,26 @@
+"""A labeled row with an empty prediction is counted apart: the model gave no answer."""
+
+from tests.join.test_ids import files, words
+from tests.support.reports import report_json
+from tests.support.stepped import TP, Stepped
+
+
+def test_a_report_says_how_many_were_answered(tmp_path):
+    table = "label,prediction,g / cat,cat,x / dog,dog,y / cat,,y / dog,,z"
+    arguments = *files(tmp_path, table), "--classes", "cat,dog", "--segment", "g"
+    assert "of the 2 answered, of 4" in words(*arguments)
+    found = report_json(*arguments)
+    window = found["models"]["default"]["windows"]["all"]
+    assert (window["accuracy"], window["events"], window["unanswered"]) == (1, 2, 2)
+    assert [segment["unanswered"] for segment in window["segments"]["g"].values()] == [0, 1, 1]
+    assert not any(found["rejected"].values())
+
+
+def test_they_leave_with_their_window_and_a_row_without_the_field_is_rejected(tmp_path):
+    monitor = Stepped("windows: [all, 1h]", tmp_path)
+    assert monitor.send({"label": 1, "score": None}, {"label": 1}).accepted == 1
+    monitor.wait(7200)
+    monitor.send(TP)
+    monitor.store.close()
+    scrape = Stepped("windows: [all, 1h]", tmp_path, monitor.seconds).scrape()
+    assert [scrape.value("classifier_window_unanswered", window=w) for w in ("all", "1h")] == [1, 0]
