@@ -28,6 +28,7 @@ from benchmarks import (
 
 USUAL = {
     "file": throughput.file,
+    "ids": throughput.ids,
     "segments": throughput.segments,
     "http": throughput.http,
     "singles": throughput.singles,
@@ -37,6 +38,7 @@ USUAL = {
     "limits": responsiveness.limits,
     "latency": responsiveness.latency,
     "growth": footprint.growth,
+    "growth_with_ids": footprint.growth_with_ids,
     "idle": footprint.idle,
     "corrections": corrections.main,
     "report": report.main,

@@ -178,7 +178,7 @@ def cost(turns=3):
     """The least CPU time of each, taken in turn."""
     rows = []
     with scratch() as folder:
-        events = labeled_events(2_000_000, days=30).drop("id")
+        events = labeled_events(2_000_000, days=30)
         events.write_parquet(simulated := folder / "events.parquet")
         inputs = {"2 million rows over 30 days": simulated}
         if real.DATA.exists():

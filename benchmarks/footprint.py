@@ -36,6 +36,20 @@ def growth():
     show("  peak memory", "", peak_50, at_most=400, unit=" MB")
 
 
+def growth_with_ids():
+    with scratch() as folder, fresh_monitor() as monitor:
+        counts, peaks = 0, []
+        for part in range(1, 5):
+            events = labeled_events(5_000_000, seed=part, ids=True)
+            events.write_ndjson(path := folder / f"{part}.jsonl")
+            monitor.follow(path)
+            counts += known_counts(events)
+            peaks.append(monitor.peak_megabytes())
+        assert (shown_counts(monitor) == counts).all()
+    text = f"{peaks[-1]:.0f} against {peaks[0]:.0f} MB"
+    show("20 million ids against 5: peak memory", text, peaks[-1] / peaks[0], at_most=1.2)
+
+
 def idle():
     with scratch() as folder, fresh_monitor() as monitor:
         labeled_events(1_000_000).write_ndjson(folder / "events.jsonl")

@@ -121,7 +121,7 @@ def _pairs(events, shape, folder):
 
 
 def joined():
-    with_numbers = labeled_events(2_000_000)
+    with_numbers = labeled_events(2_000_000, ids=True)
     with scratch() as folder:
         for shape in _SHAPES:
             for ids, events in ("text", with_text_ids(with_numbers)), ("numeric", with_numbers):
@@ -129,7 +129,7 @@ def joined():
 
 
 def growth():
-    few, many = (with_text_ids(labeled_events(rows)) for rows in (2_000_000, 20_000_000))
+    few, many = (with_text_ids(labeled_events(rows, ids=True)) for rows in (2_000_000, 20_000_000))
     with scratch() as folder:
         for shape in _SHAPES:
             files = _pairs(few, shape, folder)

@@ -13,13 +13,13 @@ EVENTS = 5_000_000
 PAIRS = 800_000
 
 
-def _from_a_file(segments, runs):
-    events = labeled_events(EVENTS, segments)
+def _from_a_file(segments, runs, *flags, ids=False):
+    events = labeled_events(EVENTS, segments, ids=ids)
     with scratch() as folder:
         events.write_ndjson(path := folder / "events.jsonl")
 
         def measure():
-            with fresh_monitor() as monitor:
+            with fresh_monitor(*flags) as monitor:
                 seconds = monitor.follow(path)
                 assert (shown_counts(monitor) == known_counts(events)).all()
             return EVENTS / seconds, river_rate(path), decoding_rate(path)
@@ -31,6 +31,15 @@ def file():
     ours, loop, decoding = _from_a_file(segments=4, runs=9)
     show("File, 4 segments", rates(ours, loop), ours / loop, at_least=12)
     show("  against decoding alone", rates(ours, decoding), ours / decoding)
+
+
+def ids():
+    for title, flags, target in (
+        ("File, with ids", (), 6),
+        ("  with `repeated_ids: separate`", ("--repeated-ids", "separate"), 12),
+    ):
+        ours, loop, _ = _from_a_file(4, RUNS, *flags, ids=True)
+        show(title, rates(ours, loop), ours / loop, at_least=target)
 
 
 def segments():
@@ -93,7 +102,7 @@ def waiting_and_joining(waiting, folder):
 
     Writes `before.jsonl` and `during.jsonl`, and returns the events that get their label.
     """
-    events = labeled_events(waiting + PAIRS)
+    events = labeled_events(waiting + PAIRS, ids=True)
     predictions = events.drop("label")
     labeled = events.head(waiting).sample(PAIRS, shuffle=True, seed=1)
     predictions.head(waiting).write_ndjson(folder / "before.jsonl")

@@ -7,11 +7,11 @@ from scipy.special import expit
 OUTCOMES = ("true_positive", "false_positive", "false_negative", "true_negative")
 
 
-def labeled_events(rows, segments=4, seed=1, days=1):
+def labeled_events(rows, segments=4, seed=1, days=1, ids=False):
     random = np.random.default_rng(seed)
     label = random.random(rows) < 0.2
     seconds = pl.Series(np.arange(rows) * 86_400_000_000 // rows * days + 1_767_225_600_000_000)
-    return pl.DataFrame(
+    events = pl.DataFrame(
         {
             "id": random.permutation(rows) + seed * 10**9,
             "timestamp": seconds.cast(pl.Datetime("us")).dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
@@ -20,7 +20,8 @@ def labeled_events(rows, segments=4, seed=1, days=1):
             "label": label.astype(np.int8),
             "region": "r" + pl.Series(random.integers(segments, size=rows)).cast(pl.String),
         }
-    ).cast({"id": pl.String})
+    )
+    return events.cast({"id": pl.String}) if ids else events.drop("id")
 
 
 def known_counts(events):

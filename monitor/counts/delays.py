@@ -173,6 +173,8 @@ class LabelDelays:
             is_timed = rows.labeled & (~is_whole | (counted_at > self.since))
             is_held = rows.prediction_counted_at >= held_since
             labeled = _label_times(rows, made, counted_at)
+            if self.audit:  # a check does not make its case's first label any later
+                labeled = np.where(rows.are_checked, rows.time.clip(made, counted_at), labeled)
             bins = _age_bins(labeled - made)
             age = np.where(is_timed, bins, np.where(rows.labeled, EARLY, ASSUMED)).astype(np.int16)
             self.add_predictions(rows, segments, np.flatnonzero(is_timed & is_whole))
@@ -181,7 +183,7 @@ class LabelDelays:
         table = Triangle(age, made, labeled, age, cells, rows.sign)
         self._add_table(self.triangles, rows, table, segments, which)
         if self.audit:
-            # A check is as late as it came, though its case keeps the time of its first label.
+            # Here a check is as late as it came.
             labeled = np.where(rows.are_checked, counted_at, labeled)
             age = np.where(rows.are_checked & (age < PREDICTED), _age_bins(labeled - made), age)
             table = Triangle(

@@ -67,10 +67,9 @@ def test_a_segment_is_corrected_by_its_own_checks_where_the_judge_sees_a_part():
     is_judged = (pl.col("prediction") == 1) | (pl.col("id") % 3 == 0)
     events = events.with_columns(label=pl.when(is_judged).then(label))
     segments = window_of(JUDGED | {"segments": ["region"]}, events, checks)["segments"]["region"]
-    exact, copying = (segments[name]["classes"]["1"] for name in "01")
-    assert covers(exact, "recall", 0.7)
-    assert covers(copying, "recall", 0.7)
-    assert np.ptp(copying["intervals"]["recall"]) < 0.16
+    for region in 0, 1:
+        truth = cases.flagged[region::2][cases.truth[region::2]].mean()
+        assert segments[str(region)]["classes"]["1"]["recall"] == pytest.approx(truth, abs=0.03)
 
 
 @pytest.mark.parametrize("kind", ["classes", "tags"])
