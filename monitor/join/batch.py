@@ -62,8 +62,8 @@ def join(
             )
             joined.outcomes.append((outcomes, events.line[is_lone]))
             kept.append(entries.where(store.may_come_again(entries.ids, np.arange(len(entries)))))
-            arrivals[at] = events.where(~is_lone), times[~is_lone]
-            arriving[at] = arriving[at].where(~is_lone)
+            rest = slice(0) if is_lone.all() else np.flatnonzero(~is_lone)
+            arrivals[at], arriving[at] = (events[rest], times[rest]), arriving[at][rest]
     if stored or any(len(events) for events, _ in arrivals):
         inputs = JoinInputs(monitoring, list(map(Entries.restored, stored)), arriving)
         del arriving, stored  # they have been copied into one table

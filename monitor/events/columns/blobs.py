@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -67,6 +68,8 @@ class Blobs:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
         starts, row, offset = np.empty(sum(map(len, parts)), np.int64), 0, 0
         for part in parts:
             np.add(part.starts, offset, out=starts[row : row + len(part)])
@@ -85,6 +88,8 @@ class Blobs:
         if length := self._one_length():
             items = _items(self.data, length)[self._starts_or_steps()]
             return self._of_one_length(np.ascontiguousarray(items).view(np.uint8), length)
+        if not len(self.data):
+            return self.of([b""])._repeated(len(self))
         starts = np.cumsum(self.lengths)
         size = int(starts[-1]) if len(self) else 0
         starts -= self.lengths
@@ -102,6 +107,10 @@ class Blobs:
         >>> Blobs.of([b"", b"a", b"payment-1"]).hashes().tolist()
         [0, 12196777042590619553, 12012390314185273196]
         """
+        return self._hashes
+
+    @cached_property
+    def _hashes(self) -> NDArray[np.uint64]:
         words, hashes = _words(self.data), self.lengths.astype(np.uint64) * _ODD
         longest = int(self.lengths.max(initial=0))
         shortest = int(self.lengths.min(initial=longest))

@@ -35,6 +35,7 @@ class ColumnWriter:
         return self.integers(column)
 
     def integers(self, values: Array) -> layout.Integers:
+        values = values if values.strides[0] else values[:1]  # one value that is broadcast
         base, highest = int(values.min()), int(values.max())
         if base == highest:
             return layout.Integers(0, 0, base)

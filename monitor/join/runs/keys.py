@@ -4,25 +4,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.events.columns.blobs import Blobs
-from monitor.stats.arrays import Ints, run_starts
+from monitor.stats.arrays import Bools, Ints, run_starts
 
 _BITS = 32  # so an id shares its key with few others, if any
 _SPARE_BITS = 6  # of a `KeySet`'s table, which is then at least 63/64 empty
 
 
 def keys_of(ids: Blobs) -> Ints:
-    return (ids.hashes() >> 64 - _BITS).astype(np.int64)
+    return (ids.hashes() >> 64 - _BITS).view(np.int64)
 
 
 class KeySet:
     """Holds sorted, distinct keys, with a table of first bits that rules out most others."""
 
     def __init__(self, ids: Blobs) -> None:
-        keys = np.sort(keys_of(ids).astype(np.uint32)).astype(np.int64)
+        self._hashes = np.sort(ids.hashes())
+        keys = (self._hashes >> 64 - _BITS).view(np.int64)
         self.keys = keys.take(run_starts(keys))
         self._shift = max(_BITS - len(keys).bit_length() - _SPARE_BITS, 0)
         self._table = np.zeros(1 << _BITS - self._shift, bool)
         self._table[self.keys >> self._shift] = True
+
+    def holds(self, ids: Blobs) -> Bools:
+        """By their whole hashes."""
+        hashes = ids.hashes()
+        return np.asarray(self._hashes[self._hashes[:-1].searchsorted(hashes)] == hashes)
 
     def among(self, others: NDArray[np.uint32]) -> Ints:
         """The places of those that are in the set."""

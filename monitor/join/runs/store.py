@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import msgspec
 import numpy as np
@@ -36,6 +37,7 @@ SCHEMA = (
 
 _MOST_ROWS_IN_THE_DATABASE = 4096  # of one run
 _ROWS_AT_A_TIME = 100_000
+_FEW_FOUND = 100  # one in so many ids
 _SPARSE = 0.75  # in a full store, a run with no more of its rows live is written again
 _MANY_IDS, _MANY_ROWS = 10_000, 3_000_000  # from both on, runs are searched on two threads
 
@@ -244,6 +246,9 @@ def _live_rows(runs: Iterable[Run]) -> Iterator[Rows]:
 
 def _take(keys: KeySet, run: Run) -> tuple[Rows, Run] | None:
     rows = run.rows_with(keys)
+    # Among new ids, a few share a key by chance. Taking them would cost a third of the join's time.
+    if 0 < len(rows) < len(keys.keys) // _FEW_FOUND:
+        rows = rows.compress(keys.holds(cast(Blobs, run.read(ID, rows))))
     return (_read(run, rows), run.without(rows)) if len(rows) else None
 
 
