@@ -127,6 +127,8 @@ def _is_estimated(whole: Selection, class_name: str | None) -> bool:
     if whole.settings.fields.weight or not all(whole.view(n).by_prediction for n in names):
         return False
     view, basis = whole.view(class_name), whole.basis
+    if isinstance(view.estimate, EstimatedTable) and view.estimate.is_corrected:
+        return False  # points do not know which of their labels are approximate
     if not basis.has_labeled_rates:
         return True
     labeled = sum(point.matrix.sum() for point in _by_prediction(whole, class_name)[0])
