@@ -21,15 +21,19 @@ OFFLINE = {
 }
 
 
+def pytest_generate_tests(metafunc):
+    """To keep CI short, Firefox runs only the tests that are marked for it."""
+    if "browser" in metafunc.fixturenames:
+        names = ["chromium"] + ["firefox"] * bool(metafunc.definition.get_closest_marker("firefox"))
+        metafunc.parametrize("browser", names, indirect=True, scope="module")
+
+
 @pytest.fixture(scope="module")
 def browser(request):
-    """For one module at a time: Playwright's event loop would be in the way of other tests.
-
-    It is Chromium, and with `looking.IN_BOTH_BROWSERS` then Firefox.
-    """
+    """For one module at a time: Playwright's event loop would be in the way of other tests."""
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        if getattr(request, "param", None) == "firefox":
+        if request.param == "firefox":
             path = program("firefox-esr", "firefox")
             options = {"channel": "moz-firefox", "firefox_user_prefs": OFFLINE}
             launched = playwright.firefox.launch(executable_path=path, **options)

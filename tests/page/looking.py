@@ -1,11 +1,8 @@
 """Events to show, and how a reader finds figures on the page."""
 
 import numpy as np
-import pytest
 from playwright.sync_api import expect
 from sklearn import metrics
-
-IN_BOTH_BROWSERS = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 
 MARKUP = "</script><img src=x onerror=alert(1)><b>%{x}"
 

@@ -12,10 +12,9 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from tests.page import looking
 from tests.support.processes import Server, eventually
 
-pytestmark = looking.IN_BOTH_BROWSERS
+pytestmark = pytest.mark.firefox
 
 HOUR, DAY = 3600, 86400
 NOW = int(time.time())

@@ -11,8 +11,6 @@ from tests.page import looking
 from tests.page.looking import EVENTS, EVERYWHERE, LABELS, MARKUP, SCORES, SETTINGS, SHOPS
 from tests.support.reports import files_of, report
 
-pytestmark = looking.IN_BOTH_BROWSERS
-
 RANDOM = np.random.default_rng(0)
 RARE = np.arange(8000) % 1000 == 0
 SHAPES = {  # scores, labels, and the axis that makes them readable
@@ -61,6 +59,7 @@ def test_it_needs_no_other_file_and_names_stay_text(page, address):
     assert {url.partition("#")[0] for url in page.requests if url[:5] != "data:"} == {address}
 
 
+@pytest.mark.firefox
 def test_the_worst_segment_is_first_and_can_be_opened(page):
     first = page.locator("#segments tbody tr").first
     caught = SCORES[LABELS & (SHOPS == "7")] >= 0.5
@@ -72,6 +71,7 @@ def test_the_worst_segment_is_first_and_can_be_opened(page):
     looking.expect_figures(page, EVERYWHERE)
 
 
+@pytest.mark.firefox
 def test_everything_follows_the_dragged_line_and_the_address_keeps_it(page):
     page.select_option("#segment", label=f"shop = {MARKUP}")
     threshold = looking.drag_line(page, 0.3)
@@ -82,6 +82,7 @@ def test_everything_follows_the_dragged_line_and_the_address_keeps_it(page):
     looking.expect_figures(page, SHOPS == MARKUP)
 
 
+@pytest.mark.firefox
 def test_by_keyboard_and_by_advice(page):
     page.locator("#handle").press("PageUp")
     page.locator("#handle").press("ArrowLeft")
