@@ -101,6 +101,15 @@ def test_open_questions_list_the_choices(tmp_path, text, choices):
     assert not suggested(message)
 
 
+def test_the_one_class_in_a_file_without_scores_is_the_label(tmp_path):
+    scores = saved(tmp_path / "a.csv", "case_id,region,p_fraud / a,eu,0.9 / b,us,0.2 / c,us,0.1")
+    with pytest.raises(MonitorError) as error:
+        report_json(scores, saved(tmp_path / "b.csv", "case_id,verdict / a,fraud / b,ok / c,ok"))
+    assert str(error.value).endswith(
+        "--label verdict --score p_fraud --positive fraud --id case_id"
+    )
+
+
 def test_lists_of_tags_are_recognised(tmp_path):
     scores = {"toxic": 0.1, "spam": 0.6}
     rows = [{"label": tags, "score": scores} for tags in ([], ["spam"], ["toxic", "spam"])]

@@ -29,6 +29,8 @@ def find_label(sample: Sample, usual: list[str]) -> str | None:
         if rivals and aliases(sample, rivals[0], truth) is None:
             raise choose("label", [truth, *rivals])
         return truth
+    if not usual and len(apart := _apart_from_scores(sample)) == 1:
+        return apart[0]
     fields = [
         name
         for name in fields
@@ -54,6 +56,20 @@ def find_label(sample: Sample, usual: list[str]) -> str | None:
     if last and not (matching and _values(sample, last) - _BOOLEAN) and not _is_told(sample, last):
         raise choose("label", fields, "the only candidate does not clearly follow the scores")
     return last
+
+
+def _apart_from_scores(sample: Sample) -> list[str]:
+    """The classes in inputs that have no score, while another has. A `verdict` there is a label."""
+    scores = {name for name in sample.numbers if names.is_score(name)} - {*sample.classes}
+    scored = {name for fields in sample.files if scores & {*fields} for name in fields}
+    return [
+        name
+        for name in sample.classes
+        if scored
+        and name not in scored
+        and 2 <= len(_values(sample, name)) <= _MOST_UNNAMED_CLASSES
+        if not (names.is_id(name) or names.is_time(name) or names.words(name).startswith("pred"))
+    ]
 
 
 def find_prediction(sample: Sample, label: str, usual: list[str]) -> str | None:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
@@ -28,8 +28,9 @@ _SPACED_NUMBERS = re.compile(r"\[[-+\d.e\s]*\]")
 class Sample:
     """Holds the first rows of the inputs, and reads their fields as numbers, classes or lists."""
 
-    def __init__(self, columns: Preview) -> None:
-        self.columns = columns
+    def __init__(self, columns: Preview, files: Sequence[Collection[str]] = ()) -> None:
+        """`files` has the fields of each input."""
+        self.columns, self.files = columns, files
 
     @classmethod
     def of(cls, previews: list[Preview]) -> Self:
@@ -38,7 +39,7 @@ class Sample:
             blank = [""] * len(next(iter(preview.values())))
             for name, values in columns.items():
                 values += preview.get(name, blank)
-        return cls(columns)
+        return cls(columns, previews)
 
     def joined(self, id_: str) -> "Sample":
         """A row for each id, with the last value of each field."""
@@ -46,7 +47,7 @@ class Sample:
         for name, values in self.columns.items():
             by_id = {key: value for key, value in zip(ids, values, strict=True) if value}
             columns[name] = [by_id.get(key, "") for key in dict.fromkeys(ids) if key]
-        return Sample(columns)
+        return Sample(columns, self.files)
 
     def without(self, names: list[str]) -> "Sample":
         return Sample({name: values for name, values in self.columns.items() if name not in names})
