@@ -260,7 +260,7 @@ def test_the_variables_offer_what_there_is_and_can_be_quoted(scene):
 
 
 def test_the_firing_alert_is_marked_on_the_false_negatives(scene):
-    [marks] = DASHBOARD["annotations"]["list"]
+    [marks] = (each for each in DASHBOARD["annotations"]["list"] if each["name"] == "Alerts")
     [(labels, _)] = scene.dashboard.query(marks["expr"])
     assert (labels["alert"], labels["segment"]) == ("RecallLow", SEGMENT)
     assert PANELS["False negative rate"]["id"] in marks["filter"]["ids"]

@@ -123,6 +123,6 @@ def test_history_that_is_piped_in_is_replayed_by_its_timestamps(serve):
     server = serve("-", "--no-state", stdin=reading)
     os.close(writing)
     eventually(lambda: "backfilled 1,400 events" in server.log)
-    alerts = server.http.get("/api/v1/status").json()["alerts"]
+    alerts = eventually(lambda: server.status()["alerts"])
     spike = [alert["time"][:10] for alert in alerts if alert["name"] == "FalseNegativeSpike"]
     assert spike == ["2020-01-10", "2020-01-11"]

@@ -12,19 +12,24 @@ SECONDS = {"70s": 70, "7m": 420, "1h": 3600}
 
 @pytest.mark.parametrize("seed", range(3))
 def test_windows_that_come_and_go_hold_what_was_counted_since_they_came(seed):
-    """Their steps do not divide each other, and labels are corrected across each change."""
-    chance, added, labels = random.Random(seed), {"7m": 0}, {}
+    """Their steps do not divide each other, and labels are corrected across each change.
+
+    One that is removed goes on counting, so it returns with all since it first came.
+    """
+    chance, came, shown, labels = random.Random(seed), {"7m": 0}, ["7m"], {}
     monitor = Stepped("{windows: [7m], alerts: []}")
     for step in range(1, 160):
         monitor.wait(chance.choice([1, 5, 40]))
         if step % 20 == 0:
-            added = {n: added.get(n, step) for n in chance.sample(sorted(SECONDS), 2)}
-            monitor.configure(f"{{windows: [{', '.join(added)}], alerts: []}}")
+            shown = chance.sample(sorted(SECONDS), 2)
+            came = dict.fromkeys(shown, step) | came
+            monitor.configure(f"{{windows: [{', '.join(shown)}], alerts: []}}")
         id_ = chance.choice([step, chance.randrange(1, step + 1)])
         label = 1 - labels[id_][0] if id_ in labels else 1
         labels[id_] = label, monitor.seconds, step
         monitor.send({"id": id_, "score": 0.9}, {"id": id_, "label": label})
-        for name, since in added.items():
+        for name in shown:
+            since = came[name]
             width, now = SECONDS[name] * 10**6 // 60, monitor.seconds * 10**6
             first = (now - SECONDS[name] * 10**6) // width * width
             held = [
