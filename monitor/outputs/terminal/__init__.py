@@ -6,6 +6,7 @@ from typing import TextIO
 from rich.console import Console, RenderableType
 from rich.rule import Rule
 
+from monitor.config.models import VERSION
 from monitor.engine.snapshot import ModelView
 from monitor.figures.labelers import labelers_of
 from monitor.figures.notes import notes_on
@@ -81,8 +82,10 @@ def _model(model: ModelView, report: Report, all_classes: bool) -> Iterator[Rend
             title = "Windows, at the end of the input"
             yield figures.windows(alike, settings, title, "Window", is_brief)
     yield from predictions.parts(model, by_window, is_brief)
-    if whole["events"] and model.by_field:
-        yield guidance.worst_segments(selection)
+    # The only version is the whole model.
+    fields = [name for name, by in model.by_field.items() if name != VERSION or by.segments[1:]]
+    if whole["events"] and fields:
+        yield guidance.worst_segments(selection, fields)
     if labelers := labelers_of(model.feed, settings):
         yield guidance.labelers(labelers, bool(settings.trusted_labelers))
     if whole["events"] and not is_brief:

@@ -23,13 +23,14 @@ _SEGMENTS_SHOWN, _LABELERS_SHOWN = 10, 20
 _OF_A_SEGMENT = ("tp", "fp", "fn", "tn", "recall", "precision", "roc_auc")
 
 
-def worst_segments(whole: Selection) -> RenderableType:
+def worst_segments(whole: Selection, fields: list[str]) -> RenderableType:
     segments, differences = whole.segments(), differences_from_rest(whole)
     headers = ["TP", "FP", "FN", "TN", "Recall", "95% interval", "Precision", "ROC AUC"]
     if whole.has_averages:
         headers = ["Events", "Accuracy", "Weakest class", "Recall", "95% interval"]
     rows = []
-    for at, name in ranked_segments(whole)[:_SEGMENTS_SHOWN]:
+    ranked = [(at, name) for at, name in ranked_segments(whole) if segments[at].field in fields]
+    for at, name in ranked[:_SEGMENTS_SHOWN]:
         figures = segment_figures(whole, segment := segments[at], _OF_A_SEGMENT, name)
         recall = decimal(figures["recall"]), bounds(figures["intervals"]["recall"])
         if whole.has_averages:
@@ -44,7 +45,7 @@ def worst_segments(whole: Selection) -> RenderableType:
     footnote = "By recall, allowing for each segment's size."
     footnote += " The weakest class is the one furthest behind the model." * whole.has_averages
     footnote += "" if has_worse else " None shown is worse than the rest by more than chance."
-    footnote += f" {len(rows)} of {len(segments):,} are shown." * (len(rows) < len(segments))
+    footnote += f" {len(rows)} of {len(ranked):,} are shown." * (len(rows) < len(ranked))
     title, words = titled("Segments, worst first", whole.basis.mark), (0, len(headers) + 1)
     headers = ["Segment", *headers, *["Clearly worse"] * has_worse]
     return TextTable(title, headers, rows, footnote, words, spare=("TN", "TP", "FP"))
