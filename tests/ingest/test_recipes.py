@@ -2,10 +2,7 @@
 
 import gzip
 import json
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import polars as pl
@@ -13,7 +10,7 @@ import pytest
 
 from monitor.events.rejections import REASONS
 from tests.support.outside import program
-from tests.support.processes import eventually
+from tests.support.processes import eventually, shell
 from tests.support.reading import counts
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -22,15 +19,6 @@ PAGE = (DOCS / "reference/inputs.md").read_text()
 RECIPES = dict(re.findall(r"^## ([^\n]+)\n(?:(?!^#).)*?^```sh\n(.*?)^```", GUIDE, re.M | re.S))
 POSTED = {"HTTP": "default", "KServe": "churn"}
 RESPONSE = {"ce-type": "org.kubeflow.serving.inference.response", "ce-id": "x"}
-
-
-def shell(script, folder):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = os.environ | {"PATH": path, "no_proxy": "*"}
-    command = ["sh", "-ec", script]
-    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=120)
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout
 
 
 @pytest.mark.parametrize("title", [title for title in RECIPES if title not in POSTED])

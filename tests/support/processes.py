@@ -32,6 +32,15 @@ def run(*arguments, **options):
         return subprocess.CompletedProcess(process.args, code, *map(Path.read_text, paths))
 
 
+def shell(script, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"PATH": path, "no_proxy": "*"}
+    command = ["sh", "-ec", script]
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
 def eventually(look, seconds=60):
     """Wait for another process: the first result of `look` that is true."""
     deadline = time.monotonic() + seconds
