@@ -46,19 +46,24 @@ class Hastened(NamedTuple):
 
 @dataclass(frozen=True)
 class AgeTable:
-    """Counts by kind, age and lag: those whose label came at most so many periods later."""
+    """The counts of a class's cases by kind, age and lag."""
 
-    counts: Floats
+    new: Floats  # those whose label came so many periods later
     is_healthy: Bools  # by age; the others are neither tested nor a reference
 
     @property
     def lags(self) -> int:
-        return int(self.counts.shape[2])
+        return int(self.new.shape[2])
+
+    @cached_property
+    def counts(self) -> Floats:
+        """Those whose label came at most so many periods later."""
+        return self.new.cumsum(axis=2)
 
     @cached_property
     def so_far(self) -> Floats:
         """By kind and age."""
-        return np.asarray(np.maximum(self.counts[:, :, -1], 0) * self.is_healthy)
+        return np.asarray(np.maximum(self.new @ np.ones(self.lags), 0) * self.is_healthy)
 
     @cached_property
     def healthy_periods(self) -> Ints:
@@ -75,7 +80,7 @@ class AgeTable:
         used = slice(starts.min() + 1, ends.max() + 1)
         ages = np.arange(used.start, used.stop)
         is_in = (ages > starts[:, None]) & (ages <= ends[:, None]) & self.is_healthy[used]
-        sums: Floats = is_in.astype(float) @ self.counts[:, used]
+        sums: Floats = (is_in.astype(float) @ self.new[:, used]).cumsum(axis=2)
         return np.maximum(sums, 0, out=sums)
 
     def past_rises(self, skipped: int) -> PastRises:

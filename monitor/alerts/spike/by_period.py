@@ -334,7 +334,7 @@ def _compare(
     if reference is None:
         earlier = _reference(table, starts, review.period)
     else:
-        earlier = np.zeros((len(table.counts), len(starts), reference.shape[1]))
+        earlier = np.zeros((len(table.new), len(starts), reference.shape[1]))
         earlier[: len(reference)] = reference[: len(earlier), None]
     lags = np.minimum(np.arange(size), earlier.shape[2] - 1)
     at_ages, sooner = earlier.take(lags, axis=2), hastened.shares[:size] if hastened else 0

@@ -54,7 +54,7 @@ class ClassLabels:
         key = self.class_id, self.is_late, segment, period
         counts = None if ended else self.last_read.pop(key, None)
         if not counts or counts.time > time:
-            counts = PeriodCounts(period, _NOTHING + 1)
+            counts = PeriodCounts(period, _NOTHING + 1, newest)
         rows, roles = self._rows(time, segment, (newest - KEPT[period] + 1) * period, counts.time)
         if ended:
             is_in = rows.labeled < (newest + 1) * period

@@ -96,7 +96,7 @@ class Mode:
 def _label_rates(labels: ClassLabels, time: int, period: int) -> tuple[bool, bool]:
     """Whether the audit rate is as it was, and whether labels of catches are missing."""
     table, starts = labels.table(time, 0, period, [], ended=True), SPANS - 1
-    if len(table.counts) <= CATCHABLE:
+    if len(table.new) <= CATCHABLE:
         return True, False
     lags = np.minimum(np.arange(LAGS), table.lags - 1)
     since = (np.arange(LAGS) <= starts[:, None]).astype(float)
