@@ -20,6 +20,9 @@ _SURE_G, _LIKELY_G = 30, 12  # that delays differ: at any check, and when it wou
 _SURE_Z, _LEAST_AUDIT_CHANGE = 4, 1.2
 _PERIODS_IN_A_DELAY, _MOST_PERIODS = 100, 512
 _TIME_PER_SERIES = SECOND // 50  # of a period, which keeps the tests to a few percent of a core
+# With late labels nearly every case calls for a review. While the periods are short only because
+# the model is young, reviews are spaced by its age, up to the hour that its periods will grow to.
+_REVIEWS_IN_AN_AGE, _YOUNG = 100, 100 * HOUR
 _TICKS = 60  # in a period, at which cases with prompt labels can be reviewed
 
 
@@ -42,6 +45,8 @@ class Mode:
     def next_review(self, time: int, has_step: bool) -> int:
         """For a case that calls for one at this time."""
         tick = self.period if self.is_late or has_step else max(self.period // _TICKS, SECOND)
+        if self.is_late and not has_step:
+            tick = max(tick, period_for(min(time - self.since, _YOUNG), _REVIEWS_IN_AN_AGE))
         return (time // tick + 1) * tick
 
     def latest_review(self, time: int, is_firing: bool) -> int:

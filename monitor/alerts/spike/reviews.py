@@ -68,10 +68,7 @@ class Reviews:
         elif self.given(mode):
             return False
         else:
-            series, mode.shares = (
-                self.series_of(key),
-                self.labels_of(key[0], self.rule.per).shares(time),
-            )
+            series, mode.shares = self.series_of(key), self._shares(key[0], time)
             series.learn_usual(self.review_of(key, time, period_for(span, 8)), None, time - span)
             spans, cases, rate = np.array([float(span)]), evidence["cases"], evidence["baseline"]
             limit = series.usual.limits(spans, np.array([cases]), np.array([rate]))[0]
@@ -91,6 +88,9 @@ class Reviews:
             *(counts.has_unlabeled, mode.is_late),
             last_read=self._last_read if self.incoming else {},
         )
+
+    def _shares(self, class_id: int, time: int) -> dict[int, float]:
+        return self.labels_of(class_id, self.rule.per).shares(time) if self.rule.per else {}
 
     def given(self, mode: Mode) -> float | None:
         return self.rule.baseline if mode.uses_given else None
@@ -154,7 +154,7 @@ class Reviews:
     def _check(self, class_id: int, time: int, was_by_period: bool) -> None:
         state, mode = self.state, self.state.modes[class_id]
         since = min(self._context.counts.delays.since, time)
-        mode.shares = self.labels_of(class_id, self.rule.per).shares(time)
+        mode.shares = self._shares(class_id, time)
         tests = max(len(mode.shares), 1) * len(self.state.budgets)
         mode.check(
             time + (not was_by_period and mode.by_period),
