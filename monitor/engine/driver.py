@@ -5,9 +5,12 @@ time up to which all sources have been read; no wait ends after it. None means t
 """
 
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from monitor.config.monitoring import Monitoring
 from monitor.config.rules import DriftRule
 from monitor.engine import intake
 from monitor.engine.commands import (
@@ -35,7 +38,21 @@ def _check_among(kind: str, name: str, names: Collection[str]) -> None:
         raise NotFound(f"there is no {kind} {quoted(name)}; {suggestion(name, names)}")
 
 
+def _first_time(batch: Batch) -> int:
+    return min(int(events.time[0]) for events in batch.events)
+
+
+class _EmptyEngine(NamedTuple):
+    """What intake may take an engine for, if it has room for every model and no later time."""
+
+    monitoring: Monitoring
+    now: int = NO_TIME
+    models: Collection[str] = ()
+
+
 class Driver:
+    """It changes one engine and its join together."""
+
     def __init__(
         self,
         engine: Engine,
@@ -164,13 +181,32 @@ class Driver:
         def earliest(model: str) -> int:
             return max(engine.earliest(model), start)
 
-        if engine.now == NO_TIME:
-            first = min(latest, *(int(events.time[0]) for events in batch.events))
-            self.apply(Tick(max(first, start)))
+        self._begin_at(max(min(latest, _first_time(batch)), start))
         for piece in self._between_evictions(batch, lambda e: e.time.clip(max=latest), watermark):
             self.apply(intake.replaying(piece, engine, earliest, self._store, watermark, latest))
         while self._forget_excess():
             pass
+
+    def join_ahead(self, batch: Batch, start: int, may_evict: bool) -> Callable[[], None]:
+        """As `replay`, for an engine that began empty. It gives the rest of the work.
+
+        Unless names may be evicted, the join then needs nothing of the engine. So it can run while
+        the engine counts the batch before.
+        """
+        if may_evict:
+            return partial(self.replay, batch, start=start)
+        first, empty = max(_first_time(batch), start), _EmptyEngine(self.engine.monitoring)
+        command = intake.replaying(batch, empty, lambda _: start, self._store)
+
+        def count() -> None:
+            self._begin_at(first)
+            self.apply(command)
+
+        return count
+
+    def _begin_at(self, time: int) -> None:
+        if self.engine.now == NO_TIME:
+            self.apply(Tick(time))
 
     def tick(self, tick: Tick, watermark: int | None = None) -> bool:
         """True if more waits may be over than were dealt with."""

@@ -7,18 +7,28 @@ from monitor.app.replay.read_ahead import read_ahead
 from monitor.app.replay.spool import Spool
 from monitor.events.batch import Batch
 
+Step = Callable[[], None]
+
 
 def replay_spool(
     spool: Spool,
-    apply: Callable[[Batch], None],
+    prepare: Callable[[Batch], Step],
     on_progress: Callable[[float, int], None],
     arrival: int | None = None,
 ) -> None:
-    """Apply each batch in the order of time, and tell the share that is done and the time."""
+    """Apply each batch in the order of time, and tell the share that is done and the time.
+
+    `prepare` gives the step that applies a batch. It runs on another thread, a batch ahead.
+    """
+
+    def prepared(batch: Batch) -> tuple[int, int, Step]:
+        return batch.accepted, max(int(e.time[-1]) for e in batch.events), prepare(batch)
+
     done = 0
-    with closing(read_ahead(spool.batches(arrival))) as batches:
-        for batch in batches:
-            done += batch.accepted
-            reached = max(int(events.time[-1]) for events in batch.events)
-            apply(batch)
-            on_progress(done / spool.rows, reached)
+    with (
+        closing(read_ahead(spool.batches(arrival))) as batches,
+        closing(read_ahead(map(prepared, batches))) as steps,
+    ):
+        for rows, reached, step in steps:
+            step()
+            on_progress((done := done + rows) / spool.rows, reached)

@@ -1,5 +1,7 @@
 """Notices when a replay's input has more models or segments than the limits allow."""
 
+from collections.abc import Iterable
+
 from monitor.config.monitoring import Monitoring
 from monitor.events.batch import ANY_MODEL, Events
 
@@ -11,6 +13,12 @@ class NamesSeen:
         self._monitoring = monitoring
         self._by_model: dict[str, list[set[str]]] = {}  # the values of each segment field
         self.exceed_a_cap = False
+
+    def have_room(self, models: Iterable[str]) -> bool:
+        """Whether none must give way, also beside these models."""
+        return (
+            not self.exceed_a_cap and len({*models, *self._by_model}) <= self._monitoring.max_models
+        )
 
     def add(self, events: Events) -> None:
         if self.exceed_a_cap or events.model == ANY_MODEL:

@@ -64,8 +64,9 @@ def replay(
             spool.allow_moving_rows()
             store = ReplayStore(db, spool.repeated_ids, spool.moves_rows)
             driver = Driver(engine, store)
-            apply = partial(driver.replay, start=spool.start)
-            replay_spool(spool, apply, lambda done, _: progress("replaying", done))
+            may_evict = not spool.names.have_room(engine.models)
+            prepare = partial(driver.join_ahead, start=spool.start, may_evict=may_evict)
+            replay_spool(spool, prepare, lambda done, _: progress("replaying", done))
             examples = [row._replace(time=engine.now) for row in inputs.examples]
             findings = Ingest(engine.now, rejected=inputs.counts, rejections=examples)
             driver.apply(replace(findings, observations=inputs.observations))

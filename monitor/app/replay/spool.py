@@ -71,7 +71,7 @@ class Spool:
         self._first_rows = [1]  # the number of each block's first row, and of the next block's
         self._columns = pl.DataFrame()  # those of all blocks, without rows
         self._newest, self._in_order, self._timed_rows = NO_TIME, True, 0
-        self._names = NamesSeen(monitoring)
+        self.names = NamesSeen(monitoring)
         self.rows, self.extremes = 0, Extremes()
         self.strays: Strays | None = None
         self.moves_rows = False
@@ -101,7 +101,7 @@ class Spool:
             return
         frame = self._codec.frame_of(batch)
         for events in batch.events:
-            self._names.add(events)
+            self.names.add(events)
             self.extremes.add(events, locate)
         time = frame["time"].to_numpy()
         self._in_order &= bool(time[0] >= self._newest and (time[1:] >= time[:-1]).all())
@@ -130,7 +130,7 @@ class Spool:
 
         Not where times give the order, nor where the order decides which names get a place.
         """
-        self.moves_rows = not (self.timed or self._names.exceed_a_cap)
+        self.moves_rows = not (self.timed or self.names.exceed_a_cap)
 
     def batches(self, arrival: int | None = None) -> Iterator[Batch]:
         """All events in the order of time. Without any timestamp, a row's time is its number.

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -194,7 +195,7 @@ class Backfill:
             reached = iso(min(time, now) if spool.timed else now)[:19]
             self._report(done, f"replayed {done:.0%}, up to {reached}Z")
 
-        replay_spool(spool, apply, report, now)
+        replay_spool(spool, lambda batch: partial(apply, batch), report, now)
         if self._findings.rejected or spool.rows:
             driver.apply(replace(self._findings, now=driver.engine.now))
         durable.take(Delivery("", Batch(), self._positions))
