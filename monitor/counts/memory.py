@@ -12,7 +12,7 @@ from monitor.counts.time_window import grid_of
 from monitor.times import DAY
 
 # In bytes. These were measured on `serve`; the process includes the buffers of a batch and a read.
-_PROCESS, _MODEL, _SEGMENT, _COMPARISON = 500_000_000, 5_000_000, 3000, 250_000_000
+_PROCESS, _MODEL, _SEGMENT, _COMPARISON = 500_000_000, 20_000_000, 3000, 250_000_000
 _BIN, _BAND, _ROW, _NUMBER, _CASE = 35, 16, 20, 8, 100  # sizes in arrays
 _WITH_COPIES = 1.5  # the sums that readers keep, merges, and what the allocator holds back
 _BANDS = 200  # that a class's scores usually fall in; twice as many for a whole model

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.alerts.spike.backfills import days_far_from_usual
 from monitor.alerts.spike.labels import ClassLabels
 from monitor.alerts.spike.series import SHOWN_IDS
 from monitor.alerts.spike.usual import Usual
@@ -52,6 +53,7 @@ class Review(NamedTuple):
     given: float | None  # the baseline, unless it is learned
     credit_of: Callable[[int, float], float]  # of a period of some length with so many cases
     releases: list[tuple[int, float]] = []  # when each came, and the credit that it adds there
+    untested_until: int = NO_TIME  # what is dated earlier came in a backfill
 
 
 class Verdict(NamedTuple):
@@ -109,6 +111,10 @@ class PeriodSeries:
         self, review: Review, table: AgeTable | None, suspect_from: int = NEVER
     ) -> None:
         def table_of(period: int) -> AgeTable:
+            if period == DAY and review.untested_until > NO_TIME:
+                by_day = self.table(review._replace(period=DAY))
+                days = days_far_from_usual(by_day, review.time, review.untested_until)
+                self.left_out += [day for day in days if day not in self.left_out]
             if table and period == review.period:
                 return table
             return self.table(review._replace(period=period), ((suspect_from, NEVER),))

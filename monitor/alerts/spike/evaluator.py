@@ -18,6 +18,7 @@ from monitor.alerts.evaluator import (
 )
 from monitor.alerts.spike import evidence as words
 from monitor.alerts.spike import releases
+from monitor.alerts.spike.backfills import OLD, lateness_of
 from monitor.alerts.spike.budget import Budget
 from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.mode import Mode
@@ -28,7 +29,7 @@ from monitor.alerts.spike.state import SpikeState
 from monitor.alerts.spike.trusted import are_new_labels, choose_labels
 from monitor.alerts.spike.usual import Usual
 from monitor.config.rules import SpikeRule
-from monitor.stats.arrays import Ints, rows_by_value, run_starts
+from monitor.stats.arrays import Bools, Ints, rows_by_value, run_starts
 from monitor.stats.baseline import Baseline, is_enough
 from monitor.stats.delay import mean_delay
 from monitor.stats.spike import SpikeTest
@@ -76,15 +77,22 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         steps = run_starts(times // self._step).tolist() if self._step else [0]
         retracted = np.flatnonzero((outcomes.sign < 0) & ~outcomes.replaced)
         instants = set(times.searchsorted(times[retracted]).tolist())  # their first rows
-        for start, end in pairwise([*sorted({*steps, *instants}), len(times)]):
+        lateness = lateness_of(outcomes) if self._context.timed else None
+        with_old = () if lateness is None else {*times.searchsorted(times[lateness > OLD]).tolist()}
+        for start, end in pairwise([*sorted({*steps, *instants, *with_old}), len(times)]):
             if self._step:
                 self.advance(Point(int(times[start]), incoming.events_before(start)))
                 state.open_step = state.open_step or self._step_around(int(times[start]))
             gone = retracted[slice(*retracted.searchsorted([start, end]))]
             gone = gone[times[gone] == times[start]]
+            if start in with_old and state.backfills.note(int(times[start])):
+                self._learn_anew()
+            counts = outcomes.sign[start:end] > 0
+            if lateness is not None:
+                counts &= ~state.backfills.hold(times[start:end], lateness[start:end])
             for class_id in self._class_ids:
                 self._take_back(class_id, incoming, gone)
-                self._take(class_id, self._cases(class_id, incoming, start, end, gone))
+                self._take(class_id, self._cases(class_id, incoming, start, counts, gone))
                 self._reviews.catch_up(class_id, int(times[end - 1]))
         self._reviews.look_at(None)
 
@@ -94,6 +102,11 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         by_prediction = "beside" in evidence or self._is_by_period(key[0])
         more = {"metric": metric, "by_prediction": by_prediction}
         super()._fire(key, point, summary, evidence | more)
+
+    def _learn_anew(self) -> None:
+        """The baselines so far lack the feed's late cases, which may be its misses."""
+        for key in () if self.rule.baseline else self.state.series.keys() - self._firing.keys():
+            del self.state.series[key]
 
     def advance(self, point: Point) -> None:
         self._reviews.events = point.event
@@ -117,6 +130,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         super().rewind_clock(now)
         state = self.state
         state.began = state.began and min(state.began, now)
+        state.backfills.rewind_clock(now)
         if state.open_step and state.open_step[0] > now:
             state.open_step = self._step_around(now)
         for mode in state.modes.values():
@@ -132,11 +146,15 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         return start, start + self._step
 
     def _cases(
-        self, class_id: int, incoming: IncomingOutcomes, start: int, end: int, gone: Ints
+        self, class_id: int, incoming: IncomingOutcomes, start: int, counts: Bools, gone: Ints
     ) -> SpikeCases:
-        """A case that is corrected away stays in the sequential test. `gone` are retracted."""
+        """Of the rows from `start` on that count. `gone` are retracted.
+
+        A case that is corrected away stays in the sequential test.
+        """
         outcomes, of_positives = incoming.outcomes, self._of_positives
-        label, counts = outcomes.label[start:end], outcomes.sign[start:end] > 0
+        end = start + len(counts)
+        label, counts = outcomes.label[start:end], counts.copy()
         if self._context.settings.trusted_labelers:
             counts &= are_new_labels(outcomes, self.state.only_trusted)[start:end]
         if self.state.left_out:

@@ -22,7 +22,7 @@ from monitor.alerts.spike.state import SpikeState
 from monitor.alerts.spike.usual import Usual, period_for
 from monitor.config.rules import SpikeRule
 from monitor.counts.calendar import Period
-from monitor.times import DAY, NEVER, SECOND
+from monitor.times import DAY, NEVER, NO_TIME, SECOND
 
 _MOST_RELEASES = 100
 
@@ -110,7 +110,9 @@ class Reviews:
         share /= len(self.state.budgets)
         releases = [] if self.rule.baseline else self._context.releases[-_MOST_RELEASES:]
         credits = [(r.since, r.credit * share) for r in releases if r.is_change]
-        return Review(time, period, labels, key[1], self.given(mode), credit_of, credits)
+        began = self._context.counts.outcomes[None].state.since
+        untested = began if self.state.backfills.has_come else NO_TIME
+        return Review(time, period, labels, key[1], self.given(mode), credit_of, credits, untested)
 
     def schedule(self, mode: Mode, segment: int, time: int) -> None:
         mode.due[segment] = min(mode.due.get(segment, NEVER), time)

@@ -6,6 +6,7 @@ from monitor.alerts.evaluator import (
     Key,
     RuleState,
 )
+from monitor.alerts.spike.backfills import Backfills
 from monitor.alerts.spike.budget import Budget
 from monitor.alerts.spike.by_period import PeriodSeries
 from monitor.alerts.spike.mode import Mode
@@ -36,3 +37,4 @@ class SpikeState(RuleState, tag="spike"):
     left_out: list[tuple[int, int]] = []  # the times of releases that were taken back
     only_trusted: bool = False  # whether it leaves approximate labels out
     rollout: RolloutState = field(default_factory=RolloutState)
+    backfills: Backfills = field(default_factory=Backfills)

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections import Counter, defaultdict
 
+from monitor.alerts.spike.backfills import OLD
 from monitor.config.spelling import PLACEHOLDER, plain_label
 from monitor.events.batch import ABSENT
 from monitor.events.classes import UNKNOWN
@@ -33,11 +34,13 @@ def _dated_behind(read: Interpretation) -> str | None:
     missed = [span.name for span in read.settings.windows if 0 < (span.duration or 0) < offset]
     if not missed:
         return None
+    untested = "Spike rules do not test such labeled events until they have come on three days. "
     return (
         f"In the last hour, rows came that were dated {rough_duration(offset)} before their "
         f"arrival. They count at their timestamps, so they are not in the last "
-        f"{', '.join(missed)}. If they are not really that old, correct the sender's clock, write "
-        "the time zone in its timestamps, or use --clock arrival (`clock: arrival`)."
+        f"{', '.join(missed)}. {untested * (offset > OLD)}If they are not really that old, correct "
+        "the sender's clock, write the time zone in its timestamps, or use --clock arrival "
+        "(`clock: arrival`)."
     )
 
 

@@ -50,6 +50,7 @@ def _state(old: Plain) -> Plain:
                 "budgets": {c: {"cases": None, "time": credit} for c, credit in old["credit"]},
                 "left_out": [],
                 "only_trusted": False,
+                "backfills": {"last": NO_TIME, "days": 0, "day_began": NO_TIME},
                 "rollout": {"outcomes": 0, "due": 0, "accepted": []},
                 "modes": {class_id: _mode(labels) for class_id, labels in late.items()},
                 "periods": {
