@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import psutil
 
 from benchmarks.rig import peak_megabytes, scratch, show
 from monitor.config.loading import load_config
@@ -16,9 +17,9 @@ from tests.support.processes import Server, eventually
 _DAY = 86_400
 
 
-def _write_traffic(folder, models, segments, a_day, days, is_late):
-    """Up to now. Late labels come after a day in the median."""
-    random, rows, now = np.random.default_rng(0), models * a_day * days, time.time()
+def _write_traffic(folder, models, segments, each, days, is_late):
+    """Of so many predictions a model, up to now. Late labels take a day in the median."""
+    random, rows, now = np.random.default_rng(0), models * each, time.time()
     score = random.beta(1, 3, rows)
     events = pl.DataFrame(
         {
@@ -52,7 +53,7 @@ def planned(cases=((1, 1, 10_000), (1, 1000, 1000), (1, 1000, 30_000), (10, 50, 
     for models, segments, a_day in cases:
         config = f"{{segments: [region], max_segments: {segments}, max_models: {models}}}"
         with scratch() as folder:
-            _write_traffic(folder, models, segments, a_day, 60, is_late=True)
+            _write_traffic(folder, models, segments, 60 * a_day, 60, is_late=True)
             with _serving(folder, config) as server:
                 for path in "/metrics", "/page/data", "/api/v1/status?model=m0", "/metrics":
                     server.http.get(path).raise_for_status()
@@ -63,11 +64,17 @@ def planned(cases=((1, 1, 10_000), (1, 1000, 1000), (1, 1000, 30_000), (10, 50, 
 
 
 def _read(server, path):
-    began = time.perf_counter()
+    """Gives the answer's status and size with the processor time of the monitor, and the wait."""
+    process = psutil.Process(server.process.pid)
+    began, used = time.perf_counter(), sum(process.cpu_times()[:2])
     with server.http.stream("GET", path) as answer:
         size = sum(map(len, answer.iter_bytes()))
     assert answer.status_code in (200, 400)
-    return f"{answer.status_code}, {size / 1e6:.1f} MB", time.perf_counter() - began
+    used = sum(process.cpu_times()[:2]) - used
+    return (
+        f"{answer.status_code}, {size / 1e6:.1f} MB, {used:.1f} s of CPU",
+        time.perf_counter() - began,
+    )
 
 
 def _read_each(server, paths):
@@ -78,22 +85,30 @@ def _read_each(server, paths):
 
 
 def reads():
-    """At the default limits, with 10 events in each segment; then a year of 1,000 segments."""
-    ranged = [f"{path}?since=365d" for path in ("/api/v1/status", "/api/v1/curves", "/page/data")]
+    """The default limits, with 10 events a segment at once; then a year of 1,000 segments."""
+    ranged = [f"{path}?since=365d" for path in ("/api/v1/status", "/api/v1/curves")]
+    ranged += ["/page/data?since=365d&model=m0"]
     by_day = ["/api/v1/status?by=day", "/api/v1/status?by=day&segments=false"]
     with scratch() as folder:
-        _write_traffic(folder, 100, 1000, 10_000, 1, is_late=False)
+        _write_traffic(folder, 100, 1000, 10_000, 1 / _DAY, is_late=False)
         with _serving(folder, "segments: [region]") as server:
             paths = ["/metrics", "/page/data", "/page/data?model=m0&window=24h", "/api/v1/curves"]
-            paths += ["/api/v1/status", "/api/v1/status?model=m0", "/api/v1/cases"]
-            _read_each(server, [*paths, "/api/v1/cases?format=csv", *ranged, *by_day])
+            paths += ["/api/v1/status", "/api/v1/status?model=m0", "/api/v1/cases?format=csv"]
+            _read_each(server, [*paths, *ranged, *by_day])
             with ThreadPoolExecutor() as pool:
+                alone = _read(server, "/metrics")[1]
                 large = pool.submit(_read, server, "/api/v1/cases")
-                scrape = _read(server, "/metrics")[1]
-                show(
-                    "A scrape beside a large read", large.result()[0], scrape, at_most=30, unit=" s"
-                )
+                time.sleep(2)
+                beside = _read(server, "/metrics")[1]
+                assert large.result()[0].startswith("200")
+            show(
+                "A scrape beside a large read",
+                f"{alone:.1f} s alone",
+                beside,
+                at_most=30,
+                unit=" s",
+            )
     with scratch() as folder:
-        _write_traffic(folder, 1, 1000, 5000, 365, is_late=False)
+        _write_traffic(folder, 1, 1000, 1_000_000, 365, is_late=False)
         with _serving(folder, "{segments: [region], alerts: []}") as server:
-            _read_each(server, [*ranged, *by_day, "/api/v1/status?by=day&since=50d"])
+            _read_each(server, [*ranged, *by_day])

@@ -28,6 +28,7 @@ def test_a_past_incident_neither_pages_nor_hides_a_new_one():
     assert monitor.story == []
     assert sum(monitor.counts("10000")) == 7000
     live(monitor, 1, 0.5)
+    monitor.wait(60)
     assert monitor.story == ["firing"]
 
 

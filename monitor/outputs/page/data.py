@@ -95,6 +95,7 @@ def _add_overview(
         key = "trend", model.name, longer, name, None, None
         trend = found.get(key) or trend_of(whole, name, longer)
         lines.append(parts.summary(whole) | {"model": model.name, "trend": trend})
+        model.release(whole.window)
     found["overview", window] = {"lines": sorted(lines, key=lambda line: line["window"] != window)}
 
 
