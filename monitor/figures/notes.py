@@ -14,20 +14,10 @@ _SMALLEST_GAP, _SMALLEST_DRIFT = 0.02, 0.05
 
 
 def notes_on(selection: Selection) -> Iterator[str]:
-    if unanswered := selection.unanswered:
-        yield (
-            f"These figures are of the {selection.events:,} answered, of "
-            f"{counted(selection.events + unanswered, 'labeled row')}. For the other "
-            f"{unanswered:,}, the model's prediction and score are empty."
-        )
-    if tied := selection.disputed:
-        yield (
-            f"{counted(tied, 'case')} {'is' if tied == 1 else 'are'} left out because the labelers "
-            "are tied. One more label settles a tie, and so do `trusted_labelers`."
-        )
     if selection.events:
         for notes in _on_basis, _on_accuracy, _on_absent_labels, _on_auc:
             yield from notes(selection)
+    yield from _on_left_out(selection)
     if selection.window == "all" and not selection.field:
         yield from _on_recent_fall(selection)
 
@@ -78,6 +68,20 @@ def _on_basis(selection: Selection) -> Iterator[str]:
         yield (
             f"{counted(unchecked, 'label')} from labelers that are not trusted count as true. To "
             "correct them, have a trusted labeler label a random sample of the same cases."
+        )
+
+
+def _on_left_out(selection: Selection) -> Iterator[str]:
+    if unanswered := selection.unanswered:
+        yield (
+            f"These figures are of the {selection.events:,} answered, of "
+            f"{counted(selection.events + unanswered, 'labeled row')}. For the other "
+            f"{unanswered:,}, the model's prediction and score are empty."
+        )
+    if tied := selection.disputed:
+        yield (
+            f"{counted(tied, 'case')} {'is' if tied == 1 else 'are'} left out because the labelers "
+            "are tied. One more label settles a tie, and so do `trusted_labelers`."
         )
 
 

@@ -13,6 +13,7 @@ from monitor.events.observations import Observed
 from monitor.events.outcomes import DISPUTED, UNANSWERED
 from monitor.figures.basis import Basis, choose_basis
 from monitor.figures.breakdown import BreakdownView
+from monitor.figures.estimates.checks import ApproximateLabels
 from monitor.figures.table import MetricColumn, MetricTable
 from monitor.figures.window import WindowView
 from monitor.stats.metrics.declarations import RATES
@@ -75,6 +76,20 @@ class Selection:
     @property
     def events(self) -> int:
         return self.view().table.events[self.segment_id]
+
+    @property
+    def wants_labels(self) -> bool:
+        """Whether an audit would give it figures that it lacks, or check those that it has."""
+        view, basis = self.view(), self.basis
+        if basis.is_estimated or self.settings.unlabeled == "negative":
+            return False
+        has_predictions = (
+            view.estimate and view.estimate.column("predictions").array[self.segment_id]
+        )
+        if not (has_predictions or (self.events and not view.estimate)):
+            return False
+        unchecked, _ = ApproximateLabels.of(view.table, self.settings)
+        return bool(basis.reason or unchecked or not self.events)
 
     @property
     def disputed(self) -> int | None:

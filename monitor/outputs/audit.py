@@ -18,8 +18,9 @@ def audit_summary(audit: Audit) -> str:
     text = f"Chosen for an audit: {chosen} without {lack}."
     if not (widths := _widest(audit.widths)):
         return text
-    scope = "at most " * bool(audit.settings.classes or audit.settings.trusted_labelers)
-    text += f" Once they are labeled, the 95% interval should be {scope}about {widths}"
+    labels = "The trusted labels alone" if audit.settings.trusted_labelers else "The labels"
+    scope = "up to" if audit.settings.classes else "about"
+    text += f" {labels} should then give a 95% interval {scope} {widths}"
     if (even := _widest(audit.even_widths)) != widths:
         text += f"; an even sample would give {even.replace(' wide', '')}"
     if audit.widths_from == "scores":

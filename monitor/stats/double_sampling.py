@@ -24,7 +24,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
-from monitor.stats.imputation import Counts, Imputed, Knowledge, impute
+from monitor.stats.imputation import Counts, Imputed, Knowledge, impute, strata_of
 
 
 class Checks(NamedTuple):
@@ -60,10 +60,15 @@ def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> 
     moves, stays = ~is_checked & has_check[part], ~has_check[part]
     square, none = np.ones((classes, classes)), np.zeros(classes, bool)
     known = Knowledge(square, 0 * square, 0 * square, none, none)
-    shared = impute(by_part.where(is_checked), by_part.where(moves), known, len(keys))
+    checked, unchecked = by_part.where(is_checked), by_part.where(moves)
+    shared = impute(checked, unchecked, known, len(keys))
 
-    change = -weight * moves
-    change[is_checked] = weight[is_checked] * (shared.factor - 1)
+    # What the checks bear out stays at its own scores, and the rest goes to those of the checks.
+    stratum, unchecked_stratum, _ = strata_of(checked, unchecked, known, len(keys))
+    wrong, change = checked.weight * (checked.label != approximate[is_checked]), 0 * weight
+    wrong_share = sums_at(stratum, wrong) / np.maximum(sums_at(stratum, checked.weight), 1e-300)
+    change[moves] = -unchecked.weight * wrong_share[unchecked_stratum]
+    change[is_checked] = wrong * (shared.factor - 1)
     change = sums_at(checks.row, change, size)
     # A part without a check may be all wrong: the model may be right, or else the other class.
     doubt = (sums_at(part, weight * stays, len(keys)) / 2) ** 2

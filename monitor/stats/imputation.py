@@ -79,7 +79,7 @@ def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) ->
     """A group that has no label gets no total, unless its rest is negative."""
     classes = len(known.labels_all)
     assumed = known.rest_is_negative & ~known.labels_all
-    stratum, unlabeled_stratum, group = _strata(labeled, unlabeled, known, groups)
+    stratum, unlabeled_stratum, group = strata_of(labeled, unlabeled, known, groups)
     keys, entry = np.unique(stratum * classes + labeled.label, return_inverse=True)
     own, label = np.divmod(keys, classes)  # an entry is one label in one stratum
     predicted = group[own] % classes
@@ -131,7 +131,7 @@ def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) ->
     return Imputed(cell_group, cell_label, total, variances, upper, factor, audit_factor)
 
 
-def _strata(
+def strata_of(
     labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int
 ) -> tuple[Ints, Ints, Ints]:
     """Neighbouring bands, joined until they have enough labels.

@@ -23,6 +23,7 @@ _SCRIPTS = (
         "predictions",
         "explorer",
         "cases",
+        "audit",
         "health",
         "view",
         "main",

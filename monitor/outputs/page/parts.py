@@ -92,6 +92,7 @@ def figures(selection: Selection, longer: Selection) -> Json:
         if selection.basis.is_estimated and selection.events
         else None,
         "notes": notes,
+        "wants_labels": selection.wants_labels,
         "disagreement": None if selection.field else disagreement_of(selection),
         "weakest_class": weakest_class(selection) if selection.has_averages else None,
         "features": features_against(selection, first, longer) if selection.has_averages else None,

@@ -139,7 +139,7 @@ function listenToSelectors() {
     choose({ since, until: until || null, alert: null, fired: null });
   };
   document.onclick = ({ target }) => {
-    const { choose: change, reveal, download, signIn: isSigningIn } = target.closest("button")?.dataset ?? {};
+    const { choose: change, reveal, download, audit, signIn: isSigningIn } = target.closest("button")?.dataset ?? {};
     state.toReveal = reveal;
     if (change && choose(JSON.parse(change)) && !reveal) {
       byId("title").focus({ preventScroll: true }); // the button may be gone
@@ -147,6 +147,7 @@ function listenToSelectors() {
     }
     if (reveal && !change) render();
     if (download) downloadCases();
+    if (audit) downloadAudit(audit);
     if (isSigningIn) askForToken();
   };
   onhashchange = () => {

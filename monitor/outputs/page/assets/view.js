@@ -132,7 +132,7 @@ function render() {
   }
   show("loading", state.problem ? "There are no figures for this selection." : state.isGone ? "That moment is no longer kept for this selection. Resume to see it." : "Loading…");
   const sections = [
-    showSelectors, showRange, showTitle, showAlerts, showNotes, showComparisons, showIncidents, showFeed, showLabelers, showRejections, showCases,
+    showSelectors, showRange, showTitle, showAlerts, showNotes, showAudit, showComparisons, showIncidents, showFeed, showLabelers, showRejections, showCases,
     hasOverview && showOverview, isEmpty && showEmpty, figures && [showVersions, showBeforeLabels, showFeatures, showSegments],
     hasEvents && [showHeadline, showConfusion, showClasses], hasTrend && showTrend,
     hasScores && ((shown) => explorer.show(shown)), visible["#reliability-card"] && showCalibration,
