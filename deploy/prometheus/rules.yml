@@ -9,6 +9,7 @@ groups:
           classifier_alert_firing == 1
           or classifier_alert_annotation{text!=""}
           or classifier_alert_link
+          or classifier_alert_worse
           or (
             classifier:alert:held
             and on (job, instance) (max_over_time(up{job="classifier-monitor"}[1h]) == 1)
@@ -21,12 +22,19 @@ groups:
           (classifier:incident:open and ignoring (class) classifier:alert:held{text=""})
           or ignoring (class) topk without (class) (1, classifier:alert:held{text=""})
 
-      # That class's texts, which are kept if it recovers before the others.
+      # An open incident must not hide a worse one, so each of those is one more alert.
+      - record: classifier:incident:alerts
+        expr: |
+          classifier:incident:open
+          or max without (name, text)
+          (label_replace(classifier:alert:held{name="worse at"}, "worse_at", "$1", "text", "(.*)"))
+
+      # The texts of those classes, which are kept if one recovers before the others.
       - record: classifier:incident:texts
         expr: |
-          (classifier:alert:held{text!=""} and ignoring (name, text) classifier:incident:open)
+          (classifier:alert:held{text!=""} and ignoring (name, text, worse_at) classifier:incident:alerts)
           or ignoring (name, text)
-          (classifier:incident:texts and ignoring (name, text) classifier:incident:open)
+          (classifier:incident:texts and ignoring (name, text, worse_at) classifier:incident:alerts)
 
       # Every class that has fired since the incident opened.
       - record: classifier:incident:classes
@@ -37,10 +45,10 @@ groups:
       # The texts are looked up, not joined in: as labels, each new wording would be a new alert.
       # %+q escapes all but ASCII, since PromQL refuses U+FFFD as it is.
       - alert: ClassifierAlert
-        expr: classifier:incident:open{severity!~"warning|info"}
+        expr: classifier:incident:alerts{severity!~"warning|info"}
         annotations: &texts
           summary: >-
-            {{ $classes := printf "classifier:incident:classes{job=%+q,instance=%+q,alert=%+q,model=%+q,field=%+q,segment=%+q}"
+            {{ if $labels.worse_at }}Worse: {{ end }}{{ $classes := printf "classifier:incident:classes{job=%+q,instance=%+q,alert=%+q,model=%+q,field=%+q,segment=%+q}"
             $labels.job $labels.instance $labels.alert $labels.model $labels.field $labels.segment
             | query | sortByLabel "class" }}{{ if gt (len $classes) 1 }}{{ len $classes }} classes involved:
             {{ range $i, $each := $classes }}{{ if lt $i 12 }}{{ if $i }}, {{ end }}{{ .Labels.class }}{{ end }}{{ end -}}
@@ -58,16 +66,16 @@ groups:
             | query }}{{ . | first | label "text" }}{{ end }}
           # Prometheus cannot name an annotation at run time, so all the others share this one.
           description: >-
-            {{ range $i, $note := printf "classifier:incident:texts{name!~'|summary|link',job=%+q,instance=%+q,alert=%+q,model=%+q,class=%+q,field=%+q,segment=%+q}"
+            {{ range $i, $note := printf "classifier:incident:texts{name!~'|summary|link|worse at',job=%+q,instance=%+q,alert=%+q,model=%+q,class=%+q,field=%+q,segment=%+q}"
             $labels.job $labels.instance $labels.alert $labels.model $labels.class $labels.field $labels.segment
             | query | sortByLabel "name" }}{{ if $i }}{{ "\n" }}{{ end }}{{ .Labels.name }}: {{ .Labels.text }}{{ end }}
 
       # kube-prometheus-stack lets an alert mute all lesser ones of its name, whatever their model.
       - alert: ClassifierWarning
-        expr: classifier:incident:open{severity="warning"}
+        expr: classifier:incident:alerts{severity="warning"}
         annotations: *texts
       - alert: ClassifierInfo
-        expr: classifier:incident:open{severity="info"}
+        expr: classifier:incident:alerts{severity="info"}
         annotations: *texts
 
   # last_over_time keeps one failed scrape from resolving an alert.

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from monitor.alerts.alert import AlertTransition
+from monitor.alerts.alert import Alert, AlertTransition, Subject
 from monitor.text import listed
 
 _FAR_WORSE, _OUTAGE = 4, 0.9
@@ -116,6 +116,24 @@ class Incidents:
                 for incident in incidents
             )
             incidents[:] = [incident for incident in kept if any(incident.classes.values())]
+
+
+def escalations(alerts: Iterable[Alert]) -> dict[Subject, int]:
+    """When each alert last called for a further page, while its rule was firing already."""
+    firing = [(alert.cause, alert.incident) for alert in alerts if alert.cause and alert.incident]
+    first: dict[tuple[str, str | None], int] = {}
+    for _, start in firing:
+        rule = start.subject.name, start.subject.segment
+        first[rule] = min(start.fired, first.get(rule, start.fired))
+    return {
+        cause.subject: cause.time
+        for cause, start in firing
+        if cause.time > cause.fired
+        or (
+            cause.subject == start.subject
+            and start.fired > first[start.subject.name, start.subject.segment]
+        )
+    }
 
 
 def _odds_ratio(evidence: dict[str, Any]) -> float:

@@ -213,3 +213,21 @@ def test_batches_ticks_and_restarts_change_no_incident():
     for batches, restarting in [(100, False), (20, True)]:
         cuts = sorted(random.choice(range(1, len(events)), batches, replace=False))
         assert replayed(events, cuts, restarting) == whole
+
+
+def test_a_worse_failure_is_marked_for_prometheus_and_a_class_that_only_joins_is_not():
+    monitor = Watched(
+        "{classes: [a, b, c], alerts: [{name: S, spike: false_negatives, baseline: 0.05}]}"
+    )
+
+    def marked_after(*events):
+        monitor.wait(60)
+        monitor.send(*events)
+        samples = monitor.scrape().samples
+        return {s.labels["class"] for s in samples if s.name == "classifier_alert_worse"}
+
+    assert marked_after(*(wrong("a") + right("aaa")) * 60) == set()
+    assert marked_after(*(wrong("b") + right("bbb")) * 60) == set()
+    assert told(monitor) == [("firing", "a")]
+    assert marked_after(*wrong("c") * 60) == {"c"}
+    assert marked_after(*wrong("a") * 300) == {"a", "c"}

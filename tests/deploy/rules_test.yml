@@ -56,6 +56,25 @@ tests:
           - exp_labels: {alert: Low, class: a}
             exp_annotations: {summary: A, runbook_url: "", link: "", description: ""}
 
+  - name: a failure that is worse than the open incident is one more alert
+    interval: 1m
+    input_series:
+      - {series: 'up{job="classifier-monitor"}', values: 1x4}
+      - {series: 'classifier_alert_firing{alert="Low", class="a"}', values: 1 1 1 0}
+      - {series: 'classifier_alert_firing{alert="Low", class="b"}', values: 0 1 1 0}
+      - {series: 'classifier_alert_annotation{alert="Low", class="a", name="summary", text="A"}', values: 1 1 1 stale}
+      - {series: 'classifier_alert_annotation{alert="Low", class="b", name="summary", text="B"}', values: _ 1 1 stale}
+      - {series: 'classifier_alert_worse{alert="Low", class="b", name="worse at", text="noon"}', values: _ _ 1 stale}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: ClassifierAlert
+        exp_alerts:
+          - exp_labels: {alert: Low, class: a}
+            exp_annotations: {summary: "2 classes involved: a, b. Class a: A", runbook_url: "", link: "", description: ""}
+          - exp_labels: {alert: Low, class: b, worse_at: noon}
+            exp_annotations: {summary: "Worse: 2 classes involved: a, b. Class b: B", runbook_url: "", link: "", description: ""}
+      - {eval_time: 3m, alertname: ClassifierAlert}
+
   - name: an alert stands for an hour without its monitor, but not without its rule
     interval: 1m
     input_series:

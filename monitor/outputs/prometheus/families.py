@@ -48,6 +48,7 @@ _HELP = {
     "alert_firing": "1 while the rule fires.",
     "alert_state": "1 for the rule's present state.",
     "alert_annotation": "The summary and annotations of a firing alert, in the label `text`.",
+    "alert_worse": "When a firing alert last got clearly worse, in the label `text`.",
     "alert_link": "The page at a firing alert, in the label `text`.",
     "retractions_total": "Labels that were taken back.",
     "rejected_events_total": "Rows that could not be used.",

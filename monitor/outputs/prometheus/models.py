@@ -10,6 +10,7 @@ from prometheus_client.samples import Sample
 from prometheus_client.utils import floatToGoString
 
 from monitor.alerts.alert import AlertTransition, Subject
+from monitor.alerts.incidents import escalations
 from monitor.alerts.links import link_to
 from monitor.config.models import ModelSettings
 from monitor.counts.segments import OVERFLOW
@@ -38,7 +39,7 @@ from monitor.stats.metrics.declarations import (
     MODEL_METRICS,
     SCORE_METRICS,
 )
-from monitor.times import SECOND
+from monitor.times import SECOND, iso
 
 _VERSION = version("classifier-monitor")
 _LARGEST_FULL_MATRIX = 16
@@ -225,10 +226,13 @@ class _Families:
             self._add("expired_total", labels | {"half": side}, feed.count("expired", side))
 
     def _alerts(self, model: ModelView) -> None:
+        worse_at = escalations(model.alerts)
         for alert in model.alerts:
             labels = alert.labels | alert.subject.labels
             self._add("alert_firing", labels, alert.state == "firing")
             self._add("alert_state", labels | {"state": alert.state}, 1)
+            if time := worse_at.get(alert.subject):
+                self._add("alert_worse", labels | {"name": "worse at", "text": iso(time)}, 1)
             if cause := self._causes.get(alert.subject):
                 if self._page_url:
                     link = {"name": "link", "text": link_to(cause, self._page_url)}
