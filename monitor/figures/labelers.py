@@ -1,10 +1,13 @@
 """Gives each labeler's volume and agreement, over all that a model has counted."""
 
+from collections import defaultdict
+
 from monitor.config.models import ModelSettings
 from monitor.config.spelling import MISSING
 from monitor.events.feed import Feed
 from monitor.figures.values import Json
 from monitor.stats.intervals import wilson
+from monitor.text import fold
 
 
 def labelers_of(feed: Feed, settings: ModelSettings) -> Json:
@@ -14,17 +17,24 @@ def labelers_of(feed: Feed, settings: ModelSettings) -> Json:
         for (model, counter, name), count in feed.counts.items()
         if (model, counter) == (feed.model, "votes") and count > 0
     }
-    names = sorted(votes, key=lambda name: (-votes[name], name)) if any(votes) else []
-    return {name or MISSING: _labeler(feed, name, settings) for name in names}
+    spellings = defaultdict(list)
+    for name in sorted(votes, key=lambda name: (-votes[name], name)) if any(votes) else ():
+        spellings[fold(name)].append(name)
+    ranked = sorted(spellings.values(), key=lambda names: -sum(votes[name] for name in names))
+    return {names[0] or MISSING: _labeler(feed, names, settings) for names in ranked}
 
 
-def _labeler(feed: Feed, name: str, settings: ModelSettings) -> Json:
+def _labeler(feed: Feed, spellings: list[str], settings: ModelSettings) -> Json:
+    votes, compared, agreed = (
+        sum(feed.count(counter, name) for name in spellings)
+        for counter in ("votes", "compared", "agreed")
+    )
     # A vote that was counted under other trusted labelers may be taken back under these.
-    compared = max(feed.count("compared", name), 0)
-    agreed = min(max(feed.count("agreed", name), 0), compared)
+    compared = max(compared, 0)
+    agreed = min(max(agreed, 0), compared)
     return {
-        "labels": feed.count("votes", name),
-        "trusted": settings.trusts(name),
+        "labels": votes,
+        "trusted": settings.trusts(spellings[0]),
         "compared": compared,
         "agreement": agreed / compared if compared else None,
         "intervals": {"agreement": list(wilson(agreed, compared)) if compared else None},

@@ -21,7 +21,7 @@ USUAL_NAMES = {
     "id": ["id"],
     "timestamp": ["timestamp"],
     "model": ["model"],
-    "version": ["model_version"],
+    "version": ["model_version", "modelVersion", "model version", "model-version"],
     "score": ["score", "y_score", "y_pred_proba"],
     "prediction": ["prediction", "y_pred"],
     "label": ["label", "y_true"],

@@ -27,6 +27,7 @@ from monitor.stats.arrays import (
     run_starts,
     stable_order,
 )
+from monitor.text import fold
 from monitor.times import NO_TIME
 
 NO_ROW = -1  # the last row of the inputs is a blank one
@@ -178,6 +179,11 @@ class JoinInputs:
     @cached_property
     def labelers(self) -> Factor:
         return self.labels.labeler.distinct()
+
+    @cached_property
+    def voters(self) -> Factor:
+        """The labelers, each once however their name is spelled."""
+        return Factor(self.labelers.codes, [*map(fold, self.labelers.names)]).distinct()
 
     def text_of_ids(self, arriving: Ints) -> pl.Series:
         """Of rows that are not stored ones. They came as text, which is slow to make from bytes."""

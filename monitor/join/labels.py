@@ -70,7 +70,7 @@ def with_label(inputs: JoinInputs, entries: Ints, known: Labels, new: Ints) -> A
         return Addition(Labels(places, new), nothing, nothing)
     time, is_dated = inputs.labels.time, inputs.labels.flags & DATED > 0
     arriving = new[known.owner]
-    is_labelers = inputs.labelers.codes[known.row] == inputs.labelers.codes[arriving]
+    is_labelers = inputs.voters.codes[known.row] == inputs.voters.codes[arriving]
     is_same = is_labelers & inputs.are_same_class(entries[known.owner], known.row, arriving)
     is_copy = is_same & ((time[known.row] == time[arriving]) | ~is_dated[known.row])
     vote, order = np.full(len(entries), NO_ROW), np.flatnonzero(is_labelers)
@@ -128,7 +128,7 @@ def verdicts_of(
 def _votes(inputs: JoinInputs, labels: Labels) -> Labels:
     if (labels.owner[1:] != labels.owner[:-1]).all():
         return labels
-    voters = labels.owner * len(inputs.labelers.names) + inputs.labelers.codes[labels.row]
+    voters = labels.owner * len(inputs.voters.names) + inputs.voters.codes[labels.row]
     order = np.lexsort((inputs.labels.time[labels.row], voters))
     latest = order[np.diff(voters[order], append=-1) != 0]
     return Labels(labels.owner[latest], labels.row[latest])

@@ -299,7 +299,7 @@ class Joiner:
             (groups, causes),
         ):
             labels = self.labels.of(entries)
-            named, labelers = by[labels.owner], inputs.labelers.codes
+            named, labelers = by[labels.owner], inputs.voters.codes
             goes = self._names_none(named) | (labelers[named] == labelers[labels.row])
             is_same = inputs.are_same_class(entries[labels.owner], labels.row, named)
             goes &= is_same | (inputs.labels.text.lengths[named] == 0)
@@ -331,7 +331,7 @@ class Joiner:
         time = np.where(is_event, inputs.rows.prediction.time[predictions], new.time)
         if had.any():
             verdicts_of(inputs, cases, self.labels.of(cases), self.votes, -1)
-            counted, times, labelers = counted[labels.owner], inputs.labels.time, inputs.labelers
+            counted, times, labelers = counted[labels.owner], inputs.labels.time, inputs.voters
             is_counted = times[labels.row] == times[counted]
             is_counted &= labelers.codes[labels.row] == labelers.codes[counted]
             stays = had & (sums_at(labels.owner, is_counted, len(cases)) > 0)

@@ -30,6 +30,16 @@ def test_the_majority_wins_in_one_file_or_two(tmp_path):
     assert "b 2 2 0.500" in words(*paths)
 
 
+def test_a_labeler_has_one_vote_in_any_letter_case(tmp_path):
+    rows = "id,rater,label,score,Model Version / 1,Ann,0,0.9,v1 / 1,ann,1,0.9,v1"
+    rows += " / 2,Ann,1,0.9,v1 / 3,Ann,1,0.9,v1"
+    paths = files(tmp_path, rows)
+    assert counts(*paths) == (3, 0, 0, 0)
+    model = report_json(*paths)["models"]["default"]
+    assert {name: found["labels"] for name, found in model["labelers"].items()} == {"Ann": 3}
+    assert [version["name"] for version in model["versions"]] == ["v1"]
+
+
 def test_a_labeler_that_is_a_segment_is_measured_apart(tmp_path):
     arguments = "--segment", "annotator", "--repeated-ids", "separate"
     assert counts(*files(tmp_path, RATED), *arguments) == (2, 1, 1, 2)
