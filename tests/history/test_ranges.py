@@ -9,6 +9,7 @@ import pytest
 import yaml
 from sklearn.metrics import roc_auc_score
 
+from monitor.app.service import durable
 from monitor.errors import Refused, TooLarge
 from monitor.outputs.cases import cases_of
 from monitor.outputs.status import status_json, status_of, status_size
@@ -129,6 +130,21 @@ def test_history_leaves_memory_and_then_the_disk(tmp_path):
     assert list(monitor.status(by="day")["models"]["default"]["periods"]) == [
         f"2030-01-{day}" for day in range(10, 20)
     ]
+
+
+def test_many_segments_move_to_disk_a_few_models_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(durable, "_SEGMENTS_AT_A_TIME", 2)
+    monitor, left = Watched("{alerts: []}", tmp_path), []
+    monitor.send(*(TP | {"model": name} for name in "abcde"))
+    for seconds in 3600, 1, 20, 20:
+        monitor.wait(seconds)
+        models = monitor.durable.engine.models.values()
+        left.append(sum(model.counts.outcomes[None].unarchived_buckets for model in models))
+        ranges = (
+            model["windows"]["range"] for model in monitor.status(since="1d")["models"].values()
+        )
+        assert [window["events"] for window in ranges] == [1] * 5
+    assert left == [3, 3, 1, 0]
 
 
 def test_a_read_is_of_one_commit_and_within_its_limit(tmp_path):

@@ -44,6 +44,7 @@ log = logging.getLogger(__name__)
 _WORKERS = "workers"  # how far their results have been counted is stored like a position
 HTTP_SEEN = "http"  # likewise, when the first event came by HTTP
 _MOST_PERIODS = 500
+_SEGMENTS_AT_A_TIME, _BETWEEN_ARCHIVES = 5000, 20 * SECOND
 _IMPLAUSIBLY_EARLY = 30 * DAY  # for a start: such a clock has likely not been set yet
 
 
@@ -98,7 +99,7 @@ class DurableEngine:
         self.watermarks, self._event_log = Watermarks(), EventLog()
         self._absent_fields, self._unmatched_retractions = AbsentFields(), 0
         self._archived_at, self._marks = clock.peek(), list[Mark]()
-        self._configured_at = clock.peek()
+        self._configured_at, self._to_archive = clock.peek(), list[str]()
         with self._damage_explained():
             self.outbox = Outbox(store.outbox())
         self._load()
@@ -144,14 +145,28 @@ class DurableEngine:
         now, engine = self.clock.peek(), self.engine
         if not (self.store.path and engine.monitoring.history):
             return
-        is_due = is_due or abs(now - self._archived_at) >= HOUR
         if is_due or any(
             m.counts.outcomes[None].unarchived_buckets > _MOST_PERIODS
             for m in engine.models.values()
         ):
-            archive(engine, self.store.history, now)
-            self.store.journal.request_checkpoint()
-            self._archived_at = now
+            self._to_archive = but = []
+        elif abs(now - self._archived_at) >= (_BETWEEN_ARCHIVES if self._to_archive else HOUR):
+            due = self._to_archive or list(engine.models)
+            self._to_archive = self._after_the_first(due)
+            but = [*self._to_archive, *engine.models.keys() - due]
+        else:
+            return
+        archive(engine, self.store.history, now, but=but)
+        self.store.journal.request_checkpoint()
+        self._archived_at = now
+
+    def _after_the_first(self, names: list[str]) -> list[str]:
+        """The models that are left for later, since archiving all would hold up a scrape."""
+        names, segments = [name for name in names if name in self.engine.models], 0
+        while names and segments < _SEGMENTS_AT_A_TIME:
+            parts = self.engine.models[names.pop(0)].parts
+            segments += sum(len(s.names) for part in parts for s in part.counts.segments.values())
+        return names
 
     def history(self, given: Mapping[str, str | None]) -> Callable[..., Snapshot]:
         """Call this just after a commit. The slow part is left to the function that it returns."""

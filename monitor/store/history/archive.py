@@ -6,6 +6,7 @@ about twenty rows.
 
 import logging
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -32,12 +33,14 @@ def history_grid(monitoring: Monitoring) -> HistoryGrid | None:
     return HistoryGrid(calendar, monitoring.history) if monitoring.history else None
 
 
-def archive(engine: Engine, table: HistoryTable, now: int) -> None:
-    """The engine must be saved whole in the same transaction."""
+def archive(engine: Engine, table: HistoryTable, now: int, but: Collection[str] = ()) -> None:
+    """Of all models but these. The engine must be saved whole in the same transaction."""
     if not (grid := history_grid(engine.monitoring)):
         return
     calendar, start = grid.calendar, max(grid.kept(now).since, table.start)
-    parts = (part for whole in engine.models.values() for part in whole.parts)
+    parts = (
+        part for name, whole in engine.models.items() if name not in but for part in whole.parts
+    )
     counted = [(part.name, part.settings, part.counts.unarchived(take=True)) for part in parts]
     counted += [p for each in engine.comparisons for p in each.unarchived(take=True).values()]
     for name, settings, unarchived in counted:
