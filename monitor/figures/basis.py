@@ -85,6 +85,7 @@ def choose_basis(
         misleads = not follows.has_labeled_rates
     elif views[None].is_by_prediction:
         misleads = is_off or any(table.is_late for table in estimates.values())
+        misleads |= bool(missing) and _are_partial(views, estimates, settings)
     elif missing:
         misleads = _are_partial(views, estimates, settings) or _are_unchecked(views[None], settings)
     else:

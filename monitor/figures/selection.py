@@ -70,6 +70,11 @@ class Selection:
         return bool(self.settings.classes or self.model.tags)
 
     @property
+    def class_choices(self) -> list[str | None]:
+        """Lists the classes, after None for all together if there are several."""
+        return [*[None] * self.has_averages, *self.classes]
+
+    @property
     def segment(self) -> str | None:
         return self.model.by_field[self.field].segments[self.segment_id] if self.field else None
 

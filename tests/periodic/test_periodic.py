@@ -20,7 +20,7 @@ from sklearn.metrics import precision_score, recall_score
 from monitor.stats.gaps import gap_between
 from monitor.times import SECOND, wall_clock
 from tests.support.processes import json_lines
-from tests.support.reports import files_of, report
+from tests.support.reports import files_of, report, report_json
 from tests.support.worlds import rows
 from tests.web.test_routes import anyio_backend, client_of  # noqa: F401
 
@@ -149,6 +149,8 @@ def test_no_week_gets_an_estimate_from_labels_that_the_whole_range_shows_to_misl
     assert len(found) > 20 and {row["recall"] for row in found} == {""}
     assert all("only positives get a label" in row["reason"] for row in found)
     assert all(row["predicted_rate"] for row in found)
+    weeks = report_json(path, "--by=week")["models"]["default"]["periods"].values()
+    assert {week["classes"]["1"]["recall"] for week in weeks} == {None}
 
 
 def test_many_classes_and_groups_give_a_small_document_that_says_what_it_lacks(tmp_path):

@@ -127,6 +127,12 @@ class Development:
         return Coverage(ratios.clip(0, 1).tolist(), made.tolist())
 
     @cached_property
+    def labels(self) -> Floats:
+        """All that have come, by label and predicted class."""
+        rows = Triangle.joined([self._early, self._triangle.where(self._is_label)])
+        return sums_at(rows.cell, rows.counts, self._classes**2).reshape(self._classes, -1)
+
+    @cached_property
     def is_partial(self) -> bool:
         """Whether some predicted class gets clearly fewer labels, and not only later ones."""
         if self._settings.assumes_negative(1) and self.flags_seem_blocked:

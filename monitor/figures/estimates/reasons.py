@@ -11,6 +11,7 @@ from monitor.times import rough_duration
 
 _FEWEST_LABELS, _SMALLEST_SHARE = 10, 0.05  # below both, a window is too young to scale up
 _LARGEST_UNCHECKED_END = 0.2  # of a class's predictions, beyond its lowest or highest label
+_TELLING = [10, 100]  # labels of passed and of flagged cases, that tell if all are positive
 _FEW_LEFT = 0.05  # of the flagged cases; how they are taken then hardly matters
 _ONLY_POSITIVES = "only positives get a label among {predicted}"
 _IF_NEGATIVE = "; if the others are negative, set `unlabeled: negative`"
@@ -70,7 +71,9 @@ def unknown_groups(
     if not settings.classes:
         few_flags_left = known.labels_all[1] or left[:, 1].sum() <= _FEW_LEFT * seen[:, 1].sum()
         are_blocked = not few_flags_left and development.flags_seem_blocked
-        only_positives = (total(labeled, labeled.label == 0) == 0) & (seen >= [10, 100])
+        negatives, positives = development.labels  # a segment or a period may have too few to tell
+        is_telling = (seen >= _TELLING) | ((negatives == 0) & (positives >= _TELLING))
+        only_positives = (total(labeled, labeled.label == 0) == 0) & is_telling
         reason = _only_positives(settings, few_flags_left, are_blocked)
         reasons[reason] = is_sampled & only_positives & ~known.labels_all
         reasons[_BLOCKED] = is_open & np.array([False, seems_blocked])

@@ -1,13 +1,13 @@
 """Gathers what the page shows: an overview, and parts that depend on the selection.
 
-The live page gets the parts of one selection, and a saved report those of all.
+The live page gets the parts of one selection, and a saved report those of all that fit.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
-from itertools import product
+from typing import cast
 
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import MonitorError
@@ -17,12 +17,17 @@ from monitor.figures.trend import longer_window, trend_of
 from monitor.figures.values import Json
 from monitor.outputs.page import parts
 from monitor.outputs.page.overview import model_of, overview_of
+from monitor.outputs.page.saved_choices import saved_choices
 from monitor.outputs.page.selected import RangeReader, Selected, read_recent
 from monitor.outputs.report import Report, notes_on_labels, sensitivity_of
 
 _Parts = dict[tuple[str | None, ...], Json]  # by the kind of part, and what it depends on
 
 _CASES_SHOWN = 20
+_IN_PART = (
+    "Not every class, segment and window fits into one file. It lists every segment, and has the "
+    "details of the worst. --format json has all."
+)
 
 
 def live_data(
@@ -56,27 +61,22 @@ def live_data(
 
 def saved_data(report: Report) -> Json:
     models, found = report.snapshot.models, _Parts()
+    choices, is_whole = saved_choices(list(models.values()))
     backtest = {
         "inputs": report.inputs,
         "span": report.span,
         "version": version("classifier-monitor"),
-        "notes": report.notes,
+        "notes": report.notes + [_IN_PART] * (not is_whole),
         "notes_on_labels": [(name, list(notes_on_labels(m, report))) for name, m in models.items()],
         "spike_rules": list(map(sensitivity_of, report.sensitivities)),
     }
-    for model in models.values():
-        for whole in (Selection(model, window) for window in model.overall.windows):
-            for selection, name in product([whole, *whole.segments()], _classes_of(model)):
-                longer = Selection(model, model.main_window, selection.field, selection.segment_id)
-                _add_parts(found, model, whole, selection, name, longer)
+    for whole, selection, name in choices:
+        model = cast(ModelView, whole.model)
+        longer = Selection(model, model.main_window, selection.field, selection.segment_id)
+        _add_parts(found, model, whole, selection, name, longer)
     for window in {name: None for model in models.values() for name in model.overall.windows}:
         _add_overview(found, list(models.values()), window, is_saved=True)
     return overview_of(report.snapshot) | {"backtest": backtest, "parts": list(found.items())}
-
-
-def _classes_of(model: ModelView) -> list[str | None]:
-    """None stands for all classes together."""
-    return [*[None] * model.has_averages, *model.configured.reported_classes]
 
 
 def _add_overview(
@@ -91,7 +91,7 @@ def _add_overview(
     for at in models_worst_first(wholes):
         model, whole = models[at], wholes[at]
         longer = model.main_window if is_saved else longer_window(model.settings, whole.window)
-        name = _classes_of(model)[0]
+        name = whole.class_choices[0]
         key = "trend", model.name, longer, name, None, None
         trend = found.get(key) or trend_of(whole, name, longer)
         lines.append(parts.summary(whole) | {"model": model.name, "trend": trend})

@@ -34,11 +34,6 @@ def periods_of(model: ModelView, snapshot: Snapshot) -> list[PeriodFigures]:
     return [PeriodFigures(None, span or ALL_TIME, whole, whole, snapshot.now), *periods]
 
 
-def classes_of(model: ModelView) -> list[str | None]:
-    """None stands for all classes together."""
-    return [*[None] * model.has_averages, *model.configured.reported_classes]
-
-
 def in_order(names: list[str]) -> list[int]:
     """Gives their places, sorted so that `9` and `<18` come before `18 to 40`."""
 

@@ -11,7 +11,7 @@ from monitor.engine.snapshot import ModelView
 from monitor.figures.periodic import Groups, PeriodFigures
 from monitor.outputs.periodic.cells import TITLES, Row, Table, gap_cells, group_cells, group_title
 from monitor.outputs.periodic.chart import Chart, chart_of
-from monitor.outputs.periodic.contents import classes_of, in_order
+from monitor.outputs.periodic.contents import in_order
 from monitor.stats.arrays import Floats
 from monitor.text import counted
 
@@ -48,7 +48,7 @@ class Sections:
         self._events = events
         self._marks, self._by_name = marks, {period.name: period for period in periods}
         self.fields = [field for field in model.by_field if field != VERSION]
-        self._kind, classes = "tag" if model.tags else "class", classes_of(model)
+        self._kind, classes = "tag" if model.tags else "class", periods[0].whole.class_choices
         self._detailed = classes if len(classes) <= _MOST_CLASSES + 1 else classes[:1]
         self.groups = cache(self._groups)
 

@@ -8,7 +8,7 @@ from monitor.counts.calendar import ALL_TIME
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.figures.periodic import OF_A_CLASS, Groups, PeriodFigures
 from monitor.outputs.csv_text import csv_pieces
-from monitor.outputs.periodic.contents import classes_of, in_order, periods_of
+from monitor.outputs.periodic.contents import in_order, periods_of
 from monitor.times import iso
 
 BYTES_OF_A_ROW = 350
@@ -32,7 +32,8 @@ def periodic_csv(snapshot: Snapshot) -> Iterator[bytes]:
 
 def rows_in(snapshot: Snapshot) -> int:
     return sum(
-        len(classes_of(model)) * (1 + sum(len(b.segments) + 1 for b in view.by_field.values()))
+        (model.has_averages + len(model.configured.reported_classes))
+        * (1 + sum(len(b.segments) + 1 for b in view.by_field.values()))
         for model in snapshot.models.values()
         for view in (model, *model.periods.values())
     )
@@ -41,7 +42,7 @@ def rows_in(snapshot: Snapshot) -> int:
 def _of_model(model: ModelView, snapshot: Snapshot) -> Iterator[dict[str, Any]]:
     for period in periods_of(model, snapshot):
         about = {"model": model.name} | _about(period)
-        for class_name, field in product(classes_of(model), [None, *model.by_field]):
+        for class_name, field in product(period.whole.class_choices, [None, *model.by_field]):
             groups = period.groups(field, class_name)
             place = about | {"class": class_name, "field": field}
             yield from (place | row for row in _of_groups(groups))

@@ -126,7 +126,8 @@ def range_view(
             is_by_prediction=True,
             left_out=by_kind["left_out"],
         )
-        window = replace(window, by_prediction=kinds) if has_unlabeled else window
+        if has_unlabeled:
+            window = replace(window, by_prediction=kinds, development=estimator.development)
         made = (cohorts[field], cohorts[None]) if has_unlabeled else None
         window = estimator.completed(window, field, period, made, RANGE, rows.shown(ids))
         totals = model.breakdown(field)

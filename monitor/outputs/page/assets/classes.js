@@ -45,7 +45,7 @@ function showConfusion(view) {
   const link = (actual, predicted, ...cell) => (className == null ? ofPair(model.classes[actual], model.classes[predicted], ...cell)
     : casesLink(view, figures.counts_basis, { cases: actual ? "false_positive" : "false_negative" }, ...cell));
   const longest = Math.max(...(figures.confusion?.matrix.flat() ?? []).map((cell) => cases(cell).length));
-  const width = 110 + size * (size > LARGEST_IN_FULL ? 8 * longest + 8 : Math.max(11 * longest + 16, 50));
+  const width = 110 + size * (size > LARGEST_IN_FULL ? (isPrinting() ? 6 : 8) * longest + 8 : Math.max(11 * longest + 16, 50));
   const fits = size <= LARGEST_MATRIX && width < byId("content").clientWidth - 30;
   byId("confusion").classList.toggle("full", model.kind === "classes" && className == null && fits && width > 380);
   if (model.kind === "tags" && className == null) return show("confusion");

@@ -75,9 +75,10 @@ function wrapping(cell) {
 function list(name, headers, rows) {
   const textOf = (header) => header.text ?? header;
   const kinds = headers?.map(textOf).map((text) => (/<\??$/.test(text) ? ".words" : "") + (text.endsWith("?") ? ".spare" : "")) ?? [];
+  // Chromium repeats a header on later pages only if it has no button.
   const head = headers?.map((header, at) => {
     const text = textOf(header).replace(/<?\??$/, "");
-    return el(`th${kinds[at]}`, { scope: "col", "aria-sort": header.order }, header.sort ? chooser("button.link", { sort: header.sort }, text) : text);
+    return el(`th${kinds[at]}`, { scope: "col", "aria-sort": header.order }, header.sort && !isPrinting() ? chooser("button.link", { sort: header.sort }, text) : text);
   });
   const cell = (content, at) =>
     wrapping(at ? el(`td${kinds[at] ?? ""}`, [content]) : el("th", { scope: "row" }, [content]));

@@ -56,7 +56,10 @@ function viewOf(data) {
   const selection = { ...whole, field, segment };
   const [figures, scored] = [part("figures", span.name, field, segment), part("scores", span.name, className, field, segment)];
   const trend = part("trend", figures?.trend_window, className, field, segment);
-  if (!board || !trend || (className != null && !scored)) return { data, wanted, model, incident, selection, span, isWhole: false };
+  if (!board || !trend || (className != null && !scored)) {
+    return data.backtest ? lacks("This selection did not fit into the file. --format json has its figures", { window: null, class: null, field: null, segment: null }, "Show the whole model", selection)
+      : { data, wanted, model, incident, selection, span, isWhole: false };
+  }
   const scores = scored && new Scores(scored.distribution);
   const concerns = (alert) => alert.model === model.name && (alert.class ?? className) === (className ?? alert.class ?? null)
     && (!field || alert.field !== field || alert.segment === segment);

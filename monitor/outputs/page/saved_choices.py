@@ -1,0 +1,72 @@
+"""Chooses the selections that a saved report holds. All of them can be too many to compute."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, product, zip_longest
+
+from monitor.engine.snapshot import ModelView
+from monitor.figures.segments import ranked_segments
+from monitor.figures.selection import Selection
+
+Choice = tuple[Selection, Selection, str | None]  # a whole model, it or a segment, and a class
+
+_BEFORE_OTHER_WINDOWS = 40  # segments
+_MOST_WORK = 5000  # in the units of `_work`, each about a millisecond
+
+
+def saved_choices(models: Sequence[ModelView]) -> tuple[list[Choice], bool]:
+    """Gives those that fit, and whether that is all. The models take turns, in order of need."""
+    wholes = [_wholes(model) for model in models]
+    chosen, done = list[Choice](), dict[tuple[object, ...], float]()
+    needed = [choice for of_model in wholes for choice in _needed(of_model[0])]
+    others = filter(None, chain.from_iterable(zip_longest(*map(_others, wholes))))
+    total = 0.0
+    for choice in chain(needed, others):
+        work = {part: cost for part, cost in _work(*choice).items() if part not in done}
+        total += sum(work.values())
+        if work and total > _MOST_WORK and len(chosen) >= len(needed):
+            return chosen, False
+        done |= work
+        chosen.append(choice)
+    return chosen, True
+
+
+def _wholes(model: ModelView) -> list[Selection]:
+    """The main window comes first."""
+    return [
+        Selection(model, name)
+        for name in dict.fromkeys([model.main_window, *model.overall.windows])
+    ]
+
+
+def _needed(main: Selection) -> Iterator[Choice]:
+    return ((main, main, name) for name in main.class_choices)
+
+
+def _others(wholes: list[Selection]) -> Iterator[Choice]:
+    """The worst segments come first, each with the class that is furthest behind in it."""
+    main, names = wholes[0], wholes[0].class_choices
+    segments, ranked = main.segments(), ranked_segments(main)
+    worst_first = (
+        (main, segments[at], name) for at, weakest in ranked for name in (names[0], weakest)
+    )
+    yield from islice(worst_first, 2 * _BEFORE_OTHER_WINDOWS)
+    yield from ((whole, whole, name) for name, whole in product(names, wholes[1:]))
+    yield from worst_first
+    for whole in wholes:
+        segments = whole.segments()
+        yield from ((whole, segments[at], name) for (at, _), name in product(ranked, names))
+
+
+def _work(
+    whole: Selection, selection: Selection, name: str | None
+) -> dict[tuple[object, ...], float]:
+    """Gives the cost of each part of the page that it needs, by what the part depends on."""
+    segments = sum(len(field.segments) for field in whole.model.by_field.values())
+    segment = selection.field, selection.segment_id
+    return {
+        ("window", whole): len(whole.classes) * (5 + segments / 20),
+        ("board", whole, name): 1 + segments / 25,
+        ("figures", whole, segment): 1 + len(whole.classes) / 2,
+        ("trend", id(whole.model), name, segment): 3,
+        ("scores", whole, name, segment): 1,
+    }
