@@ -77,9 +77,10 @@ class Groups:
         for metric, rates in self.rates.items():
             at = np.flatnonzero(self._is_group & ~rates.is_too_small)
             gap = gap_between(rates.value[at], rates.cases[at]) if len(at) > 1 else None
-            gaps[metric] = gap and gap._replace(
-                highest=int(at[gap.highest]), lowest=int(at[gap.lowest])
-            )
+            if gap:
+                highest, lowest, *surest = at[[gap.highest, gap.lowest, *gap.surest]].tolist()
+                gap = Gap(gap.value, gap.low, gap.high, highest, lowest, (surest[0], surest[1]))
+            gaps[metric] = gap
         return gaps
 
     def left_out(self, metric: str) -> int:

@@ -28,20 +28,26 @@ class Gap(NamedTuple):
     high: float
     highest: int
     lowest: int
+    surest: tuple[int, int]  # the pair behind the lower bound. Small groups are often at the ends
 
 
 def gap_between(rates: Floats, cases: Floats) -> Gap:
     """There must be two groups or more, each with cases."""
     pairs = len(rates) * (len(rates) - 1) / 2
-    low, high = _bound(rates, cases, 0.025 / pairs, 0), _bound(rates, cases, 0.025, 1)
+    (low, surest), (high, _) = (
+        _bound(rates, cases, 0.025 / pairs, 0),
+        _bound(rates, cases, 0.025, 1),
+    )
     order = np.argsort(rates, kind="stable")
-    return Gap(float(np.ptp(rates)), max(low, 0), high, int(order[-1]), int(order[0]))
+    return Gap(float(np.ptp(rates)), max(low, 0), high, int(order[-1]), int(order[0]), surest)
 
 
-def _bound(rates: Floats, cases: Floats, chance: float, side: int) -> float:
-    """Gives the largest lower bound, or upper bound, of the difference between any two groups."""
+def _bound(rates: Floats, cases: Floats, chance: float, side: int) -> tuple[float, tuple[int, int]]:
+    """Gives the largest lower bound, or upper bound, of the difference of two groups, and those."""
     bounds = wilson(rates * cases, cases, -ndtri(chance))
     below, above = np.argsort(bounds[1 - side]), np.argsort(-bounds[side])
     pairs = np.array(np.meshgrid(below[:_CANDIDATES], above[:_CANDIDATES])).reshape(2, -1)
     pairs = pairs[:, pairs[0] != pairs[1]]
-    return float(difference_bounds(rates[pairs], bounds[0][pairs], bounds[1][pairs])[side].max())
+    found = difference_bounds(rates[pairs], bounds[0][pairs], bounds[1][pairs])[side]
+    lower, higher = pairs[:, found.argmax()].tolist()
+    return float(found.max()), (higher, lower)

@@ -106,6 +106,11 @@ def test_the_interval_of_a_gap_holds_the_true_one(rates):
     assert np.mean([gap.low <= np.ptp(rates) <= gap.high for gap in gaps]) > 0.93
 
 
+def test_a_clear_gap_is_laid_on_the_groups_that_surely_differ():
+    gap = gap_between(np.array([0.66, 0.52, 0.57]), np.array([35.0, 4000, 4000]))
+    assert (gap.highest, gap.lowest, gap.surest) == (0, 1, (2, 1)) and gap.low > 0
+
+
 def test_the_document_has_its_findings_its_events_and_its_origin(tmp_path):
     cases = applicants(days=80).reset_index(names="id")
     cases["model_version"] = np.where(cases.timestamp < JANUARY + 40 * DAY, "v1", "v2")

@@ -80,11 +80,15 @@ def gap_cells(groups: Groups) -> list[Cell]:
     cells = []
     for metric, gap in groups.gaps.items():
         if gap:
-            highest, lowest = (group_title(groups.names[at]) for at in (gap.highest, gap.lowest))
+            ends, surest = (
+                " above ".join(group_title(groups.names[at]) for at in pair)
+                for pair in ((gap.highest, gap.lowest), gap.surest)
+            )
             interval = _interval(gap.low, gap.high)
             left_out = groups.left_out(metric)
-            remark = f"{highest} above {lowest}" if gap.value else "all equal"
+            remark = ends if gap.value else "all equal"
             remark += f", {left_out:,}\N{DAGGER}" * bool(left_out)
+            remark += f"; surest: {surest}" * (gap.low > 0 and surest != ends)
             cells.append(Cell(points(gap.value), interval, remark, "clear" * (gap.low > 0)))
         else:
             cells.append(Cell(UNDEFINED, remark="cannot be judged"))

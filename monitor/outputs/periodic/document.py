@@ -37,6 +37,7 @@ def periodic_html(snapshot: Snapshot, origin: Origin) -> Iterator[bytes]:
         idle=[name for name, model in snapshot.models.items() if not model.periods],
         period_names=sorted({name for model in models for name in model.periods}),
         origin=origin,
+        range=snapshot.range,
         settings=yaml.safe_dump(stated, allow_unicode=True, default_flow_style=None).splitlines(),
         rejected=snapshot.rejected.most_common(),
         first_change=snapshot.transitions[0].time if snapshot.transitions else None,

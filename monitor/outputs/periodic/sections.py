@@ -190,6 +190,7 @@ def _points(groups: Groups, metric: str, names: list[str] | None) -> Floats:
 def _chosen(groups: Groups, most: int) -> list[int]:
     """Gives the groups at the ends of a gap, and then the largest, in the order of their names."""
     ends = [at for gap in groups.gaps.values() if gap for at in (gap.highest, gap.lowest)]
+    ends += [at for gap in groups.gaps.values() if gap and gap.low for at in gap.surest]
     largest = np.argsort(-groups.predictions, kind="stable")[: np.count_nonzero(groups.predictions)]
     chosen = set(list(dict.fromkeys([*ends, *largest.tolist()]))[:most])
     return [at for at in in_order(groups.names) if at in chosen]

@@ -44,7 +44,7 @@ def _on_gaps(field: str, groups: Groups) -> str:
         if gap and gap.low > 0:
             highest, lowest = (
                 f"{points(groups.rates[metric].value[at])}% for {group_title(groups.names[at])}"
-                for at in (gap.highest, gap.lowest)
+                for at in gap.surest
             )
             clear.append(f"{title} ({highest}, {lowest})")
         else:
