@@ -1,6 +1,8 @@
 """How near the estimate comes with a cheap judge and an audit, and what choosing an audit gains."""
 
+import json
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +11,16 @@ from scipy.special import expit, logit, ndtr, ndtri
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import real
+from benchmarks.rig import scratch
 from monitor import Monitor
 from monitor.counts.calendar import Period
 from monitor.figures.audit.sample import audits_of
 from monitor.join.entries import Entries
-from monitor.times import NEVER, NO_TIME
+from monitor.times import DAY, NEVER, NO_TIME
+from tests.support.reports import report_json
 
 PLAIN = {"windows": ["all"], "alerts": []}
+SPIKE = {"name": "Spike", "spike": "false_negatives"}
 JUDGED = PLAIN | {"trusted_labelers": ["audit"]}
 
 
@@ -128,6 +133,57 @@ def corrected(title, runs, world, size, share=0.05, **errors):
             show(f"{title} | {metric}, {name}", [reading(w, metric) for w in windows], truth)
 
 
+def replayed(folder, settings, *frames):
+    """The report on these rows, whose column `day` dates them."""
+    time = pl.datetime(2025, 1, 1) + pl.duration(microseconds=(pl.col("day") * DAY).cast(int))
+    paths = [folder / f"{number}.parquet" for number in range(len(frames))]
+    for path, frame in zip(paths, frames, strict=True):
+        frame.with_columns(timestamp=time).write_parquet(path)
+    (config := folder / "monitor.yaml").write_text(json.dumps(JUDGED | settings))
+    return report_json(*paths, "--config", config)
+
+
+def with_late_labels(folder, seed, size=30_000, days=60):
+    """The judge calls a case missed 3 days late on average. A tenth is checked a day later."""
+    cases = World().cases(random := np.random.default_rng(seed), size)
+    labels, made = judge(random, cases), np.linspace(0, days, size)
+    judged_at = made + random.exponential(np.where(labels & ~cases.flagged, 3, 0.05))
+    events, checks = judged_rows(cases, labels, is_audited := random.random(size) < 0.1)
+    frames = (
+        cases.predictions().with_columns(day=made),
+        events.drop("score", "prediction").with_columns(day=judged_at),
+        checks.with_columns(day=judged_at[is_audited] + 1),
+    )
+    found = replayed(folder, {"windows": ["14d"]}, *(f.filter(f["day"] <= days) for f in frames))
+    return found["models"]["default"]["windows"]["14d"]
+
+
+def pages(folder, seed, change, rules, share=0.05, audit_days=0, size=40_000, days=28):
+    """Each incident's rule, and its days after the `change` of the model or of the judge."""
+    cases = World().cases(random := np.random.default_rng(seed), size)
+    is_after, made = np.arange(size) >= size // 2, np.linspace(0, days, size)
+    if change == "model":  # it loses half of its flags
+        cases = cases._replace(flagged=cases.flagged & ~(is_after & (random.random(size) < 0.5)))
+    labels = judge(random, cases) | (is_after & (change == "judge") & (random.random(size) < 0.2))
+    events, checks = judged_rows(cases, labels, is_audited := random.random(size) < share)
+    frames = events.with_columns(day=made), checks.with_columns(day=made[is_audited] + audit_days)
+    found = replayed(folder, {"windows": ["7d"], "alerts": rules}, *frames)["backtest"]["incidents"]
+    changed = np.datetime64("2025-01-01") + np.timedelta64(days // 2, "D")
+    starts = ((each["name"], np.datetime64(each["start"]["time"][:-1])) for each in found)
+    return [(name, (start - changed) / np.timedelta64(1, "D")) for name, start in starts]
+
+
+def paging(folder, runs):
+    print("| Change | Audit | Runs that paged before it | After it | Median days to the page |")
+    for change, (share, late) in product(("judge", "model"), ((0, 0), (0.05, 0), (0.05, 2))):
+        found = [pages(folder, seed, change, [SPIKE], share, late) for seed in range(runs)]
+        before = sum(any(day < 0 for _, day in each) for each in found)
+        after = [min(days) for each in found if (days := [day for _, day in each if day >= 0])]
+        median = f"{np.median(after):.1f}" if after else ""
+        audit = f"{share:.0%}, {late} days late"
+        print(f"| {change} | {audit} | {before} | {len(after)} of {runs} | {median} |", flush=True)
+
+
 class AuditedMonitor(Monitor):
     def audit(self, size):
         view, always = self._durable.join_view(), Period(NO_TIME, NEVER)
@@ -162,7 +218,7 @@ RARE = {
 }
 
 
-def main(runs=200):
+def main(runs=100):
     print("| Cases | Figure | Bias | Mean error | Width | Covered | Defined |")
     corrected("5% of 40,000", runs, World(), 40_000)
     corrected("5% of 2,000", runs, World(), 2000, errs=0.03)
@@ -170,3 +226,7 @@ def main(runs=200):
     for title, world in RARE.items():
         chosen(title, runs, world, 100_000, 3000)
     chosen("Flights, 300 of 20,000", runs, Flights(), 20_000, 300)
+    with scratch() as folder:
+        windows = [with_late_labels(folder, seed) for seed in range(runs // 2)]
+        show("Late labels | recall, both", [reading(w, "recall") for w in windows], World().recall)
+        paging(folder, runs // 5)

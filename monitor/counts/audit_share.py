@@ -23,6 +23,8 @@ class AuditShare:
     is_enough: bool = False
     checked: int = 0
     unchecked: int = 0
+    exact: int = 0  # trusted labels of cases that have no other
+    labels_per_trusted: float = 1.0
     until_review: int = _LEAST_STRIDE
 
     def batch_end(self, outcomes: Outcomes, start: int) -> int:
@@ -30,8 +32,13 @@ class AuditShare:
         return end + bool(end < len(outcomes) and outcomes.replaced[end - 1])
 
     def add(self, outcomes: Outcomes) -> None:
-        self.checked += int(np.count_nonzero(outcomes.are_checked & (outcomes.sign > 0)))
-        self.unchecked += int(np.count_nonzero(outcomes.are_unchecked & (outcomes.sign > 0)))
+        is_added = outcomes.sign > 0
+        checked, unchecked = (
+            int(np.count_nonzero(rows & is_added))
+            for rows in (outcomes.are_checked, outcomes.are_unchecked)
+        )
+        self.checked, self.unchecked = self.checked + checked, self.unchecked + unchecked
+        self.exact += int(np.count_nonzero(is_added)) - checked - unchecked
         self.until_review -= len(outcomes)
         if self.until_review <= 0 and not outcomes.replaced[-1]:
             self._review(int(outcomes.processed_at[-1]))
@@ -41,7 +48,10 @@ class AuditShare:
         if not self.is_enough:
             least = max(_ON_FROM * self.unchecked, FEWEST_CHECKS)
         self.is_enough = self.checked >= least
+        labels, trusted = self.unchecked + self.exact, self.checked + self.exact
+        self.labels_per_trusted = max(labels / max(trusted, 1), 1)
         kept = 0.5 ** (max(now - self.reviewed_at, 0) / _HALF_LIFE)
-        self.checked, self.unchecked = round(self.checked * kept), round(self.unchecked * kept)
-        stride = np.clip((self.checked + self.unchecked) // 8, _LEAST_STRIDE, _LONGEST_STRIDE)
+        counts = self.checked, self.unchecked, self.exact
+        self.checked, self.unchecked, self.exact = (round(count * kept) for count in counts)
+        stride = np.clip(round(labels * kept) // 8, _LEAST_STRIDE, _LONGEST_STRIDE)
         self.reviewed_at, self.until_review = now, int(stride)

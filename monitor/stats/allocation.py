@@ -26,6 +26,7 @@ from monitor.stats.metrics.counts import ClassCounts
 EVEN_SHARE = 0.2
 
 _PRECISION_COUNTS = 0.25  # against recall, whose interval is the harder one to narrow
+_EVEN_IN_A_CLASS = 100  # labels
 _TINY = 1e-9
 
 
@@ -56,7 +57,14 @@ class Strata:
         for _ in range(100):
             middle = (low + high) / 2
             low, high = (middle, high) if chosen(middle).sum() < size else (low, middle)
-        return chosen(high)
+        return self._levelled(chosen(high))
+
+    def _levelled(self, chosen: Floats) -> Floats:
+        """The estimate pools neighbouring strata until they have enough labels, and takes a pool's
+        labels as an even sample. So the fewer a class gets, the more evenly they must be spread."""
+        labels, cases = (sums_at(self.predicted, n)[self.predicted] for n in (chosen, self.open))
+        share = np.minimum(_EVEN_IN_A_CLASS / np.maximum(labels, _TINY), 1)
+        return np.asarray(chosen + share * (self.open * labels / np.maximum(cases, 1) - chosen))
 
     def even(self, size: int) -> Floats:
         return np.asarray(self.open * min(size / max(self.open.sum(), 1), 1))

@@ -26,6 +26,9 @@ import numpy as np
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.stats.imputation import Counts, Imputed, Knowledge, impute, strata_of
 
+_FAR = 1 << 30  # between the bands of two parts
+_TINY = 1e-300
+
 
 class Checks(NamedTuple):
     """Holds the labeled cases that have an approximate label."""
@@ -56,7 +59,7 @@ def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> 
     part_group, part_label = np.divmod(keys, classes)
     weight = checks.weight * np.where(is_checked, 1, imputed.factor[checks.row])
     by_part = of_rows._replace(group=part, rows=checks.rows, weight=weight)
-    has_check = sums_at(part, is_checked, len(keys)) > 0
+    has_check = (part_checks := sums_at(part, checks.rows * is_checked, len(keys))) > 0
     moves, stays = ~is_checked & has_check[part], ~has_check[part]
     square, none = np.ones((classes, classes)), np.zeros(classes, bool)
     known = Knowledge(square, 0 * square, 0 * square, none, none)
@@ -64,14 +67,15 @@ def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> 
     shared = impute(checked, unchecked, known, len(keys))
 
     # What the checks bear out stays at its own scores, and the rest goes to those of the checks.
-    stratum, unchecked_stratum, _ = strata_of(checked, unchecked, known, len(keys))
     wrong, change = checked.weight * (checked.label != approximate[is_checked]), 0 * weight
-    wrong_share = sums_at(stratum, wrong) / np.maximum(sums_at(stratum, checked.weight), 1e-300)
-    change[moves] = -unchecked.weight * wrong_share[unchecked_stratum]
+    if moves.any():
+        strata = strata_of(checked, unchecked, known, len(keys))[:2]
+        change[moves] = -unchecked.weight * _wrong_shares(checked, wrong, unchecked, *strata)
     change[is_checked] = wrong * (shared.factor - 1)
     change = sums_at(checks.row, change, size)
-    # A part without a check may be all wrong: the model may be right, or else the other class.
-    doubt = (sums_at(part, weight * stays, len(keys)) / 2) ** 2
+    # A few checks that agree show no variance, and a part without any may be all wrong. The model
+    # may then be right, or else the other class.
+    doubt = (sums_at(part, weight * ~is_checked, len(keys)) / (2 + 2 * part_checks)) ** 2
     predicted = part_group % classes
     other = 1 - part_label if classes == 2 else predicted
     terms: list[tuple[Any, ...]] = [  # group, label, total, variance and upper variance
@@ -91,10 +95,29 @@ def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> 
     stand_for = np.where(has_check, shared.audit_factor, part_size)
     more = sums_at(part_group, part_size * np.maximum(stand_for - 1, 0), groups)
     more /= np.maximum(sums_at(imputed.group, imputed.total, groups), 1e-9)
-    factor = np.maximum(imputed.factor + change / np.maximum(labeled.weight, 1e-300), 0)
+    factor = np.maximum(imputed.factor + change / np.maximum(labeled.weight, _TINY), 0)
     return Corrected(
         Imputed(
             *np.divmod(cells, classes), total, variance, upper, factor, imputed.audit_factor + more
         ),
         *(sums_at(checks.row, checks.rows * rows, size) for rows in (~is_checked, stays)),
     )
+
+
+def _wrong_shares(
+    checked: Counts, wrong: Floats, unchecked: Counts, stratum: Ints, unchecked_stratum: Ints
+) -> Floats:
+    """For each unchecked row: that of the checks nearest in score, scaled to its stratum's."""
+
+    def mean(places: Ints, total: Floats, weight: Floats) -> Floats:
+        return np.asarray(sums_at(places, total) / np.maximum(sums_at(places, weight), _TINY))
+
+    known, at = np.unique(checked.group * _FAR + checked.band, return_inverse=True)
+    near = np.interp(
+        unchecked.group * _FAR + unchecked.band, known, mean(at, wrong, checked.weight)
+    )
+    wanted = mean(stratum, wrong, checked.weight)[unchecked_stratum]
+    found = mean(unchecked_stratum, near * unchecked.weight, unchecked.weight)[unchecked_stratum]
+    lowered = near * wanted / np.maximum(found, _TINY)
+    raised = 1 - (1 - near) * (1 - wanted) / np.maximum(1 - found, _TINY)
+    return np.asarray(np.where(wanted < found, lowered, raised))

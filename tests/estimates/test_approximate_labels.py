@@ -1,14 +1,23 @@
 """Trusted labels correct a judge's in the figures, and a judge's change pages nobody."""
 
-import json
-
 import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.labelers import JUDGED, Flights, World, judge, judged_rows, reading, window_of
+from benchmarks.labelers import (
+    JUDGED,
+    SPIKE,
+    Flights,
+    World,
+    judge,
+    judged_rows,
+    pages,
+    reading,
+    window_of,
+    with_late_labels,
+)
 from tests.support.outside import public_data
-from tests.support.reports import report, report_json
+from tests.support.reports import report
 from tests.support.stepped import FN, TN, TP, Stepped
 
 TRUSTED = "{windows: [all, 1h, 100], alerts: [], trusted_labelers: [audit]}"
@@ -106,34 +115,18 @@ def test_without_any_check_the_labels_stand_and_a_note_says_so(tmp_path):
     assert "300 labels from labelers that are not trusted count as true" in text
 
 
-RULES = [
-    {"name": "Spike", "spike": "false_negatives"},
-    {"name": "Low", "metric": "recall", "window": "7d", "below": 0.55, "min_events": 50},
-]
+def test_late_labels_are_allowed_for_before_they_are_corrected(tmp_path):
+    window = with_late_labels(tmp_path, seed=0)
+    assert covers(window["classes"]["1"], "recall", 0.7)
+    assert window["classes"]["1"]["recall"] < 0.75 < window["labeled"]["classes"]["1"]["recall"]
 
 
-@pytest.mark.parametrize(
-    ("change", "audit_days", "share", "paged"),
-    [
-        ("judge", 0, 0.05, set()),
-        ("judge", 2, 0.05, set()),
-        ("model", 2, 0.05, {"Spike"}),
-        ("model", 0, 0, {"Spike"}),
-    ],
-)
-def test_only_a_change_of_the_model_pages(tmp_path, change, audit_days, share, paged):
-    size, random = 40_000, np.random.default_rng(1)
-    cases, is_after = World().cases(random, size), np.arange(size) >= size // 2
-    if change == "model":
-        cases = cases._replace(flagged=cases.flagged & ~(is_after & (random.random(size) < 0.7)))
-    labels = judge(random, cases) | (is_after & (change == "judge") & (random.random(size) < 0.2))
-    time = pl.datetime(2025, 1, 1) + pl.duration(minutes=pl.col("id"))
-    events, checks = judged_rows(cases, labels, random.random(size) < share)
-    events.with_columns(timestamp=time).write_parquet(tmp_path / "a.parquet")
-    checks = checks.with_columns(timestamp=time + pl.duration(days=audit_days, seconds=5))
-    checks.write_parquet(tmp_path / "b.parquet")
-    settings = JUDGED | {"windows": ["7d"], "alerts": RULES[: 1 if paged or audit_days else 2]}
-    (config := tmp_path / "monitor.yaml").write_text(json.dumps(settings))
-    found = report_json(*tmp_path.glob("*.parquet"), "--config", config)["backtest"]["incidents"]
-    assert {incident["name"] for incident in found} == paged
-    assert all(incident["start"]["time"] > "2025-01-14T21" for incident in found)
+def test_a_change_of_the_judge_that_the_audit_contradicts_pages_nobody(tmp_path):
+    low = {"name": "Low", "metric": "recall", "window": "7d", "below": 0.55, "min_events": 50}
+    assert pages(tmp_path, 1, "judge", [SPIKE, low], size=16_000, days=8, share=0.1) == []
+
+
+@pytest.mark.parametrize(("share", "audit_days"), [(0.05, 2), (0, 0)])
+def test_a_change_of_the_model_pages_with_or_without_an_audit(tmp_path, share, audit_days):
+    _, days = pages(tmp_path, 1, "model", [SPIKE], share, audit_days)[0]
+    assert audit_days < days < 7

@@ -1,12 +1,16 @@
 """A labeled row with an empty prediction is counted apart: the model gave no answer."""
 
+import pytest
+
 from tests.join.test_ids import files, words
 from tests.support.reports import report_json
 from tests.support.stepped import TP, Stepped
 
 
-def test_a_report_says_how_many_were_answered(tmp_path):
-    table = "label,prediction,g / cat,cat,x / dog,dog,y / cat,,y / dog,,z"
+@pytest.mark.parametrize("first", ["n", "id"])
+def test_a_report_says_how_many_were_answered(tmp_path, first):
+    table = f"{first},label,prediction,g / 1,cat,cat,x / 2,dog,dog,y / 3,cat,,y / 4,dog,,z"
+    table += " / 1,cat,,x" * (first == "id")  # a second label of an answered case
     arguments = *files(tmp_path, table), "--classes", "cat,dog", "--segment", "g"
     assert "of the 2 answered, of 4" in words(*arguments)
     found = report_json(*arguments)

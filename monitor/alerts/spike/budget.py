@@ -24,6 +24,7 @@ class Budget:
 
     cases: int | None
     time: TimeCredit | None
+    weight: float = 1.0  # the labeled cases that each one that is tested stands for
 
     @classmethod
     def of(cls, span: Span | None, classes: int, before: Self | None = None) -> Self:
@@ -31,10 +32,11 @@ class Budget:
         cases, period = (span.count, span.duration) if span else (DEFAULT_CASES, DEFAULT_PERIOD)
         time = TimeCredit(period * classes) if period else None
         kept = before and before.time
-        return cls(cases, kept if time and kept and kept.period == time.period else time)
+        time = kept if time and kept and kept.period == time.period else time
+        return cls(cases, time, before.weight if before else 1.0)
 
     def pay(self, times: Ints) -> Floats:
-        most = 1 / (self.cases or 1)
+        most = min(self.weight / (self.cases or 1), 1)
         if self.time is None:
             return np.full(len(times), most)
         return np.minimum(self.time.pay(times), most)
@@ -43,7 +45,9 @@ class Budget:
         """The credit of a period with so many cases, in a segment with this share of all."""
         at_first = INITIAL_CREDIT / 10 / max(elapsed, length)  # it adds up slowly
         in_time = share * length * (1 / self.time.period + at_first) if self.time else math.inf
-        return max(min(in_time, cases / self.cases if self.cases else math.inf), 1e-12)
+        return max(
+            min(in_time, self.weight * cases / self.cases if self.cases else math.inf), 1e-12
+        )
 
     def coming_credit(self, now: int, time_per_case: float) -> float:
         """What each of the next cases would get in even traffic."""

@@ -18,6 +18,9 @@ def choose_labels(state: SpikeState, delays: LabelDelays) -> None:
         state.only_trusted = delays.is_audited
         if not state.firing:
             state.series, state.periods, state.modes = {}, {}, {}
+    weight = delays.audit.labels_per_trusted if delays.audit and state.only_trusted else 1.0
+    for budget in state.budgets.values():
+        budget.weight = weight
 
 
 def are_new_labels(outcomes: Outcomes, only_trusted: bool) -> Bools:

@@ -28,7 +28,7 @@ class FrameCodec:
 
     def __init__(self, monitoring: Monitoring) -> None:
         self._monitoring = monitoring
-        self._codes = defaultdict[str, dict[str, int]](FIXED_CODES.copy)  # by column
+        self.codes = defaultdict[str, dict[str, int]](FIXED_CODES.copy)  # by column
 
     def frame_of(self, batch: Batch) -> pl.DataFrame:
         """The batch's events in the order of their lines."""
@@ -64,7 +64,7 @@ class FrameCodec:
         return batch
 
     def names(self, frame: pl.DataFrame, column: str) -> Factor:
-        coded = Factor(frame[column].fill_null(0).to_numpy(), [*self._codes[column], ""]).distinct()
+        coded = Factor(frame[column].fill_null(0).to_numpy(), [*self.codes[column], ""]).distinct()
         if (text := frame.get_column(f"{column} text", default=None)) is None:
             return coded
         return Factor.of(text.fill_null(coded.to_series()))
@@ -90,7 +90,7 @@ class FrameCodec:
         return pl.DataFrame(columns)
 
     def _coded(self, column: str, names: Factor) -> list[pl.Series]:
-        codes = self._codes[column]
+        codes = self.codes[column]
         for name in names.names:
             if len(codes) < _UNCODED:
                 codes.setdefault(name, len(codes))

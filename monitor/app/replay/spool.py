@@ -19,6 +19,7 @@ from monitor.app.replay.frames import NEEDS_JOIN, FrameCodec
 from monitor.app.replay.names import NamesSeen
 from monitor.app.replay.partitions import Partitions
 from monitor.app.replay.strays import Extremes, Strays, find_strays
+from monitor.app.replay.unanswered import Unanswered
 from monitor.config.monitoring import Monitoring
 from monitor.errors import MonitorError
 from monitor.events.batch import Batch
@@ -74,7 +75,7 @@ class Spool:
         self.names = NamesSeen(monitoring)
         self.rows, self.extremes = 0, Extremes()
         self.strays: Strays | None = None
-        self.moves_rows = False
+        self.moves_rows, self._unanswered = False, Unanswered(monitoring.unnamed_model)
 
     @property
     def timed(self) -> bool:
@@ -102,6 +103,7 @@ class Spool:
         frame = self._codec.frame_of(batch)
         for events in batch.events:
             self.names.add(events)
+            self._unanswered.add(events)
             self.extremes.add(events, locate)
         time = frame["time"].to_numpy()
         self._in_order &= bool(time[0] >= self._newest and (time[1:] >= time[:-1]).all())
@@ -117,6 +119,9 @@ class Spool:
         if self._buffered:
             self._write_block()
         self.strays = find_strays(self.extremes, self.times(), now, only_early=is_live)
+        if self._unanswered.may_exist and not is_live:
+            blocks = (rows.filter(NEEDS_JOIN) for rows in self._blocks(*_FOR_JOIN))
+            self._unanswered.find(self._by_id(blocks), self._codec.codes["model"])
 
     def close(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -186,6 +191,7 @@ class Spool:
             if not columns:
                 rows = pl.concat([self._columns, rows], how="diagonal")
             rows = rows.with_columns(row=pl.int_range(*self._first_rows[block : block + 2]))
+            rows = self._unanswered.marked(rows)
             yield rows.with_columns(time=self.strays.new_time) if self.strays else rows
 
     def _by_id(self, frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -47,7 +47,9 @@ def _state(old: Plain) -> Plain:
             late = dict(old.pop("late"))
             return renamed(old, numbering="segment_numbering", budgets="credit") | {
                 "series": _by_key([(key, _series(series)) for key, series in old["series"]]),
-                "budgets": {c: {"cases": None, "time": credit} for c, credit in old["credit"]},
+                "budgets": {
+                    c: {"cases": None, "time": credit, "weight": 1.0} for c, credit in old["credit"]
+                },
                 "left_out": [],
                 "only_trusted": False,
                 "backfills": {"last": NO_TIME, "days": 0, "day_began": NO_TIME},
