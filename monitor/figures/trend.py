@@ -27,7 +27,6 @@ from monitor.times import DAY
 
 _RATES = ("recall", "precision", "specificity")
 _CASES_IN_A_POINT, _FEWEST_CASES, _FEWEST_POINTS = 25, 10, 10
-_MOST_ESTIMATED_STEPS = 40
 _IN_WHOLE_DAYS = 14 * DAY
 _WIDEST_INTERVAL = 0.6  # an estimate that is less sure says nothing
 _COMPLETE = 0.9  # of a point's labels
@@ -64,11 +63,14 @@ def longer_window(settings: ModelSettings, window: str) -> str:
     return min(longer)[1] if longer else window
 
 
-def trend_of(selection: Selection, class_name: str | None, window: str) -> Json:
+def trend_of(
+    selection: Selection, class_name: str | None, window: str, most_estimated: int = 40
+) -> Json:
     """Gives the rates of one class, or of all. `since` and `until` are null at a break.
 
     A rate that the points would misrepresent has no line, and is named in `left_out`. `arrived` is
-    the share of each point's labels that has come, where many are still on their way.
+    the share of each point's labels that has come, where many are still on their way. An estimate
+    costs some milliseconds, so at most `most_estimated` are made.
     """
     whole = Selection(selection.model, window)
     selection = Selection(selection.model, window, selection.field, selection.segment_id)
@@ -85,7 +87,7 @@ def trend_of(selection: Selection, class_name: str | None, window: str) -> Json:
     if not (points := [point for point in points if (point.matrix > 0).any()]):
         return found
     if is_estimated:
-        steps = _Steps.of(points, _MOST_ESTIMATED_STEPS)
+        steps = _Steps.of(points, most_estimated)
         counts = steps.matrices(_by_prediction(selection, class_name)[0], len(points[0].matrix))
     else:
         steps = _Steps(*np.array([point[:2] for point in points]).T)

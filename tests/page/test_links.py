@@ -14,8 +14,6 @@ from playwright.sync_api import expect
 
 from tests.support.processes import Server, eventually
 
-pytestmark = pytest.mark.firefox
-
 HOUR, DAY = 3600, 86400
 NOW = int(time.time())
 TODAY = NOW // DAY * DAY  # rows are placed by it, so that the time of day changes no alert
@@ -150,6 +148,7 @@ def test_a_link_finds_the_alerts_own_count_and_exactly_its_cases(page, server, r
     assert until - since < 3 * DAY
 
 
+@pytest.mark.firefox
 def test_the_whole_incident_says_where_and_a_segment_narrows_its_cases(page, server):
     alert = follow(page, server, "Last", "prompt")
     page.get_by_role("button", name="Extend to now").click()
@@ -158,6 +157,7 @@ def test_the_whole_incident_says_where_and_a_segment_narrows_its_cases(page, ser
     expect_cases(page, missed)
 
 
+@pytest.mark.firefox
 def test_links_of_drift_silence_and_comparisons(page, server):
     alert = follow(page, server, "Drift", "late")
     expect(page.locator(".alert.chosen")).to_contain_text(
@@ -188,6 +188,7 @@ def test_a_count_opens_its_cases_also_where_labels_are_late(page, server, window
     page.locator("#pause").click()
 
 
+@pytest.mark.firefox
 def test_a_range_is_picked_in_the_monitors_zone_and_mistakes_are_named(page, server):
     page.goto(f"{server.url}/#model=prompt&since=yesterday")
     expect(page.locator("#range-error")).to_contain_text("'yesterday' is no time")
@@ -209,6 +210,7 @@ def test_a_range_is_picked_in_the_monitors_zone_and_mistakes_are_named(page, ser
     expect(page.locator("#empty")).to_contain_text("There is no model")
 
 
+@pytest.mark.firefox
 def test_a_download_that_is_cut_or_refused_says_so(browser, page, server):
     page.goto(f"{server.url}/#model=prompt&since=30d")
     total = CASES["prompt"]["missed"].sum()

@@ -16,18 +16,8 @@ from monitor.outputs.report import Report
 # In the order in which they are joined into one script.
 _SCRIPTS = (
     *("dom", "figures", "scores", "charts", "trend", "alerts", "answers", "overview", "metrics"),
-    *(
-        "segments",
-        "versions",
-        "classes",
-        "predictions",
-        "explorer",
-        "cases",
-        "audit",
-        "health",
-        "view",
-        "main",
-    ),
+    *("segments", "versions", "classes", "predictions", "explorer", "cases", "audit", "health"),
+    *("view", "main"),
 )
 
 

@@ -23,7 +23,7 @@ from monitor.outputs.report import Report, notes_on_labels, sensitivity_of
 
 _Parts = dict[tuple[str | None, ...], Json]  # by the kind of part, and what it depends on
 
-_CASES_SHOWN = 20
+_CASES_SHOWN, _POINTS_IN_THE_OVERVIEW = 20, 10
 _IN_PART = (
     "Not every class, segment and window fits into one file. It lists every segment, and has the "
     "details of the worst. --format json has all."
@@ -93,7 +93,7 @@ def _add_overview(
         longer = model.main_window if is_saved else longer_window(model.settings, whole.window)
         name = whole.class_choices[0]
         key = "trend", model.name, longer, name, None, None
-        trend = found.get(key) or trend_of(whole, name, longer)
+        trend = found.get(key) or trend_of(whole, name, longer, _POINTS_IN_THE_OVERVIEW)
         lines.append(parts.summary(whole) | {"model": model.name, "trend": trend})
         model.release(whole.window)
     found["overview", window] = {"lines": sorted(lines, key=lambda line: line["window"] != window)}

@@ -8,6 +8,8 @@ from monitor.engine.snapshot import ModelView
 from monitor.store.history.query import Stored
 from monitor.store.history.ranges import range_view
 
+_STEPS = 40
+
 
 def recent_bounds(model: ModelView, asked: Period) -> Period:
     """Rounds outward until it cuts no bucket. It leaves out what memory no longer has."""
@@ -22,9 +24,16 @@ def recent_bounds(model: ModelView, asked: Period) -> Period:
 
 
 def recent_range(model: ModelView, bounds: Period) -> ModelView:
+    step = max((bounds.until - bounds.since) // _STEPS, 1)
+
+    def step_around(bucket: Period) -> Period:
+        """The newest buckets are far too short to be points of the trend."""
+        start = bucket.since - (bucket.since - bounds.since) % step
+        return Period(start, start + step) if bucket.until - bucket.since < step else bucket
+
     tags = {tag: replace(part, unarchived=_buckets(part)) for tag, part in model.tags.items()}
     in_memory = replace(model, unarchived=_buckets(model), tags=tags)
-    return range_view(in_memory, bounds, Stored(bounds, {bounds: {}}, {}))
+    return range_view(in_memory, bounds, Stored(bounds, {bounds: {}}, {}, step_around))
 
 
 def _periods(model: ModelView) -> list[Period]:

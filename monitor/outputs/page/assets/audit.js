@@ -5,14 +5,8 @@ const AUDIT_SIZES = [100, 500, 3000];
 async function downloadAudit(size) {
   const { model, span, wanted } = state.view;
   const since = span.duration ? `${Math.ceil(span.duration / 1e6)}s` : wanted.since;
-  const response = await ask("api/v1/audit", defined({ model: model.name, size, since, until: wanted.until })).catch(() => null);
-  const href = response?.ok && (await response.blob().then(URL.createObjectURL, () => null));
-  const refusal = !href && (response?.status === 401 ? "Sign in first" : response && !response.ok ? await refusalOf(response) : "The monitor does not answer");
-  state.audit = { about: [model.name, span.name].join(), isSaved: Boolean(href), text: href ? response.headers.get("Audit-Summary") : `Nothing was saved. ${refusal}.` };
-  if (href) {
-    el("a", { href, download: "audit.csv" }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60000);
-  }
+  const { headers, error } = await save("api/v1/audit", defined({ model: model.name, size, since, until: wanted.until }), "audit.csv");
+  state.audit = { about: [model.name, span.name].join(), isSaved: !error, text: error ?? headers.get("Audit-Summary") };
   render();
 }
 

@@ -3,13 +3,7 @@
 const CASE_NAMES = { false_negative: "Missed", false_positive: "Wrongly flagged", wrong: "Wrong" };
 
 async function downloadCases() {
-  const response = await ask("page/cases.csv", queryOf(state)).catch(() => null);
-  const href = response?.ok && (await response.blob().then(URL.createObjectURL, () => null));
-  state.downloadError = !href && (response?.status === 401 ? "Sign in first" : response && !response.ok ? await refusalOf(response) : "The monitor does not answer");
-  if (href) {
-    el("a", { href, download: "wrong-cases.csv" }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60000);
-  }
+  state.downloadError = (await save("page/cases.csv", queryOf(state), "wrong-cases.csv")).error;
   render();
 }
 
@@ -42,7 +36,7 @@ function showCases({ data, wanted, incident, isWhole, hasCases, figures }) {
     counted(found.kept, "case"), wanted.taken_for && `taken for ${wanted.taken_for}`, found.kept > found.cases.length ? `the newest ${found.cases.length} shown` : "newest first"]).join(", ");
   show("cases", el("div.heading", heading("Wrong cases", remark, figures?.counts_basis && "labeled only"),
     el("div.controls.tabs", buttons, found?.kept > 0 && el("button", { "data-download": true }, "Download CSV"))),
-    state.downloadError && el("p.bad", { role: "alert" }, prose(`Nothing was saved. ${state.downloadError}.`)),
+    state.downloadError && el("p.bad", { role: "alert" }, prose(state.downloadError)),
     !found && el("p.muted", data.may_sign_in ? el("button.link", { "data-sign-in": true }, "Sign in to see the cases") : "Loading…"),
     found && [shortfallOf(found) && el("p.warn", prose(shortfallOf(found))), found.kept > 0 ? casesTable(data, found) : !shortfallOf(found) && el("p.muted", "There is none.")]);
 }

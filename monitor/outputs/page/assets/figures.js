@@ -77,7 +77,8 @@ const when = (data, moment) => (data.timed ? `${plainTime(data, moment)} ${data.
 /** An end on the same day is only its time. Past an hour there are no seconds. */
 function between(data, since, until) {
   if (!data.timed) return `rows ${count(since)} to ${count(until)}`;
-  const [from, to] = [since, until].map((moment) => plainTime(data, until - since > 36e8 ? moment - (moment % 6e7) : moment));
+  const hasSeconds = until - since <= 36e8 && [since, until].some((moment) => moment % 6e7 >= 1e6);
+  const [from, to] = [since, until].map((moment) => (hasSeconds ? local(data, moment) : plainTime(data, moment - (moment % 6e7))));
   return `${from} to ${from.length > 10 && to.startsWith(from.slice(0, 11)) ? to.slice(11) : to} ${data.zone}`;
 }
 

@@ -87,6 +87,19 @@ function queryOf({ view, wanted, pausedAt }) {
 const refusalOf = async (response) =>
   `The monitor answered: ${(await response.json().catch(() => null))?.error ?? `${response.status} ${response.statusText}`}`;
 
+/** Saves an answer as a file, and gives its headers. A refusal is never saved, and gives an `error`. */
+async function save(path, query, name) {
+  const response = await ask(path, query).catch(() => null);
+  const href = response?.ok && (await response.blob().then(URL.createObjectURL, () => null));
+  if (!href) {
+    const cause = response?.status === 401 ? "Sign in first" : response && !response.ok ? await refusalOf(response) : "The monitor does not answer";
+    return { error: `Nothing was saved. ${cause}.` };
+  }
+  el("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+  return { headers: response.headers };
+}
+
 async function fetchData() {
   const query = queryOf(state);
   const response = await ask("page/data", query);
