@@ -10,6 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.special import ndtri
 
 from monitor.config.models import VERSION
 from monitor.figures.selection import Selection
@@ -18,6 +19,7 @@ from monitor.figures.values import Json, values_of
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.contrasts import against_the_rest, effective_cases
 from monitor.stats.intervals import wilson
+from monitor.stats.variation import angle
 from monitor.text import listed
 
 RANKED_BY = ("recall", "precision", "specificity")
@@ -67,6 +69,29 @@ def worst_segment(whole: Selection) -> tuple[Selection, Json] | None:
         return None
     (field, at), difference = min(found, key=lambda entry: entry[1]["p_value"])
     return whole.of_segment(field or "", at), difference
+
+
+def worsened_segments(
+    whole: Selection, before: Selection, class_name: str, metric: str
+) -> list[tuple[str, str]] | None:
+    """Gives the segments whose rate has fallen further than the rest's, the surest first.
+
+    One that was always the worst is no cause of an incident. It is None with nothing to go by.
+    """
+    if not before.events:
+        return None
+    found, tests = [], max(len(whole.segments()), 1)
+    for field, breakdown in whole.model.by_field.items():
+        now, then = (_counts(_column(of, field, metric, class_name)) for of in (whole, before))
+        places = {name: at for at, name in enumerate(before.model.by_field[field].segments)}
+        earlier = np.pad(then, ((0, 0), (0, 1)))[:, [places.get(n, -1) for n in breakdown.segments]]
+        rest, earlier_rest = now.sum(axis=1)[:, None] - now, then.sum(axis=1)[:, None] - earlier
+        hits, cases = np.array([earlier, now, rest, earlier_rest]).swapaxes(0, 1)
+        fall = [1, -1, 1, -1] @ angle((hits + 3 / 8) / (cases + 3 / 4))
+        z = fall / np.sqrt((1 / (4 * cases + 2)).sum(axis=0)) * (cases.min(axis=0) > 0)
+        beyond_chance = np.flatnonzero(z > -ndtri(_CHANCE / tests))
+        found += [(-z[at], field, breakdown.segments[at]) for at in beyond_chance]
+    return [(field, segment) for _, field, segment in sorted(found)]
 
 
 def weakest_class(selection: Selection) -> str | None:

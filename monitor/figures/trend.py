@@ -5,9 +5,8 @@ estimated, so that a fall shows where it began and young points are not flattere
 """
 
 import math
-from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,40 +18,15 @@ from monitor.figures.differences import SMALLEST_GAP
 from monitor.figures.estimates.points import EstimatedPoints, shares_of_steps
 from monitor.figures.estimates.table import Cohort, EstimatedTable
 from monitor.figures.selection import Selection
+from monitor.figures.steps import Steps, summed
 from monitor.figures.table import LabeledTable, MetricColumn, MetricTable
 from monitor.figures.values import Json
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.cells import Cells
-from monitor.times import DAY
 
 _RATES = ("recall", "precision", "specificity")
-_CASES_IN_A_POINT, _FEWEST_CASES, _FEWEST_POINTS = 25, 10, 10
-_IN_WHOLE_DAYS = 14 * DAY
 _WIDEST_INTERVAL = 0.6  # an estimate that is less sure says nothing
 _COMPLETE = 0.9  # of a point's labels
-
-
-class _Steps(NamedTuple):
-    """These are consecutive spans of time, which points are made of."""
-
-    since: Ints
-    until: Ints
-
-    @classmethod
-    def of(cls, points: list[TrendPoint], most: int) -> "_Steps":
-        """Points that overlap become one."""
-        since, until = np.array(sorted(point[:2] for point in points)).T
-        until = np.maximum.accumulate(until)
-        (firsts,) = np.append(True, (since[1:] >= until[:-1]) & (since[1:] > since[:-1])).nonzero()
-        firsts = firsts[:: math.ceil(len(firsts) / most)]
-        return cls(since[firsts], until[np.append(firsts[1:], len(since)) - 1])
-
-    def matrices(self, points: list[TrendPoint], classes: int) -> Ints:
-        found = np.zeros((len(self.since), classes, classes), np.int64)
-        if points:
-            places = self.since.searchsorted([point.since for point in points], "right") - 1
-            np.add.at(found, places.clip(0), np.array([point.matrix for point in points]))
-        return found.clip(0)
 
 
 def longer_window(settings: ModelSettings, window: str) -> str:
@@ -87,10 +61,10 @@ def trend_of(
     if not (points := [point for point in points if (point.matrix > 0).any()]):
         return found
     if is_estimated:
-        steps = _Steps.of(points, most_estimated)
+        steps = Steps.of(points, most_estimated)
         counts = steps.matrices(_by_prediction(selection, class_name)[0], len(points[0].matrix))
     else:
-        steps = _Steps(*np.array([point[:2] for point in points]).T)
+        steps = Steps(*np.array([point[:2] for point in points]).T)
         counts = np.array([point.matrix for point in points]).clip(0)
     if class_name is None:
         cases = counts.sum(axis=(1, 2)) / min(len(selection.classes), 10)
@@ -98,13 +72,13 @@ def trend_of(
         cases = counts[:, selection.classes[class_name]].sum(axis=1)
     if is_estimated:  # young steps have few of their labels, so more of them make a point
         cases = cases * _shares(whole, class_name, steps)[:, 0].min(axis=(1, 2))
-    groups = [*_groups(cases, steps)]
+    groups = steps.groups(cases)
 
     def table_of(name: str | None) -> MetricTable:
         if is_estimated:
             return _estimated(selection, name, steps, groups)
         trend = selection.view(name).trend(selection.segment_id) if name != class_name else None
-        return _table(_summed(counts if trend is None else steps.matrices(trend, 2), groups))
+        return _table(summed(counts if trend is None else steps.matrices(trend, 2), groups))
 
     table = table_of(class_name)
     if class_name is None:
@@ -120,7 +94,7 @@ def trend_of(
     lines = (_line(c, is_estimated) for c in columns if c.metric.name not in found["left_out"])
     basis = "estimated" if is_estimated else whole.basis.labeled_mark
     is_plain = whole.basis.has_labeled_rates and is_estimated and not any(found["arrived"])
-    return found | _bounds(steps, groups) | {"lines": [*lines], "basis": "" if is_plain else basis}
+    return found | steps.bounds(groups) | {"lines": [*lines], "basis": "" if is_plain else basis}
 
 
 def _is_estimated(whole: Selection, class_name: str | None) -> bool:
@@ -143,7 +117,7 @@ def _by_prediction(selection: Selection, name: str | None) -> list[list[TrendPoi
     return [trend(selection.segment_id) for trend in selection.view(name).by_prediction or ()]
 
 
-def _shares(whole: Selection, name: str | None, steps: _Steps) -> Floats:
+def _shares(whole: Selection, name: str | None, steps: Steps) -> Floats:
     window = whole.view(name).estimate
     assert isinstance(window, EstimatedTable)
     kinds = [steps.matrices(points, window.classes) for points in _by_prediction(whole, name)]
@@ -151,15 +125,15 @@ def _shares(whole: Selection, name: str | None, steps: _Steps) -> Floats:
 
 
 def _estimated(
-    selection: Selection, name: str | None, steps: _Steps, groups: list[Ints]
+    selection: Selection, name: str | None, steps: Steps, groups: list[Ints]
 ) -> EstimatedPoints:
     window = selection.view(name).estimate
     assert isinstance(window, EstimatedTable)
     shares = _shares(Selection(selection.model, selection.window), name, steps)
     kinds = [steps.matrices(points, window.classes) for points in _by_prediction(selection, name)]
     made = np.sum(kinds, axis=(0, 2))[:, None, None, :] + 1e-9
-    pooled = _summed(shares * made, groups) / _summed(made, groups).clip(1e-12)
-    return EstimatedPoints(window, Cohort(*(_table(_summed(k, groups)) for k in kinds)), pooled)
+    pooled = summed(shares * made, groups) / summed(made, groups).clip(1e-12)
+    return EstimatedPoints(window, Cohort(*(_table(summed(k, groups)) for k in kinds)), pooled)
 
 
 def _flagged(selection: Selection, name: str) -> Json | None:
@@ -170,12 +144,12 @@ def _flagged(selection: Selection, name: str) -> Json | None:
     kinds = _by_prediction(selection, name) or [view.trend(selection.segment_id)]
     if not (points := [point for kind in kinds for point in kind if (point.matrix > 0).any()]):
         return None
-    steps = _Steps.of(points, len(points))
+    steps = Steps.of(points, len(points))
     made = steps.matrices(points, view.table.classes).sum(axis=1)
-    groups = [*_groups(made[:, selection.classes[name]] + made.sum(axis=1) / 100, steps)]
-    sums = _summed(made, groups).tolist()
+    groups = steps.groups(made[:, selection.classes[name]] + made.sum(axis=1) / 100)
+    sums = summed(made, groups).tolist()
     shares = [row[selection.classes[name]] / sum(row) if any(row) else None for row in sums]
-    return _bounds(steps, groups) | {"values": shares}
+    return steps.bounds(groups) | {"values": shares}
 
 
 def _table(matrices: Ints) -> LabeledTable:
@@ -198,15 +172,8 @@ def _line(column: MetricColumn[Any], is_estimated: bool) -> Json:
     return {"name": column.metric.name, "values": values, "intervals": intervals}
 
 
-def _bounds(steps: _Steps, groups: list[Ints]) -> Json:
-    return {
-        "since": [int(steps.since[group].min()) if len(group) else None for group in groups],
-        "until": [int(steps.until[group].max()) if len(group) else None for group in groups],
-    }
-
-
 def _left_out(
-    whole: Selection, name: str | None, lines: list[MetricColumn[Any]], estimated: _Steps | None
+    whole: Selection, name: str | None, lines: list[MetricColumn[Any]], estimated: Steps | None
 ) -> list[str]:
     """Points have only counts, so their estimate is off where an audit goes by the score."""
     view, found = whole.view(name), []
@@ -225,32 +192,3 @@ def _left_out(
         low, high = figure.intervals[0] or (figure.array[0], figure.array[0])
         found += [metric] * (not low - SMALLEST_GAP <= drawn <= high + SMALLEST_GAP)
     return found
-
-
-def _runs(since: Ints, until: Ints) -> list[Ints]:
-    """The points, cut at each pause that is far longer than the others, and than a point."""
-    pauses = since[1:] - until[:-1]
-    usual = np.median(np.sort(pauses)[:-1]) if len(pauses) > 1 else 0
-    longest = max(5 * usual, 1.5 * np.median(until - since), 1)
-    return np.split(np.arange(len(since)), np.flatnonzero(pauses > longest) + 1)
-
-
-def _groups(cases: Floats, steps: _Steps) -> Iterator[Ints]:
-    """The steps that are taken together. An empty group lies between two runs.
-
-    Over weeks a point is a day at least, or day and night would make the line a saw.
-    """
-    wanted = np.clip(cases.sum() / _FEWEST_POINTS, _FEWEST_CASES, _CASES_IN_A_POINT)
-    shortest = DAY * (steps.until[-1] - steps.since[0] >= _IN_WHOLE_DAYS)
-    for number, run in enumerate(_runs(*steps)):
-        cuts, held, left, since = list[int](), 0, cases[run].sum(), steps.since[run]
-        for at, more in enumerate(cases[run[:-1]], 1):
-            held, left = held + more, left - more
-            is_long = not shortest or since[at] - since[cuts[-1] if cuts else 0] >= shortest
-            if held >= wanted and left >= wanted and is_long:
-                cuts, held = [*cuts, at], 0
-        yield from [run[:0]] * bool(number) + np.split(run, cuts)
-
-
-def _summed(counts: Any, groups: list[Ints]) -> Any:
-    return np.array([counts[group].sum(axis=0) for group in groups])

@@ -78,6 +78,18 @@ def test_an_alert_on_a_canary_has_the_canarys_cases():
     assert ids_of(monitor, selection_of(firing)) == wanted
 
 
+def test_a_list_says_whether_max_cases_or_a_correction_has_shortened_it():
+    rule = "{name: A, metric: recall, window: 1h, below: 0.5, min_events: 3}"
+    monitor = Stepped(f"{{max_cases: 4, alerts: [{rule}]}}")
+    monitor.send(*[FP] * 9, *({"id": n, "score": 0.1} for n in range(3)))
+    monitor.send(*({"id": n, "label": 1} for n in range(3)))
+    monitor.wait(1)
+    for events, kept, is_cut in ([{"id": 0, "label": 0}], 2, False), ([FN] * 3, 1, True):
+        monitor.send(*events)
+        found = data_of(monitor, **selection_of(monitor.notified[0]))["cases"]
+        assert (found["count"], found["kept"], found["truncated"]) == (3, kept, is_cut)
+
+
 def test_a_cell_of_the_matrix_has_its_cases():
     monitor = Stepped("{classes: [cat, dog, fox], windows: [4]}")
     monitor.send(*numbered("", [DOG, DOG, CAT | {"prediction": "fox"}, CAT, DOG]))
@@ -149,6 +161,18 @@ def test_no_segment_or_class_is_blamed_for_chance_and_one_that_fails_comes_first
     board = data_of(monitor, model="bad")["board"]
     first = board["segments"][board["worst"]["recall"][0]]
     assert (first["segment"], first["class"], first["worse"][0][0]) == ("17", "b", "recall")
+
+
+def test_an_incident_is_blamed_on_the_segment_that_fell_and_not_on_the_one_that_is_always_worst():
+    rule = "{name: A, metric: recall, window: 5m, below: 0.6, min_events: 600}"
+    monitor = Stepped(f"{{segments: [g], alerts: [{rule}]}}")
+    for minute in range(30):
+        misses = {"weak": 35, "fine": 5, "broken": 5 if minute < 25 else 30}
+        monitor.send(
+            *((FN if n < k else TP) | {"g": g} for n in range(50) for g, k in misses.items())
+        )
+        monitor.wait(60)
+    assert data_of(monitor, **selection_of(monitor.notified[0]))["worsened"] == [("g", "broken")]
 
 
 def test_with_no_labels_it_finds_the_input_and_the_segment_that_moved():

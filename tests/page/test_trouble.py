@@ -37,7 +37,7 @@ def test_a_pending_rule_is_not_ok_and_the_newest_alert_is_first(page, serve):
 def test_rules_that_wait_for_a_segment_are_rules(page, serve):
     config = "{models: {m: {}}, segments: [g], alerts: [{name: Quiet, silent_for: 1h, per: g}]}"
     page.goto(serve(config=config).url)
-    expect(page.locator("#alerts")).to_contain_text("Quiet has too little data")
+    expect(page.locator("#alerts")).to_contain_text("Too little data: Quiet.")
 
 
 def test_nothing_is_ok_while_rows_are_rejected_or_the_monitor_hangs_or_is_down(page, serve):

@@ -8,12 +8,12 @@ import numpy as np
 from monitor.counts.calendar import ALL_TIME, Period
 from monitor.counts.summaries.confusion import CONFUSION
 from monitor.counts.time_window import grid_of
-from monitor.engine.cases import CaseChunk
+from monitor.engine.cases import CaseChunk, CasesView
 from monitor.engine.snapshot import ModelView
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
 from monitor.outputs.cases import case_of, matches
-from monitor.stats.arrays import Bools
+from monitor.stats.arrays import Bools, Ints
 from monitor.times import NEVER, NO_TIME
 
 MISSED, FLAGGED = "false_negative", "false_positive"
@@ -40,6 +40,12 @@ class CaseSpan:
         if self.taken_for is not None:
             found &= rows.predicted == model.settings.reported_classes.get(self.taken_for, -1)
         return np.asarray(found)
+
+    def may_lack(self, kept: CasesView) -> bool:
+        """Whether cases have been dropped that may have been counted within it."""
+        since = max(self.predicted.since, self.labeled_since, self.counted_since)
+        oldest = kept.chunks[0].rows.processed_at[0] if kept.chunks else NEVER
+        return bool(kept.dropped_through > NO_TIME and oldest >= since)
 
 
 class Found(NamedTuple):
@@ -78,11 +84,14 @@ def find(model: ModelView, span: CaseSpan) -> Found:
         for chunk in kind.chunks
         for row in np.flatnonzero(span.holds(chunk, model)).tolist()
     ]
-    dropped = max(kind.dropped_through for kind in model.cases)
+    # A binary model keeps its false flags first, and its misses apart from them.
+    is_apart = "outcome" in span.subject and len(model.cases) == 2
+    kinds = [model.cases[span.subject["outcome"] == MISSED]] if is_apart else model.cases
+    is_cut = any(map(span.may_lack, kinds))
     if span.count is None:
-        return Found(model, span, rows, dropped > max(span.predicted.since - 1, NO_TIME))
+        return Found(model, span, rows, is_cut)
     rows = rows[max(len(rows) - span.count, 0) :]
-    return Found(model, span, rows, len(rows) < span.count and dropped > NO_TIME)
+    return Found(model, span, rows, is_cut and len(rows) < span.count)
 
 
 def wrong_counts(selection: Selection, name: str | None) -> dict[str, int]:
@@ -116,6 +125,6 @@ def span_of(
     return replace(span, labeled_since=grid_of(window).kept(now).since)
 
 
-def _matrix(selection: Selection, name: str | None) -> "np.ndarray":
+def _matrix(selection: Selection, name: str | None) -> Ints:
     table = selection.view(name).table
     return np.asarray(table.summary(CONFUSION.name).matrix(selection.segment_id, table.classes))

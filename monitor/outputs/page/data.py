@@ -51,7 +51,7 @@ def live_data(
         _add_overview(found, models, window)
     if model and (whole := chosen.whole) and (selection := chosen.selection):
         _add_parts(found, model, whole, selection, chosen.class_name, chosen.longer)
-        data["wrong_counts"] = chosen.wrong_counts
+        data |= {"wrong_counts": chosen.wrong_counts, "worsened": chosen.worsened}
     if own := chosen.alert_cases:
         data["alert_count"] = len(own.rows) if own.span.count is None else own.span.count
     if with_cases and (wrong := chosen.wrong_cases):

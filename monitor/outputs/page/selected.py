@@ -7,11 +7,18 @@ from functools import cached_property
 from monitor.alerts.alert import AlertTransition
 from monitor.counts.calendar import Period
 from monitor.engine.snapshot import ModelView, Snapshot
+from monitor.errors import Refused
 from monitor.figures.basis import Basis
+from monitor.figures.segments import RANKED_BY, worsened_segments
 from monitor.figures.selection import Selection, opening_window
 from monitor.figures.trend import longer_window
 from monitor.outputs.page import cases
-from monitor.outputs.page.incident import cases_of_alert, firing_named, predictions_behind
+from monitor.outputs.page.incident import (
+    cases_of_alert,
+    firing_named,
+    predictions_behind,
+    ranked_by,
+)
 from monitor.store.history.query import Query
 from monitor.store.history.recent import recent_bounds, recent_range
 from monitor.times import HOUR, MINUTE, NO_TIME
@@ -58,6 +65,8 @@ class Selected:
         query = Query.of(given, self.snapshot.calendar, self.snapshot.now)
         if not (self.name and query and (asked := query.range)):
             return None
+        if asked.since > self.snapshot.now:
+            raise Refused("that range has not begun yet")
         asked = Period(asked.since, min(asked.until, self.snapshot.now + 1))
         if self.alert and self.alert_cases:
             asked = predictions_behind(asked, self.alert, self.alert_cases)
@@ -101,17 +110,33 @@ class Selected:
     @cached_property
     def longer(self) -> Selection:
         """The trend also shows what came before a window, and what is around an incident."""
-        assert self.selection and self.model and self.name
+        assert self.selection and self.model
         if not (bounds := self.model.range):
             window = longer_window(self.model.settings, self.selection.window)
             return replace(self.selection, window=window)
         if not self.alert:
             return self.selection
-        length = max(bounds.until - bounds.since, MINUTE)
-        until = min(bounds.until + _AFTER * length, self.snapshot.now + 1)
-        around = Period(bounds.since - _BEFORE * length, max(until, bounds.until))
-        model = self.read_range(self.snapshot, self.name, around).models[self.name]
-        return self._narrowed(Selection(model, "range"))
+        return self._narrowed(self._around(bounds, with_incident=True))
+
+    @cached_property
+    def worsened(self) -> list[tuple[str, str]] | None:
+        """These segments have got worse with the incident, in the rate that its alert is about."""
+        metric, bounds = self.alert and ranked_by(self.alert), self.model and self.model.range
+        if not (bounds and self.whole and self.class_name and metric and metric in RANKED_BY):
+            return None
+        before = self._around(bounds, with_incident=False)
+        return worsened_segments(self.whole, before, self.class_name, metric)
+
+    def _around(self, incident: Period, with_incident: bool) -> Selection:
+        assert self.name
+        length = max(incident.until - incident.since, MINUTE)
+        until = max(min(incident.until + _AFTER * length, self.snapshot.now + 1), incident.until)
+        asked = Period(
+            incident.since - _BEFORE * length, until if with_incident else incident.since
+        )
+        return Selection(
+            self.read_range(self.snapshot, self.name, asked).models[self.name], "range"
+        )
 
     @cached_property
     def wrong_cases(self) -> cases.Found | None:

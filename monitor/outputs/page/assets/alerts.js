@@ -1,6 +1,6 @@
 // What is wrong now, and what was.
 
-const QUIET_STATES = { learning: "is learning its baseline", no_data: "has too little data" };
+const QUIET_STATES = { learning: "Still learning", no_data: "Too little data" };
 const ALERTS_SHOWN = 4;
 
 function subjectOf(alert) {
@@ -53,8 +53,8 @@ function troubleOf(data) {
 function verdict({ data, model }) {
   const models = model ? [model] : data.models;
   const named = (state) => [...new Set(models.flatMap((entry) => entry.rules.filter((rule) => rule[1] === state).map(([name]) => name)))];
-  const remarks = Object.entries(QUIET_STATES).flatMap(([state, text]) =>
-    named(state).filter((name) => !named("ok").includes(name)).map((name) => `${name} ${text}.`));
+  const remarks = Object.entries(QUIET_STATES).map(([state, text]) => [text, named(state).filter((name) => !named("ok").includes(name))])
+    .filter(([, names]) => names.length).map(([text, names]) => `${text}: ${names.join(", ")}.`);
   const incidents = model ? data.incidents.filter((entry) => entry.model === model.name) : data.incidents;
   if (data.backtest && incidents.some((entry) => entry.end != null)) {
     return banner("", "backtest", `${counted(model ? incidents.length : data.incident_count, "incident")} would have fired`,

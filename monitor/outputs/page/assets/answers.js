@@ -14,12 +14,19 @@ function isOfItsTime({ data, incident, figures, model, span, selection }, alert)
   return incident ? incident === alert : !selection.field && span.duration <= 2 * (data.now - beganOf(alert));
 }
 
+/** A segment that was always the worst is no cause, so those that have got worse come first. */
 function whereOf(view, alert) {
+  const isCompared = view.incident === alert && isOfItsTime(view, alert) && view.data.worsened;
+  const others = (places) => places.filter(({ field }) => field !== "version");
+  const worsened = others(isCompared ? view.data.worsened.map(([field, segment]) => ({ field, segment })) : []);
   const ranked = isOfItsTime(view, alert) && view.board.worst[alert.rank] ? standingSegments(view.board, alert.rank) : [];
-  const found = alert.field ? [alert] : [...(alert.evidence.segments ?? []), ...ranked].filter(({ field }) => field !== "version");
+  const found = alert.field ? [alert] : worsened.length ? worsened : others([...(alert.evidence.segments ?? []), ...ranked]);
   const places = [...new Map(found.map(({ field, segment }) => [`${field} = ${segment}`, { field, segment }]))].slice(0, 2);
   const base = view.incident === alert ? {} : placeOf(view.data, alert);
-  return places.map(([text, place]) => chooser("button.link", { ...base, ...place }, text));
+  const links = places.map(([text, place]) => chooser("button.link", { ...base, ...place }, text));
+  if (alert.field || !links.length) return links;
+  if (isCompared && !worsened.length) return [el("span.muted", "None fell more than the rest"), el("small", `${places[0][0]} is the worst`)];
+  return [...links, el("small", `${isCompared ? "fell more" : alert.rank === "drift" ? "moved more" : "is worse"} than the rest`)];
 }
 
 function inputsOf(view, alert, alerts) {
@@ -66,7 +73,7 @@ function answersOf(view, alert) {
     Since: [when(data, began), !data.backtest && el("small", ago(data, began))],
     Release: release ? [el("b", release.version ?? release.model), el("small", present([release.since && plainTime(data, momentOf(release.since)), release.replaced && `after ${release.replaced}`]).join(", "))] : none(model?.versions.length > 1, "None is implicated"),
     Where: where.length ? where : none(fields.includes("segments"), "No segment stands out"),
-    Input: inputs.length ? inputs.map(([name, how]) => wrapping(el("p", el("b", name), el("small", how)))) : none(fields.includes("features") && (isOfItsTime(view, alert) || alert.evidence.features), "None stands out"),
+    Input: inputs.length ? inputs.map(([name, how]) => wrapping(el("p", el("b", name), el("small", how)))) : none(fields.includes("features") && ((isOfItsTime(view, alert) && view.figures.reference) || alert.evidence.features), "None stands out"),
     Cases: casesOf(view, alert),
     "What to do": model && nextStep(view, alert, release, inputs),
   };

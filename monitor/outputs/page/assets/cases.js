@@ -9,6 +9,7 @@ async function downloadCases() {
 
 /** Why the list is shorter than its count. */
 function shortfallOf({ kept, count: wanted, truncated }) {
+  if (truncated && !kept) return "These cases are no longer kept. `max_cases` sets how many of the latest are.";
   if (truncated) return `Only the latest ${count(kept)}${wanted == null ? "" : ` of ${count(wanted)}`} are kept, here and in the CSV. \`max_cases\` sets how many.`;
   return kept < wanted && `${count(wanted - kept)} of the ${count(wanted)} are no longer listed: a corrected or retracted label takes its case away.`;
 }

@@ -79,6 +79,7 @@ function between(data, since, until) {
   if (!data.timed) return `rows ${count(since)} to ${count(until)}`;
   const hasSeconds = until - since <= 36e8 && [since, until].some((moment) => moment % 6e7 >= 1e6);
   const [from, to] = [since, until].map((moment) => (hasSeconds ? local(data, moment) : plainTime(data, moment - (moment % 6e7))));
+  if (from === to) return `${from} ${data.zone}`;
   return `${from} to ${from.length > 10 && to.startsWith(from.slice(0, 11)) ? to.slice(11) : to} ${data.zone}`;
 }
 

@@ -91,7 +91,9 @@ function showTrend(view) {
   show("trend-basis", tag(trend.basis || (view.board.is_weighted && "unweighted")));
   show("trend-legend", lines.map(({ name }) => el(`span.${name}`, title(name))), trend.flagged && el("span.flagged", "Share flagged"),
     lines.length > 0 && trend.arrived.some((share) => share != null) && el("span.chance", "Labels still coming"),
-    selected && el("span.selected.block", span.duration ? windowName(span) : "Selected"), view.incidents.some(isInView) && el("span.incident", "Alert"));
+    selected && el("span.selected.block", span.duration ? windowName(span) : "Selected"),
+    Object.entries({ critical: "Critical alert", warning: "Warning" }).map(([kind, text]) =>
+      view.incidents.some((past) => isInView(past) && (past.severity === "critical") === (kind === "critical")) && el(`span.fired-${kind}`, text)));
   const leftOut = trend.left_out.filter(isAtStake);
   show("trend-left-out", leftOut.length > 0 && `Not drawn, as its points would mislead: ${leftOut.map(title).join(", ").toLowerCase()}.`);
   drawTrend(view, lines, title, extent, releases, selected);
