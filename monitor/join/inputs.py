@@ -28,7 +28,6 @@ from monitor.stats.arrays import (
     stable_order,
 )
 from monitor.text import fold
-from monitor.text import fold
 from monitor.times import NO_TIME
 
 NO_ROW = -1  # the last row of the inputs is a blank one
@@ -185,11 +184,6 @@ class JoinInputs:
     def voters(self) -> Factor:
         """The labelers, each once however their name is spelled."""
         return Factor(self.labelers.codes, [*map(fold, self.labelers.names)]).distinct()
-
-    @cached_property
-    def voters(self) -> Ints:
-        """By label: a number for its labeler, however the name is capitalized."""
-        return Factor(self.labelers.codes, [*map(fold, self.labelers.names)]).distinct().codes
 
     def text_of_ids(self, arriving: Ints) -> pl.Series:
         """Of rows that are not stored ones. They came as text, which is slow to make from bytes."""
