@@ -44,8 +44,7 @@ class Release:
 
     def is_settled(self, fired: int, now: int) -> bool:
         """Whether people have had a day to take it back, after an alert and its full roll-out."""
-        is_out = now - max(fired, self.sole_since) >= DAY or now - fired >= LONGEST_ROLLOUT
-        return self.until == NEVER and is_out
+        return now - max(fired, self.sole_since) >= DAY or now - fired >= LONGEST_ROLLOUT
 
     def evidence(self, timed: bool) -> dict[str, Any]:
         return {
@@ -58,13 +57,18 @@ class Release:
         return bool(evidence.get("release", {}).get(self.kind) == self.name)
 
 
-def release_at(releases: list[Release], began: int, now: int, margin: int = 0) -> Release | None:
-    """The nearest to an incident's start, which is known to about the time that it has lasted."""
+def release_at(
+    releases: list[Release], began: int, now: int, margin: int = 0, lag: int = 0
+) -> Release | None:
+    """The nearest to an incident's start, which is known to about the time that it has lasted.
+
+    The incident may seem to begin `margin` before its release, or `lag` after it.
+    """
     lasted, found = max(now - began, 0), list[tuple[int, Release]]()
     for release in reversed(releases):
         end = min(release.sole_since, release.until, now)
         end = end if end - release.since <= LONGEST_ROLLOUT else release.since
-        is_near = release.since - lasted // 2 - margin <= began <= end + 2 * lasted
+        is_near = release.since - lasted // 2 - margin <= began <= end + max(2 * lasted, lag)
         if release.is_change and is_near and began <= release.until and not release.is_rolled_back:
             found.append((max(release.since - began, began - end, 0), release))
     return min(found, key=lambda entry: entry[0])[1] if found else None

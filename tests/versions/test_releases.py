@@ -118,6 +118,17 @@ def test_scores_on_a_new_scale_are_one_drift_warning(replay):
     assert 20 < fired < 20.5 < resolved < 22.5
 
 
+def test_a_new_scale_and_its_roll_back_are_a_warning_each_under_a_daily_cycle(replay):
+    rows = log({0: {"v1": 1}, 20: {"v3": 1}, 30: {"v1": 1}}, RECALLS, a_day=3000)
+    is_night, is_new = pl.col("day") % 1 < 0.3, pl.col("model_version") == "v3"
+    rows = rows.with_columns(pl.col("score") / pl.when(is_night | is_new).then(5).otherwise(1))
+    changes = story(replay(rows, "alerts: [{name: Drift, drift: scores}]"), "Drift")
+    assert [summary[:24] for _, day, summary in changes if day > 20][:4] == [
+        *("Since version v3 came at", "The predictions of versi"),
+        *("Since version v1 came at", "The predictions of versi"),
+    ]
+
+
 def test_names_make_model_names_versions(replay):
     recalls = {"Fraud-v1": 0.9, "fraud-v2": 0.3}
     rows = log(

@@ -33,7 +33,7 @@ from monitor.alerts.evaluator import (
     RuleEvaluator,
     RuleState,
 )
-from monitor.alerts.releases import release_at
+from monitor.alerts.releases import Release, release_at
 from monitor.config.models import ModelSettings
 from monitor.config.rules import DriftRule
 from monitor.config.values import Span
@@ -41,7 +41,7 @@ from monitor.counts.grids import Grid, SlidingGrid
 from monitor.events.columns.factor import Factor
 from monitor.events.outcomes import Outcomes
 from monitor.figures.predictions import PredictionTable
-from monitor.stats.arrays import Ints
+from monitor.stats.arrays import Bools, Ints
 from monitor.times import DAY, HOUR, NEVER, NO_TIME, iso
 
 DEFAULT_BUDGET = 30 * DAY
@@ -50,6 +50,7 @@ _SPANS = {HOUR: "1h", 4 * HOUR: "4h", DAY: "1d", 4 * DAY: "4d"}
 _ALPHA = 1e-3  # under the default budget
 _SHARE_OF_BUDGET = 0.25  # that the fitted tail may use; the rest is for what no history foretells
 _DAYS_OF_PEAKS = 90
+_HIDDEN_FOR = DAY // 2  # at some hours, a release's new scale can look like the old one
 _MOST_BUFFERED_ROWS, _MOST_BUFFERED_BATCHES = 20_000, 256
 _MOST_AT_ONCE = 50_000  # steps, times inputs and segments
 
@@ -139,9 +140,9 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
             ).tolist():
                 if verdict.is_unusual[0, at, segment]:
                     self._warn(verdict, at, segment, point)
-                elif not is_unusual[at, segment]:
+                elif not (is_unusual[at, segment] or self._may_recur(at, segment, point.time)):
                     self._end(verdict, at, segment, point)
-        self._accept_release(point)
+        self._accept_release(point, is_unusual)
         if state.reference_due <= time:
             self._reference.renew(point.time)
         self._run()
@@ -270,7 +271,9 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
         shown |= {"began": iso(warning.began), "notified": warning.notified}
         if cause:
             shown |= {k: v for k, v in cause.evidence.items() if k == "release"}
-        elif release := release_at(self._context.releases, warning.began, point.time, verdict.span):
+        elif release := release_at(
+            self._context.releases, warning.began, point.time, verdict.span, _HIDDEN_FOR
+        ):
             shown["release"] = release.evidence(self._context.timed)
         if cause:
             self._refresh(key, point, evidence.summary(shown), shown, is_worse)
@@ -296,17 +299,26 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
         tables = {f: context.view(f, window, True).predictions for f in context.settings.segments}
         return {f: (context.counts.segments[f].names, t) for f, t in tables.items() if t}
 
-    def _accept_release(self, point: Point) -> None:
+    def _release_to_accept(self, key: Key) -> Release | None:
         """A new version may have a new scale. Once it has stayed, its scores are the usual ones."""
+        if key not in self._firing or self._context.settings.reference:
+            return None
+        evidence, releases = self._firing[key].evidence, reversed(self._context.releases)
+        release = next((r for r in releases if r.is_named_in(evidence)), None)
+        return release if release and release.until == NEVER else None
+
+    def _may_recur(self, at: int, segment: int, now: int) -> bool:
+        if not self._release_to_accept(key := (self._class_ids[at], segment)):
+            return False
+        return now < self.state.warnings[key].refresh_at + _HIDDEN_FOR
+
+    def _accept_release(self, point: Point, is_unusual: Bools) -> None:
         for key, cause in sorted(self._firing.items()):
-            release = next(
-                (r for r in reversed(self._context.releases) if r.is_named_in(cause.evidence)), None
+            release = self._release_to_accept(key)
+            is_lasting = (
+                release and is_unusual.any() and is_unusual[self._class_ids.index(key[0]), key[1]]
             )
-            if (
-                release
-                and release.is_settled(cause.fired, point.time)
-                and not self._context.settings.reference
-            ):
+            if release and is_lasting and release.is_settled(cause.fired, point.time):
                 summary = f"The predictions of {release.title} are the reference from now on."
                 self._accept(key, point)
                 self._resolve(key, point, summary, cause.evidence | {"accepted": True})
