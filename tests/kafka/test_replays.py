@@ -235,3 +235,23 @@ def test_more_deadlines_than_fit_in_one_call_are_each_taken_once():
     waiting.put(as_columns([]))
     assert max(map(len, taken)) < 2000
     assert (sorted(id_ for some in taken for id_ in some), state) == (sorted(ids), {})
+
+
+def test_repeats_and_labelers_on_workers_are_those_of_one_process():
+    config, chance = ALL + "trusted_labelers: [audit]", random.Random(2)
+    logs, single, served, events = Logs(config), Stepped(config), Stepped(config), []
+    for id_ in range(90):
+        case = {"id": id_, "score": chance.random()}
+        for labeler in chance.sample(["ann", "bob", "audit"], chance.randrange(1, 3)):
+            events += [case | {"labeler": labeler, "label": chance.randrange(2)}] * 2
+    events.append({"label": 1, "score": None})
+    give(single, events)
+    logs.produce(chance.sample(events, len(events)))
+    logs.route(0)
+    logs.join()
+    logs.wait(0)
+    logs.report_to(served)
+    ours, theirs = served.window(), single.window()
+    assert (ours["events"] + ours["disputed"], ours["unanswered"]) == (90, 1)
+    assert served.counts() == single.counts()
+    assert (ours["basis"], ours["accuracy"]) == ("estimated", pytest.approx(theirs["accuracy"]))

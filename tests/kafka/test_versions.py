@@ -58,7 +58,7 @@ def test_a_batch_of_version_1_is_refused_with_the_upgrade_step():
 @pytest.mark.parametrize(
     ("result", "problem"),
     [
-        (msgspec.msgpack.encode([3, {}]), "results of version 3; upgrade `monitor serve` first"),
+        (msgspec.msgpack.encode([4, {}]), "results of version 4; upgrade `monitor serve` first"),
         (bytes.fromhex(WRITTEN["unread"]["result"]), "no longer read; run the previous release"),
     ],
     ids=["newer", "version 1"],

@@ -19,6 +19,7 @@ from monitor.inputs.sources.kafka.messages import Message, place_of
 from monitor.join.stored import classes_checksum
 from monitor.store import codec
 
+_VERSION = 3  # it adds feed counters and left-out cases, on which a reader of 2 would fail
 _LARGEST_MESSAGE = 1 << 20  # bytes; one outcome alone may be larger
 
 
@@ -65,17 +66,17 @@ class WorkerResult:
                     "previous release of the workers and of `monitor serve` until `serve` has "
                     "caught up, then upgrade"
                 )
-            case [int(version), dict()] if version > 2:
+            case [int(version), dict()] if version > _VERSION:
                 raise MonitorError(
                     f"a worker sends results of version {version}; upgrade `monitor serve` first"
                 )
-            case [2, sent]:
+            case [2 | 3, sent]:
                 return codec.convert(sent, cls)
         raise msgspec.ValidationError("it is no result")
 
     def _encoded(self) -> bytes:
         plain = {"ingest": tagged(self.ingest), "pending": feed_rows(self.pending)}
-        return codec.encode([2, vars(self) | plain])
+        return codec.encode([_VERSION, vars(self) | plain])
 
 
 def _pieces(outcomes: Outcomes) -> Iterator[Outcomes]:
