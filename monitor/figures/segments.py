@@ -146,9 +146,13 @@ def _worse(whole: Selection) -> list[tuple[tuple[str | None, int], Json]]:
 
 
 def _differences(whole: Selection) -> Differences:
+    # The last labels of a version that has ended are its slowest, and often only its misses.
+    view, fields = whole.view(), list(whole.model.by_field)
+    if view.development and whole.basis.has_labeled_rates and not view.is_by_prediction:
+        fields = [field for field in fields if field != VERSION or whole.window == "all"]
     rates = {
         (field, name, metric): _counts(_column(whole, field, metric, name))
-        for field, name, metric in product(whole.model.by_field, whole.classes, RANKED_BY)
+        for field, name, metric in product(fields, whole.classes, RANKED_BY)
     }
     tests = sum(int(np.count_nonzero(cases)) for _, cases in rates.values())
     found: Differences = defaultdict(list)

@@ -3,6 +3,7 @@
 Names are never keys: JavaScript would put those that look like numbers first.
 """
 
+from monitor.config.models import VERSION
 from monitor.figures.features import features_against
 from monitor.figures.moves import segment_moves
 from monitor.figures.notes import disagreement_of, notes_on
@@ -59,7 +60,10 @@ def board(whole: Selection, class_name: str | None) -> Json:
         rows = [row | move._asdict() for row, move in zip(rows, moves, strict=True)]
     return {
         "segments": rows,
-        "worst": worst,
+        # Versions have a table of their own, which allows for the age of their labels.
+        "worst": {
+            by: [at for at in order if rows[at]["field"] != VERSION] for by, order in worst.items()
+        },
         "basis": whole.basis.rates_mark,
         "is_weighted": bool(whole.settings.fields.weight),
     }
@@ -83,14 +87,15 @@ def figures(selection: Selection, longer: Selection) -> Json:
 
     shown, windows = figures_shown(selection), selection.model.breakdown(selection.field).windows
     notes, first = list(notes_on(selection)), next(iter(selection.classes))
+    # The first note says what the figures rest on. Unless some are missing, that is no warning.
+    basis = selection.basis
+    is_remark = basis.is_estimated or (basis.reason and not basis.lacks_estimate)
     return (listed(shown) or {}) | {
         "expected": listed(shown["expected"]),
         "labeled": listed(shown.get("labeled")),
         "labeled_basis": selection.basis.labeled_mark,
         "reference": reference_of(Selection(selection.model, selection.window)),
-        "why_estimated": notes.pop(0)
-        if selection.basis.is_estimated and selection.events
-        else None,
+        "on_basis": notes.pop(0) if is_remark and selection.events else None,
         "notes": notes,
         "wants_labels": selection.wants_labels,
         "disagreement": None if selection.field else disagreement_of(selection),

@@ -68,10 +68,11 @@ function answersOf(view, alert) {
   const release = !isOfFeed && alerts.map(({ evidence }) => evidence.release).find(Boolean);
   const [where, inputs] = [whereOf(view, alert), isOfFeed ? [] : inputsOf(view, alert, alerts)];
   const none = (isAsked, text) => isAsked && !isOfFeed && el("span.muted", text);
+  const timeOf = (moment) => plainTime(data, moment).replace(`${local(data, began).slice(0, 10)} `, "at ");
   const fields = Object.keys(model?.settings ?? {});
   const found = {
     Since: [when(data, began), !data.backtest && el("small", ago(data, began))],
-    Release: release ? [el("b", release.version ?? release.model), el("small", present([release.since && plainTime(data, momentOf(release.since)), release.replaced && `after ${release.replaced}`]).join(", "))] : none(model?.versions.length > 1, "None is implicated"),
+    Release: release ? [el("b", release.version ?? release.model), el("small", present([release.since && timeOf(momentOf(release.since)), release.replaced && `after ${release.replaced}`]).join(", "))] : none(model?.versions.length > 1, "None is implicated"),
     Where: where.length ? where : none(fields.includes("segments"), "No segment stands out"),
     Input: inputs.length ? inputs.map(([name, how]) => wrapping(el("p", el("b", name), el("small", how)))) : none(fields.includes("features") && ((isOfItsTime(view, alert) && view.figures.reference) || alert.evidence.features), "None stands out"),
     Cases: casesOf(view, alert),

@@ -85,7 +85,8 @@ function showTrend(view) {
   const lines = trend.lines.filter(({ name, values }) => isAtStake(name) && values.some((value) => value != null));
   const releases = data.marks.filter((mark) => mark.model === model.name && mark.version != null && extent[0] < mark.time && mark.time < extent[1]).slice(-MOST_RELEASES);
   const isWider = span.name === "range" ? incident && !data.backtest : span.duration && view.trendWindow.name !== span.name;
-  const selected = isWider && (span.duration ? [data.now - span.duration, data.now] : data.range);
+  const bounds = isWider && (span.duration ? [data.now - span.duration, data.now] : data.range);
+  const selected = bounds && bounds[0] > extent[0] && bounds;
   const time = span.name === "range" ? (isWider ? "around the incident" : "the chosen range") : data.backtest ? "the whole input" : windowName(view.trendWindow).toLowerCase();
   show("trend-span", className != null && model.kind !== "binary" && `of ${className}, `, time, trend.by_label && lines.length > 0 && data.timed && ", by the time of the label", data.timed && `, ${data.zone}`);
   show("trend-basis", tag(trend.basis || (view.board.is_weighted && "unweighted")));
