@@ -149,7 +149,9 @@ class Run:
             # Only a label shows that a waiting id is still in its run.
             self.append(json_lines(late_labels(range(0, chunks * _WAITING_IN_A_CHUNK, 49))))
             self.append(json_lines([{"model": "last", "label": 1, "score": 1}]))
-            eventually(lambda: "last" in server.status()["models"], seconds=600)
+            eventually(
+                lambda: server.status()["models"]["last"]["windows"]["all"]["events"], seconds=600
+            )
             status = server.status()
         self._read_log(server)
         singles = status["models"]["singles"]["windows"]["all"]["events"]
