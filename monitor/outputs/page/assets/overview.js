@@ -41,7 +41,7 @@ function showOverview({ data, summaries, selection }) {
     const span = named(model.windows, summary.window);
     return [
       [chooser("button.link", { model: model.name, window: summary.window }, model.name),
-        el("small", `${count(summary.events)} labeled`, summary.window !== selection.window && `, ${windowName(span).toLowerCase()}`, tag(summary.basis))],
+        el("small", `${count(summary.events)} labeled`, summary.window !== selection.window && `, ${windowName(span).toLowerCase()}`, summary.events > 0 && tag(summary.basis))],
       state[1], rate("recall"), rate("precision"), sparkline(summary.trend), standingOut(model, summary),
     ];
   });

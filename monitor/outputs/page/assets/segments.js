@@ -15,9 +15,11 @@ function rankOf({ data, board, wanted, incident, model, figures }) {
 function rateColumns(view, by, rows) {
   const { board, className, model, cases } = view;
   if (className == null) {
-    return [["Weakest class<", "Its recall", model.kind === "tags" ? "Exact match?" : "Accuracy?", "Cases?"], (row) => [
-      isBlamed(row, by) && chooser("button.link", { field: row.field, segment: row.segment, class: row.class }, row.class),
-      isBlamed(row, by) && estimate(row, by), percent(row.accuracy), cases(totalOf(row))]];
+    const isAnyBlamed = rows.some((row) => isBlamed(row, by));
+    const ifAnyBlamed = (...columns) => (isAnyBlamed ? columns : []);
+    return [[...ifAnyBlamed("Weakest class<", "Its recall"), model.kind === "tags" ? "Exact match?" : "Accuracy?", "Cases?"], (row) => [
+      ...ifAnyBlamed(chooser("button.link", { field: row.field, segment: row.segment, class: row.class }, row.class), estimate(row, by)).map((cell) => isBlamed(row, by) && cell),
+      percent(row.accuracy), cases(totalOf(row))]];
   }
   const sum = (field, kind) => rows.filter((row) => row.field === field && row[by] != null).reduce((total, row) => total + row[kind], 0);
   const wholes = new Map([...new Set(rows.map((row) => row.field))].map((field) => [field, withRates(countsOf(KINDS.map((kind) => sum(field, kind))))[by]]));
