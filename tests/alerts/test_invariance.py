@@ -95,7 +95,7 @@ def test_a_reload_keeps_the_incident_and_what_was_learned():
     monitor = Watched("segments: [region]\n" + SPIKE % "")
     monitor.send(*positives(2000, 0.1, region="us"), *[FN | {"region": "us"}] * 4)
     monitor.configure("segments: [app, region]\n" + SPIKE % "false_alarm_every: 1000000")
-    monitor.send(*[FN | {"region": "eu", "app": "ios"}] * 20)
+    monitor.send(*[FN | {"region": "eu", "app": "ios"}, TP | {"region": "us", "app": "web"}] * 40)
     monitor.configure(SPIKE % "severity: critical, annotations: {runbook: new}")
     assert monitor.state == "firing"
     monitor.send(*[TP] * 500)
