@@ -36,7 +36,7 @@ def test_a_rare_miss_is_still_being_learned_after_many_cases():
 def test_a_page_carries_its_evidence():
     own = ", labels: {team: risk}, annotations: {runbook: 'https://example.com/spike'}"
     monitor = Watched(spike(GIVEN + own, "segments: [region, app]"))
-    monitor.send(*[TP | {"region": "us", "app": "web", "id": "old"}] * 500)
+    monitor.send(*(TP | {"region": "us", "app": "web", "id": f"old{n}"} for n in range(500)))
     monitor.wait(3600)
     for number in range(30):
         healthy = [TP | {"region": "us", "app": "web"}]
