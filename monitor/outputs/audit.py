@@ -21,10 +21,10 @@ def audit_summary(audit: Audit) -> str:
     labels = "The trusted labels alone" if audit.settings.trusted_labelers else "The labels"
     scope = "up to" if audit.settings.classes else "about"
     text += f" {labels} should then give a 95% interval {scope} {widths}"
-    if (even := _widest(audit.even_widths)) != widths:
-        text += f"; an even sample would give {even.replace(' wide', '')}"
     if audit.widths_from == "scores":
         text += ". That takes the scores as calibrated; with fewer positives, recall's is wider"
+    elif (even := _widest(audit.even_widths)) != widths:
+        text += f"; an even sample would give {even.replace(' wide', '')}"
     return f"{text}."
 
 

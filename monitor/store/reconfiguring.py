@@ -90,7 +90,7 @@ def losses(
                 f"this config sets aside the window {listed(windows)} of model {name}. "
                 "It returns with its setting, within a week"
             )
-        if fields := {f for key, f in before.numbers.items() if key not in after.numbers}:
+        if fields := {f for key, f in before.numbers.items() if f and key not in after.numbers}:
             yield (
                 f"this config drops the figures of {listed(sorted(fields))} from the windows of "
                 f"model {name}. The history keeps them"

@@ -24,7 +24,9 @@ class ApproximateLabels(NamedTuple):
             return cls()
         cells = table.summary(CheckedLabels.name)
         is_unchecked = split_approximate(cells.keys, table.classes)[1] == UNCHECKED
-        return cls(*(int(cells.counts[rows].sum()) for rows in (is_unchecked, ~is_unchecked)))
+        return cls(
+            *(int(cells.counts[rows].clip(0).sum()) for rows in (is_unchecked, ~is_unchecked))
+        )
 
 
 def checks_of(table: LabeledTable, band_keys: Ints) -> Checks:
