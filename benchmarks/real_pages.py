@@ -13,7 +13,7 @@ from benchmarks.fraud_world import PROMPT, Constant, World, day_of, time_of
 from benchmarks.spike import table
 from benchmarks.spike_rig import monitoring_with
 from monitor.engine.engine import Engine
-from monitor.times import HOUR, NEVER
+from monitor.times import DAY, HOUR, NEVER
 
 BREAK_DAYS = 45, 100, 150.5, 200, 260.75, 320
 
@@ -63,6 +63,11 @@ def hours_late(payments):
     return replace(payments, labeled_at=payments.predicted_at + (hours * HOUR).astype(int))
 
 
+def a_day_late(payments):
+    """As where the truth is known after a fixed time."""
+    return replace(payments, labeled_at=payments.predicted_at + DAY)
+
+
 def false_pages():
     flights, healthy = real.flights(), World().payments(0, 365)
     checked = World(legitimate=1000, flagged_delay=PROMPT, passed_delay=PROMPT, audit=Constant(1))
@@ -72,6 +77,8 @@ def false_pages():
         ("Flights, false positives", flights, 367, {"spike": "false_positives"}, 4),
         ("Flights, 50 a day", sampled(flights, 50), 367, {}, 4),
         ("Flights, labeled hours later", hours_late(flights), 367, {}, 4),
+        ("Flights, labeled a day later", a_day_late(flights), 367, {}, 4),
+        ("The same, false positives", a_day_late(flights), 367, {"spike": "false_positives"}, 4),
         *(
             (f"Flights, delays of {s}", real.with_real_delays(flights, s), 367, {}, 4)
             for s in real.SERIES
@@ -94,6 +101,7 @@ def breaks():
         ("Flights, half lost", lost(0.5)),
         ("Flights, 50 a day, all lost", lost(1, of=sampled(flights, 50))),
         ("Flights labeled hours later, 90% lost", lost(0.9, hours_late)),
+        ("Flights labeled a day later, 90% lost", lost(0.9, a_day_late)),
         (
             "Flights with the delays of 80+, 90% lost",
             lost(0.9, lambda p: real.with_real_delays(p, "80+")),

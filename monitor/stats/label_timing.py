@@ -47,6 +47,14 @@ class LabelTiming(NamedTuple):
         return cases >= _LEAST_SPREAD and spread >= least
 
     @property
+    def first_bin(self) -> int:
+        """That in which either kind's labels begin to come. A hundredth may be sooner."""
+        sums = self.delays.cumsum(axis=1)
+        return min(
+            (int(row.searchsorted(row[-1] / 100, "right")) for row in sums if row[-1]), default=0
+        )
+
+    @property
     def long_delay(self) -> int:
         """The time by which 90% of the slower kind are labeled, rounded up."""
         bins = (row.searchsorted(0.9 * row[-1]) for row in self.delays.cumsum(axis=1))

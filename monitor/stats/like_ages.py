@@ -70,6 +70,15 @@ class AgeTable:
         """By age: how many of that age or younger are healthy."""
         return self.is_healthy.cumsum()
 
+    def earlier_by(self, periods: int) -> "AgeTable":
+        """As if it were so many periods earlier, and every label had come that much sooner."""
+        if not periods:
+            return self
+        new = np.pad(self.new[:, periods:], [(0, 0), (0, periods), (0, 0)])
+        first = new[:, :, : periods + 1].sum(axis=2, keepdims=True)
+        is_healthy = np.append(self.is_healthy[periods:], np.ones(periods, bool))
+        return AgeTable(np.concatenate([first, new[:, :, periods + 1 :]], axis=2), is_healthy)
+
     def _reference_ends(self, starts: Ints, periods: Ints | int) -> Ints:
         healthy = self.healthy_periods
         return np.minimum(healthy.searchsorted(healthy[starts] + periods), len(healthy) - 1)

@@ -7,7 +7,15 @@ import pytest
 
 from benchmarks import real
 from benchmarks.fraud_world import PROMPT, Constant, Delay, World, day_of
-from benchmarks.real_pages import backlog_cleared, blocked, first_page, pages, sampled, transitions
+from benchmarks.real_pages import (
+    a_day_late,
+    backlog_cleared,
+    blocked,
+    first_page,
+    pages,
+    sampled,
+    transitions,
+)
 from benchmarks.spike_rig import Rig, misses, monitoring_with
 from monitor.times import NEVER, SECOND
 from tests.alerts.watched import Watched, positives
@@ -30,6 +38,19 @@ def test_lost_flags_on_the_flights_page_and_say_what_is_usual(share, days):
     low, high = page.evidence["usual"]["range"]
     assert low < page.evidence["baseline"] < high < page.evidence["rate"]
     assert "It is usually" in page.summary
+
+
+@needs_data
+@pytest.mark.parametrize("spike", ["false_negatives", "false_positives"])
+def test_a_daily_cycle_is_learned_when_every_label_takes_a_day(spike):
+    rows = real.flights()
+    is_kept = (day_of(rows.predicted_at) >= 120) & (day_of(rows.predicted_at) < 150)
+    month = type(rows)(*(column[is_kept] for column in vars(rows).values()))
+    assert [
+        page for page in pages(a_day_late(month), 150, spike=spike) if day_of(page.time) > 124
+    ] == []
+    if spike == "false_negatives":
+        assert 1 < first_page(a_day_late(real.with_flags_lost(month, 0.9, 140)), 140, 5) <= 2.5
 
 
 @needs_data

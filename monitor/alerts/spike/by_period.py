@@ -8,6 +8,7 @@ last one's verdict, and at the end of each day.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,7 @@ _FEWEST_DAYS = 21
 class Review(NamedTuple):
     """All that a series needs to be judged at one time."""
 
-    time: int
+    now: int
     period: int
     labels: ClassLabels
     segment: int
@@ -54,6 +55,17 @@ class Review(NamedTuple):
     credit_of: Callable[[int, float], float]  # of a period of some length with so many cases
     releases: list[tuple[int, float]] = []  # when each came, and the credit that it adds there
     untested_until: int = NO_TIME  # what is dated earlier came in a backfill
+    shortest_delay: int = 0
+
+    @property
+    def skipped(self) -> int:
+        """The newest periods, which can have no label yet. Spans are counted from before them."""
+        return min(self.shortest_delay // self.period, LAGS // 2)
+
+    @property
+    def time(self) -> int:
+        """The end of the predictions that are judged."""
+        return self.now - self.skipped * self.period
 
 
 class Verdict(NamedTuple):
@@ -86,6 +98,7 @@ class PeriodSeries:
 
     incident: OpenIncident | None = None
     left_out: list[tuple[int, int]] = field(default_factory=list)  # of tests and references
+    judged_from: int = NO_TIME  # earlier predictions serve only as a reference
     usual: Usual = field(default_factory=Usual)
     seen: CaseCounts = field(default_factory=CaseCounts)
     ids: list[tuple[int, str]] = field(default_factory=list)  # of the latest predictions missed
@@ -112,23 +125,25 @@ class PeriodSeries:
     ) -> None:
         def table_of(period: int) -> AgeTable:
             if period == DAY and review.untested_until > NO_TIME:
-                by_day = self.table(review._replace(period=DAY))
-                days = days_far_from_usual(by_day, review.time, review.untested_until)
+                by_day = self.table(daily := review._replace(period=DAY))
+                days = days_far_from_usual(by_day, daily.time, review.untested_until)
                 self.left_out += [day for day in days if day not in self.left_out]
             if table and period == review.period:
                 return table
             return self.table(review._replace(period=period), ((suspect_from, NEVER),))
 
-        self.usual.learn(min(review.time, suspect_from), review.period, table_of, review.credit_of)
+        time = min(review.now, suspect_from + review.shortest_delay)
+        self.usual.learn(time, review.period, table_of, review.credit_of)
 
     def table(self, review: Review, more_left_out: tuple[tuple[int, int], ...] = ()) -> AgeTable:
         left_out = [*self.left_out, *more_left_out]
-        return review.labels.table(review.time, review.segment, review.period, left_out)
+        table = review.labels.table(review.now, review.segment, review.period, left_out)
+        return table.earlier_by(review.skipped)
 
     def review(self, review: Review) -> Verdict | None:
         self.surplus = 0.0
         if incident := self.incident:
-            if incident.period <= review.period or review.time % incident.period == 0:
+            if incident.period <= review.period or review.now % incident.period == 0:
                 return self._follow(review._replace(period=incident.period), incident)
             # It is followed by the day, and a new one on top of it must not wait that long.
             verdict = self._look_for_rise(review, self.table(review))
@@ -136,7 +151,7 @@ class PeriodSeries:
         oldest = review.time - KEPT[DAY] * max(review.period, DAY)
         self.left_out = [period for period in self.left_out if period[1] > oldest]
         verdict = self._look_for_rise(review, table := self.table(review))
-        if not verdict and review.time % DAY == 0 and not self.uses_given:
+        if not verdict and review.now % DAY == 0 and not self.uses_given:
             if review.period < DAY:  # short periods take their reference from the last few days
                 review = review._replace(period=DAY)
                 verdict = self._look_for_rise(review, table := self.table(review), is_main=False)
@@ -157,7 +172,8 @@ class PeriodSeries:
             if not self.uses_given:
                 self.learn_usual(review, table)
         usual = Usual() if self.uses_given else self.usual
-        limits = _limits(review, usual, table, comparison)
+        limits_of = partial(_limits, review, usual, table, self.judged_from)
+        limits = limits_of(comparison)
         if is_main:
             self._wait_for(review, comparison, limits, baselines[-1])
         if not (rates > limits).any():
@@ -165,17 +181,15 @@ class PeriodSeries:
         credit = np.diff(SPANS, prepend=0) * review.credit_of(review.period, _mean_cases(table))
         for since, more in review.releases:
             age = (review.time - 1) // review.period - since // review.period
-            credit[_STARTS.searchsorted(age) :][:1] += more
+            credit[_STARTS.searchsorted(age) :][:1] += more * (age >= 0)
         if not comparison.has_risen(credit * (rates > limits)):
             return None
         hastened = table.hastened() if review.labels.is_late else None
         comparison = _compare(review, table, _STARTS, given, hastened)
-        if not comparison.has_risen(
-            credit * (comparison.totals[1] > _limits(review, usual, table, comparison))
-        ):
+        if not comparison.has_risen(credit * (comparison.totals[1] > limits_of(comparison))):
             return None
         comparison = _compare(review, table, _EVERY_START, given, hastened)
-        is_unusual = comparison.totals[1] > _limits(review, usual, table, comparison)
+        is_unusual = comparison.totals[1] > limits_of(comparison)
         return self._open(review, comparison, comparison.likeliest_start(is_unusual))
 
     def _wait_for(
@@ -243,8 +257,7 @@ class PeriodSeries:
         is_back &= (spread == 0) | (starts >= 2) | (not review.labels.is_late)
         if (is_back & (cases > 0)).any():
             self.incident, self.slack = None, 0
-            if incident.was_clear:
-                self.leave_out(began, review.time)
+            self.end_incident(review, began, incident.was_clear)
             return whole
         limits = angle(usual.limits(spans, cases, baselines)) - angle(baselines)
         incident.was_clear |= bool(
@@ -266,7 +279,15 @@ class PeriodSeries:
         incident.told_from = review.time - int(spans[at])
         return _verdict(review, comparison, at, began)._replace(whole=whole.incident, is_worse=True)
 
-    def leave_out(self, since: int, until: int) -> None:
+    def end_incident(self, review: Review, began: int, was_clear: bool) -> None:
+        """One of the first day was measured against a few hours, and may be the rest of a cycle."""
+        first = self.usual.first_case - review.shortest_delay
+        if began < first + DAY and review.time > first + DAY / 2 and not review.given:
+            self.judged_from, self.usual.learned_at = review.time, NO_TIME
+        elif was_clear:
+            self._leave_out(began, review.time)
+
+    def _leave_out(self, since: int, until: int) -> None:
         """An incident is not learned as usual. But one that comes back day after day is a cycle."""
         if self.usual.is_clustered:  # whole days, or the hours that are left would be a biased few
             since = until - -(-(until - since) // DAY) * DAY
@@ -297,14 +318,18 @@ class PeriodSeries:
         if self.incident:
             self.incident.began = min(self.incident.began, now)
         self.left_out = [(min(start, now), min(end, now)) for start, end in self.left_out]
+        self.judged_from = min(self.judged_from, now)
         self.ids = [(min(time, now), id_) for time, id_ in self.ids]
         self.usual.learned_at, self.usual.first_case = NO_TIME, min(self.usual.first_case, now)
 
 
-def _limits(review: Review, usual: Usual, table: AgeTable, comparison: AgeComparison) -> Floats:
+def _limits(
+    review: Review, usual: Usual, table: AgeTable, judged_from: int, comparison: AgeComparison
+) -> Floats:
     """By start: the rate above which its span is unusual; 1 where the span cannot tell."""
     (cases, _, baselines), periods = comparison.totals, comparison.since.sum(axis=1).astype(int)
     spans, is_judged = periods * float(review.period), table.healthy_periods[periods - 1] == periods
+    is_judged &= spans < review.time - judged_from + review.period
     if review.period < DAY and usual.is_clustered:
         # Short periods have a short reference, which a few good days can flatter.
         if review.labels.is_late:

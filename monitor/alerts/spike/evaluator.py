@@ -291,7 +291,8 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         elif key in self._firing:
             if mode and not by_period:
                 began = words.time_of(self._firing[key].evidence["began"])
-                self._reviews.series_of(key).leave_out(began, point.time + 1)
+                review = self._reviews.review_of(key, point.time + 1, mode.period)
+                self._reviews.series_of(key).end_incident(review, began, was_clear=True)
             self._resolve(key, point, words.resolved_summary(kind, evidence, by_period), evidence)
         else:
             self._fire(key, point, words.firing_summary(kind, evidence, is_late), evidence)

@@ -160,4 +160,4 @@ def _seen(kind: str, evidence: Evidence) -> str:
 
 def percent(rate: float) -> str:
     """A rate that is small is not shown as none."""
-    return f"{rate:.1%}" if rate >= 0.01 else f"{rate * 100:.2g}%"
+    return f"{rate:.1%}" if rate >= 0.01 else f"{round(rate, 6) * 100:.2g}%"

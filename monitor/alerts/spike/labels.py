@@ -21,11 +21,12 @@ from monitor.counts.triangle import (
 from monitor.stats.arrays import Floats, Ints, sums_at
 from monitor.stats.label_timing import LabelTiming
 from monitor.stats.like_ages import MISS, AgeTable
-from monitor.times import NO_TIME
+from monitor.times import MINUTE, NO_TIME
 
 # What a row of the triangle is to one class. The last two are predictions.
 _TP, _FP, _FN, _TN, _ASSUMED_FP, _ASSUMED_TN, _FLAGGED, _PASSED, _NOTHING = range(9)
 _MOST_KEPT = 4  # of what was last read
+_BRIEF = 10 * MINUTE
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,16 @@ class ClassLabels:
         bins[is_assumed] = AGES.searchsorted((rows.labeled - rows.period)[is_assumed])
         delays = np.array([sums_at(bins, kind, len(AGES))[: len(AGES)] for kind in counts])
         return LabelTiming(delays.clip(0), AGES, time - since)
+
+    def shortest_delay(self, time: int, timing: LabelTiming) -> int:
+        """The time in which hardly any label comes, as with a fixed horizon; 0 if it is brief."""
+        if AGES[at := timing.first_bin] < _BRIEF:
+            return 0
+        rows, _ = self._rows(time, 0, NO_TIME)
+        rows = rows.where((rows.age == at) & (rows.counts > 0))
+        # The periods give a delay more closely than its bin does, on average.
+        delay = np.average(rows.labeled - rows.period, weights=rows.counts) if len(rows) else 0
+        return int(np.clip(delay, AGES[at - 1], AGES[at]))
 
     def arrivals(self, time: int, period: int) -> list[Floats]:
         """The labels of the catches, and of the misses, by the period in which they came."""

@@ -23,6 +23,7 @@ _TIME_PER_SERIES = SECOND // 50  # of a period, which keeps the tests to a few p
 # With late labels nearly every case calls for a review. While the periods are short only because
 # the model is young, reviews are spaced by its age, up to the hour that its periods will grow to.
 _REVIEWS_IN_AN_AGE, _YOUNG = 100, 100 * HOUR
+_LONG = 4 * HOUR  # if no label comes sooner, waiting for the end of a period costs little
 _TICKS = 60  # in a period, at which cases with prompt labels can be reviewed
 
 
@@ -40,7 +41,13 @@ class Mode:
     check_due: int = NEVER
     due: dict[int, int] = field(default_factory=dict)  # the next review, by segment
     shares: dict[int, float] = field(default_factory=dict)  # of the budget in time, by segment
+    shortest_delay: int = 0
     uses_given: bool = True  # until the audit rate changes, or a rate is accepted
+
+    @property
+    def shortest_period(self) -> int:
+        """The triangle tells only so many lags apart."""
+        return period_for(self.shortest_delay, LAGS // 2)
 
     def next_review(self, time: int, has_step: bool) -> int:
         """For a case that calls for one at this time."""
@@ -60,10 +67,11 @@ class Mode:
         """`series` are those with their own test, and `least` is the shortest period allowed."""
         self.check_due, self.check_at = NEVER, self.cases + self.cases // 4 + 1
         timing, elapsed = labels.timing(time, late_since), time - self.since
+        self.shortest_delay = labels.shortest_delay(time, timing)
         if (
             labels.has_unlabeled
             and not self.is_late
-            and (timing.differ(_SURE_G) or timing.are_spread())
+            and (timing.differ(_SURE_G) or timing.are_spread() or self.shortest_delay >= _LONG)
         ):
             self.by_period = self.is_late = True
         least = max(least, _TIME_PER_SERIES * series, min(elapsed // _MOST_PERIODS, HOUR))
@@ -71,7 +79,7 @@ class Mode:
         sparse = int(elapsed / max(LAGS, self.misses / 2, self.cases / 500))
         least = max(least, min(sparse, DAY if self.is_late else HOUR))
         least = max(least, timing.long_delay // _PERIODS_IN_A_DELAY if self.is_late else 0)
-        self.period = max(self.period, period_for(least, 1))
+        self.period = max(self.period, period_for(least, 1), self.shortest_period)
         while self.is_late and self.period < PERIODS[-1]:
             if not any(map(come_in_lumps, labels.arrivals(time, self.period))):
                 break

@@ -59,7 +59,8 @@ class Reviews:
         if key in self.state.firing or not (mode := self.state.modes.get(key[0])):
             return False
         time, counts = point.time, self._context.counts
-        span = max(time - words.time_of(evidence["began"]), SECOND)
+        began = min(words.time_of(evidence["began"]), time - SECOND)
+        span = max(time - mode.shortest_delay - began, SECOND)
         since = counts.delays.since
         if time >= since and mode.distrusts_order(
             time + 1, span, self.labels_of(key[0], None), since
@@ -69,7 +70,8 @@ class Reviews:
             return False
         else:
             series, mode.shares = self.series_of(key), self._shares(key[0], time)
-            series.learn_usual(self.review_of(key, time, period_for(span, 8)), None, time - span)
+            period = max(period_for(span, 8), mode.shortest_period)
+            series.learn_usual(self.review_of(key, time, period), None, began)
             spans, cases, rate = np.array([float(span)]), evidence["cases"], evidence["baseline"]
             limit = series.usual.limits(spans, np.array([cases]), np.array([rate]))[0]
             if evidence["rate"] > limit or not series.usual.over(spans)[1][0]:
@@ -112,7 +114,17 @@ class Reviews:
         credits = [(r.since, r.credit * share) for r in releases if r.is_change]
         began = self._context.counts.outcomes[None].state.since
         untested = began if self.state.backfills.has_come else NO_TIME
-        return Review(time, period, labels, key[1], self.given(mode), credit_of, credits, untested)
+        return Review(
+            time,
+            period,
+            labels,
+            key[1],
+            self.given(mode),
+            credit_of,
+            credits,
+            untested,
+            mode.shortest_delay,
+        )
 
     def schedule(self, mode: Mode, segment: int, time: int) -> None:
         mode.due[segment] = min(mode.due.get(segment, NEVER), time)

@@ -54,4 +54,5 @@ def time_to_see_doubling(series: PeriodSeries, review: Review) -> tuple[float, i
     )
     is_seen = logs.cumsum(axis=1).max(axis=0) >= math.log(len(RISES) / credit) - 2
     is_seen &= 2 * np.cumsum(misses) / so_far > limits
-    return (so_far[at := int(is_seen.argmax())], int(spans[at])) if is_seen.any() else None
+    at, waited = int(is_seen.argmax()), review.now - review.time
+    return (so_far[at], int(spans[at]) + waited) if is_seen.any() else None

@@ -139,6 +139,7 @@ def _mode(late: Plain) -> Plain:
         "check_due": NEVER,
         "due": {segment: due for segment, _ in late["series"] if due},
         "shares": {},
+        "shortest_delay": 0,
         "uses_given": not late["audit_changed"],
     }
 
@@ -156,6 +157,7 @@ def _by_period(old: Plain, late: Plain) -> Plain:
     return {
         "incident": None if old["began"] is None else incident | {"began": old["began"]},
         "left_out": old["excluded"],
+        "judged_from": NO_TIME,
         "usual": {"by_period": {}, "learned_at": NO_TIME, "first_case": late["since"], "rate": 0.0},
         "seen": old["seen"],
         "ids": old["ids"],
