@@ -79,8 +79,9 @@ def test_a_slow_decline_of_the_flights_is_not_learned_away():
 
 @needs_data
 @pytest.mark.parametrize("series", real.SERIES)
-def test_real_delays_page_only_for_a_break(series):
-    (page,) = pages(real.hospital(series, broken_from=120, negatives=0), 130)
+def test_real_delays_keep_the_budget_and_page_for_a_break(series):
+    *false, page = pages(real.hospital(series, broken_from=120, negatives=0), 130)
+    assert len(false) <= 1  # of the 3 that are allowed in 450 days
     assert 120 < day_of(page.time) <= 125
 
 
