@@ -15,7 +15,7 @@ def test_a_release_breaks_an_input_the_estimate_falls_first_alerts_fire_and_all_
     config = demo.demo_config().monitoring.model_dump(
         mode="json", by_alias=True, exclude_unset=True
     )
-    monitor, traffic = Stepped(json.dumps(config)), demo.Traffic()
+    monitor, traffic = Stepped(json.dumps(config)), demo.DemoTraffic()
     lines, features, recalls = {}, {}, {}
     for second in range(76):
         turns = [traffic.turn(demo.BREAKS_AT <= second < demo.MENDED_AT) for _ in range(4)]
@@ -61,7 +61,7 @@ def test_a_release_breaks_an_input_the_estimate_falls_first_alerts_fire_and_all_
 
 def test_a_busy_machine_does_not_end_the_spike_while_the_input_is_broken():
     monitor = Stepped("{positive: phishing, label_wait: 22s, windows: [100]}")
-    traffic, jitter = demo.Traffic(), random.Random(1)
+    traffic, jitter = demo.DemoTraffic(), random.Random(1)
     monitor.wait(jitter.random())
     start = monitor.seconds
     for turn in range(4 * demo.MENDED_AT):

@@ -50,7 +50,7 @@ _SETTINGS = {
 }
 
 
-class Traffic:
+class DemoTraffic:
     """Learns from one half of river's Phishing data, and is then shown the other half at random."""
 
     def __init__(self) -> None:
@@ -91,7 +91,7 @@ class _DemoSource:
     has_backlog = False
 
     def __init__(self, config: Config) -> None:
-        self._reader, self._traffic = Reader(mapping_of(config, SourceSettings())), Traffic()
+        self._reader, self._traffic = Reader(mapping_of(config, SourceSettings())), DemoTraffic()
         self._console = Console(highlight=False, soft_wrap=True)
         self._http = httpx.Client(timeout=2, trust_env=False)
         self._turns = count()

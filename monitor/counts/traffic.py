@@ -24,14 +24,14 @@ _BACK_WITH, _BACK_AMONG = 20, 2000  # predictions
 _LONGEST_GAP = 7 * DAY // GAP_UNIT
 
 
-class Predictions(NamedTuple):
+class PredictionTimes(NamedTuple):
     """When each of some predictions came, in order, and when it was made."""
 
     arrived: Ints
     made: Ints
 
     @classmethod
-    def among(cls, rows: list[tuple[Outcomes, Ints]]) -> "Predictions":
+    def among(cls, rows: list[tuple[Outcomes, Ints]]) -> "PredictionTimes":
         arrived = np.concatenate([outcomes.processed_at[at] for outcomes, at in rows])
         made = np.concatenate([outcomes.predicted_at[at] for outcomes, at in rows])
         order = np.argsort(arrived, kind="stable") if len(rows) > 1 else slice(None)
@@ -39,7 +39,7 @@ class Predictions(NamedTuple):
 
 
 @dataclass
-class Service:
+class ServingPeriod:
     """A stretch in which a name gets predictions. Times are of arrival."""
 
     since: int
@@ -56,7 +56,7 @@ class Usage:
     first_seen: int
     last_seen: int
     predictions: int = 0
-    service: Service | None = None
+    service: ServingPeriod | None = None
     total_at_last: int = 0  # of all names, at the last of its service
     stragglers: list[tuple[int, int]] = field(default_factory=list)  # that total, and when made
 
@@ -81,7 +81,7 @@ class Traffic:
     total: int = 0
     last: int = NO_TIME
 
-    def add(self, by_name: Mapping[str, Predictions]) -> list[Change]:
+    def add(self, by_name: Mapping[str, PredictionTimes]) -> list[Change]:
         """Predictions under the name "" count for the total only."""
         arrivals = {name: np.maximum(rows.arrived, self.last) for name, rows in by_name.items()}
         every = np.concatenate(list(arrivals.values()))
@@ -91,7 +91,7 @@ class Traffic:
         changes, none = list[Change](), np.empty(0, np.int64)
         for name in dict.fromkeys([*serving, *self._admitted(by_name)]):
             made = by_name[name].made if name in by_name else none
-            changes += self._changes(name, Predictions(arrivals.get(name, none), made), every)
+            changes += self._changes(name, PredictionTimes(arrivals.get(name, none), made), every)
 
         def so_far(name: str, time: int) -> int:
             return before.get(name, 0) + int(arrivals.get(name, none).searchsorted(time))
@@ -107,7 +107,7 @@ class Traffic:
         self.total, self.last = self.total + len(every), int(every[-1])
         return found
 
-    def _admitted(self, by_name: Mapping[str, Predictions]) -> list[str]:
+    def _admitted(self, by_name: Mapping[str, PredictionTimes]) -> list[str]:
         new = [name for name in by_name if name and name not in self.names]
         ended = [n for n, usage in self.names.items() if not usage.service and n not in by_name]
         for name in ended[: max(len(self.names) + len(new) - MOST_NAMES, 0)]:
@@ -117,7 +117,7 @@ class Traffic:
             self.names[name] = Usage(first := int(by_name[name].made[0]), first)
         return [name for name in by_name if name in self.names]
 
-    def _changes(self, name: str, rows: Predictions, every: Ints) -> Iterator[Change]:
+    def _changes(self, name: str, rows: PredictionTimes, every: Ints) -> Iterator[Change]:
         usage = self.names[name]
         while usage.service or len(rows.made):
             if usage.service:
@@ -131,14 +131,17 @@ class Traffic:
                 taken = int(rows.arrived.searchsorted(start.time))
                 _count(usage, rows.made[:taken])
                 total = self.total + int(every.searchsorted(start.time))
-                usage.service, usage.total_at_last = Service(start.time, total, start.time), total
+                usage.service, usage.total_at_last = (
+                    ServingPeriod(start.time, total, start.time),
+                    total,
+                )
                 yield start
             else:
                 _count(usage, rows.made)
                 return
-            rows = Predictions(rows.arrived[taken:], rows.made[taken:])
+            rows = PredictionTimes(rows.arrived[taken:], rows.made[taken:])
 
-    def _start(self, name: str, usage: Usage, rows: Predictions, every: Ints) -> Change | None:
+    def _start(self, name: str, usage: Usage, rows: PredictionTimes, every: Ints) -> Change | None:
         if not usage.predictions:
             return Change(int(rows.arrived[0]), "came", name, int(rows.made[0]))
         known = np.array(usage.stragglers, np.int64).reshape(-1, 2).T
@@ -154,7 +157,7 @@ class Traffic:
         return Change(time, "came" if was_gone else "resumed", name, int(made[first]))
 
     def _until_end(
-        self, usage: Usage, service: Service, arrived: Ints, every: Ints
+        self, usage: Usage, service: ServingPeriod, arrived: Ints, every: Ints
     ) -> tuple[int, int | None]:
         """How many of these predictions come before it ends, and when it does."""
         # The last instant that it had, and then each new one.

@@ -1,12 +1,9 @@
 """All models, the counts that belong to none of them, and the history of alerts."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
-
-from msgspec import field
 
 from monitor.alerts.alert import AlertTransition, Subject
 from monitor.alerts.incidents import in_time_order
@@ -20,6 +17,7 @@ from monitor.counts.calendar import Calendar
 from monitor.counts.grids import Grid
 from monitor.counts.traffic import Change
 from monitor.engine import releases
+from monitor.engine.checkpoint import Checkpoint
 from monitor.engine.commands import (
     Accept,
     Command,
@@ -33,20 +31,18 @@ from monitor.engine.comparison import (
     Comparison,
     ComparisonState,
     evaluation_times,
-    model_with_versions,
 )
 from monitor.engine.model import EngineContext, Model, ModelState
-from monitor.engine.snapshot import Mark, ModelView, RejectedRow, Snapshot
+from monitor.engine.snapshot import Mark, ModelView, Snapshot
 from monitor.engine.tagged import TaggedModel
-from monitor.engine.takeover import Family, changes_in_families, leave_family
+from monitor.engine.takeover import changes_in_families
 from monitor.engine.views import model_view
 from monitor.events.batch import ANY_MODEL
-from monitor.events.feed import ID_STATES, Feed, FeedCounts, add_counts
-from monitor.events.observations import Misdated, Observations, Observed
+from monitor.events.feed import Feed, FeedCounts, add_counts
+from monitor.events.observations import Observed
 from monitor.events.outcomes import Outcomes
-from monitor.events.records import Record
 from monitor.events.rejections import MOST_EXAMPLES
-from monitor.times import HOUR, NO_TIME
+from monitor.times import NO_TIME
 
 
 class Effects(NamedTuple):
@@ -65,23 +61,6 @@ class EngineOptions(NamedTuple):
     timed: bool = True
     transitions: int = 1000  # that are remembered
     history: Callable[[Monitoring], Grid | None] = lambda _: None
-
-
-class Checkpoint(Record):
-    """All that is stored of an engine."""
-
-    config: Monitoring
-    now: int = NO_TIME  # until the first command
-    models: dict[str, ModelState] = {}
-    comparisons: dict[tuple[str, str], ComparisonState] = {}  # by champion and challenger
-    families: dict[str, Family] = {}  # by their models' name without its numbers
-    feed: FeedCounts = field(default_factory=Counter)
-    observations: Observations = field(default_factory=Observations)
-    misdated: dict[tuple[str, str], Misdated] = {}  # the latest, by model
-    rejected: Counter[str] = field(default_factory=Counter)
-    rejections: list[RejectedRow] = []  # this and the next two: only the latest
-    transitions: list[AlertTransition] = []
-    marks: list[Mark] = []
 
 
 _LIVE, _MOST_MARKS = EngineOptions(), 1000
@@ -134,8 +113,7 @@ class Engine:
             case Ingest():
                 self._ingest(command)
                 late_labels = self._with_late_labels(command.feed)
-                observed_anew = self._observe(command.observations)
-                observed_anew |= self._note_misdated(command.observations.misdated(self.now))
+                observed_anew = self._state.observe(command.observations)
             case Tick():
                 self._tick(command)
             case Configure():
@@ -176,24 +154,6 @@ class Engine:
             if count and key[0] and (key[1] in _WARNED_OF or key[1:] == ("errors", "late"))
         ]
 
-    def _observe(self, observations: Observations) -> set[str]:
-        anew = self._state.observations.extend(observations.lasting({*self.models, ANY_MODEL}))
-        return set(self.models) if ANY_MODEL in anew else anew
-
-    def _note_misdated(self, found: list[Misdated]) -> set[str]:
-        """Returns the models of which that is news."""
-        if not found:
-            return set()
-        known = {(rows.model, rows.direction): rows for rows in self._lately_misdated()}
-        latest = {(rows.model, rows.direction): rows for rows in found}
-        self._state.misdated = known | latest
-        anew = {model for model, _ in latest.keys() - known.keys()}
-        return set(self.models) if ANY_MODEL in anew else anew
-
-    def _lately_misdated(self) -> list[Misdated]:
-        noted = self._state.misdated.values()
-        return [rows for rows in noted if abs(self.now - rows.arrived_at) < HOUR]
-
     def _ingest(self, command: Ingest) -> None:
         """Other models stay behind until the next tick, which changes none of their results."""
         rows = command.outcomes + command.unlabeled
@@ -202,7 +162,11 @@ class Engine:
             first = command.first_seen.get(name, command.now)
             if name not in self.models and name != ANY_MODEL and self.monitoring.takes(name):
                 self._add_model(name, min(self.now, first)).advance(first)
-            elif name in self.models and first < self.models[name].now and not self._has_had(name):
+            elif (
+                name in self.models
+                and first < self.models[name].now
+                and not self._state.has_had(name)
+            ):
                 self.models[name].rewind_clock(first - 1)
         outcomes = {each.model: each for each in command.outcomes}
         unlabeled = {each.model: each for each in command.unlabeled}
@@ -257,7 +221,7 @@ class Engine:
         self._find_compared_versions()
 
     def _find_compared_versions(self) -> None:
-        if any(each.state.model != self._model_of(each.pair) for each in self._comparisons):
+        if any(each.state.model != self._state.model_of(each.pair) for each in self._comparisons):
             self._announce()
             firing = self.firing()
             self.checkpoint()
@@ -268,14 +232,11 @@ class Engine:
         """Until a model had these versions, their names were taken for models without events."""
         names = {name for each in self._comparisons if each.state.model for name in each.pair.names}
         for name in sorted(names & self.models.keys()):
-            if name not in self.named_models and not self._has_had(name):
+            if name not in self.named_models and not self._state.has_had(name):
                 self._announce()
                 firing = self.firing()
                 del self.models[name], self._state.models[name]
                 self._end(firing, set(self.firing()), "its model has turned out to be a version")
-
-    def _model_of(self, pair: Compared) -> str | None:
-        return model_with_versions(pair, self.monitoring, self._state.models)
 
     def _add(self, outcomes: dict[str, Outcomes], unlabeled: dict[str, Outcomes]) -> None:
         # A model that took over reads its predecessor's delays, so that one goes first.
@@ -312,16 +273,7 @@ class Engine:
     def _configure(self, monitoring: Monitoring) -> list[str]:
         self._tick(Tick(self.now))
         self._announce()
-        for name in self.models:  # what was late in one wait is not in another
-            if monitoring.settings_of(name).label_wait != self.models[name].settings.label_wait:
-                del self._state.feed[name, "errors", "all"]
-                del self._state.feed[name, "errors", "late"]
-            for state in ID_STATES if monitoring.max_join_mb != self.monitoring.max_join_mb else ():
-                del self._state.feed[name, "forgotten_at_this_size", state]
-        for name, model in self.models.items():
-            if monitoring.settings_of(name).interpretation != model.configured.interpretation:
-                self._state.observations.by_model.pop(name, None)
-                self._state.observations.by_model.pop(ANY_MODEL, None)
+        self._state.reset_counts_for(monitoring)
         firing = self.firing()
         self.checkpoint().config = monitoring
         self._separate_from_past()
@@ -337,14 +289,9 @@ class Engine:
         self._announce()
         firing, name, why = self.firing(), command.model, _WHY_FORGOTTEN[command.cause]
         self.models.pop(name, None)
-        self._state.models.pop(name, None)
-        leave_family(self._state.families, name)
+        self._state.forget(name)
         self._comparisons = [each for each in self._comparisons if not each.reads(name)]
         self._state.comparisons = {each.pair.names: each.state for each in self._comparisons}
-        self._state.observations.by_model.pop(name, None)
-        self._state.feed = Counter(
-            {key: count for key, count in self._state.feed.items() if key[0] != name}
-        )
         self._separate_from_past()
         self._end(firing, set(self.firing()), f"its model {why}")
         if command.cause != "config":
@@ -377,13 +324,7 @@ class Engine:
 
     @property
     def named_models(self) -> list[str]:
-        config, compared, versions = self.monitoring, list[str](), set[str]()
-        for pair in config.compare:
-            model = self._model_of(pair)
-            compared += [model] if model else pair.names
-            versions.update(pair.names if model else ())
-        of_rules = (rule.model for rule in config.alerts if rule.model)
-        return [*config.models, *compared, *(name for name in of_rules if name not in versions)]
+        return self._state.named_models
 
     def idle_models(self, now: int) -> list[str]:
         """With nothing in a time window, waiting or firing; the longest idle first."""
@@ -428,7 +369,7 @@ class Engine:
     def _compare(self) -> None:
         self._comparisons, stored = [], self._state.comparisons
         for pair in self.monitoring.compare:
-            model, state = self._model_of(pair), stored.get(pair.names)
+            model, state = self._state.model_of(pair), stored.get(pair.names)
             names = [model, model] if model else pair.names
             for name in (name for name in names if name not in self.models):
                 self._add_model(name, self.now).start_rules()
@@ -475,10 +416,11 @@ class Engine:
 
         One that has had no event can begin in the past, so its history can be added to the state.
         """
-        return self.models[model].now if model in self.models and self._has_had(model) else NO_TIME
-
-    def _has_had(self, model: str) -> bool:
-        return any(name == model for name, _, _ in self._state.feed)
+        return (
+            self.models[model].now
+            if model in self.models and self._state.has_had(model)
+            else NO_TIME
+        )
 
     def firing(self) -> dict[Subject, AlertTransition]:
         """The start of each open incident."""
@@ -488,9 +430,7 @@ class Engine:
         }
 
     def observed(self, model: str) -> Observed:
-        named, unnamed = self._state.observations.of(model), self._state.observations.of(ANY_MODEL)
-        misdated = [rows for rows in self._lately_misdated() if rows.model in (model, ANY_MODEL)]
-        return Observed(named, unnamed, len(self.models) == 1, misdated)
+        return self._state.observed(model)
 
     def snapshot(self) -> Snapshot:
         """Only just after a tick, when all models have reached the same time."""

@@ -198,11 +198,11 @@ def _command(
     feed: FeedCounts = Counter()
     parts: dict[str, list[tuple[Outcomes, Ints]]] = defaultdict(list)
     unlabeled: dict[str, list[Outcomes]] = defaultdict(list)
-    halves: _Processed = []
+    unmatched: _Processed = []
     for events, processed_at in processed:
         whole, to_join = events.whole, events.to_join
         if to_join.any():
-            halves.append((events.where(to_join), processed_at[to_join]))
+            unmatched.append((events.where(to_join), processed_at[to_join]))
         if len(rows := np.flatnonzero((events.predicted == ABSENT) & ~to_join)):
             unanswered = Outcomes.of_labeled(events[rows], processed_at[rows])
             unlabeled[events.model].append(unanswered.left_out(UNANSWERED))
@@ -214,14 +214,16 @@ def _command(
         if len(events):
             parts[events.model].append((Outcomes.of_labeled(events, processed_at), events.line))
             count_labeled_events(feed, events, monitoring.settings_of(events.model).class_names)
-    if halves or due:
-        joined = join(monitoring, store, halves, due, now, watermark)
+    if unmatched or due:
+        joined = join(monitoring, store, unmatched, due, now, watermark)
         feed.update(joined.feed)
         for outcomes, lines in joined.outcomes:
             parts[outcomes.model].append((outcomes, lines))
         for predictions in joined.unlabeled:
             unlabeled[predictions.model].append(predictions)
-    is_mixed = bool(halves or due or unlabeled)  # else each model has one part, which is in order
+    is_mixed = bool(
+        unmatched or due or unlabeled
+    )  # else each model has one part, which is in order
     return Ingest(
         now,
         [

@@ -5,7 +5,7 @@ import re
 from monitor.alerts.releases import Release
 from monitor.config.models import VERSION
 from monitor.config.spelling import MISSING, segment_name
-from monitor.counts.traffic import Change, Predictions
+from monitor.counts.traffic import Change, PredictionTimes
 from monitor.engine.model import Model
 from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Ints, rows_by_value
@@ -37,7 +37,7 @@ def changes_in_versions(model: Model, rows: list[tuple[Outcomes, Ints]]) -> list
     return traffic.add(by_version) if has_versions else []
 
 
-def _by_version(model: Model, rows: list[tuple[Outcomes, Ints]]) -> dict[str, Predictions]:
+def _by_version(model: Model, rows: list[tuple[Outcomes, Ints]]) -> dict[str, PredictionTimes]:
     """Those without a version are under "". It is empty while the model has never had one."""
     settings, found = model.configured, dict[str, list[tuple[Outcomes, Ints]]]()
     at = settings.segment_columns.index(VERSION)
@@ -48,7 +48,7 @@ def _by_version(model: Model, rows: list[tuple[Outcomes, Ints]]) -> dict[str, Pr
         for code, some in rows_by_value(column.codes[places]):
             name = settings.renamed(VERSION, segment_name(column.names[code]))
             found.setdefault("" if name == MISSING else name, []).append((kind, places[some]))
-    return {name: Predictions.among(parts) for name, parts in found.items()}
+    return {name: PredictionTimes.among(parts) for name, parts in found.items()}
 
 
 def take_change(model: Model, change: Change) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from monitor.alerts.releases import LONGEST_ROLLOUT, Release
-from monitor.counts.traffic import Change, Predictions, Traffic
+from monitor.counts.traffic import Change, PredictionTimes, Traffic
 from monitor.engine.model import Model
 from monitor.engine.releases import FEWEST_BEFORE, end_release, start_release, without_numbers
 from monitor.events.outcomes import Outcomes
@@ -73,10 +73,10 @@ def changes_in_families(
     families: dict[str, Family], new: Mapping[str, list[tuple[Outcomes, Ints]]]
 ) -> list[tuple[Family, Change]]:
     """Adds each model's new predictions to the traffic of its family."""
-    by_family = defaultdict[str, dict[str, Predictions]](dict)
+    by_family = defaultdict[str, dict[str, PredictionTimes]](dict)
     for name, rows in new.items():
         if rows and any(map(str.isdigit, name)):
-            by_family[without_numbers(name)][name] = Predictions.among(rows)
+            by_family[without_numbers(name)][name] = PredictionTimes.among(rows)
     changes = []
     for pattern, by_name in by_family.items():
         family = families.setdefault(pattern, Family())

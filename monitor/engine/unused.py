@@ -15,8 +15,8 @@ from monitor.counts.breakdown import BreakdownState
 from monitor.counts.calendar import Period
 from monitor.counts.model import Kind
 from monitor.counts.segments import SegmentsState
+from monitor.engine.checkpoint import Checkpoint
 from monitor.engine.comparison import ComparisonState
-from monitor.engine.engine import Checkpoint
 from monitor.engine.model import ModelState
 from monitor.events.feed import FeedCounter
 from monitor.events.records import Record

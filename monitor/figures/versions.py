@@ -24,7 +24,7 @@ class Version(NamedTuple):
     spikes: list[str]  # the metrics for which an alert named it
 
 
-class Verdict(NamedTuple):
+class VersionVerdict(NamedTuple):
     """The metrics in which a version is clearly better, and clearly worse."""
 
     better: list[str]
@@ -50,15 +50,18 @@ class VersionsView:
         found = [Selection(self.all_time, "all", VERSION, at) for at in range(len(names))]
         return dict(zip(names, on_common_basis([whole, *found])[1:], strict=True))
 
-    def judged(self) -> Iterator[tuple[Version, Selection | None, Verdict | None]]:
+    def judged(self) -> Iterator[tuple[Version, Selection | None, VersionVerdict | None]]:
         """One that has left its segment has no figures."""
         selections = self.selections()
         for version in self.versions:
             new, old = selections.get(version.name), selections.get(version.before or "")
             yield version, new, self._verdict(version, new, old) if new and old else None
 
-    def _verdict(self, version: Version, new: Selection, old: Selection) -> Verdict:
-        verdict, segments = Verdict([], list(version.spikes)), [old.segment_id, new.segment_id]
+    def _verdict(self, version: Version, new: Selection, old: Selection) -> VersionVerdict:
+        verdict, segments = (
+            VersionVerdict([], list(version.spikes)),
+            [old.segment_id, new.segment_id],
+        )
         compared = Unpaired([old, new], {None: self.by_period}, segments)
         class_name = None if new.has_averages else next(iter(new.classes))
         for metric in ["accuracy"] if new.has_averages else ["recall", "precision"]:

@@ -17,7 +17,7 @@ from monitor.inputs.servers import kserve
 from monitor.text import fold
 
 
-class TooLarge(MonitorError):
+class BodyTooLarge(MonitorError):
     """A body is past the limit on its size."""
 
 
@@ -52,5 +52,5 @@ def _blocks_of(body: bytes, mapping: FieldMapping) -> list[bytes]:
     for block in blocks_of(decompressed(io.BytesIO(body), body)):
         blocks.append(block)
         if sum(map(len, blocks)) > LARGEST_BODY:
-            raise TooLarge(f"a body is at most {LARGEST_BODY >> 20} MiB once decompressed")
+            raise BodyTooLarge(f"a body is at most {LARGEST_BODY >> 20} MiB once decompressed")
     return blocks

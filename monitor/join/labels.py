@@ -84,7 +84,7 @@ def with_label(inputs: JoinInputs, entries: Ints, known: Labels, new: Ints) -> A
     return Addition(labels, is_repeat, has_voted & ~is_repeat)
 
 
-class Verdicts(NamedTuple):
+class CaseVerdicts(NamedTuple):
     """Holds what the labels of each of some cases come to."""
 
     class_id: Ints  # ABSENT for a tie
@@ -96,7 +96,7 @@ class Verdicts(NamedTuple):
 
 def verdicts_of(
     inputs: JoinInputs, cases: Ints, labels: Labels, feed: FeedCounts, sign: int = 1
-) -> Verdicts:
+) -> CaseVerdicts:
     """It also counts each vote for its labeler, or with a `sign` of -1 takes that back."""
     votes, size, time = _votes(inputs, labels), len(cases), inputs.labels.time
     owner, voted_on = votes.owner, cases[votes.owner]
@@ -122,7 +122,7 @@ def verdicts_of(
         is_compared = peers - (is_trusted | ~has_trusted[owner]) > 0
         for rows, counter in (is_compared, "compared"), (is_compared & agrees, "agreed"):
             _count_votes(inputs, voted_on[rows], votes.row[rows], counter, sign, feed)  # type: ignore[arg-type]
-    return Verdicts(decided, approximate, label, np.where(counts > 0, first, NO_TIME), counts)
+    return CaseVerdicts(decided, approximate, label, np.where(counts > 0, first, NO_TIME), counts)
 
 
 def _votes(inputs: JoinInputs, labels: Labels) -> Labels:

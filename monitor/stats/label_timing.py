@@ -12,7 +12,7 @@ from monitor.stats.arrays import Floats, Ints
 from monitor.times import HOUR, SECOND
 
 _LEAST_SHIFT, _LEAST_SPREAD = 5, 500  # in cases
-_LABELS_IN_A_LUMP = 10
+_LABELS_IN_A_BATCH = 10
 
 
 class LabelTiming(NamedTuple):
@@ -61,13 +61,13 @@ class LabelTiming(NamedTuple):
         return int(self.ends[max(bins)])
 
 
-def come_in_lumps(labels: Floats) -> bool:
+def come_in_batches(labels: Floats) -> bool:
     """Whether many labels come together, after long pauses. They are by period, in any direction.
 
-    >>> [come_in_lumps(np.array(labels)) for labels in ([30, 0, 0, 20, 0, 0, 25], [9, 0, 7, 8])]
+    >>> [come_in_batches(np.array(labels)) for labels in ([30, 0, 0, 20, 0, 0, 25], [9, 0, 7, 8])]
     [True, False]
     """
     pauses = np.diff(np.flatnonzero(labels > 0)) - 1
-    lumps = np.count_nonzero(pauses)
-    is_large = labels.sum() >= _LABELS_IN_A_LUMP * lumps
-    return bool(lumps >= 2 and is_large and pauses.sum() > 0.4 * (pauses + 1).sum())
+    batches = np.count_nonzero(pauses)
+    is_large = labels.sum() >= _LABELS_IN_A_BATCH * batches
+    return bool(batches >= 2 and is_large and pauses.sum() > 0.4 * (pauses + 1).sum())

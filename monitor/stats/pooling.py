@@ -21,7 +21,7 @@ _LOG_RATIOS = np.delete(np.linspace(-2.4, 2.4, 13), 6)
 _TINY = 1e-9
 
 
-class Window(NamedTuple):
+class PooledPeriods(NamedTuple):
     """It describes a window's periods, the oldest first, for one kind of label."""
 
     shares: Floats  # of its eventual labels, how much is due
@@ -44,7 +44,7 @@ class Window(NamedTuple):
         return float(self.exposure @ self.shares / total) if total else 1.0
 
 
-def in_parts(window: Window) -> tuple[Window, float]:
+def in_parts(window: PooledPeriods) -> tuple[PooledPeriods, float]:
     """Weighs each period by the rate of its part. Also gives the relative variance that adds."""
     counted, due = window.counted, window.due
     part = parts_of_one_rate(counted / window.dispersion, due / window.dispersion)
@@ -80,7 +80,7 @@ def parts_of_one_rate(seen: Floats, due: Floats) -> Ints:
     return part
 
 
-def variance_of_a_young_rise(window: Window, variance: float) -> float:
+def variance_of_a_young_rise(window: PooledPeriods, variance: float) -> float:
     """What must be added to the total's relative `variance` to reach its upper bound.
 
     That bound is the 97.5% point of the posterior over no change and every time and size of one.
@@ -110,7 +110,7 @@ def variance_of_a_young_rise(window: Window, variance: float) -> float:
 
 
 def variance_of_longer_delays(
-    window: Window, share: float, earlier: Window, slower: Floats
+    window: PooledPeriods, share: float, earlier: PooledPeriods, slower: Floats
 ) -> float:
     """What lets the upper bound reach the `earlier` rate, where the window's is clearly lower.
 

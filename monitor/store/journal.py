@@ -11,8 +11,8 @@ from contextlib import contextmanager
 
 from msgspec import structs
 
+from monitor.engine.checkpoint import Checkpoint
 from monitor.engine.commands import COMMANDS, Command, tagged
-from monitor.engine.engine import Checkpoint
 from monitor.engine.model import ModelState
 from monitor.events.crc import add_crc, verify_crc
 from monitor.store import codec

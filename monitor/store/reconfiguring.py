@@ -6,9 +6,9 @@ from typing import Any
 
 from monitor.config.monitoring import Monitoring
 from monitor.config.values import parse_window
+from monitor.engine.checkpoint import Checkpoint
 from monitor.engine.commands import Configure, Forget, saved_config
 from monitor.engine.driver import Driver
-from monitor.engine.engine import Checkpoint
 from monitor.engine.unused import Part, content_of, model_part, parts_used_by, put_back
 from monitor.events.feed import FeedCounts
 from monitor.join.entries import Entries

@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from monitor.config.monitoring import Monitoring
-from monitor.engine.engine import Checkpoint, Engine, EngineOptions
+from monitor.engine.checkpoint import Checkpoint
+from monitor.engine.engine import Engine, EngineOptions
 from monitor.engine.model import ModelState
 from monitor.errors import MonitorError
 from monitor.events.crc import verify_crc

@@ -1,4 +1,4 @@
-"""Everything that must survive, in one transaction: engine, halves, positions, replies, outbox."""
+"""Everything that must survive, in one transaction: engine, join, positions, replies, outbox."""
 
 import logging
 from collections.abc import Callable, Collection, Iterable
@@ -9,7 +9,7 @@ import filelock
 import msgspec
 
 from monitor.alerts.alert import AlertTransition
-from monitor.engine.engine import Checkpoint
+from monitor.engine.checkpoint import Checkpoint
 from monitor.errors import MonitorError
 from monitor.events.crc import add_crc, verify_crc
 from monitor.inputs.sources.compaction import ReadRows

@@ -13,8 +13,9 @@ from monitor.alerts.notify.channels import webhook_payload
 from monitor.config.loading import config_of
 from monitor.config.schema import SourceSettings
 from monitor.engine import intake
+from monitor.engine.checkpoint import Checkpoint
 from monitor.engine.commands import Tick
-from monitor.engine.engine import Checkpoint, Engine
+from monitor.engine.engine import Engine
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.reader import Reader
 from monitor.outputs.page.overview import overview_of

@@ -12,7 +12,8 @@ import yaml
 from monitor.config.loading import config_of
 from monitor.config.schema import SourceSettings
 from monitor.engine import intake
-from monitor.engine.engine import Checkpoint, Engine
+from monitor.engine.checkpoint import Checkpoint
+from monitor.engine.engine import Engine
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.reader import Reader
 from monitor.store import codec

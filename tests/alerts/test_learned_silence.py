@@ -8,8 +8,9 @@ import pytest
 from benchmarks import real
 from benchmarks.fraud_world import Payments, day_of, time_of
 from monitor.config.loading import config_of
+from monitor.engine.checkpoint import Checkpoint
 from monitor.engine.commands import Tick
-from monitor.engine.engine import Checkpoint, Engine
+from monitor.engine.engine import Engine
 from monitor.errors import MonitorError
 from monitor.store import codec
 from monitor.times import NEVER

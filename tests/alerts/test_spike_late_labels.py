@@ -23,8 +23,9 @@ from benchmarks.late_pages import GIVEN, MISSES_FIRST, began, nightly, pages, tr
 from benchmarks.spike_rig import Rig, misses, monitoring_with
 from monitor.app.replay.run import replay
 from monitor.config.loading import config_of
+from monitor.engine.checkpoint import Checkpoint
 from monitor.engine.commands import Tick
-from monitor.engine.engine import Checkpoint, Engine
+from monitor.engine.engine import Engine
 from monitor.store import codec
 from monitor.times import DAY, SECOND
 

@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from monitor.config.loading import load_config
-from monitor.engine.engine import Checkpoint, Engine
+from monitor.engine.checkpoint import Checkpoint
+from monitor.engine.engine import Engine
 from monitor.errors import MonitorError
 from monitor.store import codec
 from tests.support.outside import ROOT

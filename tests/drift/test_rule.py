@@ -17,7 +17,8 @@ from benchmarks.drift import (
 from benchmarks.fraud_world import Payments, day_of, time_of
 from monitor.alerts.drift.evaluator import DriftEvaluator
 from monitor.config.loading import config_of
-from monitor.engine.engine import Checkpoint, Engine
+from monitor.engine.checkpoint import Checkpoint
+from monitor.engine.engine import Engine
 from monitor.errors import MonitorError
 from monitor.store import codec
 from monitor.times import NEVER

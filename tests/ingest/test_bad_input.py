@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from monitor.errors import MonitorError
 from monitor.inputs import limits
-from monitor.inputs.bodies import TooLarge
+from monitor.inputs.bodies import BodyTooLarge
 from monitor.inputs.reader import Reader
 from tests.support.processes import json_lines
 from tests.support.reading import mapping, read, read_in_pieces, read_posted
@@ -163,7 +163,7 @@ def test_gzip_in_a_followed_pipe_says_what_to_do():
 def test_gzip_bomb_is_refused_before_it_is_unpacked():
     bomb = gzip.compress(b" " * (8 << 20)) * 200
     tracemalloc.start()
-    with pytest.raises(TooLarge):
+    with pytest.raises(BodyTooLarge):
         read_posted(bomb)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()

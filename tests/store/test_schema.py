@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec.inspect as types
 
+from monitor.engine.checkpoint import Checkpoint
 from monitor.engine.commands import COMMANDS
-from monitor.engine.engine import Checkpoint
 
 LISTED = Path(__file__).with_name("format_3.txt")
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from monitor.counts.traffic import Predictions, Traffic
+from monitor.counts.traffic import PredictionTimes, Traffic
 from monitor.times import SECOND
 from tests.alerts.watched import Watched, positives
 from tests.support.stepped import FN, TP
@@ -108,7 +108,7 @@ def test_changes_in_traffic_do_not_depend_on_batches(seed):
         traffic, found = Traffic(), []
         for rows in np.split(np.arange(len(names)), cuts):
             by_name = {str(n): times[rows[names[rows] == n]] for n in set(names[rows])}
-            found += traffic.add({name: Predictions(at, at) for name, at in by_name.items()})
+            found += traffic.add({name: PredictionTimes(at, at) for name, at in by_name.items()})
         return found, traffic
 
     whole = changes([])

@@ -10,7 +10,7 @@ import numpy as np
 
 from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Bools, Ints
-from monitor.stats.like_ages import CATCH, MISS, AgeTable
+from monitor.stats.label_ages import CATCH, MISS, AgeTable
 from monitor.stats.variation import angle
 from monitor.times import DAY, HOUR, MINUTE, NO_TIME
 

@@ -1,9 +1,9 @@
 """The cases of one class in one segment, judged by the periods of their predictions.
 
-A review reads the delay triangle, and compares the latest periods with earlier ones at like ages
-(`stats.like_ages`). With a learned baseline, a rise must also be beyond the model's own ordinary
-ups and downs. Reviews cost much, so one is made only when enough misses have come to change the
-last one's verdict, and at the end of each day.
+A review reads the delay triangle, and compares the latest periods with earlier ones at equal label
+age (`stats.label_ages`). With a learned baseline, a rise must also be beyond the model's own
+ordinary ups and downs. Reviews cost much, so one is made only when enough misses have come to
+change the last one's verdict, and at the end of each day.
 """
 
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from monitor.alerts.spike.usual import Usual
 from monitor.counts.triangle import KEPT, LAGS
 from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.stats.improvement import CaseCounts
-from monitor.stats.like_ages import (
+from monitor.stats.label_ages import (
     CATCH,
     MISS,
     REFERENCE_PERIODS,

@@ -252,7 +252,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
     def _close_step(self, start: int, end: Point) -> None:
         assert self.state.began is not None
         for key, series in sorted(self.state.series.items()):
-            if start < self.state.began:  # part of a step may hold one kind of lump only
+            if start < self.state.began:  # part of a step may hold one kind of batch only
                 series.step = None
             elif series.step and key in self.state.series:
                 series.close_step(start)

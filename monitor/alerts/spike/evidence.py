@@ -20,7 +20,7 @@ from monitor.times import DAY, HOUR, SECOND, iso, rough_duration
 
 Evidence = dict[str, Any]
 
-SUPERSEDED = "The order in which labels arrive explains it: predictions of like age show no rise."
+SUPERSEDED = "The order in which labels arrive explains it: predictions of equal age show no rise."
 RETRACTED = "The labels that showed it were retracted."
 
 _SHOWN_SEGMENTS = 3
@@ -54,7 +54,7 @@ def time_of(began: str) -> int:
 def compared(now: Evidence, before: Evidence) -> tuple[bool, Evidence]:
     """Whether it is clearly worse than receivers were told, and the evidence with what they know.
 
-    At like ages the healthy rate rises as labels come, so each rate is set against its baseline.
+    The healthy rate rises as late labels come, so each rate is set against its baseline.
     """
     told, baseline = before.get("notified", (before["rate"], before["baseline"]))
     told = min(told * now["baseline"] / baseline, 1) if baseline else told
@@ -128,7 +128,7 @@ def firing_summary(kind: str, evidence: Evidence, is_late: bool) -> str:
     if (whole := evidence.get("incident")) and whole["cases"] > evidence["cases"]:
         text = f"Now {text} In all, {_seen(kind, whole)}."
     if is_late:
-        text += " More labels will come, so the baseline is that of predictions of like age."
+        text += " More labels will come, so the baseline is that of predictions of equal age."
     if evidence["began"] and "release" not in evidence:
         text += f" Probably began {evidence['began'][:19].replace('T', ' ')} UTC."
     if segments := evidence["segments"]:

@@ -19,8 +19,8 @@ from monitor.counts.triangle import (
     Triangle,
 )
 from monitor.stats.arrays import Floats, Ints, sums_at
+from monitor.stats.label_ages import MISS, AgeTable
 from monitor.stats.label_timing import LabelTiming
-from monitor.stats.like_ages import MISS, AgeTable
 from monitor.times import MINUTE, NO_TIME
 
 # What a row of the triangle is to one class. The last two are predictions.
@@ -145,7 +145,7 @@ class ClassLabels:
 
 @cache
 def _kinds(has_many_classes: bool, misses_are_passed: bool, are_negative_at_once: bool) -> Floats:
-    """By kind of `stats.like_ages` and role: how often a row counts."""
+    """By kind of `stats.label_ages` and role: how often a row counts."""
     tp, fp, fn, tn, assumed_fp, assumed_tn, flagged, passed, _ = np.eye(_NOTHING + 1)
     if has_many_classes:  # a miss also has a row among the other classes' errors
         tn = tn - fn

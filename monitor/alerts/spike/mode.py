@@ -12,8 +12,8 @@ import numpy as np
 from monitor.alerts.spike.labels import ClassLabels
 from monitor.alerts.spike.usual import period_for
 from monitor.counts.triangle import LAGS, PERIODS
-from monitor.stats.label_timing import come_in_lumps
-from monitor.stats.like_ages import CATCH, CATCHABLE, CATCHABLE_LABELED, MISS, SPANS, LabelRates
+from monitor.stats.label_ages import CATCH, CATCHABLE, CATCHABLE_LABELED, MISS, SPANS, LabelRates
+from monitor.stats.label_timing import come_in_batches
 from monitor.times import DAY, HOUR, NEVER, SECOND
 
 _SURE_G, _LIKELY_G = 30, 12  # that delays differ: at any check, and when it would explain an alarm
@@ -81,7 +81,7 @@ class Mode:
         least = max(least, timing.long_delay // _PERIODS_IN_A_DELAY if self.is_late else 0)
         self.period = max(self.period, period_for(least, 1), self.shortest_period)
         while self.is_late and self.period < PERIODS[-1]:
-            if not any(map(come_in_lumps, labels.arrivals(time, self.period))):
+            if not any(map(come_in_batches, labels.arrivals(time, self.period))):
                 break
             self.period = PERIODS[PERIODS.index(self.period) + 1]
         if self.uses_given and labels.has_unlabeled and self.by_period:

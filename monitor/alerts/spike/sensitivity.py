@@ -9,7 +9,7 @@ from monitor.alerts.alert import Subject
 from monitor.alerts.spike.by_period import PeriodSeries, Review
 from monitor.alerts.spike.usual import Usual
 from monitor.counts.triangle import LAGS
-from monitor.stats.like_ages import CATCH, MISS
+from monitor.stats.label_ages import CATCH, MISS
 from monitor.stats.spike import RISES
 from monitor.times import DAY
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.counts.triangle import PERIODS
 from monitor.stats.arrays import Floats
-from monitor.stats.like_ages import CATCH, MISS, REFERENCE_PERIODS, AgeTable
+from monitor.stats.label_ages import CATCH, MISS, REFERENCE_PERIODS, AgeTable
 from monitor.stats.variation import Variation, angle, rate_at
 from monitor.times import DAY, HOUR, NO_TIME
 

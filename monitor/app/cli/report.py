@@ -1,33 +1,20 @@
 """`monitor report`: replay, then write the result in one of its formats."""
 
-import json
 import signal
 import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
-import msgspec
 import typer
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from monitor.app.cli.options import Loader, with_settings
+from monitor.app.cli.progress import progress_bar
 from monitor.errors import MonitorError
 from monitor.inputs.limits import MOST_AUDITED
 from monitor.text import printable
 from monitor.times import wall_clock
 
-if TYPE_CHECKING:
-    from monitor.config.monitoring import Monitoring
-    from monitor.engine.snapshot import Snapshot
-    from monitor.outputs.report import Report
-
 _MOST_CASES = 1_000_000
-_QUIET_SECONDS = 0.5  # a short job shows no progress bar
 
 
 @with_settings
@@ -90,96 +77,22 @@ def report(
     for flag, path in ("output", output), ("cases", cases), ("audit-file", audit_file):
         if path and path.exists() and any(Path(f).exists() and path.samefile(f) for f in files):
             raise MonitorError(f"--{flag} would overwrite the input {printable(str(path))}")
+    from monitor.app.cli.writing import ReportOptions, write_audits, write_cases, write_report
     from monitor.app.replay.run import describe_rejections, replay
     from monitor.counts.calendar import Calendar
-    from monitor.outputs.curves import curves_of, whole_models
-    from monitor.outputs.page import saved_page
-    from monitor.outputs.periodic.table import periodic_csv
-    from monitor.outputs.report import report_json
-    from monitor.outputs.terminal import print_report
     from monitor.store.history.query import Query
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so temporary files are deleted
     asked = {"since": since, "until": until, "by": by}
     query = Query.of(asked, Calendar(config.timezone), wall_clock())
     is_document = format == "html" and bool(by)
-    with _progress_bar() as progress:
+    with progress_bar("reading", total=1) as progress:
         result = replay(files, config, progress, query, is_document, audit)
     if cases:
-        _write_cases(result.snapshot, cases)
+        write_cases(result.snapshot, cases)
     if audit_file:
-        result = _write_audits(result, audit_file)
+        result = write_audits(result, audit_file)
     for line in describe_rejections(result.snapshot.rejected, result.snapshot.recent_rejections):
         print(f"warning: {line}", file=sys.stderr)
-    try:
-        with output.open("w", encoding="utf-8") if output else nullcontext(sys.stdout) as file:
-            if format == "json":
-                found = report_json(result)
-                if curves:
-                    found["curves"] = list(map(curves_of, whole_models(result.snapshot)))
-                text = json.dumps(found, allow_nan=False)  # its own `indent` is far slower
-                file.write(msgspec.json.format(text, indent=2) + "\n")
-            elif format == "csv":
-                file.buffer.writelines(periodic_csv(result.snapshot))
-            elif is_document:
-                file.buffer.writelines(_document(result, config.monitoring))
-            elif format == "html":
-                file.buffer.write(saved_page(result).encode())
-            else:
-                print_report(result, file, all_classes)
-    except BrokenPipeError:
-        raise  # the reader has seen enough; Typer ends quietly
-    except OSError as error:
-        raise MonitorError(f"cannot write {output or 'the report'}: {error.strerror}") from None
-
-
-def _document(result: "Report", settings: "Monitoring") -> Iterator[bytes]:
-    from monitor.outputs.periodic.contents import Origin
-    from monitor.outputs.periodic.document import periodic_html
-
-    origin = Origin(settings, wall_clock(), result.files, result.span, result.notes)
-    return periodic_html(result.snapshot, origin)
-
-
-def _write_cases(snapshot: "Snapshot", path: Path) -> None:
-    from monitor.outputs.cases import chosen_cases
-
-    found = chosen_cases(snapshot, {})
-    try:
-        with path.open("wb") as file:
-            file.writelines(found.pieces(is_csv=path.suffix.lower() != ".json"))
-    except OSError as error:
-        raise MonitorError(f"cannot write {path}: {error.strerror}") from None
-    if found.truncated:
-        print("warning: --cases has only the newest, as many as `max_cases`", file=sys.stderr)
-
-
-def _write_audits(result: "Report", path: Path) -> "Report":
-    """Gives the report with a note on each."""
-    from monitor.outputs.audit import audit_csv, audit_summary
-
-    if not result.audits:
-        raise MonitorError("--audit has nothing to choose: no case has an id and lacks a label")
-    try:
-        path.write_bytes(audit_csv(result.audits))
-    except OSError as error:
-        raise MonitorError(f"cannot write {path}: {error.strerror}") from None
-    is_named = len(result.snapshot.models) > 1
-    notes = [f"Model {printable(a.model)}: " * is_named + audit_summary(a) for a in result.audits]
-    return replace(result, notes=[*result.notes, *notes])
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[str, float], None]]:
-    console, began = Console(stderr=True), time.monotonic()
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("", total=1, visible=False)
-
-        def show(doing: str, fraction: float) -> None:
-            is_long = time.monotonic() - began > _QUIET_SECONDS
-            bar.update(task, description=printable(doing), completed=fraction, visible=is_long)
-
-        yield show
+    options = ReportOptions("document" if is_document else format, curves, all_classes)
+    write_report(result, config.monitoring, options, output)

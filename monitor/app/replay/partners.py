@@ -42,8 +42,8 @@ class IdSet:
 def at_partners_time(rows: pl.DataFrame) -> tuple[Ints, Ints]:
     """An id repeats if it has more than two rows, where a labeled event counts as two."""
     ids = first_equal(hashes := rows["id"].to_numpy())
-    halves = np.bincount(ids, 1 + (rows["is_prediction"] & rows["is_label"]).to_numpy())
-    return _times_of_partners(rows, ids), hashes[np.flatnonzero(halves > 2)]
+    sides = np.bincount(ids, 1 + (rows["is_prediction"] & rows["is_label"]).to_numpy())
+    return _times_of_partners(rows, ids), hashes[np.flatnonzero(sides > 2)]
 
 
 def beside_partner(rows: pl.DataFrame) -> tuple[Ints, Ints]:

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from monitor.app.service import durable
 from monitor.app.service.writer import ConfigChanged, Writer
 from monitor.config.schema import Config, SourceSettings
-from monitor.inputs.bodies import TooLarge, read_body
+from monitor.inputs.bodies import BodyTooLarge, read_body
 from monitor.inputs.formats.container_logs import is_container_log
 from monitor.inputs.formats.documents import holds_rows
 from monitor.inputs.limits import LARGEST_BODY
@@ -93,7 +93,7 @@ class Inbox:
                     return await asyncio.wrap_future(stored)
                 except ConfigChanged:
                     continue
-        except TooLarge as error:
+        except BodyTooLarge as error:
             raise HTTPException(413, str(error)) from None
         except durable.KeyReused:
             raise HTTPException(422, "this Idempotency-Key was used for another body") from None

@@ -10,7 +10,7 @@ from monitor.config.models import ModelSettings
 from monitor.counts.delays import DelaysView, feed_of
 from monitor.counts.triangle import AGES, EARLY, PREDICTED, Triangle, delay_cells, period_lengths
 from monitor.figures.estimates.coverage import Coverage
-from monitor.figures.estimates.pattern import DelayPattern, Periods, feed_progress
+from monitor.figures.estimates.pattern import DelayPattern, PeriodAges, feed_progress
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.times import SECOND
 
@@ -221,7 +221,7 @@ class Development:
 
     @cached_property
     def _patterns(self) -> dict[int, DelayPattern]:
-        periods, patterns = Periods(self._now, self._oldest, self._youngest), {}
+        periods, patterns = PeriodAges(self._now, self._oldest, self._youngest), {}
         is_young = self._timed and self.history < self._settings.label_wait
         for number in np.unique(self._pattern_of).tolist():
             feed = int(feed_of(np.array(number), self._classes)) if number >= 0 else -1 - number

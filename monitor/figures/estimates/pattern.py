@@ -25,7 +25,7 @@ _EARLIER = 4  # times the window's age: the history that it is compared with
 _TINY = 1e-9
 
 
-class Periods(NamedTuple):
+class PeriodAges(NamedTuple):
     """It has the ages of the first and the last instant of each period, the oldest first."""
 
     now: int
@@ -33,7 +33,7 @@ class Periods(NamedTuple):
     youngest: Ints
 
 
-class Progress(NamedTuple):
+class FeedProgress(NamedTuple):
     """It says how far a feed has delivered its labels."""
 
     until: int
@@ -41,7 +41,9 @@ class Progress(NamedTuple):
     is_daily: bool = False
 
 
-def feed_progress(delays: DelaysView, feed: int, counts: Floats, now: int, timed: bool) -> Progress:
+def feed_progress(
+    delays: DelaysView, feed: int, counts: Floats, now: int, timed: bool
+) -> FeedProgress:
     """A feed that comes in batches, or has stopped, is only as far as its last label.
 
     The delays that were learned include the mean wait for the next batch, so that is taken off.
@@ -49,7 +51,7 @@ def feed_progress(delays: DelaysView, feed: int, counts: Floats, now: int, timed
     arrivals = delays.arrivals[feed]
     span, last = arrivals.last - arrivals.first, GAP_UNIT * arrivals.last
     if not timed or arrivals.labels < _ENOUGH_ARRIVALS or not span:
-        return Progress(now)
+        return FeedProgress(now)
     mean_gap = GAP_UNIT * span / arrivals.labels
     mean_wait = GAP_UNIT * arrivals.squared_gaps / (2 * span)
     mean_delay = counts.sum(axis=0) @ AGES / max(counts.sum(), 1)
@@ -58,8 +60,8 @@ def feed_progress(delays: DelaysView, feed: int, counts: Floats, now: int, timed
     if is_batched:  # predictions may come in batches too, so for one batch's time the clock counts
         gap = min(max(now - last, 0), gap + round(2 * mean_wait))
     elif gap <= _STOPPED * max(mean_wait, mean_gap):
-        return Progress(now)
-    return Progress(min(last, now), gap - mean_wait, is_batched and mean_wait > _DAILY_WAIT)
+        return FeedProgress(now)
+    return FeedProgress(min(last, now), gap - mean_wait, is_batched and mean_wait > _DAILY_WAIT)
 
 
 class _Days(NamedTuple):
@@ -76,10 +78,10 @@ class DelayPattern:
     """It stands for the cells that are taken to have the same delays."""
 
     feed: int
-    periods: Periods
+    periods: PeriodAges
     counts: Floats  # by period and age
     labels: Callable[[], Triangle]  # the same, with the times at which they came
-    progress: Progress
+    progress: FeedProgress
     is_one_cell: bool  # otherwise each cell has too few labels to show a change
     has_tail: bool  # labels may come later than the history is long
 
@@ -111,10 +113,10 @@ class DelayPattern:
         seen = self.counts.sum(axis=1) if self.is_one_cell else np.nan
         dispersion = self._days.ladder.dispersion if self._days else 1
 
-        def window_of(exposure: Floats, settled: float) -> pooling.Window:
+        def window_of(exposure: Floats, settled: float) -> pooling.PooledPeriods:
             labels = np.append(np.nan, seen * exposure / np.maximum(predictions, 1))
             columns = np.append(1, shares), np.append(settled, exposure), labels
-            return pooling.Window(*columns, dispersion)
+            return pooling.PooledPeriods(*columns, dispersion)
 
         if not (plain := window_of(held, settled)).share > 0:
             return 0, 0, 0

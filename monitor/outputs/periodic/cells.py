@@ -35,7 +35,7 @@ class Row(NamedTuple):
     style: str = ""  # "total" or "inner"
 
 
-class Table(NamedTuple):
+class PrintedTable(NamedTuple):
     """Holds a table, whose blocks of rows each stay on one page if they can."""
 
     title: str

@@ -9,7 +9,14 @@ import numpy as np
 from monitor.config.models import VERSION
 from monitor.engine.snapshot import ModelView
 from monitor.figures.periodic import Groups, PeriodFigures
-from monitor.outputs.periodic.cells import TITLES, Row, Table, gap_cells, group_cells, group_title
+from monitor.outputs.periodic.cells import (
+    TITLES,
+    PrintedTable,
+    Row,
+    gap_cells,
+    group_cells,
+    group_title,
+)
 from monitor.outputs.periodic.chart import Chart, chart_of
 from monitor.outputs.periodic.contents import in_order
 from monitor.stats.arrays import Floats
@@ -22,11 +29,11 @@ _LEFT_OUT_OF_GAPS = "A number before \N{DAGGER} counts the groups that are too s
 _COUNTS = ["Predictions", "Labeled"]
 
 
-class Section(NamedTuple):
+class DocumentSection(NamedTuple):
     """Holds what stands under one heading."""
 
     title: str
-    tables: list[Table]
+    tables: list[PrintedTable]
     charts: list[Chart] = []
     legend: list[str] = []
     caption: str = ""
@@ -55,7 +62,7 @@ class Sections:
     def _groups(self, period: str | None, field: str | None, class_name: str | None) -> Groups:
         return self._by_name[period].groups(field, class_name)
 
-    def __iter__(self) -> Iterator[Section]:
+    def __iter__(self) -> Iterator[DocumentSection]:
         for class_name in self._detailed:
             subject = self._subject(class_name)
             yield self._by_period(class_name, subject)
@@ -71,7 +78,7 @@ class Sections:
     def _title(self, period: PeriodFigures) -> tuple[str, list[str]]:
         return period.name or "Whole range", self._marks.get(period.name or "", [])
 
-    def _by_period(self, class_name: str | None, subject: str) -> Section:
+    def _by_period(self, class_name: str | None, subject: str) -> DocumentSection:
         whole, rows = self.groups(None, None, class_name), []
         for period in *self._periods, self._whole:
             title, marks = self._title(period)
@@ -83,19 +90,21 @@ class Sections:
             [*_COUNTS, *map(TITLES.__getitem__, whole.rates)],
         )
         blocks = [[row] for row in rows]
-        tables = [Table(f"Each {self._by}{subject}", [self._by.capitalize(), *headers], blocks)]
+        tables = [
+            PrintedTable(f"Each {self._by}{subject}", [self._by.capitalize(), *headers], blocks)
+        ]
         if VERSION in self._model.by_field:
             rows, note = self._group_rows(self.groups(None, VERSION, class_name), _MOST_GROUPS)
             blocks = [[row] for row in rows]
-            tables.append(Table(f"By version{subject}", ["Version", *headers], blocks, note))
-        return Section(title, tables, self._charts(None, class_name, [""]))
+            tables.append(PrintedTable(f"By version{subject}", ["Version", *headers], blocks, note))
+        return DocumentSection(title, tables, self._charts(None, class_name, [""]))
 
-    def _by_group(self, field: str, class_name: str | None, subject: str) -> Section:
+    def _by_group(self, field: str, class_name: str | None, subject: str) -> DocumentSection:
         whole, by = self.groups(None, field, class_name), self._by
         metrics = [*map(TITLES.__getitem__, whole.rates)]
         rows, note = self._group_rows(whole, _MOST_GROUPS)
         title = f"By {field}{subject}"
-        overall = Table(
+        overall = PrintedTable(
             f"{title}, over the whole range", [field, *_COUNTS, *metrics], [[r] for r in rows], note
         )
         gaps = [
@@ -116,8 +125,8 @@ class Sections:
         names = [whole.names[at] for at in shown]
         tables = [
             overall,
-            Table(about, [by.capitalize(), *metrics], gaps, _LEFT_OUT_OF_GAPS),
-            Table(
+            PrintedTable(about, [by.capitalize(), *metrics], gaps, _LEFT_OUT_OF_GAPS),
+            PrintedTable(
                 f"Each {by} by {field}{subject}",
                 [f"{by.capitalize()}, {field}", *_COUNTS, *metrics],
                 [self._block(period, field, class_name, names) for period in self._periods],
@@ -126,9 +135,11 @@ class Sections:
         ]
         if len(names) > _MOST_LINES:
             caption = "The gap between the highest and the lowest group, in percentage points."
-            return Section(title, tables, self._charts(field, class_name, None), caption=caption)
+            return DocumentSection(
+                title, tables, self._charts(field, class_name, None), caption=caption
+            )
         charts = self._charts(field, class_name, names)
-        return Section(title, tables, charts, [*map(group_title, names)])
+        return DocumentSection(title, tables, charts, [*map(group_title, names)])
 
     def _block(
         self, period: PeriodFigures, field: str, class_name: str | None, names: list[str]
@@ -147,19 +158,21 @@ class Sections:
         rows = [Row(group_title(groups.names[at]), group_cells(groups, at)) for at in shown]
         return rows, _left_out(groups, shown)
 
-    def _by_class(self) -> Section:
+    def _by_class(self) -> DocumentSection:
         kind, names = self._kind, [*self._whole.whole.classes]
         metrics = [*map(TITLES.__getitem__, self.groups(None, None, names[0]).rates)]
         rows = [[Row(name, group_cells(self.groups(None, None, name), 0)[2:])] for name in names]
         note = f"The CSV has each {kind} by {self._by} and by group." * (len(self._detailed) == 1)
-        tables = [Table(f"By {kind}, over the whole range", [kind.title(), *metrics], rows, note)]
+        tables = [
+            PrintedTable(f"By {kind}, over the whole range", [kind.title(), *metrics], rows, note)
+        ]
         for field in self.fields:
             rows = [[Row(name, gap_cells(self.groups(None, field, name)))] for name in names]
             title = (
                 f"Gaps between the groups of {field}, over the whole range, in percentage points"
             )
-            tables.append(Table(title, [kind.title(), *metrics], rows, _LEFT_OUT_OF_GAPS))
-        return Section(f"By {kind}", tables)
+            tables.append(PrintedTable(title, [kind.title(), *metrics], rows, _LEFT_OUT_OF_GAPS))
+        return DocumentSection(f"By {kind}", tables)
 
     def _charts(
         self, field: str | None, class_name: str | None, names: list[str] | None

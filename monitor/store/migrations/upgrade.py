@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from monitor.engine.engine import Checkpoint
+from monitor.engine.checkpoint import Checkpoint
 from monitor.events.crc import add_crc, verify_crc
 from monitor.join.runs.store import SCHEMA, RunStore
 from monitor.store import checksums, codec, journal, unused

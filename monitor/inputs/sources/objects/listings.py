@@ -32,7 +32,7 @@ class Listed(NamedTuple):
     are_read: bool = False  # the new files of a table hold only rows of those that have gone
 
 
-class Listing:
+class ObjectListing:
     """Lists what a pattern names. A large prefix is listed whole only now and then.
 
     Keys are listed in order of name, and most begin with a date. So between whole listings it asks

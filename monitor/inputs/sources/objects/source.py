@@ -19,7 +19,7 @@ from monitor.inputs.sources.base import Deliver, Delivery, stored_under
 from monitor.inputs.sources.compaction import Compaction
 from monitor.inputs.sources.files.sender import Sender
 from monitor.inputs.sources.files.sharing import gives_way
-from monitor.inputs.sources.objects.listings import POLL_SECONDS, Listed, Listing
+from monitor.inputs.sources.objects.listings import POLL_SECONDS, Listed, ObjectListing
 from monitor.inputs.sources.objects.position import KEY_PREFIX, ObjectPosition
 from monitor.inputs.storage.buckets import Gone, Unreachable
 from monitor.inputs.storage.finding import absolute
@@ -44,7 +44,7 @@ class Objects:
         self._mapping, self._configured, self._clock = mapping, configured, clock
         self.has_backlog, self._model = has_backlog, mapping.source.model
         self._pattern = absolute(mapping.source.file or "")
-        self._listing = Listing(self._pattern, clock)
+        self._listing = ObjectListing(self._pattern, clock)
         earlier = configured[: next((at for at, m in enumerate(configured) if m is mapping), 0)]
         self._left_to = [
             absolute(m.source.file or "") for m in earlier if gives_way(mapping.source, m.source)

@@ -1,4 +1,4 @@
-"""A test for a rise in a miss rate whose labels may come late: it compares periods at like ages.
+"""Tests a miss rate whose labels may come late, by comparing periods at equal label age.
 
 For each candidate start, and each period since with `k` misses among `n` cases labeled so far, the
 healthy rate `p` is that of the periods before the start when they were as old. For a rise of `r`
