@@ -18,14 +18,14 @@ from monitor.config.values import Span
 from monitor.counts.buckets import Bucket, BucketStore, Layer
 from monitor.counts.contents import WindowSchema
 from monitor.counts.count_window import CountWindow
-from monitor.counts.grids import Grid
+from monitor.counts.grids import Grid, grid_of
 from monitor.counts.queue import Queue
 from monitor.counts.recent import REFERENCE_LENGTH
 from monitor.counts.segmented import SegmentedOutcomes
 from monitor.counts.segments import Segments
 from monitor.counts.summaries.confusion import CONFUSION, ConfusionCounts
 from monitor.counts.sums import BucketSums
-from monitor.counts.time_window import TimeWindow, grid_of
+from monitor.counts.time_window import TimeWindow
 from monitor.counts.trend import AllTimeTrend
 from monitor.counts.window import Window
 from monitor.events.outcomes import Outcomes

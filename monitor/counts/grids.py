@@ -7,8 +7,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+from monitor.config.values import Span
 from monitor.counts.calendar import ALL_TIME, Calendar, Period, Unit
 from monitor.times import DAY, NEVER
+
+STEPS = 60  # in which a window moves on by its own length
 
 _BY_THE_HOUR = 14 * DAY
 
@@ -87,3 +90,7 @@ class RangeGrid(Grid):
 
     def cell(self, time: int, now: int) -> Period:
         return self.calendar.period(time, self.unit).within(self.range)
+
+
+def grid_of(span: Span) -> Grid:
+    return SlidingGrid(span.duration, span.duration // STEPS) if span.duration else OnePeriod()

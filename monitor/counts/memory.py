@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from monitor.config.models import ModelSettings
 from monitor.config.monitoring import Monitoring
 from monitor.counts.capacity import PAIRINGS_OF_FULL_SIZE
-from monitor.counts.grids import Grid
+from monitor.counts.grids import Grid, grid_of
 from monitor.counts.recent import AbnormalPeriods, RecentGrid
 from monitor.counts.summaries.scores import bins_of_a_feature, bins_of_a_segment
-from monitor.counts.time_window import grid_of
 from monitor.times import DAY
 
 # In bytes. These were measured on `serve`; the process includes the buffers of a batch and a read.

@@ -10,7 +10,7 @@ import numpy as np
 from monitor.config.values import Span
 from monitor.counts.buckets import Bucket, BucketStore
 from monitor.counts.contents import Summaries, WindowSchema
-from monitor.counts.grids import Grid, OnePeriod, SlidingGrid
+from monitor.counts.grids import Grid, SlidingGrid, grid_of
 from monitor.counts.recent import REFERENCE_LENGTH
 from monitor.counts.segmented import SegmentedOutcomes
 from monitor.counts.summaries.confusion import CONFUSION
@@ -20,12 +20,6 @@ from monitor.counts.window import Evictions, TrendPoint, Window, WindowContents
 from monitor.stats.arrays import Ints
 from monitor.stats.cells import Cells
 from monitor.times import NEVER
-
-STEPS = 60  # in which a window moves on by its own length
-
-
-def grid_of(span: Span) -> Grid:
-    return SlidingGrid(span.duration, span.duration // STEPS) if span.duration else OnePeriod()
 
 
 class TimeWindow(Window):

@@ -35,7 +35,8 @@ def test_a_kept_disk_and_new_topics(mock, tmp_path):
     new = Broker(address=None)
     try:
         # Another worker has begun the new changelog.
-        changelog, headers = "changelog__g--g-by-id--default", {"__column_family__": "default"}
+        changelog = "changelog__g--g-by-id--default"
+        headers = {"__column_family__": "default", "__processed_tp_offsets__": '{"g-by-id": 0}'}
         new.send(new.create(changelog), [None] * 4, key=b"j|gone", headers=headers)
         worker = run(new, "kept", [{"label": 1, "score": 0.9}])
         assert worker.log.count("belongs to topics that have been replaced") == 1

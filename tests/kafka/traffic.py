@@ -72,9 +72,9 @@ def counts_of(scrape):
 def assert_same_auc(scrape, single):
     for model in ("fraud", "churn"):
         where = {"model": model, "window": "all"}
-        ours, theirs = (each.value("classifier_roc_auc", **where) for each in (scrape, single))
-        bounds = [
-            each.value("classifier_roc_auc_error_bound", **where) for each in (scrape, single)
-        ]
+        # An estimate would depend on the labels' delays, which differ between the two.
+        ours, theirs = (
+            each.value("classifier_labeled_roc_auc", **where) for each in (scrape, single)
+        )
         assert 0.6 < theirs < 1
-        assert abs(ours - theirs) <= sum(bounds) + 1e-12
+        assert abs(ours - theirs) < 1e-4  # their bins may differ

@@ -43,6 +43,9 @@ def test_a_model_that_always_says_no(text_of):
     assert ["1", "n/a", "0.0000", "0.0000", "10"] in rows_of(text)
 
 
+PAIR = {"id": 0, "score": 0.9}, {"id": 0, "label": 1}
+
+
 @pytest.mark.parametrize(
     "events, note",
     [
@@ -51,8 +54,8 @@ def test_a_model_that_always_says_no(text_of):
         ([FN, FP] * 40, "the scores rank in reverse"),
         ([TP, {"id": 1, "score": 0.4}, {"id": 2, "score": 0.7}], "2 of 3 predictions never got"),
         ([{"id": 1, "score": 0.4}], "1 of 1 prediction never got a label"),
-        ([TP, {"id": 1, "model": "default", "label": 1}], "1 label matched no prediction"),
-        ([TP, {"id": 1, "label": 1}], "1 label without a model matched no prediction"),
+        ([*PAIR, {"id": 1, "model": "default", "label": 1}], "1 label matched no prediction"),
+        ([*PAIR, {"id": 1, "label": 1}], "1 label without a model matched no prediction"),
         ([{"id": 1, "label": 1}], "has labels, but no prediction"),
     ],
 )

@@ -19,6 +19,10 @@ from tests.support.reading import mapping
 from tests.support.stepped import Stepped
 
 
+# The join would hide a row that is read twice.
+EVERY_ROW = "{windows: [all], segments: [n], repeated_ids: separate}"
+
+
 class Follower:
     """Each event has a segment of its own, so that one counted twice or never is seen."""
 
@@ -31,7 +35,7 @@ class Follower:
         self.start()
 
     def start(self):
-        self.monitor = Stepped("{windows: [all], segments: [n]}", self.folder / ".state")
+        self.monitor = Stepped(EVERY_ROW, self.folder / ".state")
         durable = self.monitor.durable
         self.files = Files([mapping_of(durable.config, self._source)], lambda: self.monitor.seconds)
         self.files.start(self.monitor.deliver, durable.positions)

@@ -5,6 +5,7 @@ import pytest
 from monitor.config.schema import SourceSettings
 from monitor.inputs.mapping import mapping_of
 from monitor.inputs.sources.objects.source import Objects
+from tests.sources.test_files import EVERY_ROW
 from tests.support.stepped import Stepped
 
 
@@ -44,7 +45,7 @@ class Follower:
     def restart(self, model=None):
         if self.monitor:
             self.monitor.store.close()
-        self.monitor = Stepped("{windows: [all], segments: [n]}", self._folder / ".state")
+        self.monitor = Stepped(EVERY_ROW, self._folder / ".state")
         source = SourceSettings(file=self._pattern, model=model)
         mapping = mapping_of(self.monitor.durable.config, source)
         self.source = Objects(mapping, [mapping], clock=lambda: self.monitor.seconds)

@@ -17,7 +17,7 @@ import numpy as np
 from monitor.alerts.evaluator import ALL_CLASSES, IncomingOutcomes, Point, RuleContext, RuleState
 from monitor.alerts.threshold.base import BREACH, WITHIN, MetricValue, ThresholdEvaluator
 from monitor.config.rules import ThresholdRule
-from monitor.counts.time_window import STEPS
+from monitor.counts.grids import STEPS
 from monitor.events.outcomes import Outcomes
 from monitor.figures.basis import choose_basis
 from monitor.figures.window import WindowView

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.counts.calendar import ALL_TIME, Period
+from monitor.counts.grids import grid_of
 from monitor.counts.summaries.confusion import CONFUSION
-from monitor.counts.time_window import grid_of
 from monitor.engine.cases import CaseChunk, CasesView
 from monitor.engine.snapshot import ModelView
 from monitor.figures.selection import Selection

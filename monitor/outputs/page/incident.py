@@ -9,7 +9,7 @@ from monitor.alerts.spike.evidence import time_of
 from monitor.config.models import VERSION
 from monitor.config.values import parse_window
 from monitor.counts.calendar import Period
-from monitor.counts.time_window import grid_of
+from monitor.counts.grids import grid_of
 from monitor.engine.snapshot import Snapshot
 from monitor.outputs.page.cases import FLAGGED, MISSED, CaseSpan, Found
 from monitor.stats.metrics.declarations import PREDICTION_METRICS, is_of_predictions, without_prefix
