@@ -18,7 +18,6 @@ from tests.support.processes import json_lines
 from tests.support.reading import mapping
 from tests.support.stepped import Stepped
 
-
 # The join would hide a row that is read twice.
 EVERY_ROW = "{windows: [all], segments: [n], repeated_ids: separate}"
 
