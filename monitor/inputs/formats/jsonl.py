@@ -130,12 +130,18 @@ def _without_absent(spellings: Spellings, block: bytes) -> Spellings:
     sample, (_, *keys) = block[:SAMPLED_BYTES], chain(*spellings.values())  # it needs one
     absent = [key for key in keys if f'{key}"'.encode() not in sample]
     if absent and len(block) > len(sample):
-        any_key = "|".join(pl.escape_regex(f'{key}"') for key in absent)  # a quote first is slow
+        any_key = "|".join({pl.escape_regex(_absent_end(key, sample)) for key in absent})
         if _searchable(block).str.contains(any_key).any():
             return spellings
     return {
         name: [key for key in spelled if key not in absent] for name, spelled in spellings.items()
     }
+
+
+def _absent_end(key: str, sample: bytes) -> str:
+    """The search for whole keys takes eight times as long, since many begin as present ones do."""
+    ends = (f'{key[-length:]}"' for length in range(4, len(key) + 5))
+    return next(end for end in ends if end.encode() not in sample)
 
 
 def _searchable(block: bytes) -> pl.Series:
