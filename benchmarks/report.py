@@ -59,7 +59,7 @@ def _ours(events, *paths):
     return shown, seconds, peak
 
 
-def _beside_pandas(title, events, *paths):
+def _beside_pandas(title, events, *paths, most_time=1):
     def measure():
         shown, *ours = _ours(events, *paths)
         (exact, *_), *theirs = _run(sys.executable, "-c", _PANDAS, *paths)
@@ -68,7 +68,7 @@ def _beside_pandas(title, events, *paths):
         return *ours, *theirs
 
     seconds, peak, their_seconds, their_peak = medians(measure)
-    _show(title, (seconds, peak), (their_seconds, their_peak), limits=(1, 1))
+    _show(title, (seconds, peak), (their_seconds, their_peak), limits=(most_time, 1))
 
 
 def _show(title, ours, theirs, limits):
@@ -125,7 +125,9 @@ def joined():
     with scratch() as folder:
         for shape in _SHAPES:
             for ids, events in ("text", with_text_ids(with_numbers)), ("numeric", with_numbers):
-                _beside_pandas(f"2M pairs, {shape}, {ids} ids", *_pairs(events, shape, folder))
+                most = 0.8 if (shape, ids) == ("late labels", "text") else 1
+                title = f"2M pairs, {shape}, {ids} ids"
+                _beside_pandas(title, *_pairs(events, shape, folder), most_time=most)
 
 
 def growth():
