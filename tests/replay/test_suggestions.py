@@ -45,6 +45,10 @@ def saved(path, text):
         ),
         ("label,score / t,0.9 / t,0.8 / f,0.1", "--positive t"),
         (
+            "plan,Churned,churn_probability / a,Yes,0.9 / a,No,0.2 / b,No,0.1 / b,Yes,0.8",
+            "--label Churned --score churn_probability",
+        ),
+        (
             "Churn,is_new,Churn_Probability / Yes,1,0.9 / No,1,0.2 / No,0,0.1 / Yes,0,0.8",
             "--label Churn --score Churn_Probability",
         ),

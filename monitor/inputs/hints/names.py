@@ -32,6 +32,12 @@ def mentions(name: str, other: str) -> bool:
     return bool(words(other)) and f" {words(other)} " in f" {words(name)} "
 
 
+def mentions_event(output: str, field: str) -> bool:
+    """As `Churn Probability` does `Churn`, `Churned` and `has_churned`."""
+    event = re.sub(r"^(is|has|was) ", "", words(field))
+    return any(mentions(output, event.removesuffix(end)) for end in ("", "d", "ed"))
+
+
 def is_truth(name: str) -> bool:
     is_named = is_named_as_truth(name.rpartition(".")[2]) or _TRUTH.search(words(name))
     return bool(is_named) and not is_prediction(name)

@@ -49,7 +49,7 @@ def find_label(sample: Sample, usual: list[str]) -> str | None:
     matching = alike or [name for name in fields if _has_class_scores(sample, name)]
     fields = matching or fields
     outputs = [n for n in sample.names if names.is_score(n) or names.is_prediction(n)]
-    mentioned = [n for n in fields if any(o != n and names.mentions(o, n) for o in outputs)]
+    mentioned = [n for n in fields if any(o != n and names.mentions_event(o, n) for o in outputs)]
     if named := only("label", mentioned, [*filter(names.is_label, fields)]):
         return named
     last = only("label", fields)
