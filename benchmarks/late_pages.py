@@ -163,7 +163,7 @@ def compare_delays(runs=30):
             np.mean([learned.mean(), given.mean()] <= MOST_RATIO * told.mean()) == 1
         )
         rows.append([name, *map(mean_of, (learned, given, told)), f"{np.median(errors):.0f}"])
-    header = ["Change", "Default rule", "Baseline given", "Told everything", "Error of `began`"]
+    header = ["Change", "Default rule", "Baseline given", "Oracle", "Error of `began`"]
     table(f"Mean days to the page, over {runs} runs", header, rows)
     return held
 
