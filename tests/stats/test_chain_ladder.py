@@ -7,7 +7,7 @@ from scipy.stats import expon, uniform
 from monitor.counts.triangle import AGES
 from monitor.stats.chain_ladder import Ladder, development, shares_at, tail
 from monitor.stats.daily_ladder import DailyLadder
-from monitor.stats.pooling import Window, in_parts, variance_of_a_young_rise
+from monitor.stats.pooling import PooledPeriods, in_parts, variance_of_a_young_rise
 from monitor.times import DAY
 
 
@@ -16,7 +16,7 @@ def test_quick_labels_that_come_early_are_not_taken_for_more_cases():
     ends, ages = np.array([1, 2, 3, 4]), np.arange(10.0, 0, -1)
     usual = Ladder(np.array([0, 0.02, 1, 1]), np.zeros(4))
     seen = np.array([*[80.0] * 9, 0])  # those of age 2 are here already
-    share = in_parts(Window(shares_at(usual, ends, ages), np.full(10, 100.0), seen))[0].share
+    share = in_parts(PooledPeriods(shares_at(usual, ends, ages), np.full(10, 100.0), seen))[0].share
     assert 0.75 < share <= 0.9  # nine tenths have come, and eight were due
 
 
@@ -64,7 +64,7 @@ def test_past_errors_are_those_of_the_delays_and_not_of_the_rate():
 def test_a_young_rise_is_allowed_for_only_where_labels_are_to_come():
     exposure, young = np.full(30, 1000.0), np.linspace(1, 0, 30) ** 4
     hidden, complete = (
-        variance_of_a_young_rise(Window(shares, exposure, 30 * shares), 0)
+        variance_of_a_young_rise(PooledPeriods(shares, exposure, 30 * shares), 0)
         for shares in (young, np.ones(30))
     )
     assert (hidden > 0.01, complete) == (True, approx(0, abs=1e-6))
