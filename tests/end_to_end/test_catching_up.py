@@ -100,8 +100,9 @@ def test_the_history_of_a_new_model_is_replayed_beside_stored_state(tmp_path, ca
     files = ninety_days(tmp_path, START)
     events = [json.loads(line) | {"model": "new"} for file in files for line in file.open()]
     (tmp_path / "all.jsonl").write_text(json_lines(events))
-    expected = report(tmp_path / "all.jsonl", **yaml.safe_load(BACKFILL + models))
-    monitor = Stepped(BACKFILL + models, seconds=START - 60)
+    config = BACKFILL.replace("metric: recall", "metric: labeled_recall") + models  # it is quicker
+    expected = report(tmp_path / "all.jsonl", **yaml.safe_load(config))
+    monitor = Stepped(config, seconds=START - 60)
     monitor.send(TP | {"model": "old"})
     monitor.seconds = START
     backfilled(monitor, *events, TP | {"model": "old", "timestamp": START - 5 * DAY})

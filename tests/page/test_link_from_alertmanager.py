@@ -74,6 +74,7 @@ def test_the_link_leads_to_the_cases_after_signing_in(page, serve, tmp_path):
         expect(page.locator("#cases")).to_contain_text("case-14")
         page.reload()
         expect(page.locator("#cases tbody tr")).to_have_count(15)
+        page.goto("about:blank")  # or it polls on while nginx stops
     [cookie] = page.context.cookies()
     assert cookie["path"] == "/ml/monitor"
     assert all("401" in complaint for complaint in page.complaints)
