@@ -22,7 +22,7 @@ test-lowest: | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct \
 		--requirements pyproject.toml --extra excel --extra notify --extra sql --extra schema-registry
 	$(BIN)/uv pip install --quiet --python .venv/lowest --editable . pytest pytest-xdist hypothesis \
-		scikit-learn pandas psutil
+		scikit-learn pandas psutil pymysql
 	.venv/lowest/bin/pytest -n auto tests/end_to_end/test_serve.py tests/web/test_routes.py \
 		tests/ingest/test_tools.py tests/outputs/test_prometheus.py tests/config/test_flags.py \
 		tests/api/test_python_page.py tests/notify/test_channels.py tests/sql/test_report.py \

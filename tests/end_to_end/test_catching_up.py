@@ -24,7 +24,7 @@ label_wait: 3d
 unlabeled: negative
 alerts:
   - {name: Daily, spike: false_negatives, baseline: 0.1, step: 1d}
-  - {name: Low, metric: recall, window: 7d, below: 0.7, for: 1d}
+  - {name: Low, metric: labeled_recall, window: 7d, below: 0.7, for: 1d}
 """
 
 
@@ -56,12 +56,7 @@ def test_a_backfill_ends_as_report_does_pages_only_what_still_fires_and_goes_on(
     assert [each["state"] for each in expected["alerts"]].count("resolved") == 2
     assert found["alerts"] == expected["alerts"]
     ours, theirs = found["models"]["default"], expected["models"]["default"]
-    for served, reported in zip(ours["rules"], theirs["rules"], strict=True):
-        if served["name"] == "Low":  # a report evaluates an estimate once more at its end
-            value = pytest.approx(reported["evidence"]["value"], abs=0.05)
-            assert (served["state"], served["evidence"]["value"]) == (reported["state"], value)
-        else:
-            assert served == reported
+    assert ours["rules"] == theirs["rules"]
     assert ours["label_feed"].items() <= theirs["label_feed"].items()  # it adds late labels
     assert ours["windows"]["500"] == theirs["windows"]["500"]
     assert counts(found) == counts(expected)
@@ -100,7 +95,7 @@ def test_the_history_of_a_new_model_is_replayed_beside_stored_state(tmp_path, ca
     files = ninety_days(tmp_path, START)
     events = [json.loads(line) | {"model": "new"} for file in files for line in file.open()]
     (tmp_path / "all.jsonl").write_text(json_lines(events))
-    config = BACKFILL.replace("metric: recall", "metric: labeled_recall") + models  # it is quicker
+    config = BACKFILL + models
     expected = report(tmp_path / "all.jsonl", **yaml.safe_load(config))
     monitor = Stepped(config, seconds=START - 60)
     monitor.send(TP | {"model": "old"})
