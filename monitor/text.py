@@ -1,6 +1,7 @@
 """Users' text, made safe to show and easy to compare."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -19,6 +20,16 @@ def printable(text: str) -> str:
 def quoted(text: str, limit: int = 60) -> str:
     """A value as a message shows it: quoted, printable and short."""
     return "'" + printable(text[:limit]) + ("…'" if len(text) > limit else "'")
+
+
+def without_values(reason: str, message: str) -> str:
+    """A rejected row's message for a log. Its values are quoted, and may hold quotes themselves.
+
+    >>> without_values("bad_score", "score 'O'Brien' is not a finite number")
+    'score … is not a finite number'
+    """
+    names_only_fields = reason == "missing_field"
+    return message if names_only_fields else re.sub(r"""(?s)['"](.*['"]|.*)""", "…", message)
 
 
 def listed(names: Iterable[str], limit: int = 12) -> str:

@@ -138,7 +138,8 @@ def reject_future(batch: Batch, now: int, max_future: int | None) -> None:
             np.flatnonzero(ahead),
             "future_timestamp",
             lambda row: (
-                f"{iso(int(events.time[row]))} is further ahead than `max_future`; check its clock"
+                f"timestamp '{iso(int(events.time[row]))}' is further ahead than `max_future`; "
+                "check its clock"
             ),
         )
         return events.where(~ahead)

@@ -40,6 +40,12 @@ class Observed(NamedTuple):
     def has_field(self, role: str) -> bool:
         return ("field", role) in self.named
 
+    def without_bad_values(self) -> Self:
+        """Those that could not be read are only counted, since they may be personal data."""
+        unreadable = (key for key in self.named if key[0] == "unreadable")
+        hidden = {key: Counter({OTHER_VALUES: self.named[key].total()}) for key in unreadable}
+        return self._replace(named=self.named | hidden)
+
 
 class Observations:
     """The counts of each model's input."""

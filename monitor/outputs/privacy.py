@@ -24,4 +24,4 @@ def _without_ids(model: ModelView) -> ModelView:
         for alert in model.alerts
         for cause, start in [(alert.cause, alert.incident)]
     ]
-    return replace(model, alerts=alerts)
+    return replace(model, alerts=alerts, observed=model.observed.without_bad_values())

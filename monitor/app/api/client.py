@@ -20,6 +20,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from monitor.errors import MonitorError
+from monitor.text import without_values
 
 log = logging.getLogger(__name__)
 
@@ -192,7 +193,8 @@ class Client:
             self._warn(f"dropped a batch for the monitor, since {problem}")
             return _Receipt(0, 0, [])
         for row in receipt.errors[:1]:
-            self._warn(f"the monitor rejected {receipt.rejected} events, as in: {row['message']}")
+            problem = without_values(row["reason"], row["message"])
+            self._warn(f"the monitor rejected {receipt.rejected} events, as in: {problem}")
         return receipt
 
     def _drop(self, events: int, why: str) -> None:

@@ -1,4 +1,4 @@
-"""Writes the few lines that the running monitor logs about its data."""
+"""Writes the few lines that the running monitor logs about its data, with no id or bad value."""
 
 import logging
 from collections import Counter
@@ -9,7 +9,7 @@ from monitor.engine.commands import Command, Ingest
 from monitor.engine.engine import Effects, Engine
 from monitor.engine.snapshot import Mark
 from monitor.outputs.label_wait import feed_warnings
-from monitor.text import counted
+from monitor.text import counted, without_values
 from monitor.times import DAY, MINUTE, NO_TIME
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ class EventLog:
         self.roll_back()
         if len(transitions) > _TRANSITIONS_AT_A_TIME:
             log.warning("%s at once; the last follow", counted(len(transitions), "alert change"))
-        for transition in transitions[-_TRANSITIONS_AT_A_TIME:]:
+        for transition in (each.without_ids() for each in transitions[-_TRANSITIONS_AT_A_TIME:]):
             level = logging.WARNING if transition.state == "firing" else logging.INFO
             log.log(
                 level, "%s %s: %s", transition.state.upper(), transition.subject, transition.summary
@@ -76,6 +76,5 @@ class EventLog:
                 self._reported[row.reason] = command.now
                 rows = counted(self._unreported.pop(row.reason, 1), "row")
                 where = f"{row.source} line {row.line}"
-                log.warning(
-                    "rejected %s (%s), such as %s: %s", rows, row.reason, where, row.message
-                )
+                problem = without_values(row.reason, row.message)
+                log.warning("rejected %s (%s), such as %s: %s", rows, row.reason, where, problem)

@@ -32,7 +32,8 @@ class InterpretationLog:
         due, self._due = self._due, set()
         for model in sorted(due & engine.models.keys()):
             self._checked_at[model] = engine.now
-            read = Interpretation(engine.models[model].configured, engine.observed(model))
+            observed = engine.observed(model).without_bad_values()
+            read = Interpretation(engine.models[model].configured, observed)
             by_class = (*read.labels.items(), *read.predictions.items())
             shape = read.fields, read.threshold, [(at, set(values)) for at, values in by_class]
             if shape != self._logged.get(model) and (summary := read.summary()):

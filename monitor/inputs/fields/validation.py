@@ -448,7 +448,8 @@ def _explain_score(text: str, name: str) -> str:
         return f"score {quoted(text)} could have decimals or thousands; {fix}"
     if names := scores.record_names(text):
         fix = "name both classes with --positive and --negative, or --prediction-alias"
-        return f"the score is for {listed(names)}, and none is found for the positive class; {fix}"
+        shown = listed(map(quoted, names))
+        return f"the score is for {shown}, and none is found for the positive class; {fix}"
     if text.startswith(("[", "{")):
         path = quoted(f"{name}.{'INDEX' if text.startswith('[') else 'KEY'}")
         fix = f"name the `classes`, or the positive's score with --score (`fields.score`) as {path}"

@@ -145,7 +145,9 @@ def _only_records(document: Json, roots: set[str]) -> list[Any] | None:
     if any(map(is_named_as_truth, document)):
         return None
     if len(lists) > 1:
-        raise ValueError(f"has rows under {listed(sorted(lists))}; name one with --records")
+        raise ValueError(
+            f"has rows under {listed(map(quoted, sorted(lists)))}; name one with --records"
+        )
     return next(iter(lists.values()), None)
 
 

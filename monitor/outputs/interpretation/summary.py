@@ -8,7 +8,7 @@ from monitor.events.batch import ABSENT
 from monitor.events.classes import UNKNOWN, ClassParser
 from monitor.events.observations import OTHER_VALUES, Kind, Observed
 from monitor.figures.values import Json
-from monitor.text import quoted
+from monitor.text import counted, quoted
 
 _ROLES = ("label", "prediction", "score", "weight", "timestamp")
 _VALUES_SHOWN = 8
@@ -119,7 +119,8 @@ def with_counts(values: Counter[str]) -> str:
     shown = [pair for pair in _commonest(values) if pair[0] != OTHER_VALUES][:_VALUES_SHOWN]
     rest = values.total() - sum(count for _, count in shown)
     parts = [f"{quoted(text, 30)} ({count:,})" for text, count in shown]
-    return ", ".join([*parts, *([f"other values ({rest:,})"] if rest else [])])
+    others = f"other values ({rest:,})" if parts else counted(rest, "value")
+    return ", ".join([*parts, *[others] * bool(rest)])
 
 
 def _commonest(values: Counter[str]) -> list[tuple[str, int]]:

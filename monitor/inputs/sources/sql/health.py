@@ -3,7 +3,6 @@
 import logging
 import math
 import time
-from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
@@ -52,14 +51,13 @@ class SqlHealth:
             self._warned_at = time.monotonic()
             log.warning("cannot read %s, retrying: %s", self._name, reason)
 
-    def missed(self, rows: int, floor: Any) -> None:
+    def missed(self, rows: int) -> None:
         self._metrics.missed.labels(self._name).inc(rows)
         log.error(
-            "missed %s of %s, which appeared with a cursor below %s after that had been passed; "
+            "missed %s of %s, which appeared with a cursor that had already been passed; "
             "raise `look_back`, or use a column that grows as rows are written",
             counted(rows, "row"),
             self._name,
-            quoted(str(floor)),
         )
 
     def without_cursor(self, rows: int) -> None:

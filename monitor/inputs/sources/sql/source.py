@@ -155,7 +155,7 @@ class SqlSource:
             self._audit_at = began + max(self._seconds, _AUDIT_PAUSE * (self._clock() - began))
         self._health.without_cursor(nulls)
         if below > look_back.below:
-            self._health.missed(below - look_back.below, look_back.floor)
+            self._health.missed(below - look_back.below)
         if below != look_back.below:
             look_back.below = below
             self._deliver(Delivery("", Batch(), self._positions()))
