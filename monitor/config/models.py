@@ -1,7 +1,7 @@
 """The settings of one model."""
 
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -142,8 +142,9 @@ class ModelSettings(Section):
         given = self.threshold
         return given.get(name, DEFAULT_THRESHOLD) if isinstance(given, dict) else given
 
-    def changed(self, **changes: Any) -> "ModelSettings":
-        return ModelSettings.model_construct(None, **self.given(ModelSettings) | changes)
+    def changed(self, **changes: Any) -> Self:
+        kind: Any = type(self)
+        return cast(Self, kind.model_construct(None, **self.given(kind) | changes))
 
     @cached_property
     def numbers(self) -> dict[str, str]:

@@ -24,6 +24,7 @@ from monitor.counts.recent import REFERENCE_LENGTH
 from monitor.counts.segmented import SegmentedOutcomes
 from monitor.counts.segments import Segments
 from monitor.counts.summaries.confusion import CONFUSION, ConfusionCounts
+from monitor.counts.summaries.scores import input_name
 from monitor.counts.sums import BucketSums
 from monitor.counts.time_window import TimeWindow
 from monitor.counts.trend import AllTimeTrend
@@ -70,6 +71,7 @@ class Readers(NamedTuple):
     others: Mapping[str, Grid] = {}  # references and rules, by name
     history: Grid | None = None
     has_own_history: bool = False  # it goes by the prediction's time, and the windows do not
+    has_labels: bool = True
 
 
 class Breakdown:
@@ -91,7 +93,10 @@ class Breakdown:
         self._confusion = ConfusionCounts(schema.weighting)
         self._buffered: list[SegmentedOutcomes] = []
         self._buffered_rows = 0
-        state.features_since = {f: state.features_since.get(f, now) for f in settings.features}
+        # A label may have come while a feature was unused, but its prediction came before that.
+        unused = [f for f in state.features_since if input_name(0, f) in schema.unused_inputs]
+        features = [*settings.features, *([] if readers.has_labels else unused)]
+        state.features_since = {f: state.features_since.get(f, now) for f in features}
         state.counted = schema.adapted_summary(CONFUSION.name, state.counted)
         state.retracted = schema.adapted_summary(CONFUSION.name, state.retracted)
 
@@ -166,7 +171,8 @@ class Breakdown:
         if not self.state.features_since or outcomes.sign.min() > 0:
             return outcomes
         values, scored = list(outcomes.values), len(self._settings.reported_classes)
-        for column, since in enumerate(self.state.features_since.values(), scored):
+        for column, feature in enumerate(self._settings.features, scored):
+            since = self.state.features_since[feature]
             values[column] = np.where(outcomes.counted_since(since), values[column], np.nan)
         return replace(outcomes, values=values)
 

@@ -54,7 +54,9 @@ class BucketStore:
         self._layers, self._schema, self._now = layers, schema, NO_TIME
         self._grids = {name: grid for group in groups for name, grid in group.items()}
         self._size_when_joined = 0
-        self._sorted: dict[str, list[Bucket]] = {}  # by reader, until something changes
+        self._sorted: dict[
+            object, list[Bucket]
+        ] = {}  # by reader and by layers, until something changes
         for layer in layers:
             layer.readers = [name for name in layer.readers if name in self._grids]
             layer.buckets = {p: schema.adapted(parts) for p, parts in layer.buckets.items()}
@@ -83,8 +85,11 @@ class BucketStore:
     def buckets(self, reader: str) -> list[Bucket]:
         """Oldest first, with any that the reader no longer keeps. The list never changes."""
         if reader not in self._sorted:
-            found = chain(*(layer.buckets.items() for layer in self._layers_of(reader)))
-            self._sorted[reader] = sorted(found, key=lambda bucket: bucket[0])
+            layers = self._layers_of(reader)
+            if (key := tuple(map(id, layers))) not in self._sorted:
+                found = chain(*(layer.buckets.items() for layer in layers))
+                self._sorted[key] = sorted(found, key=lambda bucket: bucket[0])
+            self._sorted[reader] = self._sorted[key]
         return self._sorted[reader]
 
     def take(self, reader: str) -> list[Bucket]:

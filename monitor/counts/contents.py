@@ -4,37 +4,53 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from monitor.counts.deferred import Deferred
+from monitor.counts.deferred import ROWS, Deferred
 from monitor.counts.summaries.base import Summarizer, SummaryInput
 from monitor.counts.summaries.columns import columns_of, summary_of
 from monitor.counts.summaries.confusion import CONFUSION
+from monitor.counts.summaries.losses import Losses
 from monitor.counts.summaries.weighting import Weighting
 from monitor.events.records import Columns
 from monitor.stats.arrays import Ints
 from monitor.stats.cells import Cells
 
 _MOST_PARTS = 32
-_WORTH_SUMMARIZING = 500  # rows
-_MOST_DEFERRED = 1500  # rows in a bucket
+_FEWEST_ROWS, _ROWS_FOR_A_SEGMENT, _MOST_ROWS = 500, 16, 20_000  # that are worth summarizing
 
 
 class Summaries:
     """One summary of each kind, of the same outcomes. A kind that was added later is absent."""
 
+    __slots__ = "__weakref__", "by_name", "size"
+
     def __init__(self, by_name: Mapping[str, Any], size: int) -> None:
         self.by_name, self.size = by_name, size
 
     def stored(self) -> dict[str, Columns]:
+        return self.by_name.stored() if isinstance(self.by_name, Deferred) else self.summarized()
+
+    def summarized(self) -> dict[str, Columns]:
+        """As `stored`, for a reader that may have other settings."""
         return {name: columns_of(summary) for name, summary in self.by_name.items()}
 
     @classmethod
     def from_stored(cls, stored: dict[str, Columns]) -> Self:
+        if ROWS in stored:
+            return cls(Deferred.from_stored(stored), 0)
         size = sum(max(map(len, columns.values())) for columns in stored.values())
         return cls({name: summary_of(columns) for name, columns in stored.items()}, size)
 
     @property
+    def total(self) -> int:
+        """Of rows."""
+        made = self.by_name
+        return int((made.rows.sign if isinstance(made, Deferred) else self.counts.counts).sum())
+
+    @property
     def counts(self) -> Cells:
         """Of rows, whatever their weights."""
+        if isinstance(self.by_name, Deferred):
+            return self.by_name.rows.cells
         cells: Cells = self.by_name[CONFUSION.name]
         return Cells(cells.keys, cells.counts) if cells.sums else cells
 
@@ -54,39 +70,62 @@ class WindowSchema:
     is_whole_model: bool
     segments: int  # grows as they appear
     has_trend: bool = True  # False for windows that no chart shows
+    unused: frozenset[str] = frozenset()  # the summarizers that only merge what they once made
+    unused_inputs: tuple[str, ...] = ()
+
+    def keeping(self, former: Sequence[Self]) -> Self:
+        kinds = {name: kind for each in former for name, kind in each.summarizers.items()}
+        inputs = {name for each in former for name in each.inputs}
+        return replace(
+            self,
+            summarizers=kinds | self.summarizers,
+            unused=frozenset(kinds.keys() - self.summarizers.keys()),
+            unused_inputs=tuple(sorted(inputs - self.inputs.keys())),
+        )
+
+    @property
+    def _used(self) -> dict[str, Summarizer[Any]]:
+        kinds = self.summarizers
+        return {n: kinds[n] for n in kinds if n not in self.unused} if self.unused else kinds
+
+    @property
+    def _worth_summarizing(self) -> int:
+        return min(max(_FEWEST_ROWS, _ROWS_FOR_A_SEGMENT * self.segments), _MOST_ROWS)
 
     def summarize(self, rows: SummaryInput) -> Summaries:
-        if len(rows.sign) < _WORTH_SUMMARIZING:
+        if len(rows.sign) < self._worth_summarizing:
             return self._deferred([rows])
-        made = rows.summaries(self.summarizers.values(), self.segments)
-        return self._sized(dict(zip(self.summarizers, made, strict=True)))
+        made = rows.summaries(self._used.values(), self.segments)
+        return self._sized(dict(zip(self._used, made, strict=True)))
 
     def _deferred(self, parts: Sequence[SummaryInput]) -> Summaries:
         rows = SummaryInput.joined(parts, self.inputs)  # a copy, which frees their batches
+        return self._holding(rows)
+
+    def _holding(self, rows: SummaryInput) -> Summaries:
         size = len(rows.sign) * (1 + len(self.inputs))
-        return Summaries(Deferred(rows, self.summarizers, self.segments), size)
+        return Summaries(Deferred(rows, self._used, self.segments), size)
 
     def merge_one(self, name: str, parts: Sequence[Summaries]) -> Any:
-        kind, made = self.summarizers[name], [part.by_name for part in parts]
-        waiting = [each for each in made if isinstance(each, Deferred) and not each.has_made(name)]
-        if len(waiting) > 1:
-            rows = SummaryInput.joined([each.rows for each in waiting], kind.inputs)
-            left_out = set(map(id, waiting))
-            made = [each for each in made if id(each) not in left_out]
-            made.append({name: kind.summarize(rows, self.segments)})
-        return kind.merge([each[name] for each in made if name in each], self.segments)
+        kind, given = self.summarizers[name], [p.by_name for p in parts if name in p.by_name]
+        made = [each[name] for each in given if not isinstance(each, Deferred)]
+        if rows := [each.rows for each in given if isinstance(each, Deferred)]:
+            made.append(kind.summarize(SummaryInput.joined(rows, kind.inputs), self.segments))
+            if len(made) == 1:
+                return made[0]
+        return kind.merge(made, self.segments)
 
     def merge(self, parts: Sequence[Summaries]) -> Summaries:
-        if rows := _few_rows(parts):
+        if rows := self._few_rows(parts):
             return self._deferred(rows)
         return self._sized({name: self.merge_one(name, parts) for name in self.summarizers})
 
     def append_and_compact(self, parts: Parts, more: Summaries) -> Parts:
         """Merges only once the new parts are large enough to be worth its cost."""
-        rows = parts and _few_rows([parts[-1], more])
+        rows = parts and self._few_rows([parts[-1], more])
         parts = (*parts[:-1], self._deferred(rows)) if rows else (*parts, more)
         deferred = sum(len(p.by_name.rows.sign) for p in parts if isinstance(p.by_name, Deferred))
-        are_many = len(parts) > _MOST_PARTS or deferred > _MOST_DEFERRED
+        are_many = len(parts) > _MOST_PARTS or deferred > 3 * self._worth_summarizing
         are_large = sum(p.size for p in parts) > 3 * parts[0].size + 20_000
         return (self.merge(parts),) if are_many or are_large else parts
 
@@ -115,29 +154,29 @@ class WindowSchema:
 
     def adapted(self, parts: Parts) -> Parts:
         """Parts that were made under other settings, without what these no longer keep."""
-        return tuple(
-            self._sized(
-                {
-                    n: self.adapted_summary(n, p.by_name[n])
-                    for n in self.summarizers
-                    if n in p.by_name
-                }
-            )
-            for p in parts
+        return tuple(self._adapted(part.by_name) for part in parts)
+
+    def _adapted(self, old: Mapping[str, Any]) -> Summaries:
+        if isinstance(old, Deferred) and old.summarizers in ({}, self._used):
+            return self._holding(replace(old.rows, classes=self.classes))
+        return self._sized(
+            {n: self.adapted_summary(n, old[n]) for n in self.summarizers if n in old}
         )
 
     def adapted_summary(self, name: str, summary: Any) -> Any:
         """Without the sums of weights and costs that are no longer read."""
-        sums, inputs = getattr(summary, "sums", {}), self.summarizers[name].inputs
+        if isinstance(self.summarizers[name], Losses):  # its terms have the weights in them
+            return summary
+        sums = getattr(summary, "sums", {})
+        inputs = *self.summarizers[name].inputs, *self.unused_inputs
         kept = {key: column for key, column in sums.items() if any(n in key for n in inputs)}
         return summary if len(kept) == len(sums) else replace(summary, sums=kept)
 
     def _sized(self, by_name: dict[str, Any]) -> Summaries:
         return Summaries(by_name, sum(self.summarizers[n].size(s) for n, s in by_name.items()))
 
-
-def _few_rows(parts: Sequence[Summaries]) -> list[SummaryInput]:
-    """The rows of the parts, if all are deferred and are still few together; else nothing."""
-    rows = [part.by_name.rows for part in parts if isinstance(part.by_name, Deferred)]
-    are_few = len(rows) == len(parts) and sum(len(r.sign) for r in rows) < _WORTH_SUMMARIZING
-    return rows if are_few else []
+    def _few_rows(self, parts: Sequence[Summaries]) -> list[SummaryInput]:
+        """The rows of the parts, if all are deferred and are still few together; else nothing."""
+        rows = [part.by_name.rows for part in parts if isinstance(part.by_name, Deferred)]
+        are_few = sum(len(each.sign) for each in rows) < self._worth_summarizing
+        return rows if are_few and len(rows) == len(parts) else []

@@ -29,7 +29,8 @@ class CountWindow(Window):
     ) -> None:
         """It changes `queues` in place. It has no row that was counted before `since`."""
         self._queues, self._schema, self._size, self._since = queues, schema, size, since
-        self._dtype = np.dtype(_FIXED_FIELDS + [(name, "<f8") for name in schema.inputs])
+        self._inputs = *schema.inputs, *schema.unused_inputs
+        self._dtype = np.dtype(_FIXED_FIELDS + [(name, "<f8") for name in self._inputs])
         for segment, queue in queues.items():
             queues[segment] = Queue.of([self._adapted(chunk.rows) for chunk in queue.chunks])
         self._counts = Cells.sum([_cells(queue.column("key")) for queue in self._queues.values()])
@@ -73,6 +74,8 @@ class CountWindow(Window):
         fixed = {"key": batch.rows.keys, "time": outcomes.time, "token": outcomes.token}
         for name, column in (*fixed.items(), *batch.rows.values.items()):
             chunk[name] = column[rows]
+        for name in self._schema.unused_inputs:
+            chunk[name] = np.nan
         return chunk
 
     def counts(self, now: int) -> Cells:
@@ -152,7 +155,7 @@ class CountWindow(Window):
         chunk = np.empty(len(stored), self._dtype)
         for name, _ in _FIXED_FIELDS:
             chunk[name] = stored[name]
-        for name in self._schema.inputs:
+        for name in self._inputs:
             chunk[name] = stored[name] if name in (stored.dtype.names or ()) else np.nan
         return chunk
 

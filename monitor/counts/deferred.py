@@ -1,46 +1,60 @@
-"""The summaries of a few rows, each made only when it is read.
+"""The summaries of a few rows, which are kept as those rows and made whenever they are read.
 
-Making one has a high fixed cost. A rule reads one or two kinds after every few outcomes, and a
-sparse feed has a few in each of many buckets, which are better summarized together.
+A summary has a high fixed cost in time and memory, and is larger than its rows until many of them
+share a segment and a bin. A sparse feed has a few rows in each of many buckets.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import msgspec
 import numpy as np
 
 from monitor.counts.summaries.base import Summarizer, SummaryInput
+from monitor.counts.summaries.values import Names, ValueMatrix, matrix_of
+from monitor.events.records import Columns
 from monitor.stats.arrays import Ints
 
+ROWS = "rows"  # it is stored under this name, which no summary has
 
+_COLUMNS = "segment", "label", "predicted", "sign"
+
+
+@dataclass(frozen=True, eq=False, slots=True)
 class Deferred(Mapping[str, Any]):
-    """By name. Any thread may read it: a race only repeats the work."""
+    """By name. One that was stored has no summarizers until its schema has adapted it."""
 
-    def __init__(
-        self, rows: SummaryInput, summarizers: Mapping[str, Summarizer[Any]], segments: int
-    ) -> None:
-        self.rows, self._summarizers, self._segments = rows, summarizers, segments
-        self._made: dict[str, Any] = {}
+    rows: SummaryInput
+    summarizers: Mapping[str, Summarizer[Any]]
+    segments: int
 
-    def has_made(self, name: str) -> bool:
-        return name in self._made
+    def stored(self) -> dict[str, Columns]:
+        rows, names = self.rows, tuple(self.rows.values)
+        values = {
+            msgspec.json.encode(names).decode(): matrix_of(rows.values, names, len(rows.sign))
+        }
+        return {ROWS: {name: getattr(rows, name) for name in _COLUMNS}, "values": values}
 
-    def renumbered(self, ids: Ints) -> "Deferred":
+    @classmethod
+    def from_stored(cls, stored: dict[str, Columns]) -> Self:
+        ((names, matrix),) = stored["values"].items()
+        values = ValueMatrix(msgspec.json.decode(names, type=Names), matrix)
+        return cls(SummaryInput(0, **stored[ROWS], values=values), {}, 0)
+
+    def renumbered(self, ids: Ints) -> Self:
         """With a new id for each segment, or -1 to drop its rows."""
         rows = replace(self.rows, segment=ids[self.rows.segment].astype(np.int16))
-        return Deferred(rows[np.flatnonzero(rows.segment >= 0)], self._summarizers, self._segments)
+        return replace(self, rows=rows[np.flatnonzero(rows.segment >= 0)])
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self._made:
-            self._made[name] = self._summarizers[name].summarize(self.rows, self._segments)
-        return self._made[name]
+        return self.summarizers[name].summarize(self.rows, self.segments)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._summarizers
+        return name in self.summarizers
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._summarizers)
+        return iter(self.summarizers)
 
     def __len__(self) -> int:
-        return len(self._summarizers)
+        return len(self.summarizers)

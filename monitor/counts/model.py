@@ -16,7 +16,7 @@ import numpy as np
 from msgspec import structs
 
 from monitor.config.models import VERSION, ModelSettings
-from monitor.config.values import Span, parse_window
+from monitor.config.values import Span
 from monitor.counts.breakdown import HISTORY, Breakdown, BreakdownState, Readers, kept_states
 from monitor.counts.buckets import Bucket
 from monitor.counts.calendar import Calendar, Period
@@ -53,7 +53,6 @@ class CountsState(Record):
     delays: LabelDelays
     breakdowns: dict[Kind, dict[str | None, BreakdownState]] = {}
     abnormal: AbnormalPeriods = msgspec.field(default_factory=AbnormalPeriods)
-    unused_windows: dict[str, int] = {}  # that the config lacks: until when they go on counting
 
 
 class Unarchived(NamedTuple):
@@ -80,7 +79,15 @@ def stated_name(period: Period) -> str:
     return f"reference {period.since} {period.until}"
 
 
-def schema_of(settings: ModelSettings, kind: str, field: str | None) -> WindowSchema:
+def schema_of(
+    settings: ModelSettings, kind: str, field: str | None, former: Sequence[ModelSettings] = ()
+) -> WindowSchema:
+    """It also keeps, and no longer adds to, what the model's `former` settings summarized."""
+    if former:
+        settings = settings.changed(auc_bins=max(each.auc_bins for each in (settings, *former)))
+        keys = "fields", "features", "costs", "top_k", "trusted_labelers"
+        others = (settings.changed(**{key: getattr(each, key) for key in keys}) for each in former)
+        return schema_of(settings, kind, field).keeping([schema_of(s, kind, field) for s in others])
     if kind == "outcomes":
         return outcome_schema(settings, field)
     if kind == "left_out":
@@ -102,6 +109,8 @@ class CountedModel:
         self,
         state: CountsState,
         settings: ModelSettings,
+        kept: ModelSettings,
+        former: Sequence[ModelSettings],
         segments: dict[str | None, Segments],
         calendar: Calendar,
         history: Grid | None,
@@ -113,11 +122,14 @@ class CountedModel:
         """The rules read the predictions by these fields' grids, and the delays by those fields.
 
         Versions and comparisons need `more_windows` of some fields than the settings give.
+        It deletes by the windows and limits of `kept`, which are those of `former` settings too.
         """
         self.state, self.settings, self.segments = state, settings, segments
         self._history, self._of_rules, self.delays = history, of_rules, state.delays
         self._delays_by, self.more_windows = delays_by, more_windows
-        self.recent, self.stated = RecentGrid.of(settings, state.abnormal), None
+        self.kept, self.former = kept, former
+        self._labeled_differs = any(map(labeled_differs, (settings, *former)))
+        self.recent, self.stated = RecentGrid.of(kept, state.abnormal), None
         if settings.reference:
             self.stated = Period(*(calendar.parse(text, 0) for _, text in settings.reference))
         for kind, stored in state.breakdowns.items():
@@ -140,26 +152,28 @@ class CountedModel:
             self.by_kind[kind] = {
                 field: Breakdown(
                     *(state.breakdowns[kind][field], settings, segments),
-                    *(schema_of(settings, kind, field), self._readers(kind, field), now),
+                    *(
+                        schema_of(settings, kind, field, self.former),
+                        self._readers(kind, field),
+                        now,
+                    ),
                 )
                 for field, segments in self.segments.items()
             }
 
     def _readers(self, kind: Kind, field: str | None) -> Readers:
-        windows = [*self.settings.windows, *map(parse_window, self.state.unused_windows)]
-        history = self._history
-        windows = [
-            *{w.definition: w for w in (*self.more_windows.get(field, ()), *windows)}.values()
-        ]
+        spans, history = (*self.more_windows.get(field, ()), *self.kept.windows), self._history
+        windows = [*{span.definition: span for span in spans}.values()]
         if kind == "left_out":
             return Readers([w for w in windows if not w.count], {}, history, has_own_history=True)
         if kind == "outcomes" and self.has_unlabeled:
             return Readers(windows, {}, history, has_own_history=True)
         grids = {RECENT: self.recent, **self._of_rules.get(field, {})}
         grids |= {stated_name(self.stated): OnePeriod(self.stated)} if self.stated else {}
-        if kind == "labeled" and not labeled_differs(self.settings):
+        if kind == "labeled" and not self._labeled_differs:
             history = None  # that of the outcomes serves
-        return Readers([w for w in windows if kind == "outcomes" or not w.count], grids, history)
+        windows = [w for w in windows if kind == "outcomes" or not w.count]
+        return Readers(windows, grids, history, has_labels=kind != "unlabeled")
 
     @property
     def has_unlabeled(self) -> bool:
@@ -258,7 +272,7 @@ class CountedModel:
 
     def unarchived(self, take: bool = False) -> list[Unarchived]:
         found = [h for kind, bs in self.by_kind.items() for h in unarchived_of(bs, kind, take)]
-        if labeled_differs(self.settings) and not self.has_unlabeled:
+        if self._labeled_differs and not self.has_unlabeled:
             found += [
                 history._replace(kind="labeled") for history in found if history.kind == "outcomes"
             ]

@@ -12,19 +12,22 @@ from monitor.counts.window import MergedSummaries
 
 _GROUPS = 8
 _WORTH_GROUPING = 2_000_000  # rows of summaries
-_SMALL, _WORTH_KEEPING = 5000, 4  # a larger sum is kept if its parts are so many times as large
+_WORTH_KEEPING = 4  # a sum is kept if its parts are so many times as large, or if it is small
+_SMALL, _SMALL_WITH_THE_NEWEST = 5000, 500  # rows; the second is quickly made from the first
 
 
 class _RunningSum:
     """It remembers its last sum of each summary. Any thread may use it: a race repeats a merge."""
 
-    def __init__(self) -> None:
-        self._last: dict[str, tuple[set[ref[Summaries]], int, Summaries]] = {}
+    def __init__(self, small: int = _SMALL) -> None:
+        self._small = small
+        self._last: dict[str, tuple[tuple[ref[Summaries], ...], int, Summaries]] = {}
 
     def of(self, name: str, parts: Sequence[Summaries], schema: WindowSchema) -> Summaries:
         """The parts' summaries of that name, merged. It is the same object while they are."""
         given = set(map(ref, parts))  # weak, so that parts which leave the store are freed
-        summed, segments, total = self._last.get(name, (set(), 0, None))
+        refs, segments, total = self._last.get(name, ((), 0, None))
+        summed = set(refs)
         if segments > schema.segments:  # for an older view, whose segments had more bins each
             total = None
         if total and summed == given and segments == schema.segments:
@@ -34,8 +37,8 @@ class _RunningSum:
             parts = [total, *(part for part in parts if ref(part) not in summed)]
         total = Summaries({name: schema.merge_one(name, parts)}, size)
         rows = schema.summarizers[name].size(total.by_name[name])
-        if rows <= max(size / _WORTH_KEEPING, _SMALL):
-            self._last[name] = given, schema.segments, total
+        if rows <= max(size / _WORTH_KEEPING, self._small):
+            self._last[name] = tuple(given), schema.segments, total
         else:
             self._last.pop(name, None)
         return total
@@ -51,7 +54,7 @@ class BucketSums:
     def __init__(self, span: int) -> None:
         self._group_length = span // _GROUPS
         self._groups: dict[int, _RunningSum] = {}
-        self._earlier, self._whole = _RunningSum(), _RunningSum()
+        self._earlier, self._whole = _RunningSum(), _RunningSum(_SMALL_WITH_THE_NEWEST)
 
     def of(self, buckets: Sequence[Bucket], schema: WindowSchema) -> MergedSummaries:
         """Gives the merged summary of a name, when it is first asked for."""

@@ -52,11 +52,14 @@ class Cases:
     """A binary model keeps `max_cases` of each kind, so that false alarms push out no miss."""
 
     def __init__(
-        self, kinds: list[CasesView], settings: ModelSettings, within: Period | None
+        self, kinds: list[CasesView], settings: ModelSettings, most: int, within: Period | None
     ) -> None:
+        """It keeps `most`, which is more than it shows after `max_cases` was lowered."""
         self._settings, self._within = settings, within or Period(NO_TIME, NEVER)
-        kinds[:] = map(self._trimmed, kinds or [CasesView()] * (1 if settings.classes else 2))
-        self._kinds = kinds
+        kinds[:] = [
+            _trimmed(v, most) for v in kinds or [CasesView()] * (1 if settings.classes else 2)
+        ]
+        self._kinds, self._most = kinds, most
         self._buffered: list[WrongOutcomes] = []  # making a chunk has a high fixed cost
 
     def add(self, outcomes: Outcomes, numbers: Ints) -> None:
@@ -72,7 +75,7 @@ class Cases:
         if len(wrong):
             self._buffered.append(WrongOutcomes(**vars(outcomes[wrong]), number=numbers[wrong]))
         rows = sum(map(len, self._buffered))
-        if len(self._buffered) >= _MOST_BUFFERED or rows >= self._settings.max_cases:
+        if len(self._buffered) >= _MOST_BUFFERED or rows >= self._most:
             self.flush()
 
     def flush(self) -> list[CasesView]:
@@ -82,6 +85,9 @@ class Cases:
             for kind, rows in rows_by_value(kinds):
                 self._kinds[kind] = self._with_more(self._kinds[kind], wrong, rows)
         return self._kinds
+
+    def shown(self) -> list[CasesView]:
+        return [_trimmed(view, self._settings.max_cases) for view in self.flush()]
 
     def remove(self, which: Callable[[CaseChunk], Bools]) -> None:
         def without(chunk: CaseChunk) -> CaseChunk:
@@ -103,7 +109,7 @@ class Cases:
         self.remove(which)
 
     def _with_more(self, view: CasesView, outcomes: WrongOutcomes, rows: Ints) -> CasesView:
-        left_out, rows = np.split(rows, [max(len(rows) - self._settings.max_cases, 0)])
+        left_out, rows = np.split(rows, [max(len(rows) - self._most, 0)])
         dropped = int(outcomes.predicted_at[left_out].max(initial=view.dropped_through))
         chunks, fields = list(view.chunks), self._settings.segments
         if len(rows):
@@ -116,13 +122,16 @@ class Cases:
             ids = more.ids + ""
             segments = [factor.distinct() for factor in more.segments]
             chunks.append(CaseChunk(fields, replace(more, ids=ids, segments=segments)))
-        return self._trimmed(CasesView(tuple(chunks), dropped))
+        return _trimmed(CasesView(tuple(chunks), dropped), self._most)
 
-    def _trimmed(self, view: CasesView) -> CasesView:
-        chunks, dropped = list(view.chunks), view.dropped_through
-        while (excess := sum(len(chunk.rows) for chunk in chunks) - self._settings.max_cases) > 0:
-            oldest = chunks.pop(0)
-            dropped = max(dropped, int(oldest.rows.predicted_at[:excess].max()))
-            if excess < len(oldest.rows):
-                chunks.insert(0, CaseChunk(oldest.fields, oldest.rows[excess:]))
-        return CasesView(tuple(chunks), dropped)
+
+def _trimmed(view: CasesView, most: int) -> CasesView:
+    chunks, dropped = list(view.chunks), view.dropped_through
+    excess = sum(len(chunk.rows) for chunk in chunks) - most
+    while excess > 0:
+        oldest = chunks.pop(0)
+        dropped = max(dropped, int(oldest.rows.predicted_at[:excess].max()))
+        if excess < len(oldest.rows):
+            chunks.insert(0, CaseChunk(oldest.fields, oldest.rows[excess:]))
+        excess -= len(oldest.rows)
+    return CasesView(tuple(chunks), dropped)

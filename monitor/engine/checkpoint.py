@@ -10,6 +10,7 @@ from monitor.engine.comparison import (
     ComparisonState,
     model_with_versions,
 )
+from monitor.engine.grace import Replaced
 from monitor.engine.model import ModelState
 from monitor.engine.snapshot import Mark, RejectedRow
 from monitor.engine.takeover import Family, leave_family
@@ -24,6 +25,7 @@ class Checkpoint(Record):
     """All that is stored of an engine."""
 
     config: Monitoring
+    replaced: list[Replaced] = []
     now: int = NO_TIME  # until the first command
     models: dict[str, ModelState] = {}
     comparisons: dict[tuple[str, str], ComparisonState] = {}  # by champion and challenger

@@ -136,12 +136,13 @@ class Comparison:
             side: kept_states(state.of_versions.get(side, {}), by_field, now)
             for side in (SIDES if self.state.model else ())
         }
-        readers = Readers(self._spans, {}, self.models[0].context.history, has_own_history=True)
+        context, kept = self.models[0].context, self.models[0].counts.kept
+        readers = Readers(kept.windows_and_all, {}, context.history, has_own_history=True)
         return {
             kind: {
                 field: Breakdown(
                     *(stored, settings, self._segments[field]),
-                    *(schema_of(settings, kind, field), readers, now),
+                    *(schema_of(settings, kind, field, context.former), readers, now),
                 )
                 for field, stored in states.items()
             }

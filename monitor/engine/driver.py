@@ -115,7 +115,7 @@ class Driver:
     def make_room(self, coming: set[str], now: int) -> None:
         engine = self.engine
         new = coming - engine.models.keys() - {ANY_MODEL}
-        if new and (lacking := len(engine.models) + len(new) - engine.monitoring.max_models) > 0:
+        if new and (lacking := len(engine.models) + len(new) - engine.limits.max_models) > 0:
             if now > engine.now and engine.idle_models(now):
                 self.apply(Tick(now))  # an alert that their silence has caused keeps them
             for name in [each for each in engine.idle_models(now) if each not in coming][:lacking]:
@@ -229,7 +229,7 @@ class Driver:
 
     def _forget_excess(self) -> bool:
         """Forget some ids if the join is past `max_join_mb`. True if it did."""
-        most_bytes = self.engine.monitoring.max_join_mb * 1_000_000
+        most_bytes = self.engine.limits.max_join_mb * 1_000_000
         excess = self._store.take_excess(most_bytes, intake.EXPIRIES_AT_A_TIME)
         for rows in excess:
             self.apply(Ingest(self.engine.now, feed=feed_of_forgotten(Entries.restored(rows))))

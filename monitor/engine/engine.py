@@ -32,6 +32,7 @@ from monitor.engine.comparison import (
     ComparisonState,
     evaluation_times,
 )
+from monitor.engine.grace import Replaced, kept_limits
 from monitor.engine.model import EngineContext, Model, ModelState
 from monitor.engine.snapshot import Mark, ModelView, Snapshot
 from monitor.engine.tagged import TaggedModel
@@ -90,6 +91,10 @@ class Engine:
     @property
     def monitoring(self) -> Monitoring:
         return self._state.config
+
+    @property
+    def replaced(self) -> list[Replaced]:
+        return self._state.replaced
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -332,7 +337,7 @@ class Engine:
         return [
             model.name
             for model in sorted(self.models.values(), key=lambda model: model.state.last_seen)
-            if now - model.state.last_seen > model.settings.idle_after
+            if now - model.state.last_seen > model.counts.kept.idle_after
             and model.name not in kept
             and not any(self._state.feed[model.name, "pending", h] for h in ("prediction", "label"))
         ]
@@ -353,6 +358,7 @@ class Engine:
 
         Named models exist before their first event, so that their silence can be seen.
         """
+        self.limits = kept_limits(self.monitoring, self.replaced)
         named, started_empty = self.named_models, []
         stored, self._state.models = self._state.models, {}
         self.models: dict[str, Model] = {}
@@ -383,10 +389,11 @@ class Engine:
 
     def _add_model(self, name: str, since: int, state: ModelState | None = None) -> Model:
         monitoring, settings = self.monitoring, self.monitoring.settings_of(name)
-        history, calendar = self._options.history(monitoring), Calendar(monitoring.timezone)
+        history, calendar = self._options.history(self.limits), Calendar(monitoring.timezone)
         context = EngineContext(
             *(self._transitions, self._new_marks, self.timed, history, calendar, self.models),
             monitoring.compared_windows(name),
+            [each.config.settings_of(name) for each in self.replaced],
         )
         rules = [rule for rule in monitoring.rules_of(name) if not isinstance(rule, WorseRule)]
         state = self._state.models[name] = state or ModelState.empty(settings, since)

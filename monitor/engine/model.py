@@ -22,6 +22,7 @@ from monitor.counts.model import ALL_TIME, CountedModel, CountsState
 from monitor.counts.segments import Segments, SegmentsState
 from monitor.counts.traffic import Traffic
 from monitor.engine.cases import Cases, CasesView
+from monitor.engine.grace import kept_settings
 from monitor.engine.segment_eviction import ModelRows, add_making_room
 from monitor.engine.snapshot import Mark
 from monitor.events.outcomes import Outcomes
@@ -46,6 +47,7 @@ class EngineContext(NamedTuple):
     calendar: Calendar
     models: "dict[str, Model]"
     compared_windows: list[Span]  # in which this model is compared with another
+    former: list[ModelSettings]  # of this model, in the configs that were lately replaced
 
 
 class ModelState(Record):
@@ -102,7 +104,11 @@ class Model:
         self.configured = settings  # by which its events are read
         self.tags: dict[str, Model] = {}
         self._queued: Outcomes | None = None  # unlabeled rows of the batch that is being added
-        self.cases = Cases(state.cases, settings, getattr(context.history, "range", None))
+        kept, within = (
+            kept_settings(settings, context.former),
+            getattr(context.history, "range", None),
+        )
+        self.cases = Cases(state.cases, settings, 0 if state.tags else kept.max_cases, within)
         grids = defaultdict[str | None, dict[str, Grid]](dict)
         for rule in rules:
             grids[rule.per] |= kind_of(rule, settings).grids(rule, settings)
@@ -117,6 +123,8 @@ class Model:
         self.counts: CountedModel = CountedModel(
             state.counts,
             settings,
+            kept,
+            context.former,
             segments,
             context.calendar,
             context.history,

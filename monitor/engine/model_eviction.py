@@ -26,7 +26,8 @@ def next_eviction(
     last_seen |= {name: model.state.last_seen for name, model in engine.models.items()}
     idle_from = NEVER
     for name in last_seen.keys() - set(engine.named_models):
-        settings = monitoring.settings_of(name)
+        model = engine.models.get(name)
+        settings = model.counts.kept if model else monitoring.settings_of(name)
         if (time := last_seen[name] + settings.idle_after) < tried:
             time = last_seen[name] + settings.label_wait  # waiting ids keep it, until then at most
         if time >= tried:

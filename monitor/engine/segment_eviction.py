@@ -67,7 +67,7 @@ def _next_eviction(
     counts: CountedModel, field: str, values: Factor, times: Ints, start: int, end: int
 ) -> int:
     """The first row after `start` that may bring one, or `end`."""
-    soonest = min(_idle_from(counts, field).min(), times[start] + counts.settings.idle_after)
+    soonest = min(_idle_from(counts, field).min(), times[start] + counts.kept.idle_after)
     first = max(
         int(times.searchsorted(max(soonest, _paused_until(counts, field)), "right")), start + 1
     )
@@ -92,12 +92,12 @@ def _idle_segments(counts: CountedModel, field: str, now: int) -> list[str]:
 def _paused_until(counts: CountedModel, field: str) -> int:
     state = counts.segments[field].state
     is_large = state.cap >= _LARGE_CAP
-    return state.removed_at + counts.settings.idle_after // _PARTS if is_large else -NEVER
+    return state.removed_at + counts.kept.idle_after // _PARTS if is_large else -NEVER
 
 
 def _idle_from(counts: CountedModel, field: str) -> Ints:
     """By segment: after when it has nothing in a time window, and nothing waiting for a label."""
-    settings, state = counts.settings, counts.segments[field].state
+    settings, state = counts.kept, counts.segments[field].state
     needed = np.full(len(state.names), settings.idle_after)
     if unlabeled := counts.by_prediction(field).get("unlabeled"):
         needed[unlabeled.held > 0] = max(settings.idle_after, settings.label_wait)

@@ -75,6 +75,8 @@ class ModelView:
         for part in self, *self.tags.values():
             for breakdown in [part.overall] * with_overall + [*part.by_field.values()]:
                 breakdown.windows[window].release()
+            if with_overall:
+                part.estimator.release()
 
     def without_segments(self, but: Collection[str] = ()) -> "ModelView":
         """It keeps those of these fields."""

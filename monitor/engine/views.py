@@ -57,7 +57,7 @@ def _with_configured_windows(model: Model, feed: Feed, observed: Observed) -> Mo
         model.state.last_seen,
         [evaluator.rule.name for evaluator in model.rules],
         [alert for evaluator in model.rules for alert in evaluator.alerts()],
-        list(model.cases.flush()),
+        model.cases.shown(),
         estimator,
         counts.unarchived(),
     )

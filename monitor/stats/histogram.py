@@ -235,6 +235,8 @@ def _split_levels(scores: Floats) -> Ints:
 
 def _finest_levels(splits: Ints, sizes: Ints, budget: int) -> Ints:
     """For each segment, of `sizes` rows, the lowest level at which its bins fit the budget."""
+    if sizes.max() <= budget:
+        return np.zeros(len(sizes), np.int8)
     entries = np.repeat(np.arange(len(sizes)) * _SPLIT_LEVELS + 1, sizes) + splits
     boundaries = np.bincount(entries, minlength=len(sizes) * _SPLIT_LEVELS).reshape(
         -1, _SPLIT_LEVELS

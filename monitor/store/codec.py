@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
+from monitor.counts.contents import Summaries
 from monitor.events.records import Array
 from monitor.stats.arrays import is_one_value
 
@@ -26,12 +27,16 @@ _WORTH_COMPARING = 256  # values
 
 
 def encode(state: Any, store_array: Callable[[Array], int] | None = None) -> bytes:
+    """Only a checkpoint has `store_array`, and only it is read under its own settings."""
+
     def plain(value: Any) -> Any:
         match value:
             case np.ndarray():
                 return _extension(value, store_array)
             case np.generic():
                 return value.item()
+            case Summaries() if not store_array:
+                return value.summarized()
             case pl.Series():
                 return value.to_list()
             case BaseModel():

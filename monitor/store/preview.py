@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from monitor.config.monitoring import Monitoring
+from monitor.engine.grace import Replaced, replaced_by
 from monitor.events.batch import ANY_MODEL
 from monitor.events.crc import verify_crc
 from monitor.store import codec
@@ -14,7 +15,7 @@ from monitor.store.history.table import HistoryTable
 from monitor.store.reconfiguring import losses
 
 
-def losses_in(path: Path, monitoring: Monitoring) -> list[str]:
+def losses_in(path: Path, monitoring: Monitoring, now: int) -> list[str]:
     with explained(path), closing(read_only(path)) as db:
         db.execute("BEGIN")
         if format_of(db, path) == 1:
@@ -22,12 +23,15 @@ def losses_in(path: Path, monitoring: Monitoring) -> list[str]:
         rows = db.execute(
             "SELECT crc, data FROM checkpoint UNION ALL SELECT crc, data FROM journal"
         )
-        stored, models = None, set[str]()
+        stored, replaced, models = None, list[object](), set[str]()
         for row in rows:
             record = codec.decode(verify_crc(*row), lambda _: np.empty(0))
             stored = record.get("config", stored)
+            replaced = record.get("replaced", replaced)
             models |= {key[0] for key in record.get("feed", ())} - {ANY_MODEL}
-        if stored is None:
-            return []
-        has_history = HistoryTable(db, set()).first_day is not None
-    return list(losses(Monitoring.model_validate(stored), monitoring, sorted(models), has_history))
+        first_day = HistoryTable(db, set()).first_day
+    if stored is None or not (models or first_day):
+        return []
+    old, earlier = Monitoring.model_validate(stored), codec.convert(replaced, list[Replaced])
+    kept = replaced_by(monitoring, old, earlier, first_day, now)
+    return list(losses(old, monitoring, kept, sorted(models)))

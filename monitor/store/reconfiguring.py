@@ -2,52 +2,44 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from typing import Any
 
 from monitor.config.monitoring import Monitoring
-from monitor.config.values import parse_window
 from monitor.engine.checkpoint import Checkpoint
 from monitor.engine.commands import Configure, Forget, saved_config
 from monitor.engine.driver import Driver
+from monitor.engine.grace import GRACE, Replaced, deletions, replaced_by
 from monitor.engine.unused import Part, content_of, model_part, parts_used_by, put_back
 from monitor.events.feed import FeedCounts
 from monitor.join.entries import Entries
 from monitor.join.results import feed_of_forgotten
 from monitor.join.runs.encoding import Rows
 from monitor.store.store import Store
-from monitor.text import listed
-from monitor.times import DAY, NEVER, rough_duration
-
-_WEEK = 7 * DAY
+from monitor.text import quoted
+from monitor.times import iso, rough_duration
 
 
 def reconfigure(
-    driver: Driver, store: Store, given: Monitoring, now: int
+    driver: Driver, store: Store, new: Monitoring, now: int, ends_grace: bool = False
 ) -> tuple[list[str], list[str]]:
     """Returns the models that were set aside, and lines for the log. It must be committed next."""
     engine, table = driver.engine, store.unused
-    old, was_shortened = engine.monitoring, table.history() > 0
+    old, models = engine.monitoring, engine.models_with_events
     notes = [f"deleted {part}: no config has used them in time" for part in table.expire(now)]
-    notes += losses(old, given, engine.models_with_events, not was_shortened and store.has_history)
-    if given.history >= table.history() > 0:
-        table.release_history()
-    elif not was_shortened and store.has_history and given.history not in (0, old.history):
-        length = old.history or now - (store.history.first_day or now) + _WEEK
-        if given.history < length:
-            table.keep_history(length, now + _WEEK)
-    new = given
-    if given.history and table.history():
-        settings: dict[str, Any] = given.given(Monitoring) | {"history": table.history()}
-        new = Monitoring.model_construct(None, **settings)
-    stored = table.parts()
+    stored, replaced = table.parts(), list[Replaced]()
+    for each in engine.replaced:
+        if each.until >= now and not ends_grace:
+            replaced.append(each)
+        else:
+            notes += [f"now deleting {what}" for what in deletions(each.config, old, models)]
+    is_changed = saved_config(new) != saved_config(old)
+    if is_changed and (engine.has_events or stored or store.has_history):
+        replaced = replaced_by(new, old, replaced, store.history.first_day, now)
+        notes += losses(old, new, replaced, models)
     used = set(parts_used_by(new, [*engine.known_models, *(part.model for part in stored)]))
     gone = [m for m in engine.known_models if model_part(m, old.settings_of(m)) not in used]
     returning = sorted(used.intersection(stored), key=lambda part: (part.kind != "model", part))
-    windows = [model.counts.state.unused_windows for model in engine.models.values()]
-    has_expired = any(until < now for of_model in windows for until in of_model.values())
-    if gone or returning or has_expired or saved_config(new) != saved_config(old):
+    if gone or returning or is_changed or len(replaced) != len(engine.replaced):
         checkpoint = engine.checkpoint()
-        _keep_windows(checkpoint, old)
         for part in parts_used_by(old, engine.known_models):
             if part not in used and (content := content_of(part, checkpoint)):
                 table.keep_counts(part, content, now + _kept_for(part.model, old))
@@ -59,71 +51,42 @@ def reconfigure(
             _put_ids_back(store, part, checkpoint)
             table.delete(part)
             notes.append(f"back in use: {part}")
-        _date_unused_windows(checkpoint, new, now)
+        checkpoint.replaced = replaced
         store.journal.request_checkpoint()  # the journal has no command for what was put back
         driver.apply(Configure(new))
         for part in (part for part in returning if part.kind == "model"):
             engine.models[part.model].resume(engine.now)
-    for part in table.fit("ids", new.max_join_mb * 1_000_000 - store.runs.size):
+    for part in table.fit("ids", engine.limits.max_join_mb * 1_000_000 - store.runs.size):
         notes.append(f"deleted unused waiting ids of model {part.model}, at `max_join_mb`")
-    for part in table.fit("counts", new.max_history_mb * 1_000_000):
+    for part in table.fit("counts", engine.limits.max_history_mb * 1_000_000):
         notes.append(f"deleted {part}, which were unused, at `max_history_mb`")
     return gone, notes
 
 
 def losses(
-    old: Monitoring, new: Monitoring, models: Collection[str], has_history: bool
+    old: Monitoring, new: Monitoring, replaced: list[Replaced], models: Collection[str]
 ) -> Iterator[str]:
-    """What a change of config sets aside or deletes, in words."""
+    """What a change of config sets aside, and what it will delete, in words."""
     used = set(parts_used_by(new, models))
     for name in models:
-        before, after = old.settings_of(name), new.settings_of(name)
         leaving = [part for part in parts_used_by(old, [name]) if part not in used]
-        is_whole = any(part.kind == "model" for part in leaving)
         length = rough_duration(_kept_for(name, old))
-        for part in leaving[:1] if is_whole else leaving:
+        for part in leaving[:1] if any(part.kind == "model" for part in leaving) else leaving:
             yield f"this config sets aside {part}. They return with their setting, within {length}"
-        if is_whole:
-            continue
-        if windows := [span.name for span in before.windows if not after.has_window(span)]:
-            yield (
-                f"this config sets aside the window {listed(windows)} of model {name}. "
-                "It returns with its setting, within a week"
-            )
-        if fields := {f for key, f in before.numbers.items() if f and key not in after.numbers}:
-            yield (
-                f"this config drops the figures of {listed(sorted(fields))} from the windows of "
-                f"model {name}. The history keeps them"
-            )
-        if after.max_cases < before.max_cases:
-            yield f"this config deletes the cases of model {name} past its lower `max_cases`"
-    if has_history and 0 < new.history < (old.history or NEVER):
-        length = rough_duration(new.history)
-        yield f"this config deletes all history older than {length}, a week after it is loaded"
-    for key in "max_history_mb", "max_join_mb":
-        if models and getattr(new, key) < getattr(old, key):
-            yield f"this config deletes the oldest data past its lower `{key}`"
+        before = old.settings_of(name).rename
+        for field, names in new.settings_of(name).rename.items():
+            for value, _ in sorted(names.items() - before.get(field, {}).items()):
+                yield (
+                    f"this config moves the windows of {field}={value} of model {name} to "
+                    f"{quoted(names[value])} for good. The history keeps the old name"
+                )
+    dated = {what: each.until for each in replaced for what in deletions(each.config, new, models)}
+    for what, until in dated.items():
+        yield f"this config deletes {what}, on {iso(until)[:16]}Z. Undo the change to keep them"
 
 
 def _kept_for(model: str, under: Monitoring) -> int:
-    return max(under.settings_of(model).label_wait, _WEEK)
-
-
-def _keep_windows(checkpoint: Checkpoint, old: Monitoring) -> None:
-    for name, whole in checkpoint.models.items():
-        for state in whole, *whole.tags.values():
-            state.counts.unused_windows |= {w.name: NEVER for w in old.settings_of(name).windows}
-
-
-def _date_unused_windows(checkpoint: Checkpoint, new: Monitoring, now: int) -> None:
-    """A window that the config lacks goes on counting unseen, so it comes back without a gap."""
-    for name, whole in checkpoint.models.items():
-        for state in whole, *whole.tags.values():
-            state.counts.unused_windows = {
-                window: min(until, now + _WEEK)
-                for window, until in state.counts.unused_windows.items()
-                if until >= now and not new.settings_of(name).has_window(parse_window(window))
-            }
+    return max(under.settings_of(model).label_wait, GRACE)
 
 
 def _set_ids_aside(store: Store, models: list[str], old: Monitoring, now: int) -> None:

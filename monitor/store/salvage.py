@@ -116,9 +116,7 @@ def _check(table: str, row: dict[str, Any]) -> list[str]:
 
 def _drop_unreadable_counts(db: sqlite3.Connection) -> None:
     table = UnusedTable(db)
-    for (text,) in db.execute(
-        "SELECT DISTINCT part FROM unused WHERE holds != 'history'"
-    ).fetchall():
+    for (text,) in db.execute("SELECT DISTINCT part FROM unused").fetchall():
         try:
             table.counts(msgspec.json.decode(text, type=Part))
         except (*DAMAGE, KeyError):

@@ -1,4 +1,4 @@
-"""The table of what the config has no use for at present: counts, waiting ids, a longer history."""
+"""The table of what the config has no use for at present: counts and waiting ids."""
 
 import io
 import sqlite3
@@ -20,7 +20,7 @@ SCHEMA = (
     "CREATE TABLE unused (id INTEGER PRIMARY KEY, model TEXT NOT NULL, part TEXT NOT NULL,"
     " holds TEXT NOT NULL, until INTEGER NOT NULL, crc INTEGER NOT NULL, data BLOB NOT NULL)",
 )
-Holds = Literal["counts", "ids", "history"]
+Holds = Literal["counts", "ids"]
 
 _LARGEST_ROW = 64 << 20  # bytes; SQLite takes at most 1 GB
 
@@ -57,16 +57,6 @@ class UnusedTable:
             run = Run.of(0, *msgspec.msgpack.decode(data, type=tuple[RunLayout, bytes]))
             yield {name: run.read(name, np.arange(run.live)) for name in run.record.columns}
 
-    def keep_history(self, length: int, until: int) -> None:
-        self._add(None, "history", until, codec.encode(length))
-
-    def history(self) -> int:
-        """The longest `history` that still holds."""
-        return max(map(codec.decode, self._read(None, "history")), default=0)
-
-    def release_history(self) -> None:
-        self._db.execute("DELETE FROM unused WHERE holds = 'history'")
-
     def delete(self, part: Part) -> None:
         self._db.execute("DELETE FROM unused WHERE part = ?", (_text(part),))
 
@@ -92,16 +82,16 @@ class UnusedTable:
             self.delete(part)
         return list(dropped)
 
-    def _add(self, part: Part | None, holds: Holds, until: int, data: bytes) -> None:
-        row = part.model if part else "", _text(part), holds, until, *add_crc(data)
+    def _add(self, part: Part, holds: Holds, until: int, data: bytes) -> None:
+        row = part.model, _text(part), holds, until, *add_crc(data)
         self._db.execute("INSERT INTO unused VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
 
-    def _read(self, part: Part | None, holds: Holds) -> Iterator[bytes]:
+    def _read(self, part: Part, holds: Holds) -> Iterator[bytes]:
         query = "SELECT crc, data FROM unused WHERE part = ? AND holds = ? ORDER BY id"
         return (verify_crc(*row) for row in self._db.execute(query, (_text(part), holds)))
 
 
-def _text(part: Part | None) -> str:
+def _text(part: Part) -> str:
     return msgspec.json.encode(part).decode()
 
 

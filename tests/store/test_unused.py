@@ -55,7 +55,7 @@ def test_after_a_slip_all_goes_on_as_without_it(tmp_path, caplog, slip, by_resta
             monitor.configure(config)
         monitor.wait(3 * DAY)
     unharmed.wait(6 * DAY)
-    assert "sets aside" in caplog.text
+    assert "sets aside" in caplog.text or "Undo the change" in caplog.text
     for model in monitor, unharmed:
         model.send({"id": 8, "label": "fraud"}, {"id": 1, "label": "legit"}, *traffic(20))
     assert shown(monitor) == shown(unharmed)
@@ -112,9 +112,10 @@ def test_unused_ids_stay_within_the_joins_limit(caplog):
     monitor = Watched("{}")
     monitor.send(*({"id": f"{n:0>200}", "score": 0.9} for n in range(6000)), TP)
     monitor.configure("{positive: x, max_join_mb: 1}")
+    monitor.wait(8 * DAY)
     assert "deleted unused waiting ids of model default" in caplog.text
     monitor.configure("{}")
-    assert (monitor.window("1h")["events"], monitor.feed()["pending_predictions"]) == (1, 0)
+    assert (monitor.window("30d")["events"], monitor.feed()["pending_predictions"]) == (1, 0)
 
 
 @pytest.mark.parametrize(("days", "kept"), [(6, 1), (8, 0)])
@@ -123,7 +124,7 @@ def test_a_shorter_history_is_announced_and_holds_after_a_week(tmp_path, caplog,
     monitor.send(TP)
     monitor.wait(30 * DAY)
     monitor.configure("history: 4d")
-    assert "all history older than 4d, a week after" in caplog.text
+    assert "deletes all history past `history: 4d`, on 2030-02-11T09:00Z" in caplog.text
     monitor = monitor.restarted("history: 4d", tmp_path, after=DAY)
     for _ in range(days - 1):
         monitor.wait(DAY)
@@ -137,12 +138,18 @@ def test_check_says_what_a_config_would_set_aside(tmp_path):
     monitor.send(*traffic(0))
 
     def losses(**config):
-        return " ".join(losses_in(monitor.store.path, config_of(config).monitoring))
+        now = monitor.durable.engine.now
+        return " ".join(losses_in(monitor.store.path, config_of(config).monitoring, now))
 
     right = {"positive": "fraud", "windows": ["30d", "50", "all"], "segments": ["region"]}
     assert losses(**right) == ""
     assert "waiting ids of model default with the positive class 'fraud'" in losses()
     assert "window 50, all" in losses(positive="fraud") and "by region" in losses(positive="fraud")
+    assert "region=r0 of model default to 'r1'" in losses(**right, rename={"region": {"r0": "r1"}})
+    monitor.configure(RIGHT.replace("{", "{max_cases: 1, "))
+    monitor.wait(DAY)
+    assert "`max_cases: 1`, of model default, on 2030-01-12T09:00Z" in losses(**right, max_cases=1)
+    assert losses(**right) == ""
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,14 @@ import sys
 
 from monitor.errors import MonitorError
 
+_M_ARENA_MAX = -8
+
 
 def main() -> None:
     command = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     if command in ("serve", "demo"):
         _handle_signals_during_start_up()
+        _share_one_heap()
     if command in ("serve", "demo", "report", "worker"):
         # Our matrices are small, and idle BLAS threads spin. NumPy reads this when it is imported.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -30,6 +33,14 @@ def _collect_garbage_less() -> None:
     """Imports make many objects and few cycles. This saves a fifth of a small report's time."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)  # or the interpreter searches them all again as it exits
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap, so what one read has freed would be of no use to the next."""
+    import ctypes
+
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def _handle_signals_during_start_up() -> None:

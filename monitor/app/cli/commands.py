@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -200,7 +201,8 @@ def _warnings_about(config: Config) -> Iterator[str]:
         from monitor.store.preview import losses_in
 
         try:
-            yield from map(printable, losses_in(folder / "state.sqlite", config.monitoring))
+            now = time.time_ns() // 1000
+            yield from map(printable, losses_in(folder / "state.sqlite", config.monitoring, now))
         except MonitorError as error:
             yield str(error)
     if any(receiver.apprise for receiver in config.notify):

@@ -34,14 +34,20 @@ def accept(
 
 
 def forget(
-    model: Annotated[str, typer.Argument(metavar="MODEL")],
+    model: Annotated[str | None, typer.Argument(metavar="[MODEL]")] = None,
     segment: Annotated[
         str | None, typer.Option(metavar="FIELD=VALUE", help="Only this segment of it.")
     ] = None,
+    past_limits: Annotated[
+        bool,
+        typer.Option("--past-limits", help="Instead, what a change of config would delete later."),
+    ] = False,
     url: Url = _LOCAL,
 ) -> None:
     """Remove a model or a segment, with its series, alerts and waiting ids."""
-    path = f"models/{_step(model)}"
+    if past_limits == bool(model) or (past_limits and segment is not None):
+        raise MonitorError("name a MODEL, or give --past-limits alone")
+    path = f"models/{_step(model)}" if model else "past-limits"
     if segment is not None:
         field, _, value = segment.partition("=")
         if not (field and value):

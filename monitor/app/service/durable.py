@@ -110,14 +110,14 @@ class DurableEngine:
     def engine(self) -> Engine:
         return self.driver.engine
 
-    def configure(self, config: Config) -> None:
-        """It holds only once it is committed, which must come next."""
+    def configure(self, config: Config, ends_grace: bool = False) -> list[str]:
+        """It holds only once it is committed, which must come next. Gives what it will log."""
         self.config, before = config, self.engine.now
         if is_changed := saved_config(config.monitoring) != saved_config(self.engine.monitoring):
             self.archive(is_due=True)
         self._configured_at = self.clock.peek()
         forgotten, notes = reconfigure(
-            self.driver, self.store, config.monitoring, self._configured_at
+            self.driver, self.store, config.monitoring, self._configured_at, ends_grace
         )
         self._event_log.notes += notes
         if is_changed and self.store.path and fill_references(self.engine, self.store.history):
@@ -126,6 +126,14 @@ class DurableEngine:
             merger = self._merger()
             merger.note_reload(before, forgotten)
             self._moved[_WORKERS] = merger.position
+        return notes
+
+    def end_grace(self) -> list[str]:
+        """Deletes what only replaced configs would keep. It must be committed next."""
+        self.tick()
+        notes = self.configure(self.config, ends_grace=True)
+        self.archive(is_due=True)
+        return notes
 
     def change(self, request: Callable[[Driver], None]) -> list[Mark]:
         """Accept or forget something. It must be committed next."""
@@ -173,7 +181,7 @@ class DurableEngine:
         snapshot, store = self.engine.snapshot(), self.store
         if (query := Query.of(given, snapshot.calendar, snapshot.now)) is None:
             return lambda *_: snapshot
-        monitoring = self.engine.monitoring
+        monitoring = self.engine.limits
         return HistoryReading(store.path, monitoring, snapshot, query, store.history.damaged)
 
     def join_view(self) -> JoinView:

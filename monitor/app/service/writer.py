@@ -166,21 +166,20 @@ class Writer:
         return self._put(_Task(configure, "reload"))
 
     def change(self, request: Callable[[Driver], None]) -> Future[list[Mark]]:
-        if self._before_backfill:
-            raise CannotSave(self.not_ready)
-        return self._put(_Task(partial(self._durable.change, request), "reload"))
+        return self._put_if_live(_Task(partial(self._durable.change, request), "reload"))
+
+    def end_grace(self) -> Future[list[str]]:
+        return self._put_if_live(_Task(self._durable.end_grace, "reload"))
 
     def join_view(self) -> Future[JoinView]:
-        if self._before_backfill:
-            raise CannotSave(self.not_ready)
-        return self._put(_Task(self._durable.join_view, "read"))
+        return self._put_if_live(_Task(self._durable.join_view, "read"))
 
     def history(self, query: Mapping[str, str]) -> Future[Callable[[int], Snapshot]]:
         """Queue a read of a range, or by periods. Call the result with the most bytes to read."""
-        if self._before_backfill:
-            raise CannotSave(self.not_ready)
         read = partial(self._durable.history, query)
-        return self._put(_Task(lambda: self.problem or self._durable.tick(), "read", answer=read))
+        return self._put_if_live(
+            _Task(lambda: self.problem or self._durable.tick(), "read", answer=read)
+        )
 
     def restart_sources(self, sources: Sequence[object]) -> Future[dict[str, Any]]:
         """These replace all earlier sources with a backlog. Gives the positions to start from."""
@@ -248,6 +247,11 @@ class Writer:
         self.problem = None
         backfill.finish()
         return True
+
+    def _put_if_live(self, task: _Task) -> Future[Any]:
+        if self._before_backfill:
+            raise CannotSave(self.not_ready)
+        return self._put(task)
 
     def _put(self, task: _Task) -> Future[Any]:
         task.future.set_running_or_notify_cancel()  # from here on nobody can cancel it

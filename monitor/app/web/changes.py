@@ -1,4 +1,4 @@
-"""Defines the routes that accept a new normal, or forget a model or a segment."""
+"""Defines the routes that accept a new normal, or forget something."""
 
 import asyncio
 from collections.abc import Callable
@@ -50,7 +50,14 @@ def change_routes(writer: Writer) -> list[Route]:
             return await change(request, set(), lambda d: d.forget_segment(model, field, segment))
         return await change(request, set(), lambda driver: driver.forget(model))
 
+    async def end_grace(request: Request) -> Response:
+        check_write(request, writer.config)
+        check_parameters(request)
+        notes = await asyncio.wrap_future(writer.end_grace())
+        return json_response({"done": notes or ["nothing waits to be deleted"]})
+
     return [
+        Route("/api/v1/past-limits", end_grace, methods=["DELETE"]),
         Route("/api/v1/alerts/{name:path}/accept", accept, methods=["POST"]),
         Route(_MODELS + "{rest:path}", forget, methods=["DELETE"]),
     ]

@@ -5,7 +5,7 @@ one whose clients have all gone is dropped. A request never joins a rendering th
 sees every event that was acknowledged before it.
 
 An answer that proves large leaves its route's turn to others. The large answers of all routes take
-turns, which bounds their memory, and they pause while an urgent route renders.
+turns, which bounds their memory. Any that takes long mostly pauses while an urgent route renders.
 """
 
 import asyncio
@@ -34,7 +34,7 @@ from monitor.store.history.reading import MOST_BYTES
 _GZIP = 31  # zlib's `wbits` for that format
 _WORTH_COMPRESSING = 4096  # bytes
 _PIECE = 1 << 20
-_PAUSE_SECONDS = 1  # after a piece, which takes about a tenth of that
+_HEAVY_AFTER, _WORK, _PAUSE = 0.5, 0.05, 1  # seconds; the first two of the processor
 
 SMALL_BYTES = 30_000_000
 
@@ -172,7 +172,8 @@ class ReadRoute:
     def _compressed(
         self, snapshot: Snapshot, request: Request, rendering: _Rendering, most: int
     ) -> _Answer:
-        content = self._render(snapshot, request)
+        pause_at = time.thread_time() + _HEAVY_AFTER
+        content, shared = self._render(snapshot, request), request.app.state.turns
         if content.size > most:
             problem = f"that would be about {content.size / 1e6:,.0f} MB"
             raise TooLarge(f"{problem}, and a read gives {most / 1e6:.0f} MB; {content.advice}")
@@ -186,8 +187,9 @@ class ReadRoute:
             if len(pending) >= _PIECE:
                 pieces.append(compressor.compress(pending) + compressor.flush(zlib.Z_SYNC_FLUSH))
                 pending.clear()
-                if most > SMALL_BYTES and request.app.state.turns.urgent:
-                    time.sleep(_PAUSE_SECONDS)
+            if shared.urgent and not self._is_urgent and time.thread_time() > pause_at:
+                time.sleep(_PAUSE)
+                pause_at = time.thread_time() + _WORK
         pieces.append(compressor.compress(pending) + compressor.flush())
         return _Answer(content.media_type, size, pieces)
 

@@ -64,7 +64,7 @@ class Periods:
     def is_labeled(self, period: Period) -> bool:
         """Whether all but a hundredth of it is."""
         labeled, *unlabeled = (
-            sum(part.counts.counts.sum() for _, parts in buckets for part in parts)
+            sum(part.total for _, parts in buckets for part in parts)
             for buckets in self._by_period[period]
         )
         return bool(sum(unlabeled) <= labeled / 100)

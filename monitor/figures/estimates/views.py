@@ -60,8 +60,12 @@ class Estimator:
         references = {f: self.references[f].for_range(names) for f, names in segments.items()}
         return Estimator(self.settings, self.development, references)
 
+    def release(self) -> None:
+        self._histories.clear()
+
     def _history(self, before: int, window: str) -> LabeledHistory | str:
-        if before not in self._histories:
+        if (found := self._histories.get(before)) is None:
             candidates = self.references[None].to_calibrate_on(before, window)
-            self._histories[before] = labeled_history(candidates, self.settings, self.development)
-        return self._histories[before]
+            found = labeled_history(candidates, self.settings, self.development)
+            self._histories[before] = found
+        return found

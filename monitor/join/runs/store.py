@@ -36,7 +36,7 @@ SCHEMA = (
 )
 
 _MOST_ROWS_IN_THE_DATABASE = 4096  # of one run
-_ROWS_AT_A_TIME = 100_000
+_ROWS_AT_A_TIME, _ROWS_FOR_A_READER = 100_000, 25_000
 _FEW_FOUND = 100  # one in so many ids
 _SPARSE = 0.75  # in a full store, a run with no more of its rows live is written again
 _MANY_IDS, _MANY_ROWS = 10_000, 3_000_000  # from both on, runs are searched on two threads
@@ -240,8 +240,8 @@ def in_files(db: sqlite3.Connection) -> list[int]:
 def _live_rows(runs: Iterable[Run]) -> Iterator[Rows]:
     for run in runs:
         live = run.live_rows()
-        for start in range(0, len(live), _ROWS_AT_A_TIME):
-            yield _read(run, live[start : start + _ROWS_AT_A_TIME])
+        for start in range(0, len(live), _ROWS_FOR_A_READER):
+            yield _read(run, live[start : start + _ROWS_FOR_A_READER])
 
 
 def _take(keys: KeySet, run: Run) -> tuple[Rows, Run] | None:

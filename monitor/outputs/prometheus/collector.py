@@ -10,7 +10,7 @@ from monitor.config.schema import MAX_SERIES
 from monitor.engine.snapshot import Snapshot
 from monitor.outputs.prometheus.families import empty_family
 from monitor.outputs.prometheus.limit import chosen_segments
-from monitor.outputs.prometheus.models import Causes, model_families
+from monitor.outputs.prometheus.models import Causes, ModelFamilies
 from monitor.outputs.prometheus.segments import SegmentFamily, segment_families
 from monitor.outputs.prometheus.text import Encoder, TextWriter
 from monitor.text import counted
@@ -57,11 +57,12 @@ class Exporter:
     def _export(
         self, snapshot: Snapshot, max_series: int
     ) -> tuple[list[Family], Iterator[SegmentFamily]]:
-        whole = model_families(
+        models = ModelFamilies(
             snapshot, self._page_url and self._page_url(), self._causes(snapshot)
         )
+        whole = list(models.families.values())
         room = max_series - sum(len(family.samples) for family in whole) - 1
-        chosen = chosen_segments(snapshot, room)
+        chosen = chosen_segments(snapshot, models.bases, room)
         omitted = sum(len(part.breakdown.segments) - len(part.ids) for part in chosen)
         gauge = empty_family("omitted_segments")
         gauge.add_sample(gauge.name, {}, omitted)

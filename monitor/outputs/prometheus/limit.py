@@ -4,24 +4,24 @@ import numpy as np
 
 from monitor.counts.capacity import series_of_a_segment
 from monitor.engine.snapshot import ModelView, Snapshot
+from monitor.figures.basis import Basis
 from monitor.figures.breakdown import BreakdownView
 from monitor.figures.segments import worst_first
-from monitor.figures.selection import Selection
 from monitor.outputs.prometheus.segments import ChosenSegments
 from monitor.stats.arrays import Ints
 
 
-def chosen_segments(snapshot: Snapshot, room: int) -> list[ChosenSegments]:
+def chosen_segments(
+    snapshot: Snapshot, bases: dict[str, dict[str, Basis]], room: int
+) -> list[ChosenSegments]:
     """As many as fit in so many series: the worst of each breakdown, then the next of each.
 
     The rates of different models are not compared, since a usual one for the one may be a
     failure for the other.
     """
     everything = [
-        ChosenSegments(model, breakdown, np.arange(len(breakdown.segments)), bases)
+        ChosenSegments(model, breakdown, np.arange(len(breakdown.segments)), bases[model.name])
         for model in snapshot.models.values()
-        if model.by_field
-        for bases in [{name: Selection(model, name).basis for name in model.overall.windows}]
         for breakdown in model.by_field.values()
     ]
     costs = [

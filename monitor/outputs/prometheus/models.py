@@ -17,6 +17,7 @@ from monitor.counts.segments import OVERFLOW
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.events.feed import DELAY_BUCKETS, ID_STATES, Feed
 from monitor.events.rejections import REASONS
+from monitor.figures.basis import Basis
 from monitor.figures.breakdown import BreakdownView
 from monitor.figures.labelers import labelers_of
 from monitor.figures.selection import Selection
@@ -48,10 +49,6 @@ _MOST_RELEASES = 20  # of a model
 Causes = dict[Subject, AlertTransition]  # of the alerts that fire
 
 
-def model_families(snapshot: Snapshot, page_url: str | None, causes: Causes) -> list[Family]:
-    return list(_Families(snapshot, page_url, causes).families.values())
-
-
 def _estimates(window: WindowView) -> list[tuple[str, MetricTable]]:
     both = (ESTIMATED, window.estimate), (EXPECTED, window.expected)
     return [(prefix, table) for prefix, table in both if table]
@@ -60,11 +57,12 @@ def _estimates(window: WindowView) -> list[tuple[str, MetricTable]]:
 _MOST_LABELERS = 50  # of a model; the busiest
 
 
-class _Families:
-    """Gathers a snapshot's samples under their families."""
+class ModelFamilies:
+    """Gathers a snapshot's samples under their families, and frees the figures of each model."""
 
     def __init__(self, snapshot: Snapshot, page_url: str | None, causes: Causes) -> None:
         self.families: dict[str, Family] = {}
+        self.bases: dict[str, dict[str, Basis]] = {}  # by model and window
         self._page_url, self._causes = page_url, causes
         for model in snapshot.models.values():
             self._whole_model(model)
@@ -104,6 +102,9 @@ class _Families:
             for whole, class_name in product(selections, settings.reported_classes):
                 of_class = labels | {"window": whole.window, "class": class_name}
                 self._class(of_class, whole, class_name)
+        self.bases[model.name] = {whole.window: whole.basis for whole in selections}
+        for whole in selections:
+            model.release(whole.window, with_overall=True)
 
     def _overflow(self, labels: Labels, breakdown: BreakdownView, settings: ModelSettings) -> None:
         overflow = 0

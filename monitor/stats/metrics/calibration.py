@@ -30,7 +30,10 @@ class _LossTotals:
         return sums_at(self.cells.keys, values, 3 * self.table.segments).reshape(-1, 3)
 
     def weights(self) -> Floats:
-        return self.by_cell(self.table.weights(self.cells)[0])
+        """Those that its terms were summed with, whichever field has the weights by now."""
+        rows, sums = self.cells.counts, self.cells.sums
+        weighted, weights = (sum(sums[n] for n in sums if n.endswith(p)) for p in (" ^0", " ^1"))
+        return self.by_cell(np.maximum(weights + (rows - weighted), 0) * (rows > 0))
 
     def total(self, term: str) -> Floats:
         prefix, zeros = f"score {self.class_id} {term} ", np.zeros(len(self.cells.keys))

@@ -8,6 +8,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from monitor.config.monitoring import Monitoring
@@ -35,7 +36,7 @@ def history_grid(monitoring: Monitoring) -> HistoryGrid | None:
 
 def archive(engine: Engine, table: HistoryTable, now: int, but: Collection[str] = ()) -> None:
     """Of all models but these. The engine must be saved whole in the same transaction."""
-    if not (grid := history_grid(engine.monitoring)):
+    if not (grid := history_grid(engine.limits)):
         return
     calendar, start = grid.calendar, max(grid.kept(now).since, table.start)
     parts = (
@@ -44,6 +45,7 @@ def archive(engine: Engine, table: HistoryTable, now: int, but: Collection[str] 
     counted = [(part.name, part.settings, part.counts.unarchived(take=True)) for part in parts]
     counted += [p for each in engine.comparisons for p in each.unarchived(take=True).values()]
     for name, settings, unarchived in counted:
+        former = [each.config.settings_of(name) for each in engine.replaced]
         for kind, field, segments, buckets in unarchived:
             series = rows.series_of(name, settings, kind, field)
             by_key: dict[Any, list[Any]] = defaultdict(list)
@@ -51,16 +53,17 @@ def archive(engine: Engine, table: HistoryTable, now: int, but: Collection[str] 
                 by_hour = period.until - period.since <= HOUR and period.since >= grid.hours_from(
                     now
                 )
+                named = [NamedPart(segments, cache(part.by_name.get)) for part in summaries]
                 for unit in UNITS if by_hour else UNITS[:-1]:
                     if (whole := calendar.period(period.since, unit)).since >= start:
                         key = Key(series, calendar.zone, unit, *whole)
-                        by_key[key] += [NamedPart.of(segments, part) for part in summaries]
-            schema = schema_of(settings, kind, field)
+                        by_key[key] += named
+            schema = schema_of(settings, kind, field, former)
             for key, named in by_key.items():
                 _add(table, key, named, schema)
     table.drop_before(grid.hours_from(now), ("hour",))
     table.drop_before(start, UNITS)
-    _fit(table, calendar, engine.monitoring.max_history_mb, now)
+    _fit(table, calendar, engine.limits.max_history_mb, now)
 
 
 def _add(table: HistoryTable, key: Key, parts: list[NamedPart], schema: WindowSchema) -> None:

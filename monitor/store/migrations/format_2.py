@@ -22,6 +22,7 @@ def checkpoint(old: Plain) -> Plain:
         "marks": [[*mark, None] for mark in old["marks"]],
         "misdated": {},
         "families": {},
+        "replaced": [],
     }
 
 
@@ -44,12 +45,7 @@ def _model(old: Plain, now: int, parent: Plain | None = None) -> Plain:
             )
     delays = format_2_delays.delays(old, classes, now)
     return new | {
-        "counts": {
-            "breakdowns": kinds,
-            "delays": delays,
-            "abnormal": abnormal,
-            "unused_windows": {},
-        },
+        "counts": {"breakdowns": kinds, "delays": delays, "abnormal": abnormal},
         "segments": {} if parent else _segments(old["segments"]),
         "cases": [_cases(*fields(kind, "chunks dropped_through")) for kind in old["cases"]],
         "rules": {
