@@ -40,7 +40,7 @@ spec:
             httpGet: {path: /-/ready, port: http}
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 250m, memory: 512Mi}
+            requests: {cpu: 500m, memory: 512Mi} # a scrape at the default limits needs half a core
             limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false

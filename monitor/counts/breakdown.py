@@ -44,7 +44,7 @@ class BreakdownState(Record):
     """All that is stored of a breakdown."""
 
     since: int  # it has no row that was counted before this time
-    features_since: dict[str, int] = {}
+    features: dict[str, list[int]] = {}  # when each was added, removed, added again, and so on
     counted: Cells = field(default_factory=partial(Cells.sum, []))  # ever
     retracted: Cells = field(default_factory=partial(Cells.sum, []))
     layers: list[Layer] = []
@@ -71,7 +71,6 @@ class Readers(NamedTuple):
     others: Mapping[str, Grid] = {}  # references and rules, by name
     history: Grid | None = None
     has_own_history: bool = False  # it goes by the prediction's time, and the windows do not
-    has_labels: bool = True
 
 
 class Breakdown:
@@ -93,10 +92,10 @@ class Breakdown:
         self._confusion = ConfusionCounts(schema.weighting)
         self._buffered: list[SegmentedOutcomes] = []
         self._buffered_rows = 0
-        # A label may have come while a feature was unused, but its prediction came before that.
-        unused = [f for f in state.features_since if input_name(0, f) in schema.unused_inputs]
-        features = [*settings.features, *([] if readers.has_labels else unused)]
-        state.features_since = {f: state.features_since.get(f, now) for f in features}
+        unused = [f for f in state.features if input_name(0, f) in schema.unused_inputs]
+        state.features = {f: [*state.features.get(f, ())] for f in (*settings.features, *unused)}
+        for feature, changes in state.features.items():
+            changes += [now] * (len(changes) % 2 != (feature in settings.features))
         state.counted = schema.adapted_summary(CONFUSION.name, state.counted)
         state.retracted = schema.adapted_summary(CONFUSION.name, state.retracted)
 
@@ -167,13 +166,15 @@ class Breakdown:
         return SegmentedOutcomes(outcomes, ids, self.schema)
 
     def _without_uncounted_features(self, outcomes: Outcomes) -> Outcomes:
-        """A retraction takes nothing from a feature that was added after its outcome."""
-        if not self.state.features_since or outcomes.sign.min() > 0:
+        """A retraction takes nothing from a feature that was not in use for its outcome."""
+        if not self._settings.features or outcomes.sign.min() > 0:
             return outcomes
         values, scored = list(outcomes.values), len(self._settings.reported_classes)
         for column, feature in enumerate(self._settings.features, scored):
-            since = self.state.features_since[feature]
-            values[column] = np.where(outcomes.counted_since(since), values[column], np.nan)
+            changes = np.searchsorted(
+                self.state.features[feature], outcomes.first_counted_at, "right"
+            )
+            values[column] = np.where(changes % 2, values[column], np.nan)
         return replace(outcomes, values=values)
 
     def add(self, batch: SegmentedOutcomes) -> None:
@@ -214,8 +215,8 @@ class Breakdown:
         self.flush()
         state = self.state
         state.since = min(state.since, now)
-        for times in state.features_since, state.count_windows_since:
-            times |= {name: min(time, now) for name, time in times.items()}
+        state.features = {f: [min(t, now) for t in times] for f, times in state.features.items()}
+        state.count_windows_since = {k: min(t, now) for k, t in state.count_windows_since.items()}
         for part in self._parts:
             part.rewind_clock(now)
 

@@ -88,12 +88,8 @@ class WindowSchema:
         kinds = self.summarizers
         return {n: kinds[n] for n in kinds if n not in self.unused} if self.unused else kinds
 
-    @property
-    def _worth_summarizing(self) -> int:
-        return min(max(_FEWEST_ROWS, _ROWS_FOR_A_SEGMENT * self.segments), _MOST_ROWS)
-
     def summarize(self, rows: SummaryInput) -> Summaries:
-        if len(rows.sign) < self._worth_summarizing:
+        if len(rows.sign) < worth_summarizing(self.segments):
             return self._deferred([rows])
         made = rows.summaries(self._used.values(), self.segments)
         return self._sized(dict(zip(self._used, made, strict=True)))
@@ -125,7 +121,7 @@ class WindowSchema:
         rows = parts and self._few_rows([parts[-1], more])
         parts = (*parts[:-1], self._deferred(rows)) if rows else (*parts, more)
         deferred = sum(len(p.by_name.rows.sign) for p in parts if isinstance(p.by_name, Deferred))
-        are_many = len(parts) > _MOST_PARTS or deferred > 3 * self._worth_summarizing
+        are_many = len(parts) > _MOST_PARTS or deferred > 3 * worth_summarizing(self.segments)
         are_large = sum(p.size for p in parts) > 3 * parts[0].size + 20_000
         return (self.merge(parts),) if are_many or are_large else parts
 
@@ -178,5 +174,10 @@ class WindowSchema:
     def _few_rows(self, parts: Sequence[Summaries]) -> list[SummaryInput]:
         """The rows of the parts, if all are deferred and are still few together; else nothing."""
         rows = [part.by_name.rows for part in parts if isinstance(part.by_name, Deferred)]
-        are_few = sum(len(each.sign) for each in rows) < self._worth_summarizing
+        are_few = sum(len(each.sign) for each in rows) < worth_summarizing(self.segments)
         return rows if are_few and len(rows) == len(parts) else []
+
+
+def worth_summarizing(segments: int) -> int:
+    """A bucket with fewer rows keeps them as they are."""
+    return min(max(_FEWEST_ROWS, _ROWS_FOR_A_SEGMENT * segments), _MOST_ROWS)

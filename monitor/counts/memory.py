@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from monitor.config.models import ModelSettings
 from monitor.config.monitoring import Monitoring
 from monitor.counts.capacity import PAIRINGS_OF_FULL_SIZE
+from monitor.counts.contents import worth_summarizing
 from monitor.counts.grids import Grid, grid_of
 from monitor.counts.recent import AbnormalPeriods, RecentGrid
 from monitor.counts.summaries.scores import bins_of_a_feature, bins_of_a_segment
@@ -13,6 +14,7 @@ from monitor.times import DAY
 # In bytes. These were measured on `serve`; the process includes the buffers of a batch and a read.
 _PROCESS, _MODEL, _SEGMENT, _COMPARISON = 500_000_000, 20_000_000, 3000, 250_000_000
 _BIN, _BAND, _ROW, _NUMBER, _CASE = 35, 16, 20, 8, 100  # sizes in arrays
+_BUCKET = 2000
 _WITH_COPIES = 1.5  # the sums that readers keep, merges, and what the allocator holds back
 _BANDS = 200  # that a class's scores usually fall in; twice as many for a whole model
 _AGE = 400 * DAY  # of the monitor
@@ -55,6 +57,8 @@ def _widths(grids: Sequence[Grid]) -> Iterator[int]:
 def _of_a_bucket(settings: ModelSettings, segments: int, rows: float) -> float:
     """A summary grows with its rows until all its bins are in use."""
     classes = len(settings.reported_classes)
+    if rows < worth_summarizing(segments):
+        return rows * _NUMBER * (1 + classes + len(settings.numbers)) + min(rows, 1) * _BUCKET
     features = classes * len(settings.features)
     of_scores = bins_of_a_segment(settings.auc_bins, segments, classes)
     of_a_feature = bins_of_a_feature(settings.auc_bins, features or 1)

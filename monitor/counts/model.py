@@ -172,8 +172,7 @@ class CountedModel:
         grids |= {stated_name(self.stated): OnePeriod(self.stated)} if self.stated else {}
         if kind == "labeled" and not self._labeled_differs:
             history = None  # that of the outcomes serves
-        windows = [w for w in windows if kind == "outcomes" or not w.count]
-        return Readers(windows, grids, history, has_labels=kind != "unlabeled")
+        return Readers([w for w in windows if kind == "outcomes" or not w.count], grids, history)
 
     @property
     def has_unlabeled(self) -> bool:

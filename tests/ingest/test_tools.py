@@ -80,7 +80,7 @@ def test_a_document_may_be_longer_than_a_line():
 
 def test_records_chooses_among_lists():
     text = json.dumps({"old": EVENTS[:1], "new": EVENTS})
-    assert "under new, old; name one with --records" in read(text).errors[0].message
+    assert "under 'new', 'old'; name one with --records" in read(text).errors[0].message
     assert rows_of(read(text, records="new")) == ROWS
     assert "no rows under 'nw'" in read(text, records="nw").errors[0].message
 

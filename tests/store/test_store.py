@@ -52,13 +52,16 @@ def test_a_changed_window_starts_empty_and_the_log_names_it(database, caplog):
     assert monitor.counts("60m") == (2, 0, 1, 0)
 
 
-def test_a_correction_takes_nothing_from_a_feature_that_was_removed_and_added_again():
-    monitor = Stepped(CONFIG)
-    monitor.send({"id": 1, "score": 0.9, "amount": 5}, {"id": 1, "label": 0})
-    monitor.configure(CONFIG.replace("amount", ""))
-    monitor.configure(CONFIG)
+@pytest.mark.parametrize("days", [0, 8])
+def test_a_correction_is_right_for_a_feature_that_was_removed_and_added_again(days):
+    monitor = Stepped(config := CONFIG.replace("1d", "30d"))
+    monitor.send(*({"id": n, "score": 0.9, "amount": 5} for n in (1, 2)), {"id": 1, "label": 0})
+    monitor.configure(config.replace("amount", ""))
+    monitor.send({"id": 2, "label": 0})
+    monitor.wait(days * 86_400)
+    monitor.configure(config)
     monitor.wait(1)
-    monitor.send({"id": 1, "label": 1}, {"label": 0, "score": 0.1, "amount": 1})
+    monitor.send(*({"id": n, "label": 1} for n in (1, 2)), {"label": 0, "score": 0.1, "amount": 1})
     assert monitor.scrape().values("classifier_feature_roc_auc") == [1, 1, 1]
 
 

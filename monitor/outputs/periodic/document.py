@@ -32,7 +32,7 @@ def periodic_html(snapshot: Snapshot, origin: Origin) -> Iterator[bytes]:
     models = [m for m in snapshot.models.values() if m.periods]
     pieces = _template().generate(
         by=snapshot.by,
-        models=(_model(model, snapshot, origin) for model in models),
+        models=_each_model(models, snapshot, origin),
         names=[model.name for model in models],
         idle=[name for name, model in snapshot.models.items() if not model.periods],
         period_names=sorted({name for model in models for name in model.periods}),
@@ -60,6 +60,15 @@ def _template() -> jinja2.Template:
     )
     constants = {"chart": chart, "FEWEST_CASES": FEWEST_CASES, "counted": counted}
     return environment.get_template("document.html", globals=constants)
+
+
+def _each_model(
+    models: list[ModelView], snapshot: Snapshot, origin: Origin
+) -> Iterator[dict[str, Any]]:
+    for model in models:
+        yield _model(model, snapshot, origin)
+        for view in model, *model.periods.values():
+            view.release(view.main_window, with_overall=True)
 
 
 def _model(model: ModelView, snapshot: Snapshot, origin: Origin) -> dict[str, Any]:

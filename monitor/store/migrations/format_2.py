@@ -107,7 +107,9 @@ def _breakdown(old: Plain, classes: int, has_own_history: bool) -> Plain:
         since, buckets = fields(periods, "since buckets")
         layer = _layer(name, since, {(start, end): parts for start, end, parts in buckets})
         (history if has_own_history else layers).append(layer)
+    features = {name: [since] for name, since in new.pop("features_since").items()}
     return new | {
+        "features": features,
         "counted": _cells(old["counted"]),
         "retracted": _cells(old["retracted"]),
         "layers": layers,
