@@ -30,7 +30,7 @@ def test_a_release_breaks_an_input_the_estimate_falls_first_alerts_fire_and_all_
             parts = dict(live_data(monitor.durable.snapshot(), query)["parts"])
             of_v1 = window["segments"]["version"]["v1"]["differs_from_rest"]
             assert ("recall", "worse") not in [(d["metric"], d["direction"]) for d in of_v1]
-            features[second] = parts["scores", "phishing", "15s", "phishing", None, None][
+            features[second] = parts["scores", "phishing", "15s", "phishing", None, None, None][
                 "features"
             ][0]
         if second == demo.BREAKS_AT - 1:

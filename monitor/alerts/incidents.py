@@ -40,6 +40,8 @@ class Incident:
     def update(self, worse: AlertTransition) -> AlertTransition:
         start = self.start
         change = replace(worse, subject=start.subject, fired=start.fired, labels=start.labels)
+        if worse.subject != start.subject:
+            change = replace(change, evidence=change.evidence | {"class": worse.subject.class_name})
         return _naming(change, self.names, f"Class {worse.subject.class_name}")
 
     def resolution(self, last: AlertTransition) -> AlertTransition:

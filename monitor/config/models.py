@@ -26,9 +26,12 @@ CROSSED, CROSSED_VALUES = "*", " \N{MULTIPLICATION SIGN} "  # between two fields
 DEFAULT_THRESHOLD = 0.5
 NO_FIELD = "none"  # in place of a name: no field has this role, whatever it is called
 VERSION = "version"  # the segment field of a model's versions
+BY_VERSION = f"*{VERSION}*"  # before a segment field: its crossing with the versions
 MOST_TAGS = 52  # a set of tags is kept as the bits of a float
 NO_TAG, SOME_TAG = "no tag", "some tag"
 DEFAULT_WINDOWS = [parse_window(name) for name in ("5m", "1h", "24h", "7d", "30d", "10000")]
+
+_MOST_SEGMENTS = 30_000  # their ids have 16 bits
 
 Fraction = Annotated[Number, Field(gt=0, le=1)]
 Bands = Annotated[list[Number], Field(min_length=1, max_length=100), OneOrMore]
@@ -113,7 +116,7 @@ class ModelSettings(Section):
     target_recall: Fraction = 0.95
     target_precision: Fraction = 0.9
     auc_bins: Annotated[int, Field(ge=16, le=1_000_000)] = 2048
-    max_segments: Annotated[int, Field(ge=1, le=30_000)] = 1000
+    max_segments: Annotated[int, Field(ge=1, le=_MOST_SEGMENTS)] = 1000
     max_cases: Annotated[int, Field(ge=0, le=1_000_000)] = 10_000
 
     @cached_property
@@ -183,6 +186,20 @@ class ModelSettings(Section):
     def segment_columns(self) -> list[str]:
         """The segment fields that an event carries. Any event may turn out to have a version."""
         return list(dict.fromkeys([*self.segments, VERSION]))
+
+    @cached_property
+    def crossed_fields(self) -> dict[str, str]:
+        """The name under which each segment field is also counted by version."""
+        return {f: BY_VERSION + f for f in self.segments if VERSION not in parts_of(f)}
+
+    @cached_property
+    def counted_fields(self) -> list[str]:
+        """Those that have a breakdown. Only the page reads the crossed ones."""
+        return [*self.segments, *(self.crossed_fields.values() if VERSION in self.segments else ())]
+
+    def cap_of(self, field: str) -> int:
+        is_crossed = field.startswith(BY_VERSION)
+        return min(4 * self.max_segments, _MOST_SEGMENTS) if is_crossed else self.max_segments
 
     @cached_property
     def segment_fields(self) -> list[str]:

@@ -159,7 +159,7 @@ class Breakdown:
         outcomes = self._without_uncounted_features(outcomes)
         if self.field is None:
             return SegmentedOutcomes(outcomes, np.zeros(len(outcomes), np.int16), self.schema)
-        values = outcomes.segments[self._settings.segments.index(self.field)]
+        values = outcomes.segments[self._settings.counted_fields.index(self.field)]
         ids = self._segments.ids_of(values, outcomes.processed_at)
         self.schema.segments = len(self.segments)
         outcomes = self._segments.without_lost_retractions(outcomes, ids)

@@ -45,10 +45,10 @@ class Segments:
         cls, states: dict[str, SegmentsState], settings: ModelSettings
     ) -> dict[str | None, "Segments"]:
         """By field. Under another cap a value could change its segment, so the field is emptied."""
-        kept = {field: s for field, s in states.items() if s.cap == settings.max_segments}
+        kept = {field: s for field, s in states.items() if s.cap == settings.cap_of(field)}
         states.clear()
         states |= {
-            f: kept.get(f) or SegmentsState(settings.max_segments) for f in settings.segments
+            f: kept.get(f) or SegmentsState(settings.cap_of(f)) for f in settings.counted_fields
         }
         whole = SegmentsState(1, [""], np.array([NO_TIME]), np.array([NO_TIME]))
         by_field = {f: cls(state, f, settings, f not in kept) for f, state in states.items()}

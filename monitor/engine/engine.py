@@ -43,7 +43,7 @@ from monitor.events.feed import Feed, FeedCounts, add_counts
 from monitor.events.observations import Observed
 from monitor.events.outcomes import Outcomes
 from monitor.events.rejections import MOST_EXAMPLES
-from monitor.times import NO_TIME
+from monitor.times import NEVER, NO_TIME
 
 
 class Effects(NamedTuple):
@@ -132,8 +132,7 @@ class Engine:
         self._announce()
         transitions = sorted(self._announced, key=lambda each: (each.time, each.event))
         self._announced.clear()
-        changes = [change for change in transitions if not change.is_update]
-        _keep_latest(self._state.transitions, changes, self._options.transitions)
+        _keep_latest(self._state.transitions, transitions, self._options.transitions)
         marks, self._new_marks[:] = list(self._new_marks), []
         _keep_latest(self._state.marks, marks, _MOST_MARKS)
         return Effects(transitions, started_empty, late_labels, observed_anew, marks)
@@ -445,6 +444,7 @@ class Engine:
         models = {n: model_view(m, Feed(feed, n), self.observed(n)) for n, m in self.models.items()}
         for each in self._comparisons:
             models[each.models[1].name].alerts.extend(a for r in each.rules for a in r.alerts())
+        transitions = sorted(self._state.transitions, key=lambda transition: transition.time)
         return Snapshot(
             self.now,
             self.timed,
@@ -452,7 +452,8 @@ class Engine:
             Feed(feed, ANY_MODEL),
             self._state.rejected.copy(),
             list(self._state.rejections),
-            sorted(self._state.transitions, key=lambda transition: transition.time),
+            [change for change in transitions if not change.is_update],
+            [change.without_ids() for change in transitions if change.is_update],
             list(self._state.marks),
             Calendar(self.monitoring.timezone),
             [
@@ -461,8 +462,12 @@ class Engine:
             ],
         )
 
-    def sensitivities(self) -> list[Sensitivity]:
-        evaluators = [each for model in self.models.values() for each in model.rules]
+    def sensitivities(self, most_classes: int = NEVER) -> list[Sensitivity]:
+        """Each class takes a simulation, so models with more can be left out."""
+        models = (
+            m for m in self.models.values() if len(m.configured.scored_classes) <= most_classes
+        )
+        evaluators = [each for model in models for each in model.rules]
         spikes = [each for each in evaluators if isinstance(each, SpikeEvaluator)]
         return [each for evaluator in spikes for each in evaluator.sensitivities(self.now)]
 

@@ -12,7 +12,7 @@ from monitor.alerts.alert import AlertTransition
 from monitor.alerts.evaluator import IncomingOutcomes, Point, RuleContext
 from monitor.alerts.kinds import AnyRuleState, Evaluator, evaluators_for, kind_of
 from monitor.alerts.releases import Release
-from monitor.config.models import VERSION, ModelSettings
+from monitor.config.models import CROSSED_VALUES, VERSION, ModelSettings
 from monitor.config.rules import Rule
 from monitor.config.values import Span
 from monitor.counts.calendar import Calendar
@@ -30,6 +30,7 @@ from monitor.events.records import Record
 from monitor.figures.estimates.views import Estimator
 from monitor.figures.model import estimator_of, window_view
 from monitor.figures.window import WindowView
+from monitor.inputs.fields.segments import crossed
 from monitor.stats.arrays import Ints
 from monitor.text import listed
 from monitor.times import NEVER
@@ -118,7 +119,7 @@ class Model:
         segments = whole.counts.segments if whole else Segments.of_model(state.segments, settings)
         more_windows = {field: [ALL_TIME] for field in (None, VERSION) if VERSION in segments}
         more_windows |= dict.fromkeys(
-            segments if context.compared_windows else (), context.compared_windows
+            (None, *settings.segments) if context.compared_windows else (), context.compared_windows
         )
         self.counts: CountedModel = CountedModel(
             state.counts,
@@ -164,9 +165,8 @@ class Model:
     def started_empty(self) -> list[str]:
         """What its state lacked, in words."""
         windows = [f"window {name}" for name in self.counts.outcomes[None].new_windows]
-        fields = [
-            f"all windows by {field}" for field, s in self.counts.segments.items() if s.is_new
-        ]
+        segments = self.counts.segments
+        fields = [f"all windows by {f}" for f in self.settings.segments if segments[f].is_new]
         return [f"{what} of model {self.name}" for what in windows + fields]
 
     def _tell_rules(self, call: Callable[[Evaluator], None]) -> None:
@@ -191,12 +191,21 @@ class Model:
 
     def add(self, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> None:
         """Both are in the order of `processed_at`, and are counted in that order together."""
+        outcomes, unlabeled = (rows and self._with_crossed(rows) for rows in (outcomes, unlabeled))
         left_out = unlabeled and unlabeled.where(unlabeled.are_left_out)
         unlabeled = unlabeled and unlabeled.where(~unlabeled.are_left_out)
         if outcomes or unlabeled:
             add_making_room(self.counts, ModelRows(outcomes, unlabeled), self.add_rows, self._evict)
         if left_out:
             self.counts.add_left_out(left_out)
+
+    def _with_crossed(self, rows: Outcomes) -> Outcomes:
+        """Gives them a column for each of the `counted_fields`."""
+        if VERSION not in self.settings.segments:
+            return rows
+        given = dict(zip(self.settings.segments, rows.segments, strict=True))
+        pairs = (crossed([given[VERSION], given[field]]) for field in self.settings.crossed_fields)
+        return replace(rows, segments=[*rows.segments, *pairs])
 
     def add_rows(self, rows: ModelRows) -> None:
         """Every segment among them has its place."""
@@ -278,7 +287,8 @@ class Model:
         why = f"idle, and gave way to a new value at `max_segments` ({self.settings.max_segments})"
         self.remove_segments(field, names, f"its segment was {why}")
         text = f"{field}={listed(names, 5)} of model {self.name} was {why}"
-        self.mark(now, "evict", text)
+        if field in self.settings.segments:
+            self.mark(now, "evict", text)
 
     def remove_segments(self, field: str, names: list[str], why: str) -> None:
         self.flush()
@@ -286,6 +296,11 @@ class Model:
         for part in self.parts:
             part._renumber(field, ids, ids, why)
             part.cases.drop(lambda c: c.segments(field, self.settings).map(gone.__contains__) > 0)
+        for plain, both in self.settings.crossed_fields.items():
+            if field in (VERSION, plain) and (pairs := self.counts.segments.get(both)):
+                side = 0 if field == VERSION else 2
+                if lost := [n for n in pairs.names if n.partition(CROSSED_VALUES)[side] in gone]:
+                    self.remove_segments(both, lost, why)
 
     def _renumber(self, field: str, ids: Ints, of_rules: Ints, why: str) -> None:
         self.counts.renumber(field, ids)
@@ -293,7 +308,7 @@ class Model:
 
     def apply_renames(self) -> None:
         """A renamed segment keeps its figures. Its rules start afresh."""
-        for field in self.settings.segments:
+        for field in self.settings.counted_fields:
             segments = self.counts.segments[field]
             before = segments.names
             if (ids := segments.apply_renames()) is not None:

@@ -34,7 +34,7 @@ def add_making_room(
     evict: Callable[[str, list[str], int], None],
 ) -> None:
     """Adds the rows in pieces. Between two, it evicts from a field at a time."""
-    fields, kinds = counts.settings.segments, [kind for kind in reversed(rows) if kind]
+    fields, kinds = counts.settings.counted_fields, [kind for kind in reversed(rows) if kind]
     by_field = {field: [kind.segments[at] for kind in kinds] for at, field in enumerate(fields)}
     full = [field for field in fields if not counts.segments[field].has_room_for(by_field[field])]
     if not full:

@@ -43,6 +43,7 @@ class ModelView:
     configured: ModelSettings
     overall: BreakdownView
     by_field: dict[str, BreakdownView]
+    by_version: dict[str, BreakdownView]  # those fields crossed with the versions
     feed: Feed
     observed: Observed
     last_label: int | None
@@ -68,7 +69,7 @@ class ModelView:
         return bool(self.settings.classes or self.tags)
 
     def breakdown(self, field: str | None) -> BreakdownView:
-        return self.by_field[field] if field else self.overall
+        return (self.by_version.get(field) or self.by_field[field]) if field else self.overall
 
     def release(self, window: str, with_overall: bool = False) -> None:
         """Frees what was computed of its segments in that window."""
@@ -83,7 +84,7 @@ class ModelView:
         tags = {tag: part.without_segments(but) for tag, part in self.tags.items()}
         periods = {name: view.without_segments(but) for name, view in self.periods.items()}
         by_field = {field: view for field, view in self.by_field.items() if field in but}
-        return replace(self, by_field=by_field, tags=tags, periods=periods)
+        return replace(self, by_field=by_field, by_version={}, tags=tags, periods=periods)
 
     def with_tags(self, tags: dict[str, "ModelView"]) -> "ModelView":
         def averaged(view: BreakdownView) -> BreakdownView:
@@ -93,8 +94,13 @@ class ModelView:
             }
             return replace(view, windows=windows)
 
-        by_field = {field: averaged(view) for field, view in self.by_field.items()}
-        return replace(self, overall=averaged(self.overall), by_field=by_field, tags=tags)
+        return replace(
+            self,
+            overall=averaged(self.overall),
+            by_field={field: averaged(view) for field, view in self.by_field.items()},
+            by_version={field: averaged(view) for field, view in self.by_version.items()},
+            tags=tags,
+        )
 
     @property
     def main_window(self) -> str:
@@ -111,6 +117,7 @@ class Snapshot:
     rejected: Counter[str]
     recent_rejections: list[RejectedRow]
     transitions: list[AlertTransition]  # oldest first
+    updates: list[AlertTransition]  # the "Worse:" notifications between them
     marks: list[Mark]
     calendar: Calendar
     comparisons: list[ComparisonView]

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import structs
 
-from monitor.config.models import ModelSettings
+from monitor.config.models import CROSSED, ModelSettings
 from monitor.config.monitoring import Monitoring
 from monitor.counts.breakdown import BreakdownState
 from monitor.counts.calendar import Period
@@ -33,10 +33,10 @@ class Part(NamedTuple):
     max_segments: int = 0
 
     def __str__(self) -> str:
-        model = f"model {self.model} with {self.classes}"
+        model, field = f"model {self.model} with {self.classes}", self.name.lstrip(CROSSED)
         return {
             "model": f"the windows, counters and waiting ids of {model}",
-            "field": f"the windows by {self.name} (`max_segments: {self.max_segments}`) of {model}",
+            "field": f"the windows by {field} (`max_segments: {self.max_segments}`) of {model}",
             "comparison": f"the comparison of {self.name} and {model}",
         }[self.kind]
 
@@ -70,7 +70,7 @@ def parts_used_by(monitoring: Monitoring, models: Iterable[str]) -> list[Part]:
         parts.append(model := model_part(name, settings))
         parts += [
             Part("field", name, model.classes, f, settings.max_segments)
-            for f in settings.segment_columns
+            for f in (*settings.segment_columns, *settings.crossed_fields.values())
         ]
         parts += [
             Part("comparison", name, model.classes, pair.champion)

@@ -50,7 +50,8 @@ def _with_configured_windows(model: Model, feed: Feed, observed: Observed) -> Mo
         settings,
         model.configured,
         views[None],
-        {field: view for field, view in views.items() if field},
+        {field: views[field] for field in settings.segments},
+        {field: view for field, view in views.items() if field and field not in settings.segments},
         feed,
         observed,
         model.state.last_label,
@@ -72,7 +73,8 @@ def _with_windows(
     tags = {
         tag: _with_windows(part, view.tags[tag], fields, spans) for tag, part in model.tags.items()
     }
-    view = replace(view, overall=views[None], by_field={f: v for f, v in views.items() if f})
+    by_field = {field: breakdown for field, breakdown in views.items() if field}
+    view = replace(view, overall=views[None], by_field=by_field, by_version={})
     return view.with_tags(tags) if tags else view
 
 

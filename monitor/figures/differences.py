@@ -16,6 +16,7 @@ SMALLEST_GAP = 0.005
 _COMPARED = ("recall", "specificity", "precision", "roc_auc")
 _NEARLY_ALL = 0.95
 _FEWEST_MISSING = 10  # labels; fewer are no ground to leave the exact figures
+_NOT_YET_NEGATIVE = "Cases without a label will count as negative, but only once their wait is over"
 
 
 class _Gap(NamedTuple):
@@ -38,6 +39,8 @@ def difference_of(
         cause += " labelers do not bear out all of the others' labels"
     if not (cause and (gap := _widest_gap(labeled, table, segment, settings, tag))):
         return None
+    if settings.unlabeled and not table.is_corrected and not gap.figure.startswith("recall"):
+        cause = _NOT_YET_NEGATIVE
     return (
         f"{cause}, so the labels alone give {gap.figure} {gap.labeled:.3f} "
         f"where it is probably {gap.estimated:.3f}."
@@ -70,7 +73,7 @@ def _missing_labels(
     if (table.is_late or settings.unlabeled) and completeness < _NEARLY_ALL:
         return f"Only about {_percent(completeness)} of the misses have been labeled so far"
     if settings.unlabeled:
-        return "Cases without a label will count as negative, but only once their wait is over"
+        return _NOT_YET_NEGATIVE
     return coverage_text(coverage, settings)
 
 

@@ -35,21 +35,21 @@ def moved_features(selection: Selection, class_name: str) -> dict[str, float]:
 def segment_moves(whole: Selection, class_name: str) -> list[SegmentMove]:
     """They are in the order of `whole.segments()`. A count window has none."""
     found, class_id = list[SegmentMove](), whole.classes[class_name]
-    for field in whole.model.by_field:
+    for field, ids in whole.segment_ids.items():
         if not (table := Selection(whole.model, whole.window, field).view(class_name).predictions):
             return []
         scores, rows = table.column("score_drift", class_id), table.current.by_class.rows
         pairs = [_beyond_chance(table, scores.array)]
         pairs += [_of_feature(table, name) for name in table.features]
         distances, moves = np.array(pairs).swapaxes(0, 1)
-        means = np.nan_to_num(distances) @ rows / max(rows.sum(), 1)
+        means = np.nan_to_num(distances[:, ids]) @ rows[ids] / max(rows[ids].sum(), 1)
         stands_out = ((moves > 0) & (moves > means[:, None])).any(axis=0)
         flagged = table.column("predicted_rate", class_id).values
-        for at, count in enumerate(rows.round().astype(int).tolist()):
+        for at in ids:
             most = int(moves[1:, at].argmax()) + 1 if moves[1:, at].any() else 0
             found.append(
                 SegmentMove(
-                    *(count, flagged[at], scores.values[at]),
+                    *(round(rows[at]), flagged[at], scores.values[at]),
                     feature=table.features[most - 1] if most else None,
                     feature_drift=float(distances[most, at]) if most else None,
                     move=float(moves[:, at].max()),

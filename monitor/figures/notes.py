@@ -1,8 +1,10 @@
 """Finds what a reader should know before trusting a selection's figures, and puts it in words."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
+from monitor.config.models import BY_VERSION
 from monitor.figures.estimates.checks import ApproximateLabels
 from monitor.figures.estimates.expected import ExpectedTable
 from monitor.figures.selection import Selection
@@ -20,6 +22,23 @@ def notes_on(selection: Selection) -> Iterator[str]:
     yield from _on_left_out(selection)
     if selection.window == "all" and not selection.field:
         yield from _on_recent_fall(selection)
+
+
+def uncounted_in(version: Selection) -> list[str]:
+    """Names the fields whose segments lack some of a version's labeled cases."""
+
+    def lacks_cases(field: str, ids: list[int], window: str) -> bool:
+        events = version.model.breakdown(field).windows[window].table.events
+        return sum(events[at] for at in ids) < replace(version, window=window).events
+
+    # Each segment has a count window of its own, so only the others add up.
+    timed = [span.name for span in version.model.settings.windows if not span.count]
+    windows = [version.window] if version.window in timed else timed
+    return [
+        field.removeprefix(BY_VERSION)
+        for field, ids in version.segment_ids.items()
+        if any(lacks_cases(field, ids, window) for window in windows)
+    ]
 
 
 def disagreement_of(whole: Selection) -> str | None:

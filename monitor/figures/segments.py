@@ -1,6 +1,7 @@
 """Ranks segments worst first, and tests which differ from the rest.
 
-Every function here takes the selection of a whole model, and reads all segments on its basis.
+Every function here takes the selection of a whole model or a version, and reads all segments
+within it on its basis.
 """
 
 from collections import defaultdict
@@ -12,7 +13,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.special import ndtri
 
-from monitor.config.models import VERSION
+from monitor.config.models import BY_VERSION, VERSION
+from monitor.figures.place import Place
 from monitor.figures.selection import Selection
 from monitor.figures.table import MetricColumn
 from monitor.figures.values import Json, values_of
@@ -35,7 +37,7 @@ _DIFFERENCES = WeakKeyDictionary[Selection, Differences]()
 def segment_figures(
     whole: Selection, segment: Selection, metrics: Iterable[str], class_name: str | None = None
 ) -> Json:
-    columns = (_column(whole, segment.field, metric, class_name) for metric in metrics)
+    columns = (segment_column(whole, segment.field, metric, class_name) for metric in metrics)
     return values_of(columns, segment.segment_id)
 
 
@@ -47,14 +49,13 @@ def ranked_segments(
     Those that are worse beyond chance lead. Without a class name, the class is the one furthest
     behind the whole model. Accuracy would hide a segment that fails on one rare class.
     """
-    if not (fields := whole.model.by_field):
+    if not (fields := whole.segment_ids):
         return []
     names = [class_name] if class_name else sorted(whole.classes)
-    counts = (
-        np.hstack([_counts(_column(whole, f, metric, name)) for f in fields]) for name in names
-    )
+    counts = (np.hstack([_within(whole, f, metric, name) for f in fields]) for name in names)
     leads = np.array([_leads(hits, cases) for hits, cases in counts])
-    places = {(s.field, s.segment_id): at for at, s in enumerate(whole.segments())}
+    keys = ((field, at) for field, ids in fields.items() for at in ids)
+    places: dict[object, int] = {key: place for place, key in enumerate(keys)}
     for key, difference in _worse(whole):
         if difference["metric"] == metric and difference["class"] in names:
             leads[names.index(difference["class"]), places[key]] -= _AHEAD_OF_ALL
@@ -73,25 +74,33 @@ def worst_segment(whole: Selection) -> tuple[Selection, Json] | None:
 
 def worsened_segments(
     whole: Selection, before: Selection, class_name: str, metric: str
-) -> list[tuple[str, str]] | None:
+) -> list[Place] | None:
     """Gives the segments whose rate has fallen further than the rest's, the surest first.
 
-    One that was always the worst is no cause of an incident. It is None with nothing to go by.
+    One that was always the worst is no cause of an incident. `before` is of the whole model, also
+    for a version. It is None with nothing to go by.
     """
     if not before.events:
         return None
     found, tests = [], max(len(whole.segments()), 1)
-    for field, breakdown in whole.model.by_field.items():
-        now, then = (_counts(_column(of, field, metric, class_name)) for of in (whole, before))
-        places = {name: at for at, name in enumerate(before.model.by_field[field].segments)}
-        earlier = np.pad(then, ((0, 0), (0, 1)))[:, [places.get(n, -1) for n in breakdown.segments]]
+    for field in whole.segment_ids.keys() - {VERSION}:
+        plain = field.removeprefix(BY_VERSION)
+        segments = [whole.of_segment(field, at).place for at in whole.segment_ids[field]]
+        now, then = (
+            _within(whole, field, metric, class_name),
+            _within(before, plain, metric, class_name),
+        )
+        places = {name: at for at, name in enumerate(before.model.by_field[plain].segments)}
+        earlier = np.pad(then, ((0, 0), (0, 1)))[
+            :, [places.get(s.segment or "", -1) for s in segments]
+        ]
         rest, earlier_rest = now.sum(axis=1)[:, None] - now, then.sum(axis=1)[:, None] - earlier
         hits, cases = np.array([earlier, now, rest, earlier_rest]).swapaxes(0, 1)
         fall = [1, -1, 1, -1] @ angle((hits + 3 / 8) / (cases + 3 / 4))
         z = fall / np.sqrt((1 / (4 * cases + 2)).sum(axis=0)) * (cases.min(axis=0) > 0)
         beyond_chance = np.flatnonzero(z > -ndtri(_CHANCE / tests))
-        found += [(-z[at], field, breakdown.segments[at]) for at in beyond_chance]
-    return [(field, segment) for _, field, segment in sorted(found)]
+        found += [(-z[at], segments[at]) for at in beyond_chance]
+    return [place for _, place in sorted(found)]
 
 
 def weakest_class(selection: Selection) -> str | None:
@@ -147,11 +156,11 @@ def _worse(whole: Selection) -> list[tuple[tuple[str | None, int], Json]]:
 
 def _differences(whole: Selection) -> Differences:
     # The last labels of a version that has ended are its slowest, and often only its misses.
-    view, fields = whole.view(), list(whole.model.by_field)
+    view, fields = whole.view(), list(whole.segment_ids)
     if view.development and whole.basis.has_labeled_rates and not view.is_by_prediction:
         fields = [field for field in fields if field != VERSION or whole.window == "all"]
     rates = {
-        (field, name, metric): _counts(_column(whole, field, metric, name))
+        (field, name, metric): _within(whole, field, metric, name)
         for field, name, metric in product(fields, whole.classes, RANKED_BY)
     }
     tests = sum(int(np.count_nonzero(cases)) for _, cases in rates.values())
@@ -161,7 +170,7 @@ def _differences(whole: Selection) -> Differences:
         for at in np.flatnonzero(p_values < _CHANCE).tolist():
             rest = float((hits.sum() - hits[at]) / (cases.sum() - cases[at]))
             direction = "worse" if hits[at] / cases[at] < rest else "better"
-            found[field, at].append(
+            found[field, whole.segment_ids[field][at]].append(
                 {"class": name, "metric": metric, "direction": direction, "rest": rest}
                 | {"p_value": float(p_values[at])}
             )
@@ -178,11 +187,15 @@ def clearly_worse(differences: Differences, segment: Selection, class_name: str 
     return listed((d["metric"] for d in worse), 3)
 
 
-def _column(
+def segment_column(
     whole: Selection, field: str | None, metric: str, class_name: str | None
 ) -> MetricColumn[Any]:
     table = whole.basis.table(Selection(whole.model, whole.window, field).view(class_name))
     return table.column(metric, whole.classes.get(class_name or ""))
+
+
+def _within(whole: Selection, field: str, metric: str, class_name: str) -> Floats:
+    return _counts(segment_column(whole, field, metric, class_name))[:, whole.segment_ids[field]]
 
 
 def _counts(rate: MetricColumn[Any]) -> Floats:

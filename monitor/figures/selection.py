@@ -7,13 +7,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from monitor.config.models import ModelSettings
+from monitor.config.models import VERSION, ModelSettings
 from monitor.counts.summaries.confusion import CONFUSION
 from monitor.events.observations import Observed
 from monitor.events.outcomes import DISPUTED, UNANSWERED
 from monitor.figures.basis import Basis, choose_basis
 from monitor.figures.breakdown import BreakdownView
 from monitor.figures.estimates.checks import ApproximateLabels
+from monitor.figures.place import Place
 from monitor.figures.table import MetricColumn, MetricTable
 from monitor.figures.window import WindowView
 from monitor.stats.metrics.declarations import RATES
@@ -35,12 +36,14 @@ class ModelWindows(Protocol):
     def tags(self) -> Mapping[str, "ModelWindows"]: ...
     @property
     def by_field(self) -> Mapping[str, BreakdownView]: ...
+    @property
+    def by_version(self) -> Mapping[str, BreakdownView]: ...
     def breakdown(self, field: str | None) -> BreakdownView: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """A selection is one window of a whole model, or of one of its segments.
+    """A selection is one window of a whole model, a version, or a segment of either.
 
     Where a method takes a class name, None means all classes together.
     """
@@ -76,7 +79,21 @@ class Selection:
 
     @property
     def segment(self) -> str | None:
-        return self.model.by_field[self.field].segments[self.segment_id] if self.field else None
+        return self.model.breakdown(self.field).segments[self.segment_id] if self.field else None
+
+    @property
+    def place(self) -> Place:
+        return Place.of(self.field, self.segment)
+
+    @cached_property
+    def segment_ids(self) -> dict[str, list[int]]:
+        """By field, the segments within it, if it is a whole model or a version."""
+        if self.field != VERSION:
+            return {f: [*range(len(by.segments))] for f, by in self.model.by_field.items()}
+        return {
+            f: [at for at, n in enumerate(by.segments) if Place.of(f, n).version == self.segment]
+            for f, by in self.model.by_version.items()
+        }
 
     @property
     def events(self) -> int:
@@ -115,11 +132,14 @@ class Selection:
         return Selection(self.model, self.window, field, segment_id, self.basis)
 
     def segments(self) -> list["Selection"]:
-        return [
-            self.of_segment(field, segment_id)
-            for field, breakdown in self.model.by_field.items()
-            for segment_id in range(len(breakdown.segments))
-        ]
+        return [self.of_segment(field, at) for field, ids in self.segment_ids.items() for at in ids]
+
+    def of_version(self, name: str | None) -> "Selection | None":
+        """Narrows a whole model to a version, if one is named. It is None if there is none such."""
+        if name is None:
+            return self
+        names = by.segments if (by := self.model.by_field.get(VERSION)) else []
+        return self.of_segment(VERSION, names.index(name)) if name in names else None
 
     def view(self, class_name: str | None = None, window: str | None = None) -> WindowView:
         model = self.model.tags.get(class_name or "", self.model)

@@ -72,7 +72,12 @@ def trend_of(
         cases = counts[:, selection.classes[class_name]].sum(axis=1)
     if is_estimated:  # young steps have few of their labels, so more of them make a point
         cases = cases * _shares(whole, class_name, steps)[:, 0].min(axis=(1, 2))
-    groups = steps.groups(cases)
+    at = np.arange(len(cases))
+    if is_estimated:  # the steps are the whole model's, and a version has had only some of them
+        own = [point for kind in _by_prediction(selection, class_name) for point in kind]
+        if not len(at := at[steps.matrices(own, counts.shape[1]).any(axis=(1, 2))]):
+            return found
+    groups = [at[group] for group in Steps(steps.since[at], steps.until[at]).groups(cases[at])]
 
     def table_of(name: str | None) -> MetricTable:
         if is_estimated:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.config.models import VERSION
 from monitor.config.spelling import segment_name
 from monitor.counts.calendar import Period
+from monitor.counts.segments import OVERFLOW
 from monitor.engine.cases import CaseChunk
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import NotFound, Refused
@@ -20,7 +22,10 @@ from monitor.store.history.query import Query
 from monitor.text import quoted, suggestion
 from monitor.times import NEVER, NO_TIME, iso
 
-_PARAMETERS = ("model", "class", "outcome", "field", "segment", "since", "until", "limit", "format")
+_PARAMETERS = (
+    *("model", "version", "class", "outcome", "field", "segment"),
+    *("since", "until", "limit", "format"),
+)
 _OUTCOMES = ("false_negative", "false_positive")
 _COLUMNS = (
     "id",
@@ -124,12 +129,19 @@ def matches(chunk: CaseChunk, model: ModelView, query: Mapping[str, str], within
             zip(_OUTCOMES, (rows.label == class_id, rows.predicted == class_id), strict=True)
         )
         found &= sides.get(query.get("outcome", ""), np.logical_or(*sides.values()))
+    if "version" in query:
+        found &= _are_in(chunk, model, VERSION, query["version"])
     if "segment" in query:
         field = query.get("field") or next(iter(settings.segments), "")
-        found &= (
-            chunk.segments(field, settings).map(lambda segment: segment == query["segment"]) > 0
-        )
+        found &= _are_in(chunk, model, field, query["segment"])
     return np.asarray(found)
+
+
+def _are_in(chunk: CaseChunk, model: ModelView, field: str, segment: str) -> Bools:
+    values = chunk.segments(field, model.settings)
+    if segment == OVERFLOW and field in model.by_field:
+        return ~values.map({"", *model.by_field[field].segments}.__contains__).astype(bool)
+    return values.map(segment.__eq__) > 0
 
 
 def case_of(

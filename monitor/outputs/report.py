@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 from monitor.alerts.alert import AlertTransition, Subject
 from monitor.alerts.incidents import with_classes
@@ -18,7 +17,9 @@ from monitor.outputs.label_wait import ExpiredLabels, unmatched_labels
 from monitor.outputs.repeated_ids import notes_on_ids
 from monitor.outputs.status import status_of, subject_of, transition_of
 from monitor.text import counted
-from monitor.times import SECOND
+from monitor.times import NEVER, SECOND
+
+MOST_CLASSES = 10  # with more, a person is shown less of each
 
 # An incident is a firing, with its resolution if it had one.
 Incident = tuple[AlertTransition, AlertTransition | None]
@@ -40,7 +41,7 @@ class Report:
     """Holds what a replay found. All report formats start from it."""
 
     snapshot: Snapshot
-    find_sensitivities: Callable[[], list[Sensitivity]]  # slow, and not every format needs them
+    sensitivities: Callable[[int], list[Sensitivity]]  # of models with at most so many classes
     notes: list[str]  # on what could not be replayed as configured
     late_labels: dict[str, ExpiredLabels]  # by the model that they are for
     late_by_named_model: dict[str, int]  # the same labels, as the feeds count them
@@ -52,10 +53,6 @@ class Report:
     def without_prediction(self, feed: Feed) -> int:
         """The labels that no wait would have matched."""
         return unmatched_labels(feed) - self.late_by_named_model.get(feed.model, 0)
-
-    @cached_property
-    def sensitivities(self) -> list[Sensitivity]:
-        return self.find_sensitivities()
 
     @property
     def incidents(self) -> list[Incident]:
@@ -107,7 +104,7 @@ def report_json(report: Report) -> Json:
         | {"classes": classes_of(start), "start": point(start), "end": point(end)}
         for start, end in report.incidents
     ]
-    sensitivities = list(map(sensitivity_of, report.sensitivities))
+    sensitivities = list(map(sensitivity_of, report.sensitivities(NEVER)))
     backtest = {"incidents": incidents, "spike_rules": sensitivities, "notes": report.notes}
     status = status_of(report.snapshot)
     for name, model in report.snapshot.models.items():

@@ -7,35 +7,35 @@ QUIET = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
     *("--disable-quic", "--no-first-run", "--disable-gpu", "--disable-software-rasterizer"),
 ]
-# The live page asks again after 2 s. Its other timers, and its pause after a slow answer, stay.
-QUICK_POLLS = """{
-  const later = setTimeout;
-  window.setTimeout = (act, ms, ...more) => later(act, ms === 2000 ? 300 : ms, ...more);
+# With `?quick` the live page asks again sooner than after 2 s. Its other timers stay, unless a test
+# adds them. What it saves as a file is kept, since Playwright does not see Firefox's downloads.
+HOOKS = """{
+  const [later, addressOf] = [setTimeout, URL.createObjectURL];
+  window.shortened = location.search === "?quick" ? { 2000: 200 } : {};
+  window.setTimeout = (act, ms, ...more) => later(act, shortened[ms] ?? ms, ...more);
+  URL.createObjectURL = (blob) => addressOf((window.saved = blob));
 }"""
-
-
-OFFLINE = {
+FIREFOX = {
+    "focusmanager.testmode": True,  # a window that is not on a screen has no focus otherwise
+    "fission.autostart": False,  # one process for all pages starts sooner
+    "dom.ipc.processPrelaunch.enabled": False,
+    "browser.download.alwaysOpenPanel": False,
+    "browser.download.folderList": 2,
     "network.dns.disabled": True,
     "network.proxy.type": 0,
     "network.connectivity-service.enabled": False,
 }
 
 
-def pytest_generate_tests(metafunc):
-    """To keep CI short, Firefox runs only the tests that are marked for it."""
-    if "browser" in metafunc.fixturenames:
-        names = ["chromium"] + ["firefox"] * bool(metafunc.definition.get_closest_marker("firefox"))
-        metafunc.parametrize("browser", names, indirect=True, scope="module")
-
-
-@pytest.fixture(scope="module")
-def browser(request):
-    """For one module at a time: Playwright's event loop would be in the way of other tests."""
+@pytest.fixture(scope="package", params=["chromium", "firefox"])
+def browser(request, tmp_path_factory):
+    """For this package only: Playwright's event loop would be in the way of other tests."""
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         if request.param == "firefox":
             path = program("firefox-esr", "firefox")
-            options = {"channel": "moz-firefox", "firefox_user_prefs": OFFLINE}
+            prefs = FIREFOX | {"browser.download.dir": str(tmp_path_factory.mktemp("downloads"))}
+            options = {"channel": "moz-firefox", "firefox_user_prefs": prefs}
             launched = playwright.firefox.launch(executable_path=path, **options)
         else:
             path = program("chromium", "chromium-browser", "google-chrome")
@@ -44,10 +44,10 @@ def browser(request):
         launched.close()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def shared_page(browser):
     page = browser.new_page(viewport={"width": 1280, "height": 900})
-    page.add_init_script(QUICK_POLLS)
+    page.add_init_script(HOOKS)
     page.set_default_timeout(60_000)
     page.complaints, page.requests = [], []
     page.on("console", lambda said: said.type == "error" and page.complaints.append(said.text))
@@ -60,5 +60,6 @@ def shared_page(browser):
 def page(shared_page):
     """Any error in its console fails the test."""
     shared_page.complaints.clear()
+    shared_page.requests.clear()
     yield shared_page
     assert shared_page.complaints == []

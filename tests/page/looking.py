@@ -1,8 +1,12 @@
 """Events to show, and how a reader finds figures on the page."""
 
+from contextlib import nullcontext
+
 import numpy as np
 from playwright.sync_api import expect
 from sklearn import metrics
+
+from tests.support.processes import eventually
 
 MARKUP = "</script><img src=x onerror=alert(1)><b>%{x}"
 
@@ -75,8 +79,9 @@ def expect_trial(page, rows, threshold):
     labels, flagged = LABELS[rows], SCORES[rows] >= threshold
     recall, precision, false_alarms = flagged[labels], labels[flagged], flagged[~labels]
     for chart, point in {"roc": (false_alarms, recall), "pr": (recall, precision)}.items():
-        drawn = page.locator(f"#{chart}-tried").evaluate(_PLACE_ON_THE_GRID)
-        assert np.allclose(drawn, [values.mean() for values in point], atol=0.005)
+        drawn(page, chart, "true")
+        place = page.locator(f"#{chart}-tried").evaluate(_PLACE_ON_THE_GRID)
+        assert np.allclose(place, [values.mean() for values in point], atol=0.005)
 
 
 def expect_names_as_text(page):
@@ -84,3 +89,23 @@ def expect_names_as_text(page):
         expect(page.locator(place)).to_contain_text(MARKUP)
     expect(page.locator("#alerts")).to_contain_text("runbook: javascript:alert(1)")
     assert page.locator("img, a").count() == 0
+
+
+def download(page, button):
+    """Gives the text of the file that a button saves."""
+    page.evaluate("window.saved = null")
+    is_seen = page.context.browser.browser_type.name == "chromium"
+    with page.expect_download() if is_seen else nullcontext() as file:
+        page.get_by_role("button", name=button).click()
+    if is_seen:
+        return file.value.path().read_text()
+    return eventually(lambda: page.evaluate("window.saved?.text()"))
+
+
+def drawn(page, chart, expression):
+    """Evaluates it on a chart, which is drawn once it is on the screen."""
+    found = page.locator(f"#{chart}")
+    expect(found).to_be_visible()
+    found.scroll_into_view_if_needed()
+    eventually(lambda: page.evaluate("id => !waiting.has(id)", chart))
+    return found.evaluate(f"chart => {expression}")

@@ -1,13 +1,14 @@
 """From a real Alertmanager's notification, through nginx under a prefix, to the cases."""
 
 import subprocess
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.deploy.webhook import webhook
 from tests.support.outside import program
-from tests.support.processes import eventually, free_port
+from tests.support.processes import Server, eventually, free_port
 from tests.support.prometheus import Alertmanager, Prometheus
 
 CONFIG = """
@@ -49,33 +50,42 @@ def nginx(folder, port, monitor_url):
             process.kill()
 
 
-def test_the_link_leads_to_the_cases_after_signing_in(page, serve, tmp_path):
-    monitor = serve(config=CONFIG % (port := free_port()))
+@pytest.fixture(scope="package")
+def alert(tmp_path_factory):
+    """The notification. The monitor and nginx go on running."""
+    folder, port = tmp_path_factory.mktemp("alertmanager"), free_port()
+    (folder / "monitor.yaml").write_text(CONFIG % port)
     events = [{"id": f"case-{n}", "label": 1, "score": 0.1, "region": "e&u #1"} for n in range(15)]
     with (
-        nginx(tmp_path, port, monitor.url),
-        webhook() as (url, notifications),
-        Alertmanager(tmp_path, url) as alertmanager,
-        Prometheus(tmp_path, monitor.url, alertmanager.address) as prometheus,
+        closing(Server(folder / "log", "--config", folder / "monitor.yaml")) as monitor,
+        nginx(folder, port, monitor.wait_until_listening().url),
     ):
-        eventually(lambda: prometheus.api("alertmanagers")["activeAlertmanagers"])
-        monitor.post(events, headers={"Authorization": "Bearer s3cret"})
-        [alert] = eventually(lambda: notifications)
-        assert alert["labels"]["alertname"] == "Misses" and "case-" not in str(alert)
+        with (
+            webhook() as (url, notifications),
+            Alertmanager(folder, url) as alertmanager,
+            Prometheus(folder, monitor.url, alertmanager.address) as prometheus,
+        ):
+            eventually(lambda: prometheus.api("alertmanagers")["activeAlertmanagers"])
+            monitor.post(events, headers={"Authorization": "Bearer s3cret"})
+            [alert] = eventually(lambda: notifications)
+        yield alert
 
-        page.goto(alert["annotations"]["link"])
-        expect(page.locator("#alerts")).to_contain_text("e&u #1")
-        assert "case-" not in page.content()
-        page.locator("#cases").get_by_role("button", name="Sign in").click()
-        page.get_by_label("Token").fill("s3cret")
-        page.keyboard.press("Enter")
-        expect(page.locator("#cases")).to_contain_text("case-0")
-        page.locator("#cases").get_by_role("button", name="Missed").click()
-        expect(page.locator("#cases")).to_contain_text("case-14")
-        page.reload()
-        expect(page.locator("#cases tbody tr")).to_have_count(15)
-        page.goto("about:blank")  # or it polls on while nginx stops
-    [cookie] = page.context.cookies()
+
+def test_the_link_leads_to_the_cases_after_signing_in(page, alert):
+    assert alert["labels"]["alertname"] == "Misses" and "case-" not in str(alert)
+    page.goto(alert["annotations"]["link"])
+    expect(page.locator("#alerts")).to_contain_text("e&u #1")
+    assert "case-" not in page.content()
+    page.locator("#cases").get_by_role("button", name="Sign in").click()
+    page.get_by_label("Token").fill("s3cret")
+    page.keyboard.press("Enter")
+    expect(page.locator("#cases")).to_contain_text("case-0")
+    page.locator("#cases").get_by_role("button", name="Missed").click()
+    expect(page.locator("#cases")).to_contain_text("case-14")
+    page.reload()
+    expect(page.locator("#cases tbody tr")).to_have_count(15)
+    page.goto("about:blank")
+    [cookie] = [c for c in page.context.cookies() if c["domain"] == "monitor.localhost"]
     assert cookie["path"] == "/ml/monitor"
     assert all("401" in complaint for complaint in page.complaints)
     page.complaints.clear()

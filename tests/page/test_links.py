@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
+from tests.page.looking import download
 from tests.support.processes import Server, eventually
 
 HOUR, DAY = 3600, 86400
@@ -79,7 +80,7 @@ def events():
         )
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("links")
     lines = (json.dumps(event) + "\n" for event in sorted(events(), key=lambda e: e["timestamp"]))
@@ -148,7 +149,6 @@ def test_a_link_finds_the_alerts_own_count_and_exactly_its_cases(page, server, r
     assert until - since < 3 * DAY
 
 
-@pytest.mark.firefox
 def test_the_whole_incident_says_where_and_a_segment_narrows_its_cases(page, server):
     alert = follow(page, server, "Last", "prompt")
     page.get_by_role("button", name="Extend to now").click()
@@ -157,7 +157,6 @@ def test_the_whole_incident_says_where_and_a_segment_narrows_its_cases(page, ser
     expect_cases(page, missed)
 
 
-@pytest.mark.firefox
 def test_links_of_drift_silence_and_comparisons(page, server):
     alert = follow(page, server, "Drift", "late")
     expect(page.locator(".alert.chosen")).to_contain_text(
@@ -188,7 +187,6 @@ def test_a_count_opens_its_cases_also_where_labels_are_late(page, server, window
     page.locator("#pause").click()
 
 
-@pytest.mark.firefox
 def test_a_range_is_picked_in_the_monitors_zone_and_mistakes_are_named(page, server):
     page.goto(f"{server.url}/#model=prompt&since=yesterday")
     expect(page.locator("#range-error")).to_contain_text("'yesterday' is no time")
@@ -210,8 +208,7 @@ def test_a_range_is_picked_in_the_monitors_zone_and_mistakes_are_named(page, ser
     expect(page.locator("#empty")).to_contain_text("There is no model")
 
 
-@pytest.mark.firefox
-def test_a_download_that_is_cut_or_refused_says_so(browser, page, server):
+def test_a_download_that_is_cut_or_refused_says_so(page, server):
     page.goto(f"{server.url}/#model=prompt&since=30d")
     total = CASES["prompt"]["missed"].sum()
     expect(page.locator("#cases")).to_contain_text(f"Only the latest 400 of {total} are kept")
@@ -219,8 +216,5 @@ def test_a_download_that_is_cut_or_refused_says_so(browser, page, server):
     page.get_by_role("button", name="Download CSV").click()
     expect(page.locator("#cases")).to_contain_text(re.compile("Nothing was saved.*502"))
     page.unroute("**/cases.csv*")
-    if browser.browser_type.name == "chromium":  # Playwright does not see Firefox's downloads
-        with page.expect_download() as download:
-            page.get_by_role("button", name="Download CSV").click()
-        assert len(download.value.path().read_text().splitlines()) == 1 + 400
+    assert len(download(page, "Download CSV").splitlines()) == 1 + 400
     page.complaints[:] = [text for text in page.complaints if "502" not in text]

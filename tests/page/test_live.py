@@ -21,7 +21,9 @@ def test_from_the_token_to_the_first_event_to_an_incident(page, serve):
         assert server.http.get(path).status_code == 401
     server.http.headers["Authorization"] = f"Bearer {TOKEN}"
 
-    page.goto(server.url)
+    page.goto("about:blank")
+    page.requests.clear()
+    page.goto(f"{server.url}/?quick")
     for token, answer in (("wrong", "That token was refused"), (TOKEN, "lowest recall")):
         page.get_by_label("Token").fill(token)
         page.keyboard.press("Enter")

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 from scipy.special import expit
 
+from tests.page.looking import drawn
 from tests.support.outside import program
 from tests.support.reports import files_of, report, report_json
 from tests.support.stepped import FN, START, TN, TP
@@ -50,7 +51,10 @@ def events():
     for tags in [], ["spam"], ["spam", "toxic"]:
         yield {"model": "tags", "label": tags, "score": [0.1, 0.9], "timestamp": START}
     for n in range(900):  # a bad release, and its roll-back
-        version = {"model_version": "v2" if 300 <= n < 600 else "v1"}
+        version = {
+            "model_version": "v2" if 300 <= n < 600 else "v1",
+            "region": "eu" if n % 3 else "us",
+        }
         kind = FN if n % (2 if 300 <= n < 600 else 10) == 0 else TP
         yield kind | version | {"model": "released", "timestamp": START - DAY + 60 * n}
     for n in range(100):
@@ -58,7 +62,7 @@ def events():
         yield (FN if n % 2 else TP) | {"model": "old", "id": n, "timestamp": START}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def address(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     models = {name: {} for name in ("gap", "concept", "zeros", "old", "new", "released")}
@@ -111,8 +115,8 @@ def test_many_classes_open_on_the_whole_model_fit_and_can_be_sorted(page, addres
 
 def test_the_trend_breaks_at_a_gap_ends_in_no_cliff_and_marks_a_past_incident(page, address):
     page.goto(f"{address}#model=gap")
+    recall = drawn(page, "trend", "chart.data.at(-1).y")
     expect(page.locator("#trend .main-svg").first).to_be_visible()
-    recall = page.locator("#trend").evaluate("chart => chart.data.at(-1).y")
     assert recall.count(None) == 1 and recall[-1] > 0.9
     page.locator("#incidents .past button").click()
     expect(page.locator("#alerts")).to_contain_text("The other figures are of the whole input")
@@ -128,19 +132,11 @@ def test_a_release_and_its_roll_back_are_marked_and_judged(page, address):
     expect(first.locator("[data-metric=recall]")).to_have_text("90.0%")
     worse.get_by_role("button", name="v2").click()
     expect(page.locator("#headline [data-metric=recall]")).to_have_text("50.0%")
-
-
-def test_with_dates_only_a_day_is_one_point_and_a_fault_one_incident(page, tmp_path):
-    days = [[TP] * 150] * 3 + [[FN] * 40 + [TP] * 110] * 7
-    dated = [e | {"timestamp": f"2030-01-{10 + n}"} for n, day in enumerate(days) for e in day]
-    rule = {"name": "Low", "metric": "recall", "window": 100, "below": 0.8}
-    files = files_of(tmp_path, dated, {"windows": [100], "alerts": [rule]})
-    assert len(report_json(*files)["backtest"]["incidents"]) == 1
-    report(*files, "--format", "html", "--output", tmp_path / "r.html")
-    page.goto((tmp_path / "r.html").as_uri())
-    expect(page.locator("#notes")).to_contain_text("The timestamps are dates")
-    recall = page.locator("#trend").evaluate("chart => chart.data.at(-1).y")
-    assert recall == pytest.approx([1] * 3 + [110 / 150] * 7)
+    page.select_option("#segment", label="region = us")
+    expect(page.locator("#title")).to_contain_text("version v2 · region = us")
+    expect(page.locator("#confusion .matrix b")).to_have_text(["50", "50", "0", "0"])
+    page.select_option("#version", "v1")
+    expect(page.locator("#confusion .matrix b")).to_have_text(["180", "20", "0", "0"])
 
 
 @pytest.mark.parametrize(
@@ -148,6 +144,7 @@ def test_with_dates_only_a_day_is_one_point_and_a_fault_one_incident(page, tmp_p
     [
         ("model=nobody", "There is no model “nobody”"),
         ("model=ten&field=region&segment=moon", "There is no segment “region = moon”"),
+        ("model=released&field=version&segment=v3", "There is no version “v3”"),
         ("model=ten&class=nothing", "has no class"),
         ("model=gap&window=1h", "No labeled events in this window"),
     ],
@@ -177,13 +174,16 @@ def test_zeros_lie_below_the_line_and_the_field_shows_the_threshold_that_is_coun
     page.goto(f"{address}#model=zeros&axis=logit")
     expect(page.locator("#scale")).to_have_value("logit")
     line = page.locator("#handle").evaluate("line => parseFloat(line.style.left) / 100")
-    bars = page.locator("#distribution").evaluate("chart => [chart.data[0].x, chart.data[0].y]")
+    bars = drawn(page, "distribution", "[chart.data[0].x, chart.data[0].y]")
     assert sum(y for x, y in zip(*bars, strict=True) if x < line) > 0.2
+    drawn(page, "trend", "true")
     assert not any("." in tick for tick in page.locator("#trend .xtick").all_text_contents())
     page.goto(f"{address}#model=concept")
+    expect(page.locator("#title")).to_contain_text("concept")
     field = page.locator("#threshold")
     for typed in np.linspace(0.3, 0.31, 6).round(3):
-        field.fill(str(typed))
+        field.select_text()
+        page.keyboard.type(str(typed))
         field.press("Enter")
         expect(page.locator("#trial h2")).to_contain_text(f"threshold of {field.input_value()} ")
     field.press("ArrowUp")
@@ -230,3 +230,22 @@ def test_on_paper_no_text_is_covered_cut_or_pale(page, address, tmp_path, model,
             assert overlap.min() < 3, (one, other)
         words |= {box[-1] for box in boxes}
     assert wanted | {"Input", "Period", "Settings"} <= words
+
+
+@pytest.fixture(scope="package")
+def dated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dated")
+    days = [[TP] * 150] * 3 + [[FN] * 40 + [TP] * 110] * 7
+    rows = [e | {"timestamp": f"2030-01-{10 + n}"} for n, day in enumerate(days) for e in day]
+    rule = {"name": "Low", "metric": "recall", "window": 100, "below": 0.8}
+    files = files_of(folder, rows, {"windows": [100], "alerts": [rule]})
+    assert len(report_json(*files)["backtest"]["incidents"]) == 1
+    report(*files, "--format", "html", "--output", folder / "r.html")
+    return (folder / "r.html").as_uri()
+
+
+def test_with_dates_only_a_day_is_one_point_and_a_fault_one_incident(page, dated):
+    page.goto(dated)
+    expect(page.locator("#notes")).to_contain_text("The timestamps are dates")
+    recall = drawn(page, "trend", "chart.data.at(-1).y")
+    assert recall == pytest.approx([1] * 3 + [110 / 150] * 7)

@@ -65,6 +65,63 @@ def test_a_link_has_the_cases_that_fired_its_alert_and_no_others(settings, rule,
     assert data_of(monitor, **selection_of(firing))["alert_count"] == len(seen) > 2
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "spike: false_negatives, baseline: 0.02",
+        "spike: false_negatives, baseline: 0.02, step: 5m",
+        "metric: recall, window: 200, below: 0.9",
+    ],
+)
+@pytest.mark.parametrize("other", ["cat", "dog"])
+def test_a_link_that_says_worse_has_its_own_count_and_cases(rule, other):
+    """Cats are missed now and then. Later nearly all of the `other` class is."""
+    monitor = Stepped(
+        f"{{classes: [cat, dog, fox], windows: [200], alerts: [{{name: A, {rule}}}]}}"
+    )
+    sent = []
+    for step in range(40):
+        for n in range(100):
+            label = ("cat", "dog")[n % 2]
+            is_wrong = (step > 3 and n % 14 < 2) or (step > 20 and label == other and n % 10 > 1)
+            sent.append(
+                {"id": str(len(sent)), "label": label, "prediction": "fox" * is_wrong or label}
+            )
+        monitor.send(*sent[-100:])
+        monitor.wait(300)
+    told = next(change for change in monitor.notified if change.is_update)
+    link, evidence = selection_of(told), told.evidence
+    seen = sent[: told.event][-200:] if "window" in rule else sent[: told.event]
+    cases = [event for event in seen if event["label"] == other][-evidence["cases"] :]
+    missed = {event["id"] for event in cases if event["prediction"] == "fox"}
+    assert link["class"] == other and ids_of(monitor, link) == missed
+    data = data_of(monitor, **link)
+    assert (data["alert_count"], data["worse"]["evidence"]["cases"]) == (len(missed), len(cases))
+    assert len(missed) == evidence.get("misses", len(missed))
+    assert not missed & ids_of(monitor, selection_of(monitor.notified[0]))
+
+
+def test_a_link_that_says_worse_has_its_cases_under_late_labels():
+    """A miss is reported after one to three hours."""
+    monitor, due = Stepped("alerts: [{name: A, spike: false_negatives}]"), {}
+    made, labeled = {}, []
+    for hour in range(60):
+        every = 20 if hour < 36 else 6 if hour < 50 else 2
+        for n in range(120):
+            made[id_ := f"{hour}-{n}"] = hour, n % every == 0
+            due.setdefault(hour + made[id_][1] * (1 + n // every % 3), []).append(id_)
+        monitor.send(*({"id": f"{hour}-{n}", "score": 0.9 * bool(n % every)} for n in range(120)))
+        monitor.wait(60)
+        monitor.send(*({"id": id_, "label": 1} for id_ in due[hour]))
+        labeled += due[hour]
+        monitor.wait(3540)
+    told = next(change for change in monitor.notified if change.is_update)
+    cases = sorted(labeled[: told.event], key=lambda id_: made[id_][0])[-told.evidence["cases"] :]
+    missed = {id_ for id_ in cases if made[id_][1]}
+    assert told.evidence["by_prediction"] and len(missed) == told.evidence["misses"]
+    assert ids_of(monitor, selection_of(told)) == missed
+
+
 def test_an_alert_on_a_canary_has_the_canarys_cases():
     monitor = Stepped("alerts: [{name: A, spike: false_negatives}]")
     for step in range(40):
@@ -172,7 +229,9 @@ def test_an_incident_is_blamed_on_the_segment_that_fell_and_not_on_the_one_that_
             *((FN if n < k else TP) | {"g": g} for n in range(50) for g, k in misses.items())
         )
         monitor.wait(60)
-    assert data_of(monitor, **selection_of(monitor.notified[0]))["worsened"] == [("g", "broken")]
+    assert data_of(monitor, **selection_of(monitor.notified[0]))["worsened"] == [
+        (None, "g", "broken")
+    ]
 
 
 def test_with_no_labels_it_finds_the_input_and_the_segment_that_moved():

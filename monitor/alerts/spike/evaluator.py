@@ -1,13 +1,14 @@
 """A test for each class and segment: in the order of arrival (`stats.spike`), or by period."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from monitor.alerts.alert import AlertState
+from monitor.alerts.alert import AlertState, AlertTransition
 from monitor.alerts.evaluator import (
     IncomingOutcomes,
     Key,
@@ -96,12 +97,14 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
                 self._reviews.catch_up(class_id, int(times[end - 1]))
         self._reviews.look_at(None)
 
-    def _fire(self, key: Key, point: Point, summary: str, evidence: Evidence) -> None:
+    def _emit(self, key: Key, transition: AlertTransition) -> None:
         """Adds what a link needs to find its cases."""
-        metric = "false_negative_rate" if self._of_positives else "false_positive_rate"
-        by_prediction = "beside" in evidence or self._is_by_period(key[0])
-        more = {"metric": metric, "by_prediction": by_prediction}
-        super()._fire(key, point, summary, evidence | more)
+        if transition.state == "firing":
+            metric = "false_negative_rate" if self._of_positives else "false_positive_rate"
+            by_prediction = "beside" in transition.evidence or self._is_by_period(key[0])
+            more = {"metric": metric, "by_prediction": by_prediction}
+            transition = replace(transition, evidence=transition.evidence | more)
+        super()._emit(key, transition)
 
     def _learn_anew(self) -> None:
         """The baselines so far lack the feed's late cases, which may be its misses."""

@@ -45,6 +45,7 @@ def of_range(snapshot: Snapshot, query: Query, grid: RangeGrid) -> Snapshot:
     for period in sorted(held) if query.by else ():
         whole = grid.calendar.period(period.since, query.by or "day")
         periods.append(Period(max(whole.since, since), min(whole.until, until)))
+    query = query._replace(by_version=not query.by)  # for the saved page
     found = with_history(snapshot, query, Stored(grid.range, {p: {} for p in periods}, {}))
     incidents = [
         (start, end)

@@ -23,7 +23,7 @@ from monitor.inputs.mapping import mapping_of
 from monitor.outputs.cases import as_csv
 from monitor.outputs.page import chart_library, live_page
 from monitor.outputs.page.data import live_data
-from monitor.outputs.page.selected import Selected, read_recent
+from monitor.outputs.page.selected import RangeReader, Selected, read_recent
 from monitor.store.history.archive import history_grid
 from monitor.store.history.reading import MOST_BYTES
 from monitor.store.history.recent import recent_bounds
@@ -57,7 +57,7 @@ def page_routes(writer: Writer) -> list[Route]:
         query, config = request.query_params, writer.config
         is_trusted = may_see_personal_data(request, config)
         return json_content(
-            live_data(as_seen_by(request, snapshot, config), query, read_range, is_trusted)
+            live_data(as_seen_by(request, snapshot, config), query, reader(request), is_trusted)
             | {
                 "first_event": _first_event(config, query.get("model")),
                 "may_sign_in": not is_trusted,
@@ -68,11 +68,13 @@ def page_routes(writer: Writer) -> list[Route]:
     def cases(present: Snapshot, request: Request) -> Content:
         if not (snapshot := as_paused(present, request)):
             raise NotFound("that moment is no longer kept; resume the page")
-        if not (found := Selected(snapshot, request.query_params, read_range).wrong_cases):
+        if not (found := Selected(snapshot, request.query_params, reader(request)).wrong_cases):
             raise NotFound("this selection has no list of cases")
         return Content("text/csv; charset=utf-8", as_csv(found.listed()))
 
-    read_range = partial(_read_range, writer)
+    def reader(request: Request) -> RangeReader:
+        return partial(_read_range, writer, request.query_params.get("version", ""))
+
     reading = ReadRoute(writer, data, keeps_snapshot=True)
     download = ReadRoute(writer, cases, check=check_read_of_cases)
     return [
@@ -84,7 +86,9 @@ def page_routes(writer: Writer) -> list[Route]:
     ]
 
 
-def _read_range(writer: Writer, snapshot: Snapshot, name: str, asked: Period) -> Snapshot:
+def _read_range(
+    writer: Writer, version: str, snapshot: Snapshot, name: str, asked: Period
+) -> Snapshot:
     """Reads it from memory or from the history, whichever rounds it less."""
     model, config = snapshot.models.get(name), writer.config
     # Memory has no weights that came with labels, and no cases that were taken as negative.
@@ -98,9 +102,8 @@ def _read_range(writer: Writer, snapshot: Snapshot, name: str, asked: Period) ->
         if recent.until - recent.since < min(last.until, snapshot.now + 1) - first.since:
             return read_recent(snapshot, name, asked)
     since = iso(asked.since) if asked.since > NO_TIME else ""
-    return writer.history({"model": name, "since": since, "until": iso(asked.until)}).result()(
-        MOST_BYTES
-    )
+    query = {"model": name, "version": version, "since": since, "until": iso(asked.until)}
+    return writer.history(query).result()(MOST_BYTES)
 
 
 def _page(request: Request) -> Response:

@@ -75,7 +75,7 @@ class EstimatedTable(MetricTable):
     ) -> None:
         """`until` is when the last of the predictions was made. `earlier` is the whole model's.
 
-        If the segments are `versions`, each has its own times, and so its own share of labels.
+        If the segments have `versions`, each of those has its own times and share of labels.
         """
         self._until, self._earlier, self._versions = until, earlier, versions
         super().__init__(cohort.labeled.segments, len(settings.class_names), settings.beta, False)
@@ -241,9 +241,10 @@ class EstimatedTable(MetricTable):
     def _by_segment(self) -> Knowledge:
         if not self._versions:
             return self._knowledge
-        shares_of = self._development().shares
-        found = zip(self._versions, self.predictions, strict=True)
-        shares = np.array([shares_of(made, self._until, name) for name, made in found])
+        shares_of, made = self._development().shares, dict[str, Floats]()
+        for name, predictions in zip(self._versions, self.predictions, strict=True):
+            made[name] = made.get(name, 0) + predictions
+        shares = np.array([shares_of(made[name], self._until, name) for name in self._versions])
         return Knowledge(shares[:, 0], shares[:, 1], shares[:, 2], *self._knowledge[3:])
 
     @cached_property

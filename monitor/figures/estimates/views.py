@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from monitor.config.models import VERSION, ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.counts.calendar import Period
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.expected import ExpectedTable, LabeledHistory, labeled_history
 from monitor.figures.estimates.reference import References
 from monitor.figures.estimates.table import Cohort, EstimatedTable
+from monitor.figures.place import Place
 from monitor.figures.predictions import Predictions, PredictionTable
 from monitor.figures.table import MetricTable
 from monitor.figures.window import WindowView
@@ -38,13 +39,9 @@ class Estimator:
         estimate: MetricTable = view.table
         if cohorts and self.development:
             earlier = partial(self.references[None].before, made.since, window)
+            versions = [name for each in segments if (name := Place.of(field, each).version)]
             estimate = EstimatedTable(
-                settings,
-                self.development,
-                *cohorts,
-                made.until,
-                earlier,
-                segments * (field == VERSION),
+                settings, self.development, *cohorts, made.until, earlier, versions
             )
         reference = partial(self.references[field].before, made.since, window)
         first_class = min(settings.reported_classes.values())

@@ -27,11 +27,15 @@ def live_page() -> str:
 
 
 def saved_page(report: Report) -> str:
-    # As base64, no text of the user's can end the element that holds it.
-    data = gzip.compress(msgspec.json.encode(saved_data(report)), compresslevel=3, mtime=0)
-    block = f'<script type="text/plain" id="saved">{base64.b64encode(data).decode()}</script>'
+    """The page unpacks its data and the chart library. As base64, no text can end its element."""
     library = chart_library()
-    return _page(f"{block}\n<script>{library}</script>", _hash_of(library), connect="data:")
+    blocks = {"saved": msgspec.json.encode(saved_data(report)), "library": library.encode()}
+    packed = (
+        f'<script type="text/plain" id="{name}">'
+        f"{base64.b64encode(gzip.compress(block, compresslevel=4, mtime=0)).decode()}</script>"
+        for name, block in blocks.items()
+    )
+    return _page("\n".join(packed), _hash_of(library), connect="data:")
 
 
 def chart_library() -> str:

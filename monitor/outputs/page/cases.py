@@ -10,6 +10,7 @@ from monitor.counts.grids import grid_of
 from monitor.counts.summaries.confusion import CONFUSION
 from monitor.engine.cases import CaseChunk, CasesView
 from monitor.engine.snapshot import ModelView
+from monitor.figures.place import Place
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
 from monitor.outputs.cases import case_of, matches
@@ -23,14 +24,14 @@ MISSED, FLAGGED = "false_negative", "false_positive"
 class CaseSpan:
     """Says which of a model's kept cases are meant. Each condition narrows them."""
 
-    subject: dict[str, str]  # `class`, `outcome`, `field` and `segment`, as /api/v1/cases has them
+    subject: dict[str, str]  # `class`, `outcome` and the keys of a `Place`, as in /api/v1/cases
     taken_for: str | None = None  # the predicted class
     predicted: Period = ALL_TIME
     labeled_since: int = NO_TIME
     counted_since: int = NO_TIME
     as_of: tuple[int, int] = NEVER, 0  # a time, and the model's outcomes within that instant
     after: int = NO_TIME  # so many of the model's outcomes
-    count: int | None = None  # if it is known; they are then the last so many that were counted
+    count: int | None = None  # if it is known; they are then the last so many
 
     def holds(self, chunk: CaseChunk, model: ModelView) -> Bools:
         rows, (time, number) = chunk.rows, self.as_of
@@ -49,19 +50,19 @@ class CaseSpan:
 
 
 class Found(NamedTuple):
-    """Holds the cases of a span that are still kept, in the order in which they were counted."""
+    """Holds the cases of a span that are still kept."""
 
     model: ModelView
     span: CaseSpan
     rows: list[tuple[CaseChunk, int]]
     is_cut: bool  # `max_cases` may have pushed some out
 
-    def in_segment(self, field: str, segment: str) -> "Found":
-        def is_in(chunk: CaseChunk) -> Bools:
-            return matches(chunk, self.model, self.span.subject | where, ALL_TIME)
-
-        where, chunks = {"field": field, "segment": segment}, {id(c): c for c, _ in self.rows}
-        kept = {key: is_in(chunk) for key, chunk in chunks.items()}
+    def within(self, place: Place) -> "Found":
+        where = {key: name for key, name in place._asdict().items() if name is not None}
+        if where.items() <= self.span.subject.items():
+            return self
+        chunks = {id(chunk): chunk for chunk, _ in self.rows}
+        kept = {key: matches(chunk, self.model, where, ALL_TIME) for key, chunk in chunks.items()}
         rows = [(chunk, row) for chunk, row in self.rows if kept[id(chunk)][row]]
         return self._replace(span=replace(self.span, count=None), rows=rows)
 
@@ -90,6 +91,8 @@ def find(model: ModelView, span: CaseSpan) -> Found:
     is_cut = any(map(span.may_lack, kinds))
     if span.count is None:
         return Found(model, span, rows, is_cut)
+    if span.predicted.since > NO_TIME:
+        rows.sort(key=lambda case: case[0].rows.predicted_at[case[1]])
     rows = rows[max(len(rows) - span.count, 0) :]
     return Found(model, span, rows, is_cut and len(rows) < span.count)
 
@@ -113,8 +116,7 @@ def span_of(
     now: int,
 ) -> CaseSpan:
     """`kind` is a key of `wrong_counts`."""
-    subject = {"class": name, "outcome": name and kind}
-    subject |= {"field": selection.field, "segment": selection.segment}
+    subject = {"class": name, "outcome": name and kind} | selection.place._asdict()
     count = wrong_counts(selection, name)[kind]
     if name is not None and taken_for in selection.classes:
         count = int(_matrix(selection, name)[selection.classes[name], selection.classes[taken_for]])

@@ -11,6 +11,7 @@ from typing import cast
 
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import MonitorError
+from monitor.figures.place import Place
 from monitor.figures.segments import models_worst_first
 from monitor.figures.selection import Selection, opening_window
 from monitor.figures.trend import longer_window, trend_of
@@ -19,7 +20,7 @@ from monitor.outputs.page import parts
 from monitor.outputs.page.overview import model_of, overview_of
 from monitor.outputs.page.saved_choices import saved_choices
 from monitor.outputs.page.selected import RangeReader, Selected, read_recent
-from monitor.outputs.report import Report, notes_on_labels, sensitivity_of
+from monitor.outputs.report import MOST_CLASSES, Report, notes_on_labels, sensitivity_of
 
 _Parts = dict[tuple[str | None, ...], Json]  # by the kind of part, and what it depends on
 
@@ -52,6 +53,10 @@ def live_data(
     if model and (whole := chosen.whole) and (selection := chosen.selection):
         _add_parts(found, model, whole, selection, chosen.class_name, chosen.longer)
         data |= {"wrong_counts": chosen.wrong_counts, "worsened": chosen.worsened}
+    elif model and chosen.place.version is not None:
+        data["lacks_version"] = True
+    if "worse" in query and (told := chosen.alert):
+        data["worse"] = {"time": told.time, "summary": told.summary, "evidence": told.evidence}
     if own := chosen.alert_cases:
         data["alert_count"] = len(own.rows) if own.span.count is None else own.span.count
     if with_cases and (wrong := chosen.wrong_cases):
@@ -68,7 +73,7 @@ def saved_data(report: Report) -> Json:
         "version": version("classifier-monitor"),
         "notes": report.notes + [_IN_PART] * (not is_whole),
         "notes_on_labels": [(name, list(notes_on_labels(m, report))) for name, m in models.items()],
-        "spike_rules": list(map(sensitivity_of, report.sensitivities)),
+        "spike_rules": list(map(sensitivity_of, report.sensitivities(MOST_CLASSES))),
     }
     for whole, selection, name in choices:
         model = cast(ModelView, whole.model)
@@ -92,7 +97,7 @@ def _add_overview(
         model, whole = models[at], wholes[at]
         longer = model.main_window if is_saved else longer_window(model.settings, whole.window)
         name = whole.class_choices[0]
-        key = "trend", model.name, longer, name, None, None
+        key = "trend", model.name, longer, name, *Place()
         trend = found.get(key) or trend_of(whole, name, longer, _POINTS_IN_THE_OVERVIEW)
         lines.append(parts.summary(whole) | {"model": model.name, "trend": trend})
         model.release(whole.window)
@@ -107,14 +112,14 @@ def _add_parts(
     name: str | None,
     longer: Selection,
 ) -> None:
-    window, segment = whole.window, (selection.field, selection.segment)
+    window, place = whole.window, selection.place
     makers = {
-        ("board", window, name): partial(parts.board, whole, name),
-        ("figures", window, *segment): partial(parts.figures, selection, longer),
-        ("trend", longer.window, name, *segment): partial(trend_of, longer, name, longer.window),
+        ("board", window, name, place.version): partial(parts.board, whole, name),
+        ("figures", window, *place): partial(parts.figures, selection, longer),
+        ("trend", longer.window, name, *place): partial(trend_of, longer, name, longer.window),
     }
     if name is not None:
-        makers["scores", window, name, *segment] = partial(parts.scores, selection, name, longer)
+        makers["scores", window, name, *place] = partial(parts.scores, selection, name, longer)
     for (kind, *rest), make in makers.items():
         if (key := (kind, model.name, *rest)) not in found:
             found[key] = make()

@@ -1,4 +1,4 @@
-"""Finds the alert that a link names, with its own count and cases as they were when it fired."""
+"""Finds the notification that a link names, with its own count and cases as they were then."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,11 +6,11 @@ from dataclasses import replace
 from monitor.alerts.alert import AlertTransition
 from monitor.alerts.links import selection_of
 from monitor.alerts.spike.evidence import time_of
-from monitor.config.models import VERSION
 from monitor.config.values import parse_window
 from monitor.counts.calendar import Period
 from monitor.counts.grids import grid_of
 from monitor.engine.snapshot import Snapshot
+from monitor.figures.place import Place
 from monitor.outputs.page.cases import FLAGGED, MISSED, CaseSpan, Found
 from monitor.stats.metrics.declarations import PREDICTION_METRICS, is_of_predictions, without_prefix
 from monitor.times import NEVER, NO_TIME, iso
@@ -31,10 +31,11 @@ def firing_named(snapshot: Snapshot, query: Mapping[str, str]) -> AlertTransitio
     named = query.get("alert"), query.get("model"), query.get("fired")
     found = [
         start
-        for start in snapshot.transitions
+        for start in (snapshot.updates if "worse" in query else snapshot.transitions)
         if start.state == "firing"
         and (start.subject.name, start.subject.model) == named[:2]
         and iso(start.fired) == named[2]
+        and iso(start.time) == query.get("worse", named[2])
     ]
     return max(found, key=lambda t: len(selection_of(t).items() & query.items()), default=None)
 
@@ -48,20 +49,18 @@ def ranked_by(firing: AlertTransition) -> str | None:
 
 def cases_of_alert(firing: AlertTransition, is_weighted: bool = False) -> CaseSpan | None:
     """An alert on drift, silence or a comparison counts no wrong cases."""
-    evidence, labels = firing.evidence, firing.subject.labels
+    evidence, link = firing.evidence, selection_of(firing)
     metric = evidence.get("metric", "")
     if not metric or "champion" in evidence or metric in PREDICTION_METRICS:
         return None
-    subject: dict[str, str] = {
-        key: text for key, text in labels.items() if key in ("class", "field", "segment")
-    }
+    subject = {key: link[key] for key in ("class", *Place._fields) if key in link}
     if outcome := _AT_STAKE.get(without_prefix(metric), [None])[0]:
         subject["outcome"] = outcome
     span = CaseSpan(subject, as_of=(firing.time, firing.event))
     if "misses" in evidence:
         began = time_of(evidence["began"]) if evidence["began"] else NO_TIME
         if "beside" in evidence:
-            subject |= {"field": VERSION, "segment": evidence["release"]["version"]}
+            subject["version"] = evidence["release"]["version"]
         made = Period(began if evidence.get("by_prediction") else NO_TIME, NEVER)
         return replace(span, predicted=made, counted_since=began, count=evidence["misses"])
     window = parse_window(evidence["window"])
@@ -72,7 +71,7 @@ def cases_of_alert(firing: AlertTransition, is_weighted: bool = False) -> CaseSp
     if without_prefix(metric) in _AT_STAKE and not is_weighted:
         share = evidence["value"] if metric.endswith("_rate") else 1 - evidence["value"]
         return replace(span, count=round(share * evidence["cases"]))
-    if window.count and "segment" in subject:
+    if window.count and firing.subject.field:
         return None  # nothing tells where a segment's count window began
     return replace(span, after=firing.event - window.count) if window.count else span
 

@@ -2,6 +2,7 @@
 
 from monitor.alerts.alert import AlertTransition
 from monitor.alerts.links import selection_of
+from monitor.config.models import VERSION
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.figures.comparisons.view import ComparisonView
 from monitor.figures.labelers import labelers_of
@@ -68,6 +69,7 @@ def model_of(model: ModelView, snapshot: Snapshot) -> Json:
         "costs": settings.costs and settings.costs.model_dump(),
         "goals": goals_of(model),
         "versions": [v | {"words": verdict_words(v)} for v in versions_of(model)],
+        "version_names": by.segments if (by := model.by_field.get(VERSION)) else [],
         "outcomes": int(model.overall.counted.counts.sum()),
         "feed": feed_of(model, snapshot) | {"last_label": model.last_label},
         "labelers": list(labelers_of(model.feed, settings).items()),

@@ -3,20 +3,24 @@
 Names are never keys: JavaScript would put those that look like numbers first.
 """
 
-from monitor.config.models import VERSION
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
 from monitor.figures.features import features_against
 from monitor.figures.moves import segment_moves
-from monitor.figures.notes import disagreement_of, notes_on
+from monitor.figures.notes import disagreement_of, notes_on, uncounted_in
 from monitor.figures.scores import ScoreFigures
 from monitor.figures.segments import (
     RANKED_BY,
     differences_from_rest,
     ranked_segments,
-    segment_figures,
+    segment_column,
     weakest_class,
     worst_segment,
 )
 from monitor.figures.selection import Selection
+from monitor.figures.table import MetricColumn
 from monitor.figures.values import Json, values_of
 from monitor.outputs.window import figures_shown, reference_of
 
@@ -39,20 +43,15 @@ def summary(whole: Selection) -> Json:
 
 def board(whole: Selection, class_name: str | None) -> Json:
     """Renders the segments for one class, or each for the class that is furthest behind in it."""
-    metrics, differences = RANKED_BY if class_name else ["recall"], differences_from_rest(whole)
+    metrics = RANKED_BY if class_name else ["recall"]
     rankings = {metric: ranked_segments(whole, class_name, metric) for metric in metrics}
     worst = {metric: [at for at, _ in ranking] for metric, ranking in rankings.items()}
-    classes = dict(rankings["recall"])
-    rows = [_row(whole, segment, classes[at]) for at, segment in enumerate(whole.segments())]
-    for row, segment in zip(rows, whole.segments(), strict=True):
-        row["worse"] = [
-            [d["metric"], d["rest"]]
-            for d in differences[segment.field, segment.segment_id]
-            if (d["direction"], d["class"]) == ("worse", row["class"])
-        ]
-    by_class = [segment_moves(whole, n) for n in ([class_name] if class_name else whole.classes)]
+    rows = list(_rows(whole, [name for _, name in sorted(rankings["recall"])]))
+    names = [class_name] if class_name else whole.classes
+    has_moves = not whole.events or reference_of(Selection(whole.model, whole.window))
     moves = [
-        max(of, key=lambda m: (m.move, m.score_drift or 0)) for of in zip(*by_class, strict=True)
+        max(of, key=lambda m: (m.move, m.score_drift or 0))
+        for of in zip(*(segment_moves(whole, name) for name in names if has_moves), strict=True)
     ]
     if any(move.score_drift is not None or move.feature or not whole.events for move in moves):
         order = [(not m.stands_out, -m.move, -m.predictions, at) for at, m in enumerate(moves)]
@@ -61,21 +60,34 @@ def board(whole: Selection, class_name: str | None) -> Json:
     return {
         "segments": rows,
         # Versions have a table of their own, which allows for the age of their labels.
-        "worst": {
-            by: [at for at in order if rows[at]["field"] != VERSION] for by, order in worst.items()
-        },
+        "worst": {by: [at for at in order if rows[at]["field"]] for by, order in worst.items()},
+        "uncounted": uncounted_in(whole) if whole.field else [],
         "basis": whole.basis.rates_mark,
         "is_weighted": bool(whole.settings.fields.weight),
     }
 
 
-def _row(whole: Selection, segment: Selection, class_name: str) -> Json:
-    return segment_figures(whole, segment, ("tp", "fp", "fn", "tn", *RANKED_BY), class_name) | {
-        "field": segment.field,
-        "segment": segment.segment,
-        "class": class_name,
-        "accuracy": segment_figures(whole, segment, ["accuracy"])["accuracy"],
-    }
+def _rows(whole: Selection, classes: list[str]) -> Iterator[Json]:
+    """Each segment has the figures of its own one of the `classes`."""
+
+    @cache
+    def columns(field: str, name: str) -> list[MetricColumn[Any]]:
+        metrics = [(metric, name) for metric in ("tp", "fp", "fn", "tn", *RANKED_BY)]
+        return [segment_column(whole, field, *of) for of in [*metrics, ("accuracy", None)]]
+
+    differences = differences_from_rest(whole)
+    for segment, name in zip(whole.segments(), classes, strict=True):
+        worse = [
+            [d["metric"], d["rest"]]
+            for d in differences[segment.field, segment.segment_id]
+            if (d["direction"], d["class"]) == ("worse", name)
+        ]
+        row = values_of(columns(segment.field, name), segment.segment_id)
+        # All their digits would be most of a saved report.
+        bounds = ((metric, row["intervals"][metric]) for metric in RANKED_BY)
+        row["intervals"] = {metric: of and [round(b, 7) for b in of] for metric, of in bounds}
+        _, row["field"], row["segment"] = segment.place
+        yield row | {"class": name, "worse": worse}
 
 
 def figures(selection: Selection, longer: Selection) -> Json:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, product, zip_longest
 
+from monitor.config.models import VERSION
 from monitor.engine.snapshot import ModelView
 from monitor.figures.segments import ranked_segments
 from monitor.figures.selection import Selection
 
-Choice = tuple[Selection, Selection, str | None]  # a whole model, it or a segment, and a class
+Choice = tuple[Selection, Selection, str | None]  # a model or version, it or a segment, and a class
 
 _BEFORE_OTHER_WINDOWS = 40  # segments
 _MOST_WORK = 5000  # in the units of `_work`, each about a millisecond
@@ -45,23 +46,29 @@ def _needed(main: Selection) -> Iterator[Choice]:
 def _others(wholes: list[Selection]) -> Iterator[Choice]:
     """The worst segments come first, each with the class that is furthest behind in it."""
     main, names = wholes[0], wholes[0].class_choices
-    segments, ranked = main.segments(), ranked_segments(main)
+    newest_first = [s.segment for s in main.segments() if s.field == VERSION][::-1]
+    versions = [found for w in wholes for name in newest_first if (found := w.of_version(name))]
     worst_first = (
-        (main, segments[at], name) for at, weakest in ranked for name in (names[0], weakest)
+        (main, segment, name) for segment, weakest in _ranked(main) for name in (names[0], weakest)
     )
     yield from islice(worst_first, 2 * _BEFORE_OTHER_WINDOWS)
-    yield from ((whole, whole, name) for name, whole in product(names, wholes[1:]))
+    others = *versions[: len(newest_first)], *wholes[1:], *versions[len(newest_first) :]
+    yield from ((whole, whole, name) for name, whole in product(names, others))
     yield from worst_first
-    for whole in wholes:
-        segments = whole.segments()
-        yield from ((whole, segments[at], name) for (at, _), name in product(ranked, names))
+    for whole in main, *others:
+        yield from ((whole, segment, name) for (segment, _), name in product(_ranked(whole), names))
+
+
+def _ranked(whole: Selection) -> list[tuple[Selection, str]]:
+    segments = whole.segments()
+    return [(segments[at], name) for at, name in ranked_segments(whole) if segments[at].place.field]
 
 
 def _work(
     whole: Selection, selection: Selection, name: str | None
 ) -> dict[tuple[object, ...], float]:
     """Gives the cost of each part of the page that it needs, by what the part depends on."""
-    segments = sum(len(field.segments) for field in whole.model.by_field.values())
+    segments = sum(map(len, whole.segment_ids.values()))
     segment = selection.field, selection.segment_id
     return {
         ("window", whole): len(whole.classes) * (5 + segments / 20),

@@ -9,6 +9,7 @@ from monitor.counts.calendar import Period
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import Refused
 from monitor.figures.basis import Basis
+from monitor.figures.place import Place
 from monitor.figures.segments import RANKED_BY, worsened_segments
 from monitor.figures.selection import Selection, opening_window
 from monitor.figures.trend import longer_window
@@ -48,6 +49,10 @@ class Selected:
         models = self.snapshot.models
         return self.query.get("model") or (next(iter(models)) if len(models) == 1 else None)
 
+    @property
+    def place(self) -> Place:
+        return Place(*map(self.query.get, Place._fields))
+
     @cached_property
     def alert(self) -> AlertTransition | None:
         return firing_named(self.snapshot, self.query)
@@ -71,7 +76,7 @@ class Selected:
         if self.alert and self.alert_cases:
             asked = predictions_behind(asked, self.alert, self.alert_cases)
         if self.alert and asked.since == NO_TIME and self.alert.evidence.get("window") != "all":
-            return Period(self.alert.fired - HOUR, asked.until)
+            return Period(self.alert.time - HOUR, asked.until)
         return asked
 
     @cached_property
@@ -87,13 +92,14 @@ class Selected:
 
     @cached_property
     def whole(self) -> Selection | None:
+        """It is the model or its version, without a segment."""
         if not (model := self.model):
             return None
         window = "range" if model.range else self.query.get("window") or opening_window(model)
         if window not in model.overall.windows:
             return None
-        is_labeled = self.query.get("basis") == "labeled"
-        return Selection(model, window, follows=Basis("labeled") if is_labeled else None)
+        basis = Basis("labeled") if self.query.get("basis") == "labeled" else None
+        return Selection(model, window, follows=basis).of_version(self.place.version)
 
     @cached_property
     def selection(self) -> Selection | None:
@@ -116,10 +122,11 @@ class Selected:
             return replace(self.selection, window=window)
         if not self.alert:
             return self.selection
-        return self._narrowed(self._around(bounds, with_incident=True))
+        around = self._around(bounds, with_incident=True).of_version(self.place.version)
+        return self._narrowed(around) if around else self.selection
 
     @cached_property
-    def worsened(self) -> list[tuple[str, str]] | None:
+    def worsened(self) -> list[Place] | None:
         """These segments have got worse with the incident, in the rate that its alert is about."""
         metric, bounds = self.alert and ranked_by(self.alert), self.model and self.model.range
         if not (bounds and self.whole and self.class_name and metric and metric in RANKED_BY):
@@ -146,15 +153,7 @@ class Selected:
             self.query.get("cases") if self.query.get("cases") in kinds else next(iter(kinds), None)
         )
         if kind == "alert":
-            found, (field, segment) = self.alert_cases, map(self.query.get, ("field", "segment"))
-            if (
-                found
-                and field
-                and segment is not None
-                and found.span.subject.get("segment") != segment
-            ):
-                return found.in_segment(field, segment)
-            return found
+            return self.alert_cases and self.alert_cases.within(self.place)
         if not (selection and self.model and kind):
             return None
         taken_for, now = self.query.get("taken_for"), self.snapshot.now
@@ -169,5 +168,6 @@ class Selected:
         return cases.wrong_counts(self.selection, self.class_name)
 
     def _narrowed(self, whole: Selection) -> Selection:
-        named = (s for s in whole.segments() if s.segment == self.query.get("segment"))
-        return next((s for s in named if self.query.get("field") in (None, s.field)), whole)
+        _, field, segment = self.place
+        named = (s for s in whole.segments() if s.place.field and s.place.segment == segment)
+        return next((s for s in named if field in (None, s.place.field)), whole)

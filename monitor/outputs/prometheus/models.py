@@ -1,6 +1,7 @@
 """Builds the families of whole models, their alerts and their feeds for one scrape."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from itertools import islice, product
 from typing import Any
@@ -236,7 +237,10 @@ class ModelFamilies:
                 self._add("alert_worse", labels | {"name": "worse at", "text": iso(time)}, 1)
             if cause := self._causes.get(alert.subject):
                 if self._page_url:
-                    link = {"name": "link", "text": link_to(cause, self._page_url)}
+                    start = alert.incident or cause  # a class may have joined it
+                    has_news = cause.time > cause.fired or cause.subject == start.subject
+                    told = replace(cause, fired=start.fired) if has_news else start
+                    link = {"name": "link", "text": link_to(told, self._page_url)}
                     self._add("alert_link", labels | link, 1)
                 for name, text in ({"summary": cause.summary} | cause.annotations).items():
                     self._add("alert_annotation", labels | {"name": name, "text": text}, 1)

@@ -13,7 +13,7 @@ from monitor.figures.notes import notes_on
 from monitor.figures.scores import ScoreFigures
 from monitor.figures.selection import Selection, on_one_basis
 from monitor.outputs.interpretation import interpretation_json
-from monitor.outputs.report import Report, notes_on_labels
+from monitor.outputs.report import MOST_CLASSES, Report, notes_on_labels
 from monitor.outputs.terminal import backtest, comparisons, figures, guidance, predictions, versions
 from monitor.outputs.terminal.cells import note, plain
 from monitor.outputs.window import figures_shown
@@ -21,7 +21,6 @@ from monitor.store.history.ranges import RANGE
 from monitor.text import counted
 
 _WIDEST = 100
-_MOST_CLASSES = 10  # with more, only the weakest are shown
 
 
 def print_report(report: Report, file: TextIO, all_classes: bool = False) -> None:
@@ -34,7 +33,7 @@ def print_report(report: Report, file: TextIO, all_classes: bool = False) -> Non
     ]
     parts = parts or [note("The input has labels, but no prediction to join them to.")]
     with console.capture() as capture:
-        for part in (*parts, *backtest.parts(report)):
+        for part in (*parts, *backtest.parts(report, all_classes)):
             console.print(part)
             console.line()
     text = "\n".join(line.rstrip() for line in capture.get().rstrip().splitlines()) + "\n"
@@ -57,7 +56,7 @@ def _model(model: ModelView, report: Report, all_classes: bool) -> Iterator[Rend
         yield plain(read["summary"])
     yield from map(note, read["notes"])
     yield from map(note, (*notes_on(selection), *notes_on_labels(model, report)))
-    shown = figures.weakest_first(whole)[:_MOST_CLASSES]
+    shown = figures.weakest_first(whole)[:MOST_CLASSES]
     is_brief = len(shown) < len(whole["classes"]) and not all_classes
     shown = shown if is_brief else list(whole["classes"])
     if whole["events"]:

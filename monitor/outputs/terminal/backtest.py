@@ -9,15 +9,15 @@ from rich.rule import Rule
 from rich.text import Text
 
 from monitor.alerts.alert import AlertTransition
-from monitor.outputs.report import Report, classes_of
+from monitor.outputs.report import MOST_CLASSES, Report, classes_of
 from monitor.outputs.terminal.cells import TextTable, note, plain
 from monitor.text import counted, listed
-from monitor.times import iso, rough_duration
+from monitor.times import NEVER, iso, rough_duration
 
 _INCIDENTS_SHOWN = 50
 
 
-def parts(report: Report) -> Iterator[RenderableType]:
+def parts(report: Report, all_classes: bool) -> Iterator[RenderableType]:
     incidents, snapshot = report.incidents, report.snapshot
     alerts = [alert for model in snapshot.models.values() for alert in model.alerts]
     if not (alerts or report.notes):
@@ -37,7 +37,7 @@ def parts(report: Report) -> Iterator[RenderableType]:
         yield _incident(start, end, snapshot.timed)
     if len(incidents) > _INCIDENTS_SHOWN:
         yield plain(f"{len(incidents) - _INCIDENTS_SHOWN:,} more are in --format json.")
-    if report.sensitivities:
+    if sensitivities := report.sensitivities(NEVER if all_classes else MOST_CLASSES):
         rows = [
             [
                 str(rule.subject),
@@ -45,7 +45,7 @@ def parts(report: Report) -> Iterator[RenderableType]:
                 f"{rule.cases:,}",
                 rough_duration(rule.duration) if rule.duration else "unknown",
             ]
-            for rule in report.sensitivities
+            for rule in sensitivities
         ]
         headers = ["Rule", "Baseline", "Labeled cases", "Time at this traffic"]
         footnote = "On average. Cases are actual positives; for false positives, actual negatives."

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import msgspec
 
-from monitor.config.models import NO_TAG, SOME_TAG
+from monitor.config.models import BY_VERSION, NO_TAG, SOME_TAG
 from monitor.config.monitoring import Monitoring
 from monitor.engine.commands import Tick
 from monitor.engine.engine import Engine
@@ -28,7 +28,8 @@ def with_former_model(
         settings = settings.changed(
             **none | ({"classes": last} if last[1:] else {"positive": last[0]})
         )
-    settings = settings.changed(segments=list(dict.fromkeys(s[3] for s in series if s[3])))
+    fields = (field for *_, field in series if field and not field.startswith(BY_VERSION))
+    settings = settings.changed(segments=list(dict.fromkeys(fields)))
     engine = Engine(Monitoring.model_construct(models={name: settings}, alerts=[]))
     engine.apply(Tick(snapshot.now))
     return replace(snapshot, models=engine.snapshot().models)

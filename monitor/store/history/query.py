@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple, cast, get_args
 
 from monitor.counts.calendar import By, Calendar, Period, Unit
@@ -25,6 +26,7 @@ class Query(NamedTuple):
     by: By | None
     model: str | None = None
     has_segments: bool = True
+    by_version: bool = False  # whether it needs each version's segments
 
     @classmethod
     def of(cls, given: Mapping[str, str | None], calendar: Calendar, now: int) -> "Query | None":
@@ -39,7 +41,8 @@ class Query(NamedTuple):
         if bounds.since >= bounds.until:
             raise Refused("`since` must come before `until`, which a range excludes")
         found = cls(bounds if since or until else None, cast(By, by or None), given.get("model"))
-        found = found._replace(has_segments=given.get("segments") != "false")
+        has_segments = given.get("segments") != "false"
+        found = found._replace(has_segments=has_segments, by_version=bool(given.get("version")))
         return found if since or until or by else None
 
     def comparisons(self, snapshot: Snapshot) -> list[ComparisonView]:
@@ -50,7 +53,8 @@ class Query(NamedTuple):
     def models(self, snapshot: Snapshot) -> list[ModelView]:
         """Its model with those that it is compared with, or all."""
         names = {self.model, *(name for each in self.comparisons(snapshot) for name in each.models)}
-        return [model for name, model in snapshot.models.items() if {None, name} & names]
+        found = [model for name, model in snapshot.models.items() if {None, name} & names]
+        return found if self.by_version else [m.without_segments(but=m.by_field) for m in found]
 
 
 class Stored(NamedTuple):
@@ -102,7 +106,7 @@ def _series(
 ) -> Iterator[tuple[ModelView | ComparedPart, list[tuple[str, str | None]]]]:
     """Each model, tag and comparison that is asked for, with the kinds and fields of its rows."""
     for model in (p for whole in query.models(snapshot) for p in (whole, *whole.tags.values())):
-        yield model, [(kind, field) for kind in get_args(Kind) for field in (None, *model.by_field)]
+        yield model, [*product(get_args(Kind), (None, *model.by_field, *model.by_version))]
     for part in (part for each in query.comparisons(snapshot) for part in each.parts.values()):
         yield part, [(each.kind, each.field) for each in part.unarchived]
 

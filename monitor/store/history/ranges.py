@@ -107,7 +107,7 @@ def range_view(
     """Tags take the `numbering` of their model's segments."""
     tables = {
         field: _tables(model, field, period, stored, numbering[field] if numbering else None)
-        for field in (None, *model.by_field)
+        for field in (None, *model.by_field, *model.by_version)
     }
     cohorts = {
         field: Cohort(by_kind.get("labeled", by_kind["outcomes"]), by_kind["unlabeled"])
@@ -138,7 +138,8 @@ def range_view(
         model,
         settings=model.settings.model_copy(update={"windows": [span]}),
         overall=views[None],
-        by_field={field: view for field, view in views.items() if field},
+        by_field={field: views[field] for field in model.by_field},
+        by_version={field: views[field] for field in model.by_version},
         range=period,
     )
     numbering = {field: ids for field, (ids, _) in tables.items()}

@@ -20,7 +20,7 @@ def fill_references(engine: Engine, table: HistoryTable) -> bool:
         _fill(model, kind, breakdown, table, calendar)
         for whole in engine.models.values()
         for model in whole.parts
-        for field in (None, *model.settings.segments)
+        for field in (None, *model.settings.counted_fields)
         for kind, breakdown in model.counts.by_prediction(field).items()
     ]
     return any(filled)

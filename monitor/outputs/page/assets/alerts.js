@@ -4,11 +4,12 @@ const QUIET_STATES = { learning: "Still learning", no_data: "Too little data" };
 const ALERTS_SHOWN = 4;
 
 function subjectOf(alert) {
-  const parts = [alert.model, alert.class != null && `class ${alert.class}`, alert.field && `${alert.field} = ${alert.segment}`];
+  const hasClasses = named(state.data.models, alert.model)?.kind !== "binary";
+  const parts = [alert.model, hasClasses && alert.class != null && `class ${alert.class}`, alert.field && `${alert.field} = ${alert.segment}`];
   return present(parts).join(" · ");
 }
 
-const isSame = (one, other) => ["alert", "model", "class", "field", "segment", "fired"].every((key) => one.link[key] === other.link[key]);
+const isSame = (one, other) => ["alert", "model", "version", "class", "field", "segment", "fired"].every((key) => one.link[key] === other.link[key]);
 const beganOf = (alert) => (alert.evidence.began ? Math.min(momentOf(alert.evidence.began), alert.start) : alert.start);
 
 /** The selection of a whole incident, up to its end or to this moment. A saved report has only its one span. */
@@ -68,11 +69,11 @@ function verdict({ data, model }) {
   return banner(...(watching.length ? [".calm", "ok"] : [".neutral", "waiting"]), title, el("span.muted", [...watching, ...remarks].join(" ")));
 }
 
-/** The incident that a link led to. Its text and its count are those with which it fired. */
+/** The incident that a link led to. Its text and its count are those of the link's notification. */
 function chosenIncident(view) {
   const { data, incident, wanted } = view;
   if (!incident) return wanted.alert && wanted.fired && banner(".neutral", "incident", wanted.alert, el("span.muted", "It is no longer kept. The figures are of its time."));
-  const end = incident.end ?? data.now;
+  const [end, worse] = [incident.end ?? data.now, wanted.worse && data.worse];
   const command = `monitor report … --since ${isoOf(beganOf(incident)).slice(0, 19)}Z --until ${isoOf(end + 1e6).slice(0, 19)}Z`;
   const isPart = !data.backtest && wanted.until && momentOf(wanted.until) < end - (incident.end ? 0 : 10e6);
   const latest = incident.ending ?? data.firing.find((alert) => isSame(alert, incident))?.summary;
@@ -81,7 +82,8 @@ function chosenIncident(view) {
       el("span.muted.when", incident.end == null ? `firing since ${when(data, incident.start)}` : between(data, incident.start, end)),
       isPart && chooser("button.link.screen", { until: isoOf(end + 1000) }, incident.end == null ? "Extend to now" : "Extend to its end")),
     el("p", el("span.muted", "When it fired: "), gistOf(incident)),
-    latest && latest !== incident.summary && el("p", el("span.muted", incident.end == null ? "Now: " : "In the end: "), gistOf({ summary: latest })),
+    worse && el("p", el("b.bad", `Worse at ${when(data, worse.time)}: `), gistOf({ summary: worse.summary.replace("Worse: ", "") })),
+    latest && ![incident.summary, worse?.summary.replace("Worse: ", "")].includes(latest) && el("p", el("span.muted", incident.end == null ? "Now: " : "In the end: "), gistOf({ summary: latest })),
     answersOf(view, incident), incident.annotations.map(annotation),
     data.backtest && el("p.muted", "The trend marks it. The other figures are of the whole input", data.timed && ["; for those of the incident, run ", el("code", command)], "."));
 }

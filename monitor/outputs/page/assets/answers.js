@@ -11,20 +11,20 @@ function alertsWith({ data }, alert) {
 /** The page's own figures can answer only if they are of the incident's time. */
 function isOfItsTime({ data, incident, figures, model, span, selection }, alert) {
   if (data.backtest || !figures || model.name !== alert.model) return false;
-  return incident ? incident === alert : !selection.field && span.duration <= 2 * (data.now - beganOf(alert));
+  return incident ? incident === alert : !selection.field && selection.version == null && span.duration <= 2 * (data.now - beganOf(alert));
 }
 
 /** A segment that was always the worst is no cause, so those that have got worse come first. */
 function whereOf(view, alert) {
   const isCompared = view.incident === alert && isOfItsTime(view, alert) && view.data.worsened;
   const others = (places) => places.filter(({ field }) => field !== "version");
-  const worsened = others(isCompared ? view.data.worsened.map(([field, segment]) => ({ field, segment })) : []);
+  const worsened = isCompared ? view.data.worsened.map(([, field, segment]) => ({ field, segment })) : [];
   const ranked = isOfItsTime(view, alert) && view.board.worst[alert.rank] ? standingSegments(view.board, alert.rank) : [];
-  const found = alert.field ? [alert] : worsened.length ? worsened : others([...(alert.evidence.segments ?? []), ...ranked]);
+  const found = alert.link.field ? [alert] : worsened.length ? worsened : others([...(alert.evidence.segments ?? []), ...ranked]);
   const places = [...new Map(found.map(({ field, segment }) => [`${field} = ${segment}`, { field, segment }]))].slice(0, 2);
   const base = view.incident === alert ? {} : placeOf(view.data, alert);
   const links = places.map(([text, place]) => chooser("button.link", { ...base, ...place }, text));
-  if (alert.field || !links.length) return links;
+  if (alert.link.field || !links.length) return links;
   if (isCompared && !worsened.length) return [el("span.muted", "None fell more than the rest"), el("small", `${places[0][0]} is the worst`)];
   return [...links, el("small", `${isCompared ? "fell more" : alert.rank === "drift" ? "moved more" : "is worse"} than the rest`)];
 }
@@ -42,10 +42,11 @@ function casesOf(view, alert) {
   if (data.backtest || !alert.evidence.metric && alert.evidence.misses == null || alert.evidence.champion || alert.rank === "drift") return null;
   const open = (change, text) => el("button.link", { "data-choose": JSON.stringify(change), "data-reveal": "cases" }, text);
   if (view.incident !== alert) return open(placeOf(data, alert), "See those that fired it");
-  if (data.alert_count == null || !answers(data, view.wanted, ["alert", "fired"])) return null;
-  const isOfLabels = WRONG_WORDS[alert.rank] && !alert.evidence.basis && !/^(estimated|expected)_/.test(alert.evidence.metric);
-  return open({ cases: null, taken_for: null, field: alert.field ?? null, segment: alert.segment ?? null },
-    isOfLabels ? `${count(data.alert_count)} of ${count(alert.evidence.cases)} ${WRONG_WORDS[alert.rank]}` : `${count(data.alert_count)} labeled wrong by then`);
+  if (data.alert_count == null || !answers(data, view.wanted, OF_ALERT)) return null;
+  const [{ evidence }, { version = null, field = null, segment = null }] = [data.worse ?? alert, alert.link];
+  const isOfLabels = WRONG_WORDS[alert.rank] && !evidence.basis && !/^(estimated|expected)_/.test(evidence.metric);
+  return open({ cases: null, taken_for: null, version, field, segment },
+    isOfLabels ? `${count(data.alert_count)} of ${count(evidence.cases)} ${WRONG_WORDS[alert.rank]}` : `${count(data.alert_count)} labeled wrong by then`);
 }
 
 function nextStep(view, alert, release, inputs) {
@@ -72,7 +73,7 @@ function answersOf(view, alert) {
   const fields = Object.keys(model?.settings ?? {});
   const found = {
     Since: [when(data, began), !data.backtest && el("small", ago(data, began))],
-    Release: release ? [el("b", release.version ?? release.model), el("small", present([release.since && timeOf(momentOf(release.since)), release.replaced && `after ${release.replaced}`]).join(", "))] : none(model?.versions.length > 1, "None is implicated"),
+    Release: release ? [release.version ? chooser("button.link", { ...(view.incident === alert ? {} : placeOf(data, alert)), version: release.version }, release.version) : el("b", release.model), el("small", present([release.since && timeOf(momentOf(release.since)), release.replaced && `after ${release.replaced}`]).join(", "))] : none(model?.versions.length > 1, "None is implicated"),
     Where: where.length ? where : none(fields.includes("segments"), "No segment stands out"),
     Input: inputs.length ? inputs.map(([name, how]) => wrapping(el("p", el("b", name), el("small", how)))) : none(fields.includes("features") && ((isOfItsTime(view, alert) && view.figures.reference) || alert.evidence.features), "None stands out"),
     Cases: casesOf(view, alert),

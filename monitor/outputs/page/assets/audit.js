@@ -10,10 +10,10 @@ async function downloadAudit(size) {
   render();
 }
 
-function showAudit({ data, model, span, figures }) {
+function showAudit({ data, model, span, figures, selection }) {
   if (!figures?.wants_labels || !(model.feed.pending_predictions || model.settings.trusted_labelers)) return show("audit");
   if (figures.events && !figures.labeled && !model.settings.trusted_labelers) return show("audit"); // labels are only late
-  const offer = "An audit would give these figures. Take the cases that tell most, add a `label` column, and send the file back.";
+  const offer = `An audit would give these figures. Take the cases that tell most${selection.field || selection.version != null ? " about the whole model" : ""}, add a \`label\` column, and send the file back.`;
   if (data.backtest) return show("audit", el("p.note", prose(`${offer} \`--audit 500 --audit-file audit.csv\` chooses them.`)));
   const last = state.audit?.about === [model.name, span.name].join() && state.audit;
   show("audit", el("div.note", el("p", prose(offer)),

@@ -2,13 +2,32 @@
 
 const MARGIN = { l: 54, r: 16, t: 8, b: 42, autoexpand: false };
 const PADDING = 0.02; // of an axis of shares, so that a line at 0 or 1 is seen whole
+const DRAW_LATER_MS = 1000;
 
-/** A colour of the style sheet, in the present theme. */
+const [colours, drawn, waiting] = [new Map(), new Map(), new Map()];
+
+/** A colour of the style sheet, in the present theme. Reading one is slow, so each render does it once. */
 function colour(name, opacity = 1) {
-  const probe = document.body.appendChild(el("i", { style: `color:var(--${name})` }));
-  const channels = getComputedStyle(probe).color.match(/[\d.]+/g).slice(0, 3);
-  probe.remove();
-  return `rgba(${channels},${opacity})`;
+  if (!colours.has(name)) {
+    const probe = document.body.appendChild(el("i", { style: `color:var(--${name})` }));
+    colours.set(name, getComputedStyle(probe).color.match(/[\d.]+/g).slice(0, 3));
+    probe.remove();
+  }
+  return `rgba(${colours.get(name)},${opacity})`;
+}
+
+/** Drawing is most of a render's time, so a chart that is off the screen waits for a pause. */
+function drawWaiting(all = isPrinting()) {
+  for (const [id, chart] of waiting) {
+    const { top, bottom } = byId(id).getBoundingClientRect();
+    if (!all && (bottom < 0 || top > innerHeight)) continue;
+    waiting.delete(id);
+    const text = JSON.stringify(chart);
+    if (drawn.get(id) !== text) Plotly.react(id, ...chart, { displayModeBar: false });
+    drawn.set(id, text);
+  }
+  clearTimeout(state.drawTimer);
+  if (waiting.size) state.drawTimer = setTimeout(() => drawWaiting(true), DRAW_LATER_MS);
 }
 
 function draw(id, traces, { x, y, y2, ...rest }) {
@@ -23,7 +42,7 @@ function draw(id, traces, { x, y, y2, ...rest }) {
     hoverlabel: { bgcolor: card, bordercolor: line, font: { color: colour("text") } },
     ...rest,
   };
-  Plotly.react(id, traces, layout, { displayModeBar: false });
+  waiting.set(id, [traces, layout]);
 }
 
 const shareAxis = (title) => ({ title, range: [-PADDING, 1 + PADDING], tickformat: ".0%" });

@@ -61,10 +61,11 @@ function showRejections({ data, wanted }) {
   show("rejections", rows.length > 0 && [heading("Rejected rows", totals), list("Rejected rows", ["Reason", "Example<"], rows), more]);
 }
 
-function showNotes({ data, model, figures, wanted }) {
+function showNotes({ data, model, board, figures, wanted }) {
   // A report has seen the labels that came too late. Live, there is only a warning that some may.
   const onLabels = data.backtest ? new Map(data.backtest.notes_on_labels).get(model?.name) : model?.feed.warning;
-  const notes = present([model?.interpretation.notes, figures?.notes, onLabels, data.backtest?.notes]);
+  const uncounted = board?.uncounted.map((field) => `Some of this version's cases are missing from its segments by ${field}: \`max_segments\` was reached, or the field was added later.`);
+  const notes = present([uncounted, model?.interpretation.notes, figures?.notes, onLabels, data.backtest?.notes]);
   const isOpen = wanted.more === "notes" || isPrinting();
   const more = notes.length > NOTES_SHOWN && !isPrinting() && chooser("button.link", { more: isOpen ? null : "notes" }, isOpen ? "Fewer notes" : `${counted(notes.length - NOTES_SHOWN, "more note")}`);
   show("notes", notes.slice(0, isOpen ? Infinity : NOTES_SHOWN).map((text) => el("p.note", prose(text))), more && el("p", more));
@@ -77,7 +78,7 @@ function showTitle({ data, model, selection, span, figures, wanted }) {
   const time = period ? `${data.range ? "Predictions made " : ""}${between(data, ...period)}`
     : span && (span.name === "all" && data.backtest ? "The whole input" : `${windowName(span)}${data.backtest ? " of the input" : ""}`);
   const about = model && model.kind !== "binary" && (selection.class == null ? `all ${model.kind}` : `${model.kind === "tags" ? "tag" : "class"} ${selection.class}`);
-  show("title", model ? present([model.name, about, selection.field && `${selection.field} = ${selection.segment}`]).join(" · ") : "All models", " ", el("small", time));
+  show("title", model ? present([model.name, selection.version != null && `version ${selection.version}`, about, selection.field && `${selection.field} = ${selection.segment}`]).join(" · ") : "All models", " ", el("small", time));
   const other = !data.backtest && (wanted.basis ? chooser("button.link", { basis: null }, "Show the model's figures") : figures?.labeled && chooser("button.link", { basis: "labeled" }, "Show the labeled cases only"));
   const mark = (figures?.events > 0 || wanted.basis) && figures && (wanted.basis && !data.backtest ? "labeled only" : figures.basis);
   show("basis", mark && [el("span.tag", mark), " ", figures.on_basis && [prose(figures.on_basis), " "], other]);
@@ -98,10 +99,10 @@ function showEmpty({ data, model, selection, figures, missing }) {
   if (missing) return show("empty", title(missing.text), chooser("button.primary", missing.instead, missing.offer));
   if (model?.outcomes) {
     const filled = model.windows.find((span) => figures.filled_windows.includes(span.name));
-    return show("empty", title(`No labeled events in this ${selection.window === "range" ? "range" : "window"}${selection.field ? " and segment" : ""}`),
+    return show("empty", title(`No labeled events in this ${selection.window === "range" ? "range" : "window"}${selection.field ? " and segment" : selection.version != null ? " and version" : ""}`),
       model.feed.last_label != null && el("p.muted", `The model's last label: ${ago(data, model.feed.last_label)}.`),
       filled ? chooser("button.primary", { window: filled.name }, `Show: ${windowName(filled)}`)
-        : selection.field && chooser("button.primary", { field: null, segment: null }, "Show the whole model"));
+        : (selection.field || selection.version != null) && chooser("button.primary", { version: null, field: null, segment: null }, "Show the whole model"));
   }
   const hint = el("p.muted", "A label joins its prediction by ", el("code", "id"), ". Precision and recall appear with the first pair.");
   const predictions = Object.values(model?.feed.predictions ?? {}).reduce((sum, made) => sum + made, 0);

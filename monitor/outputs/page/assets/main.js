@@ -2,7 +2,11 @@
 
 const [POLL_MS, LATE_MS] = [2000, 5000];
 
-const inAddress = () => Object.fromEntries([...new URLSearchParams(location.hash.slice(1))].filter(([, value]) => value !== ""));
+function inAddress() {
+  const given = Object.fromEntries([...new URLSearchParams(location.hash.slice(1))].filter(([, value]) => value !== ""));
+  const { field, segment, ...others } = given;
+  return field === "version" ? { ...others, version: segment } : given;
+}
 const defined = (entries) => Object.fromEntries(Object.entries(entries).filter(([, value]) => value != null));
 
 const state = { wanted: inAddress(), openedIn: new Map(), data: null, view: null, problem: null, pausedAt: null, request: 0, timer: 0 };
@@ -16,12 +20,12 @@ function choose(change) {
   const differs = (key) => change[key] !== undefined && change[key] !== (before[key] ?? null);
   const drop = (...keys) => keys.forEach((key) => delete kept[key]);
   if (differs("model")) {
-    drop("class", "field", "segment", "alert", "fired", "sort", "rank", "more", "cases", "basis");
+    drop("version", "class", "field", "segment", ...OF_ALERT, "sort", "rank", "more", "cases", "basis");
     if (change.model == null || before.alert) drop("since", "until");
     if (change.model != null && !named(named(data.models, change.model)?.windows ?? [], kept.window)) drop("window");
   }
   if (differs("model") || differs("class")) drop("threshold", "axis", "cases", "taken_for");
-  if (differs("window")) drop("since", "until", "alert", "fired");
+  if (differs("window")) drop("since", "until", ...OF_ALERT);
   state.wanted = defined({ ...kept, ...Object.fromEntries(Object.entries(change).filter(([, value]) => value !== undefined)) });
   if (state.wanted.window === "range" && !data.backtest) delete state.wanted.window;
   const isNewPlace = SELECTION.some((key) => !OF_CASES.includes(key) && differs(key));
@@ -127,15 +131,21 @@ async function refresh(retries = 3) {
   showFreshness(problem);
 }
 
-async function openSaved(text) {
-  const { body } = await fetch(`data:;base64,${text}`);
-  take(await new Response(body.pipeThrough(new DecompressionStream("gzip"))).json(), {});
+async function unpacked(id) {
+  const { body } = await fetch(`data:;base64,${byId(id).textContent}`);
+  return new Response(body.pipeThrough(new DecompressionStream("gzip"))).text();
+}
+
+async function openSaved() {
+  const [library, data] = await Promise.all(["library", "saved"].map(unpacked));
+  byId("library").replaceWith(el("script", library)); // the policy allows it by its hash
+  take(JSON.parse(data), {});
   show("product", "Classifier report");
   show("freshness", "Report", state.data.timed && el("span.clock", ` up to ${when(state.data, state.data.now)}`));
 }
 
 function listenToSelectors() {
-  for (const key of ["model", "class"]) byId(key).onchange = ({ target }) => choose({ [key]: target.value || null });
+  for (const key of ["model", "version", "class"]) byId(key).onchange = ({ target }) => choose({ [key]: target.value || null });
   byId("window").onchange = ({ target: { value } }) =>
     choose(value === "range" && !state.data.backtest ? { window: null, since: "7d" } : { window: value || null });
   byId("segment").onchange = ({ target }) => {
@@ -149,7 +159,7 @@ function listenToSelectors() {
     if (incomplete) return showRangeError(incomplete, "Give a whole date and time.");
     if (until && Date.parse(until) <= Date.parse(since)) return showRangeError("until", "The end must be after the start.");
     showRangeError();
-    choose({ since, until: until || null, alert: null, fired: null });
+    choose({ since, until: until || null, ...NO_ALERT });
   };
   document.onclick = ({ target }) => {
     const { choose: change, reveal, download, audit, signIn: isSigningIn } = target.closest("button")?.dataset ?? {};
@@ -193,10 +203,11 @@ function listenToTools() {
   const layOut = (isPaper) => render(classList.toggle("paper", isPaper));
   [onbeforeprint, onafterprint] = [() => layOut(true), () => layOut(printing.matches)];
   printing.onchange = ({ matches }) => layOut(matches);
+  onscroll = () => drawWaiting();
   onresize = darkness.onchange = () => render();
   document.onvisibilitychange = () => document.hidden || state.pausedAt || byId("saved") || refresh();
 }
 
 listenToSelectors();
 listenToTools();
-byId("saved") ? openSaved(byId("saved").textContent) : refresh();
+byId("saved") ? openSaved() : refresh();

@@ -49,10 +49,12 @@ function showFeatures({ figures, scored, wanted, selection }) {
     el(input.moved ? "b.bad" : "span", input.feature_drift?.toFixed(2) ?? UNDEFINED), percent(input.feature_missing_ratio),
     ...(hasAuc ? [decimal(input.roc_auc)] : []),
   ]);
+  const isNew = selection.version != null && figures.reference && features.every((input) => input.feature_drift == null);
   const remark = present([selection.field && `in ${selection.field} = ${selection.segment}`, hasAuc && "an AUC of 0.5 is no signal"]).join("; ");
   show("features", rows.length > 0 && [
     heading("Inputs", remark, hasAuc && figures.labeled_basis && `AUC: ${figures.labeled_basis}`),
-    list("Inputs", ["Input", "Drift", "Missing", ...(hasAuc ? ["Own AUC"] : [])], rows), more]);
+    list("Inputs", ["Input", "Drift", "Missing", ...(hasAuc ? ["Own AUC"] : [])], rows), more,
+    isNew && el("small", `${selection.version} has no earlier predictions to drift from. `, chooser("button.link.screen", { version: null }, "Show all versions"))]);
 }
 
 const standsOut = (input) => input.moved > 0 || input.lost != null;

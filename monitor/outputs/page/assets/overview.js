@@ -74,5 +74,5 @@ function comparisonCard(found) {
 function showComparisons(view) {
   const shown = view.data.comparisons.filter((pair) => !view.model || pair.models.includes(view.model.name));
   byId("comparisons").classList.toggle("first", Boolean(view.incident?.evidence.champion));
-  show("comparisons", shown.filter((pair) => !view.selection.field || [pair.champion, pair.challenger].includes(view.selection.segment)).map(comparisonCard));
+  show("comparisons", shown.filter((pair) => !view.selection.field && [pair.champion, pair.challenger].includes(view.selection.version ?? pair.champion)).map(comparisonCard));
 }

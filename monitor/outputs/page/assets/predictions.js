@@ -24,6 +24,6 @@ function showCalibration({ scored, ofClass, figures, cases }) {
   const small = (value) => (value == null ? UNDEFINED : value.toPrecision(3));
   show("reliability-basis", tag(scored.basis));
   show("calibration", `${cases(total(observed))} positives, where the scores add up to ${cases(total(score))}. `,
-    ofClass.brier != null && `${figures.labeled ? "Labeled only: " : ""}Brier score ${small(ofClass.brier)} · log loss ${small(ofClass.log_loss)} · calibration error ${small(ofClass.calibration_error)}`);
+    ofClass.brier != null && !figures.labeled && `Brier score ${small(ofClass.brier)} · log loss ${small(ofClass.log_loss)} · calibration error ${small(ofClass.calibration_error)}`);
   drawReliability(scored.reliability, total(observed) / total(score.map(() => 1)));
 }

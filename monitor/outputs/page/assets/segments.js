@@ -42,7 +42,7 @@ function showSegments(view) {
   const filled = board.worst[by].map((at) => board.segments[at]).filter((row) => !isEmpty(row));
   // A field with one value is the whole model.
   const compared = [...Map.groupBy(filled, (row) => row.field)].filter(([, rows]) => rows.length > 1).map(([field]) => field);
-  const ranked = steady("segments", JSON.stringify([model.name, className, selection.window, by]), filled.filter((row) => compared.includes(row.field)), (row) => `${row.field}=${row.segment}`);
+  const ranked = steady("segments", JSON.stringify([model.name, selection.version, className, selection.window, by]), filled.filter((row) => compared.includes(row.field)), (row) => `${row.field}=${row.segment}`);
   const blamed = ranked.filter((row) => isBlamed(row, by)).length;
   const [shown, more] = abridged("segments", ranked, Math.min(Math.max(blamed, 5), 12), wanted);
   const [headers, cellsOf] = by === "drift" ? driftColumns(view) : rateColumns(view, by, ranked);
@@ -57,6 +57,6 @@ function showSegments(view) {
     chooser(standingSegments(board, name).length ? "button.flagged" : "button", { rank: name }, RANK_NAMES[name], name === by));
   const verdict = blamed ? `${count(blamed)} of ${count(ranked.length)} ${blamed > 1 ? "stand" : "stands"} out` : "none stands out beyond chance";
   show("segments", rows.length > 0 && [
-    el("div.heading", heading("Segments", verdict, by !== "drift" && board.basis), el("div.controls.tabs", { role: "group", "aria-label": "Rank by" }, buttons)),
+    el("div.heading", heading(selection.version == null ? "Segments" : `Segments of ${selection.version}`, verdict, by !== "drift" && board.basis), el("div.controls.tabs", { role: "group", "aria-label": "Rank by" }, buttons)),
     list("Segments", ["Segment", ...headers], rows), more]);
 }

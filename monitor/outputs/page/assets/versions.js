@@ -11,16 +11,16 @@ function showVersions({ data, model, selection, wanted }) {
     const { name, words: [verdict, against] } = version;
     const figures = { ...version, intervals: Object.fromEntries(metrics.map((metric) => [metric, version[`${metric}_interval`]])) };
     const isOver = version.state !== "serving" && !data.backtest;
-    const life = isOver && { window: null, alert: null, fired: null, since: isoOf(version.first_seen), until: isoOf(version.last_seen + 1000) };
+    const life = isOver && { window: null, ...NO_ALERT, since: isoOf(version.first_seen), until: isoOf(version.last_seen + 1000) };
     return {
-      chosen: selection.field === "version" && selection.segment === name,
+      chosen: selection.version === name,
       cells: [
-        [chooser("button.link", { ...life, field: "version", segment: name }, name), el("small", version.state)],
+        [chooser("button.link", { ...life, version: name }, name), el("small", version.state)],
         [between(data, version.first_seen, version.last_seen)], [percent(version.predictions / total), el("small", count(version.predictions))],
         ...metrics.map((metric) => estimate(figures, metric, metric === "roc_auc" ? decimal : percent)),
         verdict && [el(`b${VERDICT_TONES[version.verdict] ?? ".warn"}`, verdict), el("small", against)]],
     };
   });
-  show("versions", heading("Versions", "each over its whole life", model.versions.some(({ basis }) => basis === "estimated") && "estimated"),
+  show("versions", heading("Versions", `each over its whole life${selection.field ? ", in all segments" : ""}`, model.versions.some(({ basis }) => basis === "estimated") && "estimated"),
     list("Versions", ["Version", "Served<?", "Predictions?", ...metrics.map((name) => VERSION_TITLES[name]), "Verdict<"], rows), more);
 }

@@ -4,7 +4,9 @@ const named = (items, name) => items.find((item) => item.name === name);
 
 // The keys of the address that say what the figures are of. The others only change how they are shown.
 const OF_CASES = ["cases", "taken_for"];
-const SELECTION = ["model", "class", "field", "segment", "window", "since", "until", "alert", "fired", "basis", ...OF_CASES];
+const OF_ALERT = ["alert", "fired", "worse"];
+const NO_ALERT = { alert: null, fired: null, worse: null };
+const SELECTION = ["model", "version", "class", "field", "segment", "window", "since", "until", ...OF_ALERT, "basis", ...OF_CASES];
 
 const answers = (data, wanted, keys) => Boolean(data.backtest) || keys.every((key) => data.query[key] === wanted[key]);
 
@@ -35,34 +37,39 @@ function viewOf(data) {
   const span = model && spanOf(data, model, wanted);
   const incident = incidentOf(data, wanted);
   const isRange = Boolean(wanted.since || wanted.until) && Boolean(model || wanted.model);
-  if (!answers(data, wanted, ["since", "until", "alert", "fired", "basis", ...(isRange ? ["model"] : [])])) {
-    return { data, wanted, model, incident, selection: { model: model?.name ?? wanted.model, window: span?.name ?? wanted.window, class: wanted.class }, isWhole: false };
+  if (!answers(data, wanted, ["since", "until", ...OF_ALERT, "basis", ...(isRange ? ["model", "version"] : [])])) {
+    return { data, wanted, model, incident, selection: { model: model?.name ?? wanted.model, window: span?.name ?? wanted.window, version: wanted.version, class: wanted.class }, isWhole: false };
   }
   const lacks = (text, instead, offer, selection) => ({ data, wanted, model, incident, selection, missing: { text, instead, offer }, isWhole: true });
   if (!model && wanted.model != null) return lacks(`There is no model “${wanted.model}”`, { model: null }, "Show all models", {});
   if (!model) return overviewOf(data, wanted);
-  const whole = { model: model.name, window: span?.name, class: null, field: null, segment: null };
+  const whole = { model: model.name, window: span?.name, version: null, class: null, field: null, segment: null };
   if (!span) return lacks(`This model has no window “${wanted.window}”`, { window: null }, "Show its first window", whole);
   if (data.range_error) return lacks("That range cannot be shown", { window: null }, "Show the present", whole);
   if (wanted.class != null && !model.classes.includes(wanted.class)) return lacks(`This model has no class “${wanted.class}”`, { class: null }, "Show the whole model", whole);
+  const version = wanted.version ?? null;
+  if (version != null && (isRange && !data.backtest ? data.lacks_version : !model.version_names.includes(version))) {
+    return lacks(`There is no version “${version}” here`, { version: null }, "Show all versions", whole);
+  }
+  whole.version = version;
   const className = (whole.class = wanted.class ?? (model.kind === "binary" ? model.classes[0] : null));
   const part = (kind, ...key) => data.parts.get(JSON.stringify([kind, model.name, ...key]));
-  const board = part("board", span.name, className);
-  const row = board?.segments.find((line) => line.segment === wanted.segment && (wanted.field ?? line.field) === line.field);
+  const board = part("board", span.name, className, version);
+  const row = board?.segments.find((line) => line.field && line.segment === wanted.segment && (wanted.field ?? line.field) === line.field);
   if (board && wanted.segment != null && !row) {
-    return lacks(`There is no segment “${present([wanted.field, wanted.segment]).join(" = ")}” here`, { field: null, segment: null }, "Show the whole model", whole);
+    return lacks(`There is no segment “${present([wanted.field, wanted.segment]).join(" = ")}” here`, { field: null, segment: null }, "Show all segments", whole);
   }
   const { field = null, segment = null } = row ?? (board ? {} : wanted);
   const selection = { ...whole, field, segment };
-  const [figures, scored] = [part("figures", span.name, field, segment), part("scores", span.name, className, field, segment)];
-  const trend = part("trend", figures?.trend_window, className, field, segment);
+  const [figures, scored] = [part("figures", span.name, version, field, segment), part("scores", span.name, className, version, field, segment)];
+  const trend = part("trend", figures?.trend_window, className, version, field, segment);
   if (!board || !trend || (className != null && !scored)) {
-    return data.backtest ? lacks("This selection did not fit into the file. --format json has its figures", { window: null, class: null, field: null, segment: null }, "Show the whole model", selection)
+    return data.backtest ? lacks("This selection did not fit into the file. --format json has its figures", { window: null, version: null, class: null, field: null, segment: null }, "Show the whole model", selection)
       : { data, wanted, model, incident, selection, span, isWhole: false };
   }
   const scores = scored && new Scores(scored.distribution);
   const concerns = (alert) => alert.model === model.name && (alert.class ?? className) === (className ?? alert.class ?? null)
-    && (!field || alert.field !== field || alert.segment === segment);
+    && (!field || alert.field !== field || alert.segment === segment) && (version == null || (alert.link.version ?? version) === version);
   const incidents = data.incidents.filter(concerns);
   return {
     data, wanted, selection, span, model, board, figures, scored, scores, className, trend, incident, incidents, isWhole: true, ...scored,
@@ -72,7 +79,7 @@ function viewOf(data) {
     cases: board.is_weighted ? amount : count,
     hasCurves: scores?.positives > 0 && scores.negatives > 0,
     trendWindow: named(model.windows, figures.trend_window),
-    hasCases: answers(data, wanted, ["class", "field", "segment", ...OF_CASES]) && (Boolean(data.backtest) || (data.query.window ?? span.name) === span.name),
+    hasCases: answers(data, wanted, ["version", "class", "field", "segment", ...OF_CASES]) && (Boolean(data.backtest) || (data.query.window ?? span.name) === span.name),
   };
 }
 
@@ -80,16 +87,18 @@ function showSelectors({ data, model, board, selection }) {
   const fill = (id, options, value) => {
     show(id, options.map(([key, text]) => el("option", { value: key }, text)));
     byId(id).value = value ?? "";
-    byId(id).parentNode.hidden = options.length < (id === "model" ? 1 : 2);
+    byId(id).parentNode.hidden = options.length < 2;
   };
   const names = data.models.map(({ name }) => name);
   fill("model", [...(names.length > 1 ? [["", "All models"]] : []), ...names.map((name) => [name, name])], selection.model);
+  const versions = model?.version_names.length > 1 || selection.version != null ? model?.version_names ?? [] : [];
+  fill("version", [["", "All"], ...versions.toReversed().map((name) => [name, name])], selection.version);
   fill("class", model && model.kind !== "binary" ? [["", "All"], ...model.classes.map((name) => [name, name])] : [], selection.class);
   const spans = new Map((model ? [model] : data.models).flatMap((listed) => listed.windows.map((span) => [span.name, windowName(span)])));
   if (model && !data.backtest) spans.set("range", "A range of time…");
   fill("window", [...spans], selection.window);
   const order = new Intl.Collator("en", { numeric: true });
-  const segments = (board?.segments ?? []).map(({ field, segment }) => [JSON.stringify([field, segment]), `${field} = ${segment}`]);
+  const segments = (board?.segments ?? []).filter((row) => row.field).map(({ field, segment }) => [JSON.stringify([field, segment]), `${field} = ${segment}`]);
   segments.sort((a, b) => order.compare(a[1], b[1]));
   fill("segment", [["[null,null]", "All"], ...segments], JSON.stringify([selection.field, selection.segment]));
 }
@@ -140,6 +149,7 @@ function render() {
     hasEvents && [showHeadline, showConfusion, showClasses], hasTrend && showTrend,
     hasScores && ((shown) => explorer.show(shown)), visible["#reliability-card"] && showCalibration,
   ];
+  colours.clear();
   for (const section of present(sections)) section(view);
   const firing = !data.backtest && data.firing_count;
   document.title = present([firing ? `${count(firing)} firing` : "", model?.name, data.backtest ? "Classifier report" : "Classifier monitor"]).join(" · ");
@@ -149,5 +159,6 @@ function render() {
     byId(state.toReveal).scrollIntoView();
     state.toReveal = null;
   }
+  drawWaiting();
   return isReady;
 }
