@@ -239,11 +239,11 @@ def test_the_html_report(traffic, files):
     for window in ["all"] if traffic.labels == "partial" else windows:
         for field, segment in (None, None), ("g", "p"), ("g", "q"):
             cases = windows[window] & (traffic.segment == segment if field else True)
-            figures = parts["figures", "a", window, field, segment]
+            figures = parts["figures", "a", window, None, field, segment]
             counts = dict(zip(traffic.classes, map(counts_of, figures["classes"]), strict=True))
             assert_shown(counts, figures["basis"], traffic, cases)
             for name in traffic.classes:
-                scores = parts["scores", "a", window, name, field, segment]
+                scores = parts["scores", "a", window, name, None, field, segment]
                 assert scores["basis"] == figures["basis"]
                 assert counts_of(scores["predicted"]) == approx(counts[name])
     assert len(data["comparisons"]) == 1

@@ -32,6 +32,15 @@ def moved_features(selection: Selection, class_name: str) -> dict[str, float]:
     return {name: float(move) for name, move in moves.items() if move > 0}
 
 
+def scores_have_moved(whole: Selection) -> bool:
+    tables = ((whole.view(name).predictions, at) for name, at in whole.classes.items())
+    return any(
+        _beyond_chance(table, table.column("score_drift", class_id).array)[1].any()
+        for table, class_id in tables
+        if table
+    )
+
+
 def segment_moves(whole: Selection, class_name: str) -> list[SegmentMove]:
     """They are in the order of `whole.segments()`. A count window has none."""
     found, class_id = list[SegmentMove](), whole.classes[class_name]

@@ -23,6 +23,12 @@ class Version(NamedTuple):
     is_rolled_back: bool
     spikes: list[str]  # the metrics for which an alert named it
 
+    @property
+    def state(self) -> str:
+        return (
+            "serving" if self.is_serving else "rolled back" if self.is_rolled_back else "replaced"
+        )
+
 
 class VersionVerdict(NamedTuple):
     """The metrics in which a version is clearly better, and clearly worse."""
@@ -63,7 +69,7 @@ class VersionsView:
             [old.segment_id, new.segment_id],
         )
         compared = Unpaired([old, new], {None: self.by_period}, segments)
-        class_name = None if new.has_averages else next(iter(new.classes))
+        class_name = new.class_choices[0]
         for metric in ["accuracy"] if new.has_averages else ["recall", "precision"]:
             sign = compared.difference(metric, class_name).verdicts(ALPHA / len(new.classes))[0]
             if sign and not compared.withheld and metric not in verdict.worse:

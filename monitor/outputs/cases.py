@@ -53,11 +53,6 @@ class ChosenCases(NamedTuple):
         return as_csv(found, self.fields) if is_csv else json_pieces(Members(found.items()))
 
 
-def cases_of(snapshot: Snapshot, query: Mapping[str, str]) -> Json:
-    chosen = chosen_cases(snapshot, query)
-    return {"cases": list(chosen.cases), "truncated": chosen.truncated}
-
-
 def chosen_cases(snapshot: Snapshot, query: Mapping[str, str]) -> ChosenCases:
     """Without `model`, of all. With many classes, a case is a false negative of its label."""
     query = {key: value for key, value in query.items() if value}

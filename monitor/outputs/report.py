@@ -80,6 +80,14 @@ def incidents_of(snapshot: Snapshot) -> list[Incident]:
     return found
 
 
+def open_in(period: Period, incidents: list[Incident]) -> list[Incident]:
+    return [
+        (start, end)
+        for start, end in incidents
+        if start.time < period.until and (end is None or end.time >= period.since)
+    ]
+
+
 def classes_of(transition: AlertTransition) -> list[str]:
     """Those involved in its incident; none for a rule that covers all classes together."""
     class_name = transition.subject.class_name

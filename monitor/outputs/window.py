@@ -46,18 +46,23 @@ def figures_shown(selection: Selection) -> Json:
     return figures | totals | _confusion(selection, selection.table()) | {"classes": classes}
 
 
-def figures_of(selection: Selection) -> Json:
-    """Gives the counts of the labels, and the model's rates on their basis."""
-    basis, table = selection.basis, selection.view().table
-    columns = selection.columns(LABELED_MODEL_METRICS)
+def basis_of(selection: Selection) -> Json:
+    basis = selection.basis
     return {
         "events": selection.events,
-        "disputed": selection.disputed,
-        "unanswered": selection.unanswered,
         "basis": "labeled" if basis.has_labeled_rates else "estimated",
         "reason": basis.reason if basis.lacks_estimate else None,
-        **values_of(columns, selection.segment_id),
-        **_confusion(selection, table),
+    }
+
+
+def figures_of(selection: Selection) -> Json:
+    """Gives the counts of the labels, and the model's rates on their basis."""
+    return {
+        **basis_of(selection),
+        "disputed": selection.disputed,
+        "unanswered": selection.unanswered,
+        **values_of(selection.columns(LABELED_MODEL_METRICS), selection.segment_id),
+        **_confusion(selection, selection.view().table),
         "classes": {name: _class(selection, name) for name in selection.classes},
         "estimated": estimate_of(selection),
         "expected": _expected(selection),

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from monitor.app.service import durable
 from monitor.errors import Refused, TooLarge
-from monitor.outputs.cases import cases_of
+from monitor.outputs.cases import chosen_cases
 from monitor.outputs.status import status_json, status_of, status_size
 from tests.alerts.watched import Watched
 from tests.support.reports import files_of, report_json
@@ -95,9 +95,11 @@ def test_ranges_periods_and_cases_equal_direct_counts(tmp_path):
         for status in served, reported:
             check(status["models"]["default"]["windows"]["range"], rows)
         wrong = [row for row in rows if row["label"] == (row["score"] < 0.5)]
-        cases = cases_of(monitor.durable.snapshot(), {"since": since, "until": until})
-        assert {case["id"] for case in cases["cases"]} == {row["id"] for row in wrong} != set()
-        times = [case["predicted_at"] for case in cases["cases"]]
+        cases = list(
+            chosen_cases(monitor.durable.snapshot(), {"since": since, "until": until}).cases
+        )
+        assert {case["id"] for case in cases} == {row["id"] for row in wrong} != set()
+        times = [case["predicted_at"] for case in cases]
         assert times == sorted(times, reverse=True)
         assert yaml.safe_load((tmp_path / "cases.json").read_text()) == cases
 

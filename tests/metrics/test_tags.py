@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from sklearn import metrics
 
-from monitor.outputs.cases import cases_of
+from monitor.outputs.cases import chosen_cases
 from monitor.outputs.curves import curves_of, selected
 from tests.alerts.watched import Watched
 from tests.support.reports import files_of, report, report_json
@@ -61,7 +61,7 @@ def test_late_labels_corrections_weights_segments_and_history(tmp_path):
     snapshot = monitor.durable.snapshot()
     curves = curves_of(selected(snapshot, {"class": "spam", "window": "all"}))
     assert curves["threshold_advice"] == spam["threshold_advice"]
-    missed = cases_of(snapshot, {"class": "spam", "outcome": "false_negative"})["cases"]
+    missed = list(chosen_cases(snapshot, {"class": "spam", "outcome": "false_negative"}).cases)
     assert {int(c["id"]) for c in missed} == set(np.flatnonzero(truth[:, 1] & (score[:, 1] < 0.3)))
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from monitor.config.loading import config_of
 from monitor.errors import NotFound
-from monitor.outputs.cases import cases_of
+from monitor.outputs.cases import chosen_cases
 from monitor.store.preview import losses_in
 from tests.alerts.watched import Watched
 from tests.support.stepped import FN, TP, counts_of
@@ -184,4 +184,5 @@ def test_cases_that_went_with_their_segment_are_said_to_be_missing():
     monitor.send(FN | {"region": "old"})
     monitor.wait(DAY)
     monitor.send(TP | {"region": "new"})
-    assert cases_of(monitor.durable.snapshot(), {}) == {"cases": [], "truncated": True}
+    found = chosen_cases(monitor.durable.snapshot(), {})
+    assert (list(found.cases), found.truncated) == ([], True)

@@ -7,7 +7,7 @@ from monitor.counts.calendar import Calendar, Period, Unit
 from monitor.counts.grids import RangeGrid
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import MonitorError
-from monitor.outputs.report import incidents_of
+from monitor.outputs.report import incidents_of, open_in
 from monitor.store.history.query import Query, Stored
 from monitor.store.history.ranges import with_history
 from monitor.times import DAY, NEVER, NO_TIME
@@ -47,11 +47,7 @@ def of_range(snapshot: Snapshot, query: Query, grid: RangeGrid) -> Snapshot:
         periods.append(Period(max(whole.since, since), min(whole.until, until)))
     query = query._replace(by_version=not query.by)  # for the saved page
     found = with_history(snapshot, query, Stored(grid.range, {p: {} for p in periods}, {}))
-    incidents = [
-        (start, end)
-        for start, end in incidents_of(snapshot)
-        if start.time < until and (end is None or end.time >= since)
-    ]
+    incidents = open_in(grid.range, incidents_of(snapshot))
     kept = {
         (change.subject, change.time) for incident in incidents for change in incident if change
     }

@@ -40,10 +40,8 @@ def _segments_in_two_cases(model: ModelView) -> Iterator[str]:
         for name in model.breakdown(field).segments if CROSSED not in field else ():
             by_lower_case[name.casefold()].append(name)
         if alike := [names for names in by_lower_case.values() if names[1:]]:
-            (first, second, *_), more = (
-                alike[0],
-                f", as do {len(alike) - 1} more sets" * bool(alike[1:]),
-            )
+            first, second, *_ = alike[0]
+            more = f", as do {len(alike) - 1} more sets" * bool(alike[1:])
             flag = printable(shlex.quote(f"{field}:{second}={first}"))
             yield (
                 f"The segments {quoted(first)} and {quoted(second)} of {quoted(field)} differ only "

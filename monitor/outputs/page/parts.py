@@ -27,9 +27,8 @@ from monitor.outputs.window import figures_shown, reference_of
 
 def summary(whole: Selection) -> Json:
     """Renders a model's line in the overview."""
-    only = None if whole.has_averages else next(iter(whole.classes))
     names = [f"macro_{name}" if whole.has_averages else name for name in ("recall", "precision")]
-    found = values_of((whole.column(name, only) for name in names), 0)
+    found = values_of((whole.column(name, whole.class_choices[0]) for name in names), 0)
     found |= {"window": whole.window, "events": whole.events, "basis": whole.basis.rates_mark}
     if weakest := whole.has_averages and weakest_class(whole):
         found["worst_class"] = weakest, whole.value("recall", weakest)

@@ -109,9 +109,8 @@ class Selected:
     @property
     def class_name(self) -> str | None:
         assert self.whole
-        if (name := self.query.get("class")) in self.whole.classes:
-            return name
-        return None if self.whole.has_averages else next(iter(self.whole.classes))
+        name = self.query.get("class")
+        return name if name in self.whole.classes else self.whole.class_choices[0]
 
     @cached_property
     def longer(self) -> Selection:
@@ -149,9 +148,7 @@ class Selected:
     def wrong_cases(self) -> cases.Found | None:
         """They are those of the open list: by default an alert's own, or else the first kind."""
         kinds, selection = ["alert"] * bool(self.alert_cases) + [*self.wrong_counts], self.selection
-        kind = (
-            self.query.get("cases") if self.query.get("cases") in kinds else next(iter(kinds), None)
-        )
+        kind = next((each for each in (self.query.get("cases"), *kinds) if each in kinds), None)
         if kind == "alert":
             return self.alert_cases and self.alert_cases.within(self.place)
         if not (selection and self.model and kind):

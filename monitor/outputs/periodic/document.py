@@ -17,7 +17,7 @@ from monitor.outputs.periodic.contents import Origin, periods_of
 from monitor.outputs.periodic.sections import Sections
 from monitor.outputs.periodic.summary import summary_of
 from monitor.outputs.privacy import without_personal_data
-from monitor.outputs.report import Incident, incidents_of
+from monitor.outputs.report import Incident, incidents_of, open_in
 from monitor.text import counted, printable
 from monitor.times import DAY, rough_duration
 
@@ -73,14 +73,9 @@ def _each_model(
 
 def _model(model: ModelView, snapshot: Snapshot, origin: Origin) -> dict[str, Any]:
     periods, by = periods_of(model, snapshot), snapshot.by or ""
-    since, until = snapshot.range or ALL_TIME
     marks = [mark for mark in snapshot.marks if mark.model == model.name]
-    incidents = [
-        (start, end)
-        for start, end in incidents_of(snapshot)
-        if start.subject.model == model.name
-        if start.time < until and (end is None or end.time >= since)
-    ]
+    incidents = [each for each in incidents_of(snapshot) if each[0].subject.model == model.name]
+    incidents = open_in(snapshot.range or ALL_TIME, incidents)
     remarks = {p.name or "": _on_labels(p) + _on_extent(p, snapshot, origin) for p in periods}
     happened = {p.name: _on_events(p.period, marks, incidents) for p in periods if p.name}
     sections, read = Sections(model, periods, by, remarks, happened), interpretation_json(model)
@@ -93,10 +88,7 @@ def _model(model: ModelView, snapshot: Snapshot, origin: Origin) -> dict[str, An
     events = _events(marks, incidents, snapshot)
     return {
         "name": model.name,
-        "summary": [
-            *summary_of(sections, periods, by),
-            had,
-        ],
+        "summary": [*summary_of(sections, periods, by), had],
         "notes": read["notes"],
         "sections": sections,
         "events": events[-_MOST_EVENTS:],
@@ -127,10 +119,7 @@ def _on_extent(period: PeriodFigures, snapshot: Snapshot, origin: Origin) -> lis
 def _on_events(period: Period, marks: list[Mark], incidents: list[Incident]) -> list[str]:
     actions = [mark.action for mark in marks if period.since <= mark.time < period.until]
     counts = {name: actions.count(action) for action, name in _RELEASES.items()}
-    counts["incident"] = sum(
-        start.time < period.until and (end is None or end.time >= period.since)
-        for start, end in incidents
-    )
+    counts["incident"] = len(open_in(period, incidents))
     return [counted(count, name) for name, count in counts.items() if count]
 
 

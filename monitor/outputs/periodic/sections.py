@@ -85,10 +85,7 @@ class Sections:
             marks = marks + self._events.get(period.name or "", [])
             cells = group_cells(self.groups(period.name, None, class_name), 0)
             rows.append(Row(title, cells, marks, "total" * (not period.name)))
-        title, headers = (
-            f"By {self._by}{subject}",
-            [*_COUNTS, *map(TITLES.__getitem__, whole.rates)],
-        )
+        headers = [*_COUNTS, *map(TITLES.__getitem__, whole.rates)]
         blocks = [[row] for row in rows]
         tables = [
             PrintedTable(f"Each {self._by}{subject}", [self._by.capitalize(), *headers], blocks)
@@ -97,7 +94,9 @@ class Sections:
             rows, note = self._group_rows(self.groups(None, VERSION, class_name), _MOST_GROUPS)
             blocks = [[row] for row in rows]
             tables.append(PrintedTable(f"By version{subject}", ["Version", *headers], blocks, note))
-        return DocumentSection(title, tables, self._charts(None, class_name, [""]))
+        return DocumentSection(
+            f"By {self._by}{subject}", tables, self._charts(None, class_name, [""])
+        )
 
     def _by_group(self, field: str, class_name: str | None, subject: str) -> DocumentSection:
         whole, by = self.groups(None, field, class_name), self._by
@@ -107,18 +106,11 @@ class Sections:
         overall = PrintedTable(
             f"{title}, over the whole range", [field, *_COUNTS, *metrics], [[r] for r in rows], note
         )
-        gaps = [
-            [
-                Row(
-                    name,
-                    gap_cells(self.groups(p.name, field, class_name)),
-                    marks,
-                    "total" * (not p.name),
-                )
-            ]
-            for p in (*self._periods, self._whole)
-            for name, marks in [self._title(p)]
-        ]
+        gaps = []
+        for period in *self._periods, self._whole:
+            name, marks = self._title(period)
+            cells = gap_cells(self.groups(period.name, field, class_name))
+            gaps.append([Row(name, cells, marks, "total" * (not period.name))])
         about = f"Gaps between the groups of {field}{subject}, in percentage points"
         most = _MOST_ROWS // len(self._detailed) // max(len(self._periods), 1)
         shown = _chosen(whole, min(max(most, _FEWEST_GROUPS), _MOST_GROUPS))

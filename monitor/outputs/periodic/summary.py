@@ -10,7 +10,7 @@ from monitor.text import counted, listed
 
 def summary_of(sections: Sections, periods: list[PeriodFigures], by: str) -> Iterator[str]:
     whole, *each = periods
-    class_name = None if whole.whole.has_averages else next(iter(whole.whole.classes))
+    class_name = whole.whole.class_choices[0]
     total = sections.groups(None, None, class_name)
     _, labeled, *cells = group_cells(total, 0)
     rates = [

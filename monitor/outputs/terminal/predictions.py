@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from monitor.engine.snapshot import ModelView
+from monitor.figures.moves import scores_have_moved
 from monitor.figures.notes import disagreement_of
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
 from monitor.outputs.terminal.cells import TextTable, decimal, note
 from monitor.outputs.window import CAVEAT
-
-_MOVED = 0.1  # beyond what chance gives
 
 
 def parts(model: ModelView, by_window: dict[str, Json], is_brief: bool) -> Iterator[RenderableType]:
@@ -24,9 +23,7 @@ def parts(model: ModelView, by_window: dict[str, Json], is_brief: bool) -> Itera
     ]
     has_unlabeled = any(w["expected"]["predictions"] > w["events"] for w in by_window.values())
     has_moved = model.settings.reference or any(
-        (of_class["score_drift"] or 0) > _MOVED + 2 / window["expected"]["predictions"] ** 0.5
-        for window in by_window.values()
-        for of_class in window["classes"].values()
+        scores_have_moved(Selection(model, name)) for name in by_window
     )
     if not (by_window and (has_unlabeled or disagreements or has_moved)):
         return
