@@ -101,7 +101,10 @@ def test_ranges_periods_and_cases_equal_direct_counts(tmp_path):
         assert {case["id"] for case in cases} == {row["id"] for row in wrong} != set()
         times = [case["predicted_at"] for case in cases]
         assert times == sorted(times, reverse=True)
-        assert yaml.safe_load((tmp_path / "cases.json").read_text()) == cases
+        assert yaml.safe_load((tmp_path / "cases.json").read_text()) == {
+            "cases": cases,
+            "truncated": False,
+        }
 
     for by, form in ("day", "%Y-%m-%d"), ("week", "%G-W%V"), ("month", "%Y-%m"):
         names = [datetime.fromtimestamp(row["timestamp"], BERLIN).strftime(form) for row in truth]
