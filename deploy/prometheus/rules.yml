@@ -161,4 +161,4 @@ groups:
         annotations:
           summary: >-
             The monitor rejects more than 1 row for every 20 predictions, so its metrics may be
-            skewed. Its log shows examples.
+            skewed. Its page shows examples.

@@ -42,8 +42,9 @@ def reconfigure(
         checkpoint = engine.checkpoint()
         for part in parts_used_by(old, engine.known_models):
             if part not in used and (content := content_of(part, checkpoint)):
-                table.keep_counts(part, content, now + _kept_for(part.model, old))
-        _set_ids_aside(store, gone, old, now)
+                table.keep_counts(part, content, now + _kept_for(part.model, old, replaced))
+        until = {model_part(m, old.settings_of(m)): now + _kept_for(m, old, replaced) for m in gone}
+        _set_ids_aside(store, until)
         for model in gone:
             driver.apply(Forget(model))
         for part in returning:
@@ -70,7 +71,7 @@ def losses(
     used = set(parts_used_by(new, models))
     for name in models:
         leaving = [part for part in parts_used_by(old, [name]) if part not in used]
-        length = rough_duration(_kept_for(name, old))
+        length = rough_duration(_kept_for(name, old, replaced))
         for part in leaving[:1] if any(part.kind == "model" for part in leaving) else leaving:
             yield f"this config sets aside {part}. They return with their setting, within {length}"
         before = old.settings_of(name).rename
@@ -85,20 +86,20 @@ def losses(
         yield f"this config deletes {what}, on {iso(until)[:16]}Z. Undo the change to keep them"
 
 
-def _kept_for(model: str, under: Monitoring) -> int:
-    return max(under.settings_of(model).label_wait, GRACE)
+def _kept_for(model: str, old: Monitoring, replaced: list[Replaced]) -> int:
+    configs = old, *(each.config for each in replaced)
+    return max(GRACE, *(config.settings_of(model).label_wait for config in configs))
 
 
-def _set_ids_aside(store: Store, models: list[str], old: Monitoring, now: int) -> None:
+def _set_ids_aside(store: Store, until: dict[Part, int]) -> None:
     def rest_of(rows: Rows) -> Rows:
         entries = Entries.restored(rows)
-        for name in models:
-            if len(of_model := entries.where(entries.model.map(name.__eq__) > 0)):
-                part = model_part(name, old.settings_of(name))
-                store.unused.keep_ids(part, of_model.save(), now + _kept_for(name, old))
-        return entries.without_models(models).save()
+        for part, time in until.items():
+            if len(of_model := entries.where(entries.model.map(part.model.__eq__) > 0)):
+                store.unused.keep_ids(part, of_model.save(), time)
+        return entries.without_models([part.model for part in until]).save()
 
-    if models:
+    if until:
         store.runs.rewrite(rest_of)
 
 
