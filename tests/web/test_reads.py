@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from starlette.requests import ClientDisconnect, Request
 
+from monitor.app.web import reads
 from monitor.app.web.reads import SMALL_BYTES, Content, ReadRoute, SharedTurns
 from monitor.config.schema import Config
 from monitor.errors import TooLarge
@@ -92,6 +93,21 @@ async def test_large_answers_take_turns_and_hold_up_no_small_one():
     await route.complete(b"", b"")
     with pytest.raises(TooLarge, match="about 2,000 MB, and a read gives 250 MB; ask for less"):
         await refused.answer
+
+
+async def test_a_read_pauses_only_once_it_is_heavy_and_while_a_scrape_renders(monkeypatch):
+    used, pauses = [0], []
+    clock = SimpleNamespace(thread_time=lambda: used[0], sleep=lambda _: pauses.append(used[0]))
+    monkeypatch.setattr(reads, "time", clock)
+
+    def render(snapshot, request):
+        for used[0], request.app.state.turns.urgent in (0.1, 1), (1, 0), (2, 1), (2.01, 1), (3, 1):
+            yield snapshot
+
+    route = Route(render)
+    read = route.get()
+    await route.complete(b".")
+    assert ((await read.answer).body, pauses) == (b".....", [2, 3])
 
 
 async def test_nothing_is_rendered_for_clients_that_have_gone():

@@ -174,8 +174,8 @@ class Writer:
     def join_view(self) -> Future[JoinView]:
         return self._put_if_live(_Task(self._durable.join_view, "read"))
 
-    def history(self, query: Mapping[str, str]) -> Future[Callable[[int], Snapshot]]:
-        """Queue a read of a range, or by periods. Call the result with the most bytes to read."""
+    def history(self, query: Mapping[str, str]) -> Future[Callable[..., Snapshot]]:
+        """Queue a read of a range, or by periods. The result is a `HistoryReading`."""
         read = partial(self._durable.history, query)
         return self._put_if_live(
             _Task(lambda: self.problem or self._durable.tick(), "read", answer=read)

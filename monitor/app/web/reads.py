@@ -34,7 +34,7 @@ from monitor.store.history.reading import MOST_BYTES
 _GZIP = 31  # zlib's `wbits` for that format
 _WORTH_COMPRESSING = 4096  # bytes
 _PIECE = 1 << 20
-_HEAVY_AFTER, _WORK, _PAUSE = 0.5, 0.05, 1  # seconds; the first two of the processor
+_HEAVY_AFTER, _WORK, _PAUSE = 0.3, 0.05, 1  # seconds; the first two of the processor
 
 SMALL_BYTES = 30_000_000
 
@@ -86,6 +86,18 @@ class SharedTurns:
 
     large_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     urgent: int = 0  # renderings under way
+
+    def pauser(self) -> Callable[[], None]:
+        """For one thread to call between small steps of work that is not urgent."""
+        pause_at = time.thread_time() + _HEAVY_AFTER
+
+        def pause() -> None:
+            nonlocal pause_at
+            if self.urgent and time.thread_time() > pause_at:
+                time.sleep(_PAUSE)
+                pause_at = time.thread_time() + _WORK
+
+        return pause
 
 
 class ReadRoute:
@@ -147,14 +159,15 @@ class ReadRoute:
     async def _rendered(self, rendering: _Rendering, request: Request, most: int) -> _Answer:
         if not rendering.clients:
             raise ClientDisconnect
-        snapshot = await self._snapshot(request.query_params, most)
+        snapshot = await self._snapshot(request, most)
         return await run_in_threadpool(self._compressed, snapshot, request, rendering, most)
 
-    async def _snapshot(self, query: Mapping[str, str], most: int) -> Snapshot:
-        query = {**query, **{key: query.get(key) or value for key, value in self._defaults.items()}}
+    async def _snapshot(self, request: Request, most: int) -> Snapshot:
+        given = request.query_params
+        query = {**given, **{key: given.get(key) or value for key, value in self._defaults.items()}}
         if self._has_history and any(map(query.get, ("since", "until", "by"))):
             read = await asyncio.wrap_future(self._writer.history(dict(query)))
-            return await run_in_threadpool(read, most)
+            return await run_in_threadpool(lambda: read(most, request.app.state.turns.pauser()))
         if self._keeps_snapshot:
             return await self._kept_snapshot()
         return await asyncio.wrap_future(self._writer.snapshot())
@@ -172,8 +185,8 @@ class ReadRoute:
     def _compressed(
         self, snapshot: Snapshot, request: Request, rendering: _Rendering, most: int
     ) -> _Answer:
-        pause_at = time.thread_time() + _HEAVY_AFTER
-        content, shared = self._render(snapshot, request), request.app.state.turns
+        pause = request.app.state.turns.pauser()
+        content = self._render(snapshot, request)
         if content.size > most:
             problem = f"that would be about {content.size / 1e6:,.0f} MB"
             raise TooLarge(f"{problem}, and a read gives {most / 1e6:.0f} MB; {content.advice}")
@@ -187,9 +200,8 @@ class ReadRoute:
             if len(pending) >= _PIECE:
                 pieces.append(compressor.compress(pending) + compressor.flush(zlib.Z_SYNC_FLUSH))
                 pending.clear()
-            if shared.urgent and not self._is_urgent and time.thread_time() > pause_at:
-                time.sleep(_PAUSE)
-                pause_at = time.thread_time() + _WORK
+            if not self._is_urgent:
+                pause()
         pieces.append(compressor.compress(pending) + compressor.flush())
         return _Answer(content.media_type, size, pieces)
 

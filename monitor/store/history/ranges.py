@@ -1,7 +1,7 @@
 """A snapshot as of a range of time: each model has the one window `range`, or periods, or both."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import get_args
@@ -28,9 +28,12 @@ _Counted = ModelView | ComparedPart
 _Numbering = dict[str | None, dict[str, int]]  # by field, the id of each segment
 
 
-def with_history(snapshot: Snapshot, query: Query, stored: Stored) -> Snapshot:
+def with_history(
+    snapshot: Snapshot, query: Query, stored: Stored, pause: Callable[[], None] = lambda: None
+) -> Snapshot:
     models = {}
     for model in query.models(snapshot):
+        pause()
         name = model.name
         views = {period: range_view(model, period, stored) for period in stored.by_period}
         periods = {

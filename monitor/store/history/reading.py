@@ -1,6 +1,7 @@
 """Reads the history as of one commit, on any thread, and no more of it than a limit allows."""
 
 import sqlite3
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -40,11 +41,13 @@ class HistoryReading:
             # The first statement fixes what the transaction sees.
             self._db.executescript("PRAGMA busy_timeout = 0; BEGIN; SELECT * FROM history_start")
 
-    def __call__(self, most_bytes: int = MOST_BYTES) -> Snapshot:
-        """It can be called once."""
+    def __call__(
+        self, most_bytes: int = MOST_BYTES, pause: Callable[[], None] = lambda: None
+    ) -> Snapshot:
+        """It can be called once, and calls `pause` between its steps."""
         snapshot, query = self._snapshot, self._query
         with explained(self._path), closing(self._db):
-            table = _LimitedTable(self._db, self._damaged, most_bytes)
+            table = _LimitedTable(self._db, self._damaged, most_bytes, pause)
             if query.model and query.model not in snapshot.models:
                 snapshot = with_former_model(snapshot, query.model, self._monitoring, table)
             if not query.has_segments:
@@ -54,15 +57,17 @@ class HistoryReading:
             stored = _without_empty_periods(read(table, snapshot, self._grid, query), snapshot)
         parts = sum(1 + len(model.tags) for model in query.models(snapshot))
         table.count(A_WHOLE_MODEL * len(stored.by_period) * parts)
-        return with_history(snapshot, query, stored)
+        return with_history(snapshot, query, stored, pause)
 
 
 class _LimitedTable(HistoryTable):
     """Refuses to read more than so many bytes."""
 
-    def __init__(self, db: sqlite3.Connection, damaged: set[Key], most_bytes: int) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, damaged: set[Key], most_bytes: int, pause: Callable[[], None]
+    ) -> None:
         super().__init__(db, damaged)
-        self._left = most_bytes
+        self._left, self._pause = most_bytes, pause
 
     def count(self, size: int) -> None:
         self._left -= size
@@ -73,6 +78,7 @@ class _LimitedTable(HistoryTable):
             )
 
     def read(self, key: Key, only_counts: bool = False) -> list[bytes]:
+        self._pause()
         blobs = super().read(key, only_counts)
         self.count(_A_QUERY + sum(map(len, blobs)))
         return blobs
