@@ -11,6 +11,7 @@ from monitor.stats.arrays import Floats, Ints
 from monitor.times import DAY
 
 _CASES_IN_A_POINT, _FEWEST_CASES, _FEWEST_POINTS = 25, 10, 10
+_MOST_POINTS = 100  # more would hide the trend behind the differences between days
 _IN_WHOLE_DAYS = 14 * DAY
 
 
@@ -39,7 +40,7 @@ class Steps(NamedTuple):
     def groups(self, cases: Floats) -> list[Ints]:
         """Gives the steps of each point. An empty group lies between two runs."""
         wanted = np.clip(cases.sum() / _FEWEST_POINTS, _FEWEST_CASES, _CASES_IN_A_POINT)
-        found = list[Ints]()
+        wanted, found = max(wanted, cases.sum() / _MOST_POINTS), list[Ints]()
         for run in self._runs():
             cuts, held, left = [0], 0, cases[run].sum()
             for at, more in enumerate(cases[run[:-1]], 1):

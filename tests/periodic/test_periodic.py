@@ -88,6 +88,15 @@ def test_the_table_has_fairlearns_rates_and_gaps(tmp_path, weight):
     assert table["all", "1", "group", "f"]["too_small"] == ""
 
 
+def test_months_without_a_prediction_are_named_and_break_the_line(tmp_path):
+    months = [{"timestamp": f"2030-0{month}-09"} for month in (1, 2, 6, 7)]
+    events = [{"label": n % 2, "score": n % 5 / 4} | month for month in months for n in range(99)]
+    text = report(*files_of(tmp_path, events), "--by", "month", "--format", "html")
+    assert "It made none between 2030-02 and 2030-06." in text
+    line = text.partition('<g class="line line0"><path d="')[2].partition('"')[0]
+    assert [letter for letter in line if letter.isalpha()] == list("MLML")
+
+
 def test_each_class_has_its_gaps_also_without_timestamps(tmp_path):
     cases = applicants().drop(columns="timestamp")
     names = {column: np.where(cases[column], "cat", "dog") for column in ("label", "prediction")}

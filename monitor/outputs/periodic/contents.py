@@ -1,6 +1,7 @@
 """What both forms of the periodic report go through, and in which order."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from monitor.config.monitoring import Monitoring
@@ -32,6 +33,15 @@ def periods_of(model: ModelView, snapshot: Snapshot) -> list[PeriodFigures]:
     periods.sort(key=lambda each: each.period)
     span = Period(periods[0].period.since, periods[-1].period.until) if periods else model.range
     return [PeriodFigures(None, span or ALL_TIME, whole, whole, snapshot.now), *periods]
+
+
+def pauses_in(periods: list[PeriodFigures]) -> list[tuple[int, str]]:
+    """Gives the place of each period that follows empty ones, and the two around those."""
+    return [
+        (at, f"{one.name} and {other.name}")
+        for at, (one, other) in enumerate(pairwise(periods), 1)
+        if one.period.until < other.period.since
+    ]
 
 
 def in_order(names: list[str]) -> list[int]:

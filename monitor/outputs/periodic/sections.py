@@ -18,7 +18,7 @@ from monitor.outputs.periodic.cells import (
     group_title,
 )
 from monitor.outputs.periodic.chart import Chart, chart_of
-from monitor.outputs.periodic.contents import in_order
+from monitor.outputs.periodic.contents import in_order, pauses_in
 from monitor.stats.arrays import Floats
 from monitor.text import counted
 
@@ -175,9 +175,15 @@ class Sections:
         by_period = [self.groups(period.name, field, class_name) for period in self._periods]
         periods = [period.name or "" for period in self._periods]
         awaiting = [period.awaits_labels for period in self._periods]
+        # Periods without a prediction leave a hole in the lines.
+        holes = [at for at, _ in pauses_in(self._periods)]
+        for at in reversed(holes):
+            periods.insert(at, "\N{HORIZONTAL ELLIPSIS}")
+            awaiting.insert(at, False)
         charts = []
         for metric in by_period[0].rates:
             series = np.stack([_points(groups, metric, names) for groups in by_period], axis=1)
+            series = np.insert(series, holes, np.nan, axis=1)
             title = TITLES[metric] if names else f"Gap in {TITLES[metric].lower()}"
             charts.append(chart_of(title, series, periods, awaiting, "%" * bool(names)))
         return [chart for chart in charts if chart]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from monitor.figures.periodic import FEWEST_CASES, NO_GROUPS, Groups, PeriodFigures
 from monitor.outputs.periodic.cells import TITLES, group_cells, group_title, points
+from monitor.outputs.periodic.contents import pauses_in
 from monitor.outputs.periodic.sections import Sections
 from monitor.text import counted, listed
 
@@ -20,6 +21,8 @@ def summary_of(sections: Sections, periods: list[PeriodFigures], by: str) -> Ite
     which = " (estimated)" * (whole.basis == "estimated" and not whole.reason)
     have = f"{labeled.text} have" if whole.lacks_labels else "all have"
     yield f"It made {counted(total.predictions[0], 'prediction')}, and {have} a label."
+    if pauses := pauses_in(each):
+        yield f"It made none between {listed((around for _, around in pauses), 3)}."
     yield f"Over the whole range{which}: {', '.join(rates)}."
     for field in sections.fields:
         yield _on_gaps(field, sections.groups(None, field, class_name))

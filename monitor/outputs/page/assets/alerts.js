@@ -63,7 +63,7 @@ function verdict({ data, model }) {
   }
   if (named("pending").length) return banner("", "pending", `${named("pending").join(", ")}: past the limit, and about to fire`);
   if (data.firing_count || troubleOf(data) || state.problem || !models.length) return null;
-  if (!models.some((entry) => entry.rules.length)) return banner(".neutral", "no rules", `No alert rule watches ${model ? "this model" : "these models"}`);
+  if (!models.some((entry) => entry.rules.length)) return banner(".neutral", "no rules", data.backtest ? "No alert rule was run" : `No alert rule watches ${model ? "this model" : "these models"}`);
   const title = data.backtest ? `No alert would have fired${data.incident_count ? " for this model" : ""}` : "No alert is firing";
   const watching = named("ok").length ? [`Watched by ${named("ok").join(", ")}.`] : [];
   return banner(...(watching.length ? [".calm", "ok"] : [".neutral", "waiting"]), title, el("span.muted", [...watching, ...remarks].join(" ")));

@@ -92,6 +92,6 @@ function showClasses({ figures, model, className, selection, cases, wanted }) {
     text: key === "name" && model.kind === "tags" ? "Tag" : text,
     sort: key === by && sign > 0 ? `-${key}` : key, order: key !== by ? null : sign > 0 ? "ascending" : "descending",
   }));
-  show("classes", heading(model.kind === "tags" ? "Tags" : "Classes", "choose one for its curves and threshold", figures.basis),
+  show("classes", heading(model.kind === "tags" ? "Tags" : "Classes", "choose one for its curves and threshold", markOf(figures)),
     list("Classes", headers, [...rows, ...averages]), more);
 }

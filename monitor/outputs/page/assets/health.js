@@ -2,6 +2,8 @@
 
 const NOTES_SHOWN = 2;
 
+const markOf = (figures) => (figures.reason ? "no estimate" : figures.basis);
+
 function typicalDelay(buckets) {
   const labels = buckets?.at(-1).labels;
   if (!labels) return null;
@@ -80,7 +82,7 @@ function showTitle({ data, model, selection, span, figures, wanted }) {
   const about = model && model.kind !== "binary" && (selection.class == null ? `all ${model.kind}` : `${model.kind === "tags" ? "tag" : "class"} ${selection.class}`);
   show("title", model ? present([model.name, selection.version != null && `version ${selection.version}`, about, selection.field && `${selection.field} = ${selection.segment}`]).join(" · ") : "All models", " ", el("small", time));
   const other = !data.backtest && (wanted.basis ? chooser("button.link", { basis: null }, "Show the model's figures") : figures?.labeled && chooser("button.link", { basis: "labeled" }, "Show the labeled cases only"));
-  const mark = (figures?.events > 0 || wanted.basis) && figures && (wanted.basis && !data.backtest ? "labeled only" : figures.basis);
+  const mark = (figures?.events > 0 || wanted.basis) && figures && (wanted.basis && !data.backtest ? "labeled only" : markOf(figures));
   show("basis", mark && [el("span.tag", mark), " ", figures.on_basis && [prose(figures.on_basis), " "], other]);
   const settings = Object.entries(model?.settings ?? {}).map(([key, value]) => `${key}: ${JSON.stringify(value)}`);
   const facts = {

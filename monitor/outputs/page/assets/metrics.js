@@ -34,7 +34,7 @@ function showHeadline(view) {
     tile("Macro precision", figures, "macro_precision", percent),
     tile("Macro F1", figures, "macro_f1", decimal),
     weakest ? tile("Weakest recall", weakest, "recall", percent, chooser("button.link", { class: weakestName }, weakestName))
-      : el("div.tile", heading("Weakest recall"), el("p.value.muted", UNDEFINED), el("small", "none is below the rest by more than chance")),
+      : el("div.tile", heading("Weakest recall"), el("p.value.muted", UNDEFINED), el("small", known.length ? "none is below the rest by more than chance" : "undefined")),
     k ? tile(`Top-${k} accuracy`, byK, k, percent, labeled && "of the labeled only")
       : model.kind === "tags" ? tile("Micro F1", figures, "micro_f1", decimal, "all tags pooled") : tile("MCC", figures, "mcc", decimal));
 }

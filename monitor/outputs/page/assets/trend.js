@@ -89,7 +89,7 @@ function showTrend(view) {
   const selected = bounds && bounds[0] > extent[0] && bounds;
   const time = span.name === "range" ? (isWider ? "around the incident" : "the chosen range") : data.backtest ? "the whole input" : windowName(view.trendWindow).toLowerCase();
   show("trend-span", className != null && model.kind !== "binary" && `of ${className}, `, time, trend.by_label && lines.length > 0 && data.timed && ", by the time of the label", data.timed && `, ${data.zone}`);
-  show("trend-basis", tag(trend.basis || (view.board.is_weighted && "unweighted")));
+  show("trend-basis", lines.length > 0 && tag(trend.basis || (view.board.is_weighted && "unweighted")));
   show("trend-legend", lines.map(({ name }) => el(`span.${name}`, title(name))), trend.flagged && el("span.flagged", "Share flagged"),
     lines.length > 0 && trend.arrived.some((share) => share != null) && el("span.chance", "Labels still coming"),
     selected && el("span.selected.block", span.duration ? windowName(span) : "Selected"),
@@ -97,6 +97,7 @@ function showTrend(view) {
       view.incidents.some((past) => isInView(past) && (past.severity === "critical") === (kind === "critical")) && el(`span.fired-${kind}`, text)));
   const leftOut = trend.left_out.filter(isAtStake);
   show("trend-left-out", leftOut.length > 0 && `Not drawn, as its points would mislead: ${leftOut.map(title).join(", ").toLowerCase()}.`);
-  drawTrend(view, lines, title, extent, releases, selected);
+  byId("trend").parentNode.hidden = !lines.length && !trend.flagged;
+  if (lines.length || trend.flagged) drawTrend(view, lines, title, extent, releases, selected);
   showReleases(releases, extent);
 }

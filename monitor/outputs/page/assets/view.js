@@ -93,6 +93,7 @@ function showSelectors({ data, model, board, selection }) {
   fill("model", [...(names.length > 1 ? [["", "All models"]] : []), ...names.map((name) => [name, name])], selection.model);
   const versions = model?.version_names.length > 1 || selection.version != null ? model?.version_names ?? [] : [];
   fill("version", [["", "All"], ...versions.toReversed().map((name) => [name, name])], selection.version);
+  show("class-name", model?.kind === "tags" ? "Tag" : "Class");
   fill("class", model && model.kind !== "binary" ? [["", "All"], ...model.classes.map((name) => [name, name])] : [], selection.class);
   const spans = new Map((model ? [model] : data.models).flatMap((listed) => listed.windows.map((span) => [span.name, windowName(span)])));
   if (model && !data.backtest) spans.set("range", "A range of time…");
