@@ -23,8 +23,8 @@ def selection_of(transition: AlertTransition) -> dict[str, str]:
     if found.get("field") == VERSION:
         found["version"], _ = found.pop("segment"), found.pop("field")
     found["fired"], told = iso(fired), fired
-    if transition.state == "firing" and transition.time > fired:
-        found["worse"] = iso(told := transition.time)
+    if transition.is_update or (transition.state == "firing" and transition.time > fired):
+        found["worse"], told = str(transition.event), transition.time
     if "champion" in evidence:
         return found
     if began := evidence.get("began"):

@@ -130,6 +130,13 @@ def test_input_that_is_read_rightly_gets_no_note(arguments, rows, flags):
     assert interpretation(report_json(*arguments(rows, flags)))["notes"] == []
 
 
+def test_one_score_that_is_named_for_many_classes_gets_a_note():
+    monitor = Stepped("{classes: [a, b, c], fields: {score: confidence}}")
+    monitor.send({"label": "a", "prediction": "b", "confidence": 0.7})
+    [note] = monitor.status()["models"]["default"]["interpretation"]["notes"]
+    assert "a score for each class in 'confidence'" in note
+
+
 def test_the_line_lists_every_value_with_its_count(arguments):
     rows = r"id,label,prediction / 1,fraud,fraud / 2,ok,NOT_PARSABLE / 3,ok,ok / 4,fraud.,ok"
     rows += r" / 5,\N,fraud / 6,?,fraud"

@@ -1,6 +1,7 @@
 """The live page as events come. Each test has a model of its own on one server."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -13,11 +14,12 @@ from tests.support.stepped import FN, TP, Stepped
 LOW = {"model": "low", "metric": "recall", "window": "1h", "below": 0.8, "per": "g"}
 CONFIG = {
     "segments": ["g"],
-    "models": {name: {} for name in ("quiet", "audit", "pause", "order", "low")},
+    "models": {name: {} for name in ("quiet", "audit", "pause", "order", "low", "worse")},
     "alerts": [
         {"name": "Quiet", "model": "quiet", "silent_for": "1h", "per": "g"},
         LOW | {"name": "Low", "min_events": 2},
         LOW | {"name": "Slow", "for": "1h"},
+        {"name": "Spike", "model": "worse", "spike": "false_negatives", "baseline": 0.02},
     ],
 }
 
@@ -97,6 +99,30 @@ def test_a_pending_rule_is_not_ok_and_the_newest_alert_is_first(page, server, op
     titles = page.locator("#alerts .title button")
     expect(titles).to_contain_text([f"g = {name}" for name in "dcba"])
     server.http.delete("/api/v1/models/low").raise_for_status()  # every page shows its alerts
+
+
+def test_a_link_that_says_worse_opens_the_cases_that_made_it_so(page, server):
+    mild, severe = [FN] + [TP] * 9, [FN] * 9 + [TP]
+    events = [
+        e | {"id": f"case-{n}", "model": "worse"} for n, e in enumerate(mild * 30 + severe * 5)
+    ]
+    for part in events[:300], events[300:]:
+        server.post(part)
+    [link] = [
+        s.labels["text"] for s in server.scrape().samples if s.name == "classifier_alert_link"
+    ]
+    page.goto(f"{server.url}/?quick#{link.partition('#')[2]}")
+    card = page.locator(".alert.chosen")
+    expect(card).to_contain_text("Worse at")
+    misses, cases = re.search(
+        r"Worse at.*? (\d+) false negatives in (\d+)", card.inner_text()
+    ).groups()
+    card.get_by_role("button", name=f"{misses} of {cases} missed").click()
+    seen = events[: int(re.search(r"worse=(\d+)", link)[1])][-int(cases) :]
+    listed = {line.partition(",")[0] for line in download(page, "Download CSV").split()[1:]}
+    assert listed == {event["id"] for event in seen if event["score"] < 0.5}
+    assert len(listed) == int(misses) > int(cases) / 3
+    server.http.delete("/api/v1/models/worse").raise_for_status()
 
 
 def test_it_warns_of_labels_that_came_after_the_wait(page, open_model):

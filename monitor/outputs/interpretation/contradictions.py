@@ -23,7 +23,9 @@ _NEEDED_BY = {  # by role: the settings that do nothing without its field
 def contradictions(read: Interpretation) -> dict[str, str]:
     """By a name for each kind."""
     signs = [_truth_passed_over, _dated_behind, _dated_ahead, _idle_settings, _unreadable]
-    if not read.settings.classes:
+    if read.settings.classes:
+        signs += [_one_score_for_all_classes]
+    else:
         signs += [_confidence, _reversed_scores, _unshared_values, _three_values]
         signs += [_doubtful_negatives, _unfit_threshold, _confidence_among_many]
     return {sign.__name__: note for sign in signs if (note := sign(read))}
@@ -63,6 +65,16 @@ def _idle_settings(read: Interpretation) -> str | None:
                 f"one, name its field with --{role} (`fields.{role}`)."
             )
     return " ".join(sentences) or None
+
+
+def _one_score_for_all_classes(read: Interpretation) -> str | None:
+    named = read.settings.fields.score
+    if not (isinstance(named, str) and "prediction" in read.fields and "score" not in read.fields):
+        return None
+    return (
+        f"No row has a score for each class in {quoted(named)}, so there is no AUC. A single "
+        "number, such as the confidence in the predicted class, is not used."
+    )
 
 
 def _unreadable(read: Interpretation) -> str | None:

@@ -35,7 +35,7 @@ def firing_named(snapshot: Snapshot, query: Mapping[str, str]) -> AlertTransitio
         if start.state == "firing"
         and (start.subject.name, start.subject.model) == named[:2]
         and iso(start.fired) == named[2]
-        and iso(start.time) == query.get("worse", named[2])
+        and query.get("worse") in (None, str(start.event))
     ]
     return max(found, key=lambda t: len(selection_of(t).items() & query.items()), default=None)
 

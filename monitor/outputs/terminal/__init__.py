@@ -76,8 +76,9 @@ def _model(model: ModelView, report: Report, all_classes: bool) -> Iterator[Rend
         title = f"By {report.snapshot.by} of the prediction, in {report.snapshot.calendar.zone}"
         yield figures.windows(periods, settings, title, "Period", is_brief)
     if any(window["events"] != whole["events"] for window in by_window.values()):
-        for basis in dict.fromkeys(window["basis"] for window in by_window.values()):
-            alike = {name: window for name, window in by_window.items() if window["basis"] == basis}
+        filled = {n: w for n, w in by_window.items() if w["events"] or w.get("predictions")}
+        for basis in dict.fromkeys(window["basis"] for window in filled.values()):
+            alike = {name: window for name, window in filled.items() if window["basis"] == basis}
             title = "Windows, at the end of the input"
             yield figures.windows(alike, settings, title, "Window", is_brief)
     yield from predictions.parts(model, by_window, is_brief)

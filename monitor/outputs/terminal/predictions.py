@@ -41,7 +41,9 @@ def parts(model: ModelView, by_window: dict[str, Json], is_brief: bool) -> Itera
     headers = ["Window", "Class", "Predictions", "Flagged", "Score drift"]
     headers += ["Expected recall", "Expected precision"]
     footnote = f"Nothing can be expected: {reasons[-1]}." if all(reasons) else CAVEAT
-    yield TextTable("Before the labels", headers, rows, footnote, words=(0, 1))
+    has_more_than_shares = any(cell != decimal(None) for row in rows for cell in row[4:])
+    if has_more_than_shares or not any(w["events"] for w in by_window.values()):
+        yield TextTable("Before the labels", headers, rows, footnote, words=(0, 1))
     yield from map(note, disagreements[-3:])
     features = [
         [f["feature"], window, decimal(f["feature_drift"]), decimal(f["feature_missing_ratio"])]

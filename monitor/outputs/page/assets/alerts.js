@@ -35,10 +35,12 @@ const toneOf = (alert) => (alert.end != null ? ".neutral" : alert.severity === "
 function firingCard(view, alert, isInFull) {
   const { data } = view;
   const since = data.backtest ? `still firing at the end, since ${when(data, alert.start)}` : `fired ${ago(data, alert.start)}`;
+  const silent = data.timed && alert.evidence.silent_seconds; // its summary is of the moment when it fired
+  const gist = silent ? `No label for ${duration(silent + (data.now - alert.start) / 1e6)}.` : gistOf(alert);
   return el(`div.alert${toneOf(alert)}${isInFull ? "" : ".brief"}`,
     el("div.title", el("span.badge", alert.severity), el("h2", alert.name), subjectLink(data, alert), el("span.muted.when", since),
-      !isInFull && el("span.gist", { title: alert.summary }, gistOf(alert))),
-    isInFull && [el("p", gistOf(alert)), answersOf(view, alert), alert.annotations.map(annotation)]);
+      !isInFull && el("span.gist", { title: alert.summary }, gist)),
+    isInFull && [el("p", gist), answersOf(view, alert), alert.annotations.map(annotation)]);
 }
 
 const banner = (tone, badge, title, ...more) => el(`div.alert${tone}`, el("div.title", el("span.badge", badge), el("h2", title), more));

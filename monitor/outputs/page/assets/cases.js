@@ -34,7 +34,7 @@ function showCases({ data, wanted, incident, isWhole, hasCases, figures }) {
   const buttons = Object.entries(counts).map(([kind, number]) =>
     chooser("button", { cases: kind, taken_for: null }, [CASE_NAMES[kind] ?? "The alert's", " ", el("b", count(number))], kind === open));
   const remark = found?.kept > 0 && present([
-    counted(found.kept, "case"), wanted.taken_for && `taken for ${wanted.taken_for}`, found.kept > found.cases.length ? `the newest ${found.cases.length} shown` : "newest first"]).join(", ");
+    counted(found.kept, "case") + (figures?.counts_basis === "estimated" && !data.range ? " labeled in this window" : ""), wanted.taken_for && `taken for ${wanted.taken_for}`, found.kept > found.cases.length ? `the newest ${found.cases.length} shown` : "newest first"]).join(", ");
   show("cases", el("div.heading", heading("Wrong cases", remark, figures?.counts_basis && "labeled only"),
     el("div.controls.tabs", buttons, found?.kept > 0 && el("button", { "data-download": true }, "Download CSV"))),
     state.downloadError && el("p.bad", { role: "alert" }, prose(state.downloadError)),
