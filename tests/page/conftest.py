@@ -7,12 +7,12 @@ QUIET = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
     *("--disable-quic", "--no-first-run", "--disable-gpu", "--disable-software-rasterizer"),
 ]
-# With `?quick` the live page asks again sooner than after 2 s. Its other timers stay, unless a test
-# adds them. What it saves as a file is kept, since Playwright does not see Firefox's downloads.
+# With `?quick` the live page asks again sooner than after 2 s. Charts off the screen are not drawn
+# after a second. What it saves as a file is kept, since Playwright misses Firefox's downloads.
 HOOKS = """{
   const [later, addressOf] = [setTimeout, URL.createObjectURL];
-  window.shortened = location.search === "?quick" ? { 2000: 200 } : {};
-  window.setTimeout = (act, ms, ...more) => later(act, shortened[ms] ?? ms, ...more);
+  window.timers = { 1000: 1e6, 2000: location.search === "?quick" ? 300 : 2000 };
+  window.setTimeout = (act, ms, ...more) => later(act, timers[ms] ?? ms, ...more);
   URL.createObjectURL = (blob) => addressOf((window.saved = blob));
 }"""
 FIREFOX = {
@@ -63,3 +63,12 @@ def page(shared_page):
     shared_page.requests.clear()
     yield shared_page
     assert shared_page.complaints == []
+
+
+@pytest.fixture
+def without_charts(page):
+    """Loading the chart library is most of the time of a test that reads only text."""
+    library = {"body": "window.Plotly = {react() {}};", "content_type": "text/javascript"}
+    page.route("**/plotly.js*", lambda route: route.fulfill(**library))
+    yield
+    page.unroute("**/plotly.js*")

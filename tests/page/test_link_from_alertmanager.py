@@ -11,6 +11,8 @@ from tests.support.outside import program
 from tests.support.processes import Server, eventually, free_port
 from tests.support.prometheus import Alertmanager, Prometheus
 
+pytestmark = pytest.mark.usefixtures("without_charts")
+
 CONFIG = """
 external_url: http://monitor.localhost:%d/ml/monitor
 auth: {token: s3cret}

@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from tests.support.processes import eventually
 from tests.support.stepped import TP
 
+pytestmark = pytest.mark.usefixtures("without_charts")
+
 
 @pytest.fixture
 def page(page):
@@ -30,7 +32,7 @@ def test_nothing_is_ok_while_rows_are_rejected_or_the_monitor_hangs_or_is_down(p
     expect(freshness).to_contain_text("No new events")
     server.post([TP | {"model": "a"}])
     expect(ok).to_be_visible()
-    page.evaluate("shortened[LATE_MS] = 500")
+    page.evaluate("timers[LATE_MS] = 500")
     server.process.send_signal(signal.SIGSTOP)
     expect(freshness).to_contain_text("Offline")
     expect(ok).to_be_hidden()

@@ -11,6 +11,8 @@ from tests.page.looking import download
 from tests.support.processes import Server
 from tests.support.stepped import FN, TP, Stepped
 
+pytestmark = pytest.mark.usefixtures("without_charts")
+
 LOW = {"model": "low", "metric": "recall", "window": "1h", "below": 0.8, "per": "g"}
 CONFIG = {
     "segments": ["g"],
@@ -104,7 +106,7 @@ def test_a_pending_rule_is_not_ok_and_the_newest_alert_is_first(page, server, op
 def test_a_link_that_says_worse_opens_the_cases_that_made_it_so(page, server):
     mild, severe = [FN] + [TP] * 9, [FN] * 9 + [TP]
     events = [
-        e | {"id": f"case-{n}", "model": "worse"} for n, e in enumerate(mild * 30 + severe * 5)
+        e | {"id": f"case-{n}", "model": "worse"} for n, e in enumerate(mild * 30 + severe * 12)
     ]
     for part in events[:300], events[300:]:
         server.post(part)
