@@ -77,7 +77,7 @@ class GrowingTriangle:
             return triangles[0]
         return cls(sum((t.parts for t in triangles), ()), [n for t in triangles for n in t.new])
 
-    def as_of(self, time: int, segment: int | None, since: int, came_from: int) -> Triangle:
+    def as_of(self, time: int, segment: int | None, since: int, came_from: int) -> list[Triangle]:
         """The rows that came before `time`: all, or one segment's from the period `since` on.
 
         `came_from` is NO_TIME, or the `time` of a call since the last change, whose rows it skips.
@@ -91,7 +91,9 @@ class GrowingTriangle:
                 if segment is not None:
                     rows = rows.where((rows.segment == segment) & (rows.period >= since))
                 found.append(rows)
-        return Triangle.joined(found or [Triangle.empty()])
+        small = [rows for rows in found if len(rows) <= _MOST_NEW_ROWS]
+        large = [rows for rows in found if len(rows) > _MOST_NEW_ROWS]  # too costly to copy
+        return [Triangle.joined(small or [Triangle.empty()]), *large]
 
     def settle(self, now: int) -> None:
         """Merges the rows that came up to `now`. It is not read as of an earlier time again."""

@@ -4,6 +4,7 @@ The bucket store keeps old time in one piece, since it holds far more than count
 """
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from monitor.counts.calendar import Period
 from monitor.counts.segmented import SegmentedOutcomes
 from monitor.counts.window import Trend, TrendPoint
 from monitor.events.records import Record
-from monitor.stats.arrays import Ints, rows_by_value, run_starts
+from monitor.stats.arrays import Ints, numbered, run_starts
 from monitor.stats.cells import Cells
 
 _MOST_POINTS = 160
@@ -27,17 +28,35 @@ class AllTimeTrend(Record):
     points: dict[int, _Point] = {}
 
     def add(self, batch: SegmentedOutcomes) -> None:
-        time, shift = batch.outcomes.time, self.shift
-        numbers = (time >> shift)[run_starts(time >> shift)]
-        numbers = np.sort(np.append(numbers, np.array(list(self.points), np.int64)))
+        time, keys = batch.outcomes.time, batch.rows.keys
+        first, last = int(time.min()), int(time.max())
+        if first >> self.shift == last >> self.shift and last >> self.shift in self.points:
+            self._add_point(Period(first, last), batch.rows.cells)
+            return
+        numbers, places = self._make_room(time, first)
+        firsts, lasts = np.full((2, len(numbers)), [[last], [first]])
+        np.minimum.at(firsts, places, time)
+        np.maximum.at(lasts, places, time)
+        size = int(keys.max()) + 1
+        cells = Cells.of(places * size + keys, batch.outcomes.sign)
+        ends, keys = cells.keys.searchsorted(np.arange(len(numbers) + 1) * size), cells.keys % size
+        for at, (start, end) in enumerate(pairwise(ends.tolist())):
+            of_point = Cells(keys[start:end].copy(), cells.counts[start:end].copy())
+            self._add_point(Period(firsts.item(at), lasts.item(at)), of_point)
+
+    def _make_room(self, time: Ints, first: int) -> tuple[Ints, Ints]:
+        """Grows as coarse as these times need. Gives their points, and each one's place there."""
+        shift = self.shift
+        new, places = numbered((time >> shift) - (first >> shift))
+        numbers = np.union1d(new := new + (first >> shift), np.array([*self.points], np.int64))
         while len(numbers := numbers[run_starts(numbers)]) > _MOST_POINTS:
             numbers, shift = numbers >> 1, shift + 1
-        if shift != self.shift:
-            self.shift = shift
-            self._set(self.points.values())
-        for _, rows in rows_by_value(time >> shift):
-            cells = Cells.of(batch.rows.keys[rows], batch.outcomes.sign[rows])
-            self._add_point(Period(int(time[rows].min()), int(time[rows].max())), cells)
+        if shift == self.shift:
+            return new, places
+        new, merged = np.unique(new >> shift - self.shift, return_inverse=True)
+        self.shift = shift
+        self._set(self.points.values())
+        return new, merged.take(places)
 
     def _set(self, points: Iterable[_Point]) -> None:
         self.points = {}

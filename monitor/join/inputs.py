@@ -38,13 +38,34 @@ class Arriving(Table):
     """Holds the predictions and labels of one model that a batch brings, as entries."""
 
     entries: Entries
-    line: Ints  # it orders the rows of one id
-    ids: pl.Series
+    events: Events
 
     @classmethod
     def of(cls, events: Events, processed_at: Ints, monitoring: Monitoring) -> Self:
-        entries = Entries.of(events, processed_at, monitoring.settings_of(events.model))
-        return cls(entries, events.line, events.ids)
+        return cls(Entries.of(events, processed_at, monitoring.settings_of(events.model)), events)
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    @property
+    def processed_at(self) -> Ints:
+        return self.entries.prediction.counted_at
+
+
+def timeout_of(monitoring: Monitoring, model: str) -> int:
+    """A label that names no model waits as long as any model's would."""
+    names = monitoring.models if model == ANY_MODEL and monitoring.models else [model]
+    return max(monitoring.settings_of(name).label_wait for name in names)
+
+
+def are_foreign(stored: Entries, monitoring: Monitoring) -> Bools:
+    """Whether each one's model is gone, or has other classes than when it was stored."""
+
+    def classes_now(model: str) -> int:
+        return classes_checksum(monitoring.settings_of(model)) if monitoring.takes(model) else -1
+
+    then = stored.prediction.layout.distinct().map(lambda t: Layout.decode(t).classes, np.int64)
+    return np.asarray(then != stored.model.distinct().map(classes_now, np.int64))
 
 
 class JoinInputs:
@@ -60,8 +81,9 @@ class JoinInputs:
         self._monitoring, self.stored = monitoring, sum(map(len, stored))
         self.rows = rows = Entries.joined([*stored, *(part.entries for part in arriving), BLANK])
         self.processed_at = rows.prediction.counted_at  # of any row that arrives
-        self.line = np.concatenate([np.full(self.stored, -1), *(a.line for a in arriving), [-1]])
-        self._ids = [part.ids for part in arriving]
+        lines = (part.events.line for part in arriving)  # they order the rows of one id
+        self.line = np.concatenate([np.full(self.stored, -1), *lines, [-1]])
+        self._ids = [part.events.ids for part in arriving]
         self.models = rows.model[:-1].distinct()
         self.settings = [monitoring.settings_of(name) for name in self.models.names]
         self._hashes = rows.ids[:-1].hashes()
@@ -85,7 +107,7 @@ class JoinInputs:
         self.first_row = np.append(first_row, cases)  # this and the next three: by entry
         self.group_of = np.append(np.arange(len(pairs)), self.group[cases])
         self.model = model[self.group_of]
-        self.timeout = np.array([self._timeout_of(name) for name in self.models.names])[self.model]
+        self.timeout = np.array([timeout_of(monitoring, n) for n in self.models.names])[self.model]
         sizes = np.bincount(self.group[cases], minlength=len(pairs))
         self.first_case = np.append(0, np.cumsum(sizes)) + len(pairs)  # by group
 
@@ -159,12 +181,8 @@ class JoinInputs:
     @cached_property
     def is_foreign(self) -> Bools:
         """By row: a stored prediction of a model that is gone, or that has other classes now."""
-        layout, takes = self.rows.prediction.layout[: self.stored], self._monitoring.takes
-        models = zip(self.models.names, self.settings, strict=True)
-        now = np.array([classes_checksum(s) if takes(name) else -1 for name, s in models])
-        then = np.array([Layout.decode(text).classes for text in layout.names])[layout.codes]
         found = np.zeros(len(self.rows), bool)
-        found[: self.stored] = then != now[self.models.codes[: self.stored]]
+        found[: self.stored] = are_foreign(self.rows[: self.stored], self._monitoring)
         return np.asarray(found & self.is_prediction)
 
     @cached_property
@@ -251,18 +269,12 @@ class JoinInputs:
     def _parsers(self) -> list[ClassParser]:
         return list(map(ClassParser, self.settings))
 
-    def _timeout_of(self, model: str) -> int:
-        monitoring = self._monitoring
-        names = monitoring.models if model == ANY_MODEL and monitoring.models else [model]
-        return max(monitoring.settings_of(name).label_wait for name in names)
-
 
 def _first_rows(ids: Blobs, hashes: np.ndarray) -> Ints:
     """For each row, the first that has its id. Hashes are far quicker than text."""
     first = first_equal(hashes)
     repeats = np.flatnonzero(first != np.arange(len(ids)))
-    later, earlier = (ids[rows].packed() for rows in (repeats, first.take(repeats)))
-    if (later.lengths == earlier.lengths).all() and (later.data == earlier.data).all():
+    if ids[repeats].equals(ids[first.take(repeats)]):
         return first
     ranks = ids.to_text().rank("dense").to_numpy()
     _, firsts, numbers = np.unique(ranks, return_index=True, return_inverse=True)

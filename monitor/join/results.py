@@ -30,6 +30,18 @@ from monitor.stats.arrays import Bools, Ints
 from monitor.times import NEVER, NO_TIME
 
 
+class Joined(NamedTuple):
+    """Holds what the join of one batch gives to the engine."""
+
+    outcomes: list[tuple[Outcomes, Ints]]  # each with the lines that order those of one time
+    unlabeled: list[Outcomes]  # as in `Ingest`
+    feed: FeedCounts
+
+    def add_predictions(self, new: Outcomes, settings: ModelSettings) -> None:
+        count_classes(self.feed, new.model, "predictions", new.predicted, settings.class_names)
+        self.unlabeled.append(new)
+
+
 class ModelOutcomes(NamedTuple):
     """Holds the outcomes of a batch for one model, and the subsets that are counted apart."""
 

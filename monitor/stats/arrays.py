@@ -15,8 +15,18 @@ _WORTH_A_QUICKER_SORT = 1000  # values
 
 def taken(values: NDArray[Any], rows: Ints | Bools | slice) -> NDArray[Any]:
     """`values[rows]`, but quicker."""
-    is_index = isinstance(rows, np.ndarray) and rows.dtype != bool
-    return values.take(rows, axis=0) if is_index else values[rows]  # type: ignore[arg-type]
+    if not isinstance(rows, np.ndarray) or rows.dtype == bool:
+        return values[rows]
+    if values.strides == (0,) and len(rows) <= len(values):  # one value that is broadcast
+        return values[: len(rows)]
+    return values.take(rows, axis=0)  # type: ignore[arg-type]
+
+
+def concatenated(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """If all parts broadcast one value, so does the result."""
+    if all(len(part) and part.strides == (0,) and part[0] == parts[0][0] for part in parts):
+        return np.broadcast_to(parts[0][0], sum(map(len, parts)))
+    return np.concatenate(parts)
 
 
 def is_one_value(values: NDArray[Any]) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from monitor.stats.arrays import Floats, Ints, stacked_sums, sums_at
+from monitor.stats.arrays import Floats, Ints, run_starts, stable_order, stacked_sums, sums_at
 
 _DENSE_UP_TO = 1 << 16
 
@@ -25,13 +25,14 @@ class Cells:
 
     @classmethod
     def of(cls, keys: Ints, signs: Ints, sums: Mapping[str, Floats] | None = None) -> Self:
+        are_ones = len(signs) and signs.min() == signs.max() == 1
         if not len(keys) or keys.max() < min(_DENSE_UP_TO + 4 * len(keys), 64 * len(keys)):
             distinct, places = None, keys
-        else:
+        elif sums:
             distinct, places = np.unique(keys, return_inverse=True)
-        counts = np.bincount(
-            places, None if len(signs) and signs.min() == signs.max() == 1 else signs
-        )
+        else:
+            return cls._of_sparse(keys.astype(np.int64, copy=False), None if are_ones else signs)
+        counts = np.bincount(places, None if are_ones else signs)
         sums = {name: sums_at(places, column) for name, column in (sums or {}).items()}
         (kept,) = (np.any([counts, *sums.values()], axis=0) if sums else counts).nonzero()
         return cls(
@@ -39,6 +40,17 @@ class Cells:
             counts[kept].astype(np.int64),
             {name: column[kept] for name, column in sums.items()},
         )
+
+    @classmethod
+    def _of_sparse(cls, keys: Ints, signs: Ints | None) -> Self:
+        """Sorting values is far quicker than the argsort of `np.unique`."""
+        if signs is None:
+            starts = run_starts(keys := np.sort(keys))
+            return cls(keys.take(starts), np.diff(starts, append=len(keys)))
+        starts = run_starts(keys := keys.take(order := stable_order(keys)))
+        counts = np.add.reduceat(signs.take(order), starts, dtype=np.result_type(signs, np.int64))
+        (kept,) = counts.nonzero()
+        return cls(keys.take(starts.take(kept)), counts.take(kept).astype(np.int64, copy=False))
 
     @classmethod
     def sum(cls, parts: Sequence[Self]) -> Self:

@@ -33,6 +33,8 @@ from monitor.stats.label_ages import (
 from monitor.stats.variation import angle, rate_at
 from monitor.times import DAY, HOUR, NEVER, NO_TIME
 
+MOST_SKIPPED = LAGS // 2  # periods in which no label comes
+
 _STARTS, _EVERY_START = SPANS - 1, np.arange(LAGS)
 _WORSE_ODDS, _BEYOND_DOUBT, _NEARLY_ALL = 2, 3, 0.97
 _CLEARLY, _LONG = 1.5, 14 * DAY  # times the limit, or so long
@@ -60,7 +62,7 @@ class Review(NamedTuple):
     @property
     def skipped(self) -> int:
         """The newest periods, which can have no label yet. Spans are counted from before them."""
-        return min(self.shortest_delay // self.period, LAGS // 2)
+        return min(self.shortest_delay // self.period, MOST_SKIPPED)
 
     @property
     def time(self) -> int:

@@ -1,8 +1,8 @@
 """One class's cases, as a spike rule reads them from the delay triangle."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from monitor.counts.delays import GrowingTriangle
 from monitor.counts.triangle import (
     AGES,
     ASSUMED,
-    EARLY,
     KEPT,
     LAGS,
     MOST_CLASSES_APART,
@@ -24,7 +23,7 @@ from monitor.stats.label_timing import LabelTiming
 from monitor.times import MINUTE, NO_TIME
 
 # What a row of the triangle is to one class. The last two are predictions.
-_TP, _FP, _FN, _TN, _ASSUMED_FP, _ASSUMED_TN, _FLAGGED, _PASSED, _NOTHING = range(9)
+_TP, _FP, _FN, _TN, _ASSUMED_FP, _ASSUMED_TN, _FLAGGED, _PASSED, _NOTHING = range(_ROLES := 9)
 _MOST_KEPT = 4  # of what was last read
 _BRIEF = 10 * MINUTE
 
@@ -55,16 +54,16 @@ class ClassLabels:
         key = self.class_id, self.is_late, segment, period
         counts = None if ended else self.last_read.pop(key, None)
         if not counts or counts.time > time:
-            counts = PeriodCounts(period, _NOTHING + 1, newest)
-        rows, roles = self._rows(time, segment, (newest - KEPT[period] + 1) * period, counts.time)
-        if ended:
-            is_in = rows.labeled < (newest + 1) * period
-            rows, roles = rows.where(is_in), roles[is_in]
-        else:
-            self.last_read[key] = counts
+            counts = PeriodCounts(period, _ROLES, newest)
+        since = (newest - KEPT[period] + 1) * period
+        counts.move_to(newest)
+        for rows in self.triangle.as_of(time, segment, since, counts.time):
+            rows = rows.where(rows.labeled < (newest + 1) * period) if ended else rows
+            counts.add(rows, self._roles(rows))
+        if not ended:
+            counts.time, self.last_read[key] = time, counts
             if len(self.last_read) > _MOST_KEPT:
                 del self.last_read[next(iter(self.last_read))]
-        counts.add(rows, roles, time, newest)
         table = counts.by_kind(self._kinds)
         is_healthy = np.ones(table.shape[1], bool)
         for since, until in left_out:
@@ -74,66 +73,64 @@ class ClassLabels:
         return AgeTable(table, is_healthy)
 
     def timing(self, time: int, since: int) -> LabelTiming:
-        rows, roles = self._rows(time, 0, NO_TIME)
-        counts = self._kinds[: MISS + 1].take(roles, axis=1) * rows.counts
-        bins = np.where(rows.age < PREDICTED, rows.age, 0)
-        is_assumed = rows.age == ASSUMED
-        bins[is_assumed] = AGES.searchsorted((rows.labeled - rows.period)[is_assumed])
-        delays = np.array([sums_at(bins, kind, len(AGES))[: len(AGES)] for kind in counts])
-        return LabelTiming(delays.clip(0), AGES, time - since)
+        def bins(rows: Triangle) -> Ints:
+            found = rows.age * (rows.age < PREDICTED)
+            if len(at := np.flatnonzero(rows.age == ASSUMED)):
+                found[at] = AGES.searchsorted(rows.labeled[at] - rows.period[at])
+            return np.asarray(found)
+
+        delays = self._sums(self.triangle.as_of(time, 0, NO_TIME, NO_TIME), bins, len(AGES) + 1)
+        return LabelTiming(delays[:, :-1].clip(0), AGES, time - since)
 
     def shortest_delay(self, time: int, timing: LabelTiming) -> int:
         """The time in which hardly any label comes, as with a fixed horizon; 0 if it is brief."""
         if AGES[at := timing.first_bin] < _BRIEF:
             return 0
-        rows, _ = self._rows(time, 0, NO_TIME)
-        rows = rows.where((rows.age == at) & (rows.counts > 0))
+        parts = self.triangle.as_of(time, 0, NO_TIME, NO_TIME)
+        rows = Triangle.joined([rows.where((rows.age == at) & (rows.counts > 0)) for rows in parts])
         # The periods give a delay more closely than its bin does, on average.
         delay = np.average(rows.labeled - rows.period, weights=rows.counts) if len(rows) else 0
         return int(np.clip(delay, AGES[at - 1], AGES[at]))
 
-    def arrivals(self, time: int, period: int) -> list[Floats]:
+    def arrivals(self, time: int, period: int) -> Floats:
         """The labels of the catches, and of the misses, by the period in which they came."""
-        newest = (time - 1) // period
-        rows, roles = self._rows(time, 0, (newest - KEPT[period] + 1) * period)
-        counts = rows.counts * (rows.labeled - rows.period < (LAGS - 1) * period)
-        ages = np.maximum(newest - rows.labeled // period, 0)
-        return [sums_at(ages, kind.take(roles) * counts) for kind in self._kinds[: MISS + 1]]
+        newest, kept = (time - 1) // period, KEPT[period]
+
+        def ages(rows: Triangle) -> Ints:
+            is_told_apart = rows.labeled - rows.period < (LAGS - 1) * period
+            return np.where(is_told_apart, np.maximum(newest - rows.labeled // period, 0), kept)
+
+        parts = self.triangle.as_of(time, 0, (newest - kept + 1) * period, NO_TIME)
+        return self._sums(parts, ages, kept + 1)[:, :kept]
 
     def shares(self, time: int) -> dict[int, float]:
         """Each segment's share of the cases."""
-        rows, roles = self._rows(time, None, NO_TIME)
-        cases = sums_at(rows.segment, self._kinds[: MISS + 1].sum(axis=0).take(roles) * rows.counts)
+        parts = self.triangle.as_of(time, None, NO_TIME, NO_TIME)
+        cases = self._sums(parts, lambda rows: rows.segment, _segments_in(parts)).sum(axis=0)
         return {at: float(cases[at] / cases.sum()) for at in np.flatnonzero(cases > 0).tolist()}
 
     def by_period(self, time: int, period: int, since: int) -> Floats:
         """The catches and the misses so far: by segment, kind and period from that of `since`."""
-        rows, roles = self._rows(time, None, NO_TIME)
-        at, periods = rows.period // period - since // period, time // period - since // period + 1
-        places, segments = (
-            rows.segment * np.int64(periods) + at,
-            int(rows.segment.max(initial=0)) + 1,
+        parts, first = self.triangle.as_of(time, None, NO_TIME, NO_TIME), since // period
+        periods, segments = time // period - first + 1, _segments_in(parts)
+        sums = self._sums(
+            [rows.where(rows.period >= first * period) for rows in parts],
+            lambda rows: rows.segment * np.int64(periods) + rows.period // period - first,
+            segments * periods,
         )
-        counts = (self._kinds[: MISS + 1].take(roles, axis=1) * rows.counts)[:, at >= 0]
-        sums = [sums_at(places[at >= 0], kind, segments * periods) for kind in counts]
-        return np.reshape(sums, (2, segments, periods)).swapaxes(0, 1).clip(0)
+        return sums.reshape(2, segments, periods).swapaxes(0, 1).clip(0)
 
-    def _rows(
-        self, time: int, segment: int | None, since: int, came_from: int = NO_TIME
-    ) -> tuple[Triangle, Ints]:
-        rows = self.triangle.as_of(time, segment, since, came_from)
-        label = rows.cell // self.classes  # far quicker than `divmod`
-        predicted = rows.cell - label * self.classes
-        is_passed = (predicted != self.class_id).view(np.int8)
-        roles = (label != self.class_id) + 2 * is_passed
-        if self.classes > MOST_CLASSES_APART:
-            roles = np.where(label == predicted, roles, np.where(is_passed, _TN, _FP))
-            roles = np.where(label < self.classes, roles, np.where(is_passed, _NOTHING, _FN))
-        if self.has_unlabeled:
-            for age, role in (PREDICTED, _FLAGGED), (ASSUMED, _ASSUMED_FP):
-                roles += (rows.age == age) * (role + is_passed - roles)
-            roles[(rows.age == EARLY) & self.is_late] = _NOTHING
-        return rows, roles
+    def _sums(self, parts: list[Triangle], places: Callable[[Triangle], Ints], size: int) -> Floats:
+        """The catches and the misses at each of so many places."""
+        by_role = sum(
+            sums_at(self._roles(rows) * size + places(rows), rows.counts, _ROLES * size)
+            for rows in parts
+        )
+        return self._kinds[: MISS + 1] @ np.reshape(by_role, (_ROLES, size))
+
+    def _roles(self, rows: Triangle) -> Ints:
+        table = _roles(self.classes, self.class_id, self.has_unlabeled, self.is_late)
+        return table.take(np.maximum(rows.age - (PREDICTED - 1), 0) + rows.cell * np.int32(4))
 
     @property
     def _kinds(self) -> Floats:
@@ -143,10 +140,29 @@ class ClassLabels:
         return kinds if self.has_unlabeled else kinds[: MISS + 1]
 
 
+def _segments_in(parts: list[Triangle]) -> int:
+    return max(int(rows.segment.max(initial=0)) for rows in parts) + 1
+
+
+@lru_cache(64)
+def _roles(classes: int, class_id: int, has_unlabeled: bool, is_late: bool) -> Ints:
+    """By cell: that of a label, and then of a row that is PREDICTED, ASSUMED or EARLY."""
+    label, predicted = np.divmod(np.arange(classes**2 + classes), classes)
+    is_passed = predicted != class_id
+    roles = (label != class_id) + 2 * is_passed
+    if classes > MOST_CLASSES_APART:
+        roles = np.where(label == predicted, roles, np.where(is_passed, _TN, _FP))
+        roles = np.where(label < classes, roles, np.where(is_passed, _NOTHING, _FN))
+    if not has_unlabeled:
+        return roles.repeat(4)
+    early = np.where(is_late, _NOTHING, roles)
+    return np.column_stack([roles, _FLAGGED + is_passed, _ASSUMED_FP + is_passed, early]).ravel()
+
+
 @cache
 def _kinds(has_many_classes: bool, misses_are_passed: bool, are_negative_at_once: bool) -> Floats:
     """By kind of `stats.label_ages` and role: how often a row counts."""
-    tp, fp, fn, tn, assumed_fp, assumed_tn, flagged, passed, _ = np.eye(_NOTHING + 1)
+    tp, fp, fn, tn, assumed_fp, assumed_tn, flagged, passed, _ = np.eye(_ROLES)
     if has_many_classes:  # a miss also has a row among the other classes' errors
         tn = tn - fn
     if misses_are_passed:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from monitor.alerts.spike.by_period import MOST_SKIPPED
 from monitor.alerts.spike.labels import ClassLabels
 from monitor.alerts.spike.usual import period_for
 from monitor.counts.triangle import LAGS, PERIODS
@@ -47,7 +48,7 @@ class Mode:
     @property
     def shortest_period(self) -> int:
         """The triangle tells only so many lags apart."""
-        return period_for(self.shortest_delay, LAGS // 2)
+        return period_for(self.shortest_delay, MOST_SKIPPED)
 
     def next_review(self, time: int, has_step: bool) -> int:
         """For a case that calls for one at this time."""
@@ -84,6 +85,8 @@ class Mode:
             if not any(map(come_in_batches, labels.arrivals(time, self.period))):
                 break
             self.period = PERIODS[PERIODS.index(self.period) + 1]
+
+    def check_audit_rate(self, time: int, labels: ClassLabels) -> None:
         if self.uses_given and labels.has_unlabeled and self.by_period:
             self.uses_given = _label_rates(labels, time, self.period)[0]
 

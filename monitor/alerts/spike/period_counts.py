@@ -18,22 +18,23 @@ class PeriodCounts:
         self._counts = np.zeros((roles, _ROOM + KEPT[period], 1))
         self._lags = np.zeros(_ROOM + KEPT[period], np.int64)  # that each period's rows reach over
 
-    def add(self, rows: Triangle, roles: Ints, time: int, newest: int) -> None:
-        """The rows have come since the last call, and are of the periods that are kept."""
+    def move_to(self, newest: int) -> None:
         if newest > self._first:
             self._first, older_by = newest + _ROOM, newest + _ROOM - self._first
             for by_period in self._counts.swapaxes(0, 1), self._lags:
                 by_period[older_by:] = by_period[:-older_by]
                 by_period[:older_by] = 0
-        self.time = time
         self._kept = slice(self._first - newest, self._first - newest + KEPT[self._period])
+
+    def add(self, rows: Triangle, roles: Ints) -> None:
+        """The rows are of the periods that are kept."""
         made = rows.period // self._period
         place, lag = self._first - made, rows.labeled // self._period - made
         np.maximum.at(self._lags, place, lag + 1)
         _, periods, lags = self._counts.shape
         if (more := min(int(self._lags.max()), LAGS) - lags) > 0:
             self._counts, lags = np.pad(self._counts, [(0, 0), (0, 0), (0, more)]), lags + more
-        places = (roles * np.int64(periods) + place) * lags + np.minimum(lag, lags - 1)
+        places = (roles * periods + place) * lags + np.minimum(lag, lags - 1)
         np.add.at(self._counts.reshape(-1), places, (rows.counts * (lag < LAGS)).astype(float))
 
     def by_kind(self, kinds: Floats) -> Floats:

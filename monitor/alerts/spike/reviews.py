@@ -170,13 +170,13 @@ class Reviews:
         since = min(self._context.counts.delays.since, time)
         mode.shares = self._shares(class_id, time)
         tests = max(len(mode.shares), 1) * len(self.state.budgets)
-        mode.check(
+        as_of, labels = (
             time + (not was_by_period and mode.by_period),
             self.labels_of(class_id, None),
-            since,
-            tests,
-            self._step,
         )
+        mode.check(as_of, labels, since, tests, self._step)
+        if self.rule.baseline:
+            mode.check_audit_rate(as_of, labels)
         review = mode.next_review(time - was_by_period, bool(self._step))
         length = mode.period if mode.is_late else 1  # a longer period must end before it is judged
         mode.due = {

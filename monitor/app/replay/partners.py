@@ -13,13 +13,12 @@ from monitor.events.batch import ANY_MODEL
 from monitor.stats.arrays import Bools, Ints, first_equal, numbered
 from monitor.times import NEVER, NO_TIME
 
-KEYS = [
-    pl.col("row", "time", "model"),
+SIDES = [
     pl.col("id").hash().reinterpret(signed=True),
     IS_PREDICTION.alias("is_prediction"),
     IS_LABEL.alias("is_label"),
-    IS_RETRACTION.alias("is_retraction"),
 ]
+KEYS = [*SIDES, pl.col("row", "time", "model"), IS_RETRACTION.alias("is_retraction")]
 
 _MOST_MOVED = 64  # rows of one id, since they must then fit in one batch
 _SLOTS = 1 << 24
@@ -39,11 +38,16 @@ class IdSet:
         return self._slots.take(ids.hash().to_numpy().view(np.int64) % _SLOTS)
 
 
+def repeated_among(rows: pl.DataFrame) -> Ints:
+    """The ids that have more than two rows, where a labeled event counts as two."""
+    hashes, is_event = rows["id"].to_numpy(), (rows["is_prediction"] & rows["is_label"]).to_numpy()
+    hashes = np.append(hashes, hashes.compress(is_event))
+    hashes.sort()
+    return np.asarray(hashes[2:][hashes[2:] == hashes[:-2]])
+
+
 def at_partners_time(rows: pl.DataFrame) -> tuple[Ints, Ints]:
-    """An id repeats if it has more than two rows, where a labeled event counts as two."""
-    ids = first_equal(hashes := rows["id"].to_numpy())
-    sides = np.bincount(ids, 1 + (rows["is_prediction"] & rows["is_label"]).to_numpy())
-    return _times_of_partners(rows, ids), hashes[np.flatnonzero(sides > 2)]
+    return _times_of_partners(rows, first_equal(rows["id"].to_numpy())), repeated_among(rows)
 
 
 def beside_partner(rows: pl.DataFrame) -> tuple[Ints, Ints]:

@@ -1,7 +1,7 @@
 """Holds decoded events in temporary files until all are known, then gives them back in time order.
 
 Input that is already in order streams through. Other input is divided into ranges of time, and
-each range is sorted in memory.
+each range is sorted in memory. Where each file is in order, a range is read from its few blocks.
 """
 
 import shutil
@@ -30,6 +30,8 @@ ROWS_IN_MEMORY = 170_000
 
 _SAMPLES_IN_A_PART = 500
 _MOST_BUFFERED_FRAMES = 200
+_HASHES_FOR_A_ROW = 30  # that fit in the memory which it takes in a replay
+_MOST_READS = 3  # of a block, on average, beyond which dividing the blocks on disk is quicker
 _TIME = pl.col("time")
 _FOR_TIMES = "time", "predicted"  # the columns that settle the time of a row
 _FOR_JOIN = *_FOR_TIMES, "label", "id", "model", "flags"
@@ -91,10 +93,18 @@ class Spool:
         """The range of times of the rows that are not strays."""
         return (self.strays.first, self.strays.last + 1) if self.strays else self.extremes.span
 
-    @property
+    @cached_property
     def repeated_ids(self) -> partners.IdSet:
         """The ids whose entries the join may need again after they are counted."""
-        return self._matched[1]
+        if self._lacks_times:
+            return self._matched[1]
+        sides = (
+            rows.filter(NEEDS_JOIN).select(partners.SIDES) for rows in self._blocks(*_FOR_JOIN)
+        )
+        repeated = partners.IdSet()
+        for rows in self._by_id(sides, _HASHES_FOR_A_ROW * ROWS_IN_MEMORY):
+            repeated.add(partners.repeated_among(rows))
+        return repeated
 
     def add(self, batch: Batch, locate: Callable[[int], tuple[str, int]]) -> None:
         """`locate` gives the source and line to show for a line of the batch."""
@@ -182,20 +192,24 @@ class Spool:
         self._first_rows.append(self.rows + 1)
 
     def _blocks(self, *columns: str) -> Iterator[pl.DataFrame]:
-        """Each block with these columns, or all, and each `row`'s number. Strays get new times."""
-        for block in range(len(self._first_rows) - 1):
-            self._check_cancelled()
-            needed = {*columns, *(_FOR_JOIN if self.strays else ())}
-            with (self._folder / str(block)).open("rb") as file:
-                rows = pl.read_ipc(file, columns=sorted(needed) if columns else None)
-            if not columns:
-                rows = pl.concat([self._columns, rows], how="diagonal")
-            rows = rows.with_columns(row=pl.int_range(*self._first_rows[block : block + 2]))
-            rows = self._unanswered.marked(rows)
-            yield rows.with_columns(time=self.strays.new_time) if self.strays else rows
+        return (self._block(block, *columns) for block in range(len(self._first_rows) - 1))
 
-    def _by_id(self, frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        parts = self.rows // ROWS_IN_MEMORY + 1
+    def _block(self, block: int, *columns: str) -> pl.DataFrame:
+        """With these columns, or all, and each `row`'s number. Strays get new times."""
+        self._check_cancelled()
+        needed = {*columns, *(_FOR_JOIN if self.strays else ())}
+        with (self._folder / str(block)).open("rb") as file:
+            rows = pl.read_ipc(file, columns=sorted(needed) if columns else None)
+        if not columns:
+            rows = pl.concat([self._columns, rows], how="diagonal")
+        rows = rows.with_columns(row=pl.int_range(*self._first_rows[block : block + 2]))
+        rows = self._unanswered.marked(rows)
+        return rows.with_columns(time=self.strays.new_time) if self.strays else rows
+
+    def _by_id(self, frames: Iterator[pl.DataFrame], size: int = 0) -> Iterator[pl.DataFrame]:
+        """Parts of about that size, or of ROWS_IN_MEMORY."""
+        if (parts := self.rows // (size or ROWS_IN_MEMORY) + 1) == 1:
+            return filter(len, (pl.concat(all_) for all_ in [[*frames]] if all_))
         part = pl.col("id").hash() % parts
         return self._partition((rows.with_columns(part=part) for rows in frames), parts).drain()
 
@@ -251,24 +265,42 @@ class Spool:
 
     def _sorted_parts(self, arrival: int | None, may_split_ties: bool) -> Iterator[pl.DataFrame]:
         """Rows of equal time stay in the order in which they were read."""
-        bound_times, bound_blocks = _bounds(self._with_times(arrival, *_FOR_TIMES))
+        bound_times, bound_blocks, extremes = _bounds(self._with_times(arrival, *_FOR_TIMES))
 
-        def with_part(block: int, rows: pl.DataFrame) -> pl.DataFrame:
+        def parts_of(block: int, times: Ints) -> Ints:
             # Of the rows at a bound's time, those of later blocks are past it.
             bounds = bound_times + (may_split_ties & (block <= bound_blocks))
-            part = np.searchsorted(bounds, rows["time"].to_numpy(), "right")
-            return rows.drop("row").with_columns(part=part)
+            return np.searchsorted(bounds, times, "right")
 
-        blocks = (with_part(*block) for block in enumerate(self._with_times(arrival)))
-        for part in self._partition(blocks, len(bound_times) + 1).drain():
-            yield part[stable_order(part["time"].to_numpy())]
+        def with_part(block: int, rows: pl.DataFrame) -> pl.DataFrame:
+            return rows.drop("row").with_columns(part=parts_of(block, rows["time"].to_numpy()))
+
+        firsts, lasts = np.array([parts_of(*block) for block in enumerate(extremes)]).T
+
+        def gathered(part: int) -> pl.DataFrame:
+            blocks = np.flatnonzero((firsts <= part) & (part <= lasts)).tolist()
+            frames = (with_part(block, self._block(block)).filter(part=part) for block in blocks)
+            return pl.concat([self._columns, *(f.drop("part") for f in frames)], rechunk=True)
+
+        if not self._lacks_times and (lasts - firsts + 1).mean() <= _MOST_READS:
+            parts: Iterator[pl.DataFrame] = map(gathered, range(len(bound_times) + 1))
+        else:
+            blocks = (with_part(*block) for block in enumerate(self._with_times(arrival)))
+            parts = self._partition(blocks, len(bound_times) + 1).drain()
+        return (part[stable_order(part["time"].to_numpy())] for part in parts if len(part))
 
 
-def _bounds(blocks: Iterator[pl.DataFrame]) -> tuple[Ints, Ints]:
-    """Pairs of a time and a block that cut the rows into parts of about equal size."""
+def _bounds(blocks: Iterator[pl.DataFrame]) -> tuple[Ints, Ints, list[Ints]]:
+    """Pairs of a time and a block that cut the rows into parts of about equal size.
+
+    It also gives the first and the last time of each block.
+    """
     step, choose = max(ROWS_IN_MEMORY // _SAMPLES_IN_A_PART, 1), np.random.default_rng(0).choice
-    samples = [choose(b["time"].to_numpy(), -(-len(b) // step), replace=False) for b in blocks]
+    samples, extremes = [], []
+    for times in (rows["time"].to_numpy() for rows in blocks):
+        samples.append(choose(times, -(-len(times) // step), replace=False))
+        extremes.append(np.array([times.min(), times.max()]))
     time, block = np.concatenate(samples), np.arange(len(samples)).repeat([*map(len, samples)])
     every = ROWS_IN_MEMORY // step
     bounds = np.argsort(time, kind="stable")[every::every]
-    return time[bounds], block[bounds]
+    return time[bounds], block[bounds], extremes

@@ -75,13 +75,23 @@ class Blobs:
             np.add(part.starts, offset, out=starts[row : row + len(part)])
             row, offset = row + len(part), offset + len(part.data)
         lengths = np.concatenate([part.lengths for part in parts], dtype=np.int32)
-        return cls(np.concatenate([part.data for part in parts]), starts, lengths)
+        joined = cls(np.concatenate([part.data for part in parts]), starts, lengths)
+        if all("_hashes" in vars(part) for part in parts):
+            vars(joined)["_hashes"] = np.concatenate([part._hashes for part in parts])
+        return joined
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def __getitem__(self, rows: Ints | slice) -> Self:
-        return type(self)(self.data, taken(self.starts, rows), taken(self.lengths, rows))
+        some = type(self)(self.data, taken(self.starts, rows), taken(self.lengths, rows))
+        if "_hashes" in vars(self):
+            vars(some)["_hashes"] = taken(self._hashes, rows)
+        return some
+
+    def equals(self, other: Self) -> bool:
+        is_as_long = np.array_equal(self.lengths, other.lengths)
+        return is_as_long and np.array_equal(self.packed().data, other.packed().data)
 
     def packed(self) -> Self:
         """With only its rows' bytes, in their order."""
@@ -108,6 +118,11 @@ class Blobs:
         [0, 12196777042590619553, 12012390314185273196]
         """
         return self._hashes
+
+    def hashed(self) -> Self:
+        """Computes the hashes now, so that rows which are taken or joined keep them."""
+        self.hashes()
+        return self
 
     @cached_property
     def _hashes(self) -> NDArray[np.uint64]:

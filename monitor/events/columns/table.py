@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from monitor.stats.arrays import Bools, Ints, rows_by_value, taken
+from monitor.stats.arrays import Bools, Ints, concatenated, rows_by_value, taken
 
 
 class Table:
@@ -35,7 +35,7 @@ def joined(columns: Sequence[Any]) -> Any:
     """Columns of one kind, end to end."""
     match columns[0]:
         case np.ndarray():
-            return np.concatenate(columns)
+            return concatenated(columns)
         case str():
             return columns[0]
         case list():

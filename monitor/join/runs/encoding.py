@@ -73,7 +73,7 @@ def read(data: Array, column: layout.Column, rows: Ints) -> Column:
 
 def read_integers(data: Array, column: layout.Integers, rows: Ints) -> Ints:
     if not column.width:
-        return np.full(len(rows), column.base)
+        return np.broadcast_to(np.int64(column.base), len(rows))
     return np.add(
         _above_base(data, column).take(rows), column.base, dtype=np.int64, casting="unsafe"
     )
