@@ -118,6 +118,7 @@ class CountedModel:
         delays_by: Collection[str | None],
         more_windows: Mapping[str | None, Sequence[Span]],
         now: int,
+        has_trends: bool = True,
     ) -> None:
         """The rules read the predictions by these fields' grids, and the delays by those fields.
 
@@ -126,7 +127,7 @@ class CountedModel:
         """
         self.state, self.settings, self.segments = state, settings, segments
         self._history, self._of_rules, self.delays = history, of_rules, state.delays
-        self._delays_by, self.more_windows = delays_by, more_windows
+        self._delays_by, self.more_windows, self._has_trends = delays_by, more_windows, has_trends
         self.kept, self.former = kept, former
         self._labeled_differs = any(map(labeled_differs, (settings, *former)))
         self.recent, self.stated = RecentGrid.of(kept, state.abnormal), None
@@ -152,14 +153,14 @@ class CountedModel:
             self.by_kind[kind] = {
                 field: Breakdown(
                     *(state.breakdowns[kind][field], settings, segments),
-                    *(
-                        schema_of(settings, kind, field, self.former),
-                        self._readers(kind, field),
-                        now,
-                    ),
+                    *(self._schema(kind, field), self._readers(kind, field), now),
                 )
                 for field, segments in self.segments.items()
             }
+
+    def _schema(self, kind: Kind, field: str | None) -> WindowSchema:
+        schema = schema_of(self.settings, kind, field, self.former)
+        return replace(schema, has_trend=schema.has_trend and self._has_trends)
 
     def _readers(self, kind: Kind, field: str | None) -> Readers:
         spans, history = (*self.more_windows.get(field, ()), *self.kept.windows), self._history

@@ -119,6 +119,10 @@ def _lags(labeled: Ints, period: Ints, width: Ints) -> Ints:
     """In periods. Those past `LAGS` are rounded down, by a day at most."""
     if (labeled < period + width).all():
         return np.zeros_like(period)
-    steps = np.minimum((labeled - period) // (LAGS // 2), DAY)
-    step = np.maximum(_WIDTHS.take(np.maximum(_WIDTHS.searchsorted(steps, "right") - 1, 0)), width)
-    return np.asarray(np.maximum(labeled // step * step - period, 0) // width)
+    lags = np.maximum(labeled - period, 0) // width
+    if len(far := np.flatnonzero(lags >= LAGS // 2)):
+        labeled, period, width = labeled[far], period[far], width[far]
+        steps = np.minimum((labeled - period) // (LAGS // 2), DAY)
+        step = np.maximum(_WIDTHS.take(_WIDTHS.searchsorted(steps, "right") - 1), width)
+        lags[far] = np.maximum(labeled // step * step - period, 0) // width
+    return np.asarray(lags)

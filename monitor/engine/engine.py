@@ -62,6 +62,7 @@ class EngineOptions(NamedTuple):
     timed: bool = True
     transitions: int = 1000  # that are remembered
     history: Callable[[Monitoring], Grid | None] = lambda _: None
+    has_trends: bool = True  # only a page shows that of `all`
 
 
 _LIVE, _MOST_MARKS = EngineOptions(), 1000
@@ -393,6 +394,7 @@ class Engine:
             *(self._transitions, self._new_marks, self.timed, history, calendar, self.models),
             monitoring.compared_windows(name),
             [each.config.settings_of(name) for each in self.replaced],
+            self._options.has_trends,
         )
         rules = [rule for rule in monitoring.rules_of(name) if not isinstance(rule, WorseRule)]
         state = self._state.models[name] = state or ModelState.empty(settings, since)

@@ -49,6 +49,7 @@ class EngineContext(NamedTuple):
     models: "dict[str, Model]"
     compared_windows: list[Span]  # in which this model is compared with another
     former: list[ModelSettings]  # of this model, in the configs that were lately replaced
+    has_trends: bool
 
 
 class ModelState(Record):
@@ -133,6 +134,7 @@ class Model:
             delays_by,
             more_windows,
             now,
+            context.has_trends,
         )
         for rule in rules:
             if segments[rule.per].is_new:

@@ -16,9 +16,11 @@ from monitor.events.batch import Batch
 from monitor.inputs.compression import blocks_of, decompressed
 from monitor.inputs.fields.validation import validate
 from monitor.inputs.formats import archives, avro, columnar, excel
+from monitor.inputs.formats.lines import count_lines
 from monitor.inputs.inferred import InferredFormat
 from monitor.inputs.limits import BLOCK_LINES, UNDATED_IN_A_REPLAY
 from monitor.inputs.mapping import FieldMapping
+from monitor.inputs.prefetch import read_prefetching
 from monitor.inputs.preview import PREVIEW_ROWS, Preview, preview_of, preview_of_text
 from monitor.inputs.reader import Reader
 
@@ -114,11 +116,35 @@ def _text(
 
 
 def _fed(reader: Reader, blocks: Iterable[bytes]) -> Iterator[Batch]:
-    for block in blocks:
-        size = len(block) // (block.count(b"\n") // BLOCK_LINES + 1) + 1  # of short lines, less
-        for at in range(0, len(block), size):
-            yield reader.feed(block[at : at + size])
+    pieces, errors = _cut_at_lines(blocks), list[MonitorError]()
+
+    def read(_: int) -> bytes:
+        try:
+            return next(pieces, b"")
+        except MonitorError as error:  # the blocks that were read ahead come first
+            errors.append(error)
+            return b""
+
+    yield from (batch for _, batch in read_prefetching(reader, read, waits_for_join=False))
+    if errors:
+        raise errors[0]
     yield reader.feed(b"", final=True)
+
+
+def _cut_at_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Pieces of at most about BLOCK_LINES lines. Only whole lines can be read ahead."""
+    rest = b""
+    try:
+        for block in blocks:
+            size = len(block) // (count_lines(block) // BLOCK_LINES + 1) + 1
+            for at in range(0, len(block), size):
+                piece = memoryview(block)[at : block.rfind(b"\n", at, at + size) + 1 or at + size]
+                yield rest + piece
+                rest = block[at + len(piece) : at + size]
+    except MonitorError:
+        yield from filter(None, [rest])
+        raise
+    yield from filter(None, [rest])
 
 
 def _with_settings(mapping: FieldMapping, **settings: Any) -> FieldMapping:

@@ -177,7 +177,7 @@ class PeriodSeries:
         limits_of = partial(_limits, review, usual, table, self.judged_from)
         limits = limits_of(comparison)
         if is_main:
-            self._wait_for(review, comparison, limits, baselines[-1])
+            self._wait_for(review, comparison, limits, usual.lowest_limit(baselines.min()))
         if not (rates > limits).any():
             return None
         credit = np.diff(SPANS, prepend=0) * review.credit_of(review.period, _mean_cases(table))
@@ -197,7 +197,7 @@ class PeriodSeries:
     def _wait_for(
         self, review: Review, comparison: AgeComparison, limits: Floats, rate: float
     ) -> None:
-        """The next review comes once misses have gone half the way to the nearest limit."""
+        """The next review comes once misses beyond that rate have gone half the way to a limit."""
         cases, rates, _ = comparison.totals
         room = ((limits - rates) * cases)[(limits < 1) & (cases > 0)]
         self.slack = 0 if review.labels.is_late else float(room.min(initial=cases[-1] / 40)) / 2

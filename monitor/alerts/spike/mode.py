@@ -23,7 +23,8 @@ _PERIODS_IN_A_DELAY, _MOST_PERIODS = 100, 512
 _TIME_PER_SERIES = SECOND // 50  # of a period, which keeps the tests to a few percent of a core
 # With late labels nearly every case calls for a review. While the periods are short only because
 # the model is young, reviews are spaced by its age, up to the hour that its periods will grow to.
-_REVIEWS_IN_AN_AGE, _YOUNG = 100, 100 * HOUR
+_REVIEWS_IN_AN_AGE = 100
+_REVIEWS_IN_A_DELAY = 20  # a rise shows only as fast as its labels come
 _LONG = 4 * HOUR  # if no label comes sooner, waiting for the end of a period costs little
 _TICKS = 60  # in a period, at which cases with prompt labels can be reviewed
 
@@ -43,6 +44,7 @@ class Mode:
     due: dict[int, int] = field(default_factory=dict)  # the next review, by segment
     shares: dict[int, float] = field(default_factory=dict)  # of the budget in time, by segment
     shortest_delay: int = 0
+    long_delay: int = 0
     uses_given: bool = True  # until the audit rate changes, or a rate is accepted
 
     @property
@@ -54,7 +56,9 @@ class Mode:
         """For a case that calls for one at this time."""
         tick = self.period if self.is_late or has_step else max(self.period // _TICKS, SECOND)
         if self.is_late and not has_step:
-            tick = max(tick, period_for(min(time - self.since, _YOUNG), _REVIEWS_IN_AN_AGE))
+            by_age = period_for(time - self.since, _REVIEWS_IN_AN_AGE)
+            by_delay = period_for(self.long_delay, _REVIEWS_IN_A_DELAY)
+            tick = max(tick, min(max(by_age, by_delay), HOUR))
         return (time // tick + 1) * tick
 
     def latest_review(self, time: int, is_firing: bool) -> int:
@@ -68,7 +72,10 @@ class Mode:
         """`series` are those with their own test, and `least` is the shortest period allowed."""
         self.check_due, self.check_at = NEVER, self.cases + self.cases // 4 + 1
         timing, elapsed = labels.timing(time, late_since), time - self.since
-        self.shortest_delay = labels.shortest_delay(time, timing)
+        self.shortest_delay, self.long_delay = (
+            labels.shortest_delay(time, timing),
+            timing.long_delay,
+        )
         if (
             labels.has_unlabeled
             and not self.is_late
@@ -79,7 +86,7 @@ class Mode:
         # A period should hold two misses, or 500 cases.
         sparse = int(elapsed / max(LAGS, self.misses / 2, self.cases / 500))
         least = max(least, min(sparse, DAY if self.is_late else HOUR))
-        least = max(least, timing.long_delay // _PERIODS_IN_A_DELAY if self.is_late else 0)
+        least = max(least, self.long_delay // _PERIODS_IN_A_DELAY if self.is_late else 0)
         self.period = max(self.period, period_for(least, 1), self.shortest_period)
         while self.is_late and self.period < PERIODS[-1]:
             if not any(map(come_in_batches, labels.arrivals(time, self.period))):

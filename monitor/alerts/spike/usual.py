@@ -32,7 +32,7 @@ def period_for(span: int, most: int) -> int:
 
 @dataclass
 class Usual:
-    """It is learned again each time that the history has grown by an eighth, or by a week."""
+    """It is learned again each time that the history has grown by a quarter, or by two weeks."""
 
     by_period: dict[int, Variation] = field(default_factory=dict)
     learned_at: int = NO_TIME
@@ -51,7 +51,7 @@ class Usual:
         credit_of: Callable[[int, float], float],
     ) -> None:
         """`credit_of` gives the budget of a period of some length with so many cases."""
-        if time - self.learned_at > min((self.learned_at - self.first_case) // 8, 7 * DAY):
+        if time - self.learned_at > min((self.learned_at - self.first_case) // 4, 14 * DAY):
             self.by_period, self.learned_at = {}, time
         is_young = DAY / 2 < time - self.first_case < 7 * DAY
         for length in sorted({period, *(p for p in (HOUR, DAY) if p > period)} - {*self.by_period}):
@@ -85,6 +85,12 @@ class Usual:
         outage = angle(baseline + _OUTAGE * (1 - baseline)) - start
         reach = np.where(spans >= DAY, np.minimum(reach, outage), reach)
         return np.asarray(rate_at(start + np.sqrt(reach**2 + z**2 / (4 * np.maximum(cases, 0.01)))))
+
+    def lowest_limit(self, baseline: float) -> float:
+        """No span of however many cases is unusual below this rate."""
+        daily = self.by_period.get(DAY)
+        reach = _ORDINARY_DAY * math.sqrt(daily.excess[0]) if daily else 0
+        return min(float(rate_at(angle(baseline) + reach)), baseline + _OUTAGE * (1 - baseline))
 
     def range(self, span: int, cases: float, baseline: float) -> list[float]:
         """That holds the rate of so many cases in 19 such spans of 20."""

@@ -87,7 +87,7 @@ def report(
     query = Query.of(asked, Calendar(config.timezone), wall_clock())
     is_document = format == "html" and bool(by)
     with progress_bar("reading", total=1) as progress:
-        result = replay(files, config, progress, query, is_document, audit)
+        result = replay(files, config, progress, query, is_document, audit, format == "html")
     if cases:
         write_cases(result.snapshot, cases)
     if audit_file:

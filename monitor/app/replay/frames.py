@@ -1,8 +1,8 @@
 """The events of all models as one polars frame, which is how a spool keeps them.
 
-Its columns are `model`, `time`, `label`, `predicted`, `id`, `label_text`, `labeler`, `flags`, and
-as many `value N` and `segment N` as the model with the most has. Names are kept as codes, which
-halves the bytes.
+Its columns are `model`, `time`, `label`, `predicted`, `id`, `id_hash`, `label_text`, `labeler`,
+`flags`, and as many `value N` and `segment N` as the model with the most has. Names are kept as
+codes, which halves the bytes.
 """
 
 from collections import defaultdict
@@ -77,6 +77,7 @@ class FrameCodec:
             pl.Series("predicted", events.predicted, pl.Int16),
             pl.Series("flags", events.flags, pl.Int8),
             events.ids.alias("id"),
+            events.ids.hash().reinterpret(signed=True).alias("id_hash"),
             *(pl.Series(f"value {n}", v, pl.Float64) for n, v in enumerate(events.values)),
         ]
         factors = {

@@ -14,7 +14,7 @@ from monitor.stats.arrays import Bools, Ints, first_equal, numbered
 from monitor.times import NEVER, NO_TIME
 
 SIDES = [
-    pl.col("id").hash().reinterpret(signed=True),
+    pl.col("id_hash").alias("id"),
     IS_PREDICTION.alias("is_prediction"),
     IS_LABEL.alias("is_label"),
 ]

@@ -41,6 +41,7 @@ def replay(
     query: Query | None = None,
     with_checksums: bool = False,
     audit_size: int | None = None,
+    with_trends: bool = True,
 ) -> Report:
     config, by_file = with_file_fields(config, paths)
     inputs = InputFiles(config, by_file, query.range.since if query and query.range else NO_TIME)
@@ -58,7 +59,7 @@ def replay(
             notes += [spool.strays.note] if spool.strays else []
             span = Period(*spool.span)
             grid = query and grid_for(query, monitoring, span, spool.timed)
-            options = EngineOptions(spool.timed, _MOST_TRANSITIONS, lambda _: grid)
+            options = EngineOptions(spool.timed, _MOST_TRANSITIONS, lambda _: grid, with_trends)
             engine = Engine(monitoring, options)
             db = cleanup.enter_context(closing(open_scratch()))
             spool.allow_moving_rows()

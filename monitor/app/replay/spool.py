@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +34,7 @@ _HASHES_FOR_A_ROW = 30  # that fit in the memory which it takes in a replay
 _MOST_READS = 3  # of a block, on average, beyond which dividing the blocks on disk is quicker
 _TIME = pl.col("time")
 _FOR_TIMES = "time", "predicted"  # the columns that settle the time of a row
-_FOR_JOIN = *_FOR_TIMES, "label", "id", "model", "flags"
+_FOR_JOIN = *_FOR_TIMES, "label", "id_hash", "model", "flags"
 
 
 @contextmanager
@@ -130,7 +130,7 @@ class Spool:
             self._write_block()
         self.strays = find_strays(self.extremes, self.times(), now, only_early=is_live)
         if self._unanswered.may_exist and not is_live:
-            blocks = (rows.filter(NEEDS_JOIN) for rows in self._blocks(*_FOR_JOIN))
+            blocks = (rows.filter(NEEDS_JOIN) for rows in self._blocks(*_FOR_JOIN, "id"))
             self._unanswered.find(self._by_id(blocks), self._codec.codes["model"])
 
     def close(self) -> None:
@@ -277,9 +277,11 @@ class Spool:
 
         firsts, lasts = np.array([parts_of(*block) for block in enumerate(extremes)]).T
 
+        read = lru_cache(2 * _MOST_READS)(lambda block: with_part(block, self._block(block)))
+
         def gathered(part: int) -> pl.DataFrame:
             blocks = np.flatnonzero((firsts <= part) & (part <= lasts)).tolist()
-            frames = (with_part(block, self._block(block)).filter(part=part) for block in blocks)
+            frames = (read(block).filter(part=part) for block in blocks)
             return pl.concat([self._columns, *(f.drop("part") for f in frames)], rechunk=True)
 
         if not self._lacks_times and (lasts - firsts + 1).mean() <= _MOST_READS:

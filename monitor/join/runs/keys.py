@@ -7,7 +7,7 @@ from monitor.events.columns.blobs import Blobs
 from monitor.stats.arrays import Bools, Ints, run_starts
 
 _BITS = 32  # so an id shares its key with few others, if any
-_SPARE_BITS = 6  # of a `KeySet`'s table, which is then at least 63/64 empty
+_SPARE_BITS = 5  # of a `KeySet`'s table, which is then at least 31/32 empty
 
 
 def keys_of(ids: Blobs) -> Ints:

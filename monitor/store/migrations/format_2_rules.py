@@ -140,6 +140,7 @@ def _mode(late: Plain) -> Plain:
         "due": {segment: due for segment, _ in late["series"] if due},
         "shares": {},
         "shortest_delay": 0,
+        "long_delay": 0,
         "uses_given": not late["audit_changed"],
     }
 
