@@ -24,7 +24,7 @@ _TIME_PER_SERIES = SECOND // 50  # of a period, which keeps the tests to a few p
 # With late labels nearly every case calls for a review. While the periods are short only because
 # the model is young, reviews are spaced by its age, up to the hour that its periods will grow to.
 _REVIEWS_IN_AN_AGE = 100
-_REVIEWS_IN_A_DELAY = 20  # a rise shows only as fast as its labels come
+_REVIEWS_IN_A_DELAY = 10  # a rise shows only as fast as its labels come
 _LONG = 4 * HOUR  # if no label comes sooner, waiting for the end of a period costs little
 _TICKS = 60  # in a period, at which cases with prompt labels can be reviewed
 

@@ -25,10 +25,7 @@ def replay_spool(
         return batch.accepted, max(int(e.time[-1]) for e in batch.events), prepare(batch)
 
     done = 0
-    with (
-        closing(read_ahead(spool.batches(arrival))) as batches,
-        closing(read_ahead(map(prepared, batches))) as steps,
-    ):
+    with closing(read_ahead(map(prepared, spool.batches(arrival)))) as steps:
         for rows, reached, step in steps:
             step()
             on_progress((done := done + rows) / spool.rows, reached)
