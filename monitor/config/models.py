@@ -40,7 +40,9 @@ Bands = Annotated[list[Number], Field(min_length=1, max_length=100), OneOrMore]
 class Section(BaseModel):
     """A part of the config, which refuses keys that it does not know."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
+    )
 
     def given(self, keys: type["Section"]) -> dict[str, Any]:
         """Those settings of the kind `keys` that were set here, not left to their default."""
