@@ -60,7 +60,7 @@ class Outcomes(Columns):
     def came_with_label(self) -> Bools:
         """Of outcomes: those whose prediction has not been seen before. A correction is none."""
         is_new: Bools = (self.prediction_counted_at == NEVER) & self.labeled & (self.sign > 0)
-        return np.asarray(is_new & (self.token % CHANGES_IN_A_TOKEN == 0))
+        return np.asarray(is_new & (self.token & CHANGES_IN_A_TOKEN - 1 == 0))
 
     @property
     def are_left_out(self) -> Bools:

@@ -50,7 +50,7 @@ def join(
     if arriving:
         plain = PlainIds(monitoring, stored, arriving, store.may_come_again, joined)
         plain.join(now)
-        left = iter(np.split(plain.is_left, np.cumsum([*map(len, [*stored, *arriving])])))
+        left = iter(np.split(plain.is_left, np.cumsum([*map(len, stored), *map(len, arriving)])))
         stored = [*filter(len, (part.where(next(left)) for part in stored))]
         arriving = [*filter(len, (part.where(next(left)) for part in arriving))]
         kept = plain.kept

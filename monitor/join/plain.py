@@ -140,9 +140,16 @@ class PlainIds:
             joined.unlabeled.append(no_longer_unlabeled(outcomes.where(~is_at_once)))
         if len(kept := np.flatnonzero(self._may_come_again(all_rows.ids, rows))):
             label, now = all_rows[rows.take(kept)], now.take(kept)
-            counted = replace(all_rows[cases.take(kept)], label=label.label, counted_at=now)
-            outcome = {"counted_class": labels.label.take(kept), "token": outcomes.token.take(kept)}
-            self.kept.append(replace(counted, until=now + settings.label_wait, **outcome))
+            self.kept.append(
+                replace(
+                    all_rows[cases.take(kept)],
+                    until=now + settings.label_wait,
+                    counted_at=now,
+                    counted_class=labels.label.take(kept),
+                    token=outcomes.token.take(kept),
+                    label=label.label,
+                )
+            )
             if are_unnamed:  # they stay for any model whose prediction is yet to come
                 until, blank = now + timeout_of(self._monitoring, ANY_MODEL), BLANK[0 * kept]
                 self.kept.append(

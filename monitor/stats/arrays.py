@@ -19,7 +19,7 @@ def taken(values: NDArray[Any], rows: Ints | Bools | slice) -> NDArray[Any]:
         return values[rows]
     if values.strides == (0,) and len(rows) <= len(values):  # one value that is broadcast
         return values[: len(rows)]
-    return values.take(rows, axis=0)  # type: ignore[arg-type]
+    return values.take(rows, axis=0)
 
 
 def concatenated(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:

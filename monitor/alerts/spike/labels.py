@@ -126,11 +126,12 @@ class ClassLabels:
             sums_at(self._roles(rows) * size + places(rows), rows.counts, _ROLES * size)
             for rows in parts
         )
-        return self._kinds[: MISS + 1] @ np.reshape(by_role, (_ROLES, size))
+        return np.asarray(self._kinds[: MISS + 1] @ np.reshape(by_role, (_ROLES, size)))
 
     def _roles(self, rows: Triangle) -> Ints:
         table = _roles(self.classes, self.class_id, self.has_unlabeled, self.is_late)
-        return table.take(np.maximum(rows.age - (PREDICTED - 1), 0) + rows.cell * np.int32(4))
+        places: Ints = np.maximum(rows.age - (PREDICTED - 1), 0) + rows.cell * np.int32(4)
+        return table.take(places)
 
     @property
     def _kinds(self) -> Floats:
@@ -154,7 +155,7 @@ def _roles(classes: int, class_id: int, has_unlabeled: bool, is_late: bool) -> I
         roles = np.where(label == predicted, roles, np.where(is_passed, _TN, _FP))
         roles = np.where(label < classes, roles, np.where(is_passed, _NOTHING, _FN))
     if not has_unlabeled:
-        return roles.repeat(4)
+        return np.asarray(roles.repeat(4))
     early = np.where(is_late, _NOTHING, roles)
     return np.column_stack([roles, _FLAGGED + is_passed, _ASSUMED_FP + is_passed, early]).ravel()
 

@@ -32,7 +32,7 @@ def period_for(span: int, most: int) -> int:
 
 @dataclass
 class Usual:
-    """It is learned again each time that the history has grown by a quarter, or by two weeks."""
+    """It is learned again each time that the history has grown by an eighth, or by a week."""
 
     by_period: dict[int, Variation] = field(default_factory=dict)
     learned_at: int = NO_TIME
@@ -51,7 +51,9 @@ class Usual:
         credit_of: Callable[[int, float], float],
     ) -> None:
         """`credit_of` gives the budget of a period of some length with so many cases."""
-        if time - self.learned_at > min((self.learned_at - self.first_case) // 4, 14 * DAY):
+        age = self.learned_at - self.first_case
+        # The first hours bring many reviews and little to learn.
+        if time - self.learned_at > min(max(age // 8, min(age // 3, 3 * HOUR)), 7 * DAY):
             self.by_period, self.learned_at = {}, time
         is_young = DAY / 2 < time - self.first_case < 7 * DAY
         for length in sorted({period, *(p for p in (HOUR, DAY) if p > period)} - {*self.by_period}):

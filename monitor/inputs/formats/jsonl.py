@@ -94,13 +94,16 @@ def _spellings(keys: list[str], wanted: list[str]) -> Spellings:
 def _number_types(sample: bytes, keys: list[str], numeric: Collection[str]) -> Types:
     """As the sample suggests. polars refuses a block in which a value proves to be no number.
 
-    Reading scores as text adds about 0.1 µs to the 0.5 µs that a labeled event takes to decode.
+    Reading scores as text adds about 0.1 µs to the 0.5 µs that a labeled event takes to decode, and
+    reading a label of one digit as text adds half as much.
     """
-    return {
-        key: pl.Float64
-        for key in keys
-        if key in numeric
-        and not re.search(rb'"%b"\s*:\s*+["\[{tf]' % re.escape(key.encode()), sample)
+
+    def has_none(key: str, value: bytes) -> bool:
+        return not re.search(rb'"%b"\s*:\s*+%b' % (re.escape(key.encode()), value), sample)
+
+    types: Types = {key: pl.Int8 for key in keys if has_none(key, rb"(?!\d[,}]|\d?$).")}
+    return types | {
+        key: pl.Float64 for key in keys if key in numeric and has_none(key, rb'["\[{tf]')
     }
 
 
@@ -199,7 +202,14 @@ def _decode_whole(
 
 def _frame(block: bytes, spellings: Spellings, types: Types) -> pl.DataFrame:
     schema = {key: types.get(key, pl.String) for key in chain(*spellings.values())}
+    digits = [key for key, type_ in schema.items() if type_ == pl.Int8]
+    schema |= dict.fromkeys(digits, pl.Float64)  # as integers, polars would cut off a fraction
     frame = pl.read_ndjson(block, schema=schema) if block else pl.DataFrame(schema=schema)
+    for key in digits:
+        whole = frame[key].cast(pl.Int8, strict=False)
+        if not whole.cast(pl.Float64).equals(frame[key]):
+            return _frame(block, spellings, {k: t for k, t in types.items() if k != key})
+        frame = frame.with_columns(whole)
     paths = {_PATH + name: steps for name in spellings if len(steps := steps_of(name)) > 1}
     if not paths:
         return frame
