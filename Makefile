@@ -9,9 +9,10 @@ export OPENBLAS_NUM_THREADS ?= 1
 demo: .venv/.product
 	$(BIN)/monitor demo
 
-# Two workers a core, since many tests wait for a server or a browser.
+# Two workers a core, since many tests wait for a server or a browser. They leave no core for
+# polars' threads, which the other two targets keep.
 test: .venv/.development
-	$(BIN)/pytest -n $$((2 * $$(getconf _NPROCESSORS_ONLN))) --dist worksteal -m "not statistics"
+	POLARS_MAX_THREADS=1 $(BIN)/pytest -n $$((2 * $$(getconf _NPROCESSORS_ONLN))) --dist worksteal -m "not statistics"
 
 test-statistics: .venv/.development
 	$(BIN)/pytest -n auto --dist worksteal -m statistics

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from tests.support.outside import ROOT, program
 from tests.support.processes import eventually, shell
@@ -38,7 +38,10 @@ def test_every_step_gives_what_the_page_shows(serve, tmp_path):
                 prometheus = running.enter_context(Prometheus(tmp_path, server.url))
                 addresses["127.0.0.1:9090"] = prometheus.address
             elif script.startswith("curl"):
-                eventually(lambda s=script, t=shown: not lacking(t, shell(s, tmp_path)))
+                with suppress(AssertionError):
+                    eventually(lambda s=script, t=shown: not lacking(t, shell(s, tmp_path)))
+                    continue
+                assert not lacking(shown, output := shell(script, tmp_path)), output
             else:
                 assert lacking(shown, shell(script, tmp_path)) == []
         eventually(lambda: not prometheus.query('ALERTS{alert="FalseNegativeSpike"}'))

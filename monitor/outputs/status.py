@@ -31,8 +31,9 @@ _OF_LABELS: tuple[FeedCounter, ...] = ("retractions", "unmatched_retractions")
 _OF_ALL_CLASSES, _OF_A_CLASS, _OF_A_FEATURE = 2200, 1700, 150
 
 
-def status_of(snapshot: Snapshot) -> Json:
-    status: Json = built(Members(_status(snapshot, None).items()))
+def status_of(snapshot: Snapshot, window: str | None = None) -> Json:
+    """With `window`, it has no other."""
+    status: Json = built(Members(_status(snapshot, window).items()))
     return status
 
 
@@ -58,7 +59,7 @@ def bounds_of(period: Period | None) -> Json:
 
 
 def status_json(snapshot: Snapshot, more: Json, window: str | None = None) -> Iterator[bytes]:
-    """The same as text, a segment at a time. With `window`, it has no other."""
+    """The same as text, a segment at a time."""
     return json_pieces(Members((_status(snapshot, window) | more).items()))
 
 

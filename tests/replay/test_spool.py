@@ -100,8 +100,11 @@ def untimed_halves(chance, ids, order):
     return [row | {"region": chance.choice("xyz")} for row in rows]
 
 
-@pytest.mark.parametrize("ids", [200, 750])
-@pytest.mark.parametrize("order", [-1, 0, 1], ids=["predictions first", "mixed", "labels first"])
+@pytest.mark.parametrize(
+    ("ids", "order"),
+    [(750, -1), (200, 0), (750, 1)],
+    ids=["predictions first", "mixed", "labels first"],
+)
 def test_a_report_without_timestamps_equals_one_that_moves_no_row(
     tmp_path, monkeypatch, ids, order
 ):

@@ -61,11 +61,11 @@ class Stepped:
             pass
         self.commit()
 
-    def status(self, **query):
+    def status(self, window=None, **query):
         self.durable.tick()
         if query:
             self.commit()
-        return status_of(self.durable.history(query)())
+        return status_of(self.durable.history(query)(), window)
 
     def change(self, request):
         """`request` gets the driver, to accept or forget something."""
@@ -77,7 +77,7 @@ class Stepped:
         return Scrape(generate_latest(SnapshotCollector(self.durable.snapshot)).decode())
 
     def window(self, name="all", model="default"):
-        return self.status()["models"][model]["windows"][name]
+        return self.status(name)["models"][model]["windows"][name]
 
     def figures(self, window="all", model="default"):
         """Of a binary model's positive class."""
@@ -88,7 +88,7 @@ class Stepped:
         return counts_of(self.figures(window, model))
 
     def feed(self, model="default"):
-        return self.status()["models"][model]["label_feed"]
+        return self.status("none")["models"][model]["label_feed"]
 
 
 def counts_of(figures):
