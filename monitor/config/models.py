@@ -196,7 +196,7 @@ class ModelSettings(Section):
 
     @cached_property
     def counted_fields(self) -> list[str]:
-        """Those that have a breakdown. Only the page reads the crossed ones."""
+        """Those that have a breakdown. The page and comparisons read the crossed ones."""
         return [*self.segments, *(self.crossed_fields.values() if VERSION in self.segments else ())]
 
     def cap_of(self, field: str) -> int:

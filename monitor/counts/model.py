@@ -29,7 +29,6 @@ from monitor.counts.schemas import (
     left_out_schema,
     outcome_schema,
     pair_schema,
-    version_schema,
 )
 from monitor.counts.segmented import SegmentedOutcomes
 from monitor.counts.segments import Segments
@@ -43,7 +42,7 @@ ByField = dict[str | None, Breakdown]  # None is the whole model
 
 ALL_TIME = Span("all")
 # What a comparison counts. In history, the names that it compares follow.
-PAIRS, SIDES = "pairs", ("champion", "challenger")
+PAIRS = "pairs"
 RECENT = "recent"  # the reader of recent history
 
 
@@ -94,7 +93,7 @@ def schema_of(
         return left_out_schema(settings, field)
     if kind in get_args(Kind):
         return cohort_schema(settings, field, labeled=kind == "labeled")
-    return pair_schema(settings, field) if kind.startswith(PAIRS) else version_schema(settings)
+    return pair_schema(settings, field)
 
 
 def labeled_differs(settings: ModelSettings) -> bool:

@@ -90,11 +90,6 @@ def of_version(outcomes: Outcomes, settings: ModelSettings, name: str) -> Outcom
     return outcomes.where(np.array([each == name for each in written], bool).take(versions.codes))
 
 
-def with_only_weights(outcomes: Outcomes, settings: ModelSettings, fields: list[str]) -> Outcomes:
-    """Gives them as `version_schema` reads them."""
-    return replace(_bare(outcomes, settings, fields), values=[_weights(outcomes, settings)])
-
-
 def _bare(outcomes: Outcomes, settings: ModelSettings, fields: list[str]) -> Outcomes:
     segments = [outcomes.segments[settings.segments.index(field)] for field in fields]
     return replace(outcomes, values=[], segments=segments)

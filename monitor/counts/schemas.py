@@ -64,19 +64,6 @@ def pair_schema(settings: ModelSettings, field: str | None) -> WindowSchema:
     )
 
 
-def version_schema(settings: ModelSettings) -> WindowSchema:
-    """For a compared version's outcomes by segment, which its model does not keep apart."""
-    weighting = Weighting("weight" if settings.fields.weight else None)
-    counts = ConfusionCounts(weighting)
-    return WindowSchema(
-        {counts.name: counts},
-        *({"weight": 0}, len(settings.class_names), None, weighting),
-        is_whole_model=False,
-        segments=0,
-        has_trend=False,
-    )
-
-
 def _with(schema: WindowSchema, more: Iterable[Summarizer[Any]]) -> WindowSchema:
     return replace(schema, summarizers=schema.summarizers | {each.name: each for each in more})
 

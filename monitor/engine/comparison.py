@@ -16,13 +16,12 @@ from monitor.config.rules import Rule, WorseRule
 from monitor.config.values import Span
 from monitor.counts.breakdown import Breakdown, BreakdownState, Readers, kept_states
 from monitor.counts.capacity import PAIRINGS_OF_FULL_SIZE
-from monitor.counts.model import ALL_TIME, PAIRS, SIDES, ByField, schema_of, unarchived_of
+from monitor.counts.model import ALL_TIME, PAIRS, ByField, schema_of, unarchived_of
 from monitor.counts.pairing import (
     MOST_WAITING,
     Pairing,
     PairingState,
     of_version,
-    with_only_weights,
 )
 from monitor.counts.segments import Segments, SegmentsState
 from monitor.engine.model import Model, ModelState
@@ -47,7 +46,6 @@ class ComparisonState(Record):
     only_right: tuple[list[str], list[str]] = msgspec.field(default_factory=lambda: ([], []))
     segments: dict[str, SegmentsState] = {}  # a tag has those of its model
     breakdowns: dict[str | None, BreakdownState] = {}  # of the pairs
-    of_versions: dict[str, dict[str | None, BreakdownState]] = {}  # by side and field
     rules: dict[str, AnyRuleState] = {}
     tags: "dict[str, ComparisonState]" = {}
 
@@ -127,26 +125,17 @@ class Comparison:
                 self._renumber(field, ids)
         self.rules = [rule for tag in self._states for rule in self._rules_of(tag, rules)]
 
-    def _breakdowns_of(self, tag: str | None, now: int) -> dict[str, ByField]:
-        """By kind: the pairs, and each of two versions by segment."""
+    def _breakdowns_of(self, tag: str | None, now: int) -> ByField:
         state, settings = self._states[tag], self._settings[tag]
         state.breakdowns = kept_states(state.breakdowns, self._segments, now)
-        by_field: dict[str | None, Segments] = {f: self._segments[f] for f in self._fields}
-        state.of_versions = {
-            side: kept_states(state.of_versions.get(side, {}), by_field, now)
-            for side in (SIDES if self.state.model else ())
-        }
         context, kept = self.models[0].context, self.models[0].counts.kept
         readers = Readers(kept.windows_and_all, {}, context.history, has_own_history=True)
         return {
-            kind: {
-                field: Breakdown(
-                    *(stored, settings, self._segments[field]),
-                    *(schema_of(settings, kind, field, context.former), readers, now),
-                )
-                for field, stored in states.items()
-            }
-            for kind, states in ({PAIRS: state.breakdowns} | state.of_versions).items()
+            field: Breakdown(
+                *(stored, settings, self._segments[field]),
+                *(schema_of(settings, PAIRS, field, context.former), readers, now),
+            )
+            for field, stored in state.breakdowns.items()
         }
 
     def _rules_of(self, tag: str | None, rules: list[WorseRule]) -> list[WorseEvaluator]:
@@ -167,8 +156,7 @@ class Comparison:
 
     @property
     def _all_breakdowns(self) -> list[Breakdown]:
-        by_field = (each for by_kind in self._breakdowns.values() for each in by_kind.values())
-        return [breakdown for each in by_field for breakdown in each.values()]
+        return [each for by_field in self._breakdowns.values() for each in by_field.values()]
 
     def flush(self) -> None:
         for breakdown in self._all_breakdowns:
@@ -183,15 +171,11 @@ class Comparison:
         for tag, *of_part in zip(self._states, *sides, strict=True):
             settings = [model.configured for model in self._parts[tag]]
             pairs = Pairing(self._states[tag].pairing, settings, self._fields, most).add(of_part)
-            by_kind = {PAIRS: pairs} | {
-                side: rows and with_only_weights(rows, settings[0], self._fields)
-                for side, rows in zip(self.state.of_versions, of_part, strict=False)
-            }
-            for kind, by_field in self._breakdowns[tag].items():
-                if rows := by_kind[kind]:
-                    for breakdown in by_field.values():
-                        breakdown.add(breakdown.segmented(rows))
-            if pairs and not tag:
+            if not pairs:
+                continue
+            for breakdown in self._breakdowns[tag].values():
+                breakdown.add(breakdown.segmented(pairs))
+            if not tag:
                 self._note_disagreements(pairs)
 
     def _of_side(
@@ -232,14 +216,9 @@ class Comparison:
         model, names = self.models[1].name, msgspec.json.encode(self.pair.names).decode()
         return {
             tag: ComparedPart(
-                *(model, self._settings[tag]),
-                [
-                    h
-                    for kind, of in by_kind.items()
-                    for h in unarchived_of(of, f"{kind} {names}", take)
-                ],
+                model, self._settings[tag], unarchived_of(by_field, f"{PAIRS} {names}", take)
             )
-            for tag, by_kind in self._breakdowns.items()
+            for tag, by_field in self._breakdowns.items()
         }
 
     def view(
@@ -258,9 +237,8 @@ class Comparison:
         windows = {}
         for span in spans or self._spans:
             tables = {
-                (tag, kind, field): (each.segments, table_of(each.window(span).contents(now)))
-                for tag, by_kind in self._breakdowns.items()
-                for kind, by_field in by_kind.items()
+                (tag, field): (each.segments, table_of(each.window(span).contents(now)))
+                for tag, by_field in self._breakdowns.items()
                 for field, each in by_field.items()
             }
             models = [view_in(span, m, v) for m, v in zip(self.models, views, strict=True)]

@@ -395,6 +395,7 @@ class Engine:
             monitoring.compared_windows(name),
             [each.config.settings_of(name) for each in self.replaced],
             self._options.has_trends,
+            any(pair.model in (None, name) for pair in monitoring.compare),
         )
         rules = [rule for rule in monitoring.rules_of(name) if not isinstance(rule, WorseRule)]
         state = self._state.models[name] = state or ModelState.empty(settings, since)

@@ -50,6 +50,7 @@ class EngineContext(NamedTuple):
     compared_windows: list[Span]  # in which this model is compared with another
     former: list[ModelSettings]  # of this model, in the configs that were lately replaced
     has_trends: bool
+    may_compare_versions: bool
 
 
 class ModelState(Record):
@@ -119,6 +120,10 @@ class Model:
         delays_by += [None] * (context.timed and bool(context.compared_windows))
         segments = whole.counts.segments if whole else Segments.of_model(state.segments, settings)
         more_windows = {field: [ALL_TIME] for field in (None, VERSION) if VERSION in segments}
+        if context.may_compare_versions:
+            more_windows |= {
+                f: [ALL_TIME] for f in settings.crossed_fields.values() if f in segments
+            }
         more_windows |= dict.fromkeys(
             (None, *settings.segments) if context.compared_windows else (), context.compared_windows
         )

@@ -73,8 +73,10 @@ def _with_windows(
     tags = {
         tag: _with_windows(part, view.tags[tag], fields, spans) for tag, part in model.tags.items()
     }
-    by_field = {field: breakdown for field, breakdown in views.items() if field}
-    view = replace(view, overall=views[None], by_field=by_field, by_version={})
+    by_field, by_version = (
+        {f: views[f] for f in of if f in views} for of in (view.by_field, view.by_version)
+    )
+    view = replace(view, overall=views[None], by_field=by_field, by_version=by_version)
     return view.with_tags(tags) if tags else view
 
 

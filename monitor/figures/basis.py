@@ -30,6 +30,7 @@ class Basis(NamedTuple):
     # The labels mislead and there is no whole estimate: a rate is estimated, or else undefined.
     lacks_estimate: bool = False
     has_tags: bool = False  # what is unknown of one tag leaves the others' estimates wrong
+    is_approximate: bool = False  # it has labels that trusted ones correct, or would
 
     @property
     def is_estimated(self) -> bool:
@@ -80,7 +81,9 @@ def choose_basis(
     reason, difference = (next(filter(None, texts), None) for texts in (reasons, differences))
     uneven = _uneven_coverage(views[None], estimates, segment)
     missing = _why_no_estimate(views[None], segment) or reason
-    is_off = bool(uneven or difference or any(t.is_corrected for t in estimates.values()))
+    is_corrected = any(table.is_corrected for table in estimates.values())
+    is_off = bool(uneven or difference or is_corrected)
+    is_approximate = is_corrected or _are_unchecked(views[None], settings)
     if follows:
         misleads = not follows.has_labeled_rates
     elif views[None].is_by_prediction:
@@ -91,9 +94,9 @@ def choose_basis(
     else:
         misleads = is_off
     if misleads and not missing:
-        return Basis("estimated", difference)
+        return Basis("estimated", difference, is_approximate=is_approximate)
     reason = missing if misleads else reason
-    lacking = misleads, len(views) > 1
+    lacking = misleads, len(views) > 1, is_approximate
     if settings.fields.weight:
         return Basis("weighted", difference, reason, None, *lacking)
     withheld = uneven and missing and f"{coverage_text(uneven, settings)}, and {missing}"

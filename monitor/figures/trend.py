@@ -183,7 +183,8 @@ def _left_out(
     """Points have only counts, so their estimate is off where an audit goes by the score."""
     view, found = whole.view(name), []
     table: MetricTable = view.table
-    if whole.basis.lacks_estimate and whole.model.tags:  # they then have no rate at all
+    # Tags then have no rate at all. Approximate labels would show a change of their labeler.
+    if (whole.basis.lacks_estimate and whole.model.tags) or whole.basis.is_approximate:
         return [line.metric.name for line in lines]
     if whole.basis.has_labeled_rates or (estimated and whole.model.tags and name is None):
         return []

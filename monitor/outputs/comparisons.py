@@ -25,6 +25,10 @@ _UNPAIRED = (
     "Few cases are known for both, so this comparison is unpaired. It needs more cases, and "
     "holds only if the traffic is split at random."
 )
+_APPROXIMATE = (
+    "Approximate labels may lean to either model. So each one's figures are corrected by the "
+    "trusted labels, and this comparison is unpaired."
+)
 _APART = (
     "The two served mostly at different times, so this comparison is unpaired. It allows for the "
     "usual ups and downs from day to day, but not for a lasting change in the traffic."
@@ -45,7 +49,8 @@ def comparison_of(comparison: ComparisonView) -> Json:
 
 def window_of(window: ComparedWindow) -> Json:
     model, is_unpaired = window.champion, window.cases and not window.is_paired
-    notes = [_UNPAIRED if window.is_side_by_side else _APART] if is_unpaired else []
+    why = _APPROXIMATE if window.is_approximate and window.pairs else _UNPAIRED
+    notes = [why if window.is_side_by_side else _APART] if is_unpaired else []
     notes += [f"There is no verdict: {window.withheld}."] * bool(window.withheld)
     found: Json = {
         "pairs": window.pairs,

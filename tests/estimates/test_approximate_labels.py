@@ -16,6 +16,9 @@ from benchmarks.labelers import (
     window_of,
     with_late_labels,
 )
+from monitor import Monitor
+from monitor.figures.selection import Selection
+from monitor.figures.trend import trend_of
 from tests.support.outside import public_data
 from tests.support.reports import report
 from tests.support.stepped import FN, TN, TP, Stepped
@@ -107,6 +110,34 @@ def test_a_window_that_no_check_has_reached_has_no_rates():
     assert monitor.figures()["recall"] is not None
     assert [monitor.figures(name)["recall"] for name in ("1h", "100")] == [None, None]
     assert "no trusted labeler has checked" in monitor.window("1h")["reason"]
+
+
+def test_a_judge_that_copies_the_champion_gives_an_equal_challenger_no_verdict():
+    random, size = np.random.default_rng(0), 8000
+    truth, copies = random.random((2, size)) < [[0.3], [0.35]]
+    flags = random.random((2, size)) < np.where(truth, 0.7, 0.1)
+    ids = np.arange(size)
+    checked = np.flatnonzero(random.random(size) < 0.1)
+    found = {}
+    for trusted in [], ["audit"]:
+        pair = {"champion": "a", "challenger": "b"}
+        monitor = Monitor(windows=["all"], alerts=[], compare=[pair], trusted_labelers=trusted)
+        for model, flagged in zip("ab", flags, strict=True):
+            monitor.record_many(id=ids, model=[model] * size, prediction=flagged * 1)
+        judged = np.where(copies, flags[0], truth) * 1
+        monitor.record_many(id=ids, label=judged, labeler=["judge"] * size)
+        monitor.record_many(id=checked, label=truth[checked] * 1, labeler=["audit"] * len(checked))
+        found[bool(trusted)] = monitor.status()["comparisons"][0]["windows"]["all"]
+    assert [found[key]["recall"]["verdict"] for key in (False, True)] == ["worse", "undecided"]
+    low, high = found[True]["recall"]["interval"]
+    assert (low < 0 < high, found[True]["basis"]) == (True, "estimated")
+
+
+def test_a_trend_draws_no_rate_from_approximate_labels():
+    monitor, (_, events, checks) = Stepped(TRUSTED), judged(World(), 1000, share=0.1, copies=0)
+    monitor.send(*events.to_dicts(), *checks.to_dicts())
+    trend = trend_of(Selection(monitor.durable.snapshot().models["default"], "1h"), "1", "1h")
+    assert (trend["lines"], len(trend["left_out"])) == ([], 3)
 
 
 def test_without_any_check_the_labels_stand_and_a_note_says_so(tmp_path):

@@ -47,6 +47,10 @@ CASES = {
         ["id,fold,label,score / 0,0,1,0.9 / 1,0,0,0.2 / 0,1,1,0.8 / 1,1,1,0.3"],
         (2, 0, 1, 1),
     ),
+    "ids of over 512 bytes": (
+        ["id,label,score" + "".join(f" / {'x' * 600}{end},1,0.9" for end in "aab")],
+        (2, 0, 0, 0),
+    ),
     "a customer who is scored weekly": ([WEEKLY, WEEKLY_LABELS], (1, 0, 0, 1)),
     "weekly events with one score": (
         ["id,timestamp,label,score / c,2025-01-06,0,0.9 / c,2025-01-13,1,0.9"],

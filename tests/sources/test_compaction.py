@@ -40,6 +40,24 @@ def test_small_files_that_are_merged_count_once(follow, tmp_path, suffix, has_id
     assert follower.poll() == [1, 1, 1, 2, 2, 3]
 
 
+@pytest.mark.parametrize("is_merged", [True, False])
+def test_files_past_the_remembered_rows_are_known_by_their_checksums(
+    follow, tmp_path, monkeypatch, is_merged
+):
+    monkeypatch.setattr("monitor.inputs.sources.compaction.MOST_ROWS", 5)
+    rows = [[n, n + 1, n + 2] for n in (1, 4, 7)]
+    small = [write(tmp_path / f"logs/{each[0]}.csv", each, has_ids=False) for each in rows]
+    follower = follow("logs")
+    follower.poll()
+    follower.stop()
+    new = [9, 8, 7, 6, 5, 4, 3, 2 if is_merged else 10, 1]
+    write(tmp_path / "logs/all.parquet", new, has_ids=False)
+    for path in small:
+        path.unlink()
+    follower.start()
+    assert len(follower.poll()) == (9 if is_merged else 18)
+
+
 def test_rows_that_are_dealt_to_other_files_of_another_format_twice_over(follow, tmp_path):
     files = [write(tmp_path / f"logs/hour={n}/a.jsonl", [n, n + 1]) for n in (1, 3, 5)]
     follower = follow("logs")

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.counts.model import PAIRS, SIDES
+from monitor.config.models import BY_VERSION
 from monitor.figures.comparisons.paired import PairedTable
 from monitor.figures.comparisons.unpaired import TableRows, Unpaired
 from monitor.figures.estimates.table import EstimatedTable
 from monitor.figures.selection import Selection
-from monitor.figures.table import LabeledTable, MetricTable
+from monitor.figures.table import LabeledTable
 from monitor.figures.values import Json
 from monitor.stats.contrasts import are_uneven
 from monitor.stats.differences import ALPHA, UNDEFINED, Difference
@@ -20,8 +20,8 @@ from monitor.stats.differences import ALPHA, UNDEFINED, Difference
 _OF_SEGMENTS = 0.05  # for all together
 _NEARLY_COMPLETE = 0.9
 
-# What a comparison counts itself, by tag, kind and field: the segments, and their table.
-ComparedTables = dict[tuple[str | None, str, str | None], tuple[list[str], LabeledTable]]
+# The pairs, by tag and field: the segments, and their table.
+ComparedTables = dict[tuple[str | None, str | None], tuple[list[str], LabeledTable]]
 _InSegments = tuple[str, list[str], Callable[[str], Difference]]  # a field, and by metric
 
 
@@ -54,7 +54,7 @@ class ComparedWindow:
 
     @property
     def pairs(self) -> int:
-        return self.tables[None, PAIRS, None][1].events[0]
+        return self.tables[None, None][1].events[0]
 
     @property
     def events(self) -> list[int]:
@@ -63,7 +63,13 @@ class ComparedWindow:
 
     @property
     def is_paired(self) -> bool:
-        return 2 * self.pairs >= min(self.events)
+        return 2 * self.pairs >= min(self.events) and not self.is_approximate
+
+    @cached_property
+    def is_approximate(self) -> bool:
+        """Such labels may lean to either model, and only each side's own figures correct them."""
+        sides = self.unpaired.selections if self.unpaired else []
+        return any(side.settings.trusted_labelers and side.basis.is_approximate for side in sides)
 
     @property
     def cases(self) -> int:
@@ -143,37 +149,38 @@ class ComparedWindow:
         return class_name if self.champion.model.tags else None
 
     def _of_pairs(self, field: str | None, class_name: str | None, metric: str) -> Difference:
-        table = PairedTable(self.tables[self._tag(class_name), PAIRS, field][1])
+        table = PairedTable(self.tables[self._tag(class_name), field][1])
         return table.difference(metric, self.champion.classes.get(class_name or ""))
 
     def _in_segments(self, class_name: str | None) -> Iterator[_InSegments]:
-        for (tag, kind, field), (segments, _) in self.tables.items():
-            if not (field and kind == PAIRS and tag == self._tag(class_name)):
+        for (tag, field), (segments, _) in self.tables.items():
+            if not (field and tag == self._tag(class_name)):
                 continue
             if self.is_paired:
                 yield field, segments, partial(self._of_pairs, field, class_name)
-            elif self.unpaired and (sides := self._by_side(self.unpaired, field, class_name)):
-                segments, tables = _shared_segments(sides)
-                yield field, segments, partial(self.unpaired.between, tables, class_name=class_name)
-
-    def _by_side(
-        self, unpaired: Unpaired, field: str, class_name: str | None
-    ) -> list[tuple[list[str], MetricTable]]:
-        """Gives each side's segments. Those of a version have no estimate."""
-        if not unpaired.sides[0].field:
-            views = ((side, side.of_segment(field, 0).view(class_name)) for side in unpaired.sides)
-            return [(s.model.by_field[field].segments, s.basis.table(view)) for s, view in views]
-        have_labels_of_one_age = self.basis == "labeled" or self.is_side_by_side
-        keys = ((self._tag(class_name), side, field) for side in SIDES if have_labels_of_one_age)
-        return [self.tables[key] for key in keys]
+            elif self.unpaired:
+                segments, tables = _shared_segments(self.unpaired.sides, field, class_name)
+                compare = partial(self.unpaired.between, tables, class_name=class_name)
+                yield from [(field, segments, compare)] * bool(segments)
 
 
 def _shared_segments(
-    sides: list[tuple[list[str], MetricTable]],
+    sides: list[Selection], field: str, class_name: str | None
 ) -> tuple[list[str], list[TableRows]]:
-    ids = [{name: at for at, name in enumerate(segments)} for segments, _ in sides]
+    field = BY_VERSION + field if sides[0].field else field
+    ids = [
+        {
+            side.of_segment(field, at).place.segment or "": at
+            for at in side.segment_ids.get(field, ())
+        }
+        for side in sides
+    ]
     names = [name for name in ids[0] if name in ids[1]]
     return names, [
-        (table, np.array([at[name] for name in names], int))
-        for (_, table), at in zip(sides, ids, strict=True)
+        (
+            side.basis.table(side.of_segment(field, 0).view(class_name)),
+            np.array([*map(at.get, names)]),
+        )
+        for side, at in zip(sides, ids, strict=True)
+        if names
     ]

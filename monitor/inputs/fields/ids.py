@@ -1,6 +1,7 @@
 """Reads ids, of one field or several, in the form in which they compare."""
 
 from functools import reduce
+from hashlib import sha256
 from operator import or_
 from typing import NamedTuple
 
@@ -8,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from monitor.events.ids import joined_id
-from monitor.stats.arrays import Bools
+from monitor.stats.arrays import Bools, Ints
 
 _NO_ID = ["", "NaN", "nan", "NULL", "null"]
+_START = 100  # characters
 _ROUNDED = r"^\d(\.\d+)?[eE]\+\d+$"
 
 
@@ -36,6 +38,12 @@ def first_id(found: list[Ids]) -> Ids:
         is_rounded = np.where(lacks.to_numpy(), other.is_rounded, first.is_rounded)
         first = Ids(other.text.zip_with(lacks, first.text), is_rounded)
     return first
+
+
+def shortened(ids: pl.Series, rows: Ints) -> pl.Series:
+    """The ids of these rows become their start and their checksum."""
+    short = [f"{id_[:_START]}#{sha256(id_.encode()).hexdigest()}" for id_ in ids[rows]]
+    return ids.clone().scatter(rows, short)
 
 
 def _plain(column: pl.Series) -> Ids:

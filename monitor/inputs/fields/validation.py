@@ -29,7 +29,7 @@ from monitor.events.tags import exact_match
 from monitor.events.unlisted import with_unlisted
 from monitor.inputs.failures import rejecting_on_error
 from monitor.inputs.fields import numbers, scores
-from monitor.inputs.fields.ids import Ids, first_id, read_ids
+from monitor.inputs.fields.ids import Ids, first_id, read_ids, shortened
 from monitor.inputs.fields.models import NAMED_VERSION, ROW_ID, by_model
 from monitor.inputs.fields.observer import Observer
 from monitor.inputs.fields.segments import banded, crossed
@@ -402,7 +402,8 @@ class _Validation:
             "bad_id",
             lambda row: f"id {quoted(ids[row])} has lost digits as a float; save ids as text",
         )
-        return ids, has_id & ~too_long & ~is_rounded & (needs_id | remembers)
+        ids = shortened(ids, np.flatnonzero(too_long)) if too_long.any() else ids
+        return ids, has_id & ~is_rounded & (needs_id | remembers)
 
     def _id_fields(self) -> list[tuple[str, ...]]:
         """The fields of the id. A row that names no model may have the id of any."""

@@ -2,11 +2,13 @@
 
 A source remembers a digest of each row that it read lately. A row of a new file is a repeat if an
 equal one came from a file that has just gone, and chance cannot explain that: see `_repeats`.
+Of earlier files it remembers a checksum, which shows a new file that has just their rows.
 """
 
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +44,7 @@ class ReadRows(Record):
     digests: bytes = b""
     repeats: bytes = b""  # of rows further on in the file that are not to count
     is_partial: bool = False  # the file has further rows
+    checksum: tuple[int, int] | None = None  # of all its rows, once only the first has its digest
 
 
 class _Wait(NamedTuple):
@@ -167,13 +170,28 @@ class Compaction:
         if are_unique.any():
             repeats = are_unique & _among(digests, self._digests_of(gone))
         siblings = [key for key in gone if self._files[key].folder == folder]
+        repeats |= self._is_made_of(digests, siblings)
+        siblings = [key for key in siblings if not self._files[key].checksum]
         size = sum(len(self._files[key].digests) for key in siblings) // 8
         if len(siblings) > 1 and size <= len(digests):
             found = _among(digests, self._digests_of(siblings))
             repeats |= found & (found.sum() == size)
-        if earlier in self._files and digests.tobytes().startswith(self._files[earlier].digests):
-            repeats[: len(self._files[earlier].digests) // 8] = True
+        before = self._files.get(earlier or "")
+        if before and not before.checksum and digests.tobytes().startswith(before.digests):
+            repeats[: len(before.digests) // 8] = True
         return repeats
+
+    def _is_made_of(self, digests: Digests, keys: list[str]) -> bool:
+        """Whether these are just the rows of several of those files, some no longer remembered."""
+        files = [self._files[key] for key in keys if self._files[key].digests]
+        if not any(rows.checksum for rows in files):
+            return False
+        firsts = np.frombuffer(b"".join(rows.digests[:8] for rows in files), np.uint64)
+        files = [*compress(files, np.isin(firsts, digests))]
+        sizes, sums = np.array(
+            [rows.checksum or _checksum(rows.digests) for rows in files] or [(0, 0)], np.uint64
+        ).T
+        return len(files) > 1 and (sizes.sum(), sums.sum()) == _checksum(digests.tobytes())
 
     def without_repeats(self, key: str, folder: bytes, batch: Batch) -> Batch:
         """The next batch of a file, whose rows are remembered."""
@@ -186,7 +204,9 @@ class Compaction:
         is_partial = rows.is_partial or is_log or known >= MOST_ROWS_OF_A_FILE
         remembered = rows.digests if is_partial else rows.digests + digests.tobytes()
         to_come = repeats[~_among(repeats, digests)].tobytes()
-        self._put(key, ReadRows(self.source, folder, remembered, to_come, is_partial))
+        self._put(
+            key, structs.replace(rows, digests=remembered, repeats=to_come, is_partial=is_partial)
+        )
         self._make_room()
         if not len(repeats):
             return batch
@@ -226,12 +246,19 @@ class Compaction:
 
     def _make_room(self) -> None:
         while self._rows > MOST_ROWS or len(self._files) > MOST_FILES:
+            are_many = len(self._files) > MOST_FILES
             spare = (
-                k for k, rows in self._files.items() if self._is_present(k) and not rows.repeats
+                key
+                for key, rows in self._files.items()
+                if (are_many or not rows.checksum) and not rows.repeats and self._is_present(key)
             )
             if (oldest := next(spare, None)) is None:
                 return
-            self._put(oldest, None)
+            rows = self._files[oldest]
+            kept = ReadRows(
+                self.source, rows.folder, rows.digests[:8], b"", True, _checksum(rows.digests)
+            )
+            self._put(oldest, None if are_many or rows.is_partial else kept)
 
     def _remember(self, key: str, rows: ReadRows) -> None:
         self._files[key], self._rows = rows, self._rows + len(rows.digests) // 8
@@ -248,6 +275,11 @@ class Compaction:
         else:
             self._gone_at.pop(key, None)
         self.store(KEY_PREFIX + key, rows)
+
+
+def _checksum(digests: bytes) -> tuple[int, int]:
+    """The number of the rows and the sum of their digests, which is the same in any order."""
+    return len(digests) // 8, int(np.frombuffer(digests, np.uint64).sum())
 
 
 def _among(digests: Digests, others: Digests) -> Bools:

@@ -54,7 +54,11 @@ class Query(NamedTuple):
         """Its model with those that it is compared with, or all."""
         names = {self.model, *(name for each in self.comparisons(snapshot) for name in each.models)}
         found = [model for name, model in snapshot.models.items() if {None, name} & names]
-        return found if self.by_version else [m.without_segments(but=m.by_field) for m in found]
+        compared = {each.model for each in self.comparisons(snapshot)}  # by their versions
+        return [
+            m if self.by_version or m.name in compared else m.without_segments(but=m.by_field)
+            for m in found
+        ]
 
 
 class Stored(NamedTuple):

@@ -74,7 +74,7 @@ def _compared(view: ComparisonView, models: dict[str, ModelView], stored: Stored
         for tag, part in view.parts.items():
             for kind, field, *_ in part.unarchived:
                 ids, by_kind = _tables(part, field, period, stored, None, [kind])
-                tables[tag, kind.partition(" ")[0], field] = rows.shown(ids), by_kind[kind]
+                tables[tag, field] = rows.shown(ids), by_kind[kind]
         return view.window(sides, RANGE, tables, period.until)
 
     one, other = (models[name] for name in view.models)

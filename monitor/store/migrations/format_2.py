@@ -65,7 +65,6 @@ def _comparison(old: Plain, models: Plain) -> tuple[tuple[str, str], Plain]:
         "pairing": {"waiting": _queue([*map(_with_prediction_time, new.pop("waiting"))])},
         **new,
         "model": None,
-        "of_versions": {},
         "tags": {},
         "segments": _segments(old["segments"]),
         "breakdowns": _by_field(old["breakdowns"], classes),
