@@ -64,7 +64,7 @@ def test_report_finds_the_break_in_two_files(tmp_path, own_rule):
     # The break moves the scores too, which the default drift rule sees.
     found = [t for t in report.snapshot.transitions if t.subject.name != "ScoresDrifted"]
     assert story(found) == ["firing"] * (2 if own_rule else 1)
-    assert 3 * DAY < report.sensitivities[0].duration < 30 * DAY
+    assert 3 * DAY < report.sensitivities(2)[0].duration < 30 * DAY
     for page in found:
         evidence = json.loads(json.dumps(page.evidence, allow_nan=False))
         counted = (payments.predicted_at >= time_of(began(page))) & (

@@ -24,7 +24,7 @@ _TIME_PER_SERIES = SECOND // 50  # of a period, which keeps the tests to a few p
 # With late labels nearly every case calls for a review. While the periods are short only because
 # the model is young, reviews are spaced by its age, up to the hour that its periods will grow to.
 _REVIEWS_IN_AN_AGE = 100
-_REVIEWS_IN_A_DELAY = 10  # a rise shows only as fast as its labels come
+_REVIEWS_IN_A_DELAY = 5  # a rise shows only as fast as its labels come
 _LONG = 4 * HOUR  # if no label comes sooner, waiting for the end of a period costs little
 _TICKS = 60  # in a period, at which cases with prompt labels can be reviewed
 
@@ -57,8 +57,8 @@ class Mode:
         tick = self.period if self.is_late or has_step else max(self.period // _TICKS, SECOND)
         if self.is_late and not has_step:
             by_age = period_for(time - self.since, _REVIEWS_IN_AN_AGE)
-            by_delay = period_for(self.long_delay, _REVIEWS_IN_A_DELAY)
-            tick = max(tick, min(max(by_age, by_delay), HOUR))
+            by_delay = (p for p in PERIODS if p * _REVIEWS_IN_A_DELAY <= self.long_delay)
+            tick = max(tick, min(max([by_age, *by_delay]), HOUR))
         return (time // tick + 1) * tick
 
     def latest_review(self, time: int, is_firing: bool) -> int:

@@ -51,9 +51,7 @@ class Usual:
         credit_of: Callable[[int, float], float],
     ) -> None:
         """`credit_of` gives the budget of a period of some length with so many cases."""
-        age = self.learned_at - self.first_case
-        # The first hours bring many reviews and little to learn.
-        if time - self.learned_at > min(max(age // 8, min(age // 3, 3 * HOUR)), 7 * DAY):
+        if time - self.learned_at > min((self.learned_at - self.first_case) // 8, 7 * DAY):
             self.by_period, self.learned_at = {}, time
         is_young = DAY / 2 < time - self.first_case < 7 * DAY
         for length in sorted({period, *(p for p in (HOUR, DAY) if p > period)} - {*self.by_period}):
