@@ -6,7 +6,7 @@ import random
 import pytest
 from sklearn.metrics import brier_score_loss
 
-from monitor.outputs.cases import cases_of
+from monitor.outputs.cases import chosen_cases
 from tests.alerts.watched import Watched
 from tests.support.stepped import FN, TP
 
@@ -42,7 +42,12 @@ def traffic(first, count):
 def shown(monitor):
     model = monitor.status()["models"]["default"]
     history = monitor.status(since="60d")["models"]["default"]["windows"]
-    return model["windows"], model["label_feed"], history, cases_of(monitor.durable.snapshot(), {})
+    return (
+        model["windows"],
+        model["label_feed"],
+        history,
+        [*chosen_cases(monitor.durable.snapshot(), {}).cases],
+    )
 
 
 def numbers_in(value, path=""):
@@ -85,7 +90,7 @@ def test_what_is_kept_is_not_shown_and_lacks_the_events_that_came_meanwhile():
         each.send(*traffic(50, 50))
     for key in "tp", "fn", "recall", "roc_auc", "features":
         assert monitor.figures("30d")[key] == plain.figures("30d")[key]
-    assert len(cases_of(monitor.durable.snapshot(), {})["cases"]) == 4
+    assert len([*chosen_cases(monitor.durable.snapshot(), {}).cases]) == 4
     monitor.configure(config())
     assert monitor.figures("30d")["features"][0]["roc_auc"] == before[0]["roc_auc"]
 
@@ -112,7 +117,7 @@ def test_the_limits_on_disk_hold_after_a_week_or_on_request(tmp_path, caplog, en
         assert "now deleting the oldest ids past `max_join_mb: 1`" in monitor.durable.end_grace()
     monitor.wait(1)
     monitor.configure("{}")
-    cases = cases_of(monitor.durable.snapshot(), {})["cases"]
+    cases = [*chosen_cases(monitor.durable.snapshot(), {}).cases]
     is_kept = end == "never"
     assert (len(cases), monitor.feed()["pending_predictions"] == 6000) == (1 + is_kept, is_kept)
     assert ("now deleting the cases past `max_cases: 1`" in caplog.text) != is_kept
