@@ -26,11 +26,11 @@ from monitor.events.batch import Batch
 from monitor.stats.arrays import Ints, stable_order
 from monitor.times import NO_TIME
 
-ROWS_IN_MEMORY = 170_000
+ROWS_IN_MEMORY = 260_000
 
 _SAMPLES_IN_A_PART = 500
 _MOST_BUFFERED_FRAMES = 200
-_HASHES_FOR_A_ROW = 30  # that fit in the memory which it takes in a replay
+_HASHES_FOR_A_ROW = 20  # that fit in the memory which it takes in a replay
 _MOST_READS = 3  # of a block, on average, beyond which dividing the blocks on disk is quicker
 _TIME = pl.col("time")
 _FOR_TIMES = "time", "predicted"  # the columns that settle the time of a row
