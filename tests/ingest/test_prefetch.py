@@ -12,7 +12,7 @@ from monitor.inputs.prefetch import read_prefetching
 from monitor.inputs.reader import Reader
 
 MAPPING = mapping_of(Config(clock="event", segments=["note"]), SourceSettings(format="auto"))
-USUAL = "1|1|0.9|2030-01-05|x\n"
+USUAL = "1|1|0.9|2030-01-05T09:00:00|x\n"
 # Each changes what the reader remembers, depends on it, or is rejected with its line.
 ODD = [
     "2|1|0,4|2030-01-05|x\n",
