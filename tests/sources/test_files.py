@@ -14,17 +14,15 @@ from monitor.inputs.mapping import mapping_of
 from monitor.inputs.sources.files import listing, rotation, sender, source, tail
 from monitor.inputs.sources.files.follower import Files
 from monitor.inputs.sources.files.source import GRACE_SECONDS
+from tests.support.following import EVERY_ROW, counted_rows
 from tests.support.processes import json_lines
 from tests.support.reading import mapping
 from tests.support.stepped import Stepped
 
 # The join would hide a row that is read twice.
-EVERY_ROW = "{windows: [all], segments: [n], repeated_ids: separate}"
 
 
 class Follower:
-    """Each event has a segment of its own, so that one counted twice or never is seen."""
-
     def __init__(self, folder, pattern):
         self.folder, self._source, self.monitor = (
             folder,
@@ -46,12 +44,8 @@ class Follower:
     def poll(self):
         while self.files.poll():
             pass
-        status = self.monitor.status()
-        assert not status["rejected"]
-        if not status["models"]:
-            return []
-        segments = self.monitor.window()["segments"]["n"].items()
-        return sorted(int(n) for n, figures in segments for _ in range(figures["events"]))
+        assert not self.monitor.status("none")["rejected"]
+        return counted_rows(self.monitor)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from monitor.config.schema import SourceSettings
 from monitor.inputs.mapping import mapping_of
 from monitor.inputs.sources.objects.source import Objects
-from tests.sources.test_files import EVERY_ROW
+from tests.support.following import EVERY_ROW, counted_rows
 from tests.support.stepped import Stepped
 
 
@@ -35,8 +35,6 @@ class Killed(BaseException):
 
 
 class Follower:
-    """Each event has a segment of its own, so that one counted twice or never is seen."""
-
     def __init__(self, folder, pattern):
         self._folder, self._pattern, self.monitor = folder, str(pattern), None
         self.deliveries_left, self.deliveries = None, []
@@ -66,10 +64,7 @@ class Follower:
             self.source.poll()
         except Killed:
             self.restart()
-        if not self.monitor.status()["models"]:
-            return []
-        segments = self.monitor.window()["segments"]["n"].items()
-        return sorted(int(n) for n, figures in segments for _ in range(figures["events"]))
+        return counted_rows(self.monitor)
 
 
 @pytest.fixture

@@ -126,15 +126,15 @@ class PeriodSeries:
         self, review: Review, table: AgeTable | None, suspect_from: int = NEVER
     ) -> None:
         def table_of(period: int) -> AgeTable:
-            if period == DAY and review.untested_until > NO_TIME:
-                by_day = self.table(daily := review._replace(period=DAY))
-                days = days_far_from_usual(by_day, daily.time, review.untested_until)
-                self.left_out += [day for day in days if day not in self.left_out]
             if table and period == review.period:
                 return table
             return self.table(review._replace(period=period), ((suspect_from, NEVER),))
 
         time = min(review.now, suspect_from + review.shortest_delay)
+        if review.untested_until > NO_TIME and self.usual.is_due(time):
+            by_day = self.table(daily := review._replace(period=DAY))
+            days = days_far_from_usual(by_day, daily.time, review.untested_until)
+            self.left_out += [day for day in days if day not in self.left_out]
         self.usual.learn(time, review.period, table_of, review.credit_of)
 
     def table(self, review: Review, more_left_out: tuple[tuple[int, int], ...] = ()) -> AgeTable:

@@ -43,6 +43,9 @@ class Usual:
     def is_clustered(self) -> bool:
         return any(variation.is_clustered for variation in self.by_period.values())
 
+    def is_due(self, time: int) -> bool:
+        return time - self.learned_at > min((self.learned_at - self.first_case) // 8, 7 * DAY)
+
     def learn(
         self,
         time: int,
@@ -51,7 +54,7 @@ class Usual:
         credit_of: Callable[[int, float], float],
     ) -> None:
         """`credit_of` gives the budget of a period of some length with so many cases."""
-        if time - self.learned_at > min((self.learned_at - self.first_case) // 8, 7 * DAY):
+        if self.is_due(time):
             self.by_period, self.learned_at = {}, time
         is_young = DAY / 2 < time - self.first_case < 7 * DAY
         for length in sorted({period, *(p for p in (HOUR, DAY) if p > period)} - {*self.by_period}):
