@@ -1,7 +1,10 @@
 """What the page's data holds for a selection, and what it blames. No browser is needed."""
 
+import gzip
 import json
+import re
 import shlex
+from base64 import b64decode
 
 import numpy as np
 import pytest
@@ -13,6 +16,7 @@ from monitor.config.loading import config_of
 from monitor.outputs.page.data import live_data
 from monitor.outputs.page.selected import Selected
 from monitor.times import iso
+from tests.support.reports import files_of, report
 from tests.support.stepped import FN, FP, START, TN, TP, Stepped
 
 
@@ -145,6 +149,15 @@ def test_a_list_says_whether_max_cases_or_a_correction_has_shortened_it():
         monitor.send(*events)
         found = data_of(monitor, **selection_of(monitor.notified[0]))["cases"]
         assert (found["count"], found["kept"], found["truncated"]) == (3, kept, is_cut)
+
+
+def test_a_saved_range_does_not_open_on_an_alert_that_fired_after_it(tmp_path):
+    events = [TP | {"timestamp": "2030-01-05"}, FN | {"timestamp": "2030-03-05"}]
+    config = {"alerts": [{"name": "Low", "metric": "recall", "window": "1h", "below": 0.5}]}
+    for until, firing in ("2030-02", 0), ("2030-04", 1):
+        page = report(*files_of(tmp_path, events, config), "--until", until, "--format", "html")
+        data = json.loads(gzip.decompress(b64decode(re.search(r'id="saved">([^<]*)', page)[1])))
+        assert (len(data["firing"]), data["firing_count"]) == (firing, firing)
 
 
 def test_a_cell_of_the_matrix_has_its_cases():

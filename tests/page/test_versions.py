@@ -98,6 +98,8 @@ def test_a_segment_of_a_version_is_estimated_by_the_age_of_that_version():
         figures = parts_of(monitor, {"version": version, "segment": "1", "since": "20h"})["figures"]
         assert figures["classes"][0]["recall"] == pytest.approx(0.8, abs=0.03)
     assert figures["labeled"]["classes"][0]["recall"] > 0.88
+    trend = parts_of(monitor, {"version": "v2", "window": "24h"})["trend"]
+    assert trend["since"][0] > (START + 39 * 3600) * 10**6
 
 
 def test_it_says_when_some_pairs_have_no_place_and_forgets_them_with_their_segment():

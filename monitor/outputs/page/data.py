@@ -9,6 +9,7 @@ from functools import partial
 from importlib.metadata import version
 from typing import cast
 
+from monitor.counts.calendar import ALL_TIME
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import MonitorError
 from monitor.figures.place import Place
@@ -79,9 +80,13 @@ def saved_data(report: Report) -> Json:
         model = cast(ModelView, whole.model)
         longer = Selection(model, model.main_window, selection.field, selection.segment_id)
         _add_parts(found, model, whole, selection, name, longer)
-    for window in {name: None for model in models.values() for name in model.overall.windows}:
+    windows = {name: None for model in models.values() for name in model.overall.windows}
+    for window in windows if len(models) > 1 else ():
         _add_overview(found, list(models.values()), window, is_saved=True)
-    return overview_of(report.snapshot) | {"backtest": backtest, "parts": list(found.items())}
+    data, until = overview_of(report.snapshot), (report.snapshot.range or ALL_TIME).until
+    firing = [alert for alert in data["firing"] if alert["start"] < until]
+    data |= {"firing": firing, "firing_count": len(firing)} if firing != data["firing"] else {}
+    return data | {"backtest": backtest, "parts": list(found.items())}
 
 
 def _add_overview(
