@@ -259,3 +259,17 @@ def test_tags_whose_clean_rows_have_no_label_are_on_one_marked_basis(tmp_path, l
     assert ["macro average", "n/a", "n/a", "n/a"] in [row[:4] for row in rows_of(text)]
     assert "There is no estimate" in text
     assert ("`[]`" in text and "`unlabeled" in text) == (labeled == "rows with a tag")
+
+
+def test_no_tag_is_estimated_from_the_rows_of_the_others(tmp_path):
+    random = np.random.default_rng(0)
+    truth, events = random.random((2000, 2)) < 0.15, []
+    for number, (tags, scores) in enumerate(zip(truth, random.random((2000, 2)), strict=True)):
+        label = [tag for tag, has in zip("ab", tags, strict=True) if has] or None
+        events.append({"id": number, "timestamp": number, "label": label, "score": [*scores]})
+    found = report_json(*files_of(tmp_path, events, {"tags": ["a", "b"], "windows": ["all"]}))
+    window = found["models"]["default"]["windows"]["all"]
+    assert {
+        window[k]["classes"][t]["precision"] for k in ("estimated", "expected") for t in "ab"
+    } == {None}
+    assert "only rows with a tag" in window["expected"]["reason"]

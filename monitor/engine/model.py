@@ -404,7 +404,8 @@ class Model:
 
     def estimator(self, fields: Iterable[str | None]) -> Estimator:
         earlier = [model.counts for model in self._predecessors]
-        return estimator_of(self.counts, fields, self.now, self.context.timed, earlier)
+        whole = None if self._whole_model is self else self._whole_model.counts
+        return estimator_of(self.counts, fields, self.now, self.context.timed, earlier, whole)
 
     def window(self, field: str | None, span: Span, with_estimates: bool = True) -> WindowView:
         estimator = self.estimator({None, field}) if with_estimates else None

@@ -23,12 +23,16 @@ def estimator_of(
     now: int,
     timed: bool,
     predecessors: Sequence[CountedModel] = (),
+    whole: CountedModel | None = None,
 ) -> Estimator:
+    """A tag is given its `whole` model."""
     development = None
     if counts.has_unlabeled:
-        development = cache(
-            partial(Development, counts.delays_view(predecessors), counts.settings, now, timed)
+        delays, arrivals = (
+            counts.delays_view(predecessors),
+            tuple(whole.delays.arrivals if whole else ()),
         )
+        development = cache(partial(Development, delays, counts.settings, now, timed, arrivals))
     references = {field: References.of(counts, field, now) for field in fields}
     return Estimator(counts.settings, development, references)
 

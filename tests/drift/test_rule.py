@@ -170,6 +170,13 @@ def test_a_stuck_score_on_the_flights_is_seen_within_hours(score):
     assert hours_to_see_stuck_scores(real.flights(), score, starts, 1).max() <= 4
 
 
+@needs_data
+@pytest.mark.statistics
+def test_a_score_that_is_stuck_low_is_one_incident_though_dawn_looks_alike():
+    found = warnings(with_stuck_score(real.flights(), 0.01, 161, 169), 175, RULES[:1])["scores"]
+    assert [int(day) for day in found if day > 160] == [161]
+
+
 def test_a_warning_says_what_is_usual():
     payments = with_stuck_score(Traffic(20_000).payments(0, 10, labeled=False), 0.9, 9.5)
     warning = transitions(payments.commands(time_of([10])), RULES[:1])[0]

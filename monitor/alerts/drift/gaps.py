@@ -48,6 +48,14 @@ def rows_of(counts: Floats) -> Floats:
     return counts[..., 0, :, _ROWS]
 
 
+def shares_of(counts: Floats) -> Floats:
+    """At each point. Unlike gaps, they do not depend on the number of predictions."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        found = counts[..., : _QUANTILES + 1] / counts[..., _WITH_VALUE, None]
+        found[..., -1] = counts[..., _IN_SHARE] / counts[..., _WEIGHT]
+    return np.asarray(found)
+
+
 def _size(counts: Floats) -> Floats:
     """With weights, the effective sample size."""
     return counts[..., _WEIGHT] ** 2 / np.maximum(counts[..., _SQUARES], 1e-300)
@@ -128,12 +136,8 @@ class ReferenceBins:
         return counts
 
     def gaps(self, counts: Floats) -> Floats:
-        classes = len(self.class_ids)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            found = counts[..., : _QUANTILES + 1] / counts[..., _WITH_VALUE, None]
-            share = counts[..., _IN_SHARE] / counts[..., _WEIGHT]
-        share[:, :classes] = _log_odds(share[:, :classes], _size(counts[:, :classes]))
-        found[..., -1] = share
+        classes, found = slice(len(self.class_ids)), shares_of(counts)
+        found[:, classes, :, -1] = _log_odds(found[:, classes, :, -1], _size(counts[:, classes]))
         found -= self.shares
         return found.astype(np.float32)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from monitor.alerts.drift.gaps import shares_of
 from monitor.alerts.drift.state import DriftState, OpenWarning
 from monitor.alerts.drift.usual import LONGEST_WITHHELD
 from monitor.alerts.drift.verdicts import CLEAR_FROM, Verdicts
@@ -20,6 +21,9 @@ def note_unusual(state: DriftState, key: Key, verdict: Verdicts, at: int, now: i
     size = round(float(found.size[0, at, segment]), 4)
     warning = state.warnings[key] if is_open else _open(state, key, verdict, size, now)
     warning.span = max(warning.span, span)
+    point = int(np.nanargmax(np.abs(beyond := found.beyond[0, at, segment])))
+    share = float(shares_of(found.counts[0, at, segment])[point])
+    warning.furthest = point, bool(beyond[point] > 0), share
     is_young = now < warning.settled
     warning.is_clear |= bool(found.ratio[0, at, segment] > CLEAR_FROM * state.margin[at, segment])
     is_worse = is_open and not is_young and size > warning.worse_from(span)

@@ -40,7 +40,8 @@ class Evaluations(NamedTuple):
     counts: Floats
     gaps: Floats
     days: Ints  # by time and segment: that the usual gaps rest on
-    size: Floats  # how far beyond the usual gaps
+    beyond: Floats  # the usual gaps, at each point that the rule watches
+    size: Floats  # of the largest of those
     ratio: Floats  # of that to the limit, or to what chance allows; NaN if it cannot be judged
     state: "SpanState"  # after them
 
@@ -103,9 +104,11 @@ class SpanState:
             by_chance = both / bins.by_chance(of_classes, alpha)
             size = np.fmax(size, distance)
             ratio = np.fmax(ratio, np.minimum(distance / limit, by_chance))
+        else:
+            beyond[..., :-1] = 0
         traffic = self.traffic + np.array([(rows > 0).sum(axis=0), rows.sum(axis=0)])
         state = replace(self, coming=coming, usual=usual, traffic=traffic)
-        return Evaluations(times, counts, gaps, days, size, ratio, state)
+        return Evaluations(times, counts, gaps, days, beyond, size, ratio, state)
 
     def _windows(self, step: int, new: StepCounts) -> tuple[Ints, Floats]:
         """A prediction is in the evaluations that follow it, as far as it has come by then."""

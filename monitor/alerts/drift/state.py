@@ -31,6 +31,8 @@ class OpenWarning:
     refresh_at: int
     is_clear: bool
     is_first_day: bool  # its time of day had not been seen before
+    # The point that was last the most unusual, whether it was too high, and its share then.
+    furthest: tuple[int, bool, float] | None = None
 
     def worse_from(self, span: int) -> float:
         size = min(2 * self.notified, self.notified + _WORSE_BY)

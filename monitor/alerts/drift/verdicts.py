@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.alerts.drift.gaps import shares_of
 from monitor.alerts.drift.spans import AMPLE, LEARNING_DAYS, STEPS, Evaluations, SpanState
-from monitor.alerts.drift.state import DriftState
-from monitor.stats.arrays import Bools, run_starts
+from monitor.alerts.drift.state import DriftState, OpenWarning
+from monitor.stats.arrays import Bools, Floats, run_starts
 from monitor.times import DAY, NO_TIME
 
 _DAYS_FOR_A_LONGER_SPAN = 3  # its first windows were not full
@@ -54,8 +55,18 @@ def needs_action(state: DriftState, verdict: Verdicts, class_ids: list[int]) -> 
             | (found.size[at] > warning.worse_from(verdict.span))
             | (is_clear > warning.is_clear)
         )
-        needed[at] |= verdict.is_over[at] & (verdict.span == warning.span)
+        if verdict.span == warning.span:
+            needed[at] |= verdict.is_over[at] & _has_eased(warning, found.counts[at])
     return needed
+
+
+def _has_eased(warning: OpenWarning, counts: Floats) -> Bools | bool:
+    """At some hours a fault looks usual, as no flags at dawn do. That is no recovery."""
+    if not warning.furthest:
+        return True
+    point, was_high, before = warning.furthest
+    now = shares_of(counts)[:, point]
+    return np.asarray(~(now >= before if was_high else now <= before))
 
 
 def learn_from(state: DriftState, verdicts: list[Verdicts], shortest: int) -> None:

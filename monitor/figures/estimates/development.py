@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.models import ModelSettings
-from monitor.counts.delays import DelaysView, feed_of
+from monitor.counts.delays import Arrivals, DelaysView, feed_of
 from monitor.counts.triangle import AGES, EARLY, PREDICTED, Triangle, delay_cells, period_lengths
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.pattern import DelayPattern, PeriodAges, feed_progress
@@ -16,6 +16,7 @@ from monitor.times import SECOND
 
 _OWN_PATTERN_FROM = 50  # labels; a rarer cell of a multi-class model goes with its feed
 _GROWN = 1.1
+_TELLING = 10  # passed rows that were labeled with a tag, and none without
 _FEWEST_TO_COMPARE = 30
 _HARDLY_ANY = 0.05  # so low because reviews may pick the flags that are likeliest to be right
 _AT_ONCE, _PERIODS_OF_A_STREAM = 10 * SECOND, 8
@@ -32,7 +33,17 @@ class Shares(NamedTuple):
 class Development:
     """It learns one model's delays from its triangle, at one time."""
 
-    def __init__(self, delays: DelaysView, settings: ModelSettings, now: int, timed: bool) -> None:
+    def __init__(
+        self,
+        delays: DelaysView,
+        settings: ModelSettings,
+        now: int,
+        timed: bool,
+        of_all_tags: tuple[Arrivals, ...] = (),
+    ) -> None:
+        """A tag is given the arrivals of its whole model, by cell."""
+        clean, tagged = [feed.labels for feed in of_all_tags[::2]] or (0, 0)  # of passed rows
+        self.labels_only_tagged_rows = not clean and tagged >= _TELLING
         self._delays, self._settings, self._now, self._timed = delays, settings, now, timed
         self._classes = classes = len(settings.class_names)
         self.is_audited = delays.is_audited  # trusted labelers check enough of the others' labels

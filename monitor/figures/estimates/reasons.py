@@ -76,6 +76,8 @@ def unknown_groups(
         only_positives = (total(labeled, labeled.label == 0) == 0) & is_telling
         reason = _only_positives(settings, few_flags_left, are_blocked)
         reasons[reason] = is_sampled & only_positives & ~known.labels_all
+        if development.labels_only_tagged_rows:  # a tag's negatives then all have another tag
+            reasons[_ONLY_TAGGED] = is_sampled
         reasons[_BLOCKED] = is_open & np.array([False, seems_blocked])
         is_blocked = is_open & np.array([False, are_blocked])
         reasons[_UNREPORTED_FLAGS] = is_blocked & known.rest_is_negative

@@ -106,6 +106,7 @@ def _warning(cause: Plain, span: int) -> Plain:
         "refresh_at": NO_TIME,
         "is_clear": True,
         "is_first_day": False,
+        "furthest": None,
     }
 
 
