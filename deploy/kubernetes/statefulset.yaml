@@ -40,7 +40,7 @@ spec:
             httpGet: {path: /-/ready, port: http}
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 500m, memory: 512Mi} # a scrape at the default limits needs half a core
+            requests: {cpu: 1000m, memory: 512Mi} # with 100 models, a scrape needs it to end in 30 s
             limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false

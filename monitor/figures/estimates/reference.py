@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 from monitor.counts.buckets import Bucket
@@ -81,8 +81,9 @@ class Periods:
         if self.wanted is None:
             return WindowContents(schema, sums[reader].of(buckets, schema))
         ids = {name: id_ for id_, name in enumerate(self.wanted)}
-        named = [NamedPart.of(self.segments, part) for _, parts in buckets for part in parts]
-        return merged_by_name(schema, named, lambda name: ids.get(name, -1), len(ids))
+        parts = [part for _, parts in buckets for part in parts]
+        whole = NamedPart(self.segments, partial(schema.merge_one, parts=parts))
+        return merged_by_name(schema, [whole], lambda name: ids.get(name, -1), len(ids))
 
 
 @dataclass(frozen=True)
