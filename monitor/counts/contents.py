@@ -50,7 +50,7 @@ class Summaries:
     def counts(self) -> Cells:
         """Of rows, whatever their weights."""
         if isinstance(self.by_name, Deferred):
-            return self.by_name.rows.cells
+            return replace(self.by_name.rows).cells  # a copy, or the bucket would keep them
         cells: Cells = self.by_name[CONFUSION.name]
         return Cells(cells.keys, cells.counts) if cells.sums else cells
 

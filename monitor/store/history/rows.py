@@ -1,5 +1,6 @@
 """Summaries to the rows of the history table, and back."""
 
+import sys
 import zlib
 from collections.abc import Sequence
 from typing import Any
@@ -68,6 +69,7 @@ def encode(parts: Sequence[NamedPart], schema: WindowSchema) -> tuple[bytes, byt
 
 def decode(data: bytes, schema: WindowSchema) -> NamedPart:
     row = msgspec.msgpack.decode(data, type=HistoryRow)
+    row.segments = list(map(sys.intern, row.segments))  # a read holds them for many periods
 
     def summary(name: str) -> Any:
         if name not in row.summaries:
