@@ -28,6 +28,7 @@ from monitor.engine.commands import Tick
 from monitor.engine.engine import Engine
 from monitor.store import codec
 from monitor.times import DAY, SECOND
+from tests.alerts.watched import Watched
 
 BROKEN = World(recall=changing(0.8, 0.5, 60))
 QUICKER = {"passed_delay": Delay(Constant(3), 0.5)}
@@ -213,3 +214,25 @@ def test_the_same_holds_with_late_labels(days, alarms):
 
     found = pages(World(recall=recall), 1, 275)
     assert [began(page) for page in found] == [pytest.approx(240, abs=5)] * alarms
+
+
+def score_and_label(monitor, count, miss_rate):
+    """Half are positives. Their labels come five seconds after them."""
+    ids = [f"{monitor.seconds} {at}" for at in range(count)]
+    is_caught = [at % 2 and at // 2 % 10 >= 10 * miss_rate for at in range(count)]
+    monitor.send(
+        *({"id": id_, "score": 0.9 if is_caught[at] else 0.1} for at, id_ in enumerate(ids))
+    )
+    monitor.wait(5)
+    monitor.send(*({"id": id_, "label": at % 2} for at, id_ in enumerate(ids)))
+
+
+@pytest.mark.parametrize("second", range(1, 16, 2))
+def test_a_batch_of_predictions_pages_at_once_wherever_in_a_period_it_falls(second):
+    monitor = Watched("alerts: [{name: Misses, spike: false_negatives}]")
+    for _ in range(45):
+        score_and_label(monitor, 40, 0.1)
+        monitor.wait(2)
+    monitor.wait(second)
+    score_and_label(monitor, 600, 0.5)
+    assert monitor.story == ["firing"]

@@ -121,8 +121,15 @@ def _label_rates(labels: ClassLabels, time: int, period: int) -> tuple[bool, boo
     table, starts = labels.table(time, 0, period, [], ended=True), SPANS - 1
     if len(table.new) <= CATCHABLE:
         return True, False
-    lags = np.minimum(np.arange(LAGS), table.lags - 1)
     since = (np.arange(LAGS) <= starts[:, None]).astype(float)
-    earlier = table.reference(starts).take(lags, axis=2)
-    rates = LabelRates.of(table.so_far[:, :LAGS], earlier, since, labels.misses_are_passed, _SURE_Z)
-    return bool(rates.audit.max() <= _LEAST_AUDIT_CHANGE), bool(rates.is_stalled.any())
+    reference = np.pad(table.reference(starts), [(0, 0), (0, 0), (1, 0)])
+
+    def against(more_lags: int) -> LabelRates:
+        earlier = reference.take(np.arange(LAGS) + 1 + more_lags, axis=2, mode="clip")
+        recent = table.so_far[:, :LAGS]
+        return LabelRates.of(recent, earlier, since, labels.misses_are_passed, _SURE_Z)
+
+    # A batch of predictions at either end of a period has had a period's less time, or more.
+    lacking = against(-1)
+    audit = against(1).audit if labels.misses_are_passed else lacking.audit
+    return bool(audit.max() <= _LEAST_AUDIT_CHANGE), bool(lacking.is_stalled.any())
