@@ -54,9 +54,8 @@ class BucketStore:
         self._layers, self._schema, self._now = layers, schema, NO_TIME
         self._grids = {name: grid for group in groups for name, grid in group.items()}
         self._size_when_joined = 0
-        self._sorted: dict[
-            object, list[Bucket]
-        ] = {}  # by reader and by layers, until something changes
+        # By reader and by layers, until something changes.
+        self._sorted: dict[object, list[Bucket]] = {}
         for layer in layers:
             layer.readers = [name for name in layer.readers if name in self._grids]
             layer.buckets = {p: schema.adapted(parts) for p, parts in layer.buckets.items()}

@@ -107,10 +107,8 @@ class Model:
         self.configured = settings  # by which its events are read
         self.tags: dict[str, Model] = {}
         self._queued: Outcomes | None = None  # unlabeled rows of the batch that is being added
-        kept, within = (
-            kept_settings(settings, context.former),
-            getattr(context.history, "range", None),
-        )
+        kept = kept_settings(settings, context.former)
+        within = getattr(context.history, "range", None)
         self.cases = Cases(state.cases, settings, 0 if state.tags else kept.max_cases, within)
         grids = defaultdict[str | None, dict[str, Grid]](dict)
         for rule in rules:

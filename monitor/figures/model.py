@@ -28,10 +28,8 @@ def estimator_of(
     """A tag is given its `whole` model."""
     development = None
     if counts.has_unlabeled:
-        delays, arrivals = (
-            counts.delays_view(predecessors),
-            tuple(whole.delays.arrivals if whole else ()),
-        )
+        delays = counts.delays_view(predecessors)
+        arrivals = tuple(whole.delays.arrivals if whole else ())
         development = cache(partial(Development, delays, counts.settings, now, timed, arrivals))
     references = {field: References.of(counts, field, now) for field in fields}
     return Estimator(counts.settings, development, references)

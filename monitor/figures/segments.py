@@ -86,14 +86,11 @@ def worsened_segments(
     for field in whole.segment_ids.keys() - {VERSION}:
         plain = field.removeprefix(BY_VERSION)
         segments = [whole.of_segment(field, at).place for at in whole.segment_ids[field]]
-        now, then = (
-            _within(whole, field, metric, class_name),
-            _within(before, plain, metric, class_name),
-        )
+        now = _within(whole, field, metric, class_name)
+        then = _within(before, plain, metric, class_name)
         places = {name: at for at, name in enumerate(before.model.by_field[plain].segments)}
-        earlier = np.pad(then, ((0, 0), (0, 1)))[
-            :, [places.get(s.segment or "", -1) for s in segments]
-        ]
+        columns = [places.get(s.segment or "", -1) for s in segments]
+        earlier = np.pad(then, ((0, 0), (0, 1)))[:, columns]
         rest, earlier_rest = now.sum(axis=1)[:, None] - now, then.sum(axis=1)[:, None] - earlier
         hits, cases = np.array([earlier, now, rest, earlier_rest]).swapaxes(0, 1)
         fall = [1, -1, 1, -1] @ angle((hits + 3 / 8) / (cases + 3 / 4))

@@ -35,3 +35,11 @@ def test_check_prints_the_series_and_the_memory(tmp_path):
     assert "100 models" in printed
     assert "`max_series`" in printed
     assert f"{memory_of(load_config(config), 1, 1000) / 1e6:.0f} MB" in printed
+
+
+def test_the_memory_allows_for_segments_by_version():
+    def memory(**settings):
+        return memory_of(config_of(settings), 1, 30_000)
+
+    with_versions = memory(segments=["region"], fields={"version": "build"})
+    assert with_versions == memory(segments=["region", "device"]) > memory(segments=["region"])

@@ -72,10 +72,8 @@ class Mode:
         """`series` are those with their own test, and `least` is the shortest period allowed."""
         self.check_due, self.check_at = NEVER, self.cases + self.cases // 4 + 1
         timing, elapsed = labels.timing(time, late_since), time - self.since
-        self.shortest_delay, self.long_delay = (
-            labels.shortest_delay(time, timing),
-            timing.long_delay,
-        )
+        self.shortest_delay = labels.shortest_delay(time, timing)
+        self.long_delay = timing.long_delay
         if (
             labels.has_unlabeled
             and not self.is_late

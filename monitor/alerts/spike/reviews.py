@@ -170,10 +170,8 @@ class Reviews:
         since = min(self._context.counts.delays.since, time)
         mode.shares = self._shares(class_id, time)
         tests = max(len(mode.shares), 1) * len(self.state.budgets)
-        as_of, labels = (
-            time + (not was_by_period and mode.by_period),
-            self.labels_of(class_id, None),
-        )
+        as_of = time + (not was_by_period and mode.by_period)
+        labels = self.labels_of(class_id, None)
         mode.check(as_of, labels, since, tests, self._step)
         if self.rule.baseline:
             mode.check_audit_rate(as_of, labels)

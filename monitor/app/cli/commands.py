@@ -3,7 +3,6 @@
 import logging
 import os
 import sys
-import time
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -22,6 +21,7 @@ from monitor.config.schema import DEFAULT_STATE_DIR, Config
 from monitor.counts.capacity import capacity_of
 from monitor.errors import MonitorError
 from monitor.text import counted, printable
+from monitor.times import wall_clock
 
 _A_DAY = 1000, 10_000, 100_000, 1_000_000
 
@@ -168,10 +168,8 @@ def check(
     from monitor.counts.memory import memory_of
 
     models = counted(len(config.models), "model") if config.models else "any model"
-    sources, rules = (
-        counted(len(config.sources), "source"),
-        counted(len(config.alerts), "alert rule"),
-    )
+    sources = counted(len(config.sources), "source")
+    rules = counted(len(config.alerts), "alert rule")
     print(f"{file} is valid: {models}, {sources}, {rules}")
     state_dir = config.for_serving().state_dir
     where = " in its working folder" * (state_dir != config.state_dir)
@@ -202,8 +200,8 @@ def _warnings_about(config: Config) -> Iterator[str]:
         from monitor.store.preview import losses_in
 
         try:
-            now = time.time_ns() // 1000
-            yield from map(printable, losses_in(folder / "state.sqlite", config.monitoring, now))
+            losses = losses_in(folder / "state.sqlite", config.monitoring, wall_clock())
+            yield from map(printable, losses)
         except MonitorError as error:
             yield str(error)
     if any(receiver.apprise for receiver in config.notify):

@@ -209,7 +209,8 @@ class Spool:
     def _by_id(self, frames: Iterator[pl.DataFrame], size: int = 0) -> Iterator[pl.DataFrame]:
         """Parts of about that size, or of ROWS_IN_MEMORY."""
         if (parts := self.rows // (size or ROWS_IN_MEMORY) + 1) == 1:
-            return filter(len, (pl.concat(all_) for all_ in [[*frames]] if all_))
+            filled = [*filter(len, frames)]
+            return iter([pl.concat(filled)] if filled else [])
         part = pl.col("id").hash() % parts
         return self._partition((rows.with_columns(part=part) for rows in frames), parts).drain()
 
