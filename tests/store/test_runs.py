@@ -131,6 +131,20 @@ def test_rows_that_are_taken_during_a_merge_stay_taken(tmp_path, monkeypatch):
     assert (rows_of(taken), rows_of(left)) == (sorted(rows[:350]), sorted(rows[350:]))
 
 
+def test_a_merge_that_is_under_way_at_the_close_leaves_no_file(tmp_path, monkeypatch):
+    may_write, keys = threading.Event(), merging.Merge.keys
+    monkeypatch.setattr(merging.Merge, "keys", lambda merge: may_write.wait(30) and keys(merge))
+    rows = [(str(number), -number, number, "") for number in range(900)]
+    with closing(Store(tmp_path)) as store:
+        for start in (0, 300, 600):
+            store.runs.put(columns_of(rows[start : start + 300]))
+        with store.runs.written():
+            store.connection.commit()
+        listed = set((tmp_path / "join").iterdir())
+        may_write.set()
+    assert set((tmp_path / "join").iterdir()) == listed
+
+
 def test_many_small_batches_make_few_runs(tmp_path):
     with closing(Store(tmp_path)) as store:
         for number in range(500):

@@ -9,7 +9,7 @@ import math
 import mmap
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -171,10 +171,11 @@ class RunStore:
         self.remove_unlisted_files()
 
     def abandon_merge(self) -> None:
-        """Waits until it has stopped writing. Its file is left unlisted."""
+        """Waits until it has stopped writing, and removes what it wrote."""
         if self._merging:
-            wait([self._merging[1]])
-            self._merging = None
+            (_, written), self._merging = self._merging, None
+            if not written.exception():
+                self._files.remove([written.result().number])
 
     def remove_unlisted_files(self) -> None:
         self._files.remove(self._files.numbers() - self._committed.keys() - self._runs.keys())
