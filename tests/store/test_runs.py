@@ -114,13 +114,19 @@ def test_no_merge_is_large_when_all_runs_empty_at_once(tmp_path, monkeypatch):
     store.close()
 
 
-def test_rows_that_are_taken_during_a_merge_stay_taken(tmp_path, monkeypatch):
+def held_merge(store, monkeypatch):
+    """Gives the rows that set off a merge, and the event that lets it write."""
     may_write, keys = threading.Event(), merging.Merge.keys
     monkeypatch.setattr(merging.Merge, "keys", lambda merge: may_write.wait(30) and keys(merge))
     rows = [(str(number), -number, number, "") for number in range(900)]
+    for start in (0, 300, 600):
+        store.runs.put(columns_of(rows[start : start + 300]))
+    return rows, may_write
+
+
+def test_rows_that_are_taken_during_a_merge_stay_taken(tmp_path, monkeypatch):
     with closing(Store(tmp_path)) as store:
-        for start in (0, 300, 600):
-            store.runs.put(columns_of(rows[start : start + 300]))
+        rows, may_write = held_merge(store, monkeypatch)
         taken = store.runs.take(columns_of(rows[:350])["id"])
         may_write.set()
         store.runs._merging[1].result()
@@ -132,12 +138,8 @@ def test_rows_that_are_taken_during_a_merge_stay_taken(tmp_path, monkeypatch):
 
 
 def test_a_merge_that_is_under_way_at_the_close_leaves_no_file(tmp_path, monkeypatch):
-    may_write, keys = threading.Event(), merging.Merge.keys
-    monkeypatch.setattr(merging.Merge, "keys", lambda merge: may_write.wait(30) and keys(merge))
-    rows = [(str(number), -number, number, "") for number in range(900)]
     with closing(Store(tmp_path)) as store:
-        for start in (0, 300, 600):
-            store.runs.put(columns_of(rows[start : start + 300]))
+        _, may_write = held_merge(store, monkeypatch)
         with store.runs.written():
             store.connection.commit()
         listed = set((tmp_path / "join").iterdir())
