@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from monitor.config.models import NO_FIELD, VERSION, ModelSettings
+from monitor.config.models import NO_FIELD, ModelSettings
 from monitor.config.monitoring import Monitoring
 from monitor.counts.capacity import PAIRINGS_OF_FULL_SIZE
 from monitor.counts.contents import worth_summarizing
@@ -38,8 +38,8 @@ def _of_a_model(settings: ModelSettings, a_day: int) -> float:
     rows, classes = a_day * _AGE / DAY, len(settings.reported_classes)
     row = _ROW + _NUMBER * (classes + len(settings.numbers))
     total = _MODEL + min(2 * settings.max_cases, rows) * _CASE
-    has_versions = VERSION in settings.segments or settings.fields.version not in (None, NO_FIELD)
-    fields = len(settings.segments) + len(settings.crossed_fields) * has_versions
+    may_have_versions = settings.fields.version != NO_FIELD  # only its events will tell
+    fields = len(settings.segments) + len(settings.crossed_fields) * may_have_versions
     for segments in 1, *[settings.max_segments + 1] * fields:
         counted = sum(min(segments * (span.count or 0), rows) for span in settings.windows)
         summaries = sum(_of_a_bucket(settings, segments, size) for size in buckets)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -42,4 +44,6 @@ def test_the_memory_allows_for_segments_by_version():
         return memory_of(config_of(settings), 1, 30_000)
 
     with_versions = memory(segments=["region"], fields={"version": "build"})
-    assert with_versions == memory(segments=["region", "device"]) > memory(segments=["region"])
+    without = partial(memory, fields={"version": "none"})
+    assert with_versions == without(segments=["region", "device"]) > without(segments=["region"])
+    assert memory(segments=["region"]) == with_versions
