@@ -208,7 +208,8 @@ class LabelRates(NamedTuple):
         def usual(labels: int, predictions: int) -> tuple[Floats, Floats, Floats]:
             """The labels since each start, those expected, and the error of their difference."""
             rate = np.minimum(earlier[labels] / np.maximum(earlier[predictions], 1), 1)
-            expected = since * recent[predictions] * rate
+            # A prediction that comes in the same instant as its label may be counted after it.
+            expected = since * np.maximum(recent[predictions], recent[labels]) * rate
             variance, total = (expected * (1 - rate)).sum(axis=1), expected.sum(axis=1)
             variance *= 1 + total / (earlier[labels] * since).max(axis=1).clip(1)
             return since @ recent[labels], total, np.sqrt(variance + 1)
