@@ -60,7 +60,7 @@ class Entries(Table):
             *(no_time, no_time, absent, zero, exact, zero),
             StoredPredictions.of(events, processed_at, flags, settings),
             StoredLabels.of(events, flags, settings),
-            Blobs.of_floats([], rows),
+            Blobs.empty(rows),
         )
 
     def no_later_than(self, time: int) -> Self:

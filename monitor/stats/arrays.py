@@ -35,7 +35,9 @@ def is_one_value(values: NDArray[Any]) -> bool:
     >>> [is_one_value(np.array(values)) for values in ([7, 7], [7, 2, 7], [])]
     [True, False, False]
     """
-    return bool(len(values) and values[0] == values[-1] and (values == values[0]).all())
+    if not len(values) or values[0] != values[-1]:
+        return False
+    return values.strides == (0,) or bool((values == values[0]).all())
 
 
 def run_starts(values: Ints) -> Ints:

@@ -57,8 +57,8 @@ class AgeTable:
 
     @cached_property
     def counts(self) -> Floats:
-        """Those whose label came at most so many periods later."""
-        return self.new.cumsum(axis=2)
+        """The catches and the misses whose label came at most so many periods later."""
+        return self.new[: MISS + 1].cumsum(axis=2)
 
     @cached_property
     def so_far(self) -> Floats:
@@ -74,10 +74,13 @@ class AgeTable:
         """As if it were so many periods earlier, and every label had come that much sooner."""
         if not periods:
             return self
-        new = np.pad(self.new[:, periods:], [(0, 0), (0, periods), (0, 0)])
-        first = new[:, :, : periods + 1].sum(axis=2, keepdims=True)
-        is_healthy = np.append(self.is_healthy[periods:], np.ones(periods, bool))
-        return AgeTable(np.concatenate([first, new[:, :, periods + 1 :]], axis=2), is_healthy)
+        old, new = (
+            self.new[:, periods:],
+            np.zeros((*self.new.shape[:2], max(self.lags - periods, 1))),
+        )
+        new[:, :-periods, 0] = old[:, :, : periods + 1].sum(axis=2)
+        new[:, :-periods, 1:] = old[:, :, periods + 1 :]
+        return AgeTable(new, np.append(self.is_healthy[periods:], np.ones(periods, bool)))
 
     def _reference_ends(self, starts: Ints, periods: Ints | int) -> Ints:
         healthy = self.healthy_periods
@@ -95,7 +98,7 @@ class AgeTable:
     def past_rises(self, skipped: int) -> PastRises:
         """Each span's rise as it was seen at the end of each period but the `skipped` newest."""
         ages, spans = len(self.is_healthy), SPANS[:, None]
-        catches, misses = self._references(self.counts[: MISS + 1])
+        catches, misses = self._references(self.counts)
         known = catches + misses
         rates = misses / np.maximum(known, _TINY)
         counts = np.array([self.counts[CATCH] + self.counts[MISS], self.counts[MISS]])
@@ -114,7 +117,7 @@ class AgeTable:
         compared = known[starts, np.minimum(spans, self.lags) - 1]
         used = (ends + spans < ages) & (size > 0) & (compared >= size)
         used &= until[2] == totals[2, ends]
-        if len(self.counts) > CATCHABLE:
+        if len(self.new) > CATCHABLE:
             used &= ~self._are_stalled(ends, starts)
         size, compared = np.where(used, [size, compared], np.nan)
         # As in Anscombe's transform, which keeps the variance at 1/4n for small counts too.
@@ -133,7 +136,7 @@ class AgeTable:
         kinds = slice(CATCHABLE, CATCHABLE_LABELED + 1)
         totals = _sums_before(self.so_far[kinds])
         made, labeled = totals.take(starts + 1, axis=1) - totals[:, None, ends]
-        made_before, labeled_before = self._references(self.counts[kinds, :, -1:])[:, starts, 0]
+        made_before, labeled_before = self._references(self.so_far[kinds, :, None])[:, starts, 0]
         share = np.minimum(labeled_before / np.maximum(made_before, 1), 1)
         made = np.maximum(made, 0)  # of a span that reaches past the oldest period
         return np.asarray(
@@ -308,7 +311,7 @@ def shares_by_lag(rate: float, table: AgeTable) -> Floats | None:
     period as complete, which overstates the odds while misses still come, and understates them
     while catches do: then there is no answer.
     """
-    counts = table.counts[: MISS + 1] * table.is_healthy[:, None]
+    counts = table.counts * table.is_healthy[:, None]
     oldest = int(np.flatnonzero(counts[:, :, -1].any(axis=0)).max(initial=0))
     halfway = min(oldest // 2, SPANS[-1] // 2)
     # Two misses at once, so that a few late ones prove no long tail.

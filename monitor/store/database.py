@@ -15,8 +15,7 @@ from monitor.events.crc import verify_crc
 from monitor.join.runs import store as runs
 from monitor.store import checksums, journal, unused
 from monitor.store.history import table as history
-from monitor.store.migrations.upgrade import FORMAT as FORMAT
-from monitor.store.migrations.upgrade import upgrade
+from monitor.store.migrations import FORMAT as FORMAT
 from monitor.store.number_file import LAST_COMMIT, UNSAVED_TIME, NumberFile
 
 log = logging.getLogger(__name__)
@@ -194,6 +193,8 @@ def _create(path: Path) -> None:
 
 
 def _upgrade(connection: sqlite3.Connection, version: int, path: Path) -> None:
+    from monitor.store.migrations.upgrade import upgrade  # it imports every kind of source
+
     try:
         upgrade(connection, version, path.parent)
     except sqlite3.OperationalError as error:

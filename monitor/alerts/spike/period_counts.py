@@ -32,7 +32,8 @@ class PeriodCounts:
         place, lag = self._first - made, rows.labeled // self._period - made
         np.maximum.at(self._lags, place, lag + 1)
         _, periods, lags = self._counts.shape
-        if (more := min(int(self._lags.max()), LAGS) - lags) > 0:
+        if min(needed := int(self._lags.max()), LAGS) > lags:
+            more = min(max(needed, 2 * lags), LAGS) - lags
             self._counts, lags = np.pad(self._counts, [(0, 0), (0, 0), (0, more)]), lags + more
         places = (roles * periods + place) * lags + np.minimum(lag, lags - 1)
         np.add.at(self._counts.reshape(-1), places, (rows.counts * (lag < LAGS)).astype(float))

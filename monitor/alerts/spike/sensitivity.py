@@ -42,7 +42,7 @@ def time_to_see_doubling(series: PeriodSeries, review: Review) -> tuple[float, i
         return None
     is_known = table.is_healthy & (np.arange(len(table.is_healthy)) <= ages.max())
     reached = is_known[:, None] & (np.arange(len(is_known))[:, None] >= np.arange(table.lags))
-    usual = (table.counts[: MISS + 1] * reached).sum(axis=1) / np.maximum(reached.sum(axis=0), 1)
+    usual = (table.counts * reached).sum(axis=1) / np.maximum(reached.sum(axis=0), 1)
     catches, misses = np.maximum.accumulate(usual, axis=1).take(range(LAGS), axis=1, mode="clip")
     healthy = misses / np.maximum(catches + misses, 1e-12)
     cases = catches * (1 - 2 * baseline) / (1 - baseline) + 2 * misses

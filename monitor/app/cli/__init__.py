@@ -15,11 +15,11 @@ def main() -> None:
     command = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     if command in ("serve", "demo"):
         _handle_signals_during_start_up()
-        _share_one_heap()
     if command in ("serve", "demo", "report", "worker"):
         # Our matrices are small, and idle BLAS threads spin. NumPy reads this when it is imported.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         _collect_garbage_less()
+        _share_one_heap()
     from monitor.app.cli.commands import app
 
     try:

@@ -13,7 +13,7 @@ import polars as pl
 from monitor.config.monitoring import Monitoring
 from monitor.events.batch import ABSENT, ANY_MODEL, JOINED, RETRACTS, Batch, Events
 from monitor.events.columns.factor import Factor
-from monitor.stats.arrays import rows_by_value
+from monitor.stats.arrays import Ints, rows_by_value
 
 NEEDS_JOIN, IS_RETRACTION = ((pl.col("flags") & bit) > 0 for bit in (JOINED, RETRACTS))
 IS_PREDICTION = (pl.col("predicted") != ABSENT) & ~IS_RETRACTION
@@ -37,11 +37,13 @@ class FrameCodec:
             return frame
         return frame[np.argsort(np.concatenate([e.line for e in batch.events]), kind="stable")]
 
-    def batch_of(self, frame: pl.DataFrame, first_line: int) -> Batch:
-        """The frame's events, with lines that follow its order."""
-        models, batch = self.names(frame, "model"), Batch()
+    def batch_of(self, frame: pl.DataFrame, order: Ints, first_line: int) -> Batch:
+        """These rows of the frame as events, with lines that follow their order."""
+        models, batch = self.names(frame, "model")[order], Batch()
+        is_all_in_order = np.array_equal(order, np.arange(len(frame)))
         for code, rows in sorted(rows_by_value(models.codes), key=lambda model: model[1][0]):
-            model, of_model = models.names[code], frame if len(rows) == len(frame) else frame[rows]
+            model, is_whole = models.names[code], is_all_in_order and len(rows) == len(frame)
+            of_model = frame if is_whole else frame[order.take(rows)]
             settings = self._monitoring.settings_of(model or self._monitoring.unnamed_model)
             values = range(len(settings.reported_classes) + len(settings.numbers))
             segments = range(len(settings.segment_columns))

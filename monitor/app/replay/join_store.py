@@ -4,7 +4,7 @@ import sqlite3
 
 import numpy as np
 
-from monitor.app.replay.partners import IdSet
+from monitor.app.replay.spool import Spool
 from monitor.events.columns.blobs import Blobs
 from monitor.join.runs.encoding import Rows
 from monitor.join.runs.store import RunStore
@@ -15,16 +15,15 @@ _SEARCH_AGAINST_TAKING = 20  # ids that can be searched for in the time of one e
 
 
 class ReplayStore(RunStore):
-    """Keeps a counted entry only if its id is among `repeated_ids`."""
+    """Keeps a counted entry only if its id is among the spool's `repeated_ids`."""
 
-    def __init__(self, db: sqlite3.Connection, repeated_ids: IdSet, are_moved: bool) -> None:
-        """If rows `are_moved`, no other id has rows in two batches."""
+    def __init__(self, db: sqlite3.Connection, spool: Spool) -> None:
         super().__init__(db, None)
-        self._repeated_ids, self._are_moved = repeated_ids, are_moved
+        self._spool = spool
 
     def take(self, ids: Blobs) -> list[Rows]:
         """All entries, while they are few. A replay has ended the waits that are over."""
-        if self._are_moved:
+        if self._spool.moves_rows:  # then no other id has rows in two batches
             ids = ids[np.flatnonzero(self.may_come_again(ids, np.arange(len(ids))))]
         if sum(run.live for run in self._runs.values()) * _SEARCH_AGAINST_TAKING < len(ids):
             return self.take_due(NEVER, None)
@@ -36,6 +35,6 @@ class ReplayStore(RunStore):
 
     def may_come_again(self, ids: Blobs, counted: Ints) -> Bools:
         """An entry that was counted has seen two rows."""
-        if self._repeated_ids.is_empty:
+        if self._spool.repeated_ids.is_empty:
             return np.zeros(len(counted), bool)
-        return self._repeated_ids.may_hold(ids[counted].to_text())
+        return self._spool.repeated_ids.may_hold(ids[counted].to_text())

@@ -6,6 +6,7 @@ from contextlib import closing
 from monitor.app.replay.read_ahead import read_ahead
 from monitor.app.replay.spool import Spool
 from monitor.events.batch import Batch
+from monitor.stats.metrics.river_matrix import river_metrics
 
 Step = Callable[[], None]
 
@@ -25,7 +26,7 @@ def replay_spool(
         return batch.accepted, max(int(e.time[-1]) for e in batch.events), prepare(batch)
 
     done = 0
-    with closing(read_ahead(map(prepared, spool.batches(arrival)))) as steps:
+    with closing(read_ahead(map(prepared, spool.batches(arrival)), river_metrics)) as steps:
         for rows, reached, step in steps:
             step()
             on_progress((done := done + rows) / spool.rows, reached)

@@ -63,7 +63,7 @@ def replay(
             engine = Engine(monitoring, options)
             db = cleanup.enter_context(closing(open_scratch()))
             spool.allow_moving_rows()
-            store = ReplayStore(db, spool.repeated_ids, spool.moves_rows)
+            store = ReplayStore(db, spool)
             driver = Driver(engine, store)
             may_evict = not spool.names.have_room(engine.models)
             prepare = partial(driver.join_ahead, start=spool.start, may_evict=may_evict)

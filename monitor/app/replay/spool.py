@@ -159,12 +159,12 @@ class Spool:
         if is_sorted and not are_moved:
             parts = self._with_times(arrival)
         else:
-            parts = self._sorted_parts(arrival, may_split_ties=not are_moved)
-        for part in parts:
+            parts = self._parts_by_time(arrival, may_split_ties=not are_moved)
+        for part in filter(len, parts):
             # A part's size is only estimated, and one that is a little larger stays one batch.
             batches = 1 if are_moved else -(-len(part) // (ROWS_IN_MEMORY * 115 // 100))
-            for rows in part.iter_slices(-(-len(part) // batches)):
-                yield self._codec.batch_of(rows, done + 1)
+            for rows in np.array_split(stable_order(part["time"].to_numpy()), batches):
+                yield self._codec.batch_of(part, rows, done + 1)
                 done += len(rows)
 
     def joined_rows_by_id(self) -> Iterator[pl.DataFrame]:
@@ -178,7 +178,7 @@ class Spool:
         """The same rows as events, which are in the order of time within a batch."""
         for rows in self._by_id(rows.filter(NEEDS_JOIN) for rows in self._with_times(None)):
             if len(rows):
-                yield self._codec.batch_of(rows.sort("time", "row"), 1)
+                yield self._codec.batch_of(rows, stable_order(rows["time"].to_numpy()), 1)
 
     @property
     def _lacks_times(self) -> bool:
@@ -187,7 +187,7 @@ class Spool:
     def _write_block(self) -> None:
         rows = pl.concat([self._columns, *self._buffered], how="diagonal", rechunk=True)
         with (self._folder / str(len(self._first_rows) - 1)).open("wb") as file:
-            rows.write_ipc(file)
+            rows.write_ipc_stream(file)  # it is read back in half the time of a file
         self._columns, self._buffered = pl.DataFrame(schema=rows.schema), []
         self._first_rows.append(self.rows + 1)
 
@@ -199,7 +199,7 @@ class Spool:
         self._check_cancelled()
         needed = {*columns, *(_FOR_JOIN if self.strays else ())}
         with (self._folder / str(block)).open("rb") as file:
-            rows = pl.read_ipc(file, columns=sorted(needed) if columns else None)
+            rows = pl.read_ipc_stream(file, columns=sorted(needed) if columns else None)
         if not columns:
             rows = pl.concat([self._columns, rows], how="diagonal")
         rows = rows.with_columns(row=pl.int_range(*self._first_rows[block : block + 2]))
@@ -264,8 +264,8 @@ class Spool:
         known = (rows.filter(_TIME != NO_TIME) for rows in with_known_times(*_FOR_TIMES))
         return filled(next(rows["time"][0] for rows in known if len(rows)))
 
-    def _sorted_parts(self, arrival: int | None, may_split_ties: bool) -> Iterator[pl.DataFrame]:
-        """Rows of equal time stay in the order in which they were read."""
+    def _parts_by_time(self, arrival: int | None, may_split_ties: bool) -> Iterator[pl.DataFrame]:
+        """Each is a range of time, with its rows in the order in which they were read."""
         bound_times, bound_blocks, extremes = _bounds(self._with_times(arrival, *_FOR_TIMES))
 
         def parts_of(block: int, times: Ints) -> Ints:
@@ -286,11 +286,9 @@ class Spool:
             return pl.concat([self._columns, *(f.drop("part") for f in frames)], rechunk=True)
 
         if not self._lacks_times and (lasts - firsts + 1).mean() <= _MOST_READS:
-            parts: Iterator[pl.DataFrame] = map(gathered, range(len(bound_times) + 1))
-        else:
-            blocks = (with_part(*block) for block in enumerate(self._with_times(arrival)))
-            parts = self._partition(blocks, len(bound_times) + 1).drain()
-        return (part[stable_order(part["time"].to_numpy())] for part in parts if len(part))
+            return map(gathered, range(len(bound_times) + 1))
+        blocks = (with_part(*block) for block in enumerate(self._with_times(arrival)))
+        return self._partition(blocks, len(bound_times) + 1).drain()
 
 
 def _bounds(blocks: Iterator[pl.DataFrame]) -> tuple[Ints, Ints, list[Ints]]:

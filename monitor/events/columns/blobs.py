@@ -29,6 +29,10 @@ class Blobs:
         return cls._end_to_end(b"".join(values), np.array([*map(len, values)], np.int32))
 
     @classmethod
+    def empty(cls, rows: int) -> Self:
+        return cls.of([b""])._repeated(rows)
+
+    @classmethod
     def at(cls, rows: Ints, values: Sequence[bytes], length: int) -> Self:
         """These rows, in their order, have the values. All others are empty."""
         lengths = np.zeros(length, np.int32)
@@ -48,7 +52,7 @@ class Blobs:
     @classmethod
     def of_floats(cls, columns: Sequence[NDArray[Any]], rows: int) -> Self:
         if not columns:
-            return cls.of([b""])._repeated(rows)
+            return cls.empty(rows)
         data, length = np.column_stack(columns).astype("<f8", copy=False), 8 * len(columns)
         return cls._of_one_length(data.reshape(-1).view(np.uint8), length)
 
@@ -70,6 +74,8 @@ class Blobs:
     def joined(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
+        if not any(len(part.data) for part in parts):
+            return cls.empty(sum(map(len, parts)))
         starts, row, offset = np.empty(sum(map(len, parts)), np.int64), 0, 0
         for part in parts:
             np.add(part.starts, offset, out=starts[row : row + len(part)])
@@ -99,7 +105,7 @@ class Blobs:
             items = _items(self.data, length)[self._starts_or_steps()]
             return self._of_one_length(np.ascontiguousarray(items).view(np.uint8), length)
         if not len(self.data):
-            return self.of([b""])._repeated(len(self))
+            return self.empty(len(self))
         starts = np.cumsum(self.lengths)
         size = int(starts[-1]) if len(self) else 0
         starts -= self.lengths

@@ -47,11 +47,13 @@ class Factor(msgspec.Struct, frozen=True, array_like=True):
 
     @classmethod
     def constant(cls, name: str, rows: int) -> Self:
-        return cls(np.zeros(rows, np.int8), [name])
+        return cls(np.broadcast_to(np.int8(0), rows), [name])
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         names = [name for part in parts for name in part.names]
+        if len(set(names)) == 1:
+            return cls.constant(names[0], sum(len(part.codes) for part in parts))
         offsets = np.cumsum([0, *(len(part.names) for part in parts)]).tolist()
         narrow = np.min_scalar_type(-len(names) - 1)
         codes = [part.codes.astype(narrow) + at for part, at in zip(parts, offsets, strict=False)]
@@ -89,7 +91,10 @@ class Factor(msgspec.Struct, frozen=True, array_like=True):
         return self.names[int(self.codes[row])]
 
     def map(self, number_of: Callable[[str], int], dtype: type = np.int16) -> Ints:
-        return np.array([number_of(name) for name in self.names], dtype).take(self.codes)
+        numbers: Ints = np.array([number_of(name) for name in self.names], dtype)
+        return (
+            np.full(len(self.codes), numbers[0]) if len(numbers) == 1 else numbers.take(self.codes)
+        )
 
     def to_list(self) -> list[str]:
         names: list[str] = np.array(self.names, object)[self.codes].tolist()

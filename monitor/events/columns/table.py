@@ -13,7 +13,9 @@ class Table:
     """Each field is a column, a list of columns, a table, or a text that holds for all rows."""
 
     def __getitem__(self, rows: Ints | slice) -> Self:
-        return type(self)(*(_taken(column, rows) for column in vars(self).values()))
+        columns = vars(self).values()  # two may be one array, which is then taken once
+        found = {key: _taken(c, rows) for key, c in {id(c): c for c in columns}.items()}
+        return type(self)(*(found[id(column)] for column in columns))
 
     def where(self, kept: Bools) -> Self:
         """No copy is made if all are kept."""
@@ -28,7 +30,10 @@ class Table:
     def joined(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        return cls(*map(joined, zip(*(vars(part).values() for part in parts), strict=True)))
+        columns = [*zip(*(vars(part).values() for part in parts), strict=True)]
+        keys = [tuple(map(id, pieces)) for pieces in columns]
+        found = {key: joined(c) for key, c in dict(zip(keys, columns, strict=True)).items()}
+        return cls(*(found[key] for key in keys))
 
 
 def joined(columns: Sequence[Any]) -> Any:

@@ -57,6 +57,8 @@ def read(data: Array, column: layout.Column, rows: Ints) -> Column:
         return read_integers(data, column, rows)
     if isinstance(column, layout.Texts):
         return Factor(read_integers(data, column.codes, rows), column.names)
+    if not column.size:
+        return Blobs.empty(len(rows))
     lengths = read_integers(data, column.lengths, rows).astype(np.int32)
     content = data[column.offset : column.offset + column.size]
     if column.starts:
@@ -67,7 +69,7 @@ def read(data: Array, column: layout.Column, rows: Ints) -> Column:
             else found
         )
     length = column.lengths.base
-    taken = content.view(f"V{length}").take(rows).view(np.uint8) if length else content.copy()
+    taken = content.view(f"V{length}").take(rows).view(np.uint8)
     return Blobs(taken, np.arange(len(rows)) * length, lengths)
 
 

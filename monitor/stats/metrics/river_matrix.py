@@ -5,7 +5,15 @@ river answers 0.0 where a rate is undefined, so its answer counts only where a m
 
 import math
 from collections.abc import Hashable, Iterable
+from types import ModuleType
 from typing import Self
+
+
+def river_metrics() -> ModuleType:
+    """Imports them, which takes half a second since they load `scipy.stats`."""
+    from river import metrics
+
+    return metrics
 
 
 class RiverMatrix:
@@ -15,8 +23,7 @@ class RiverMatrix:
         self, cells: Iterable[tuple[Hashable, Hashable, float]], beta: float | None = None
     ) -> None:
         """Each cell is a label, a predicted class and a count."""
-        from river import metrics  # slow to import, since it loads scipy.stats
-
+        metrics = river_metrics()
         self._cells, self._beta, self._metrics = list(cells), beta, metrics
         self._matrix = metrics.ConfusionMatrix()
         for label, predicted, count in self._cells:

@@ -11,10 +11,8 @@ from monitor.join.runs.store import SCHEMA, RunStore
 from monitor.store import checksums, codec, journal, unused
 from monitor.store.arrays import StoredArrays
 from monitor.store.history import table as history
-from monitor.store.migrations import format_1, format_2, format_2_join, format_2_rules
+from monitor.store.migrations import FORMAT, format_1, format_2, format_2_join, format_2_rules
 from monitor.store.migrations.format_1_join import as_columns, decode_entries
-
-FORMAT = 3
 
 _IDS_AT_A_TIME = 50_000
 
