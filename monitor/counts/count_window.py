@@ -73,7 +73,7 @@ class CountWindow(Window):
         chunk, outcomes = np.empty(len(rows), self._dtype), batch.outcomes
         fixed = {"key": batch.rows.keys, "time": outcomes.time, "token": outcomes.token}
         for name, column in (*fixed.items(), *batch.rows.values.items()):
-            chunk[name] = column[rows]
+            chunk[name] = column.take(rows)
         for name in self._schema.unused_inputs:
             chunk[name] = np.nan
         return chunk

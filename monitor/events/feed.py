@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from monitor.events.batch import Events
-from monitor.stats.arrays import Ints
+from monitor.stats.arrays import Ints, occurrences
 from monitor.times import DAY, HOUR, MINUTE, SECOND
 
 FeedCounter = Literal[
@@ -65,7 +65,7 @@ def add_counts(feed: FeedCounts, added: FeedCounts) -> None:
 def count_classes(
     feed: FeedCounts, model: str, counter: FeedCounter, predicted: Ints, class_names: list[str]
 ) -> None:
-    for name, count in zip(class_names, np.bincount(predicted).tolist(), strict=False):
+    for name, count in zip(class_names, occurrences(predicted).tolist(), strict=False):
         feed[model, counter, name] += count
 
 

@@ -10,7 +10,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
 
-_WORTH_A_QUICKER_SORT = 1000  # values
+_WORTH_A_QUICKER_WAY = 1000  # values
+_FEW_VALUES = 16
 
 
 def taken(values: NDArray[Any], rows: Ints | Bools | slice) -> NDArray[Any]:
@@ -69,7 +70,7 @@ def stable_order(values: Ints) -> Ints:
     >>> stable_order(np.array([-7, -9, -7, -8])).tolist()
     [1, 3, 0, 2]
     """
-    if values.itemsize <= 2 or len(values) <= _WORTH_A_QUICKER_SORT:
+    if values.itemsize <= 2 or len(values) <= _WORTH_A_QUICKER_WAY:
         return np.argsort(values, kind="stable")
     lowest, row_bits = int(values.min()), len(values).bit_length()
     value_bits = (int(values.max()) - lowest).bit_length()
@@ -149,6 +150,18 @@ def stacked_sums(parts: Sequence[tuple[int, Mapping[str, Floats]]]) -> dict[str,
         name: np.concatenate([sums.get(name, np.zeros(rows)) for rows, sums in parts])
         for name in names
     }
+
+
+def occurrences(values: Ints) -> Ints:
+    """`np.bincount`, which is slow where a few values follow each other closely.
+
+    >>> occurrences(np.array([2, 0, 2])).tolist()
+    [1, 0, 2]
+    """
+    if len(values) < _WORTH_A_QUICKER_WAY or (highest := int(values.max())) >= _FEW_VALUES:
+        return np.bincount(values)
+    small = values.astype(np.int8)
+    return np.array([np.count_nonzero(small == value) for value in range(highest + 1)])
 
 
 def sums_at(places: Ints, values: NDArray[Any], length: int = 0) -> Floats:

@@ -10,7 +10,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from monitor.stats.arrays import Floats, Ints, run_starts, stable_order, stacked_sums, sums_at
+from monitor.stats.arrays import (
+    Floats,
+    Ints,
+    occurrences,
+    run_starts,
+    stable_order,
+    stacked_sums,
+    sums_at,
+)
 
 _DENSE_UP_TO = 1 << 16
 
@@ -32,7 +40,7 @@ class Cells:
             distinct, places = np.unique(keys, return_inverse=True)
         else:
             return cls._of_sparse(keys.astype(np.int64, copy=False), None if are_ones else signs)
-        counts = np.bincount(places, None if are_ones else signs)
+        counts = occurrences(places) if are_ones else np.bincount(places, signs)
         sums = {name: sums_at(places, column) for name, column in (sums or {}).items()}
         (kept,) = (np.any([counts, *sums.values()], axis=0) if sums else counts).nonzero()
         return cls(

@@ -50,9 +50,7 @@ MIN_ALARM_CUSUM = math.log(20)
 MILD_RECOVERY_CUSUM = math.log(200)
 SEVERE_RECOVERY_CUSUM = math.log(1000)
 _MAX_BLOCKS_PER_PASS = 3072  # those after an alarm are computed again in the next pass
-# Adding in log space is slow, so a pass uses plain likelihood ratios and ends before they overflow
-# or underflow. They fall on healthy cases, so their logarithms start at an offset.
-_LOG_OFFSET, _LOG_LIMIT, _LOG_CLIP = 540, 620, 690
+_LOG_NEGLIGIBLE, _LOG_CLIP = -60, 600  # of a likelihood ratio; the second keeps sums finite
 
 
 class Blocks(NamedTuple):
@@ -78,7 +76,7 @@ class Rise:
 @lru_cache(1024)
 def _log_ratio_terms(rate: float) -> Floats:
     """What a case and a miss add to each rise's log likelihood ratio."""
-    return np.stack([-np.log1p(rate * (RISES - 1)), np.log(RISES)], axis=1)
+    return np.array([-np.log1p(rate * (RISES - 1)), np.log(RISES)]).T
 
 
 def _cusum(start: list[float], log_ratios: Floats) -> Floats:
@@ -148,7 +146,9 @@ class SpikeTest:
             baseline.add_healthy(*map(int, sums[:, -1]))
         else:
             log_ratios = _log_ratio_terms(rate) @ sums
-            taken = self._update_statistics(log_ratios, blocks.credit[:taken])
+            if alarm := self._first_alarm(log_ratios, blocks.part(0, taken)):
+                self.firing, taken = True, alarm
+            self._update_statistics(log_ratios[:, : taken + 1], blocks.credit[:taken])
             self._update_cusums(log_ratios[:, : taken + 1], sums, blocks.times)
         if self.firing:
             self.incident, self.recovery = (
@@ -160,28 +160,30 @@ class SpikeTest:
             baseline.advance(int(sums[0, taken]), blocks.times.item(taken - 1))
         return taken
 
-    def _update_statistics(self, log_ratios: Floats, credit: Floats) -> int:
-        """Update the Shiryaev-Roberts statistics up to an alarm; return the blocks taken."""
-        logs, taken = log_ratios + _LOG_OFFSET, len(credit)
-        if logs.min() < -_LOG_LIMIT or logs.max() > _LOG_LIMIT:
-            taken = int((np.abs(logs) > _LOG_LIMIT).any(axis=0).argmax())
-            logs[:, taken] = logs[:, taken].clip(-_LOG_CLIP, _LOG_CLIP)
-        ratios = np.exp(logs[:, : taken + 1])
-        values = np.empty_like(ratios)
-        values[:, 0] = [rise.statistic / math.exp(_LOG_OFFSET) for rise in self.rises]
-        np.divide(credit[:taken], ratios[:, :-1], out=values[:, 1:])
-        np.add.accumulate(values, axis=1, out=values)
-        with np.errstate(over="ignore"):  # only long after an alarm
-            values *= ratios
-            high = values.sum(axis=0)[1:] >= len(RISES)
-        if high.any():
-            cusums = _cusum([rise.cusum for rise in self.rises], log_ratios[:, : taken + 1])
-            (alarms,) = (high & (cusums.max(axis=0)[1:] >= MIN_ALARM_CUSUM)).nonzero()
-            if len(alarms):
-                self.firing, taken = True, int(alarms[0]) + 1
-        for rise, value in zip(self.rises, values[:, taken].tolist(), strict=True):
-            rise.statistic = value
-        return taken
+    def _first_alarm(self, log_ratios: Floats, blocks: Blocks) -> int | None:
+        """The number of blocks up to the first alarm, if there is one."""
+        statistics = np.array([rise.statistic for rise in self.rises])
+        # No credit can grow by more than the steepest climb, and a climb begins and ends at a miss.
+        (misses,) = (blocks.counts[1] > 0).nonzero()
+        lowest = np.minimum.accumulate(log_ratios.take(misses, axis=1), axis=1)
+        climbs = (log_ratios.take(misses + 1, axis=1) - lowest).max(axis=1, initial=0)
+        if (statistics + blocks.credit.sum()) @ np.exp(np.minimum(climbs, _LOG_CLIP)) < len(RISES):
+            return None
+        with np.errstate(divide="ignore"):
+            terms = np.log(blocks.credit) - log_ratios[:, :-1]
+            terms[:, 0] = np.log(statistics + blocks.credit[0])
+        logs = np.logaddexp.accumulate(terms, axis=1) + log_ratios[:, 1:]
+        is_high = np.exp(np.minimum(logs, _LOG_CLIP)).sum(axis=0) >= len(RISES)
+        cusums = _cusum([rise.cusum for rise in self.rises], log_ratios).max(axis=0)[1:]
+        (alarms,) = (is_high & (cusums >= MIN_ALARM_CUSUM)).nonzero()
+        return int(alarms[0]) + 1 if len(alarms) else None
+
+    def _update_statistics(self, log_ratios: Floats, credit: Floats) -> None:
+        """Each block's credit is multiplied by the likelihood ratio from that block on."""
+        logs = np.minimum(log_ratios[:, -1:] - log_ratios[:, :-1], _LOG_CLIP)
+        ratios = np.exp(logs, out=np.zeros_like(logs), where=logs > _LOG_NEGLIGIBLE)
+        for rise, first, added in zip(self.rises, ratios[:, 0], ratios @ credit, strict=True):
+            rise.statistic = float(rise.statistic * first + added)
 
     def _update_cusums(self, log_ratios: Floats, sums: Floats, times: Ints) -> None:
         end = log_ratios.shape[1] - 1

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from monitor.stats.arrays import Ints, is_one_value, taken
+from monitor.stats.arrays import Ints, is_one_value, occurrences, taken
 
 _TOO_FEW_FOR_POLARS = 1000  # rows, below which its cost for each call outweighs its speed
 _FEW_NAMES = 20
@@ -79,7 +79,7 @@ class Factor(msgspec.Struct, frozen=True, array_like=True):
             return self.constant(self.at(0), len(self.codes))
         numbers: dict[str, int] = {}
         renumbered = np.zeros(len(self.names), np.min_scalar_type(-len(self.names)))
-        for code in np.flatnonzero(np.bincount(self.codes)).tolist():
+        for code in np.flatnonzero(occurrences(self.codes)).tolist():
             renumbered[code] = numbers.setdefault(self.names[code], len(numbers))
         return type(self)(renumbered.take(self.codes), list(numbers))
 

@@ -10,7 +10,7 @@ from monitor.events.batch import ABSENT
 from monitor.events.classes import EMPTY
 from monitor.events.columns.factor import Factor
 from monitor.events.observations import Kind, Observations
-from monitor.stats.arrays import Floats, Ints, rows_by_value
+from monitor.stats.arrays import Floats, Ints, occurrences, rows_by_value
 
 _ROUNDING = 1e-6
 _ABOVE_1 = 1 + _ROUNDING
@@ -31,7 +31,7 @@ class Observer:
 
     def values(self, kind: Kind, written: Factor, class_of: Callable[[str], int]) -> None:
         """Each text, under the class that it was read as."""
-        counts = np.bincount(written.codes).tolist()
+        counts = occurrences(written.codes).tolist()
         for count, text in sorted(zip(counts, written.names, strict=False), reverse=True):
             self._add(kind, str(class_of(text)), text, count)
 
@@ -42,7 +42,7 @@ class Observer:
                 self._add("passed_over", f"{label} {name}", written.names[code], count)
 
     def unreadable(self, name: str, written: Factor) -> None:
-        for count, text in zip(np.bincount(written.codes).tolist(), written.names, strict=False):
+        for count, text in zip(occurrences(written.codes).tolist(), written.names, strict=False):
             self._add("unreadable", name, text, count * (plain_class(text) not in EMPTY))
 
     def scores(self, scores: Floats, stated: Ints | None) -> None:
