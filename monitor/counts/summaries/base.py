@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 
 from monitor.counts.summaries.values import ValueMatrix, matrix_of
-from monitor.stats.arrays import Floats, Ints
+from monitor.stats.arrays import Floats, Ints, stable_order
 from monitor.stats.cells import Cells
 
 Summary = TypeVar("Summary")
@@ -57,7 +57,7 @@ class SummaryInput:
     @cached_property
     def order(self) -> Ints:
         """What puts the rows in the order of their segments, and keeps it within each."""
-        return np.argsort(self.segment, kind="stable")
+        return stable_order(self.segment) if self.segment.any() else np.arange(len(self.segment))
 
     def summaries(self, kinds: Collection["Summarizer[Any]"], segments: int) -> list[Any]:
         """Each is made once, for all windows that hold these rows."""

@@ -369,9 +369,9 @@ class _Validation:
         found = [self._id(names, remembers or bool(needs_id.any())) for names in self._id_fields()]
         usable = [id_ for id_ in found if id_]
         ids, is_rounded = first_id(usable) if usable else (no_ids(len(label)), np.False_)
-        has_id = ids.is_not_null().to_numpy()
+        has_id = ids.is_not_null()
         if (made_up := self._rows.columns.get(ROW_ID)) is not None:
-            ids = ids.zip_with(pl.Series(has_id | no_label), made_up)
+            ids = ids.zip_with(has_id | pl.Series(no_label), made_up)
         if not (needs_id.any() or (remembers and usable)):
             return ids, needs_id
         length = ids.str.len_bytes().fill_null(0).to_numpy()
@@ -403,7 +403,7 @@ class _Validation:
             lambda row: f"id {quoted(ids[row])} has lost digits as a float; save ids as text",
         )
         ids = shortened(ids, np.flatnonzero(too_long)) if too_long.any() else ids
-        return ids, has_id & ~is_rounded & (needs_id | remembers)
+        return ids, has_id.to_numpy() & ~is_rounded & (needs_id | remembers)
 
     def _id_fields(self) -> list[tuple[str, ...]]:
         """The fields of the id. A row that names no model may have the id of any."""

@@ -22,7 +22,7 @@ from monitor.text import printable
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 0.2
+POLL_SECONDS = 0.1
 WATERMARK_SECONDS = 1
 
 _TURN_SECONDS = 0.25  # so that one source's backlog holds up neither the others nor a stop
@@ -51,7 +51,7 @@ class Files:
             if self.poll():
                 continue
             if self._sender.deliveries > sent:  # more is likely to follow
-                stop.wait(POLL_SECONDS / 4)
+                stop.wait(POLL_SECONDS / 2)
             else:  # with many files, poll less often rather than burn a core
                 stop.wait(min(max(POLL_SECONDS, 200 * (time.thread_time() - began)), 0.8))
         self.close()
