@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from monitor.counts.deferred import ROWS, Deferred
+from monitor.counts.deferred import ROWS, Deferred, FewRows
 from monitor.counts.summaries.base import Summarizer, SummaryInput
 from monitor.counts.summaries.columns import columns_of, summary_of
 from monitor.counts.summaries.confusion import CONFUSION
@@ -44,13 +44,13 @@ class Summaries:
     def total(self) -> int:
         """Of rows."""
         made = self.by_name
-        return int((made.rows.sign if isinstance(made, Deferred) else self.counts.counts).sum())
+        return made.rows.total if isinstance(made, Deferred) else int(self.counts.counts.sum())
 
     @property
     def counts(self) -> Cells:
         """Of rows, whatever their weights."""
         if isinstance(self.by_name, Deferred):
-            return replace(self.by_name.rows).cells  # a copy, or the bucket would keep them
+            return self.by_name.rows.as_input(self.by_name.classes).cells
         cells: Cells = self.by_name[CONFUSION.name]
         return Cells(cells.keys, cells.counts) if cells.sums else cells
 
@@ -90,23 +90,23 @@ class WindowSchema:
 
     def summarize(self, rows: SummaryInput) -> Summaries:
         if len(rows.sign) < worth_summarizing(self.segments):
-            return self._deferred([rows])
+            return self._holding(FewRows.of(rows, self.inputs))
         made = rows.summaries(self._used.values(), self.segments)
         return self._sized(dict(zip(self._used, made, strict=True)))
 
-    def _deferred(self, parts: Sequence[SummaryInput]) -> Summaries:
-        rows = SummaryInput.joined(parts, self.inputs)  # a copy, which frees their batches
-        return self._holding(rows)
+    def _deferred(self, parts: Sequence[FewRows]) -> Summaries:
+        return self._holding(FewRows.joined(parts, self.inputs))
 
-    def _holding(self, rows: SummaryInput) -> Summaries:
-        size = len(rows.sign) * (1 + len(self.inputs))
-        return Summaries(Deferred(rows, self._used, self.segments), size)
+    def _holding(self, rows: FewRows) -> Summaries:
+        size = len(rows) * (1 + len(self.inputs))
+        return Summaries(Deferred(rows, self._used, self.classes, self.segments), size)
 
     def merge_one(self, name: str, parts: Sequence[Summaries]) -> Any:
         kind, given = self.summarizers[name], [p.by_name for p in parts if name in p.by_name]
         made = [each[name] for each in given if not isinstance(each, Deferred)]
         if rows := [each.rows for each in given if isinstance(each, Deferred)]:
-            made.append(kind.summarize(SummaryInput.joined(rows, kind.inputs), self.segments))
+            joined = FewRows.joined(rows, kind.inputs).as_input(self.classes)
+            made.append(kind.summarize(joined, self.segments))
             if len(made) == 1:
                 return made[0]
         return kind.merge(made, self.segments)
@@ -120,7 +120,7 @@ class WindowSchema:
         """Merges only once the new parts are large enough to be worth its cost."""
         rows = parts and self._few_rows([parts[-1], more])
         parts = (*parts[:-1], self._deferred(rows)) if rows else (*parts, more)
-        deferred = sum(len(p.by_name.rows.sign) for p in parts if isinstance(p.by_name, Deferred))
+        deferred = sum(len(p.by_name.rows) for p in parts if isinstance(p.by_name, Deferred))
         are_many = len(parts) > _MOST_PARTS or deferred > 3 * worth_summarizing(self.segments)
         are_large = sum(p.size for p in parts) > 3 * parts[0].size + 20_000
         return (self.merge(parts),) if are_many or are_large else parts
@@ -131,7 +131,7 @@ class WindowSchema:
     def renumbered(self, parts: Parts, ids: Ints) -> Parts:
         def renumber(part: Summaries) -> Summaries:
             if isinstance(part.by_name, Deferred):
-                return Summaries(part.by_name.renumbered(ids), part.size)
+                return self._holding(part.by_name.rows.renumbered(ids))
             kinds, summaries = self.summarizers, part.by_name.items()
             return Summaries(
                 {n: kinds[n].renumbered(s, ids, self.classes) for n, s in summaries}, 0
@@ -154,7 +154,7 @@ class WindowSchema:
 
     def _adapted(self, old: Mapping[str, Any]) -> Summaries:
         if isinstance(old, Deferred) and old.summarizers in ({}, self._used):
-            return self._holding(replace(old.rows, classes=self.classes))
+            return self._holding(old.rows)
         return self._sized(
             {n: self.adapted_summary(n, old[n]) for n in self.summarizers if n in old}
         )
@@ -171,10 +171,10 @@ class WindowSchema:
     def _sized(self, by_name: dict[str, Any]) -> Summaries:
         return Summaries(by_name, sum(self.summarizers[n].size(s) for n, s in by_name.items()))
 
-    def _few_rows(self, parts: Sequence[Summaries]) -> list[SummaryInput]:
+    def _few_rows(self, parts: Sequence[Summaries]) -> list[FewRows]:
         """The rows of the parts, if all are deferred and are still few together; else nothing."""
         rows = [part.by_name.rows for part in parts if isinstance(part.by_name, Deferred)]
-        are_few = sum(len(each.sign) for each in rows) < worth_summarizing(self.segments)
+        are_few = sum(map(len, rows)) < worth_summarizing(self.segments)
         return rows if are_few and len(rows) == len(parts) else []
 
 

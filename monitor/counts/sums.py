@@ -13,14 +13,13 @@ from monitor.counts.window import MergedSummaries
 _GROUPS = 8
 _WORTH_GROUPING = 2_000_000  # rows of summaries
 _WORTH_KEEPING = 4  # a sum is kept if its parts are so many times as large, or if it is small
-_SMALL, _SMALL_WITH_THE_NEWEST = 5000, 500  # rows; the second is quickly made from the first
+_SMALL = 500  # rows
 
 
 class _RunningSum:
     """It remembers its last sum of each summary. Any thread may use it: a race repeats a merge."""
 
-    def __init__(self, small: int = _SMALL) -> None:
-        self._small = small
+    def __init__(self) -> None:
         self._last: dict[str, tuple[tuple[ref[Summaries], ...], int, Summaries]] = {}
 
     def of(self, name: str, parts: Sequence[Summaries], schema: WindowSchema) -> Summaries:
@@ -37,7 +36,7 @@ class _RunningSum:
             parts = [total, *(part for part in parts if ref(part) not in summed)]
         total = Summaries({name: schema.merge_one(name, parts)}, size)
         rows = schema.summarizers[name].size(total.by_name[name])
-        if rows <= max(size / _WORTH_KEEPING, self._small):
+        if rows <= max(size / _WORTH_KEEPING, _SMALL):
             self._last[name] = tuple(given), schema.segments, total
         else:
             self._last.pop(name, None)
@@ -54,7 +53,7 @@ class BucketSums:
     def __init__(self, span: int) -> None:
         self._group_length = span // _GROUPS
         self._groups: dict[int, _RunningSum] = {}
-        self._earlier, self._whole = _RunningSum(), _RunningSum(_SMALL_WITH_THE_NEWEST)
+        self._earlier, self._whole = _RunningSum(), _RunningSum()
 
     def of(self, buckets: Sequence[Bucket], schema: WindowSchema) -> MergedSummaries:
         """Gives the merged summary of a name, when it is first asked for."""

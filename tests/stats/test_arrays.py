@@ -4,7 +4,7 @@ import pytest
 
 from monitor.events.columns.blobs import Blobs
 from monitor.events.columns.factor import Factor
-from monitor.stats.arrays import rows_by_value, stable_order
+from monitor.stats.arrays import occurrences, rows_by_value, stable_order
 
 
 @pytest.mark.parametrize(
@@ -48,3 +48,17 @@ def test_text_comes_back_from_bytes_that_its_rows_share(rows):
     found = Blobs.of_factor(factor).to_factor()
     assert found.to_list() == factor.to_list()
     assert len(set(found.names)) == len(found.names)
+
+
+def test_parts_that_share_their_bytes_are_joined_with_one_copy_of_them():
+    texts = [b"%d" % number for number in range(1000)]
+    whole, other = Blobs.of(texts), Blobs.of([b"x", b""])
+    joined = Blobs.joined([*(whole[at : at + 10] for at in range(0, 1000, 10)), other, whole[:1]])
+    assert joined.to_list() == [*texts, b"x", b"", b"0"]
+    assert len(joined.data) == len(whole.data) + 1
+
+
+@pytest.mark.parametrize("highest", [0, 1, 15, 16, 300])
+def test_occurrences_are_those_of_bincount(highest):
+    values = np.random.default_rng(0).integers(highest + 1, size=5000)
+    assert occurrences(values).tolist() == np.bincount(values).tolist()

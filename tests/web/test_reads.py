@@ -3,13 +3,15 @@ import gzip
 import itertools
 import threading
 from concurrent.futures import Future
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
 from starlette.requests import ClientDisconnect, Request
 
-from monitor.app.web import reads
-from monitor.app.web.reads import SMALL_BYTES, Content, ReadRoute, SharedTurns
+from monitor.app.web import turns
+from monitor.app.web.reads import SMALL_BYTES, Content, ReadRoute
+from monitor.app.web.turns import SharedTurns
 from monitor.config.schema import Config
 from monitor.errors import TooLarge
 
@@ -95,19 +97,25 @@ async def test_large_answers_take_turns_and_hold_up_no_small_one():
         await refused.answer
 
 
-async def test_a_read_pauses_only_once_it_is_heavy_and_while_a_scrape_renders(monkeypatch):
+async def test_a_long_read_pauses_by_the_length_of_its_steps_while_a_scrape_renders(monkeypatch):
     used, pauses = [0], []
-    clock = SimpleNamespace(thread_time=lambda: used[0], sleep=lambda _: pauses.append(used[0]))
-    monkeypatch.setattr(reads, "time", clock)
+
+    class Event(threading.Event):
+        def wait(self, seconds):
+            pauses.extend([] if self.is_set() else [(used[0], round(seconds, 6))])
+
+    monkeypatch.setattr(turns, "time", SimpleNamespace(thread_time=lambda: used[0]))
+    monkeypatch.setattr(turns, "threading", SimpleNamespace(Lock=threading.Lock, Event=Event))
 
     def render(snapshot, request):
-        for used[0], request.app.state.turns.urgent in (0.1, 1), (1, 0), (2, 1), (2.01, 1), (3, 1):
-            yield snapshot
+        for used[0], is_scraped in (0.1, True), (1, False), (1.2, True), (1.21, True), (3.2, True):
+            with request.app.state.turns.urgently() if is_scraped else nullcontext():
+                yield snapshot
 
     route = Route(render)
     read = route.get()
     await route.complete(b".")
-    assert ((await read.answer).body, pauses) == (b".....", [2, 3])
+    assert ((await read.answer).body, pauses) == (b".....", [(1.2, 1), (3.2, 10)])
 
 
 async def test_nothing_is_rendered_for_clients_that_have_gone():

@@ -24,11 +24,11 @@ from monitor.app.web.periodic import periodic_route
 from monitor.app.web.reads import (
     Content,
     ReadRoute,
-    SharedTurns,
     as_seen_by,
     json_content,
     json_response,
 )
+from monitor.app.web.turns import SharedTurns
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import MonitorError, NotFound, Refused
 from monitor.outputs.cases import chosen_cases

@@ -1,7 +1,7 @@
 """Answers /api/v1/audit from the join's runs, on a thread and one request at a time."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -12,6 +12,7 @@ from monitor.app.service.writer import Writer
 from monitor.app.web.access import check_read_of_cases
 from monitor.app.web.parameters import check_given_once, check_parameters
 from monitor.app.web.reads import json_response
+from monitor.app.web.turns import SharedTurns
 from monitor.counts.calendar import Calendar, Period
 from monitor.errors import NotFound, Refused
 from monitor.figures.audit.sample import audits_of
@@ -43,12 +44,19 @@ class AuditRoute:
             if await request.is_disconnected():
                 raise ClientDisconnect
             view = await asyncio.wrap_future(self._writer.join_view())
-            response = await run_in_threadpool(_answer, view, query)
+            response = await run_in_threadpool(_answer, view, query, request.app.state.turns)
         response.headers["Cache-Control"] = "no-store"
         return response
 
 
-def _answer(view: JoinView, query: Mapping[str, str]) -> Response:
+def _answer(view: JoinView, query: Mapping[str, str], turns: SharedTurns) -> Response:
+    pause = turns.pauser()
+
+    def entries() -> Iterator[Entries]:
+        for rows in view.rows():
+            pause()
+            yield Entries.restored(rows)
+
     size, form = query.get("size", _USUAL_SIZE), query.get("format", "csv")
     if not (size.isdecimal() and len(size) < 10 and 1 <= int(size) <= MOST_AUDITED):
         raise Refused(f"`size` is a whole number from 1 to {MOST_AUDITED:,}")
@@ -59,9 +67,7 @@ def _answer(view: JoinView, query: Mapping[str, str]) -> Response:
     model = one_of("model", query.get("model"), view.models)
     asked = Query.of(query, Calendar(view.monitoring.timezone), view.now)
     within = (asked and asked.range) or Period(NO_TIME, NEVER)
-    audits = audits_of(
-        lambda: map(Entries.restored, view.rows()), view.monitoring, int(size), within, model
-    )
+    audits = audits_of(entries, view.monitoring, int(size), within, model)
     if not audits:
         problem = f"no case{' of that range' * bool(asked)} has an id and lacks a label"
         raise NotFound(f"{problem}, in model {quoted(model)}")

@@ -56,8 +56,9 @@ def page_routes(writer: Writer) -> list[Route]:
             return json_content({"is_gone": True})
         query, config = request.query_params, writer.config
         is_trusted = may_see_personal_data(request, config)
+        seen = as_seen_by(request, snapshot, config)
         return json_content(
-            live_data(as_seen_by(request, snapshot, config), query, reader(request), is_trusted)
+            live_data(seen, query, reader(request), is_trusted, request.state.pause)
             | {
                 "first_event": _first_event(config, query.get("model")),
                 "may_sign_in": not is_trusted,

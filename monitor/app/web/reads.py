@@ -2,17 +2,15 @@
 
 A route renders one answer at a time. Requests for the same answer that wait together share it, and
 one whose clients have all gone is dropped. A request never joins a rendering that has begun, so it
-sees every event that was acknowledged before it.
-
-An answer that proves large leaves its route's turn to others. The large answers of all routes take
-turns, which bounds their memory. Any that takes long mostly pauses while an urgent route renders.
+sees every event that was acknowledged before it. An answer that proves large leaves its route's
+turn to others, and waits for the one that all routes share.
 """
 
 import asyncio
 import time
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -25,6 +23,7 @@ from starlette.responses import Response, StreamingResponse
 from monitor.app.service.writer import Writer
 from monitor.app.web.access import check_read, may_see_personal_data
 from monitor.app.web.parameters import check_given_once
+from monitor.app.web.turns import SharedTurns
 from monitor.config.schema import Config
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import TooLarge
@@ -34,7 +33,6 @@ from monitor.store.history.reading import MOST_BYTES
 _GZIP = 31  # zlib's `wbits` for that format
 _WORTH_COMPRESSING = 4096  # bytes
 _PIECE = 1 << 20
-_HEAVY_AFTER, _WORK, _PAUSE = 0.3, 0.05, 1  # seconds; the first two of the processor
 
 SMALL_BYTES = 30_000_000
 
@@ -78,26 +76,6 @@ class _Rendering:
 
     task: asyncio.Task[_Answer] = field(init=False)
     clients: int = 0
-
-
-@dataclass
-class SharedTurns:
-    """Holds what all routes share, as the application's `state.turns`."""
-
-    large_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    urgent: int = 0  # renderings under way
-
-    def pauser(self) -> Callable[[], None]:
-        """For one thread to call between small steps of work that is not urgent."""
-        pause_at = time.thread_time() + _HEAVY_AFTER
-
-        def pause() -> None:
-            nonlocal pause_at
-            if self.urgent and time.thread_time() > pause_at:
-                time.sleep(_PAUSE)
-                pause_at = time.thread_time() + _WORK
-
-        return pause
 
 
 class ReadRoute:
@@ -148,11 +126,8 @@ class ReadRoute:
         with suppress(TooLarge):
             async with self._turn:
                 del self._waiting[key]
-                shared.urgent += self._is_urgent
-                try:
+                with shared.urgently() if self._is_urgent else nullcontext():
                     return await self._rendered(rendering, request, SMALL_BYTES)
-                finally:
-                    shared.urgent -= self._is_urgent
         async with shared.large_turn:
             return await self._rendered(rendering, request, MOST_BYTES)
 
@@ -185,7 +160,7 @@ class ReadRoute:
     def _compressed(
         self, snapshot: Snapshot, request: Request, rendering: _Rendering, most: int
     ) -> _Answer:
-        pause = request.app.state.turns.pauser()
+        pause = request.state.pause = request.app.state.turns.pauser()
         content = self._render(snapshot, request)
         if content.size > most:
             problem = f"that would be about {content.size / 1e6:,.0f} MB"

@@ -1,13 +1,12 @@
 """What a kind of summary is made from, and what it must be able to do."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from monitor.counts.summaries.values import ValueMatrix, matrix_of
 from monitor.stats.arrays import Floats, Ints, stable_order
 from monitor.stats.cells import Cells
 
@@ -24,16 +23,6 @@ class SummaryInput:
     predicted: Ints
     sign: Ints  # -1 takes an outcome back
     values: Mapping[str, Floats]  # by the names in `Summarizer.inputs`; NaN if missing
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self], inputs: Iterable[str]) -> Self:
-        """With only these of the values."""
-        columns = zip(*((p.segment, p.label, p.predicted, p.sign) for p in parts), strict=True)
-        segment, label, predicted, sign = map(np.concatenate, columns)
-        names = tuple(inputs)
-        matrices = [matrix_of(part.values, names, len(part.sign)) for part in parts]
-        values = ValueMatrix(names, np.concatenate(matrices, axis=1))
-        return cls(parts[0].classes, segment, label, predicted, sign, values)
 
     def __getitem__(self, rows: Ints) -> Self:
         columns = self.segment, self.label, self.predicted, self.sign

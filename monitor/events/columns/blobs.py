@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -76,12 +77,13 @@ class Blobs:
             return parts[0]
         if not any(len(part.data) for part in parts):
             return cls.empty(sum(map(len, parts)))
-        starts, row, offset = np.empty(sum(map(len, parts)), np.int64), 0, 0
+        arrays = {id(part.data): part.data for part in parts}  # parts of one batch share theirs
+        offsets = dict(zip(arrays, accumulate(map(len, arrays.values()), initial=0), strict=False))
+        starts, row = np.empty(sum(map(len, parts)), np.int64), 0
         for part in parts:
-            np.add(part.starts, offset, out=starts[row : row + len(part)])
-            row, offset = row + len(part), offset + len(part.data)
+            np.add(part.starts, offsets[id(part.data)], out=starts[row : (row := row + len(part))])
         lengths = np.concatenate([part.lengths for part in parts], dtype=np.int32)
-        joined = cls(np.concatenate([part.data for part in parts]), starts, lengths)
+        joined = cls(np.concatenate([*arrays.values()]), starts, lengths)
         if all("_hashes" in vars(part) for part in parts):
             vars(joined)["_hashes"] = np.concatenate([part._hashes for part in parts])
         return joined

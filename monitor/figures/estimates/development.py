@@ -11,6 +11,7 @@ from monitor.counts.delays import Arrivals, DelaysView, feed_of
 from monitor.counts.triangle import AGES, EARLY, PREDICTED, Triangle, delay_cells, period_lengths
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.pattern import DelayPattern, PeriodAges, feed_progress
+from monitor.stats import chain_ladder
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.times import SECOND
 
@@ -50,7 +51,6 @@ class Development:
         triangle = Triangle.joined(delays.parts or [Triangle.empty()])
         self._early = triangle.where((triangle.age == EARLY) & (triangle.cell < classes**2))
         triangle = triangle.where((triangle.age <= PREDICTED) & (triangle.cell < classes**2))
-        self._with_label_times = triangle
         triangle = replace(triangle, labeled=triangle.period).merged(now, is_fine=False)
         starts, self._period = np.unique(triangle.period, return_inverse=True)
         self._oldest = now - starts  # the ages of each period's first and last instant
@@ -236,24 +236,19 @@ class Development:
         is_young = self._timed and self.history < self._settings.label_wait
         for number in np.unique(self._pattern_of).tolist():
             feed = int(feed_of(np.array(number), self._classes)) if number >= 0 else -1 - number
-            counts = self._counts(self._is_of_pattern(self._triangle, number))
+            counts = self._counts(_is_of_pattern(self._triangle, number, self._classes))
+            progress = feed_progress(self._delays, feed, counts, self._now, self._timed)
             patterns[number] = DelayPattern(
                 feed,
                 periods,
-                counts,
-                partial(self._labels_of_pattern, number),
-                feed_progress(self._delays, feed, counts, self._now, self._timed),
+                chain_ladder.development(counts, periods.reached(progress)[:, None] >= AGES),
+                counts.sum(axis=1),
+                partial(_labels_of_pattern, self._delays, number, self._classes),
+                progress,
                 is_one_cell=number >= 0,
                 has_tail=is_young,
             )
         return patterns
-
-    def _is_of_pattern(self, rows: Triangle, number: int) -> Bools:
-        numbers = rows.cell if number >= 0 else -1 - feed_of(rows.cell, self._classes)
-        return np.asarray((numbers == number) & (rows.age != PREDICTED))
-
-    def _labels_of_pattern(self, number: int) -> Triangle:
-        return self._with_label_times.where(self._is_of_pattern(self._with_label_times, number))
 
     def _counts(self, rows: Bools) -> Floats:
         return self._by_period(rows & self._is_label, self._triangle.age, len(AGES))
@@ -262,6 +257,16 @@ class Development:
         slots = self._period[rows] * width + columns[rows]
         sums = sums_at(slots, self._triangle.counts[rows], len(self._oldest) * width)
         return sums.reshape(-1, width)
+
+
+def _is_of_pattern(rows: Triangle, number: int, classes: int) -> Bools:
+    numbers = rows.cell if number >= 0 else -1 - feed_of(rows.cell, classes)
+    return np.asarray((numbers == number) & (rows.age < PREDICTED) & (rows.cell < classes**2))
+
+
+def _labels_of_pattern(delays: DelaysView, number: int, classes: int) -> Triangle:
+    rows = Triangle.joined(delays.parts or [Triangle.empty()])
+    return rows.where(_is_of_pattern(rows, number, classes))
 
 
 def _longest_delay(counts: Floats) -> int:

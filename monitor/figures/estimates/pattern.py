@@ -32,6 +32,10 @@ class PeriodAges(NamedTuple):
     oldest: Ints
     youngest: Ints
 
+    def reached(self, progress: "FeedProgress") -> Floats:
+        """The age up to which that feed has delivered all of each period's labels."""
+        return np.asarray(self.youngest - max(progress.lag, 0))
+
 
 class FeedProgress(NamedTuple):
     """It says how far a feed has delivered its labels."""
@@ -79,22 +83,21 @@ class DelayPattern:
 
     feed: int
     periods: PeriodAges
-    counts: Floats  # by period and age
+    development: chain_ladder.Ladder
+    seen: Floats  # its labels, by period
     labels: Callable[[], Triangle]  # the same, with the times at which they came
     progress: FeedProgress
     is_one_cell: bool  # otherwise each cell has too few labels to show a change
     has_tail: bool  # labels may come later than the history is long
 
     @cached_property
-    def development(self) -> chain_ladder.Ladder:
-        return chain_ladder.development(self.counts, self._reached[:, None] >= AGES)
-
-    @cached_property
     def tail(self) -> chain_ladder.Tail | None:
         """None while it cannot be told how many labels will come later than any has yet."""
         if not self.has_tail:
             return chain_ladder.Tail()
-        return chain_ladder.tail(self.development, AGES, self._reached.max(initial=0))
+        return chain_ladder.tail(
+            self.development, AGES, self.periods.reached(self.progress).max(initial=0)
+        )
 
     def pooled(
         self, settled: float, predictions: Floats, held: Floats, before: Floats
@@ -110,7 +113,7 @@ class DelayPattern:
         if self.development.shares[0] == 1:
             return 1, 0, 0
         shares, tail = self._shares(predictions), self.tail or chain_ladder.Tail()
-        seen = self.counts.sum(axis=1) if self.is_one_cell else np.nan
+        seen = self.seen if self.is_one_cell else np.nan
         dispersion = self._days.ladder.dispersion if self._days else 1
 
         def window_of(exposure: Floats, settled: float) -> pooling.PooledPeriods:
@@ -135,10 +138,6 @@ class DelayPattern:
             pooling.variance_of_longer_delays(plain, window.share, earlier, slower),
         )
         return window.share * tail.share, variance, upper
-
-    @cached_property
-    def _reached(self) -> Floats:
-        return np.asarray(self.periods.youngest - max(self.progress.lag, 0))
 
     @cached_property
     def _ages(self) -> Floats:
@@ -179,10 +178,11 @@ class DelayPattern:
         ladder, day, today, labels_today = self._days
         start, end = (ladder.shares(day, until) for until in (today - 1, today))
         start = np.where(day >= today, at_once, start)
-        is_earlier, seen = day < today, self.counts.sum(axis=1)
+        is_earlier, seen = day < today, self.seen
         # The labels that a whole day should bring, going by the periods that are still open.
         is_open = is_earlier & (start < 1)
-        rate = (seen @ is_open - labels_today) / max((predictions * start) @ is_open, _TINY)
+        exposure = float((predictions * start) @ is_open)
+        rate = float(seen @ is_open - labels_today) / max(exposure, _TINY)
         due_today = max(rate, 0) * (predictions * (end - start)) @ is_earlier
         by_clock = self.progress.until % DAY / DAY
         passed = (max(labels_today, 0) + _LABELS_LIKE_THE_CLOCK * by_clock) / (

@@ -84,7 +84,7 @@ class EstimatedTable(MetricTable):
 
     def release(self) -> None:
         super().release()
-        for table in self._input:
+        for table in *self._input, *self._whole_model:
             table.release()
 
     def reason(self, segment: int) -> str | None:

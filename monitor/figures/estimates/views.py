@@ -39,7 +39,8 @@ class Estimator:
         estimate: MetricTable = view.table
         if cohorts and self.development:
             earlier = partial(self.references[None].before, made.since, window)
-            versions = [name for each in segments if (name := Place.of(field, each).version)]
+            of_versions = segments if Place.of(field, "").version is not None else ()
+            versions = [name for each in of_versions if (name := Place.of(field, each).version)]
             estimate = EstimatedTable(
                 settings, self.development, *cohorts, made.until, earlier, versions
             )

@@ -3,7 +3,7 @@
 The live page gets the parts of one selection, and a saved report those of all that fit.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -37,6 +37,7 @@ def live_data(
     query: Mapping[str, str],
     read_range: RangeReader = read_recent,
     with_cases: bool = True,
+    pause: Callable[[], None] = lambda: None,
 ) -> Json:
     """It has no parts for what does not exist, and the page then says so."""
     chosen, found = Selected(snapshot, query, read_range), _Parts()
@@ -45,12 +46,12 @@ def live_data(
     except MonitorError as error:
         return overview_of(snapshot) | {"range_error": str(error), "parts": []}
     # Alerts, incidents and the other models are those of the present, whatever the range.
-    data = overview_of(replace(snapshot, range=shown.range, comparisons=shown.comparisons))
+    data = overview_of(replace(snapshot, range=shown.range, comparisons=shown.comparisons), pause)
     if model and model.name not in snapshot.models:  # only the history has it
         data["models"].append(model_of(model, shown))
     if not chosen.name and (models := list(snapshot.models.values())):
         data["window"] = window = query.get("window") or opening_window(*models)
-        _add_overview(found, models, window)
+        _add_overview(found, models, window, pause=pause)
     if model and (whole := chosen.whole) and (selection := chosen.selection):
         _add_parts(found, model, whole, selection, chosen.class_name, chosen.longer)
         data |= {"wrong_counts": chosen.wrong_counts, "worsened": chosen.worsened}
@@ -90,7 +91,11 @@ def saved_data(report: Report) -> Json:
 
 
 def _add_overview(
-    found: _Parts, models: Sequence[ModelView], window: str | None, is_saved: bool = False
+    found: _Parts,
+    models: Sequence[ModelView],
+    window: str | None,
+    is_saved: bool = False,
+    pause: Callable[[], None] = lambda: None,
 ) -> None:
     """A model that lacks the window is shown in one of its own, and after the others."""
     lines: list[Json] = []
@@ -106,6 +111,7 @@ def _add_overview(
         trend = found.get(key) or trend_of(whole, name, longer, _POINTS_IN_THE_OVERVIEW)
         lines.append(parts.summary(whole) | {"model": model.name, "trend": trend})
         model.release(whole.window)
+        pause()
     found["overview", window] = {"lines": sorted(lines, key=lambda line: line["window"] != window)}
 
 

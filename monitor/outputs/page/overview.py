@@ -1,5 +1,7 @@
 """Renders what the page shows whatever is selected. Times stay the engine's integers."""
 
+from collections.abc import Callable
+
 from monitor.alerts.alert import AlertTransition
 from monitor.alerts.links import selection_of
 from monitor.config.models import VERSION
@@ -19,8 +21,12 @@ from monitor.outputs.window import goals_of
 _MOST_INCIDENTS = 500
 
 
-def overview_of(snapshot: Snapshot) -> Json:
-    models = snapshot.models.values()
+def overview_of(snapshot: Snapshot, pause: Callable[[], None] = lambda: None) -> Json:
+    """`pause` is called after each model."""
+    models, described = snapshot.models.values(), []
+    for model in models:
+        described.append(model_of(model, snapshot))
+        pause()
     firing = list(open_incidents(snapshot).values())
     firing.sort(key=lambda cause: (cause.subject.severity != "critical", -cause.time))
     incidents = incidents_of(snapshot)
@@ -29,7 +35,7 @@ def overview_of(snapshot: Snapshot) -> Json:
         "now": snapshot.now,
         "zone": snapshot.calendar.zone,
         "timed": snapshot.timed,
-        "models": [model_of(model, snapshot) for model in models],
+        "models": described,
         "firing": [
             _incident(starts.get((cause.subject, cause.fired), cause), None)
             | {"summary": cause.summary, "evidence": cause.evidence}
