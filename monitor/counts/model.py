@@ -144,7 +144,9 @@ class CountedModel:
             ["outcomes", "labeled", "unlabeled"] if self.has_unlabeled else ["outcomes"]
         )
         kinds += ["left_out"] if "left_out" in state.breakdowns else []
-        fields = [None, *self._delays_by] if self._delays_by or self.has_unlabeled else []
+        # The whole model's triangle outlasts its rules, since it is their baseline if they return.
+        has_delays = self._delays_by or self.has_unlabeled or self.delays.triangles
+        fields = [None, *self._delays_by] if has_delays else []
         self.delays.keep(fields, bool(settings.trusted_labelers), now)
         for kind in kinds:
             if kind not in state.breakdowns:

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import structs
 
+from monitor.alerts.kinds import AnyRuleState
 from monitor.config.models import CROSSED, ModelSettings
 from monitor.config.monitoring import Monitoring
 from monitor.counts.breakdown import BreakdownState
@@ -26,10 +27,10 @@ from monitor.times import NEVER
 class Part(NamedTuple):
     """Names some of a model's counts, by the settings under which they have their meaning."""
 
-    kind: Literal["model", "field", "comparison"]
+    kind: Literal["model", "field", "comparison", "rule"]
     model: str
     classes: str
-    name: str = ""  # of the segment field, or of the champion
+    name: str = ""  # of the segment field, the champion or the rule
     max_segments: int = 0
 
     def __str__(self) -> str:
@@ -38,6 +39,7 @@ class Part(NamedTuple):
             "model": f"the windows, counters and waiting ids of {model}",
             "field": f"the windows by {field} (`max_segments: {self.max_segments}`) of {model}",
             "comparison": f"the comparison of {self.name} and {model}",
+            "rule": f"the baseline of {self.name} for {model}",
         }[self.kind]
 
 
@@ -55,10 +57,18 @@ class UnusedField(Record):
     breakdowns: list[dict[Kind, BreakdownState]]
 
 
+class UnusedRule(Record):
+    """What one rule has learned, for the model and then for each tag."""
+
+    states: list[AnyRuleState | None]  # None where it fired, since its alerts are resolved
+    segments: dict[str, list[str]]  # by field: the names that its segment ids stand for
+
+
 CONTENTS: dict[str, Any] = {
     "model": UnusedModel,
     "field": UnusedField,
     "comparison": ComparisonState,
+    "rule": UnusedRule,
 }
 
 
@@ -77,6 +87,8 @@ def parts_used_by(monitoring: Monitoring, models: Iterable[str]) -> list[Part]:
             for pair in monitoring.compare
             if pair.challenger == name
         ]
+        rules = monitoring.rules_of(name)
+        parts += [Part("rule", name, model.classes, r.name) for r in rules if r.has_baseline]
     return parts
 
 
@@ -96,6 +108,11 @@ def content_of(part: Part, checkpoint: Checkpoint) -> Any:
         return comparison and structs.replace(comparison, rules={}, tags=tags)
     if part.kind == "model":
         return UnusedModel(_without_fields(state), [row for row in feed if row[0] != "pending"])
+    if part.kind == "rule":
+        rules = (s.rules.get(part.name) for s in (state, *state.tags.values()))
+        quiet = [rule if rule and not rule.firing else None for rule in rules]
+        names = {field: segments.names for field, segments in state.segments.items()}
+        return UnusedRule(quiet, names) if any(quiet) else None
     if part.name not in state.segments:  # as `version` is, until there is one
         return None
     breakdowns = [
@@ -116,7 +133,14 @@ def put_back(part: Part, content: Any, checkpoint: Checkpoint) -> None:
         checkpoint.feed.update(Counter({(part.model, c, d): n for c, d, n in content.feed}))
     elif isinstance(content, ComparisonState):
         checkpoint.comparisons[part.name, part.model] = content
-    elif state := checkpoint.models.get(part.model):
+    elif not (state := checkpoint.models.get(part.model)):
+        return
+    elif isinstance(content, UnusedRule):
+        now = {field: segments.names for field, segments in state.segments.items()}
+        if all(now.get(f, old)[: len(old)] == old for f, old in content.segments.items()):
+            for model, rule in zip((state, *state.tags.values()), content.states, strict=True):
+                model.rules |= {part.name: rule} if rule else {}
+    else:
         state.segments[part.name] = content.segments
         for model, by_kind in zip((state, *state.tags.values()), content.breakdowns, strict=True):
             model.counts.delays.drop(part.name)

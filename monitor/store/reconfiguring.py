@@ -55,8 +55,10 @@ def reconfigure(
         checkpoint.replaced = replaced
         store.journal.request_checkpoint()  # the journal has no command for what was put back
         driver.apply(Configure(new))
-        for part in (part for part in returning if part.kind == "model"):
-            engine.models[part.model].resume(engine.now)
+        for part in returning:
+            for rule in engine.models[part.model].rules if part.model in engine.models else ():
+                if part.kind == "model" or (part.kind, part.name) == ("rule", rule.rule.name):
+                    rule.resume(engine.now)
     for part in table.fit("ids", engine.limits.max_join_mb * 1_000_000 - store.runs.size):
         notes.append(f"deleted unused waiting ids of model {part.model}, at `max_join_mb`")
     for part in table.fit("counts", engine.limits.max_history_mb * 1_000_000):

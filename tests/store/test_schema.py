@@ -10,6 +10,7 @@ import msgspec.inspect as types
 
 from monitor.engine.checkpoint import Checkpoint
 from monitor.engine.commands import COMMANDS
+from monitor.engine.unused import CONTENTS
 
 LISTED = Path(__file__).with_name("format_3.txt")
 
@@ -36,7 +37,7 @@ def described(kind, found):
 
 def schema():
     found = {}
-    for kind in types.multi_type_info([Checkpoint, *COMMANDS.values()]):
+    for kind in types.multi_type_info([Checkpoint, *COMMANDS.values(), *CONTENTS.values()]):
         described(kind, found)
     return "".join(f"{name}: {fields}\n" for name, fields in sorted(found.items()))
 

@@ -1,5 +1,6 @@
 """What a config has no use for is kept, and comes back with its setting."""
 
+import numpy as np
 import pytest
 
 from monitor.config.loading import config_of
@@ -105,7 +106,7 @@ def test_old_age_deletes(caplog, slip, days):
     monitor.configure("{positive: fraud, windows: [all]}")
     monitor.send({"label": "fraud", "score": 0.9})
     assert monitor.counts() == (1, 0, 0, 0)
-    assert not monitor.store.unused.parts()
+    assert {part.kind for part in monitor.store.unused.parts()} <= {"rule"}  # of the last change
 
 
 def test_unused_ids_stay_within_the_joins_limit(caplog):
@@ -186,3 +187,56 @@ def test_cases_that_went_with_their_segment_are_said_to_be_missing():
     monitor.send(TP | {"region": "new"})
     found = chosen_cases(monitor.durable.snapshot(), {})
     assert (list(found.cases), found.truncated) == ([], True)
+
+
+def send_days(monitor, days, random, drop, delay):
+    """Positives score `drop` lower than usual, and are labeled after `delay` steps of 6 hours."""
+    for _ in range(4 * days):
+        first = int(monitor.seconds) // (DAY // 4) * 200
+        scores = (random.beta(5, 2, 200) - drop).clip(0, 1).tolist()
+        monitor.send(
+            *({"id": first + n, "score": s, "region": f"r{n % 2}"} for n, s in enumerate(scores)),
+            *({"id": first - 200 * delay + n, "label": 1} for n in range(200)),
+        )
+        monitor.wait(DAY // 4)
+
+
+@pytest.mark.parametrize("delay", [0, 1])
+@pytest.mark.parametrize(
+    "rule", ["spike: false_negatives", "spike: false_negatives, per: region", "drift: scores"]
+)
+def test_a_rule_that_returns_knows_its_baseline_and_sees_a_break(tmp_path, caplog, rule, delay):
+    right = f"{{segments: [region], alerts: [{{name: Watch, {rule}}}]}}"
+    monitor, random = Watched(right, tmp_path), np.random.default_rng(0)
+    send_days(monitor, 10, random, 0, delay)
+    monitor = monitor.restarted("{segments: [region], alerts: []}", tmp_path)
+    assert "sets aside the baseline of Watch" in caplog.text
+    send_days(monitor, 2, random, 0, delay)
+    monitor = monitor.restarted(right, tmp_path)
+    assert (monitor.story, "back in use: the baseline of Watch" in caplog.text) == ([], True)
+    send_days(monitor, 2, random, 0.3, delay)
+    assert set(monitor.states.values()) == {"firing"}
+
+
+def test_a_baseline_by_segment_does_not_return_to_other_segments():
+    right = "{segments: [region], alerts: [{name: Watch, spike: false_negatives, per: region}]}"
+    monitor = Watched(right)
+    monitor.send(
+        *[TP | {"region": "good"}] * 5000, *[TP | {"region": "poor"}, FN | {"region": "poor"}] * 500
+    )
+    monitor.configure("{segments: [region], alerts: []}")
+    monitor.change(lambda driver: driver.forget_segment("default", "region", "good"))
+    monitor.configure(right)
+    monitor.send(*[TP | {"region": "poor"}, FN | {"region": "poor"}] * 500)
+    assert monitor.story == []
+
+
+def test_the_history_has_two_segments_again_once_a_rename_is_removed(tmp_path):
+    right = "{segments: [region], windows: [all]}"
+    monitor = Watched(right, tmp_path)
+    monitor.send(TP | {"region": "eu"}, FN | {"region": "us"})
+    monitor.configure(right.replace("{", "{rename: {region: {eu: us}}, "))
+    monitor.configure(right)
+    segments = monitor.status(since="1d")["models"]["default"]["windows"]["range"]["segments"]
+    counts = {name: counts_of(each["classes"]["1"]) for name, each in segments["region"].items()}
+    assert counts == {"eu": (1, 0, 0, 0), "us": (0, 0, 1, 0)}

@@ -126,6 +126,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         for mode in self.state.modes.values():
             later = mode.next_review(now, bool(self._step))
             mode.due = {segment: max(due, later) for segment, due in mode.due.items()}
+            mode.check_due = max(mode.check_due, now)
         if self.state.open_step and now >= self.state.open_step[1]:
             self.state.open_step = self.state.open_step[0], self._step_around(now)[1]
 
