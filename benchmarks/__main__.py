@@ -53,6 +53,7 @@ ALL = USUAL | {
     "labelers": labelers.main,
     "late_pages": late_pages.main,
     "real_pages": real_pages.main,
+    "young_pages": real_pages.young,
     "releases": releases.main,
     "comparison": comparison.main,
     "drift": drift.main,

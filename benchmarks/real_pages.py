@@ -90,6 +90,35 @@ def false_pages():
     ]
 
 
+def first_weeks(payments, start):
+    """As if the model had begun on that day, and ran for four weeks."""
+    made = day_of(payments.predicted_at)
+    kept = (made >= start) & (made < start + 28)
+    payments = type(payments)(*(column[kept] for column in vars(payments).values()))
+    labeled_at = np.where(payments.labeled_at < NEVER, payments.labeled_at - start * DAY, NEVER)
+    return replace(
+        payments, predicted_at=payments.predicted_at - start * DAY, labeled_at=labeled_at
+    )
+
+
+def young():
+    flights, starts, rows = real.flights(), range(10, 335, 27), []
+    worlds = {
+        "Prompt": flights,
+        "Hours later": hours_late(flights),
+        "A day later": a_day_late(flights),
+        **{f"The delays of {s}": real.with_real_delays(flights, s) for s in real.SERIES},
+    }
+    for name, payments in worlds.items():
+        rows.append([name])
+        for kind in "false_negatives", "false_positives":
+            found = [pages(first_weeks(payments, day), 28, spike=kind) for day in starts]
+            days = np.array([day_of(page.time) for of_run in found for page in of_run])
+            rows[-1] += [f"{len(days) / len(starts):.1f}", f"{(days < 3).sum() / len(starts):.1f}"]
+    header = ["Labels", "Of misses", "In 3 days", "Of false flags", "In 3 days"]
+    table(f"False pages in a model's first four weeks, mean of {len(starts)} runs", header, rows)
+
+
 def breaks():
     flights = real.flights()
 

@@ -89,7 +89,7 @@ class Variation:
         past: PastRises,
         credit: float,
         prior: float,
-        counts_falls: bool = False,
+        is_young: bool = False,
         is_clustered: bool = False,
     ) -> Self:
         """Learns from the past rises.
@@ -98,20 +98,22 @@ class Variation:
             credit: The false alarms that are allowed in one period.
             prior: The excess that is assumed of the first span. Each later one is drawn toward
                 that of the span before it.
-            counts_falls: In a short history a fall may be half of a cycle. Otherwise only rises
-                count, or an improvement would make the test deaf.
+            is_young: In a short history a fall may be half of a cycle, and an excess counts on
+                less evidence. Later only rises count, or an improvement would make the test deaf.
             is_clustered: Shorter periods have shown an excess beyond chance.
         """
         spans, rises, variances = past
         sizes = np.count_nonzero(~np.isnan(rises), axis=1)
         weights = sizes / spans * (sizes >= _FEWEST_RISES)
-        squares = rises**2 if counts_falls else 2 * np.maximum(rises, 0) ** 2
+        squares = rises**2 if is_young else 2 * np.maximum(rises, 0) ** 2
         sampling = _quantiles(variances, 0.5)
         seen, by_chance = _excess(squares, variances, sampling, weights)
         # A history that began high has few rises, but has steps.
         by_steps = (_quantiles(_steps(rises, spans), 0.5) / _MEDIAN_STEP) ** 2 - sampling
         seen = np.where(weights >= _FEWEST_RISES, np.maximum(seen, by_steps), seen)
         by_chance *= _STANDARD_ERRORS * np.maximum(_FEWEST_RISES / np.maximum(weights, 1), 1) ** 2
+        if not is_young:  # a variance's error is skewed, and that of its root is not
+            by_chance += by_chance**2 / (4 * sampling)
         counts = np.logical_or.accumulate((weights > 0) & (seen > by_chance)) | is_clustered
         seen, excess = np.where(counts & (weights > 0), seen, 0), np.zeros(len(spans))
         for at, weight in enumerate(weights):
