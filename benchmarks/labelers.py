@@ -197,7 +197,8 @@ def chosen(title, runs, world, size, labels):
     for seed in range(runs):
         cases = world.cases(random := np.random.default_rng(seed), size)
         (monitor := AuditedMonitor(**PLAIN)).record_many(cases.predictions())
-        predicted.append((audit := monitor.audit(labels)).widths["1"])
+        audit = monitor.audit(labels)
+        predicted.append((audit.widths["1"], audit.doubted_widths["1"]))
         ids = audit.cases["id"].cast(int).to_numpy()
         monitor.record_many(id=ids, label=cases.truth[ids] * 1)
         found["chosen"].append(monitor.status()["models"]["default"]["windows"]["all"])
@@ -205,10 +206,25 @@ def chosen(title, runs, world, size, labels):
         even = cases.predictions().with_columns(label=cases.truth * 1)[ids]
         found["even"].append(window_of(PLAIN, even))
     for metric in "recall", "precision":
-        foreseen = f" (foreseen: {np.mean([widths[metric] for widths in predicted]):.3f})"
+        widths = np.mean([[each[metric] for each in both] for both in predicted], axis=0)
+        foreseen = " (foreseen: {:.3f}, or {:.3f})".format(*widths)
         for name, windows in found.items():
             text = f"{title} | {metric}, {name}{foreseen * (name == 'chosen')}"
             show(text, [reading(window, metric) for window in windows], world.figures()[metric])
+
+
+def judged_and_chosen(seed, size=60_000):
+    """The errors of each figure and its bounds. The judge misses 10%, and flags 1% of the rest."""
+    random = np.random.default_rng(seed)
+    truth = random.random(size) < 0.02
+    score = expit(1.3 * random.normal(size=size) + 3.6 * truth - 3)
+    cases = Cases(score, score >= 0.5, truth)
+    judged = truth ^ (random.random(size) < np.where(truth, 0.1, 0.01))
+    (monitor := AuditedMonitor(**JUDGED)).record_many(judged_rows(cases, judged, truth)[0])
+    ids = monitor.audit(3000).cases["id"].cast(int).to_numpy()
+    monitor.record_many(id=ids, label=truth[ids] * 1, labeler=["audit"] * len(ids))
+    window = monitor.status()["models"]["default"]["windows"]["all"]
+    return [reading(window, metric) - value for metric, value in cases.figures().items()]
 
 
 RARE = {
@@ -226,6 +242,9 @@ def main(runs=100):
     for title, world in RARE.items():
         chosen(title, runs, world, 100_000, 3000)
     chosen("Flights, 300 of 20,000", runs, Flights(), 20_000, 300)
+    errors = np.array([judged_and_chosen(seed) for seed in range(runs)])
+    for at, metric in enumerate(World().figures()):
+        show(f"A judge and a chosen audit | {metric}", errors[:, at], 0)
     with scratch() as folder:
         windows = [with_late_labels(folder, seed) for seed in range(runs // 2)]
         show("Late labels | recall, both", [reading(w, "recall") for w in windows], World().recall)

@@ -91,6 +91,10 @@ class RuleState(Record):
     firing: dict[Key, AlertTransition] = {}
     incidents: Incidents = field(default_factory=Incidents)
 
+    def close_incidents(self, now: int) -> None:
+        """Its alerts were resolved from outside. It keeps what it has learned."""
+        self.firing, self.incidents = {}, Incidents()
+
     def rekey(self, new_key: Callable[[Key], Key | None]) -> None:
         """Where it gives None, the entry is dropped."""
         for name in ("firing", *self.by_key):
@@ -129,6 +133,11 @@ class RuleEvaluator(ABC, Generic[R, S]):
     @classmethod
     def takes(cls, rule: Rule, settings: ModelSettings) -> bool:
         return isinstance(rule, cls.rule_type)
+
+    @classmethod
+    def baseline_key(cls, rule: R, settings: ModelSettings) -> list[Any] | None:
+        """The settings under which what it has learned holds; None if it has no baseline."""
+        return None
 
     @classmethod
     def grids(cls, rule: R, settings: ModelSettings) -> dict[str, Grid]:

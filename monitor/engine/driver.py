@@ -129,13 +129,15 @@ class Driver:
     def forget_segment(self, model: str, field: str, segment: str) -> None:
         self._check_known(model)
         settings, waiting = self.engine.models[model].configured, 0
-        _check_among("segment field", field, settings.segments)
+        _check_among("segment field in use", field, settings.segments)
         _check_among("segment", segment, self.engine.models[model].counts.segments[field].names)
 
         def without(entries: Entries) -> Entries:
             nonlocal waiting
+            # The whole model keeps the counted ones, so a repeat must still find them.
             gone = entries.in_segment(model, settings, field, segment)
-            waiting += int((gone & (entries.counted_at == NO_TIME)).sum())
+            gone &= entries.counted_at == NO_TIME
+            waiting += int(gone.sum())
             return entries.where(~gone)
 
         self._rewrite(without)

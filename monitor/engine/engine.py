@@ -1,5 +1,6 @@
 """All models, the counts that belong to none of them, and the history of alerts."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -66,7 +67,7 @@ class EngineOptions(NamedTuple):
 
 
 _LIVE, _MOST_MARKS = EngineOptions(), 1000
-_WARNED_OF = "conflicts", "forgotten", "late_retries", "alike_events"
+_WARNED_OF = "conflicts", "forgotten", "late_retries", "late_relabelings", "alike_events"
 _WHY_FORGOTTEN = {
     "config": "was removed or changed its classes",
     "request": "was forgotten on request",
@@ -161,8 +162,8 @@ class Engine:
 
     def _ingest(self, command: Ingest) -> None:
         """Other models stay behind until the next tick, which changes none of their results."""
-        rows = command.outcomes + command.unlabeled
-        named = [*(name for name, _, _ in command.feed), *(each.model for each in rows)]
+        rows, feed = command.outcomes + command.unlabeled, self._of_known_models(command.feed)
+        named = [*(name for name, _, _ in feed), *(each.model for each in rows)]
         for name in dict.fromkeys(named):
             first = command.first_seen.get(name, command.now)
             if name not in self.models and name != ANY_MODEL and self.monitoring.takes(name):
@@ -186,11 +187,19 @@ class Engine:
             action()
         self._add(outcomes, unlabeled)
         self._state.now = max(self.now, command.now)
-        add_counts(self._state.feed, command.feed)
+        add_counts(self._state.feed, feed)
         self._find_compared_versions()
         self._drop_models_that_are_versions()
         self._state.rejected.update(command.rejected)
         _keep_latest(self._state.rejections, command.rejections, MOST_EXAMPLES)
+
+    def _of_known_models(self, feed: FeedCounts) -> FeedCounts:
+        """A retraction that matches nothing makes no model of the name that it gives."""
+        known = {*self.models, *(key[0] for key in feed if key[1] != "unmatched_retractions")}
+        found: FeedCounts = Counter()
+        for (name, counter, detail), count in feed.items():
+            found[name if name in known else ANY_MODEL, counter, detail] += count
+        return found
 
     def _evaluate(self, pair: Compared, time: int) -> None:
         comparison = next(each for each in self._comparisons if each.pair == pair)

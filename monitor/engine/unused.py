@@ -4,12 +4,13 @@ What comes back lacks the events that came meanwhile, and ignores their correcti
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from msgspec import structs
 
-from monitor.alerts.kinds import AnyRuleState
+from monitor.alerts.kinds import AnyRuleState, kind_of
 from monitor.config.models import CROSSED, ModelSettings
 from monitor.config.monitoring import Monitoring
 from monitor.counts.breakdown import BreakdownState
@@ -18,9 +19,10 @@ from monitor.counts.model import Kind
 from monitor.counts.segments import SegmentsState
 from monitor.engine.checkpoint import Checkpoint
 from monitor.engine.comparison import ComparisonState
-from monitor.engine.model import ModelState
+from monitor.engine.model import Model, ModelState
 from monitor.events.feed import FeedCounter
 from monitor.events.records import Record
+from monitor.stats.arrays import Ints
 from monitor.times import NEVER
 
 
@@ -32,6 +34,7 @@ class Part(NamedTuple):
     classes: str
     name: str = ""  # of the segment field, the champion or the rule
     max_segments: int = 0
+    settings: str = ""  # of the rule
 
     def __str__(self) -> str:
         model, field = f"model {self.model} with {self.classes}", self.name.lstrip(CROSSED)
@@ -39,7 +42,7 @@ class Part(NamedTuple):
             "model": f"the windows, counters and waiting ids of {model}",
             "field": f"the windows by {field} (`max_segments: {self.max_segments}`) of {model}",
             "comparison": f"the comparison of {self.name} and {model}",
-            "rule": f"the baseline of {self.name} for {model}",
+            "rule": f"the baselines of {self.name} for {model}",
         }[self.kind]
 
 
@@ -60,8 +63,20 @@ class UnusedField(Record):
 class UnusedRule(Record):
     """What one rule has learned, for the model and then for each tag."""
 
-    states: list[AnyRuleState | None]  # None where it fired, since its alerts are resolved
-    segments: dict[str, list[str]]  # by field: the names that its segment ids stand for
+    states: list[AnyRuleState | None]  # None for a tag that it does not watch
+    segments: dict[str, SegmentsState]  # by field: what its segment ids stand for
+
+    def new_ids(self, model: ModelState) -> Iterator[tuple[str, Ints]]:
+        """For each field in which a segment has left since: each old id's new one, or -1."""
+        for field in self.segments.keys() & model.segments.keys():
+            old, new = (
+                zip(state.names, state.admitted_at.tolist(), strict=True)
+                for state in (self.segments[field], model.segments[field])
+            )
+            places = {segment: at for at, segment in enumerate(new)}
+            ids = np.array([places.get(segment, -1) for segment in old], int)
+            if (ids != np.arange(len(ids))).any():
+                yield field, ids
 
 
 CONTENTS: dict[str, Any] = {
@@ -87,8 +102,9 @@ def parts_used_by(monitoring: Monitoring, models: Iterable[str]) -> list[Part]:
             for pair in monitoring.compare
             if pair.challenger == name
         ]
-        rules = monitoring.rules_of(name)
-        parts += [Part("rule", name, model.classes, r.name) for r in rules if r.has_baseline]
+        for rule in monitoring.rules_of(name):
+            if key := kind_of(rule, settings).baseline_key(rule, settings):
+                parts.append(Part("rule", name, model.classes, rule.name, 0, repr([rule.per, key])))
     return parts
 
 
@@ -109,10 +125,8 @@ def content_of(part: Part, checkpoint: Checkpoint) -> Any:
     if part.kind == "model":
         return UnusedModel(_without_fields(state), [row for row in feed if row[0] != "pending"])
     if part.kind == "rule":
-        rules = (s.rules.get(part.name) for s in (state, *state.tags.values()))
-        quiet = [rule if rule and not rule.firing else None for rule in rules]
-        names = {field: segments.names for field, segments in state.segments.items()}
-        return UnusedRule(quiet, names) if any(quiet) else None
+        rules = [s.rules.get(part.name) for s in (state, *state.tags.values())]
+        return UnusedRule(rules, state.segments)
     if part.name not in state.segments:  # as `version` is, until there is one
         return None
     breakdowns = [
@@ -136,16 +150,27 @@ def put_back(part: Part, content: Any, checkpoint: Checkpoint) -> None:
     elif not (state := checkpoint.models.get(part.model)):
         return
     elif isinstance(content, UnusedRule):
-        now = {field: segments.names for field, segments in state.segments.items()}
-        if all(now.get(f, old)[: len(old)] == old for f, old in content.segments.items()):
-            for model, rule in zip((state, *state.tags.values()), content.states, strict=True):
-                model.rules |= {part.name: rule} if rule else {}
+        for model, rule in zip((state, *state.tags.values()), content.states, strict=True):
+            if rule:
+                rule.close_incidents(checkpoint.now)
+                model.rules[part.name] = rule
     else:
         state.segments[part.name] = content.segments
         for model, by_kind in zip((state, *state.tags.values()), content.breakdowns, strict=True):
             model.counts.delays.drop(part.name)
             for kind, by_field in model.counts.breakdowns.items():
                 by_field[part.name] = by_kind.get(kind) or BreakdownState(checkpoint.now)
+
+
+def resume(part: Part, content: Any, model: Model, now: int) -> None:
+    """Tells the rules that came back of the gap, once the engine has been configured."""
+    if isinstance(content, UnusedModel):
+        model.resume(now)
+    elif isinstance(content, UnusedRule):
+        for rule in (rule for rule in model.rules if rule.rule.name == part.name):
+            rule.resume(now)
+            for field, ids in content.new_ids(model.state):
+                rule.renumber(field, ids, model.point, "its segment has left")
 
 
 def _without_fields(state: ModelState) -> ModelState:

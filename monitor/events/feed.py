@@ -23,6 +23,7 @@ FeedCounter = Literal[
     "unlabeled_again",  # by predicted class: those whose label is retracted at present
     "conflicts",  # predictions that share an id with another, so that a label could be for either
     "late_retries",  # predictions that were taken for a retry, though their time is much later
+    "late_relabelings",  # likewise, labeled events of one labeler that were taken for a correction
     "repeated_events",  # labeled events that were taken for an earlier case
     "alike_events",  # others, though they have the id and the scores of an earlier one
     "labelers",  # that have counts of their own

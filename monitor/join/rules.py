@@ -22,7 +22,7 @@ from monitor.join.inputs import NO_ROW, JoinInputs
 from monitor.join.labels import LabelLists, Labels, verdicts_of, with_label
 from monitor.join.stored import NAMES_LABELER, WITH_LABEL
 from monitor.stats.arrays import Bools, Ints, are_among, ranges, rows_by_value, sums_at
-from monitor.times import NEVER, NO_TIME
+from monitor.times import DAY, NEVER, NO_TIME
 
 MOST_CASES = 1000  # of one id and model; older ones are forgotten
 # A correction is REPLACED and then CORRECTION; one that ends in a tie is TIED and then CORRECTION.
@@ -135,7 +135,16 @@ class Joiner:
             self._count("conflicts", "", cases[differs & self._names_none(repeats)])
             self._count("duplicates", "prediction", cases[~has_label])
             self._count("repeated_events", "", cases[has_label & self._names_none(repeats)])
+            self._count_relabelings(cases[has_label], repeats[has_label])
             self._add_labels(cases[has_label], repeats[has_label])
+
+    def _count_relabelings(self, cases: Ints, events: Ints) -> None:
+        """A labeler's much later row with the same scores may also be a new case."""
+        inputs, labels = self._inputs, self.labels.of(cases)
+        rows, voters, time = events[labels.owner], inputs.voters.codes, inputs.labels.time
+        is_late = (voters[rows] == voters[labels.row]) & (time[rows] - time[labels.row] >= DAY)
+        is_late &= ~self._names_none(rows) & inputs.are_left_open(rows)
+        self._count("late_relabelings", "", cases[labels.owner[is_late]])
 
     def _count_alike(self, events: Ints) -> None:
         """New labeled events with the scores of an earlier one may also be its repeats."""

@@ -10,6 +10,8 @@ from monitor.outputs.csv_text import csv_pieces
 from monitor.text import counted
 from monitor.times import iso
 
+_WIDER = 1.1
+
 
 def audit_summary(audit: Audit) -> str:
     """It is ASCII, so that it can be a header."""
@@ -22,7 +24,14 @@ def audit_summary(audit: Audit) -> str:
     scope = "up to" if audit.settings.classes else "about"
     text += f" {labels} should then give a 95% interval {scope} {widths}"
     if audit.widths_from == "scores":
-        text += ". That takes the scores as calibrated; with fewer positives, recall's is wider"
+        text += ". That takes the scores as calibrated"
+        doubted = audit.doubted_widths
+        if any(
+            doubted[c].get("recall", 0) > _WIDER * w.get("recall", 1)
+            for c, w in audit.widths.items()
+        ):
+            text += f". If they are far too high, expect {_widest(doubted).replace(' wide', '')}"
+        text += ". With fewer positives, recall's is wider"
     elif (even := _widest(audit.even_widths)) != widths:
         text += f"; an even sample would give {even.replace(' wide', '')}"
     return f"{text}."
@@ -35,6 +44,7 @@ def audit_json(audit: Audit) -> Json:
         "unlabeled": audit.unlabeled,
         "widths": audit.widths,
         "even_widths": audit.even_widths,
+        "doubted_widths": audit.doubted_widths,
         "widths_from": audit.widths_from,
         "summary": audit_summary(audit),
     }

@@ -29,6 +29,12 @@ def warnings_on_ids(feed: Feed, settings: ModelSettings) -> Iterator[str]:
             f"that had no label yet, and counted as its retry. If those are new cases, "
             f"{_SEPARATE}."
         )
+    if relabelings := feed.count("late_relabelings"):
+        yield (
+            f"{counted(relabelings, 'labeled event')} repeated the id, score and labeler of one "
+            f"that is a day or more older, and replaced its label. If those are new cases, "
+            f"{_SEPARATE}; if not, `same_case`."
+        )
     if alike := feed.count("alike_events"):
         yield (
             f"{counted(alike, 'labeled event')} repeated the id and prediction of an earlier one, "

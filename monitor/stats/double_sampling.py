@@ -14,9 +14,11 @@ A judge calls 100 passed cases negative. Of the 20 that were checked, 2 were pos
 >>> correct(labeled, as_labeled, checks, classes=2).imputed.total.round().tolist()
 [90.0, 10.0]
 
-Reference:
+References:
     Tenenbein (1970). A double sampling scheme for estimating from binomial data with
     misclassifications. Journal of the American Statistical Association 65(331), 1350-1361.
+    Deming and Stephan (1940). On a least squares adjustment of a sampled frequency table when the
+    expected marginal totals are known. Annals of Mathematical Statistics 11(4), 427-444.
 """
 
 from typing import Any, NamedTuple
@@ -24,9 +26,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
-from monitor.stats.imputation import Counts, Imputed, Knowledge, impute, strata_of
+from monitor.stats.imputation import Counts, Imputed, Knowledge, strata_of
 
 _FAR = 1 << 30  # between the bands of two parts
+_ROUNDS = 5
 _TINY = 1e-300
 
 
@@ -48,6 +51,12 @@ class Corrected(NamedTuple):
     imputed: Imputed
     unchecked: Floats  # rows
     uncorrected: Floats  # those of them whose part has no check, so that they keep their label
+    squares: Floats  # the sum over its trusted labels of the square of what each stands for
+
+    @classmethod
+    def unchanged(cls, labeled: Counts, imputed: Imputed) -> "Corrected":
+        none = np.zeros(len(labeled.rows))
+        return cls(imputed, none, none, (labeled.weight * imputed.factor) ** 2 / labeled.rows)
 
 
 def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> Corrected:
@@ -61,17 +70,17 @@ def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> 
     by_part = of_rows._replace(group=part, rows=checks.rows, weight=weight)
     has_check = (part_checks := sums_at(part, checks.rows * is_checked, len(keys))) > 0
     moves, stays = ~is_checked & has_check[part], ~has_check[part]
-    square, none = np.ones((classes, classes)), np.zeros(classes, bool)
-    known = Knowledge(square, 0 * square, 0 * square, none, none)
     checked, unchecked = by_part.where(is_checked), by_part.where(moves)
-    shared = impute(checked, unchecked, known, len(keys))
+    strata = _strata(checked, unchecked, len(keys))
+    by_class = [each._replace(group=part_group[each.group]) for each in (checked, unchecked)]
+    added = _stand_for(checked, unchecked, _strata(by_class[0], by_class[1], groups), strata)
 
     # What the checks bear out stays at its own scores, and the rest goes to those of the checks.
-    wrong, change = checked.weight * (checked.label != approximate[is_checked]), 0 * weight
+    wrong, change = added * (checked.label != approximate[is_checked]), 0 * weight
     if moves.any():
-        strata = strata_of(checked, unchecked, known, len(keys))[:2]
-        change[moves] = -unchecked.weight * _wrong_shares(checked, wrong, unchecked, *strata)
-    change[is_checked] = wrong * (shared.factor - 1)
+        stood_for = checked._replace(weight=added)
+        change[moves] = -unchecked.weight * _wrong_shares(stood_for, wrong, unchecked, *strata)
+    change[is_checked] = wrong
     change = sums_at(checks.row, change, size)
     # A few checks that agree show no variance, and a part without any may be all wrong. The model
     # may then be right, or else the other class.
@@ -81,7 +90,13 @@ def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> 
     terms: list[tuple[Any, ...]] = [  # group, label, total, variance and upper variance
         (imputed.group, imputed.label, imputed.total, imputed.variance, imputed.upper_variance),
         (labeled.group, labeled.label, change, 0, 0),
-        (part_group[shared.group], shared.label, 0, shared.variance, 0),
+        (
+            part_group[checked.group],
+            checked.label,
+            0,
+            _variances(checked, added, strata[0], classes),
+            0,
+        ),
         (part_group, part_label, 0, doubt, 0),
         (part_group, other, 0, doubt * (other != part_label), 0),
     ]
@@ -92,16 +107,61 @@ def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> 
     total, variance, upper = (sums_at(cell, values).clip(0) for values in sums)
 
     part_size = sums_at(part, weight, len(keys))
-    stand_for = np.where(has_check, shared.audit_factor, part_size)
+    squares = (checked.weight + added) ** 2 / np.maximum(checked.weight, _TINY)
+    stand_for = sums_at(checked.group, squares, len(keys)) / np.maximum(part_size, _TINY)
+    stand_for = np.where(has_check, stand_for, part_size)
     more = sums_at(part_group, part_size * np.maximum(stand_for - 1, 0), groups)
     more /= np.maximum(sums_at(imputed.group, imputed.total, groups), 1e-9)
     factor = np.maximum(imputed.factor + change / np.maximum(labeled.weight, _TINY), 0)
+    # A row's labels that nobody could check count as one.
+    exact = 1 - sums_at(checks.row, checks.rows, size) / labeled.rows
+    of_labels = exact * Corrected.unchanged(labeled, imputed).squares
+    of_labels += sums_at(checks.row, weight * stays, size) ** 2
+    of_labels += sums_at(checks.row[is_checked], squares * checked.weight / checked.rows, size)
     return Corrected(
         Imputed(
             *np.divmod(cells, classes), total, variance, upper, factor, imputed.audit_factor + more
         ),
-        *(sums_at(checks.row, checks.rows * rows, size) for rows in (~is_checked, stays)),
+        sums_at(checks.row, checks.rows * ~is_checked, size),
+        sums_at(checks.row, checks.rows * stays, size),
+        of_labels,
     )
+
+
+def _strata(checked: Counts, unchecked: Counts, groups: int) -> tuple[Ints, Ints]:
+    """Of each checked and each unchecked row."""
+    one, no = np.ones((1, 1)), np.zeros(1, bool)
+    return strata_of(checked, unchecked, Knowledge(one, 0 * one, 0 * one, no, no), groups)[:2]
+
+
+def _stand_for(checked: Counts, unchecked: Counts, *divisions: tuple[Ints, Ints]) -> Floats:
+    """For each row of checks, the unchecked weight that it stands for in the last division.
+
+    A rare part's checks span scores that were checked at very unlike rates, as all parts
+    together show. So the checks are raked: weighted in turn to the sizes of each division's strata.
+    """
+
+    def scaled(values: Floats, stratum: Ints, totals: Floats) -> Floats:
+        return np.asarray(
+            values * totals[stratum] / np.maximum(sums_at(stratum, values), _TINY)[stratum]
+        )
+
+    weight, left = checked.weight, np.zeros(0)
+    for stratum, unchecked_stratum in divisions * _ROUNDS:
+        seen = sums_at(stratum, checked.weight)
+        left = sums_at(unchecked_stratum, unchecked.weight, len(seen))
+        weight = scaled(weight, stratum, seen + left)
+    return scaled(np.maximum(weight - checked.weight, 1e-6 * weight), divisions[-1][0], left)
+
+
+def _variances(checked: Counts, added: Floats, stratum: Ints, classes: int) -> Floats:
+    """For each row of checks, its part of the variance of its label's total."""
+    keys, entry = np.unique(stratum * classes + checked.label, return_inverse=True)
+    squares = added**2 / np.maximum(checked.weight, _TINY)
+    left, all_squares = (sums_at(stratum, values)[keys // classes] for values in (added, squares))
+    share, own = sums_at(entry, added) / np.maximum(left, _TINY), sums_at(entry, squares)
+    variance = left * share * (1 - share) + own * (1 - share) ** 2 + (all_squares - own) * share**2
+    return np.asarray((variance / np.bincount(entry))[entry])
 
 
 def _wrong_shares(

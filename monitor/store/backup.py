@@ -48,9 +48,9 @@ def back_up(directory: Path, destination: Path) -> int:
             if beside == destination:
                 for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == FILE_NAME):
                     entry.rename(destination / entry.name)
-                keep_private(destination)
             else:
                 draft.rename(destination)
+        keep_private(destination)
         sync(destination, destination.parent)
     except OSError as error:
         raise MonitorError(f"cannot write {destination}: {error.strerror}") from None

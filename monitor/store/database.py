@@ -13,6 +13,7 @@ import msgspec
 from monitor.errors import MonitorError
 from monitor.events.crc import verify_crc
 from monitor.join.runs import store as runs
+from monitor.join.runs.files import RunFiles
 from monitor.store import checksums, journal, unused
 from monitor.store.history import table as history
 from monitor.store.migrations import FORMAT as FORMAT
@@ -26,6 +27,7 @@ PAGE_BYTES = 16 << 10  # a checkpoint's arrays then need fewer system calls
 
 APPLICATION = int.from_bytes(b"clmo")
 _ENTRIES = FILE_NAME, runs.FOLDER_NAME, UNSAVED_TIME, LAST_COMMIT, "lock"
+_LOST_COMMITS = "its latest commits are lost, as when its write-ahead log is missing or damaged"
 _CACHE_KIB = 16 * 1024
 SCHEMA = f"""
 PRAGMA page_size = {PAGE_BYTES};
@@ -69,6 +71,8 @@ def open_database(path: Path) -> sqlite3.Connection:
         try:
             with closing(read_only(path)) as connection:
                 version = inspect(connection, path, last_commit)
+                if version == FORMAT and has_files_of_lost_commits(connection, path):
+                    raise DamagedStore(path, _LOST_COMMITS)
             connection = _opened(path, "NORMAL")
         except sqlite3.OperationalError:
             # A full disk has no room for the log's index. An exclusive lock keeps that in memory.
@@ -214,12 +218,21 @@ def inspect(connection: sqlite3.Connection, path: Path, last_commit: int) -> int
     if verdict != "ok":
         raise DamagedStore(path, verdict.splitlines()[-1])
     if version == FORMAT and journal.last_number(connection) < last_commit:
-        lost = "its latest commits are lost, as when its write-ahead log is missing or damaged"
-        raise DamagedStore(path, lost)
+        raise DamagedStore(path, _LOST_COMMITS)
     for table in checksums.changed_tables(connection) if version == FORMAT else ():
         raise DamagedStore(path, f"a row of its table `{table}` is missing or changed")
     verify_rows(connection, "unused")  # or a reload would meet the damage
     return version
+
+
+def has_files_of_lost_commits(connection: sqlite3.Connection, path: Path) -> bool:
+    """Without the log and the number of the last commit, only the join's files can tell."""
+    log_file = path.with_name(path.name + "-wal")
+    if not NumberFile(path.parent, LAST_COMMIT).problem or (
+        log_file.exists() and log_file.stat().st_size
+    ):
+        return False
+    return bool(RunFiles(path.with_name(runs.FOLDER_NAME)).numbers() - {*runs.in_files(connection)})
 
 
 def verify_rows(connection: sqlite3.Connection, *tables: str) -> None:

@@ -8,7 +8,7 @@ from monitor.engine.checkpoint import Checkpoint
 from monitor.engine.commands import Configure, Forget, saved_config
 from monitor.engine.driver import Driver
 from monitor.engine.grace import GRACE, Replaced, deletions, replaced_by
-from monitor.engine.unused import Part, content_of, model_part, parts_used_by, put_back
+from monitor.engine.unused import Part, content_of, model_part, parts_used_by, put_back, resume
 from monitor.events.feed import FeedCounts
 from monitor.join.entries import Entries
 from monitor.join.results import feed_of_forgotten
@@ -47,18 +47,17 @@ def reconfigure(
         _set_ids_aside(store, until)
         for model in gone:
             driver.apply(Forget(model))
+        contents = {part: table.counts(part) for part in returning}
         for part in returning:
-            put_back(part, table.counts(part), checkpoint)
+            put_back(part, contents[part], checkpoint)
             _put_ids_back(store, part, checkpoint)
             table.delete(part)
             notes.append(f"back in use: {part}")
         checkpoint.replaced = replaced
         store.journal.request_checkpoint()  # the journal has no command for what was put back
         driver.apply(Configure(new))
-        for part in returning:
-            for rule in engine.models[part.model].rules if part.model in engine.models else ():
-                if part.kind == "model" or (part.kind, part.name) == ("rule", rule.rule.name):
-                    rule.resume(engine.now)
+        for part in (part for part in returning if part.model in engine.models):
+            resume(part, contents[part], engine.models[part.model], engine.now)
     for part in table.fit("ids", engine.limits.max_join_mb * 1_000_000 - store.runs.size):
         notes.append(f"deleted unused waiting ids of model {part.model}, at `max_join_mb`")
     for part in table.fit("counts", engine.limits.max_history_mb * 1_000_000):

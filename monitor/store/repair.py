@@ -33,6 +33,7 @@ from monitor.store.database import (
     create_tables,
     existing,
     format_of,
+    has_files_of_lost_commits,
     keep_private,
     read_only,
     sync,
@@ -91,6 +92,7 @@ def _give_to_owner(directory: Path) -> None:
 
 def _rebuild(path: Path, db: sqlite3.Connection, draft: Path) -> list[str]:
     create_tables(db)
+    is_present_format = False  # the earlier ones have no number of their last commit
     try:
         with closing(read_only(path)) as source:
             source.execute("PRAGMA writable_schema = ON")  # or a file cut short is refused whole
@@ -98,10 +100,13 @@ def _rebuild(path: Path, db: sqlite3.Connection, draft: Path) -> list[str]:
                 source.backup(db)
                 lost = _upgrade(db, version, path, draft)
             else:
-                lost = copy_sound_rows(source, db)
+                lost, is_present_format = copy_sound_rows(source, db), True
     except (*DAMAGE, FileNotFoundError, DamagedStore) as error:
         lost = [f"all of {FILE_NAME}, which cannot be read ({getattr(error, 'problem', error)})"]
-    if has_lost_tail := journal.last_number(db) < NumberFile(path.parent, LAST_COMMIT).value:
+    has_lost_tail = journal.last_number(db) < NumberFile(path.parent, LAST_COMMIT).value
+    if has_lost_tail := has_lost_tail or (
+        is_present_format and has_files_of_lost_commits(db, path)
+    ):
         lost.append(
             "the latest commits. Files, queries and Kafka are read again from their stored "
             "positions; events that came by HTTP since are gone"

@@ -27,7 +27,7 @@ from monitor.store.database import (
     share_with_readers,
 )
 from monitor.store.history.table import HistoryTable
-from monitor.store.journal import Journal
+from monitor.store.journal import Journal, last_number
 from monitor.store.number_file import LAST_COMMIT, UNSAVED_TIME, NumberFile
 from monitor.store.unused import UnusedTable
 from monitor.store.workers import WorkerProgress
@@ -79,7 +79,11 @@ class Store:
         self._last_commit = NumberFile(directory, LAST_COMMIT)
         for file in self._last_commit, self.unsaved_time:
             if file.problem and self.connection.execute("SELECT 1 FROM models").fetchone():
-                log.warning("%s, so it is written anew", file.problem)
+                risk = ". If the write-ahead log was lost too, so are the latest commits"
+                log.warning(
+                    "%s, so it is written anew%s", file.problem, risk * (file is self._last_commit)
+                )
+        self._last_commit.set(last_number(self.connection))  # so that its absence tells of a loss
 
     @property
     def has_history(self) -> bool:

@@ -93,6 +93,7 @@ def test_without_a_monitor_the_queue_is_bounded_and_what_is_dropped_is_counted(c
     assert "dropped 1000 events" in caplog.text
 
 
-def test_a_malformed_address_is_refused_at_once():
+@pytest.mark.parametrize("url", ["file:///tmp", "localhost:99999", "http://a b:80", "localhost:x"])
+def test_a_malformed_address_is_refused_at_once(url):
     with pytest.raises(MonitorError, match="http://HOST:PORT"):
-        Client("file:///tmp")
+        Client(url)

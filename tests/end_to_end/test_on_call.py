@@ -40,6 +40,14 @@ def test_cases_retraction_accept_and_forget(serve, tmp_path):
     assert "MONITOR_TOKEN" in command("accept", "Misses", token="")
     assert server.http.delete("/api/v1/models/default").status_code == 401
     assert "is empty" in command("accept", "Misses", "--segment", "")
+    assert "is repeated" in command("accept", "Misses", "--model", "x", "--model", "default")
+    for method, path in ("POST", "alerts/Misses/accept"), ("DELETE", "models/default"):
+        answer = server.http.request(method, f"/api/v1/{path}", json={"model": "x"}, headers=TOKEN)
+        assert (answer.status_code, "reads no body" in answer.text) == (400, True)
+    denied = server.http.post(
+        "/api/v1/retractions", json={"id": "1", "retract": False}, headers=TOKEN
+    )
+    assert (denied.json()["rejected"], denied.json()["matched"]) == (1, 0)
     assert "Accepted" in command("accept", "Misses")
     (tmp_path / "ids.csv").write_text("id\n1\n2\nunknown\n")
     assert "Sent 3 retractions: 2 took back a label, and 1 matched none" in command(

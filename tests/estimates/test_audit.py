@@ -4,7 +4,15 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.labelers import PLAIN, RARE, AuditedMonitor, World, reading, window_of
+from benchmarks.labelers import (
+    PLAIN,
+    RARE,
+    AuditedMonitor,
+    World,
+    judged_and_chosen,
+    reading,
+    window_of,
+)
 from monitor.errors import MonitorError
 from tests.join.test_ids import files
 from tests.support.reports import report, report_json
@@ -29,8 +37,15 @@ def test_recall_is_far_narrower_than_from_an_even_sample(world):
     even = window_of(PLAIN, cases.predictions().with_columns(label=cases.truth * 1).head(3000))
     assert low < world.recall < high
     assert high - low < 0.7 * np.ptp(reading(even, "recall")[1:])
-    if world.is_calibrated:
-        assert chosen.widths["1"]["recall"] == pytest.approx(high - low, rel=0.2)
+    foreseen = chosen.widths if world.is_calibrated else chosen.doubted_widths
+    assert foreseen["1"]["recall"] == pytest.approx(high - low, rel=0.2)
+
+
+@pytest.mark.statistics
+def test_a_chosen_audit_corrects_a_judge_that_errs_at_random():
+    found = np.array([judged_and_chosen(seed) for seed in range(30)])  # by seed, metric and bound
+    assert (np.abs(found[:, :, 0].mean(axis=0)) < [0.015, 0.01, 0.01]).all()
+    assert (((found[:, :, 1] <= 0) & (found[:, :, 2] >= 0)).mean(axis=0) >= 0.8).all()
 
 
 def test_a_second_audit_takes_new_cases_and_learns_from_the_first():

@@ -109,6 +109,16 @@ def test_what_the_rows_leave_open_gets_a_note_and_has_a_setting(tmp_path):
         ("id,score / 1,0.9 / 1,0.1", "id,label / 1,1 / 1,0", "no times tell which"),
         (WEEKLY, "id,label / c1,1 / c1,0", "no times tell which"),
         (WEEKLY.replace("0.1", "0.9"), "id,timestamp,label / c1,2025-02-01,1", "as its retry"),
+        (
+            WEEKLY.replace(",0.", "T09:00,0."),
+            "id,timestamp,label / c1,2025-01-06,1 / c1,2025-01-13,0",
+            "only dates",
+        ),
+        (
+            "id,timestamp,score,label,labeler / c,2025-01-06,.9,1,a",
+            "id,timestamp,score,label,labeler / c,2025-02-13,.9,0,a",
+            "replaced its label",
+        ),
     ],
 )
 def test_a_label_that_could_be_for_two_predictions_gets_a_note(tmp_path, predictions, labels, note):
@@ -206,3 +216,28 @@ def test_the_python_interface_counts_each_case_once():
     monitor.record(id=2, label=0, score=0.2)
     figures = monitor.status()["models"]["default"]["windows"]["all"]["classes"]["1"]
     assert counts_of(figures) == (1, 0, 0, 1)
+
+
+def test_a_case_of_a_forgotten_segment_still_counts_once_in_the_whole_model():
+    monitor = Stepped("{segments: [region], windows: [all]}")
+    monitor.send(TP | {"id": 1, "region": "eu"}, TP | {"id": 2, "region": "us"})
+    monitor.change(lambda driver: driver.forget_segment("default", "region", "eu"))
+    monitor.send(TP | {"id": 1, "region": "eu", "label": 0}, TP | {"id": 2, "region": "us"})
+    segments = monitor.window()["segments"]["region"]
+    assert monitor.counts() == (1, 1, 0, 0)
+    assert counts_of(segments["eu"]["classes"]["1"]) == (0, 1, 0, 0)
+
+
+def test_a_retraction_that_matches_nothing_takes_no_models_place():
+    monitor = Stepped("max_models: 2")
+    monitor.send(TP | {"model": "a"})
+    assert monitor.send({"id": 1, "model": "typo", "retract": True}).unmatched == 1
+    monitor.send(TP | {"model": "b"})
+    assert [*monitor.status()["models"]] == ["a", "b"]
+
+
+def test_no_flag_is_suggested_for_ids_of_several_fields_that_never_meet(tmp_path):
+    paths = files(tmp_path, "a,b,score / A,017,.9 / A,018,.2", "a,b,label / A,17,1 / A,18,0")
+    shown = words(*paths, "--id", "a", "--id", "b")
+    assert "'A|017'" in shown
+    assert "try adding" not in shown

@@ -151,6 +151,18 @@ def test_a_damaged_log_is_not_silent(state, harm):
     assert 1300 <= repaired(state)["a"] < WHOLE["a"]
 
 
+def test_a_log_that_is_lost_with_the_number_of_its_last_commit_deletes_no_run(tmp_path):
+    monitor = Stepped(CONFIG, tmp_path / "live")
+    monitor.send(*({"id": n, "score": 0.9, "model": "a"} for n in range(5000)))
+    lost = shutil.ignore_patterns("*-wal", "*-shm", "last-commit")
+    state = shutil.copytree(tmp_path / "live", tmp_path / "copy", ignore=lost)
+    with pytest.raises(MonitorError, match="latest commits are lost"):
+        started(state)
+    assert [*state.glob("join/*.run")]
+    assert "the latest commits" in repair(state)[0][0]
+    assert held(started(state))["waiting"] == 0
+
+
 @pytest.mark.parametrize("harm", ["cut", "delete", "overwrite a page"])
 def test_a_damaged_database_is_repaired_to_one_that_starts(state, harm):
     if harm == "overwrite a page":
@@ -204,7 +216,9 @@ def test_a_backup_is_whole_and_refuses_damage_and_a_folder_in_use(state, tmp_pat
     with pytest.raises(MonitorError, match="not empty"):
         back_up(state, copy)
     (empty := tmp_path / "empty").mkdir()
+    empty.chmod(0o777)
     back_up(state, empty)
+    assert empty.stat().st_mode & 0o777 == 0o700
     assert held(started(empty)) == WHOLE
     harm_row(state, "models", "flip")
     with pytest.raises(MonitorError, match="monitor repair"):

@@ -7,7 +7,7 @@ from monitor.config.loading import config_of
 from monitor.errors import NotFound
 from monitor.outputs.cases import chosen_cases
 from monitor.store.preview import losses_in
-from tests.alerts.watched import Watched
+from tests.alerts.watched import Watched, positives
 from tests.support.stepped import FN, TP, counts_of
 
 DAY = 86_400
@@ -210,25 +210,49 @@ def test_a_rule_that_returns_knows_its_baseline_and_sees_a_break(tmp_path, caplo
     monitor, random = Watched(right, tmp_path), np.random.default_rng(0)
     send_days(monitor, 10, random, 0, delay)
     monitor = monitor.restarted("{segments: [region], alerts: []}", tmp_path)
-    assert "sets aside the baseline of Watch" in caplog.text
+    assert "sets aside the baselines of Watch" in caplog.text
     send_days(monitor, 2, random, 0, delay)
     monitor = monitor.restarted(right, tmp_path)
-    assert (monitor.story, "back in use: the baseline of Watch" in caplog.text) == ([], True)
+    assert (monitor.story, "back in use: the baselines of Watch" in caplog.text) == ([], True)
     send_days(monitor, 2, random, 0.3, delay)
     assert set(monitor.states.values()) == {"firing"}
 
 
-def test_a_baseline_by_segment_does_not_return_to_other_segments():
-    right = "{segments: [region], alerts: [{name: Watch, spike: false_negatives, per: region}]}"
+WATCH = "{segments: [region], alerts: [{name: Watch, spike: false_negatives, per: region}]}"
+UNWATCHED = "{segments: [region], alerts: []}"
+
+
+@pytest.mark.parametrize(
+    "slip", [UNWATCHED, WATCH.replace(", per: region", ""), WATCH.replace("negatives", "positives")]
+)
+def test_a_slip_in_a_rule_during_an_incident_costs_no_segment_its_baseline(slip):
+    monitor = Watched(WATCH)
+    monitor.send(*positives(3000, 0.1, region="a"), *positives(3000, 0.1, region="b"))
+    monitor.send(*positives(300, 0.4, region="b"))
+    for config in slip, WATCH:
+        monitor.configure(config)
+    assert monitor.story == ["firing", "resolved"]
+    monitor.send(*positives(300, 0.4, region="a"), *positives(300, 0.4, region="b"))
+    assert monitor.states == {"a": "firing", "b": "firing"}
+
+
+@pytest.mark.parametrize("rule", ["spike: false_negatives", "drift: scores"])
+def test_baselines_return_to_their_own_segments_and_not_to_a_forgotten_one(rule):
+    right = WATCH.replace("spike: false_negatives", rule)
     monitor = Watched(right)
-    monitor.send(
-        *[TP | {"region": "good"}] * 5000, *[TP | {"region": "poor"}, FN | {"region": "poor"}] * 500
-    )
-    monitor.configure("{segments: [region], alerts: []}")
-    monitor.change(lambda driver: driver.forget_segment("default", "region", "good"))
+    for _ in range(3):
+        monitor.send(*positives(1000, 0.02, region="gone"), *positives(1000, 0.4, region="poor"))
+        monitor.wait(DAY)
+    monitor.configure(UNWATCHED)
+    monitor.change(lambda driver: driver.forget_segment("default", "region", "gone"))
+    monitor.send(*positives(10, 0.4, region="gone"))
     monitor.configure(right)
-    monitor.send(*[TP | {"region": "poor"}, FN | {"region": "poor"}] * 500)
+    monitor.send(*positives(1000, 0.4, region="poor"), *positives(1000, 0.4, region="gone"))
+    monitor.wait(3600)
     assert monitor.story == []
+    monitor.send(*positives(1000, 1, region="poor"))
+    monitor.wait(3600)
+    assert monitor.states["poor"] == "firing"
 
 
 def test_the_history_has_two_segments_again_once_a_rename_is_removed(tmp_path):

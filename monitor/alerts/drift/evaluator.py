@@ -288,14 +288,8 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
         self._resolve(key, point, evidence.summary(shown, is_over=True), shown)
         close_warning(self.state, key, point.time)
 
-    def _window_near(self, span: int) -> Span:
-        windows = [window for window in self._context.settings.windows if window.duration]
-        return self.rule.window or min(
-            windows, key=lambda w: abs(math.log((w.duration or 1) / span))
-        )
-
     def _by_field(self, span: int) -> dict[str, tuple[list[str], PredictionTable]]:
-        context, window = self._context, self._window_near(span)
+        context, window = self._context, _window_near(span, self.rule, self._context.settings)
         tables = {f: context.view(f, window, True).predictions for f in context.settings.segments}
         return {f: (context.counts.segments[f].names, t) for f, t in tables.items() if t}
 
@@ -362,9 +356,20 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
             return "no_data"
         return "ok" if state.has_learned[segment] else "learning"
 
+    @classmethod
+    def baseline_key(cls, rule: DriftRule, settings: ModelSettings) -> list[Any]:
+        stated = settings.reference and [settings.reference.since, settings.reference.until]
+        window = _window_near(HOUR, rule, settings).definition
+        classes = [
+            at for name, at in settings.reported_classes.items() if rule.class_ in (None, name)
+        ]
+        return [rule.drift, window, classes, [*settings.features], stated]
+
     @property
     def _meaning(self) -> list[Any]:
-        settings = self._context.settings
-        stated = settings.reference and [settings.reference.since, settings.reference.until]
-        window = self._window_near(HOUR).definition
-        return [self.rule.drift, window, self._class_ids, [*settings.features], stated]
+        return self.baseline_key(self.rule, self._context.settings)
+
+
+def _window_near(span: int, rule: DriftRule, settings: ModelSettings) -> Span:
+    windows = [window for window in settings.windows if window.duration]
+    return rule.window or min(windows, key=lambda w: abs(math.log((w.duration or 1) / span)))

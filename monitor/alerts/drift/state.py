@@ -63,3 +63,7 @@ class DriftState(RuleState, tag="drift"):
     now: int = NO_TIME
     known_until: int = NO_TIME  # it has every prediction that came before this time
     due: int = NEVER  # while all spans are empty, nothing is
+
+    def close_incidents(self, now: int) -> None:
+        self.warnings = {}
+        super().close_incidents(now)

@@ -29,6 +29,7 @@ from monitor.alerts.spike.series import Series, SpikeCases
 from monitor.alerts.spike.state import SpikeState
 from monitor.alerts.spike.trusted import are_new_labels, choose_labels
 from monitor.alerts.spike.usual import Usual
+from monitor.config.models import ModelSettings
 from monitor.config.rules import SpikeRule
 from monitor.stats.arrays import Bools, Ints, rows_by_value, run_starts
 from monitor.stats.baseline import Baseline, is_enough
@@ -60,9 +61,13 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             state.numbering = numbering
             self._forget_segments()
 
+    @classmethod
+    def baseline_key(cls, rule: SpikeRule, settings: ModelSettings) -> list[Any]:
+        return [rule.spike, rule.baseline, rule.step]
+
     @property
     def _meaning(self) -> list[Any]:
-        return [self.rule.spike, self.rule.baseline, self.rule.step]
+        return self.baseline_key(self.rule, self._context.settings)
 
     @property
     def next_evaluation(self) -> int:

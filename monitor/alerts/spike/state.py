@@ -38,3 +38,10 @@ class SpikeState(RuleState, tag="spike"):
     only_trusted: bool = False  # whether it leaves approximate labels out
     rollout: RolloutState = field(default_factory=RolloutState)
     backfills: Backfills = field(default_factory=Backfills)
+
+    def close_incidents(self, now: int) -> None:
+        for key in self.firing.keys() & self.series.keys():
+            self.series[key].restart(now)
+        for series in self.periods.values():
+            series.incident = None
+        super().close_incidents(now)

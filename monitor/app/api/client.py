@@ -48,9 +48,9 @@ class Client:
     """
 
     def __init__(self, url: str, token: str | None = None, *, max_queue_mb: float = 32) -> None:
+        url = url.strip()
         self._url = f"{'' if '://' in url else 'http://'}{url.rstrip('/')}/api/v1/events"
-        parts = urlsplit(self._url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
+        if not _is_address(self._url):
             raise MonitorError("write the monitor's address as http://HOST:PORT")
         if token and not (token := token.strip()).isprintable():
             raise MonitorError("the token holds a line break or another control character")
@@ -206,6 +206,15 @@ class Client:
         if time.monotonic() - self._logged_at >= _LOG_EVERY:
             self._logged_at = time.monotonic()
             log.warning("%s", message)
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        has_host = bool(parts.hostname) and parts.port != 0 and not parts.username
+    except ValueError:
+        return False
+    return has_host and parts.scheme in ("http", "https") and url.split() == [url]
 
 
 def _plain(value: Any) -> Any:

@@ -17,26 +17,27 @@ Url = Annotated[
         envvar="MONITOR_URL", help="The monitor's address. Its token is read from MONITOR_TOKEN."
     ),
 ]
+_Given = list[str] | None  # a list, so that a repeated option can be refused
 _LOCAL = "http://127.0.0.1:10910"
 
 
 def accept(
     alert: Annotated[str, typer.Argument(metavar="ALERT", help="The name of a firing rule.")],
-    model: Annotated[str | None, typer.Option(help="Needed if it fires for several.")] = None,
-    class_name: Annotated[str | None, typer.Option("--class", help="Only this class.")] = None,
-    segment: Annotated[str | None, typer.Option(help="Only this value of its `per`.")] = None,
+    model: Annotated[_Given, typer.Option(help="Needed if it fires for several.")] = None,
+    class_name: Annotated[_Given, typer.Option("--class", help="Only this class.")] = None,
+    segment: Annotated[_Given, typer.Option(help="Only this value of its `per`.")] = None,
     url: Url = _LOCAL,
 ) -> None:
     """Make an alert's present rate the new normal."""
     where = {"model": model, "class": class_name, "segment": segment}
-    query = {key: value for key, value in where.items() if value is not None}
+    query = {key: _only(key, given) for key, given in where.items() if given}
     _show(_ask("POST", url, f"alerts/{_step(alert)}/accept", params=query))
 
 
 def forget(
     model: Annotated[str | None, typer.Argument(metavar="[MODEL]")] = None,
     segment: Annotated[
-        str | None, typer.Option(metavar="FIELD=VALUE", help="Only this segment of it.")
+        _Given, typer.Option(metavar="FIELD=VALUE", help="Only this segment of it.")
     ] = None,
     past_limits: Annotated[
         bool,
@@ -45,13 +46,13 @@ def forget(
     url: Url = _LOCAL,
 ) -> None:
     """Remove a model or a segment, with its series, alerts and waiting ids."""
-    if past_limits == bool(model) or (past_limits and segment is not None):
+    if past_limits == bool(model) or (past_limits and segment):
         raise MonitorError("name a MODEL, or give --past-limits alone")
     path = f"models/{_step(model)}" if model else "past-limits"
-    if segment is not None:
-        field, _, value = segment.partition("=")
+    if segment:
+        field, _, value = _only("segment", segment).partition("=")
         if not (field and value):
-            raise MonitorError(f"--segment: write {quoted(segment)} as FIELD=VALUE")
+            raise MonitorError(f"--segment: write {quoted(segment[0])} as FIELD=VALUE")
         path += f"/segments/{_step(field)}/{_step(value)}"
     _show(_ask("DELETE", url, path))
 
@@ -77,6 +78,12 @@ def retract(
         print(f"  line {row['line']}: {printable(row['message'])}")
     if not sent:
         raise typer.Exit(2)
+
+
+def _only(option: str, given: list[str]) -> str:
+    if len(given) > 1:
+        raise MonitorError(f"--{option} is repeated; run the command once for each")
+    return given[0]
 
 
 def _step(name: str) -> str:

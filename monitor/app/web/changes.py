@@ -21,12 +21,21 @@ _MODELS = "/api/v1/models/"
 
 
 def change_routes(writer: Writer) -> list[Route]:
-    async def change(request: Request, known: set[str], work: Callable[[Driver], None]) -> Response:
+    async def check(request: Request, *known: str) -> None:
+        """A filter that was ignored would widen the change."""
         check_write(request, writer.config)
-        check_parameters(request, *sorted(known))  # ignored, one could widen the change
+        check_parameters(request, *known)
         check_given_once(request)
         for key in (key for key, value in request.query_params.items() if not value):
             raise HTTPException(400, f"the parameter {quoted(key)} is empty; leave it out for all")
+        async for piece in request.stream():
+            if piece.strip() not in (b"", b"{}"):
+                raise HTTPException(
+                    400, "this route reads no body; say in its address what is meant"
+                )
+
+    async def change(request: Request, known: set[str], work: Callable[[Driver], None]) -> Response:
+        await check(request, *sorted(known))
         try:
             marks = await asyncio.wrap_future(writer.change(work))
         except Refused as error:
@@ -51,8 +60,7 @@ def change_routes(writer: Writer) -> list[Route]:
         return await change(request, set(), lambda driver: driver.forget(model))
 
     async def end_grace(request: Request) -> Response:
-        check_write(request, writer.config)
-        check_parameters(request)
+        await check(request)
         notes = await asyncio.wrap_future(writer.end_grace())
         return json_response({"done": notes or ["nothing waits to be deleted"]})
 

@@ -32,6 +32,7 @@ class Audit:
     unlabeled: int  # from which they were chosen
     widths: Widths  # expected once they are labeled; empty for a model with tags
     even_widths: Widths  # the same for an even sample
+    doubted_widths: Widths  # the same if the scores are far too high, as a rare event's often are
     widths_from: Literal["labels", "scores"]
 
 
@@ -64,7 +65,8 @@ class _Sample:
 
     def __init__(self, census: Census, size: int) -> None:
         self._census, self._size, self.strata = census, size, census.strata()
-        self._expected = census.strata(doubts_scores=True).allocation(size)
+        self._doubted = census.strata(doubts_scores=True)
+        self._expected = self._doubted.allocation(size)
         sizes = self.strata.open.astype(np.int64)
         # The same cases give the same audit, so that a request can be repeated.
         self._random = random = np.random.default_rng([size, zlib.crc32(sizes.tobytes())])
@@ -103,6 +105,7 @@ class _Sample:
             int(strata.open.sum()),
             _widths(strata, self._expected, settings),
             _widths(strata, strata.even(self._size), settings),
+            _widths(self._doubted, self._expected, settings),
             "labels" if is_known else "scores",
         )
 

@@ -184,7 +184,8 @@ class EstimatedTable(MetricTable):
             )
         )
         rows = rows[order]
-        per_trusted = labeled.rows[rows] / np.maximum(self._trusted_rows[rows], 1)
+        estimated = np.maximum(labeled.weight * self._imputed.factor, 1e-9)
+        per_trusted = (labeled.rows * self._corrected.squares / estimated**2)[rows]
         bins = estimated_bins(
             seen,
             left,
@@ -273,7 +274,7 @@ class EstimatedTable(MetricTable):
     @cached_property
     def _corrected(self) -> Corrected:
         if not self.is_corrected:
-            return Corrected(self._as_labeled, *np.zeros((2, len(self._labeled.rows))))
+            return Corrected.unchanged(self._labeled, self._as_labeled)
         table = self._input.labeled
         checks = checks_of(table, _keyed_counts(table, self._settings)[0])
         return correct(self._labeled, self._as_labeled, checks, self.classes)

@@ -49,18 +49,29 @@ def validate(rows: Rows, mapping: FieldMapping, inferred: InferredFormat, batch:
         rows = rows.with_partition(mapping.partition, mapping.wanted) if mapping.partition else rows
         batch.fields.update(rows.columns)
         with rejecting_on_error(batch, lambda: rows.lines) as part:
-            for some, read_as in _retractions_apart(rows, mapping):
+            for some, read_as in _retractions_apart(rows, mapping, part):
                 for model, model_rows in by_model(some, read_as, part.rejections):
                     _Validation(model_rows, model, read_as, inferred, part).run()
 
 
-def _retractions_apart(rows: Rows, mapping: FieldMapping) -> Iterator[tuple[Rows, FieldMapping]]:
+def _retractions_apart(
+    rows: Rows, mapping: FieldMapping, batch: Batch
+) -> Iterator[tuple[Rows, FieldMapping]]:
     """A retraction is read as any row, since it may be a copy of the one that it takes back."""
     retracts = np.full(len(rows), mapping.retracts)
     if (column := rows.first_of(mapping.names_in_any_model("retract"))) is not None:
-        retracts |= Factor.of(column).map(lambda text: plain_label(text) in ("1", "t")) > 0
+        said = Factor.of(column)
+        if mapping.retracts:
+            is_denied = said.map(lambda text: plain_label(text) in ("0", "f")) > 0
+            problem = "is sent as a retraction, but says that it is none"
+            batch.rejections.add_rows(
+                rows.lines, np.flatnonzero(is_denied), "malformed", lambda _: problem
+            )
+            rows, retracts = rows[np.flatnonzero(~is_denied)], retracts[~is_denied]
+        else:
+            retracts = said.map(lambda text: plain_label(text) in ("1", "t")) > 0
     if not retracts.any():
-        yield rows, mapping
+        yield from [(rows, mapping)] * bool(len(rows))
         return
     if not retracts.all():
         yield rows[np.flatnonzero(~retracts)], mapping

@@ -43,6 +43,8 @@ def suggest(previews: list[Preview], mapping: FieldMapping) -> list[str]:
             return [f"each tag has a field for its label; try adding: {as_arguments(flags)}"]
     shared = [name for name in sample.names if all(name in preview for preview in previews)]
     ids = sample.find(mapping.names("id", settings)) or [*filter(is_id, shared)][:_MOST_IDS]
+    if len(mapping.stated(settings).get("id", ())) > 1 and sample.find(label_names):
+        return []  # the fields of the id are given, and one of them alone is none
     choices: list[str] = []
     for id_ in None, *ids:
         try:
