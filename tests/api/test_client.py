@@ -27,6 +27,8 @@ if not (child := os.fork()):
 os.waitpid(child, 0)
 (process := multiprocessing.get_context("fork").Process(target=record, args=[0.1])).start()
 process.join()
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    pool.map(record, [0.1] * 10)
 record(0.9)
 print(sorted({"numpy", "polars", "river"} & set(sys.modules)))
 """
@@ -49,7 +51,7 @@ def counts_of(server, model):
 def test_each_process_sends_its_own_events_once_as_it_exits(server):
     printed = subprocess.check_output([sys.executable, "-c", FORKING, server.url], text=True)
     assert printed == "[]\n"
-    assert counts_of(server, "forked") == (2, 2)
+    assert counts_of(server, "forked") == (2, 12)
 
 
 def test_a_batch_whose_answer_was_lost_counts_once(server, monkeypatch):

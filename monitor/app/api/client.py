@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import random
+import signal
 import threading
 import time
 import urllib.error
@@ -13,7 +14,7 @@ import uuid
 import weakref
 from collections import deque
 from datetime import UTC, datetime
-from multiprocessing import util
+from multiprocessing import current_process, util
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -127,6 +128,7 @@ class Client:
             self._thread = None
         else:  # unlike `atexit`, this also runs in a child of `multiprocessing`
             self._at_exit = util.Finalize(None, self.close, exitpriority=0)
+            _close_when_a_pool_ends()
 
     def _run(self) -> None:
         while batch := self._next_batch():
@@ -228,6 +230,20 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     raise TypeError(f"it holds a {type(value).__name__}")
+
+
+def _close_when_a_pool_ends() -> None:
+    """`with multiprocessing.Pool()` ends its workers by SIGTERM, which its user does not expect."""
+
+    def close_and_end(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        for client in list(_CLIENTS):
+            client.close()
+        signal.raise_signal(number)
+
+    is_worker = current_process().daemon and threading.current_thread() is threading.main_thread()
+    if is_worker and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, close_and_end)
 
 
 def _after_fork() -> None:
