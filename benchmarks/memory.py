@@ -110,7 +110,7 @@ def _read(server, path):
     )
 
 
-def _read_each(title, write, config="segments: [region]", cap=_CAP):
+def _read_each(title, write, config="segments: [region]"):
     """Each read alone; a scrape beside a large one; and all at once."""
 
     def show_peak(work, figures=""):
@@ -120,7 +120,7 @@ def _read_each(title, write, config="segments: [region]", cap=_CAP):
     paths = _READS.split()
     with scratch() as folder, ThreadPoolExecutor(len(paths)) as pool:
         write(folder)
-        with _serving(folder, config, cap) as server:
+        with _serving(folder, config, _CAP) as server:
             show_peak(title, "the backfill")
             for path in paths:
                 show_peak(path, "{}, {:.1f} s".format(*_read(server, path)))
@@ -135,7 +135,7 @@ def _read_each(title, write, config="segments: [region]", cap=_CAP):
 
 
 def reads():
-    """The monitor is killed if it ever holds more than 1 GB; the last, the shipped 2 GiB."""
+    """The monitor is killed if it ever holds more than 1 GB."""
     for title, days in ("At the limits, in a second", 1 / _DAY), ("At the limits, over a day", 1):
         _read_each(title, lambda f, days=days: _write_traffic(f, 100, 1000, 10_000, days, False))
     _read_each("50 models that share ids", _write_shared_ids, "{}")
@@ -147,5 +147,4 @@ def reads():
     _read_each(
         "At the limits, with late labels",
         lambda folder: _write_traffic(folder, 100, 1000, 10_000, 1, is_late=True),
-        cap=2147,
     )
