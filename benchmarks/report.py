@@ -8,7 +8,7 @@ import time
 import numpy as np
 import polars as pl
 
-from benchmarks.rig import medians, scratch, show
+from benchmarks.rig import RUNS, medians, scratch, show
 from benchmarks.traffic import known_counts, labeled_events
 from tests.support.processes import COMMAND
 
@@ -59,7 +59,7 @@ def _ours(events, *paths):
     return shown, seconds, peak
 
 
-def _beside_pandas(title, events, *paths, most_time=1):
+def _beside_pandas(title, events, *paths, most_time=1, runs=RUNS):
     def measure():
         shown, *ours = _ours(events, *paths)
         (exact, *_), *theirs = _run(sys.executable, "-c", _PANDAS, *paths)
@@ -67,7 +67,7 @@ def _beside_pandas(title, events, *paths, most_time=1):
         assert abs(shown["roc_auc"] - exact["roc_auc"]) < 1e-4
         return *ours, *theirs
 
-    seconds, peak, their_seconds, their_peak = medians(measure)
+    seconds, peak, their_seconds, their_peak = medians(measure, runs)
     _show(title, (seconds, peak), (their_seconds, their_peak), limits=(most_time, 1))
 
 
@@ -125,9 +125,9 @@ def joined():
     with scratch() as folder:
         for shape in _SHAPES:
             for ids, events in ("text", with_text_ids(with_numbers)), ("numeric", with_numbers):
-                most = 0.8 if (shape, ids) == ("late labels", "text") else 1
+                most, runs = (0.8, 9) if (shape, ids) == ("late labels", "text") else (1, RUNS)
                 title = f"2M pairs, {shape}, {ids} ids"
-                _beside_pandas(title, *_pairs(events, shape, folder), most_time=most)
+                _beside_pandas(title, *_pairs(events, shape, folder), most_time=most, runs=runs)
 
 
 def growth():
