@@ -80,6 +80,7 @@ def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> 
     if moves.any():
         stood_for = checked._replace(weight=added)
         change[moves] = -unchecked.weight * _wrong_shares(stood_for, wrong, unchecked, *strata)
+    kept = (weight + change)[moves]
     change[is_checked] = wrong
     change = sums_at(checks.row, change, size)
     # A few checks that agree show no variance, and a part without any may be all wrong. The model
@@ -117,7 +118,14 @@ def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> 
     exact = 1 - sums_at(checks.row, checks.rows, size) / labeled.rows
     of_labels = exact * Corrected.unchanged(labeled, imputed).squares
     of_labels += sums_at(checks.row, weight * stays, size) ** 2
-    of_labels += sums_at(checks.row[is_checked], squares * checked.weight / checked.rows, size)
+    # A check that agrees confirms cases at the scores of the unchecked, so its error belongs there.
+    agrees, stood = checked.label == approximate[is_checked], checked.weight + added
+    of_checks = stood**2 / checked.rows
+    each = sums_at(strata[0], of_checks * agrees)
+    each /= np.maximum(sums_at(strata[0], stood * agrees), _TINY)
+    of_checks = np.where(agrees, checked.weight * each[strata[0]], of_checks)
+    of_labels += sums_at(checks.row[is_checked], of_checks, size)
+    of_labels += sums_at(checks.row[moves], kept * each[strata[1]], size)
     return Corrected(
         Imputed(
             *np.divmod(cells, classes), total, variance, upper, factor, imputed.audit_factor + more

@@ -43,9 +43,9 @@ def test_recall_is_far_narrower_than_from_an_even_sample(world):
 
 @pytest.mark.statistics
 def test_a_chosen_audit_corrects_a_judge_that_errs_at_random():
-    found = np.array([judged_and_chosen(seed) for seed in range(30)])  # by seed, metric and bound
+    found = np.array([judged_and_chosen(seed) for seed in range(60)])  # by seed, metric and bound
     assert (np.abs(found[:, :, 0].mean(axis=0)) < [0.015, 0.01, 0.01]).all()
-    assert (((found[:, :, 1] <= 0) & (found[:, :, 2] >= 0)).mean(axis=0) >= 0.8).all()
+    assert (((found[:, :, 1] <= 0) & (found[:, :, 2] >= 0)).mean(axis=0) >= 0.9).all()
 
 
 def test_a_second_audit_takes_new_cases_and_learns_from_the_first():
