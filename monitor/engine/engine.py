@@ -67,7 +67,14 @@ class EngineOptions(NamedTuple):
 
 
 _LIVE, _MOST_MARKS = EngineOptions(), 1000
-_WARNED_OF = "conflicts", "forgotten", "late_retries", "late_relabelings", "alike_events"
+_WARNED_OF = (
+    "conflicts",
+    "forgotten",
+    "late_retries",
+    "late_relabelings",
+    "same_day_labels",
+    "alike_events",
+)
 _WHY_FORGOTTEN = {
     "config": "was removed or changed its classes",
     "request": "was forgotten on request",

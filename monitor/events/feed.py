@@ -24,6 +24,7 @@ FeedCounter = Literal[
     "conflicts",  # predictions that share an id with another, so that a label could be for either
     "late_retries",  # predictions that were taken for a retry, though their time is much later
     "late_relabelings",  # likewise, labeled events of one labeler that were taken for a correction
+    "same_day_labels",  # labels with only a date, on which their id was scored again
     "repeated_events",  # labeled events that were taken for an earlier case
     "alike_events",  # others, though they have the id and the scores of an earlier one
     "labelers",  # that have counts of their own

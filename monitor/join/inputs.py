@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from monitor.config.monitoring import Monitoring
-from monitor.events.batch import ABSENT, ANY_MODEL, RETRACTS, Events
+from monitor.events.batch import ABSENT, ANY_MODEL, DATED, RETRACTS, Events
 from monitor.events.classes import ClassParser
 from monitor.events.columns.blobs import Blobs
 from monitor.events.columns.factor import Factor
 from monitor.events.columns.table import Table
+from monitor.events.dates import are_midnights
 from monitor.join.cases import first_of_cases, output_hashes
 from monitor.join.entries import BLANK, Entries, tokens_of
 from monitor.join.layout import Layout
@@ -28,7 +29,7 @@ from monitor.stats.arrays import (
     stable_order,
 )
 from monitor.text import fold
-from monitor.times import NO_TIME
+from monitor.times import DAY, NO_TIME
 
 NO_ROW = -1  # the last row of the inputs is a blank one
 
@@ -145,6 +146,14 @@ class JoinInputs:
         self.entry[cases] = np.arange(groups, groups + len(cases))
         self.entry[shared] = self.entry[first[shared]]
         return np.asarray(cases)
+
+    def may_be_for(self, labels: Ints, predictions: Ints) -> Bools:
+        """Whether each label has only a date, and its prediction was made later on that day."""
+        time, made = self.labels.time[labels], self.rows.prediction.time[predictions]
+        found: Bools = self.labels.flags[labels] & (DATED | WITH_LABEL) == DATED
+        found &= (time < made) & (made - DAY < time)
+        found[found] = are_midnights(time[found], self._monitoring.timezone)
+        return found
 
     def stored_labels(self) -> tuple[Ints, Ints]:
         """By entry: where its labels begin in `labels`, and how many they are."""

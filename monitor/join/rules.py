@@ -231,9 +231,13 @@ class Joiner:
         time, owner = inputs.labels.time[labels.row], places[labels.owner]
         old, new = (closeness(made[r[owner]], time) for r in (self.prediction[earlier], rows))
         moves = (new > old) & (inputs.labels.flags[labels.row] & (DATED | WITH_LABEL) == DATED)
+        is_own = cases[labels.owner] == earlier[owner]
+        passed_over = np.where(moves, self.prediction[earlier[owner]], rows[owner])
+        is_open = is_own & inputs.may_be_for(labels.row, passed_over)
+        self._count("same_day_labels", "", earlier[owner[is_open]])
         if moves.any():
             self._settle(cases, labels.where(~moves), rows[places])
-        moves &= cases[labels.owner] == earlier[owner]
+        moves &= is_own
         return Labels(owner[moves], labels.row[moves])
 
     def _take_labels(self, rows: Ints) -> None:
@@ -249,10 +253,23 @@ class Joiner:
             self._count("errors", "all", late[is_error])
             self._forget(late)
         met = causes[cases != NO_ROW]
+        self._count_same_day_labels(cases[cases != NO_ROW], met)
         self._add_labels(*self._with_other_versions(cases[cases != NO_ROW], met))
         has_met, groups = are_among(rows, met, len(inputs.rows)), inputs.group[rows]
         is_held = ~has_met | (inputs.unnamed[groups] == groups)
         self._hold_labels(rows[is_held], has_met[is_held])
+
+    def _count_same_day_labels(self, cases: Ints, rows: Ints) -> None:
+        """`_move_labels` counts those that came before one of the predictions."""
+        inputs = self._inputs
+        has_others = self._case_counts[inputs.group_of[cases]] > 1
+        if has_others.any():
+            cases, rows = cases[has_others], rows[has_others]
+            last = self._route(inputs.group_of[cases], rows, inputs.labels.time[rows] + DAY - 1)
+            first, last = self.prediction[cases], self.prediction[last]
+            made = inputs.rows.prediction.time
+            is_open = inputs.may_be_for(rows, last) & (made[last] - made[first] >= RETRY_WITHIN)
+            self._count("same_day_labels", "", cases[is_open])
 
     def _hold_labels(self, rows: Ints, has_met: Bools) -> None:
         if not len(rows):

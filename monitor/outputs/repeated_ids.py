@@ -35,6 +35,12 @@ def warnings_on_ids(feed: Feed, settings: ModelSettings) -> Iterator[str]:
             f"that is a day or more older, and replaced its label. If those are new cases, "
             f"{_SEPARATE}; if not, `same_case`."
         )
+    if same_day := feed.count("same_day_labels"):
+        yield (
+            f"{counted(same_day, 'label')} had only a date, which means midnight, and went to an "
+            "earlier prediction than the last that its id had on that day. Give labels a time of "
+            f"day, or make the date a part of the id (--id). If midnight is right, {_SEPARATE}."
+        )
     if alike := feed.count("alike_events"):
         yield (
             f"{counted(alike, 'labeled event')} repeated the id and prediction of an earlier one, "

@@ -1,13 +1,14 @@
 """Each case counts once, whoever sends it and however often."""
 
-from itertools import product
+from datetime import UTC, datetime, timedelta
+from itertools import permutations, product
 
 import pytest
 
 from monitor import Monitor
 from monitor.join import rules
 from tests.support.reports import report, report_json
-from tests.support.stepped import FN, TP, Stepped, counts_of
+from tests.support.stepped import FN, START, TP, Stepped, counts_of
 
 WEEKLY = "id,timestamp,score / c1,2025-01-06,0.9 / c1,2025-01-13,0.1"
 WEEKLY_LABELS = "id,timestamp,label / c1,2025-01-08,1 / c1,2025-01-15,0"
@@ -112,7 +113,7 @@ def test_what_the_rows_leave_open_gets_a_note_and_has_a_setting(tmp_path):
         (
             WEEKLY.replace(",0.", "T09:00,0."),
             "id,timestamp,label / c1,2025-01-06,1 / c1,2025-01-13,0",
-            "only dates",
+            "1 label had only a date",
         ),
         (
             "id,timestamp,score,label,labeler / c,2025-01-06,.9,1,a",
@@ -123,6 +124,24 @@ def test_what_the_rows_leave_open_gets_a_note_and_has_a_setting(tmp_path):
 )
 def test_a_label_that_could_be_for_two_predictions_gets_a_note(tmp_path, predictions, labels, note):
     assert note in words(*files(tmp_path, predictions, labels))
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Kolkata"])
+@pytest.mark.parametrize(
+    ("days_later", "time", "is_noted"), [(0, "", True), (0, "T08:00", False), (1, "", False)]
+)
+def test_a_label_with_only_a_date_is_noted_live_in_any_order(zone, days_later, time, is_noted):
+    day = datetime.fromtimestamp(START, UTC).date() - timedelta(3)
+    rows = [
+        {"id": 1, "timestamp": f"{day - timedelta(7)}T09:00", "score": 0.9},
+        {"id": 1, "timestamp": f"{day}T09:00", "score": 0.1},
+        {"id": 1, "timestamp": f"{day + timedelta(days_later)}{time}", "label": 1},
+    ]
+    for order in permutations(rows):
+        monitor = Stepped(f"{{windows: [all], timezone: {zone}}}")
+        for row in order:
+            monitor.send(row)
+        assert ("1 label had only a date" in (monitor.feed()["warning"] or "")) == is_noted, order
 
 
 def test_same_case_keeps_the_first_prediction_and_separate_remembers_no_event():

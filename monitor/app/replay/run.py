@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from monitor.app.replay.audit import audits_of_spool
-from monitor.app.replay.dates import by_whole_days, note_on_dated_labels
+from monitor.app.replay.dates import by_whole_days
 from monitor.app.replay.file_fields import with_file_fields
 from monitor.app.replay.inputs import InputFiles, OnProgress
 from monitor.app.replay.join_store import ReplayStore
@@ -24,7 +24,7 @@ from monitor.engine.driver import Driver
 from monitor.engine.engine import Engine, EngineOptions
 from monitor.engine.snapshot import RejectedRow, Snapshot
 from monitor.errors import MonitorError
-from monitor.inputs.fields.timestamps import are_dates
+from monitor.events.dates import are_dates
 from monitor.outputs.report import Report
 from monitor.store.database import open_scratch
 from monitor.store.history.query import Query
@@ -77,7 +77,6 @@ def replay(
                 snapshot, on_dates = by_whole_days(snapshot)
                 notes += on_dates
             late_labels, late_by_name = find_late_labels(spool, monitoring, snapshot)
-            notes += note_on_dated_labels(spool, config.timezone)
             notes += note_on_unmatched_ids(spool, snapshot)
             within = (query and query.range) or Period(NO_TIME, NEVER)
             audits = audits_of_spool(spool, monitoring, audit_size, within) if audit_size else []

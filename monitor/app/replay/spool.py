@@ -136,11 +136,9 @@ class Spool:
     def close(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def times(self, which: pl.Expr | None = None) -> Iterator[Ints]:
-        """The times that the rows, or only these, came with; a block at a time."""
-        if which is None:
-            return (rows["time"].to_numpy() for rows in self._blocks("time"))
-        return (rows.filter(which)["time"].to_numpy() for rows in self._blocks(*_FOR_JOIN))
+    def times(self) -> Iterator[Ints]:
+        """The times that the rows came with, a block at a time."""
+        return (rows["time"].to_numpy() for rows in self._blocks("time"))
 
     def allow_moving_rows(self) -> None:
         """If they are moved, all rows of an id are in one batch, unless it is in `repeated_ids`.

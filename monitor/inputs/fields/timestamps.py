@@ -157,12 +157,3 @@ def _numbers_as_dates(text: pl.Series, number: Floats) -> Ints:
     are_days = (number >= _SPREADSHEET_DAYS.start) & (number < _SPREADSHEET_DAYS.stop)
     values[are_days] = _SPREADSHEET_DAY_0 + np.rint(number[are_days] * (DAY // SECOND)) * SECOND
     return values
-
-
-def are_dates(times: Ints, zone: str) -> bool:
-    """Whether every time is a midnight, in UTC or in this zone."""
-    times = times[times > NO_TIME]
-    if not (times % DAY).any():
-        return True
-    local = pl.Series(times).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
-    return zone != "UTC" and not (_filled(local.dt.replace_time_zone(None)) % DAY).any()
