@@ -45,6 +45,9 @@ def cases(model, delay):
     made -= made % HOUR * (model == "prompt")  # so that alerts fire within an instant
     is_eu, label = random.random((2, len(made))) < 0.5
     missed = label & (random.random(len(made)) < np.where(is_eu & (made > BREAK), 0.9, 0.1))
+    # Two days on, recall is exactly a half, so that no alert resolves by chance at some hour.
+    (steady,) = (made > BREAK + 2 * DAY).nonzero()
+    is_eu[steady], label[steady], missed[steady] = steady % 4 < 2, steady % 2, steady % 4 == 1
     columns = {"made": made, "labeled": made + delay(missed), "label": label, "missed": missed}
     return (
         pl.DataFrame(columns | {"region": np.where(is_eu, "eu", "us")})
