@@ -118,9 +118,7 @@ class RuleEvaluator(ABC, Generic[R, S]):
     def __init__(self, rule: R, context: RuleContext, stored: RuleState | None) -> None:
         """It goes on from `stored` if that still means the same."""
         self.rule, self._context = rule, context
-        classes = context.settings.reported_classes
-        wanted = [class_id for name, class_id in classes.items() if rule.class_ in (None, name)]
-        self._class_ids = wanted if rule.is_by_class else [ALL_CLASSES]
+        self._class_ids = self.watched_classes(rule, context.settings)
         meaning = [rule.per, *self._meaning]
         is_kept = isinstance(stored, self.state_type) and stored.meaning == meaning
         self.state = state = cast(S, stored) if is_kept else self.state_type(meaning)
@@ -133,6 +131,12 @@ class RuleEvaluator(ABC, Generic[R, S]):
     @classmethod
     def takes(cls, rule: Rule, settings: ModelSettings) -> bool:
         return isinstance(rule, cls.rule_type)
+
+    @staticmethod
+    def watched_classes(rule: Rule, settings: ModelSettings) -> list[int]:
+        classes = settings.reported_classes
+        wanted = [class_id for name, class_id in classes.items() if rule.class_ in (None, name)]
+        return wanted if rule.is_by_class else [ALL_CLASSES]
 
     @classmethod
     def baseline_key(cls, rule: R, settings: ModelSettings) -> list[Any] | None:

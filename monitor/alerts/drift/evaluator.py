@@ -360,9 +360,7 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
     def baseline_key(cls, rule: DriftRule, settings: ModelSettings) -> list[Any]:
         stated = settings.reference and [settings.reference.since, settings.reference.until]
         window = _window_near(HOUR, rule, settings).definition
-        classes = [
-            at for name, at in settings.reported_classes.items() if rule.class_ in (None, name)
-        ]
+        classes = cls.watched_classes(rule, settings)
         return [rule.drift, window, classes, [*settings.features], stated]
 
     @property
