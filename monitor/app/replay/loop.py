@@ -1,5 +1,6 @@
 """The replay loop, which `monitor report` and a backfill of `monitor serve` share."""
 
+import sys
 from collections.abc import Callable
 from contextlib import closing
 
@@ -9,6 +10,7 @@ from monitor.events.batch import Batch
 from monitor.stats.metrics.river_matrix import river_metrics
 
 Step = Callable[[], None]
+_SHORT_SWITCH_INTERVAL = 0.0002  # seconds
 
 
 def replay_spool(
@@ -26,7 +28,17 @@ def replay_spool(
         return batch.accepted, max(int(e.time[-1]) for e in batch.events), prepare(batch)
 
     done = 0
-    with closing(read_ahead(map(prepared, spool.batches(arrival)), river_metrics)) as steps:
+    with closing(read_ahead(map(prepared, spool.batches(arrival)), _import_river)) as steps:
         for rows, reached, step in steps:
             step()
             on_progress((done := done + rows) / spool.rows, reached)
+
+
+def _import_river() -> None:
+    """Beside an import, the other thread would wait 5 ms for the GIL after each call of NumPy."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_SHORT_SWITCH_INTERVAL)
+    try:
+        river_metrics()
+    finally:
+        sys.setswitchinterval(usual)
