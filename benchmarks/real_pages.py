@@ -5,6 +5,7 @@ It prints the tables of docs/measurements.md, and fails if a budget is overspent
 
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -102,21 +103,25 @@ def first_weeks(payments, start):
 
 
 def young():
-    flights, starts, rows = real.flights(), range(10, 335, 27), []
-    worlds = {
-        "Prompt": flights,
-        "Hours later": hours_late(flights),
-        "A day later": a_day_late(flights),
-        **{f"The delays of {s}": real.with_real_delays(flights, s) for s in real.SERIES},
+    flights, starts, rows = real.flights(), range(10, 335, 13), []
+    delays = {
+        "Prompt": lambda payments: payments,
+        "Hours later": hours_late,
+        "A day later": a_day_late,
+        **{f"The delays of {s}": partial(real.with_real_delays, series=s) for s in real.SERIES},
     }
-    for name, payments in worlds.items():
+    for name, delayed in delays.items():
         rows.append([name])
         for kind in "false_negatives", "false_positives":
-            found = [pages(first_weeks(payments, day), 28, spike=kind) for day in starts]
-            days = np.array([day_of(page.time) for of_run in found for page in of_run])
-            rows[-1] += [f"{len(days) / len(starts):.1f}", f"{(days < 3).sum() / len(starts):.1f}"]
-    header = ["Labels", "Of misses", "In 3 days", "Of false flags", "In 3 days"]
-    table(f"False pages in a model's first four weeks, mean of {len(starts)} runs", header, rows)
+            runs = (pages(first_weeks(delayed(flights), day), 28, spike=kind) for day in starts)
+            rows[-1].append(f"{np.mean([*map(len, runs)]):.2f}")
+        for age in 3, 14:
+            broken = (delayed(real.with_flags_lost(flights, 0.9, day + age)) for day in starts)
+            runs = map(first_weeks, broken, starts)
+            days = np.array([first_page(payments, age, 8) for payments in runs])
+            rows[-1].append(f"{np.median(days):.1f} ({np.isinf(days).sum()} unseen)")
+    header = ["Labels", "False pages of misses", "Of false flags", "Break on day 4", "On day 15"]
+    table(f"A model's first four weeks, over {len(starts)} runs", header, rows)
 
 
 def breaks():

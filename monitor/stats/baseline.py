@@ -21,7 +21,9 @@ from dataclasses import dataclass, field
 from monitor.stats.improvement import CaseCounts, Improvement
 from monitor.stats.intervals import wilson
 
-_MIN_STAGE_CASES, _MAX_STAGE_CASES = 50, 3072
+FEWEST_CASES = 50  # that make a baseline, and a stage
+
+_MAX_STAGE_CASES = 3072
 _Z_99 = 2.3263478740408408
 _ENOUGH_MISSES, _ENOUGH_CASES = 100, 10_000
 
@@ -40,7 +42,7 @@ class Baseline:
     staged: CaseCounts = field(
         default_factory=CaseCounts
     )  # healthy cases, learned when the stage ends
-    stage_left: int = _MIN_STAGE_CASES
+    stage_left: int = FEWEST_CASES
     improvement: Improvement = field(default_factory=Improvement)
 
     @property
@@ -88,4 +90,4 @@ class Baseline:
 
     def _start_stage(self) -> None:
         self.staged = CaseCounts()
-        self.stage_left = min(max(_MIN_STAGE_CASES, self.learned.cases // 10), _MAX_STAGE_CASES)
+        self.stage_left = min(max(FEWEST_CASES, self.learned.cases // 10), _MAX_STAGE_CASES)

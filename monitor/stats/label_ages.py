@@ -66,6 +66,11 @@ class AgeTable:
         return np.asarray(np.maximum(self.new @ np.ones(self.lags), 0) * self.is_healthy)
 
     @cached_property
+    def cases(self) -> Floats:
+        """Those labeled so far, by age."""
+        return np.asarray(self.so_far[CATCH] + self.so_far[MISS])
+
+    @cached_property
     def healthy_periods(self) -> Ints:
         """By age: how many of that age or younger are healthy."""
         return self.is_healthy.cumsum()

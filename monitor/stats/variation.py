@@ -26,6 +26,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import chdtri
 
 from monitor.stats.arrays import Floats, Ints
 
@@ -34,6 +35,7 @@ _MEDIAN_STEP = 0.954  # between two normal values, in their standard deviations
 _DOUBT = 8  # a variance from so many spans may well be half of the true one
 _FEWEST_RISES, _FEWEST_FOR_A_TAIL = 4, 50
 _STANDARD_ERRORS = 4  # that an excess must reach at some span, before it or any longer one counts
+_CLEAR_CHANCE = 1e-4
 _SPANS_THAT_COUNT = 2  # neighbouring spans rise together, so the budget is shared among a few
 
 
@@ -64,6 +66,25 @@ def daily_excess(right: Floats, wrong: Floats, run: Ints) -> float:
     sampling = (variances[one] + variances[other]) / 2
     unexplained = (rates[one] - rates[other]) ** 2 / 2 - sampling
     return max(float(np.average(unexplained, weights=1 / sampling)), 0)
+
+
+def excess_beside_a_step(some: Floats, others: Floats) -> float:
+    """The variance of a share by period beyond sampling and one lasting change; 0 unless clear.
+
+    >>> step, cycle = np.repeat([20, 80], 6), np.tile([20, 80], 6)
+    >>> [round(excess_beside_a_step(some, 100 - some), 1) for some in (step, cycle)]
+    [0.0, 0.1]
+    """
+    has_cases = some + others > 0
+    some, cases = some[has_cases], (some + others)[has_cases]
+    if (free := len(cases) - 3) < 1:  # the step has a time and two levels
+        return 0.0
+    angles, weights = angle((some + 3 / 8) / (cases + 3 / 4)), 4 * cases + 2
+    angles -= np.average(angles, weights=weights)
+    sums, before = np.cumsum(weights * angles)[:-1], np.cumsum(weights)[:-1]
+    squares = weights @ angles**2 - (sums**2 / before / (1 - before / weights.sum())).max()
+    is_clear = squares > chdtri(free, _CLEAR_CHANCE)
+    return float((squares - free) / (free * weights.mean())) if is_clear else 0.0
 
 
 class PastRises(NamedTuple):

@@ -1,6 +1,7 @@
 """Spike rules on traffic that is not independent. benchmarks/real_pages.py has the long runs."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from benchmarks.real_pages import (
     backlog_cleared,
     blocked,
     first_page,
+    first_weeks,
     pages,
     sampled,
     transitions,
@@ -51,6 +53,20 @@ def test_a_daily_cycle_is_learned_when_every_label_takes_a_day(spike):
     ] == []
     if spike == "false_negatives":
         assert 1 < first_page(a_day_late(real.with_flags_lost(month, 0.9, 140)), 140, 5) <= 2.5
+
+
+@needs_data
+@pytest.mark.parametrize("delayed", [a_day_late, partial(real.with_real_delays, series="80+")])
+def test_a_young_model_with_late_labels_keeps_its_budget_and_pages_for_a_break(delayed):
+    starts, flights = range(15, 335, 50), real.flights()
+    runs = [first_weeks(delayed(flights), day) for day in starts]
+    found = [
+        pages(run, 28, spike=s) for run in runs for s in ("false_negatives", "false_positives")
+    ]
+    assert sum(map(len, found)) <= len(found) * 28 / 90
+    for day in starts:
+        broken = first_weeks(delayed(real.with_flags_lost(flights, 0.9, day + 3)), day)
+        assert first_page(broken, 3, 8) <= 4
 
 
 @needs_data

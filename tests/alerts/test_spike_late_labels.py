@@ -14,6 +14,7 @@ from benchmarks.fraud_world import (
     START,
     Constant,
     Delay,
+    Payments,
     World,
     changing,
     day_of,
@@ -123,6 +124,24 @@ def test_delays_of_seconds_are_judged_in_seconds(rule):
     (page,) = run(Engine(monitoring_with(**rule)), payments.commands([START + 240 * SECOND]))
     assert 180 < (page.time - START) / SECOND <= 210
     assert began(page) / second == pytest.approx(180, abs=5)
+
+
+def first_day_with_late_labels(made, missed):
+    """The pages for positives that are made at these times, in days."""
+    delays = np.where(missed, 2, 1) / 24 * np.random.default_rng(0).lognormal(0, 0.4, len(made))
+    payments = Payments(
+        time_of(made), time_of(made + delays), np.ones(len(made), bool), 1.0 - missed, 0 * missed
+    )
+    changes = run(Engine(monitoring_with()), payments.commands([START + DAY]))
+    return [change for change in changes if change.state == "firing" and not change.is_update]
+
+
+@pytest.mark.parametrize(("has_cycle", "expected"), [(False, 1), (True, 0)])
+def test_on_the_first_day_a_break_pages_and_a_cycle_that_fell_first_does_not(has_cycle, expected):
+    made = np.arange(0, 1, 1 / 2000)
+    rate = 0.45 + 0.4 * np.cos(2 * np.pi * made) if has_cycle else np.where(made < 0.5, 0.2, 0.8)
+    missed = np.random.default_rng(0).random(len(made)) < rate
+    assert len(first_day_with_late_labels(made, missed)) == expected
 
 
 def test_prompt_labels_page_at_the_same_case_as_events_that_carry_theirs():

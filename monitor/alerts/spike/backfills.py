@@ -10,7 +10,7 @@ import numpy as np
 
 from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Bools, Ints
-from monitor.stats.label_ages import CATCH, MISS, AgeTable
+from monitor.stats.label_ages import MISS, AgeTable
 from monitor.stats.variation import angle
 from monitor.times import DAY, HOUR, MINUTE, NO_TIME
 
@@ -32,7 +32,7 @@ def lateness_of(outcomes: Outcomes) -> Ints | None:
 
 def days_far_from_usual(by_day: AgeTable, now: int, until: int) -> list[tuple[int, int]]:
     """Of those that ended before `until`. They stand for the incidents that no test looked for."""
-    cases = by_day.so_far[CATCH] + by_day.so_far[MISS]
+    cases = by_day.cases
     starts = ((now - 1) // DAY - np.arange(len(cases))) * DAY
     if not len(days := np.flatnonzero((cases > 0) & (starts + DAY <= until))):
         return []

@@ -19,6 +19,7 @@ from monitor.alerts.spike.series import SHOWN_IDS
 from monitor.alerts.spike.usual import Usual
 from monitor.counts.triangle import KEPT, LAGS
 from monitor.stats.arrays import Bools, Floats, Ints
+from monitor.stats.baseline import FEWEST_CASES
 from monitor.stats.improvement import CaseCounts
 from monitor.stats.label_ages import (
     CATCH,
@@ -30,7 +31,7 @@ from monitor.stats.label_ages import (
     Hastened,
     shares_by_lag,
 )
-from monitor.stats.variation import angle, rate_at
+from monitor.stats.variation import angle, excess_beside_a_step, rate_at
 from monitor.times import DAY, HOUR, NEVER, NO_TIME
 
 MOST_SKIPPED = LAGS // 2  # periods in which no label comes
@@ -135,7 +136,15 @@ class PeriodSeries:
             by_day = self.table(daily := review._replace(period=DAY))
             days = days_far_from_usual(by_day, daily.time, review.untested_until)
             self.left_out += [day for day in days if day not in self.left_out]
-        self.usual.learn(time, review.period, table_of, review.credit_of)
+        if lengths := self.usual.to_learn(time, review.period):
+            # Late labels hide how the errors vary by the hour, but the predictions show it.
+            labels, of_hours = review.labels, 0.0
+            if labels.is_late:
+                of_hours = excess_beside_a_step(
+                    *labels.predictions(review.now, review.segment, self.left_out)
+                )
+            for length in lengths:
+                self.usual.learn(time, length, table_of(length), review.credit_of, of_hours)
 
     def table(self, review: Review, more_left_out: tuple[tuple[int, int], ...] = ()) -> AgeTable:
         left_out = [*self.left_out, *more_left_out]
@@ -200,12 +209,12 @@ class PeriodSeries:
         """The next review comes once misses beyond that rate have gone half the way to a limit."""
         cases, rates, _ = comparison.totals
         room = ((limits - rates) * cases)[(limits < 1) & (cases > 0)]
-        self.slack = 0 if review.labels.is_late else float(room.min(initial=cases[-1] / 40)) / 2
+        self.slack = float(room.min(initial=cases[-1] / 10)) / 2
         self.rate = 0 if review.labels.is_late else round(float(rate % 1), 6)
 
     def _look_for_decline(self, review: Review, table: AgeTable) -> Verdict | None:
         """A decline that is slow enough becomes each span's reference, but not the oldest one."""
-        (days,) = (table.so_far[CATCH] + table.so_far[MISS]).nonzero()
+        (days,) = table.cases.nonzero()
         if review.period != DAY or len(days) < _FEWEST_DAYS:
             return None
         oldest = min(_OLDEST_DAYS, len(days) // 3)
@@ -331,6 +340,10 @@ def _limits(
     """By start: the rate above which its span is unusual; 1 where the span cannot tell."""
     (cases, _, baselines), periods = comparison.totals, comparison.since.sum(axis=1).astype(int)
     spans, is_judged = periods * float(review.period), table.healthy_periods[periods - 1] == periods
+    if not review.given:
+        is_judged &= (table.cases.sum() - table.cases.cumsum())[periods - 1] >= FEWEST_CASES
+    if review.labels.is_late and usual.is_clustered:  # a part of a day is then no reference
+        judged_from = max(judged_from, usual.first_case - review.shortest_delay + DAY)
     is_judged &= spans < review.time - judged_from + review.period
     if review.period < DAY and usual.is_clustered:
         # Short periods have a short reference, which a few good days can flatter.
@@ -389,7 +402,7 @@ def _verdict(review: Review, comparison: AgeComparison, at: int, began: int) -> 
 
 
 def _mean_cases(table: AgeTable) -> float:
-    cases = (table.so_far[CATCH] + table.so_far[MISS])[:LAGS]
+    cases = table.cases[:LAGS]
     return float(cases.sum() / (np.flatnonzero(cases).max(initial=0) + 1))
 
 

@@ -20,7 +20,7 @@ from monitor.counts.triangle import (
 from monitor.stats.arrays import Floats, Ints, sums_at
 from monitor.stats.label_ages import MISS, AgeTable
 from monitor.stats.label_timing import LabelTiming
-from monitor.times import MINUTE, NO_TIME
+from monitor.times import HOUR, MINUTE, NO_TIME
 
 # What a row of the triangle is to one class. The last two are predictions.
 _TP, _FP, _FN, _TN, _ASSUMED_FP, _ASSUMED_TN, _FLAGGED, _PASSED, _NOTHING = range(_ROLES := 9)
@@ -50,6 +50,22 @@ class ClassLabels:
         ended: bool = False,
     ) -> AgeTable:
         """Its newest period is the one in which `time` falls or ends; with `ended`, a whole one."""
+        return self._table(self._kinds, time, segment, period, left_out, ended)
+
+    def predictions(self, time: int, segment: int, left_out: list[tuple[int, int]]) -> Floats:
+        """Those of the class and the others, by the hour's age."""
+        kinds = np.eye(_ROLES)[[_FLAGGED, _PASSED]]
+        return self._table(kinds, time, segment, HOUR, left_out, ended=False).so_far
+
+    def _table(
+        self,
+        kinds: Floats,
+        time: int,
+        segment: int,
+        period: int,
+        left_out: list[tuple[int, int]],
+        ended: bool,
+    ) -> AgeTable:
         newest = time // period - 1 if ended else (time - 1) // period
         key = self.class_id, self.is_late, segment, period
         counts = None if ended else self.last_read.pop(key, None)
@@ -64,7 +80,7 @@ class ClassLabels:
             counts.time, self.last_read[key] = time, counts
             if len(self.last_read) > _MOST_KEPT:
                 del self.last_read[next(iter(self.last_read))]
-        table = counts.by_kind(self._kinds)
+        table = counts.by_kind(kinds)
         is_healthy = np.ones(table.shape[1], bool)
         for since, until in left_out:
             is_healthy[

@@ -9,7 +9,6 @@ from monitor.alerts.alert import Subject
 from monitor.alerts.spike.by_period import PeriodSeries, Review
 from monitor.alerts.spike.usual import Usual
 from monitor.counts.triangle import LAGS
-from monitor.stats.label_ages import CATCH, MISS
 from monitor.stats.spike import RISES
 from monitor.times import DAY
 
@@ -37,7 +36,7 @@ def smallest_rise(usual: Usual, baseline: float, cases_a_day: float) -> dict[str
 def time_to_see_doubling(series: PeriodSeries, review: Review) -> tuple[float, int] | None:
     """By period: the labeled cases and the time after which the expected evidence is enough."""
     table, baseline = series.table(review), review.given or series.baseline
-    ages = np.flatnonzero(table.so_far[CATCH] + table.so_far[MISS])
+    ages = np.flatnonzero(table.cases)
     if not (len(ages) and 0 < baseline < 0.5):
         return None
     is_known = table.is_healthy & (np.arange(len(table.is_healthy)) <= ages.max())

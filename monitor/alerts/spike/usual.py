@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.counts.triangle import PERIODS
 from monitor.stats.arrays import Floats
-from monitor.stats.label_ages import CATCH, MISS, REFERENCE_PERIODS, AgeTable
+from monitor.stats.label_ages import MISS, REFERENCE_PERIODS, AgeTable
 from monitor.stats.variation import Variation, angle, rate_at
 from monitor.times import DAY, HOUR, NO_TIME
 
@@ -46,34 +46,43 @@ class Usual:
     def is_due(self, time: int) -> bool:
         return time - self.learned_at > min((self.learned_at - self.first_case) // 8, 7 * DAY)
 
+    def to_learn(self, time: int, period: int) -> list[int]:
+        """The lengths of period that it lacks, shortest first. If it is due, it lacks them all."""
+        if self.is_due(time):
+            self.by_period, self.learned_at = {}, time
+        return sorted({period, *(p for p in (HOUR, DAY) if p > period)} - {*self.by_period})
+
     def learn(
         self,
         time: int,
-        period: int,
-        table_of: Callable[[int], AgeTable],
+        length: int,
+        table: AgeTable,
         credit_of: Callable[[int, float], float],
+        of_hours: float,
     ) -> None:
-        """`credit_of` gives the budget of a period of some length with so many cases."""
-        if self.is_due(time):
-            self.by_period, self.learned_at = {}, time
-        is_young = DAY / 2 < time - self.first_case < 7 * DAY
-        for length in sorted({period, *(p for p in (HOUR, DAY) if p > period)} - {*self.by_period}):
-            table = table_of(length)
-            cases = table.so_far[CATCH] + table.so_far[MISS]
-            history = int(np.flatnonzero(cases).max(initial=0)) + 1
-            mean = cases.sum() / max(table.is_healthy[:history].sum(), 1)
-            prior = _PRIOR_EXCESS * (time - self.first_case >= 2 * DAY)
-            weeks = slice(REFERENCE_PERIODS)
-            rate = self.rate = float(table.so_far[MISS, weeks].sum() / max(cases[weeks].sum(), 1))
-            prior *= 2 * math.sqrt(rate * (1 - rate))  # a rare error varies by less
-            # A break that has not been found yet must not be learned as usual.
-            past = table.past_rises(skipped=min(history // 4, max(7, 3 * DAY // length)))
-            credit = credit_of(length, max(mean, 1e-3))
-            is_clustered = self.is_clustered
-            if length == DAY and is_clustered and HOUR in self.by_period:
-                prior = max(prior, float(self.by_period[HOUR].at(np.array([24.0]))[0][0]))
-            prior *= length == DAY
-            self.by_period[length] = Variation.learned(past, credit, prior, is_young, is_clustered)
+        """Learns the ups and downs over periods of one length.
+
+        Args:
+            credit_of: The budget of a period of some length with so many cases.
+            of_hours: The excess that an hour is assumed to have.
+        """
+        age, weeks = time - self.first_case, slice(REFERENCE_PERIODS)
+        history = int(np.flatnonzero(table.cases).max(initial=0)) + 1
+        mean = table.cases.sum() / max(table.is_healthy[:history].sum(), 1)
+        self.rate = float(table.so_far[MISS, weeks].sum() / max(table.cases[weeks].sum(), 1))
+        prior = max(of_hours * min(HOUR / length, 1), self._prior_of_a_day(age) * (length == DAY))
+        # A break that has not been found yet must not be learned as usual.
+        past = table.past_rises(skipped=min(history // 4, max(7, 3 * DAY // length)))
+        credit, is_young = credit_of(length, max(mean, 1e-3)), DAY / 2 < age < 7 * DAY
+        is_clustered = self.is_clustered or of_hours > 0
+        self.by_period[length] = Variation.learned(past, credit, prior, is_young, is_clustered)
+
+    def _prior_of_a_day(self, age: int) -> float:
+        prior = _PRIOR_EXCESS * (age >= 2 * DAY)
+        prior *= 2 * math.sqrt(self.rate * (1 - self.rate))  # a rare error varies by less
+        if self.is_clustered and HOUR in self.by_period:
+            return max(prior, float(self.by_period[HOUR].at(np.array([24.0]))[0][0]))
+        return prior
 
     def over(self, spans: Floats) -> tuple[Floats, Floats]:
         """The excess variance and its reach: the highest that any length of period has shown."""
