@@ -41,6 +41,10 @@ class Budget:
             return np.full(len(times), most)
         return np.minimum(self.time.pay(times), most)
 
+    def skip_to(self, time: int) -> None:
+        """The test by period has spent the time so far, so no case is paid for it."""
+        self.time = self.time and TimeCredit(self.time.period, time)
+
     def of_period(self, share: float, elapsed: int, length: int, cases: float) -> float:
         """The credit of a period with so many cases, in a segment with this share of all."""
         at_first = INITIAL_CREDIT / 10 / max(elapsed, length)  # it adds up slowly

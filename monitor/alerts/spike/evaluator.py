@@ -174,8 +174,11 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         rows += start
         predicted = outcomes.predicted[rows]
         missed = predicted != class_id if of_positives else predicted == class_id
-        credit = self.state.budgets[class_id].pay(outcomes.processed_at[rows])
-        return SpikeCases(incoming, rows, missed, credit)
+        budget = self.state.budgets[class_id]
+        if len(rows) and self._is_by_period(class_id):
+            budget.skip_to(int(outcomes.processed_at[rows[-1]]))
+            return SpikeCases(incoming, rows, missed, np.zeros(len(rows)))
+        return SpikeCases(incoming, rows, missed, budget.pay(outcomes.processed_at[rows]))
 
     def _by_segment(self, cases: SpikeCases) -> list[tuple[int, SpikeCases]]:
         if not (self.rule.per and len(cases.rows)):

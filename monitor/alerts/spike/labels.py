@@ -95,14 +95,14 @@ class ClassLabels:
                 found[at] = AGES.searchsorted(rows.labeled[at] - rows.period[at])
             return np.asarray(found)
 
-        delays = self._sums(self.triangle.as_of(time, 0, NO_TIME, NO_TIME), bins, len(AGES) + 1)
+        delays = self._sums(self._cases(time, 0), bins, len(AGES) + 1)
         return LabelTiming(delays[:, :-1].clip(0), AGES, time - since)
 
     def shortest_delay(self, time: int, timing: LabelTiming) -> int:
         """The time in which hardly any label comes, as with a fixed horizon; 0 if it is brief."""
         if AGES[at := timing.first_bin] < _BRIEF:
             return 0
-        parts = self.triangle.as_of(time, 0, NO_TIME, NO_TIME)
+        parts = self._cases(time, 0)
         rows = Triangle.joined([rows.where((rows.age == at) & (rows.counts > 0)) for rows in parts])
         # The periods give a delay more closely than its bin does, on average.
         delay = np.average(rows.labeled - rows.period, weights=rows.counts) if len(rows) else 0
@@ -116,18 +116,18 @@ class ClassLabels:
             is_told_apart = rows.labeled - rows.period < (LAGS - 1) * period
             return np.where(is_told_apart, np.maximum(newest - rows.labeled // period, 0), kept)
 
-        parts = self.triangle.as_of(time, 0, (newest - kept + 1) * period, NO_TIME)
+        parts = self._cases(time, 0, (newest - kept + 1) * period)
         return self._sums(parts, ages, kept + 1)[:, :kept]
 
     def shares(self, time: int) -> dict[int, float]:
         """Each segment's share of the cases."""
-        parts = self.triangle.as_of(time, None, NO_TIME, NO_TIME)
+        parts = self._cases(time, None)
         cases = self._sums(parts, lambda rows: rows.segment, _segments_in(parts)).sum(axis=0)
         return {at: float(cases[at] / cases.sum()) for at in np.flatnonzero(cases > 0).tolist()}
 
     def by_period(self, time: int, period: int, since: int) -> Floats:
         """The catches and the misses so far: by segment, kind and period from that of `since`."""
-        parts, first = self.triangle.as_of(time, None, NO_TIME, NO_TIME), since // period
+        parts, first = self._cases(time, None), since // period
         periods, segments = time // period - first + 1, _segments_in(parts)
         sums = self._sums(
             [rows.where(rows.period >= first * period) for rows in parts],
@@ -135,6 +135,13 @@ class ClassLabels:
             segments * periods,
         )
         return sums.reshape(2, segments, periods).swapaxes(0, 1).clip(0)
+
+    def _cases(self, time: int, segment: int | None, since: int = NO_TIME) -> list[Triangle]:
+        """Without the large parts that have only predictions, unless those are cases."""
+        small, *large = self.triangle.as_of(time, segment, since, NO_TIME)
+        if not self._kinds[: MISS + 1, _FLAGGED:].any():
+            large = [rows for rows in large if (rows.age != PREDICTED).any()]
+        return [small, *large]
 
     def _sums(self, parts: list[Triangle], places: Callable[[Triangle], Ints], size: int) -> Floats:
         """The catches and the misses at each of so many places."""

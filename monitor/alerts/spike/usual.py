@@ -32,7 +32,7 @@ def period_for(span: int, most: int) -> int:
 
 @dataclass
 class Usual:
-    """It is learned again each time that the history has grown by an eighth, or by a week."""
+    """It is learned again each time that the history has grown by a quarter, or by two weeks."""
 
     by_period: dict[int, Variation] = field(default_factory=dict)
     learned_at: int = NO_TIME
@@ -44,7 +44,7 @@ class Usual:
         return any(variation.is_clustered for variation in self.by_period.values())
 
     def is_due(self, time: int) -> bool:
-        return time - self.learned_at > min((self.learned_at - self.first_case) // 8, 7 * DAY)
+        return time - self.learned_at > min((self.learned_at - self.first_case) // 4, 14 * DAY)
 
     def to_learn(self, time: int, period: int) -> list[int]:
         """The lengths of period that it lacks, shortest first. If it is due, it lacks them all."""
