@@ -23,6 +23,12 @@ FIXED_CODES = {ANY_MODEL: 0}
 _UNCODED = 20_000  # past so many names in a column, new ones go to the column `NAME text`
 
 
+def rows_of(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:
+    """Rows that follow each other, as those of a file in order do, are not copied."""
+    is_range = len(rows) and (np.diff(rows) == 1).all()
+    return frame.slice(int(rows[0]), len(rows)) if is_range else frame[rows]
+
+
 class FrameCodec:
     """Turns batches into frames and back. It holds the names that the codes stand for."""
 
@@ -40,10 +46,8 @@ class FrameCodec:
     def batch_of(self, frame: pl.DataFrame, order: Ints, first_line: int) -> Batch:
         """These rows of the frame as events, with lines that follow their order."""
         models, batch = self.names(frame, "model")[order], Batch()
-        is_all_in_order = np.array_equal(order, np.arange(len(frame)))
         for code, rows in sorted(rows_by_value(models.codes), key=lambda model: model[1][0]):
-            model, is_whole = models.names[code], is_all_in_order and len(rows) == len(frame)
-            of_model = frame if is_whole else frame[order.take(rows)]
+            model, of_model = models.names[code], rows_of(frame, order.take(rows)).rechunk()
             settings = self._monitoring.settings_of(model or self._monitoring.unnamed_model)
             values = range(len(settings.reported_classes) + len(settings.numbers))
             segments = range(len(settings.segment_columns))
@@ -56,7 +60,7 @@ class FrameCodec:
                 segments=[
                     self.names(of_model, c) for n in segments if (c := f"segment {n}") in frame
                 ],
-                ids=of_model["id"].rechunk(),
+                ids=of_model["id"],
                 line=first_line + rows,
                 label_text=self.names(of_model, "label_text"),
                 labeler=self.names(of_model, "labeler"),

@@ -9,13 +9,14 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from monitor.app.replay import partners
-from monitor.app.replay.frames import NEEDS_JOIN, FrameCodec
+from monitor.app.replay.frames import NEEDS_JOIN, FrameCodec, rows_of
 from monitor.app.replay.names import NamesSeen
 from monitor.app.replay.partitions import Partitions
 from monitor.app.replay.strays import Extremes, Strays, find_strays
@@ -273,21 +274,21 @@ class Spool:
             bounds = bound_times + (may_split_ties & (block <= bound_blocks))
             return np.searchsorted(bounds, times, "right")
 
-        def with_part(block: int, rows: pl.DataFrame) -> pl.DataFrame:
-            return rows.drop("row").with_columns(part=parts_of(block, rows["time"].to_numpy()))
+        def with_parts(block: int, rows: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
+            return rows.drop("row"), parts_of(block, rows["time"].to_numpy())
 
         firsts, lasts = np.array([parts_of(*block) for block in enumerate(extremes)]).T
-
-        read = lru_cache(2 * _MOST_READS)(lambda block: with_part(block, self._block(block)))
+        read = lru_cache(2 * _MOST_READS)(lambda block: with_parts(block, self._block(block)))
 
         def gathered(part: int) -> pl.DataFrame:
             blocks = np.flatnonzero((firsts <= part) & (part <= lasts)).tolist()
-            frames = (read(block).filter(part=part) for block in blocks)
-            return pl.concat([self._columns, *(f.drop("part") for f in frames)], rechunk=True)
+            frames = (rows_of(f, np.flatnonzero(parts == part)) for f, parts in map(read, blocks))
+            return pl.concat([self._columns, *frames])
 
         if not self._lacks_times and (lasts - firsts + 1).mean() <= _MOST_READS:
             return map(gathered, range(len(bound_times) + 1))
-        blocks = (with_part(*block) for block in enumerate(self._with_times(arrival)))
+        found = starmap(with_parts, enumerate(self._with_times(arrival)))
+        blocks = (rows.with_columns(part=parts) for rows, parts in found)
         return self._partition(blocks, len(bound_times) + 1).drain()
 
 
