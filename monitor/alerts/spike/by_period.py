@@ -3,7 +3,7 @@
 A review reads the delay triangle, and compares the latest periods with earlier ones at equal label
 age (`stats.label_ages`). With a learned baseline, a rise must also be beyond the model's own
 ordinary ups and downs. Reviews cost much, so one is made only when enough misses have come to
-change the last one's verdict, and at the end of each day.
+change the last one's verdict, and at the end of each day that may have been a bad one.
 """
 
 from collections.abc import Callable
@@ -40,7 +40,7 @@ _STARTS, _EVERY_START = SPANS - 1, np.arange(LAGS)
 _WORSE_ODDS, _BEYOND_DOUBT, _NEARLY_ALL = 2, 3, 0.97
 _CLEARLY, _LONG = 1.5, 14 * DAY  # times the limit, or so long
 _CLEARLY_HIGHER = 1.1  # in the odds
-_CYCLE = 3 * DAY
+_CYCLE, _WEEK = 3 * DAY, 7 * DAY
 _BACK_BY = 2.5  # standard deviations of the excess, from the incident's own rise
 # A slow decline: the last four weeks against the oldest eight, or a third of the days each.
 _LATEST_DAYS, _OLDEST_DAYS, _DECLINE_ODDS, _DECLINE_Z = 28, 56, 1.5, 5
@@ -111,6 +111,7 @@ class PeriodSeries:
     rate: float = 0.0
     surplus: float = 0.0
     slack: float = 0.0
+    surplus_of_day: float = 0.0  # the plain sum
 
     def take(self, missed: Bools, is_waiting: bool) -> int | None:
         """Counts cases up to the one that calls for a review, if one does; gives its place."""
@@ -119,8 +120,10 @@ class PeriodSeries:
         calls = np.flatnonzero(missed & (sums >= self.slack) & (not is_waiting))
         taken = missed[: calls[0] + 1] if len(calls) else missed
         self.surplus = round(float(sums[len(taken) - 1]), 6)
+        misses = int(np.count_nonzero(taken))
+        self.surplus_of_day = round(self.surplus_of_day + misses - len(taken) * self.rate, 6)
         self.seen.cases += len(taken)
-        self.seen.misses += int(np.count_nonzero(taken))
+        self.seen.misses += misses
         return len(taken) - 1 if len(calls) else None
 
     def learn_usual(
@@ -152,6 +155,8 @@ class PeriodSeries:
         return table.earlier_by(review.skipped)
 
     def review(self, review: Review) -> Verdict | None:
+        if review.now % DAY == 0 and self._ends_good_day(review):
+            return None
         self.surplus = 0.0
         if incident := self.incident:
             if incident.period <= review.period or review.now % incident.period == 0:
@@ -168,6 +173,12 @@ class PeriodSeries:
                 verdict = self._look_for_rise(review, table := self.table(review), is_main=False)
             verdict = verdict or self._look_for_decline(review, table)
         return verdict
+
+    def _ends_good_day(self, review: Review) -> bool:
+        """Such a day starts no incident. One a week is still reviewed, for a slow decline."""
+        is_good, self.surplus_of_day = self.surplus_of_day < 0, 0.0
+        is_called_for = self.incident or self.surplus >= self.slack or review.now % _WEEK == 0
+        return is_good and not is_called_for
 
     def _look_for_rise(
         self, review: Review, table: AgeTable, is_main: bool = True
@@ -186,7 +197,8 @@ class PeriodSeries:
         limits_of = partial(_limits, review, usual, table, self.judged_from)
         limits = limits_of(comparison)
         if is_main:
-            self._wait_for(review, comparison, limits, usual.lowest_limit(baselines.min()))
+            lowest = min(baselines.min(), usual.rate or 1)
+            self._wait_for(review, comparison, limits, usual.lowest_limit(lowest))
         if not (rates > limits).any():
             return None
         credit = np.diff(SPANS, prepend=0) * review.credit_of(review.period, _mean_cases(table))

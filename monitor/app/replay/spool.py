@@ -203,7 +203,7 @@ class Spool:
             rows = pl.read_ipc_stream(file, columns=sorted(needed) if columns else None)
         if not columns:
             rows = pl.concat([self._columns, rows], how="diagonal")
-        rows = rows.with_columns(row=pl.int_range(*self._first_rows[block : block + 2]))
+        rows = rows.hstack([pl.Series("row", np.arange(*self._first_rows[block : block + 2]))])
         rows = self._unanswered.marked(rows)
         return rows.with_columns(time=self.strays.new_time) if self.strays else rows
 
