@@ -164,4 +164,4 @@ def _by_period(old: Plain, late: Plain) -> Plain:
         "seen": old["seen"],
         "ids": old["ids"],
         "uses_given": late["uses_given"],
-    } | dict.fromkeys(["baseline", "rate", "surplus", "slack"], 0.0)
+    } | dict.fromkeys(["baseline", "rate", "surplus", "slack", "surplus_of_day"], 0.0)
