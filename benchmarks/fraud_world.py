@@ -118,6 +118,9 @@ class Payments:
     def flagged(self):
         return self.score >= 0.5
 
+    def where(self, kept):
+        return type(self)(*(column[kept] for column in vars(self).values()))
+
     def commands(self, ends, by_region=False):
         """An `Ingest` up to each of these times, as the join would give under a long `label_wait`.
 

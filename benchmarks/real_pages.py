@@ -39,8 +39,7 @@ def first_page(payments, start, days, **rule):
 
 def sampled(payments, a_day):
     share = a_day * np.ptp(day_of(payments.predicted_at)) / len(payments.score)
-    kept = np.random.default_rng(0).random(len(payments.score)) < share
-    return type(payments)(*(column[kept] for column in vars(payments).values()))
+    return payments.where(np.random.default_rng(0).random(len(payments.score)) < share)
 
 
 def backlog_cleared(payments, start, days):
@@ -94,8 +93,7 @@ def false_pages():
 def first_weeks(payments, start):
     """As if the model had begun on that day, and ran for four weeks."""
     made = day_of(payments.predicted_at)
-    kept = (made >= start) & (made < start + 28)
-    payments = type(payments)(*(column[kept] for column in vars(payments).values()))
+    payments = payments.where((made >= start) & (made < start + 28))
     labeled_at = np.where(payments.labeled_at < NEVER, payments.labeled_at - start * DAY, NEVER)
     return replace(
         payments, predicted_at=payments.predicted_at - start * DAY, labeled_at=labeled_at

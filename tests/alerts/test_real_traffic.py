@@ -14,6 +14,7 @@ from benchmarks.real_pages import (
     blocked,
     first_page,
     first_weeks,
+    hours_late,
     pages,
     sampled,
     transitions,
@@ -46,8 +47,7 @@ def test_lost_flags_on_the_flights_page_and_say_what_is_usual(share, days):
 @pytest.mark.parametrize("spike", ["false_negatives", "false_positives"])
 def test_a_daily_cycle_is_learned_when_every_label_takes_a_day(spike):
     rows = real.flights()
-    is_kept = (day_of(rows.predicted_at) >= 120) & (day_of(rows.predicted_at) < 150)
-    month = type(rows)(*(column[is_kept] for column in vars(rows).values()))
+    month = rows.where((day_of(rows.predicted_at) >= 120) & (day_of(rows.predicted_at) < 150))
     assert [
         page for page in pages(a_day_late(month), 150, spike=spike) if day_of(page.time) > 124
     ] == []
@@ -67,6 +67,22 @@ def test_a_young_model_with_late_labels_keeps_its_budget_and_pages_for_a_break(d
     for day in starts:
         broken = first_weeks(delayed(real.with_flags_lost(flights, 0.9, day + 3)), day)
         assert first_page(broken, 3, 8) <= 4
+
+
+@needs_data
+@pytest.mark.parametrize("days", [14, 70])
+def test_the_daily_cycle_is_still_known_after_a_long_incident(days):
+    found = transitions(real.with_flags_lost(real.flights(), 0.9, 40, 40 + days), 70 + days)
+    assert [change.state for change in found if not change.is_update] == ["firing", "resolved"]
+
+
+@needs_data
+@pytest.mark.parametrize("delayed", [lambda payments: payments, hours_late])
+def test_the_daily_cycle_is_still_known_after_a_pause(delayed):
+    flights = delayed(real.flights())
+    day = day_of(flights.predicted_at)
+    found = pages(flights.where((day < 110) | (day >= 130)), 160, spike="false_positives")
+    assert len([page for page in found if day_of(page.time) > 110]) <= 1
 
 
 @needs_data

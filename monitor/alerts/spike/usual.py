@@ -16,6 +16,7 @@ from monitor.times import DAY, HOUR, NO_TIME
 # Until its own days show otherwise, a model's daily rate is taken to vary by about four points.
 # That holds from its third day, so that an early slow rise is not taken for a daily cycle.
 _PRIOR_EXCESS = 0.04**2
+_LEAST_KEPT = 0.75  # of the periods that were learned from, for the next learning to replace it
 _ORDINARY_DAY = 2  # standard deviations
 _SAMPLING_Z, _CLUSTERED_Z = (
     2.5,
@@ -38,6 +39,7 @@ class Usual:
     learned_at: int = NO_TIME
     first_case: int = NO_TIME
     rate: float = 0.0  # of the last weeks
+    rests_on: dict[int, int] = field(default_factory=dict)  # periods with cases, by their length
 
     @property
     def is_clustered(self) -> bool:
@@ -48,9 +50,12 @@ class Usual:
 
     def to_learn(self, time: int, period: int) -> list[int]:
         """The lengths of period that it lacks, shortest first. If it is due, it lacks them all."""
-        if self.is_due(time):
-            self.by_period, self.learned_at = {}, time
-        return sorted({period, *(p for p in (HOUR, DAY) if p > period)} - {*self.by_period})
+        lengths = sorted({period, *(p for p in (HOUR, DAY) if p > period)})
+        if not self.is_due(time):
+            return [length for length in lengths if length not in self.by_period]
+        self.by_period = {p: known for p, known in self.by_period.items() if p in lengths}
+        self.learned_at = time
+        return lengths
 
     def learn(
         self,
@@ -66,22 +71,28 @@ class Usual:
             credit_of: The budget of a period of some length with so many cases.
             of_hours: The excess that an hour is assumed to have.
         """
-        age, weeks = time - self.first_case, slice(REFERENCE_PERIODS)
-        history = int(np.flatnonzero(table.cases).max(initial=0)) + 1
+        age, (filled,) = time - self.first_case, table.cases.nonzero()
+        if length in self.by_period and len(filled) < _LEAST_KEPT * self.rests_on[length]:
+            # A long incident or a pause has emptied its history. A lasting fall counts in the end.
+            self.rests_on[length] = int(_LEAST_KEPT * self.rests_on[length])
+            return
+        self.rests_on[length], weeks = len(filled), filled[:REFERENCE_PERIODS]
+        history = int(filled.max(initial=0)) + 1
         mean = table.cases.sum() / max(table.is_healthy[:history].sum(), 1)
         self.rate = float(table.so_far[MISS, weeks].sum() / max(table.cases[weeks].sum(), 1))
         prior = max(of_hours * min(HOUR / length, 1), self._prior_of_a_day(age) * (length == DAY))
         # A break that has not been found yet must not be learned as usual.
         past = table.past_rises(skipped=min(history // 4, max(7, 3 * DAY // length)))
         credit, is_young = credit_of(length, max(mean, 1e-3)), DAY / 2 < age < 7 * DAY
-        is_clustered = self.is_clustered or of_hours > 0
+        shorter = (known for period, known in self.by_period.items() if period < length)
+        is_clustered = of_hours > 0 or any(known.is_clustered for known in shorter)
         self.by_period[length] = Variation.learned(past, credit, prior, is_young, is_clustered)
 
     def _prior_of_a_day(self, age: int) -> float:
         prior = _PRIOR_EXCESS * (age >= 2 * DAY)
         prior *= 2 * math.sqrt(self.rate * (1 - self.rate))  # a rare error varies by less
-        if self.is_clustered and HOUR in self.by_period:
-            return max(prior, float(self.by_period[HOUR].at(np.array([24.0]))[0][0]))
+        if (hourly := self.by_period.get(HOUR)) and hourly.is_clustered:
+            return max(prior, float(hourly.at(np.array([24.0]))[0][0]))
         return prior
 
     def over(self, spans: Floats) -> tuple[Floats, Floats]:
