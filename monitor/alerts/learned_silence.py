@@ -30,6 +30,7 @@ class FeedGaps:
     """The gaps between one segment's labels, from which its limit follows."""
 
     first_label: int
+    first_delay: int  # of that label; the first after a pause takes as long
     longest: dict[int, int] = field(default_factory=dict)  # by the day on which they ended
     limit: int = _LEAST_LIMIT
     silent_since: int = NEVER
@@ -61,7 +62,8 @@ class LearnedSilenceState(SilenceState, tag="learned silence"):
 class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
     """It learns the limit, and expects no label of a feed that has never had one.
 
-    Late labels thin out once the predictions have ended. Their silence counts from the next one.
+    Late labels thin out once the predictions have ended. Their silence counts from the time
+    at which the next one should get its label.
     """
 
     state_type = LearnedSilenceState
@@ -78,7 +80,7 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
         self.state.last_prediction = int(self._predictions[-1])
         for gaps in self.state.gaps.values() if len(self._predictions) > 1 else ():
             if gaps.silent_since == NEVER:
-                gaps.silent_since = int(self._predictions[1])
+                gaps.silent_since = int(self._predictions[1]) + gaps.first_delay
 
     def rewind_clock(self, now: int) -> None:
         super().rewind_clock(now)
@@ -91,7 +93,9 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
 
     def _note_labels(self, segment: int, rows: Ints, incoming: IncomingOutcomes) -> None:
         if (key := (ALL_CLASSES, segment)) not in self.state.gaps:
-            self.state.gaps[key] = FeedGaps(first := int(incoming.outcomes.processed_at[rows[0]]))
+            first = int(incoming.outcomes.processed_at[rows[0]])
+            came = int(incoming.outcomes.prediction_counted_at[rows[0]])
+            self.state.gaps[key] = FeedGaps(first, first - came if NO_TIME < came < first else 0)
             self._note_label(key, first)
         super()._note_labels(segment, rows, incoming)
 
@@ -99,7 +103,10 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
         super()._note_label(key, time)
         (gaps := self.state.gaps[key]).learn(time)
         later = self._predictions[self._predictions.searchsorted(time - gaps.limit) :]
-        gaps.silent_since = max(time, int(later[0])) if len(later) else NEVER
+        if len(later) and later[0] <= time:
+            gaps.silent_since = time
+        else:
+            gaps.silent_since = int(later[0]) + gaps.first_delay if len(later) else NEVER
 
     def _note_gap(self, key: Key, start: int, end: int) -> None:
         self.state.gaps[key].add(start, end)

@@ -100,6 +100,14 @@ class AgeTable:
         sums: Floats = (is_in.astype(float) @ self.new[:, used]).cumsum(axis=2)
         return np.maximum(sums, 0, out=sums)
 
+    def rates_a_cycle_before(self, periods: Ints, cycle: int) -> Floats:
+        """Over so many periods up to the same place as now, in all earlier cycles together."""
+        counts = np.array([self.so_far[MISS], self.cases])[:, cycle:]
+        counts = np.pad(counts, [(0, 0), (0, cycle - counts.shape[1] % cycle)])
+        sums = counts.reshape(2, -1, cycle).sum(axis=1).cumsum(axis=1)
+        misses, cases = sums.take(periods - 1, axis=1, mode="clip")
+        return np.asarray(misses / np.maximum(cases, 1))
+
     def past_rises(self, skipped: int) -> PastRises:
         """Each span's rise as it was seen at the end of each period but the `skipped` newest."""
         ages, spans = len(self.is_healthy), SPANS[:, None]

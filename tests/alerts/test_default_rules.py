@@ -67,6 +67,22 @@ def test_predictions_alone_need_timestamps_in_a_report(tmp_path):
         report_json(file_of(tmp_path, [{"score": 0.2}, {"score": 0.9}]))
 
 
+@pytest.mark.parametrize(
+    ("rates", "expected"),
+    [([0.2], 0), ([0.2] * 5, 0), ([0.2] * 4 + [0.7], 1), ([0.3, 0.2, 0.1, 0.25] * 8 + [0.9], 1)],
+    ids=["one batch", "five", "the last is broken", "after ups and downs"],
+)
+def test_a_report_judges_each_sorted_batch_as_a_whole(tmp_path, rates, expected):
+    rows = [
+        (FN if n >= 1000 * (1 - rate) else TP) | {"timestamp": START - 10**7 + night * 86_400}
+        for night, rate in enumerate(rates)
+        for n in range(1000)
+    ]
+    incidents = report_json(file_of(tmp_path, rows))["backtest"]["incidents"]
+    events = [i["start"]["event"] for i in incidents if i["name"] == "FalseNegativeSpike"]
+    assert events == [len(rows)] * expected
+
+
 def test_they_do_not_run_on_a_sorted_file_without_timestamps(tmp_path):
     path = file_of(tmp_path, [*positives(3000, 0.1), *[FN] * 300])
     assert report_json(path)["backtest"]["incidents"] == []

@@ -83,6 +83,13 @@ def test_late_labels_that_run_out_after_the_last_prediction_are_no_stall():
     assert warnings(feed(labeled, made)) == []
 
 
+@pytest.mark.parametrize(("last_label", "expected"), [(np.inf, []), (60, [61 + 1 / 24])])
+def test_after_a_pause_the_first_label_may_take_as_long_as_ever(last_label, expected):
+    made = MADE[(MADE < 40) | (MADE > 60)]
+    labeled = np.where(made + 1 < last_label, made + 1, np.inf)
+    assert warnings(feed(labeled, made), 80) == pytest.approx(expected, abs=0.1)
+
+
 def test_batching_and_restarts_change_nothing():
     made = MADE[(MADE < 30) | ((MADE > 45) & (MADE < 70))]
     labeled = made + np.random.default_rng(1).exponential(2, len(made))

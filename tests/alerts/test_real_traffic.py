@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks import real
-from benchmarks.fraud_world import PROMPT, Constant, Delay, World, day_of
+from benchmarks.fraud_world import PROMPT, Constant, Delay, World, day_of, time_of
 from benchmarks.real_pages import (
     a_day_late,
     backlog_cleared,
@@ -20,6 +20,8 @@ from benchmarks.real_pages import (
     transitions,
 )
 from benchmarks.spike_rig import Rig, misses, monitoring_with
+from monitor.config.loading import config_of
+from monitor.engine.engine import Engine
 from monitor.times import NEVER, SECOND
 from tests.alerts.watched import Watched, positives
 
@@ -83,6 +85,49 @@ def test_the_daily_cycle_is_still_known_after_a_pause(delayed):
     day = day_of(flights.predicted_at)
     found = pages(flights.where((day < 110) | (day >= 130)), 160, spike="false_positives")
     assert len([page for page in found if day_of(page.time) > 110]) <= 1
+
+
+def in_batches(payments, days):
+    """Each is scored at the end of its period, with all others of that period."""
+    times = time_of(np.ceil(day_of(payments.predicted_at) / days) * days + 0.25)
+    return replace(payments, predicted_at=times, labeled_at=times)
+
+
+def after_a_pilot(payments):
+    is_in_pilot = np.random.default_rng(1).random(len(payments.score)) < 0.01
+    return payments.where(is_in_pilot | (day_of(payments.predicted_at) >= 80))
+
+
+def with_an_audit(payments):
+    is_labeled = payments.flagged | (np.random.default_rng(1).random(len(payments.score)) < 0.05)
+    return replace(payments, labeled_at=np.where(is_labeled, payments.labeled_at, NEVER))
+
+
+@needs_data
+@pytest.mark.parametrize("spike", ["false_negatives", "false_positives"])
+@pytest.mark.parametrize(
+    "run",
+    [partial(in_batches, days=1), partial(in_batches, days=7), after_a_pilot, with_an_audit],
+    ids=["nightly", "weekly", "pilot", "audit"],
+)
+def test_the_flights_stay_within_the_budget_however_they_are_scored(run, spike):
+    found = pages(run(real.flights()), 280, spike=spike)
+    assert len([page for page in found if day_of(page.time) > 8]) <= 3
+
+
+@needs_data
+def test_an_outage_pages_on_the_night_that_it_is_scored():
+    broken = in_batches(real.with_flags_lost(real.flights(), 0.9, 100), 1)
+    assert 1.25 <= first_page(broken, 100, 5) < 2.3
+
+
+@needs_data
+def test_a_lasting_fault_is_one_warning_of_drift_through_the_hours_that_hide_it():
+    broken = real.with_flags_lost(real.flights(), 0.9, 80, 100)
+    engine = Engine(config_of({"alerts": [{"name": "Drift", "drift": "scores"}]}).monitoring)
+    found = [c for each in real.commands(broken, 110) for c in engine.apply(each).transitions]
+    days = [int(day_of(change.time)) for change in found if not change.is_update]
+    assert [day for day in days if day > 3] == [80, 100]
 
 
 @needs_data

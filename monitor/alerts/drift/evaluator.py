@@ -50,7 +50,7 @@ _SPANS = {HOUR: "1h", 4 * HOUR: "4h", DAY: "1d", 4 * DAY: "4d"}
 _ALPHA = 1e-3  # under the default budget
 _SHARE_OF_BUDGET = 0.25  # that the fitted tail may use; the rest is for what no history foretells
 _DAYS_OF_PEAKS = 90
-_HIDDEN_FOR = DAY // 2  # at some hours, a release's new scale can look like the old one
+_HIDDEN_FOR = DAY // 2  # at some hours, a fault or a release's new scale can look usual
 _MOST_BUFFERED_ROWS, _MOST_BUFFERED_BATCHES = 20_000, 256
 _MOST_AT_ONCE = 50_000  # steps, times inputs and segments
 
@@ -140,7 +140,7 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
             ).tolist():
                 if verdict.is_unusual[0, at, segment]:
                     self._warn(verdict, at, segment, point)
-                elif not (is_unusual[at, segment] or self._may_recur(at, segment, point.time)):
+                elif not (is_unusual[at, segment] or self._may_recur(verdict, at, segment)):
                     self._end(verdict, at, segment, point)
         self._accept_release(point, is_unusual)
         if state.reference_due <= time:
@@ -301,10 +301,15 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
         release = next((r for r in releases if r.is_named_in(evidence)), None)
         return release if release and release.until == NEVER else None
 
-    def _may_recur(self, at: int, segment: int, now: int) -> bool:
-        if not self._release_to_accept(key := (self._class_ids[at], segment)):
+    def _may_recur(self, verdict: Verdicts, at: int, segment: int) -> bool:
+        """A lasting change must stay away for a while, where the time of day may be hiding it."""
+        key, now = (self._class_ids[at], segment), self.state.now
+        warning, gaps = self.state.warnings[key], verdict.found.gaps[0, at, segment]
+        is_hidden = now - warning.began > DAY and (np.abs(gaps) > self._distance).any()
+        if not (is_hidden or self._release_to_accept(key)):
             return False
-        return now < self.state.warnings[key].refresh_at + _HIDDEN_FOR
+        warning.refresh_at = min(warning.refresh_at, now)  # anything unusual puts it off again
+        return now < warning.refresh_at + _HIDDEN_FOR
 
     def _accept_release(self, point: Point, is_unusual: Bools) -> None:
         for key, cause in sorted(self._firing.items()):

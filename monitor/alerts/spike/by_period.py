@@ -32,7 +32,7 @@ from monitor.stats.label_ages import (
     shares_by_lag,
 )
 from monitor.stats.variation import angle, excess_beside_a_step, rate_at
-from monitor.times import DAY, HOUR, NEVER, NO_TIME
+from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND
 
 MOST_SKIPPED = LAGS // 2  # periods in which no label comes
 
@@ -89,6 +89,8 @@ class OpenIncident:
     period: int  # in which it is followed
     told: float  # the factor on the healthy odds that receivers know of
     told_from: int = NO_TIME  # the predictions that it was of
+    earliest_end: int = NO_TIME  # or the cases that started it could end it at once
+    is_relapse: bool = False  # one of several days ended just before it
     # By kind and lag. It is kept once the incident has outlasted the periods that can be compared.
     reference: Floats | None = None
     is_fixed: bool = False
@@ -105,6 +107,8 @@ class PeriodSeries:
     usual: Usual = field(default_factory=Usual)
     seen: CaseCounts = field(default_factory=CaseCounts)
     ids: list[tuple[int, str]] = field(default_factory=list)  # of the latest predictions missed
+    ended_at: int = NO_TIME  # the last incident
+    is_unordered: bool = False  # the alert has changed twice within one instant
     uses_given: bool = False
     baseline: float = 0.0  # once all labels are in
     # The next review comes once `surplus`, a CUSUM of misses beyond `rate`, has reached `slack`.
@@ -251,7 +255,11 @@ class PeriodSeries:
         began = ((review.time - 1) // review.period + 1 - span) * review.period
         verdict = _verdict(review, comparison, at, began)
         rate = verdict.incident.misses / max(verdict.incident.cases, 1)
-        self.incident = OpenIncident(began, review.period, odds_ratio(rate, verdict.baseline))
+        told, least = odds_ratio(rate, verdict.baseline), min((review.time - began) // 4, DAY)
+        self.incident = OpenIncident(began, review.period, told, earliest_end=review.time + least)
+        self.incident.is_relapse = review.period >= HOUR and any(
+            began - _CYCLE < end and end - start > DAY + HOUR for start, end in self.left_out[-1:]
+        )
         self.slack = 0
         return verdict
 
@@ -278,7 +286,10 @@ class PeriodSeries:
         is_back |= (spread > error / 2) & (rises < spread) & (rises < peak - _BACK_BY * error)
         # A day or two without reports of misses is no recovery.
         is_back &= (spread == 0) | (starts >= 2) | (not review.labels.is_late)
-        if (is_back & (cases > 0)).any():
+        if usual.is_clustered and (is_whole_days := spans % DAY == 0).any():
+            is_back &= is_whole_days  # nor are the good hours of a daily cycle
+        is_back &= spans >= _CYCLE * incident.is_relapse
+        if (is_back & (cases > 0)).any() and review.time >= incident.earliest_end:
             self.incident, self.slack = None, 0
             self.end_incident(review, began, incident.was_clear)
             return whole
@@ -304,8 +315,10 @@ class PeriodSeries:
 
     def end_incident(self, review: Review, began: int, was_clear: bool) -> None:
         """One of the first day was measured against a few hours, and may be the rest of a cycle."""
-        first = self.usual.first_case - review.shortest_delay
-        if began < first + DAY and review.time > first + DAY / 2 and not review.given:
+        first, self.ended_at = self.usual.first_case - review.shortest_delay, review.now
+        if review.time - began <= SECOND:
+            self.is_unordered = True
+        elif began < first + DAY and review.time > first + DAY / 2 and not review.given:
             self.judged_from, self.usual.learned_at = review.time, NO_TIME
         elif was_clear:
             self._leave_out(began, review.time)
@@ -317,7 +330,7 @@ class PeriodSeries:
         recent = [
             (start, end)
             for start, end in self.left_out
-            if since - _CYCLE < start and max(end - start, until - since) < DAY
+            if since - _CYCLE < start and max(end - start, until - since) <= DAY + HOUR
         ]
         phases = [
             (since - start + HOUR * 4) % DAY for start, _ in recent if since - start > DAY / 2
@@ -326,7 +339,7 @@ class PeriodSeries:
         kept = [period for period in self.left_out[-100:] if not (is_cycle and period in recent)]
         self.left_out = kept if is_cycle else [*kept, (since, until)]
         if is_cycle:
-            self.usual.learned_at = NO_TIME
+            self.usual.learned_at, self.usual.cycle_known_at = NO_TIME, until + _WEEK
 
     def note_ids(self, more: list[tuple[int, str]]) -> None:
         self.ids = sorted(self.ids + more, key=lambda entry: entry[0])[-SHOWN_IDS:]
@@ -339,11 +352,12 @@ class PeriodSeries:
 
     def rewind_clock(self, now: int) -> None:
         if self.incident:
-            self.incident.began = min(self.incident.began, now)
+            self.incident.began, self.incident.earliest_end = min(self.incident.began, now), now
         self.left_out = [(min(start, now), min(end, now)) for start, end in self.left_out]
         self.judged_from = min(self.judged_from, now)
         self.ids = [(min(time, now), id_) for time, id_ in self.ids]
         self.usual.learned_at, self.usual.first_case = NO_TIME, min(self.usual.first_case, now)
+        self.usual.cycle_known_at = min(self.usual.cycle_known_at, now + _WEEK)
 
 
 def _limits(
@@ -357,6 +371,8 @@ def _limits(
     if review.labels.is_late and usual.is_clustered:  # a part of a day is then no reference
         judged_from = max(judged_from, usual.first_case - review.shortest_delay + DAY)
     is_judged &= spans < review.time - judged_from + review.period
+    if review.time < usual.cycle_known_at:
+        is_judged &= spans % DAY == 0
     if review.period < DAY and usual.is_clustered:
         # Short periods have a short reference, which a few good days can flatter.
         if review.labels.is_late:
@@ -364,6 +380,8 @@ def _limits(
         else:
             is_judged &= (spans <= DAY) | (spans % DAY == 0)
             baselines = np.maximum(baselines, usual.rate)
+            if review.period == HOUR:
+                baselines = np.maximum(baselines, table.rates_a_cycle_before(periods, DAY // HOUR))
     return np.where(is_judged, usual.limits(spans, cases, baselines), 1)
 
 

@@ -126,6 +126,14 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         for class_id in self.state.modes:
             self._reviews.catch_up(class_id, point.time)
 
+    def after(self, point: Point, is_end: bool = False) -> None:
+        """A replay's last rows are judged too, unless they are only a part of a step or period."""
+        if is_end and self._step <= SECOND:
+            end = self.state.open_step[1] if self.state.open_step else point.time + 1
+            self.advance(point._replace(time=end))
+            for class_id in self.state.modes:
+                self._reviews.hasten(class_id, end)
+
     def resume(self, now: int) -> None:
         """Labels of a step or a period that ended unseen come only now, so it joins this one."""
         for mode in self.state.modes.values():

@@ -22,7 +22,7 @@ from monitor.alerts.spike.state import SpikeState
 from monitor.alerts.spike.usual import Usual, period_for
 from monitor.config.rules import SpikeRule
 from monitor.counts.calendar import Period
-from monitor.times import DAY, NEVER, NO_TIME, SECOND
+from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND
 
 _MOST_RELEASES = 100
 
@@ -61,14 +61,18 @@ class Reviews:
         time, counts = point.time, self._context.counts
         began = min(words.time_of(evidence["began"]), time - SECOND)
         span = max(time - mode.shortest_delay - began, SECOND)
-        since = counts.delays.since
+        since, known = counts.delays.since, self.state.periods.get(key)
+        if known and 0 <= known.ended_at - time <= 1:
+            known.is_unordered = True
         if time >= since and mode.distrusts_order(
             time + 1, span, self.labels_of(key[0], None), since
         ):
             mode.is_late = True
         elif self.given(mode):
             return False
-        else:
+        elif known and known.is_unordered and time - mode.since >= HOUR:
+            pass  # the rows of a batch are sorted by something; an earlier batch is the reference
+        elif not known or time >= known.usual.cycle_known_at:
             series, mode.shares = self.series_of(key), self._shares(key[0], time)
             period = max(period_for(span, 8), mode.shortest_period)
             series.learn_usual(self.review_of(key, time, period), None, began)
@@ -164,6 +168,13 @@ class Reviews:
             if mode.check_due > until:
                 return
             self._check(class_id, mode.check_due, mode.by_period)
+
+    def hasten(self, class_id: int, time: int) -> None:
+        """Makes at once the reviews that prompt labels have called for."""
+        if not (mode := self.state.modes[class_id]).is_late:
+            next_review = mode.next_review(time, bool(self._step))
+            mode.due = {s: time if due <= next_review else due for s, due in mode.due.items()}
+            self.catch_up(class_id, time)
 
     def _check(self, class_id: int, time: int, was_by_period: bool) -> None:
         state, mode = self.state, self.state.modes[class_id]

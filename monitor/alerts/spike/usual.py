@@ -40,13 +40,16 @@ class Usual:
     first_case: int = NO_TIME
     rate: float = 0.0  # of the last weeks
     rests_on: dict[int, int] = field(default_factory=dict)  # periods with cases, by their length
+    # After alarms at one time of day, only whole days are judged while that cycle is learned.
+    cycle_known_at: int = NO_TIME
 
     @property
     def is_clustered(self) -> bool:
         return any(variation.is_clustered for variation in self.by_period.values())
 
     def is_due(self, time: int) -> bool:
-        return time - self.learned_at > min((self.learned_at - self.first_case) // 4, 14 * DAY)
+        wait = min((self.learned_at - self.first_case) // 4, 14 * DAY)
+        return time - self.learned_at > wait or self.learned_at < self.cycle_known_at <= time
 
     def to_learn(self, time: int, period: int) -> list[int]:
         """The lengths of period that it lacks, shortest first. If it is due, it lacks them all."""

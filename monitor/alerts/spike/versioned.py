@@ -47,6 +47,7 @@ class VersionedSpikeEvaluator(SpikeEvaluator):
         return is_learned and self._context.timed and self._rollout.candidate is not None
 
     def after(self, point: Point, is_end: bool = False) -> None:
+        super().after(point, is_end)
         state, classes = self.state, len(self._class_ids)
         is_due = is_end or state.rollout.outcomes >= state.rollout.due
         if not (is_due and self._judges_rollout and (release := self._rollout.candidate)):
