@@ -60,7 +60,8 @@ def test_a_model_that_adds_traffic_beside_another_is_not_tied_when_that_one_dies
 
 def test_nightly_batches_of_two_models_are_not_tied(tmp_path):
     def nightly(name, hour, since):
-        rows = log({0: {name: 1}}, RECALLS, days=20, column="model").filter(pl.col("day") > since)
+        rows = log({0: {name: 1}}, RECALLS, days=20, seed=1, column="model")
+        rows = rows.filter(pl.col("day") > since)
         return rows.with_columns(pl.col("timestamp").dt.truncate("1d").dt.offset_by(hour))
 
     rows = pl.concat([nightly("fraud-v9", "1h", 0), nightly("fraud-v10", "2h", 10)])

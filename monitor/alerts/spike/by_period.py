@@ -6,95 +6,44 @@ ordinary ups and downs. Reviews cost much, so one is made only when enough misse
 change the last one's verdict, and at the end of each day that may have been a bad one.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from monitor.alerts.spike.backfills import days_far_from_usual
-from monitor.alerts.spike.labels import ClassLabels
+from monitor.alerts.spike.comparing import (
+    Review,
+    Verdict,
+    compare,
+    limits_by_start,
+    odds_ratio,
+    reference_for,
+    verdict_of,
+    with_odds,
+)
+from monitor.alerts.spike.incident import BEYOND_DOUBT, RECURS_WITHIN, OpenIncident
 from monitor.alerts.spike.series import SHOWN_IDS
 from monitor.alerts.spike.usual import Usual
 from monitor.counts.triangle import KEPT, LAGS
-from monitor.stats.arrays import Bools, Floats, Ints
-from monitor.stats.baseline import FEWEST_CASES
+from monitor.stats.arrays import Bools, Floats
 from monitor.stats.improvement import CaseCounts
 from monitor.stats.label_ages import (
-    CATCH,
     MISS,
-    REFERENCE_PERIODS,
     SPANS,
     AgeComparison,
     AgeTable,
-    Hastened,
     shares_by_lag,
 )
-from monitor.stats.variation import angle, excess_beside_a_step, rate_at
+from monitor.stats.variation import excess_beside_a_step
 from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND
 
-MOST_SKIPPED = LAGS // 2  # periods in which no label comes
-
 _STARTS, _EVERY_START = SPANS - 1, np.arange(LAGS)
-_WORSE_ODDS, _BEYOND_DOUBT, _NEARLY_ALL = 2, 3, 0.97
-_CLEARLY, _LONG = 1.5, 14 * DAY  # times the limit, or so long
-_CLEARLY_HIGHER = 1.1  # in the odds
-_CYCLE, _WEEK = 3 * DAY, 7 * DAY
-_BACK_BY = 2.5  # standard deviations of the excess, from the incident's own rise
+_WORSE_ODDS, _NEARLY_ALL = 2, 0.97
+_WEEK = 7 * DAY
 # A slow decline: the last four weeks against the oldest eight, or a third of the days each.
 _LATEST_DAYS, _OLDEST_DAYS, _DECLINE_ODDS, _DECLINE_Z = 28, 56, 1.5, 5
 _FEWEST_DAYS = 21
-
-
-class Review(NamedTuple):
-    """All that a series needs to be judged at one time."""
-
-    now: int
-    period: int
-    labels: ClassLabels
-    segment: int
-    given: float | None  # the baseline, unless it is learned
-    credit_of: Callable[[int, float], float]  # of a period of some length with so many cases
-    releases: list[tuple[int, float]] = []  # when each came, and the credit that it adds there
-    untested_until: int = NO_TIME  # what is dated earlier came in a backfill
-    shortest_delay: int = 0
-
-    @property
-    def skipped(self) -> int:
-        """The newest periods, which can have no label yet. Spans are counted from before them."""
-        return min(self.shortest_delay // self.period, MOST_SKIPPED)
-
-    @property
-    def time(self) -> int:
-        """The end of the predictions that are judged."""
-        return self.now - self.skipped * self.period
-
-
-class Verdict(NamedTuple):
-    """An incident has started or ended, or goes on."""
-
-    incident: CaseCounts
-    baseline: float
-    span: int  # of time, which the cases cover
-    whole: CaseCounts | None = None  # if it goes on; `incident` may then be its latest part
-    is_worse: bool = False
-
-
-@dataclass
-class OpenIncident:
-    """Times are those of predictions."""
-
-    began: int
-    period: int  # in which it is followed
-    told: float  # the factor on the healthy odds that receivers know of
-    told_from: int = NO_TIME  # the predictions that it was of
-    earliest_end: int = NO_TIME  # or the cases that started it could end it at once
-    is_relapse: bool = False  # one of several days ended just before it
-    # By kind and lag. It is kept once the incident has outlasted the periods that can be compared.
-    reference: Floats | None = None
-    is_fixed: bool = False
-    was_clear: bool = False  # it has been far beyond the limit, and not just over it
 
 
 @dataclass
@@ -181,15 +130,15 @@ class PeriodSeries:
     def _ends_good_day(self, review: Review) -> bool:
         """Such a day starts no incident. One a week is still reviewed, for a slow decline."""
         is_good, self.surplus_of_day = self.surplus_of_day < 0, 0.0
-        is_called_for = self.incident or self.surplus >= self.slack or review.now % _WEEK == 0
-        return is_good and not is_called_for
+        is_due = review.now % _WEEK == 0 or self.usual.is_due(review.now)
+        return is_good and not (is_due or self.incident or self.surplus >= self.slack)
 
     def _look_for_rise(
         self, review: Review, table: AgeTable, is_main: bool = True
     ) -> Verdict | None:
         given = shares_by_lag(review.given, table) if review.given else None
         self.uses_given = given is not None
-        comparison = _compare(review, table, _STARTS, given)
+        comparison = compare(review, table, _STARTS, given)
         _, rates, baselines = comparison.totals
         if is_main:
             labeled = table.so_far[: MISS + 1, table.lags - 1 :].sum(axis=1)
@@ -198,7 +147,7 @@ class PeriodSeries:
             if not self.uses_given:
                 self.learn_usual(review, table)
         usual = Usual() if self.uses_given else self.usual
-        limits_of = partial(_limits, review, usual, table, self.judged_from)
+        limits_of = partial(limits_by_start, review, usual, table, self.judged_from)
         limits = limits_of(comparison)
         if is_main:
             lowest = min(baselines.min(), usual.rate or 1)
@@ -212,10 +161,10 @@ class PeriodSeries:
         if not comparison.has_risen(credit * (rates > limits)):
             return None
         hastened = table.hastened() if review.labels.is_late else None
-        comparison = _compare(review, table, _STARTS, given, hastened)
+        comparison = compare(review, table, _STARTS, given, hastened)
         if not comparison.has_risen(credit * (comparison.totals[1] > limits_of(comparison))):
             return None
-        comparison = _compare(review, table, _EVERY_START, given, hastened)
+        comparison = compare(review, table, _EVERY_START, given, hastened)
         is_unusual = comparison.totals[1] > limits_of(comparison)
         return self._open(review, comparison, comparison.likeliest_start(is_unusual))
 
@@ -236,10 +185,10 @@ class PeriodSeries:
         oldest = min(_OLDEST_DAYS, len(days) // 3)
         reference = table.reference(days[-oldest:][:1] - 1, oldest)[:, 0]
         start = np.array([min(_LATEST_DAYS, oldest) - 1])
-        _, rate, baseline = _compare(review, table, start, None, None, reference).totals
+        _, rate, baseline = compare(review, table, start, None, None, reference).totals
         if odds_ratio(rate[0], baseline[0]) < _DECLINE_ODDS:
             return None
-        comparison = _compare(review, table, start, None, table.hastened(), reference)
+        comparison = compare(review, table, start, None, table.hastened(), reference)
         cases, rate, baseline = comparison.totals
         # Months differ by more than their neighbours show, so the reach of a day is asked for.
         limit = self.usual.limits(np.array([7.0 * DAY]), cases, baseline, _DECLINE_Z)
@@ -253,13 +202,8 @@ class PeriodSeries:
     def _open(self, review: Review, comparison: AgeComparison, at: int) -> Verdict:
         span = int(comparison.since[at].sum())
         began = ((review.time - 1) // review.period + 1 - span) * review.period
-        verdict = _verdict(review, comparison, at, began)
-        rate = verdict.incident.misses / max(verdict.incident.cases, 1)
-        told, least = odds_ratio(rate, verdict.baseline), min((review.time - began) // 4, DAY)
-        self.incident = OpenIncident(began, review.period, told, earliest_end=review.time + least)
-        self.incident.is_relapse = review.period >= HOUR and any(
-            began - _CYCLE < end and end - start > DAY + HOUR for start, end in self.left_out[-1:]
-        )
+        verdict = verdict_of(review, comparison, at, began)
+        self.incident = OpenIncident.of(verdict, review, began, self.left_out)
         self.slack = 0
         return verdict
 
@@ -270,48 +214,29 @@ class PeriodSeries:
         table = self.table(review, ((began, (newest - LAGS + 1) * period),) if age >= LAGS else ())
         if incident.reference is None or (age < LAGS and not incident.is_fixed):
             start = np.array([min(age, LAGS - 1)])
-            incident.reference = _reference(table, start, period)[:, 0]
+            incident.reference = reference_for(table, start, period)[:, 0]
         given = shares_by_lag(review.given, table) if review.given else None
         starts = np.append(_STARTS[min(age, LAGS - 1) > _STARTS], min(age, LAGS - 1))
-        comparison = _compare(review, table, starts, given, None, incident.reference)
+        comparison = compare(review, table, starts, given, None, incident.reference)
         (cases, rates, baselines), spans = comparison.totals, (starts + 1.0) * period
         usual = self.usual if given is None else Usual()
-        whole = _verdict(review, comparison, -1, began)
-        rises, spread = angle(rates) - angle(baselines), np.sqrt(usual.over(spans)[0])
-        error = np.sqrt(spread**2 + 1 / (4 * np.maximum(cases, 0.01)))
-        peak = angle(_with_odds(baselines, incident.told)) - angle(baselines)
-        is_back = comparison.recoveries()[starts] & (
-            (spread == 0) | (rises < peak - _BACK_BY * spread)
-        )
-        is_back |= (spread > error / 2) & (rises < spread) & (rises < peak - _BACK_BY * error)
-        # A day or two without reports of misses is no recovery.
-        is_back &= (spread == 0) | (starts >= 2) | (not review.labels.is_late)
-        if usual.is_clustered and (is_whole_days := spans % DAY == 0).any():
-            is_back &= is_whole_days  # nor are the good hours of a daily cycle
-        is_back &= spans >= _CYCLE * incident.is_relapse
-        if (is_back & (cases > 0)).any() and review.time >= incident.earliest_end:
+        whole = verdict_of(review, comparison, -1, began)
+        if incident.has_ended(review, usual, starts, comparison):
             self.incident, self.slack = None, 0
             self.end_incident(review, began, incident.was_clear)
             return whole
-        limits = angle(usual.limits(spans, cases, baselines)) - angle(baselines)
-        incident.was_clear |= bool(
-            ((rises > _CLEARLY * limits) & (cases > 0)).any() or age * period >= _LONG
-        )
-        # What receivers were told is a first, high guess. The cases since then correct it.
-        since = int(
-            np.minimum(spans.searchsorted(review.time - incident.told_from), len(spans) - 1)
-        )
-        known = rate_at(angle(rates[since]) + _BEYOND_DOUBT * error[since])
-        incident.told = min(incident.told, odds_ratio(known, baselines[since]))
-        worse = _with_odds(baselines, _WORSE_ODDS * incident.told)
-        limits = usual.limits(spans, cases, worse, _BEYOND_DOUBT)
+        incident.note_size(review, usual, spans, comparison)
+        worse = with_odds(baselines, _WORSE_ODDS * incident.told)
+        limits = usual.limits(spans, cases, worse, BEYOND_DOUBT)
         self._wait_for(review, comparison, limits, rates[-1])
         margins = (rates - limits) * ((cases > 0) & (worse < _NEARLY_ALL))
         if margins[at := int(margins.argmax())] <= 0:
             return whole._replace(whole=whole.incident)
         incident.told = odds_ratio(rates[at], baselines[at])
         incident.told_from = review.time - int(spans[at])
-        return _verdict(review, comparison, at, began)._replace(whole=whole.incident, is_worse=True)
+        return verdict_of(review, comparison, at, began)._replace(
+            whole=whole.incident, is_worse=True
+        )
 
     def end_incident(self, review: Review, began: int, was_clear: bool) -> None:
         """One of the first day was measured against a few hours, and may be the rest of a cycle."""
@@ -330,7 +255,7 @@ class PeriodSeries:
         recent = [
             (start, end)
             for start, end in self.left_out
-            if since - _CYCLE < start and max(end - start, until - since) <= DAY + HOUR
+            if since - RECURS_WITHIN < start and max(end - start, until - since) <= DAY + HOUR
         ]
         phases = [
             (since - start + HOUR * 4) % DAY for start, _ in recent if since - start > DAY / 2
@@ -360,88 +285,6 @@ class PeriodSeries:
         self.usual.cycle_known_at = min(self.usual.cycle_known_at, now + _WEEK)
 
 
-def _limits(
-    review: Review, usual: Usual, table: AgeTable, judged_from: int, comparison: AgeComparison
-) -> Floats:
-    """By start: the rate above which its span is unusual; 1 where the span cannot tell."""
-    (cases, _, baselines), periods = comparison.totals, comparison.since.sum(axis=1).astype(int)
-    spans, is_judged = periods * float(review.period), table.healthy_periods[periods - 1] == periods
-    if not review.given:
-        is_judged &= (table.cases.sum() - table.cases.cumsum())[periods - 1] >= FEWEST_CASES
-    if review.labels.is_late and usual.is_clustered:  # a part of a day is then no reference
-        judged_from = max(judged_from, usual.first_case - review.shortest_delay + DAY)
-    is_judged &= spans < review.time - judged_from + review.period
-    if review.time < usual.cycle_known_at:
-        is_judged &= spans % DAY == 0
-    if review.period < DAY and usual.is_clustered:
-        # Short periods have a short reference, which a few good days can flatter.
-        if review.labels.is_late:
-            is_judged &= spans <= DAY
-        else:
-            is_judged &= (spans <= DAY) | (spans % DAY == 0)
-            baselines = np.maximum(baselines, usual.rate)
-            if review.period == HOUR:
-                baselines = np.maximum(baselines, table.rates_a_cycle_before(periods, DAY // HOUR))
-    return np.where(is_judged, usual.limits(spans, cases, baselines), 1)
-
-
-def _reference(table: AgeTable, starts: Ints, period: int) -> Floats:
-    """A short one follows drifting delays, and a long one outweighs a brief dip. It takes the one
-    with more misses. Hours go by whole days."""
-    lengths = (72, 216) if period == HOUR else (REFERENCE_PERIODS, 2 * REFERENCE_PERIODS)
-    both = table.reference(np.concatenate([starts, starts]), np.array(lengths).repeat(len(starts)))
-    short, long = both[:, : len(starts)], both[:, len(starts) :]
-    at = np.arange(len(starts)), np.minimum(starts, table.lags - 1)
-    is_higher = (
-        short[MISS][at] * long[CATCH][at] > _CLEARLY_HIGHER * long[MISS][at] * short[CATCH][at]
-    )
-    return np.where(is_higher[:, None], short, long)
-
-
-def _compare(
-    review: Review,
-    table: AgeTable,
-    starts: Ints,
-    given: Floats | None,
-    hastened: Hastened | None = None,
-    reference: Floats | None = None,
-) -> AgeComparison:
-    size = int(starts[-1]) + 1
-    if reference is None:
-        earlier = _reference(table, starts, review.period)
-    else:
-        earlier = np.zeros((len(table.new), len(starts), reference.shape[1]))
-        earlier[: len(reference)] = reference[: len(earlier), None]
-    lags = np.minimum(np.arange(size), earlier.shape[2] - 1)
-    at_ages, sooner = earlier.take(lags, axis=2), hastened.shares[:size] if hastened else 0
-    if hastened:
-        at_ages[MISS] += sooner * hastened.odds * earlier[CATCH, :, -1:]
-    odds = None
-    if given is not None:
-        shares = given.take(range(size), axis=1, mode="clip")
-        odds = (shares[:2] + sooner * given[0, -1]) / shares[2]
-    return AgeComparison.of(
-        table.so_far[:, :size], at_ages, starts, odds, review.labels.misses_are_passed
-    )
-
-
-def _verdict(review: Review, comparison: AgeComparison, at: int, began: int) -> Verdict:
-    cases, rates, baselines = (column[at] for column in comparison.totals)
-    counts = CaseCounts(round(cases), round(rates * cases), began)
-    return Verdict(counts, float(baselines), int(comparison.since[at].sum()) * review.period)
-
-
 def _mean_cases(table: AgeTable) -> float:
     cases = table.cases[:LAGS]
     return float(cases.sum() / (np.flatnonzero(cases).max(initial=0) + 1))
-
-
-def odds_ratio(rate: float, baseline: float) -> float:
-    """Rates are kept off 0 and 1."""
-    rate, baseline = (min(max(value, 1e-6), 0.99) for value in (rate, baseline))
-    return float(rate / (1 - rate) / (baseline / (1 - baseline)))
-
-
-def _with_odds(rates: Floats, factor: float) -> Floats:
-    rates = np.clip(rates, 1e-6, 0.99)
-    return np.asarray(rates * factor / (1 + rates * (factor - 1)))

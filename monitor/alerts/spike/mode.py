@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from monitor.alerts.spike.by_period import MOST_SKIPPED
+from monitor.alerts.spike.comparing import MOST_SKIPPED
 from monitor.alerts.spike.labels import ClassLabels
 from monitor.alerts.spike.usual import period_for
 from monitor.counts.triangle import LAGS, PERIODS

@@ -12,8 +12,10 @@ from monitor.alerts.evaluator import (
     RuleContext,
 )
 from monitor.alerts.spike import evidence as words
-from monitor.alerts.spike.by_period import OpenIncident, PeriodSeries, Review, Verdict, odds_ratio
+from monitor.alerts.spike.by_period import PeriodSeries
+from monitor.alerts.spike.comparing import Review, Verdict, odds_ratio
 from monitor.alerts.spike.evidence import Evidence
+from monitor.alerts.spike.incident import OpenIncident
 from monitor.alerts.spike.labels import ClassLabels
 from monitor.alerts.spike.mode import Mode
 from monitor.alerts.spike.period_counts import PeriodCounts

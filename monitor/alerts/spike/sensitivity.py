@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.alerts.alert import Subject
-from monitor.alerts.spike.by_period import PeriodSeries, Review
+from monitor.alerts.spike.by_period import PeriodSeries
+from monitor.alerts.spike.comparing import Review
 from monitor.alerts.spike.usual import Usual
 from monitor.counts.triangle import LAGS
 from monitor.stats.spike import RISES

@@ -23,7 +23,8 @@ _NO_DEFAULT_RULES = (
 def are_batches(times: Ints) -> bool:
     """Whether many rows share each timestamp, as those of a scoring job do."""
     gaps = np.diff(np.unique(times := times[times > NO_TIME]))
-    return not len(gaps) or (len(times) >= _ROWS_IN_A_BATCH * len(gaps) and np.median(gaps) >= HOUR)
+    are_many = len(times) >= _ROWS_IN_A_BATCH * len(gaps)
+    return bool(are_many and (not len(gaps) or np.median(gaps) >= HOUR))
 
 
 def for_replay(

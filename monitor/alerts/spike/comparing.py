@@ -1,0 +1,142 @@
+"""What one review compares: the latest periods with their reference, and with their limits."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.alerts.spike.labels import ClassLabels
+from monitor.alerts.spike.usual import Usual
+from monitor.counts.triangle import LAGS
+from monitor.stats.arrays import Floats, Ints
+from monitor.stats.baseline import FEWEST_CASES
+from monitor.stats.improvement import CaseCounts
+from monitor.stats.label_ages import (
+    CATCH,
+    MISS,
+    REFERENCE_PERIODS,
+    AgeComparison,
+    AgeTable,
+    Hastened,
+)
+from monitor.times import DAY, HOUR, NO_TIME
+
+MOST_SKIPPED = LAGS // 2  # periods in which no label comes
+
+_CLEARLY_HIGHER = 1.1  # in the odds
+
+
+class Review(NamedTuple):
+    """All that a series needs to be judged at one time."""
+
+    now: int
+    period: int
+    labels: ClassLabels
+    segment: int
+    given: float | None  # the baseline, unless it is learned
+    credit_of: Callable[[int, float], float]  # of a period of some length with so many cases
+    releases: list[tuple[int, float]] = []  # when each came, and the credit that it adds there
+    untested_until: int = NO_TIME  # what is dated earlier came in a backfill
+    shortest_delay: int = 0
+
+    @property
+    def skipped(self) -> int:
+        """The newest periods, which can have no label yet. Spans are counted from before them."""
+        return min(self.shortest_delay // self.period, MOST_SKIPPED)
+
+    @property
+    def time(self) -> int:
+        """The end of the predictions that are judged."""
+        return self.now - self.skipped * self.period
+
+
+class Verdict(NamedTuple):
+    """An incident has started or ended, or goes on."""
+
+    incident: CaseCounts
+    baseline: float
+    span: int  # of time, which the cases cover
+    whole: CaseCounts | None = None  # if it goes on; `incident` may then be its latest part
+    is_worse: bool = False
+
+
+def limits_by_start(
+    review: Review, usual: Usual, table: AgeTable, judged_from: int, comparison: AgeComparison
+) -> Floats:
+    """By start: the rate above which its span is unusual; 1 where the span cannot tell."""
+    (cases, _, baselines), periods = comparison.totals, comparison.since.sum(axis=1).astype(int)
+    spans, is_judged = periods * float(review.period), table.healthy_periods[periods - 1] == periods
+    if not review.given:
+        is_judged &= (table.cases.sum() - table.cases.cumsum())[periods - 1] >= FEWEST_CASES
+    if review.labels.is_late and usual.is_clustered:  # a part of a day is then no reference
+        judged_from = max(judged_from, usual.first_case - review.shortest_delay + DAY)
+    is_judged &= spans < review.time - judged_from + review.period
+    if review.time < usual.cycle_known_at:
+        is_judged &= spans % DAY == 0
+    if review.period < DAY and usual.is_clustered:
+        # Short periods have a short reference, which a few good days can flatter.
+        if review.labels.is_late:
+            is_judged &= spans <= DAY
+        else:
+            is_judged &= (spans <= DAY) | (spans % DAY == 0)
+            baselines = np.maximum(baselines, usual.rate)
+            if review.period == HOUR:
+                baselines = np.maximum(baselines, table.rates_a_cycle_before(periods, DAY // HOUR))
+    return np.where(is_judged, usual.limits(spans, cases, baselines), 1)
+
+
+def reference_for(table: AgeTable, starts: Ints, period: int) -> Floats:
+    """A short one follows drifting delays, and a long one outweighs a brief dip. It takes the one
+    with more misses. Hours go by whole days."""
+    lengths = (72, 216) if period == HOUR else (REFERENCE_PERIODS, 2 * REFERENCE_PERIODS)
+    both = table.reference(np.concatenate([starts, starts]), np.array(lengths).repeat(len(starts)))
+    short, long = both[:, : len(starts)], both[:, len(starts) :]
+    at = np.arange(len(starts)), np.minimum(starts, table.lags - 1)
+    is_higher = (
+        short[MISS][at] * long[CATCH][at] > _CLEARLY_HIGHER * long[MISS][at] * short[CATCH][at]
+    )
+    return np.where(is_higher[:, None], short, long)
+
+
+def compare(
+    review: Review,
+    table: AgeTable,
+    starts: Ints,
+    given: Floats | None,
+    hastened: Hastened | None = None,
+    reference: Floats | None = None,
+) -> AgeComparison:
+    size = int(starts[-1]) + 1
+    if reference is None:
+        earlier = reference_for(table, starts, review.period)
+    else:
+        earlier = np.zeros((len(table.new), len(starts), reference.shape[1]))
+        earlier[: len(reference)] = reference[: len(earlier), None]
+    lags = np.minimum(np.arange(size), earlier.shape[2] - 1)
+    at_ages, sooner = earlier.take(lags, axis=2), hastened.shares[:size] if hastened else 0
+    if hastened:
+        at_ages[MISS] += sooner * hastened.odds * earlier[CATCH, :, -1:]
+    odds = None
+    if given is not None:
+        shares = given.take(range(size), axis=1, mode="clip")
+        odds = (shares[:2] + sooner * given[0, -1]) / shares[2]
+    return AgeComparison.of(
+        table.so_far[:, :size], at_ages, starts, odds, review.labels.misses_are_passed
+    )
+
+
+def verdict_of(review: Review, comparison: AgeComparison, at: int, began: int) -> Verdict:
+    cases, rates, baselines = (column[at] for column in comparison.totals)
+    counts = CaseCounts(round(cases), round(rates * cases), began)
+    return Verdict(counts, float(baselines), int(comparison.since[at].sum()) * review.period)
+
+
+def odds_ratio(rate: float, baseline: float) -> float:
+    """Rates are kept off 0 and 1."""
+    rate, baseline = (min(max(value, 1e-6), 0.99) for value in (rate, baseline))
+    return float(rate / (1 - rate) / (baseline / (1 - baseline)))
+
+
+def with_odds(rates: Floats, factor: float) -> Floats:
+    rates = np.clip(rates, 1e-6, 0.99)
+    return np.asarray(rates * factor / (1 + rates * (factor - 1)))
