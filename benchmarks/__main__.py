@@ -6,6 +6,7 @@ import sys
 
 from benchmarks import (
     auc,
+    changing_traffic,
     comparison,
     corrections,
     crashes,
@@ -54,6 +55,7 @@ ALL = USUAL | {
     "late_pages": late_pages.main,
     "real_pages": real_pages.main,
     "young_pages": real_pages.young,
+    "changing_traffic": changing_traffic.main,
     "releases": releases.main,
     "comparison": comparison.main,
     "drift": drift.main,

@@ -68,6 +68,14 @@ def a_day_late(payments):
     return replace(payments, labeled_at=payments.predicted_at + DAY)
 
 
+DELAYS = {
+    "Prompt": lambda payments: payments,
+    "Hours later": hours_late,
+    "A day later": a_day_late,
+    **{f"The delays of {s}": partial(real.with_real_delays, series=s) for s in real.SERIES},
+}
+
+
 def false_pages():
     flights, healthy = real.flights(), World().payments(0, 365)
     checked = World(legitimate=1000, flagged_delay=PROMPT, passed_delay=PROMPT, audit=Constant(1))
@@ -102,13 +110,7 @@ def first_weeks(payments, start):
 
 def young():
     flights, starts, rows = real.flights(), range(10, 335, 13), []
-    delays = {
-        "Prompt": lambda payments: payments,
-        "Hours later": hours_late,
-        "A day later": a_day_late,
-        **{f"The delays of {s}": partial(real.with_real_delays, series=s) for s in real.SERIES},
-    }
-    for name, delayed in delays.items():
+    for name, delayed in DELAYS.items():
         rows.append([name])
         for kind in "false_negatives", "false_positives":
             runs = (pages(first_weeks(delayed(flights), day), 28, spike=kind) for day in starts)

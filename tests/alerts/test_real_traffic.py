@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from benchmarks import real
-from benchmarks.fraud_world import PROMPT, Constant, Delay, World, day_of, time_of
+from benchmarks.changing_traffic import after_a_pilot, in_batches, with_an_audit
+from benchmarks.fraud_world import PROMPT, Constant, Delay, World, day_of
 from benchmarks.real_pages import (
     a_day_late,
     backlog_cleared,
@@ -85,22 +86,6 @@ def test_the_daily_cycle_is_still_known_after_a_pause(delayed):
     day = day_of(flights.predicted_at)
     found = pages(flights.where((day < 110) | (day >= 130)), 160, spike="false_positives")
     assert len([page for page in found if day_of(page.time) > 110]) <= 1
-
-
-def in_batches(payments, days):
-    """Each is scored at the end of its period, with all others of that period."""
-    times = time_of(np.ceil(day_of(payments.predicted_at) / days) * days + 0.25)
-    return replace(payments, predicted_at=times, labeled_at=times)
-
-
-def after_a_pilot(payments):
-    is_in_pilot = np.random.default_rng(1).random(len(payments.score)) < 0.01
-    return payments.where(is_in_pilot | (day_of(payments.predicted_at) >= 80))
-
-
-def with_an_audit(payments):
-    is_labeled = payments.flagged | (np.random.default_rng(1).random(len(payments.score)) < 0.05)
-    return replace(payments, labeled_at=np.where(is_labeled, payments.labeled_at, NEVER))
 
 
 @needs_data
