@@ -76,7 +76,8 @@ def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> 
     added = _stand_for(checked, unchecked, _strata(by_class[0], by_class[1], groups), strata)
 
     # What the checks bear out stays at its own scores, and the rest goes to those of the checks.
-    wrong, change = added * (checked.label != approximate[is_checked]), 0 * weight
+    agrees = checked.label == approximate[is_checked]
+    wrong, change = added * ~agrees, 0 * weight
     if moves.any():
         stood_for = checked._replace(weight=added)
         change[moves] = -unchecked.weight * _wrong_shares(stood_for, wrong, unchecked, *strata)
@@ -118,14 +119,9 @@ def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> 
     exact = 1 - sums_at(checks.row, checks.rows, size) / labeled.rows
     of_labels = exact * Corrected.unchanged(labeled, imputed).squares
     of_labels += sums_at(checks.row, weight * stays, size) ** 2
-    # A check that agrees confirms cases at the scores of the unchecked, so its error belongs there.
-    agrees, stood = checked.label == approximate[is_checked], checked.weight + added
-    of_checks = stood**2 / checked.rows
-    each = sums_at(strata[0], of_checks * agrees)
-    each /= np.maximum(sums_at(strata[0], stood * agrees), _TINY)
-    of_checks = np.where(agrees, checked.weight * each[strata[0]], of_checks)
+    of_checks, of_unchecked = _squared_weights(checked, added, agrees, kept, *strata)
     of_labels += sums_at(checks.row[is_checked], of_checks, size)
-    of_labels += sums_at(checks.row[moves], kept * each[strata[1]], size)
+    of_labels += sums_at(checks.row[moves], of_unchecked, size)
     return Corrected(
         Imputed(
             *np.divmod(cells, classes), total, variance, upper, factor, imputed.audit_factor + more
@@ -134,6 +130,24 @@ def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> 
         sums_at(checks.row, checks.rows * stays, size),
         of_labels,
     )
+
+
+def _squared_weights(
+    checked: Counts,
+    added: Floats,
+    agrees: Bools,
+    kept: Floats,
+    stratum: Ints,
+    unchecked_stratum: Ints,
+) -> tuple[Floats, Floats]:
+    """For AUC's interval: those of each checked row, and of what each unchecked row has `kept`.
+
+    A check that agrees confirms cases at the scores of the unchecked, so its error belongs there.
+    """
+    stood = checked.weight + added
+    squares = stood**2 / checked.rows
+    each = sums_at(stratum, squares * agrees) / np.maximum(sums_at(stratum, stood * agrees), _TINY)
+    return np.where(agrees, checked.weight * each[stratum], squares), kept * each[unchecked_stratum]
 
 
 def _strata(checked: Counts, unchecked: Counts, groups: int) -> tuple[Ints, Ints]:

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks import real
 from benchmarks.changing_traffic import after_a_pilot, in_batches, with_an_audit
-from benchmarks.fraud_world import PROMPT, Constant, Delay, World, day_of
+from benchmarks.fraud_world import PROMPT, Constant, Delay, World, day_of, time_of
 from benchmarks.real_pages import (
     a_day_late,
     backlog_cleared,
@@ -145,6 +145,14 @@ def test_real_delays_keep_the_budget_and_page_for_a_break(series):
     *false, page = pages(real.hospital(series, broken_from=120, negatives=0), 130)
     assert len(false) <= 1  # of the 3 that are allowed in 450 days
     assert 120 < day_of(page.time) <= 125
+
+
+def test_an_outage_pages_at_once_after_two_incidents_at_one_time_of_day():
+    day = np.arange(0, 8, 1 / 20_000)
+    rate = np.where((day > 4) & (day < 6) & (day % 1 > 0.5) & (day % 1 < 0.55), 0.2, 0.1)
+    missed = np.random.default_rng(0).random(len(day)) < np.where(day > 7.2, 0.9, rate)
+    alarms = Rig(monitoring_with()).feed(missed, time_of(day)).alarms
+    assert [day_of(alarm.time) for alarm in alarms] == pytest.approx([4.5, 5.5, 7.2], abs=0.02)
 
 
 def test_an_outage_pages_on_the_first_day():

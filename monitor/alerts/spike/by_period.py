@@ -24,7 +24,7 @@ from monitor.alerts.spike.comparing import (
 )
 from monitor.alerts.spike.incident import BEYOND_DOUBT, RECURS_WITHIN, OpenIncident
 from monitor.alerts.spike.series import SHOWN_IDS
-from monitor.alerts.spike.usual import Usual
+from monitor.alerts.spike.usual import TIME_TO_LEARN_A_CYCLE, Usual
 from monitor.counts.triangle import KEPT, LAGS
 from monitor.stats.arrays import Bools, Floats
 from monitor.stats.improvement import CaseCounts
@@ -223,7 +223,7 @@ class PeriodSeries:
         whole = verdict_of(review, comparison, -1, began)
         if incident.has_ended(review, usual, starts, comparison):
             self.incident, self.slack = None, 0
-            self.end_incident(review, began, incident.was_clear)
+            self.end_incident(review, began, incident.was_clear, whole.rate, whole.baseline)
             return whole
         incident.note_size(review, usual, spans, comparison)
         worse = with_odds(baselines, _WORSE_ODDS * incident.told)
@@ -238,18 +238,20 @@ class PeriodSeries:
             whole=whole.incident, is_worse=True
         )
 
-    def end_incident(self, review: Review, began: int, was_clear: bool) -> None:
+    def end_incident(
+        self, review: Review, began: int, was_clear: bool, rate: float, baseline: float
+    ) -> None:
         """One of the first day was measured against a few hours, and may be the rest of a cycle."""
         first, self.ended_at = self.usual.first_case - review.shortest_delay, review.now
         if review.time - began <= SECOND:
             self.is_unordered = True
         elif began < first + DAY and review.time > first + DAY / 2 and not review.given:
             self.judged_from, self.usual.learned_at = review.time, NO_TIME
-        elif was_clear:
-            self._leave_out(began, review.time)
+        elif was_clear and not self._leave_out(began, review.time):
+            self.usual.note_cycle(review.time, rate, baseline)
 
-    def _leave_out(self, since: int, until: int) -> None:
-        """An incident is not learned as usual. But one that comes back day after day is a cycle."""
+    def _leave_out(self, since: int, until: int) -> bool:
+        """An incident is not learned as usual. False if it is: it comes back day after day."""
         if self.usual.is_clustered:  # whole days, or the hours that are left would be a biased few
             since = until - -(-(until - since) // DAY) * DAY
         recent = [
@@ -257,14 +259,15 @@ class PeriodSeries:
             for start, end in self.left_out
             if since - RECURS_WITHIN < start and max(end - start, until - since) <= DAY + HOUR
         ]
-        phases = [
-            (since - start + HOUR * 4) % DAY for start, _ in recent if since - start > DAY / 2
-        ]
-        is_cycle = any(phase < 8 * HOUR for phase in phases)
+        gaps = [since - start for start, _ in recent]
+        if until - since <= DAY + HOUR:  # the last of a known cycle is not left out
+            gaps.append(until - (self.usual.cycle_known_at - TIME_TO_LEARN_A_CYCLE))
+        is_cycle = any(
+            DAY / 2 < gap < RECURS_WITHIN and (gap + 4 * HOUR) % DAY < 8 * HOUR for gap in gaps
+        )
         kept = [period for period in self.left_out[-100:] if not (is_cycle and period in recent)]
         self.left_out = kept if is_cycle else [*kept, (since, until)]
-        if is_cycle:
-            self.usual.learned_at, self.usual.cycle_known_at = NO_TIME, until + _WEEK
+        return not is_cycle
 
     def note_ids(self, more: list[tuple[int, str]]) -> None:
         self.ids = sorted(self.ids + more, key=lambda entry: entry[0])[-SHOWN_IDS:]
@@ -282,7 +285,7 @@ class PeriodSeries:
         self.judged_from = min(self.judged_from, now)
         self.ids = [(min(time, now), id_) for time, id_ in self.ids]
         self.usual.learned_at, self.usual.first_case = NO_TIME, min(self.usual.first_case, now)
-        self.usual.cycle_known_at = min(self.usual.cycle_known_at, now + _WEEK)
+        self.usual.cycle_known_at = min(self.usual.cycle_known_at, now + TIME_TO_LEARN_A_CYCLE)
 
 
 def _mean_cases(table: AgeTable) -> float:

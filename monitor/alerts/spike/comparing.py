@@ -19,6 +19,7 @@ from monitor.stats.label_ages import (
     AgeTable,
     Hastened,
 )
+from monitor.stats.variation import angle, rate_at
 from monitor.times import DAY, HOUR, NO_TIME
 
 MOST_SKIPPED = LAGS // 2  # periods in which no label comes
@@ -59,6 +60,10 @@ class Verdict(NamedTuple):
     whole: CaseCounts | None = None  # if it goes on; `incident` may then be its latest part
     is_worse: bool = False
 
+    @property
+    def rate(self) -> float:
+        return self.incident.misses / max(self.incident.cases, 1)
+
 
 def limits_by_start(
     review: Review, usual: Usual, table: AgeTable, judged_from: int, comparison: AgeComparison
@@ -71,8 +76,6 @@ def limits_by_start(
     if review.labels.is_late and usual.is_clustered:  # a part of a day is then no reference
         judged_from = max(judged_from, usual.first_case - review.shortest_delay + DAY)
     is_judged &= spans < review.time - judged_from + review.period
-    if review.time < usual.cycle_known_at:
-        is_judged &= spans % DAY == 0
     if review.period < DAY and usual.is_clustered:
         # Short periods have a short reference, which a few good days can flatter.
         if review.labels.is_late:
@@ -82,7 +85,11 @@ def limits_by_start(
             baselines = np.maximum(baselines, usual.rate)
             if review.period == HOUR:
                 baselines = np.maximum(baselines, table.rates_a_cycle_before(periods, DAY // HOUR))
-    return np.where(is_judged, usual.limits(spans, cases, baselines), 1)
+    limits = usual.limits(spans, cases, baselines)
+    if review.time < usual.cycle_known_at:
+        beyond_cycle = rate_at(angle(baselines) + usual.cycle_reach)
+        limits = np.maximum(limits, beyond_cycle * (spans % DAY > 0))
+    return np.where(is_judged, limits, 1)
 
 
 def reference_for(table: AgeTable, starts: Ints, period: int) -> Floats:

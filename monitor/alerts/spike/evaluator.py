@@ -312,7 +312,9 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             if mode and not by_period:
                 began = words.time_of(self._firing[key].evidence["began"])
                 review = self._reviews.review_of(key, point.time + 1, mode.period)
-                self._reviews.series_of(key).end_incident(review, began, was_clear=True)
+                self._reviews.series_of(key).end_incident(
+                    review, began, True, evidence["rate"], evidence["baseline"]
+                )
             self._resolve(key, point, words.resolved_summary(kind, evidence, by_period), evidence)
         else:
             self._fire(key, point, words.firing_summary(kind, evidence, is_late), evidence)

@@ -38,14 +38,13 @@ class OpenIncident:
     def of(
         cls, verdict: Verdict, review: Review, began: int, left_out: list[tuple[int, int]]
     ) -> Self:
-        rate = verdict.incident.misses / max(verdict.incident.cases, 1)
         is_relapse = review.period >= HOUR and any(
             began - RECURS_WITHIN < end and end - start > DAY + HOUR for start, end in left_out[-1:]
         )
         return cls(
             began,
             review.period,
-            odds_ratio(rate, verdict.baseline),
+            odds_ratio(verdict.rate, verdict.baseline),
             earliest_end=review.time + min((review.time - began) // 4, DAY),
             is_relapse=is_relapse,
         )

@@ -13,6 +13,8 @@ from monitor.stats.label_ages import MISS, REFERENCE_PERIODS, AgeTable
 from monitor.stats.variation import Variation, angle, rate_at
 from monitor.times import DAY, HOUR, NO_TIME
 
+TIME_TO_LEARN_A_CYCLE = 7 * DAY
+
 # Until its own days show otherwise, a model's daily rate is taken to vary by about four points.
 # That holds from its third day, so that an early slow rise is not taken for a daily cycle.
 _PRIOR_EXCESS = 0.04**2
@@ -40,8 +42,10 @@ class Usual:
     first_case: int = NO_TIME
     rate: float = 0.0  # of the last weeks
     rests_on: dict[int, int] = field(default_factory=dict)  # periods with cases, by their length
-    # After alarms at one time of day, only whole days are judged while that cycle is learned.
+    # Alarms that return at one time of day are a cycle. Until it has been learned, a rise within a
+    # day must be beyond this reach.
     cycle_known_at: int = NO_TIME
+    cycle_reach: float = 0.0
 
     @property
     def is_clustered(self) -> bool:
@@ -50,6 +54,12 @@ class Usual:
     def is_due(self, time: int) -> bool:
         wait = min((self.learned_at - self.first_case) // 4, 14 * DAY)
         return time - self.learned_at > wait or self.learned_at < self.cycle_known_at <= time
+
+    def note_cycle(self, time: int, rate: float, baseline: float) -> None:
+        """The rate is that of its last incident, whose peak was higher."""
+        passed = self.cycle_reach * (time < self.cycle_known_at)
+        self.cycle_reach = 2 * max(float(angle(rate) - angle(baseline)), passed)
+        self.learned_at, self.cycle_known_at = NO_TIME, time + TIME_TO_LEARN_A_CYCLE
 
     def to_learn(self, time: int, period: int) -> list[int]:
         """The lengths of period that it lacks, shortest first. If it is due, it lacks them all."""

@@ -169,6 +169,7 @@ def _by_period(old: Plain, late: Plain) -> Plain:
             "rate": 0.0,
             "rests_on": {},
             "cycle_known_at": NO_TIME,
+            "cycle_reach": 0.0,
         },
         "seen": old["seen"],
         "ids": old["ids"],
