@@ -18,6 +18,7 @@ TIME_TO_LEARN_A_CYCLE = 7 * DAY
 # Until its own days show otherwise, a model's daily rate is taken to vary by about four points.
 # That holds from its third day, so that an early slow rise is not taken for a daily cycle.
 _PRIOR_EXCESS = 0.04**2
+_STRONG_CYCLE = 0.1**2  # hours that differ by ten points; less is only a prior, which fades
 _LEAST_KEPT = 0.75  # of the periods that were learned from, for the next learning to replace it
 _ORDINARY_DAY = 2  # standard deviations
 _SAMPLING_Z, _CLUSTERED_Z = (
@@ -98,7 +99,7 @@ class Usual:
         past = table.past_rises(skipped=min(history // 4, max(7, 3 * DAY // length)))
         credit, is_young = credit_of(length, max(mean, 1e-3)), DAY / 2 < age < 7 * DAY
         shorter = (known for period, known in self.by_period.items() if period < length)
-        is_clustered = of_hours > 0 or any(known.is_clustered for known in shorter)
+        is_clustered = of_hours > _STRONG_CYCLE or any(known.is_clustered for known in shorter)
         self.by_period[length] = Variation.learned(past, credit, prior, is_young, is_clustered)
 
     def _prior_of_a_day(self, age: int) -> float:
