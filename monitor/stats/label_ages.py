@@ -16,7 +16,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from monitor.stats import chain_ladder, spike
-from monitor.stats.arrays import Bools, Floats, Ints
+from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.stats.spike import RISES
 from monitor.stats.variation import PastRises, angle
 
@@ -102,10 +102,11 @@ class AgeTable:
 
     def rates_a_cycle_before(self, periods: Ints, cycle: int) -> Floats:
         """Over so many periods up to the same place as now, in all earlier cycles together."""
-        counts = np.array([self.so_far[MISS], self.cases])[:, cycle:]
-        counts = np.pad(counts, [(0, 0), (0, cycle - counts.shape[1] % cycle)])
-        sums = counts.reshape(2, -1, cycle).sum(axis=1).cumsum(axis=1)
-        misses, cases = sums.take(periods - 1, axis=1, mode="clip")
+        places = np.arange(len(self.cases) - cycle) % cycle
+        misses, cases = (
+            sums_at(places, counts[cycle:]).cumsum().take(periods - 1, mode="clip")
+            for counts in (self.so_far[MISS], self.cases)
+        )
         return np.asarray(misses / np.maximum(cases, 1))
 
     def past_rises(self, skipped: int) -> PastRises:
