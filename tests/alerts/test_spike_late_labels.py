@@ -144,6 +144,13 @@ def test_on_the_first_day_a_break_pages_and_a_cycle_that_fell_first_does_not(has
     assert len(first_day_with_late_labels(made, missed)) == expected
 
 
+def test_on_the_first_day_an_outage_pages_though_errors_come_in_bursts():
+    random, made = np.random.default_rng(1), np.arange(0, 1, 1 / 100_000)
+    rate = random.uniform(0.05, 0.3, 144)[(made * 144).astype(int)]
+    missed = random.random(len(made)) < np.where(made < 0.7, rate, 1)
+    assert 0.7 < day_of(first_day_with_late_labels(made, missed)[-1].time) < 0.85
+
+
 def test_prompt_labels_page_at_the_same_case_as_events_that_carry_theirs():
     payments = replace(BROKEN, **AT_ONCE).payments(4, 65)
     joined = run(Engine(monitoring_with()), payments.commands([time_of(65)]))

@@ -73,7 +73,7 @@ def limits_by_start(
     spans, is_judged = periods * float(review.period), table.healthy_periods[periods - 1] == periods
     if not review.given:
         is_judged &= (table.cases.sum() - table.cases.cumsum())[periods - 1] >= FEWEST_CASES
-    if review.labels.is_late and usual.is_clustered:  # a part of a day is then no reference
+    if usual.has_strong_cycle:  # a part of a day is then no reference
         judged_from = max(judged_from, usual.first_case - review.shortest_delay + DAY)
     is_judged &= spans < review.time - judged_from + review.period
     if review.period < DAY and usual.is_clustered:

@@ -43,6 +43,7 @@ class Usual:
     first_case: int = NO_TIME
     rate: float = 0.0  # of the last weeks
     rests_on: dict[int, int] = field(default_factory=dict)  # periods with cases, by their length
+    has_strong_cycle: bool = False  # by its predictions; known only where labels are late
     # Alarms that return at one time of day are a cycle. Until it has been learned, a rise within a
     # day must be beyond this reach.
     cycle_known_at: int = NO_TIME
@@ -99,7 +100,8 @@ class Usual:
         past = table.past_rises(skipped=min(history // 4, max(7, 3 * DAY // length)))
         credit, is_young = credit_of(length, max(mean, 1e-3)), DAY / 2 < age < 7 * DAY
         shorter = (known for period, known in self.by_period.items() if period < length)
-        is_clustered = of_hours > _STRONG_CYCLE or any(known.is_clustered for known in shorter)
+        self.has_strong_cycle = of_hours > _STRONG_CYCLE
+        is_clustered = self.has_strong_cycle or any(known.is_clustered for known in shorter)
         self.by_period[length] = Variation.learned(past, credit, prior, is_young, is_clustered)
 
     def _prior_of_a_day(self, age: int) -> float:

@@ -168,6 +168,7 @@ def _by_period(old: Plain, late: Plain) -> Plain:
             "first_case": late["since"],
             "rate": 0.0,
             "rests_on": {},
+            "has_strong_cycle": False,
             "cycle_known_at": NO_TIME,
             "cycle_reach": 0.0,
         },
