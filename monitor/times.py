@@ -8,9 +8,10 @@ SECOND = 1_000_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+WEEK = 7 * DAY
 NO_TIME, NEVER = -(2**62), 2**62  # before and after every time
 
-_UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "ms": 1000, "m": MINUTE, "s": SECOND}
+_UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "ms": 1000, "m": MINUTE, "s": SECOND}
 _PART = re.compile(rf"(\d+(?:\.\d+)?) *({'|'.join(_UNITS)}) *")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

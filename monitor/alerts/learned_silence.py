@@ -17,11 +17,11 @@ from monitor.alerts.silence import SilenceEvaluator, SilenceState
 from monitor.config.rules import SilenceRule
 from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Ints
-from monitor.times import DAY, HOUR, NEVER, NO_TIME
+from monitor.times import DAY, HOUR, NEVER, NO_TIME, WEEK
 
 _MARGIN = 1.5  # so a usual weekend covers a long one, and a nightly file may be half a day late
 _LEAST_LIMIT = HOUR
-_WEEK, _REMEMBERED = 7 * DAY, 56 * DAY
+_REMEMBERED = 56 * DAY
 _WEEKEND = 64 * HOUR  # from Friday at 17:00 to Monday at 9:00
 
 
@@ -43,10 +43,10 @@ class FeedGaps:
         first_day, history = (now - _REMEMBERED) // DAY, min(now - self.first_label, _REMEMBERED)
         self.longest = {day: gap for day, gap in self.longest.items() if day >= first_day}
         *_, second, usual = sorted([0, 0, *self.longest.values()])
-        if history >= 3 * _WEEK and 2 * usual < history:
+        if history >= 3 * WEEK and 2 * usual < history:
             usual = second  # a gap that is part of a schedule has come twice by now
-        if history < _WEEK:  # it may yet prove to be a weekly file, or to pause at weekends
-            usual = max(usual, _WEEK if history < DAY else _WEEKEND)
+        if history < WEEK:  # it may yet prove to be a weekly file, or to pause at weekends
+            usual = max(usual, WEEK if history < DAY else _WEEKEND)
         self.limit = _LEAST_LIMIT + int(_MARGIN * usual)
 
 
@@ -126,7 +126,7 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
     def _quiet_state(self, key: Key) -> AlertState:
         if not (gaps := self.state.gaps.get(key)):
             return "no_data"
-        return "learning" if self.state.last_label[key] - gaps.first_label < _WEEK else "ok"
+        return "learning" if self.state.last_label[key] - gaps.first_label < WEEK else "ok"
 
     @property
     def _meaning(self) -> list[Any]:

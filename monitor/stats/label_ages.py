@@ -18,7 +18,7 @@ import numpy as np
 from monitor.stats import chain_ladder, spike
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.stats.spike import RISES
-from monitor.stats.variation import PastRises, angle
+from monitor.stats.variation import PastRises, angle, angle_of_counts
 
 # The kinds that are counted. The first two are the cases. The others show how many predictions get
 # a label: those that would be catches if they were cases, and their labels; then the passed ones,
@@ -134,8 +134,7 @@ class AgeTable:
         if len(self.new) > CATCHABLE:
             used &= ~self._are_stalled(ends, starts)
         size, compared = np.where(used, [size, compared], np.nan)
-        # As in Anscombe's transform, which keeps the variance at 1/4n for small counts too.
-        rises = angle((misses + 3 / 8) / (size + 3 / 4))
+        rises = angle_of_counts(misses, size)
         rises -= angle((expected + 1 / 8) / (size + 1 / 4))
         return PastRises(SPANS, rises, 1 / (4 * size + 2) + 1 / (4 * compared))
 

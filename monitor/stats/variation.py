@@ -43,6 +43,11 @@ def angle(rate: Any) -> Any:
     return np.arcsin(np.sqrt(np.minimum(np.maximum(rate, 0), 1)))
 
 
+def angle_of_counts(some: Any, cases: Any) -> Any:
+    """Anscombe's transform, which keeps the variance near 1 / (4n + 2) for small counts too."""
+    return angle((some + 3 / 8) / (cases + 3 / 4))
+
+
 def rate_at(angles: Any) -> Any:
     return np.sin(np.minimum(np.maximum(angles, 0), math.pi / 2)) ** 2
 
@@ -55,7 +60,7 @@ def daily_excess(right: Floats, wrong: Floats, run: Ints) -> float:
     0.012
     """
     cases = right + wrong
-    rates, variances = angle((right + 3 / 8) / (cases + 3 / 4)), 1 / (4 * cases + 2)
+    rates, variances = angle_of_counts(right, cases), 1 / (4 * cases + 2)
     one = np.repeat(np.arange(len(run)), 7)
     other = one + np.tile(np.arange(1, 8), len(run))
     one, other = one[other < len(run)], other[other < len(run)]
@@ -79,7 +84,7 @@ def excess_beside_a_step(some: Floats, others: Floats) -> float:
     some, cases = some[has_cases], (some + others)[has_cases]
     if (free := len(cases) - 3) < 1:  # the step has a time and two levels
         return 0.0
-    angles, weights = angle((some + 3 / 8) / (cases + 3 / 4)), 4 * cases + 2
+    angles, weights = angle_of_counts(some, cases), 4 * cases + 2
     angles -= np.average(angles, weights=weights)
     sums, before = np.cumsum(weights * angles)[:-1], np.cumsum(weights)[:-1]
     squares = weights @ angles**2 - (sums**2 / before / (1 - before / weights.sum())).max()

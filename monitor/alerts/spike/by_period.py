@@ -36,11 +36,10 @@ from monitor.stats.label_ages import (
     shares_by_lag,
 )
 from monitor.stats.variation import excess_beside_a_step
-from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND
+from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND, WEEK
 
 _STARTS, _EVERY_START = SPANS - 1, np.arange(LAGS)
 _WORSE_ODDS, _NEARLY_ALL = 2, 0.97
-_WEEK = 7 * DAY
 # A slow decline: the last four weeks against the oldest eight, or a third of the days each.
 _LATEST_DAYS, _OLDEST_DAYS, _DECLINE_ODDS, _DECLINE_Z = 28, 56, 1.5, 5
 _FEWEST_DAYS = 21
@@ -130,7 +129,7 @@ class PeriodSeries:
     def _ends_good_day(self, review: Review) -> bool:
         """Such a day starts no incident. One a week is still reviewed, for a slow decline."""
         is_good, self.surplus_of_day = self.surplus_of_day < 0, 0.0
-        is_due = review.now % _WEEK == 0 or self.usual.is_due(review.now)
+        is_due = review.now % WEEK == 0 or self.usual.is_due(review.now)
         return is_good and not (is_due or self.incident or self.surplus >= self.slack)
 
     def _look_for_rise(

@@ -11,9 +11,9 @@ from monitor.alerts.spike.comparing import Review
 from monitor.alerts.spike.usual import Usual
 from monitor.counts.triangle import LAGS
 from monitor.stats.spike import RISES
-from monitor.times import DAY
+from monitor.times import WEEK
 
-_WEEK, _USUAL_Z = 7 * DAY, 3.5
+_USUAL_Z = 3.5
 _LEAST_ODDS = 1.25  # below it, health fits the cases better than the smallest of the tested rises
 
 
@@ -29,7 +29,7 @@ class Sensitivity(NamedTuple):
 def smallest_rise(usual: Usual, baseline: float, cases_a_day: float) -> dict[str, Any]:
     """That it sees in the predictions of a week, once they are labeled."""
     cases = np.array([7 * cases_a_day])
-    rate = usual.limits(np.array([float(_WEEK)]), cases, np.array([baseline]), _USUAL_Z)[0]
+    rate = usual.limits(np.array([float(WEEK)]), cases, np.array([baseline]), _USUAL_Z)[0]
     least = baseline * _LEAST_ODDS / (1 + baseline * (_LEAST_ODDS - 1))
     return {"smallest_rise": {"from": baseline, "to": max(float(rate), least), "within": "7d"}}
 

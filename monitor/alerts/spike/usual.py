@@ -95,7 +95,9 @@ class Usual:
         history = int(filled.max(initial=0)) + 1
         mean = table.cases.sum() / max(table.is_healthy[:history].sum(), 1)
         self.rate = float(table.so_far[MISS, weeks].sum() / max(table.cases[weeks].sum(), 1))
-        prior = max(of_hours * min(HOUR / length, 1), self._prior_of_a_day(age) * (length == DAY))
+        prior = max(
+            of_hours * min(HOUR / length, 1), self._prior_of_a_day(age) if length == DAY else 0
+        )
         # A break that has not been found yet must not be learned as usual.
         past = table.past_rises(skipped=min(history // 4, max(7, 3 * DAY // length)))
         credit, is_young = credit_of(length, max(mean, 1e-3)), DAY / 2 < age < 7 * DAY

@@ -24,11 +24,10 @@ from monitor.figures.window import WindowView
 from monitor.stats.arrays import Bools, Ints, sums_at
 from monitor.stats.contrasts import are_uneven
 from monitor.stats.metrics.declarations import ESTIMATED, RATES, is_of_predictions
-from monitor.times import DAY, HOUR, MINUTE, NEVER, NO_TIME, SECOND
+from monitor.times import DAY, HOUR, MINUTE, NEVER, NO_TIME, SECOND, WEEK
 
 _LONGEST_STRIDE = 4096
 _LONGEST_INTERVAL = 5 * MINUTE
-_WEEK = 7 * DAY
 _BURST = 60  # evaluations that may come a second apart, before the rate limit holds
 
 
@@ -58,7 +57,7 @@ class PeriodicEvaluator(ThresholdEvaluator):
         if self._is_of_predictions:
             return max(duration // STEPS if duration else HOUR, SECOND)
         of_labels = min(max((duration or NEVER) // 10, SECOND), _LONGEST_INTERVAL)
-        return of_labels if self.state.is_labeled else max((duration or _WEEK) // 24, of_labels)
+        return of_labels if self.state.is_labeled else max((duration or WEEK) // 24, of_labels)
 
     def start(self, point: Point) -> None:
         self._now = point.time

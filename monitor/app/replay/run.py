@@ -55,7 +55,7 @@ def replay(
                 rejected = rejected or ["the input has no rows"]
                 raise MonitorError("\n".join(["no usable row", *rejected, *inputs.hints()]))
             spool.finish(wall_clock())
-            in_batches = all(map(are_batches, spool.times()))
+            in_batches = spool.timed and all(map(are_batches, spool.times()))
             monitoring, notes = for_replay(config.monitoring, spool.timed, in_batches)
             notes += [spool.strays.note] if spool.strays else []
             span = Period(*spool.span)
