@@ -21,7 +21,7 @@ from monitor.figures.values import Json, values_of
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.contrasts import against_the_rest, effective_cases
 from monitor.stats.intervals import wilson
-from monitor.stats.variation import angle
+from monitor.stats.variation import angle_of_counts
 from monitor.text import listed
 
 RANKED_BY = ("recall", "precision", "specificity")
@@ -93,7 +93,7 @@ def worsened_segments(
         earlier = np.pad(then, ((0, 0), (0, 1)))[:, columns]
         rest, earlier_rest = now.sum(axis=1)[:, None] - now, then.sum(axis=1)[:, None] - earlier
         hits, cases = np.array([earlier, now, rest, earlier_rest]).swapaxes(0, 1)
-        fall = [1, -1, 1, -1] @ angle((hits + 3 / 8) / (cases + 3 / 4))
+        fall = [1, -1, 1, -1] @ angle_of_counts(hits, cases)
         z = fall / np.sqrt((1 / (4 * cases + 2)).sum(axis=0)) * (cases.min(axis=0) > 0)
         beyond_chance = np.flatnonzero(z > -ndtri(_CHANCE / tests))
         found += [(-z[at], segments[at]) for at in beyond_chance]
