@@ -17,6 +17,7 @@ from monitor.engine.engine import Engine
 from monitor.times import DAY, HOUR, NEVER
 
 BREAK_DAYS = 45, 100, 150.5, 200, 260.75, 320
+YOUNG_STARTS = 10 + np.arange(48) * (6 + 17 / 24)  # each hour of the day twice
 
 
 def transitions(payments, days, **rule):
@@ -99,28 +100,27 @@ def false_pages():
 
 
 def first_weeks(payments, start):
-    """As if the model had begun on that day, and ran for four weeks."""
-    made = day_of(payments.predicted_at)
+    """As if the model had begun at that time, on day 0, and ran for four weeks."""
+    made, earlier_by = day_of(payments.predicted_at), int(start) * DAY
     payments = payments.where((made >= start) & (made < start + 28))
-    labeled_at = np.where(payments.labeled_at < NEVER, payments.labeled_at - start * DAY, NEVER)
-    return replace(
-        payments, predicted_at=payments.predicted_at - start * DAY, labeled_at=labeled_at
-    )
+    labeled_at = np.where(payments.labeled_at < NEVER, payments.labeled_at - earlier_by, NEVER)
+    return replace(payments, predicted_at=payments.predicted_at - earlier_by, labeled_at=labeled_at)
 
 
 def young():
-    flights, starts, rows = real.flights(), range(10, 335, 13), []
+    flights, starts, rows = real.flights(), YOUNG_STARTS, []
     for name, delayed in DELAYS.items():
         rows.append([name])
         for kind in "false_negatives", "false_positives":
-            runs = (pages(first_weeks(delayed(flights), day), 28, spike=kind) for day in starts)
+            runs = (pages(first_weeks(delayed(flights), day), 29, spike=kind) for day in starts)
             rows[-1].append(f"{np.mean([*map(len, runs)]):.2f}")
-        for age in 3, 14:
+        for age in 0.5, 3, 14:
             broken = (delayed(real.with_flags_lost(flights, 0.9, day + age)) for day in starts)
-            runs = map(first_weeks, broken, starts)
-            days = np.array([first_page(payments, age, 8) for payments in runs])
+            runs = zip(map(first_weeks, broken, starts), starts % 1 + age, strict=True)
+            days = np.array([first_page(payments, start, 8) for payments, start in runs])
             rows[-1].append(f"{np.median(days):.1f} ({np.isinf(days).sum()} unseen)")
-    header = ["Labels", "False pages of misses", "Of false flags", "Break on day 4", "On day 15"]
+    header = ["Labels", "False pages of misses", "Of false flags"]
+    header += ["Break after 12 hours", "3 days", "14 days"]
     table(f"A model's first four weeks, over {len(starts)} runs", header, rows)
 
 

@@ -20,6 +20,7 @@ from monitor.config.rules import Rule
 from monitor.config.values import Span
 from monitor.counts.breakdown import Breakdown
 from monitor.counts.delays import GrowingTriangle
+from monitor.counts.first_day import FirstDay
 from monitor.counts.grids import Grid
 from monitor.counts.model import CountedModel
 from monitor.counts.segmented import SegmentedOutcomes
@@ -46,6 +47,7 @@ class IncomingOutcomes(NamedTuple):
 
     by_field: dict[str | None, SegmentedOutcomes]
     events: Ints  # the model's count of outcomes after each
+    is_replay: bool = False
 
     @property
     def outcomes(self) -> Outcomes:
@@ -53,6 +55,12 @@ class IncomingOutcomes(NamedTuple):
 
     def point(self, row: int) -> Point:
         return Point(int(self.outcomes.processed_at[row]), int(self.events[row]))
+
+    def has_timestamp(self, row: int) -> bool:
+        """Whether its prediction came with one. Any other has the time of its arrival."""
+        rows = self.outcomes
+        arrived = min(rows.prediction_counted_at[row], rows.processed_at[row])
+        return self.is_replay or bool(rows.predicted_at[row] != arrived)
 
     def events_before(self, row: int) -> int:
         return int(self.events[row] - self.outcomes.sign[row])
@@ -74,6 +82,10 @@ class RuleContext(NamedTuple):
     @property
     def settings(self) -> ModelSettings:
         return self.counts.settings
+
+    @property
+    def first_day(self) -> FirstDay:
+        return self.counts.state.first_day
 
     def triangle(self, field: str | None, only_trusted: bool = False) -> GrowingTriangle:
         """That of a whole model goes on from its predecessors'."""

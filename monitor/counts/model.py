@@ -22,6 +22,7 @@ from monitor.counts.buckets import Bucket
 from monitor.counts.calendar import Calendar, Period
 from monitor.counts.contents import WindowSchema
 from monitor.counts.delays import DelaysView, GrowingTriangle, LabelDelays
+from monitor.counts.first_day import FirstDay
 from monitor.counts.grids import Grid, OnePeriod
 from monitor.counts.recent import AbnormalPeriods, RecentGrid
 from monitor.counts.schemas import (
@@ -52,6 +53,7 @@ class CountsState(Record):
     delays: LabelDelays
     breakdowns: dict[Kind, dict[str | None, BreakdownState]] = {}
     abnormal: AbnormalPeriods = msgspec.field(default_factory=AbnormalPeriods)
+    first_day: FirstDay = msgspec.field(default_factory=FirstDay)
 
 
 class Unarchived(NamedTuple):
@@ -291,6 +293,7 @@ class CountedModel:
 
     def rewind_clock(self, now: int) -> None:
         self.recent.rewind_clock(now)
+        self.state.first_day.rewind_clock(now)
         for breakdown in self._breakdowns:
             breakdown.rewind_clock(now)
         for segments in self.segments.values():

@@ -23,11 +23,16 @@ class Ingest:
     feed: FeedCounts = field(default_factory=Counter)
     rejected: Counter[str] = field(default_factory=Counter)
     rejections: list[RejectedRow] = field(default_factory=list)  # examples
-    first_seen: dict[str, int] = field(default_factory=dict)  # for a model seen before `now`
+    first_seen: dict[str, int] = field(default_factory=dict)  # by model; only a replay has it
     # For each model, predictions that came without a label, and retractions of those that got one.
     # The sign is 0 where the label came in the same instant. Those left out are among them.
     unlabeled: list[Outcomes] = field(default_factory=list)
     observations: Observations = field(default_factory=Observations)
+
+    @property
+    def is_replay(self) -> bool:
+        """Whether its rows are processed at their own times, and not as they arrive."""
+        return bool(self.first_seen)
 
     @property
     def cost(self) -> int:

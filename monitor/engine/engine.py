@@ -42,7 +42,7 @@ from monitor.engine.views import model_view
 from monitor.events.batch import ANY_MODEL
 from monitor.events.feed import Feed, FeedCounts, add_counts
 from monitor.events.observations import Observed
-from monitor.events.outcomes import Outcomes
+from monitor.events.outcomes import Outcomes, new_predictions
 from monitor.events.rejections import MOST_EXAMPLES
 from monitor.times import NEVER, NO_TIME
 
@@ -93,6 +93,7 @@ class Engine:
         self._transitions: list[AlertTransition] = []  # the rules add to this
         self._announced: list[AlertTransition] = []  # those of incidents
         self._comparisons: list[Comparison] = []
+        self._is_replay = False  # of the rows that are being added
         self._build()
         for model in self.models.values() if isinstance(start, Checkpoint) else ():
             model.start_rules()
@@ -170,6 +171,7 @@ class Engine:
     def _ingest(self, command: Ingest) -> None:
         """Other models stay behind until the next tick, which changes none of their results."""
         rows, feed = command.outcomes + command.unlabeled, self._of_known_models(command.feed)
+        self._is_replay = command.is_replay
         named = [*(name for name, _, _ in feed), *(each.model for each in rows)]
         for name in dict.fromkeys(named):
             first = command.first_seen.get(name, command.now)
@@ -220,10 +222,7 @@ class Engine:
     ) -> list[tuple[int, Callable[[], None]]]:
         """What releases and takeovers call for, each after the rows up to its time."""
         due = list[tuple[int, Callable[[], None]]]()
-        new = {
-            n: releases.new_predictions(outcomes.get(n), unlabeled.get(n))
-            for n in outcomes | unlabeled
-        }
+        new = {n: new_predictions(outcomes.get(n), unlabeled.get(n)) for n in outcomes | unlabeled}
         for name, rows in new.items():
             changes = releases.changes_in_versions(self.models[name], rows)
             due += [(c.time - 1, partial(self._take_change, name, c)) for c in changes]
@@ -412,6 +411,7 @@ class Engine:
             [each.config.settings_of(name) for each in self.replaced],
             self._options.has_trends,
             any(pair.model in (None, name) for pair in monitoring.compare),
+            lambda: self._is_replay,
         )
         rules = [rule for rule in monitoring.rules_of(name) if not isinstance(rule, WorseRule)]
         state = self._state.models[name] = state or ModelState.empty(settings, since)

@@ -51,6 +51,7 @@ class EngineContext(NamedTuple):
     former: list[ModelSettings]  # of this model, in the configs that were lately replaced
     has_trends: bool
     may_compare_versions: bool
+    is_replay: Callable[[], bool]  # whether the rows that are being added are those of a replay
 
 
 class ModelState(Record):
@@ -219,6 +220,7 @@ class Model:
             self.state.last_seen = max(self.state.last_seen, int(kind.processed_at[-1]))
         if lacking := [*filter(None, rows if self.settings.trusted_labelers else [self._queued])]:
             self.counts.expect_unlabeled(min(int(kind.processed_at[0]) for kind in lacking))
+        self.state.counts.first_day.add(*rows)
         for evaluator in self.evaluators:
             evaluator.look_ahead(*rows)
         if outcomes:
@@ -257,7 +259,7 @@ class Model:
     def _add_part(self, outcomes: Outcomes, events: Ints) -> None:
         self._add_unlabeled(before=int(outcomes.processed_at[-1]))
         by_field = {field: b.segmented(outcomes) for field, b in self.counts.outcomes.items()}
-        incoming = IncomingOutcomes(by_field, events)
+        incoming = IncomingOutcomes(by_field, events, self.context.is_replay())
         self.counts.add_delays(by_field)
         self._tell_rules(lambda rule: rule.before(incoming))
         self.counts.add_outcomes(by_field)

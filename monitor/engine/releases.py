@@ -22,15 +22,6 @@ def without_numbers(name: str) -> str:
     return re.sub(r"\d+([._-]\d+)*", "0", name)
 
 
-def new_predictions(
-    outcomes: Outcomes | None, unlabeled: Outcomes | None
-) -> list[tuple[Outcomes, Ints]]:
-    """Each kind of row, with the places of the predictions that are seen for the first time."""
-    found = [(unlabeled, unlabeled.are_new.nonzero()[0])] if unlabeled else []
-    found += [(outcomes, outcomes.came_with_label.nonzero()[0])] if outcomes else []
-    return [(rows, places) for rows, places in found if len(places)]
-
-
 def changes_in_versions(model: Model, rows: list[tuple[Outcomes, Ints]]) -> list[Change]:
     by_version, traffic = _by_version(model, rows), model.state.traffic
     has_versions = by_version.keys() - {""} or (by_version and traffic.names)

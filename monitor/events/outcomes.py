@@ -85,3 +85,12 @@ class Outcomes(Columns):
     def counted_since(self, time: int) -> Bools:
         """All but the retractions of rows that were counted before this time."""
         return self.first_counted_at >= time
+
+
+def new_predictions(
+    outcomes: Outcomes | None, unlabeled: Outcomes | None
+) -> list[tuple[Outcomes, Ints]]:
+    """Each kind of row, with the places of the predictions that are seen for the first time."""
+    found = [(unlabeled, unlabeled.are_new.nonzero()[0])] if unlabeled else []
+    found += [(outcomes, outcomes.came_with_label.nonzero()[0])] if outcomes else []
+    return [(rows, places) for rows, places in found if len(places)]

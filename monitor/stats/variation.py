@@ -86,10 +86,15 @@ def excess_beside_a_step(some: Floats, others: Floats) -> float:
         return 0.0
     angles, weights = angle_of_counts(some, cases), 4 * cases + 2
     angles -= np.average(angles, weights=weights)
-    sums, before = np.cumsum(weights * angles)[:-1], np.cumsum(weights)[:-1]
-    squares = weights @ angles**2 - (sums**2 / before / (1 - before / weights.sum())).max()
+    squares = weights @ angles**2 - explained_by_a_step(weights * angles, weights)
     is_clear = squares > chdtri(free, _CLEAR_CHANCE)
     return float((squares - free) / (free * weights.mean())) if is_clear else 0.0
+
+
+def explained_by_a_step(deviations: Floats, weights: Floats) -> float:
+    """The sum of squares that the best step takes away. The deviations are weighted sums."""
+    sums, before = np.cumsum(deviations)[:-1], np.cumsum(weights)[:-1]
+    return float((sums**2 / before / (1 - before / weights.sum())).max())
 
 
 class PastRises(NamedTuple):

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 from benchmarks import real
 from monitor.app.cli.commands import app
 from monitor.errors import MonitorError
+from monitor.times import SECOND
 from tests.alerts.watched import Watched, positives
 from tests.support.processes import json_lines
 from tests.support.reports import report_json
@@ -72,12 +73,19 @@ def test_predictions_alone_need_timestamps_in_a_report(tmp_path):
     [([0.2], 0), ([0.2] * 5, 0), ([0.2] * 4 + [0.7], 1), ([0.3, 0.2, 0.1, 0.25] * 8 + [0.9], 1)],
     ids=["one batch", "five", "the last is broken", "after ups and downs"],
 )
-def test_a_report_judges_each_sorted_batch_as_a_whole(tmp_path, rates, expected):
-    rows = [
-        (FN if n >= 1000 * (1 - rate) else TP) | {"timestamp": START - 10**7 + night * 86_400}
-        for night, rate in enumerate(rates)
-        for n in range(1000)
-    ]
+@pytest.mark.parametrize("order", [1, -1], ids=["misses last", "misses first"])
+def test_each_sorted_batch_is_judged_as_a_whole(tmp_path, rates, expected, order):
+    monitor, rows = Watched(seconds=START - 10**7), []
+    for rate in rates:
+        batch = [FN if n >= 1000 * (1 - rate) else TP for n in range(1000)][::order]
+        rows += [row | {"timestamp": monitor.seconds} for row in batch]
+        monitor.wait(600)
+        monitor.send(*rows[-1000:-100])
+        monitor.send(*rows[-100:])
+        monitor.wait(86_400 - 600)
+    pages = [c for c in monitor.notified if c.subject.name == "FalseNegativeSpike"]
+    assert [page.event for page in pages] == [len(rows)] * expected
+    assert all(page.time <= (rows[-1]["timestamp"] + 660) * SECOND for page in pages)
     incidents = report_json(file_of(tmp_path, rows))["backtest"]["incidents"]
     events = [i["start"]["event"] for i in incidents if i["name"] == "FalseNegativeSpike"]
     assert events == [len(rows)] * expected

@@ -203,7 +203,8 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
         is_firing = np.zeros(self.state.segments, bool)
         is_firing[[segment for _, segment in self._firing]] = True
         alpha = min(_ALPHA * DEFAULT_BUDGET / self._budget, 0.05) / self._subjects
-        limits = Limits(self._distance, alpha, self.rule.drift == "scores", self.rule.min_events)
+        with_scores, first_day = self.rule.drift == "scores", self._context.first_day
+        limits = Limits(self._distance, alpha, with_scores, self.rule.min_events, first_day)
         return {
             span: state.evaluated(span, new, until, bins, limits, is_firing)
             for span, state in self.state.spans.items()

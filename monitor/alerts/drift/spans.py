@@ -10,13 +10,15 @@ import numpy as np
 
 from monitor.alerts.drift.gaps import Rebinning, ReferenceBins, StepCounts, renumbered, rows_of
 from monitor.alerts.drift.usual import UsualGaps
+from monitor.counts.first_day import FirstDay
 from monitor.events.records import Array
 from monitor.stats.arrays import Bools, Floats, Ints, run_starts
-from monitor.times import NEVER, NO_TIME
+from monitor.times import DAY, HOUR, NEVER, NO_TIME
 
 STEPS = 4
 AMPLE = 100  # predictions in a span, beside which no longer span is needed
 LEARNING_DAYS = 7
+_FIRST_ROUND = DAY + 6 * HOUR  # the first hours had no reference, so they come round as new
 _KUIPER = 1.2  # its critical values, over those of the Kolmogorov-Smirnov test
 
 # Before a time of day has been seen, in its first week, and later.
@@ -31,6 +33,7 @@ class Limits(NamedTuple):
     alpha: float  # for one evaluation. The usual gaps have chance in them too, and add to it.
     with_scores: bool
     min_events: int
+    first_day: FirstDay  # in a daily cycle, a time of day that has not been seen starts no warning
 
 
 class Evaluations(NamedTuple):
@@ -106,6 +109,9 @@ class SpanState:
             ratio = np.fmax(ratio, np.minimum(distance / limit, by_chance))
         else:
             beyond[..., :-1] = 0
+        is_new_hour = (days == 0) | (times[:, None] < limits.first_day.began + _FIRST_ROUND)
+        is_new_hour &= limits.first_day.has_cycle(times[:, None])
+        ratio.swapaxes(1, 2)[is_new_hour & ~is_firing] = np.nan
         traffic = self.traffic + np.array([(rows > 0).sum(axis=0), rows.sum(axis=0)])
         state = replace(self, coming=coming, usual=usual, traffic=traffic)
         return Evaluations(times, counts, gaps, days, beyond, size, ratio, state)

@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.alerts.spike.labels import ClassLabels
 from monitor.alerts.spike.usual import Usual
+from monitor.counts.first_day import FirstDay
 from monitor.counts.triangle import LAGS
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.baseline import FEWEST_CASES
@@ -25,6 +26,7 @@ from monitor.times import DAY, HOUR, NO_TIME
 MOST_SKIPPED = LAGS // 2  # periods in which no label comes
 
 _CLEARLY_HIGHER = 1.1  # in the odds
+_WEAK_CYCLE = 2.5  # in the odds: what half a standard deviation of the scores can do
 
 
 class Review(NamedTuple):
@@ -39,6 +41,7 @@ class Review(NamedTuple):
     releases: list[tuple[int, float]] = []  # when each came, and the credit that it adds there
     untested_until: int = NO_TIME  # what is dated earlier came in a backfill
     shortest_delay: int = 0
+    first_day: FirstDay = FirstDay()
 
     @property
     def skipped(self) -> int:
@@ -73,8 +76,10 @@ def limits_by_start(
     spans, is_judged = periods * float(review.period), table.healthy_periods[periods - 1] == periods
     if not review.given:
         is_judged &= (table.cases.sum() - table.cases.cumsum())[periods - 1] >= FEWEST_CASES
-    if usual.has_strong_cycle:  # a part of a day is then no reference
-        judged_from = max(judged_from, usual.first_case - review.shortest_delay + DAY)
+    first_day = FirstDay() if review.given else review.first_day
+    if usual.has_strong_cycle or first_day.has_cycle(review.now):
+        # A part of a day is then no reference.
+        is_judged &= spans <= review.time - (usual.first_case - review.shortest_delay + DAY)
     is_judged &= spans < review.time - judged_from + review.period
     if review.period < DAY and usual.is_clustered:
         # Short periods have a short reference, which a few good days can flatter.
@@ -85,6 +90,8 @@ def limits_by_start(
             baselines = np.maximum(baselines, usual.rate)
             if review.period == HOUR:
                 baselines = np.maximum(baselines, table.rates_a_cycle_before(periods, DAY // HOUR))
+    if first_day.has_trend(review.now) and review.now < first_day.began + 2 * DAY:
+        baselines = np.where(spans < DAY, with_odds(baselines, _WEAK_CYCLE), baselines)
     limits = usual.limits(spans, cases, baselines)
     if review.time < usual.cycle_known_at:
         beyond_cycle = rate_at(angle(baselines) + usual.cycle_reach)

@@ -35,7 +35,7 @@ from monitor.stats.arrays import Bools, Ints, rows_by_value, run_starts
 from monitor.stats.baseline import Baseline, is_enough
 from monitor.stats.delay import mean_delay
 from monitor.stats.spike import SpikeTest
-from monitor.times import DAY, NEVER, SECOND
+from monitor.times import DAY, HOUR, NEVER, SECOND
 
 
 class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
@@ -216,10 +216,14 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             for row, key, evidence in (
                 [] if mode.by_period else self._test_in_order(class_id, piece)
             ):
-                if self._reviews.takes_over(key, point := incoming.point(row), evidence):
-                    end = int(cases.rows.searchsorted(row, "right"))
+                point, after = incoming.point(row), int(cases.rows.searchsorted(row, "right"))
+                in_a_batch = _is_in_a_batch(mode, cases.part(slice(done, after)), evidence)
+                if self._reviews.takes_over(key, point, evidence, in_a_batch):
+                    end = after
                     break
                 self._announce(key, point, evidence)
+            if not mode.by_period:
+                mode.last_times = mode.last_times_after(piece.predicted_at)
             mode.cases += end - done
             mode.misses += int(np.count_nonzero(cases.missed[done:end]))
             if is_checked and mode.cases >= mode.check_at:
@@ -396,3 +400,10 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             cases = mean_delay(tested, rate, min(2 * rate, 1), credit, gap and self._step / gap)
             if cases is not None:
                 yield Sensitivity(self._subject(key), rate, round(cases), cases * gap or None)
+
+
+def _is_in_a_batch(mode: Mode, cases: SpikeCases, evidence: Evidence) -> bool:
+    """Whether the alarm at the last case rests on one timestamp, like that of a scoring job."""
+    before, time = mode.last_times_after(cases.predicted_at)
+    is_apart = before <= time - HOUR and words.time_of(evidence["began"]) > before
+    return is_apart and cases.incoming.has_timestamp(int(cases.rows[-1]))

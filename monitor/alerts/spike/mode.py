@@ -13,9 +13,10 @@ from monitor.alerts.spike.comparing import MOST_SKIPPED
 from monitor.alerts.spike.labels import ClassLabels
 from monitor.alerts.spike.usual import period_for
 from monitor.counts.triangle import LAGS, PERIODS
+from monitor.stats.arrays import Ints, run_starts
 from monitor.stats.label_ages import CATCH, CATCHABLE, CATCHABLE_LABELED, MISS, SPANS, LabelRates
 from monitor.stats.label_timing import come_in_batches
-from monitor.times import DAY, HOUR, NEVER, SECOND
+from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND
 
 _SURE_G, _LIKELY_G = 30, 12  # that delays differ: at any check, and when it would explain an alarm
 _SURE_Z, _LEAST_AUDIT_CHANGE = 4, 1.2
@@ -46,11 +47,17 @@ class Mode:
     shortest_delay: int = 0
     long_delay: int = 0
     uses_given: bool = True  # until the audit rate changes, or a rate is accepted
+    last_times: tuple[int, int] = NO_TIME, NO_TIME  # of the predictions tested in order; distinct
 
     @property
     def shortest_period(self) -> int:
         """The triangle tells only so many lags apart."""
         return period_for(self.shortest_delay, MOST_SKIPPED)
+
+    def last_times_after(self, times: Ints) -> tuple[int, int]:
+        times = np.append(self.last_times, times)
+        before, last = np.append(NO_TIME, times[run_starts(times)[-2:]])[-2:].tolist()
+        return before, last
 
     def next_review(self, time: int, has_step: bool) -> int:
         """For a case that calls for one at this time."""

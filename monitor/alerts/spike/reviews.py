@@ -53,8 +53,10 @@ class Reviews:
         """The triangle does not change until the next call."""
         self.incoming, self._last_read = incoming, {}
 
-    def takes_over(self, key: Key, point: Point, evidence: Evidence) -> bool:
-        """Leaves an alarm to the test by period if late labels or clusters may explain it.
+    def takes_over(
+        self, key: Key, point: Point, evidence: Evidence, in_a_batch: bool = False
+    ) -> bool:
+        """Leaves an alarm to the test by period if late labels, clusters or order may explain it.
 
         Otherwise it adds what is usual to the evidence.
         """
@@ -72,8 +74,10 @@ class Reviews:
             mode.is_late = True
         elif self.given(mode):
             return False
-        elif known and known.is_unordered and time - mode.since >= HOUR:
-            pass  # the rows of a batch are sorted by something; an earlier batch is the reference
+        elif in_a_batch or (known and known.is_unordered and time - mode.since >= HOUR):
+            pass  # the rows of a batch may be sorted; an earlier batch is the reference
+        elif self._context.first_day.may_explain(began, time):
+            pass  # it is not known yet how far the cycle reaches
         elif not known or time >= known.usual.cycle_known_at:
             series, mode.shares = self.series_of(key), self._shares(key[0], time)
             period = max(period_for(span, 8), mode.shortest_period)
@@ -130,6 +134,7 @@ class Reviews:
             credits,
             untested,
             mode.shortest_delay,
+            self._context.first_day,
         )
 
     def schedule(self, mode: Mode, segment: int, time: int) -> None:

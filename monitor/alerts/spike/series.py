@@ -25,6 +25,10 @@ class SpikeCases(NamedTuple):
     missed: Bools
     credit: Floats
 
+    @property
+    def predicted_at(self) -> Ints:
+        return self.incoming.outcomes.predicted_at.take(self.rows)
+
     def part(self, places: Ints | slice) -> "SpikeCases":
         return SpikeCases(
             self.incoming, self.rows[places], self.missed[places], self.credit[places]

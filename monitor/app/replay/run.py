@@ -14,7 +14,7 @@ from monitor.app.replay.join_store import ReplayStore
 from monitor.app.replay.late_labels import find_late_labels
 from monitor.app.replay.loop import replay_spool
 from monitor.app.replay.ranges import grid_for, of_range
-from monitor.app.replay.settings import are_batches, for_replay
+from monitor.app.replay.settings import for_replay
 from monitor.app.replay.spool import Spool, no_temporary_space
 from monitor.app.replay.unmatched_ids import note_on_unmatched_ids
 from monitor.config.schema import Config
@@ -55,8 +55,7 @@ def replay(
                 rejected = rejected or ["the input has no rows"]
                 raise MonitorError("\n".join(["no usable row", *rejected, *inputs.hints()]))
             spool.finish(wall_clock())
-            in_batches = spool.timed and all(map(are_batches, spool.times()))
-            monitoring, notes = for_replay(config.monitoring, spool.timed, in_batches)
+            monitoring, notes = for_replay(config.monitoring, spool.timed)
             notes += [spool.strays.note] if spool.strays else []
             span = Period(*spool.span)
             grid = query and grid_for(query, monitoring, span, spool.timed)

@@ -2,17 +2,12 @@
 
 from typing import Any
 
-import numpy as np
-
 from monitor.alerts.spike.budget import DEFAULT_CASES
 from monitor.config.models import ModelSettings
 from monitor.config.monitoring import Monitoring
 from monitor.config.rules import DriftRule, Rule, SilenceRule, SpikeRule, ThresholdRule
 from monitor.config.values import Span, parse_window
-from monitor.stats.arrays import Ints
-from monitor.times import HOUR, NO_TIME, SECOND
 
-_ROWS_IN_A_BATCH = 100
 _NO_DEFAULT_RULES = (
     "The default rules were not run: the input has no timestamps, so the order of its rows may "
     "mean nothing. Name a --timestamp field, or list `alerts` in a --config to run rules in the "
@@ -20,20 +15,8 @@ _NO_DEFAULT_RULES = (
 )
 
 
-def are_batches(times: Ints) -> bool:
-    """Whether many rows share each timestamp, as those of a scoring job do."""
-    gaps = np.diff(np.unique(times := times[times > NO_TIME]))
-    are_many = len(times) >= _ROWS_IN_A_BATCH * len(gaps)
-    return bool(are_many and (not len(gaps) or np.median(gaps) >= HOUR))
-
-
-def for_replay(
-    monitoring: Monitoring, timed: bool, in_batches: bool
-) -> tuple[Monitoring, list[str]]:
-    """Add the window `all`, and drop what needs times if the input has none. Notes say so.
-
-    The order within a batch may mean nothing, so the default spike rules take each as a whole.
-    """
+def for_replay(monitoring: Monitoring, timed: bool) -> tuple[Monitoring, list[str]]:
+    """Add the window `all`, and drop what needs times if the input has none. Notes say so."""
 
     def windows(settings: ModelSettings) -> dict[str, Any]:
         kept = [span for span in settings.windows if timed or not span.duration]
@@ -49,9 +32,6 @@ def for_replay(
     if monitoring.has_default_rules and not timed:
         adapted = [(None, _NO_DEFAULT_RULES)]
     alerts = [rule for rule, _ in adapted if rule]
-    if monitoring.has_default_rules and in_batches:
-        whole = {"step": SECOND}
-        alerts = [r.model_copy(update=whole) if isinstance(r, SpikeRule) else r for r in alerts]
     given: dict[str, Any] = (
         monitoring.given(Monitoring) | windows(monitoring) | {"models": models, "alerts": alerts}
     )

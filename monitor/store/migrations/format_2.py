@@ -44,8 +44,14 @@ def _model(old: Plain, now: int, parent: Plain | None = None) -> Plain:
                 rule
             )
     delays = format_2_delays.delays(old, classes, now)
+    first_day = {"sums": None} | dict.fromkeys(["began", "trend_at", "cycle_at", "jump_at"], NEVER)
     return new | {
-        "counts": {"breakdowns": kinds, "delays": delays, "abnormal": abnormal},
+        "counts": {
+            "breakdowns": kinds,
+            "delays": delays,
+            "abnormal": abnormal,
+            "first_day": first_day,
+        },
         "segments": {} if parent else _segments(old["segments"]),
         "cases": [_cases(*fields(kind, "chunks dropped_through")) for kind in old["cases"]],
         "rules": {

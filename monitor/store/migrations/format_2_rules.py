@@ -143,6 +143,7 @@ def _mode(late: Plain) -> Plain:
         "shortest_delay": 0,
         "long_delay": 0,
         "uses_given": not late["audit_changed"],
+        "last_times": [NO_TIME, NO_TIME],
     }
 
 

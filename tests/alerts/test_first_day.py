@@ -1,0 +1,75 @@
+"""On a model's first day, a daily cycle is told from a break by how the scores move."""
+
+import numpy as np
+import pytest
+
+from benchmarks import real
+from benchmarks.fraud_world import Payments, day_of, time_of
+from benchmarks.real_pages import YOUNG_STARTS, first_weeks, pages
+from monitor.config.loading import config_of
+from monitor.engine.commands import Ingest
+from monitor.engine.engine import Engine
+from monitor.events.outcomes import Outcomes
+
+
+def traffic(shift, seed=0, a_day=5000, days=3):
+    """Its scores are the true chances, whose log odds move by `shift` of the day."""
+    chance = np.random.default_rng(seed)
+    day = np.sort(chance.random(a_day * days) * days)
+    score = 1 / (1 + np.exp(-chance.normal(shift(day), 1)))
+    times = time_of(day)
+    return Payments(times, times, chance.random(len(day)) < score, score, np.zeros(len(day), int))
+
+
+def incidents(payments, batch=10**6):
+    engine, found = Engine(config_of({}).monitoring), []
+    for start in range(0, len(payments.score), batch):
+        rows = np.arange(start, min(start + batch, len(payments.score)))
+        times = payments.predicted_at[rows]
+        outcomes = Outcomes.of_labeled(payments.events(rows, times, False), times)
+        command = Ingest(int(times[-1]), [outcomes], first_seen={"default": int(times[0])})
+        found += engine.apply(command).transitions
+    starts = (change for change in found if change.state == "firing" and not change.is_update)
+    return [(change.subject.name, day_of(change.time)) for change in starts]
+
+
+def cycle(day, peak, size):
+    return size * np.cos(2 * np.pi * (day - peak))
+
+
+@pytest.mark.parametrize("size", [0.15, 1])
+@pytest.mark.parametrize("peak", [0, 0.25, 0.5, 0.75])
+def test_a_daily_cycle_raises_nothing_and_a_later_break_pages(peak, size):
+    found = incidents(traffic(lambda day: cycle(day, peak, size) - 3 * (day > 2.5), days=4))
+    assert {name for name, _ in found} == {"FalseNegativeSpike", "ScoresDrifted"}
+    assert all(2.5 < day < 4 for _, day in found)
+
+
+@pytest.mark.parametrize("size", [0.15, 1])
+def test_scores_that_jump_on_the_first_day_are_no_cycle(size):
+    found = dict(incidents(traffic(lambda day: cycle(day, 0.1, size) - 3 * (day > 0.6)))[::-1])
+    assert 0.6 < found["ScoresDrifted"] < 0.7 and 0.6 < found["FalseNegativeSpike"] < 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_of_two_breaks_on_the_first_day_pages(seed):
+    def shift(day):
+        return -2 * ((day > 0.2) & (day < 0.3) | (day > 0.7))
+
+    found = incidents(traffic(shift, seed, days=1))
+    first, second = (day for name, day in found if name == "FalseNegativeSpike")
+    assert 0.2 < first < 0.25 and 0.7 < second < 0.75
+
+
+def test_batches_change_nothing():
+    payments = traffic(lambda day: np.where(day < 1.5, np.sin(2 * np.pi * day), -3), a_day=2000)
+    assert incidents(payments, 97) == incidents(payments) != []
+
+
+@pytest.mark.statistics
+@pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
+@pytest.mark.parametrize("spike", ["false_negatives", "false_positives"])
+def test_the_flights_keep_the_budget_of_four_weeks_at_whatever_hour_they_begin(spike):
+    starts = YOUNG_STARTS[:24]
+    runs = [pages(first_weeks(real.flights(), start), 29, spike=spike) for start in starts]
+    assert sum(map(len, runs)) <= len(starts) * 28 / 90
