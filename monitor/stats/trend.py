@@ -11,7 +11,7 @@ from monitor.stats.variation import explained_by_a_step
 _FEWEST_PERIODS, _ROUNDING = 4, 1e-9
 _TREND_Z, _JUMP_Z = 3.5, 5
 _CHANCE_GAIN = 4  # in chi-square: what one more parameter can add by chance
-_JUMP_IN_USUAL_MOVES = 4
+_RANGE = math.sqrt(8)  # of a sine wave, in its standard deviations
 
 
 class PeriodSums(NamedTuple):
@@ -43,16 +43,15 @@ class PeriodSums(NamedTuple):
         return math.sqrt(explained / total) if explained > max(_TREND_Z**2, by_a_step) else 0.0
 
     def has_jumped(self) -> bool:
-        """Whether the last move is beyond chance and far beyond the earlier ones.
+        """Whether the last move is beyond chance, and wider than the range of the means before it.
 
         A move spans two periods, since a jump can fall within one. None spans a pause.
         """
-        cases, has_cases = self.cases, self.cases > 0
-        (ends,) = (has_cases[:-2] & has_cases[2:]).nonzero()
-        if len(ends) < _FEWEST_PERIODS or ends[-1] + 2 != has_cases.nonzero()[0][-1]:
+        cases, (times,) = self.cases, self.cases.nonzero()
+        if len(times) < _FEWEST_PERIODS or (start := times[-1] - 2) not in times:
             return False
-        means = self.sums / np.maximum(cases, 1)
+        means, end = self.sums / np.maximum(cases, 1), times[-1]
         variance = max(self.squares.sum() - means @ self.sums, 0) / cases.sum()
-        moves = np.abs(means[ends + 2] - means[ends])
-        error = math.sqrt(variance * (1 / cases[ends[-1]] + 1 / cases[ends[-1] + 2]))
-        return bool(moves[-1] > max(_JUMP_Z * error, _JUMP_IN_USUAL_MOVES * np.median(moves[:-1])))
+        error = math.sqrt(variance * (1 / cases[start] + 1 / cases[end]))
+        spread = math.sqrt(np.cov(means[: start + 1], aweights=cases[: start + 1], ddof=0))
+        return bool(abs(means[end] - means[start]) > max(_JUMP_Z * error, _RANGE * spread))

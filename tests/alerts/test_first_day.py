@@ -5,11 +5,12 @@ import pytest
 
 from benchmarks import real
 from benchmarks.fraud_world import Payments, day_of, time_of
-from benchmarks.real_pages import YOUNG_STARTS, first_weeks, pages
+from benchmarks.real_pages import YOUNG_STARTS, first_weeks, pages, transitions
 from monitor.config.loading import config_of
 from monitor.engine.commands import Ingest
 from monitor.engine.engine import Engine
 from monitor.events.outcomes import Outcomes
+from monitor.stats.trend import PeriodSums
 
 
 def traffic(shift, seed=0, a_day=5000, days=3):
@@ -73,3 +74,11 @@ def test_the_flights_keep_the_budget_of_four_weeks_at_whatever_hour_they_begin(s
     starts = YOUNG_STARTS[:24]
     runs = [pages(first_weeks(real.flights(), start), 29, spike=spike) for start in starts]
     assert sum(map(len, runs)) <= len(starts) * 28 / 90
+
+
+@pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
+def test_an_alarm_against_a_part_of_the_cycle_ends_when_those_hours_return(monkeypatch):
+    monkeypatch.setattr(PeriodSums, "has_jumped", lambda sums: len(sums.cases) > 32)
+    found = transitions(real.flights(), 10, spike="false_positives")
+    assert found[0].evidence["by_prediction"] and found[-1].state == "resolved"
+    assert day_of(found[-1].time) < 3

@@ -63,7 +63,11 @@ class OpenIncident:
         is_back |= (spread > error / 2) & (rises < spread) & (rises < peak - _BACK_BY * error)
         # A day or two without reports of misses is no recovery.
         is_back &= (spread == 0) | (starts >= 2) | (not review.labels.is_late)
-        if usual.is_clustered and (is_whole_days := spans % DAY == 0).any():
+        first_day = review.first_day
+        if self.began < first_day.began + DAY and first_day.trend_at < review.now:
+            # Its reference is a part of a cycle, which only those hours can match.
+            is_back |= (rises < error) & (rises < peak - _BACK_BY * error)
+        elif usual.is_clustered and (is_whole_days := spans % DAY == 0).any():
             is_back &= is_whole_days  # nor are the good hours of a daily cycle
         is_back &= (cases > 0) & (spans >= RECURS_WITHIN * self.is_relapse)
         return bool(is_back.any()) and review.time >= self.earliest_end
