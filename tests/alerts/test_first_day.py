@@ -48,8 +48,8 @@ def test_a_daily_cycle_raises_nothing_and_a_later_break_pages(peak, size):
 
 @pytest.mark.parametrize("size", [0.15, 1])
 def test_scores_that_jump_on_the_first_day_are_no_cycle(size):
-    found = dict(incidents(traffic(lambda day: cycle(day, 0.1, size) - 3 * (day > 0.6)))[::-1])
-    assert 0.6 < found["ScoresDrifted"] < 0.7 and 0.6 < found["FalseNegativeSpike"] < 2
+    found = dict(incidents(traffic(lambda day: cycle(day, 0.1, size) - 3 * (day > 0.3)))[::-1])
+    assert 0.3 < found["ScoresDrifted"] < 0.4 and 0.3 < found["FalseNegativeSpike"] < 2
 
 
 @pytest.mark.parametrize("seed", range(3))
