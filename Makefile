@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Idle BLAS threads spin, and take the cores from the other workers.
 export OPENBLAS_NUM_THREADS ?= 1
 
-.PHONY: demo test test-statistics test-lowest lint bench
+.PHONY: demo test test-long test-lowest lint bench
 
 demo: .venv/.product
 	$(BIN)/monitor demo
@@ -12,10 +12,10 @@ demo: .venv/.product
 # Two workers a core, since many tests wait for a server or a browser. They leave no core for
 # polars' threads, which the other two targets keep.
 test: .venv/.development
-	POLARS_MAX_THREADS=1 $(BIN)/pytest -n $$((2 * $$(getconf _NPROCESSORS_ONLN))) --dist worksteal -m "not statistics"
+	POLARS_MAX_THREADS=1 $(BIN)/pytest -n $$((2 * $$(getconf _NPROCESSORS_ONLN))) --dist worksteal -m "not long"
 
-test-statistics: .venv/.development
-	$(BIN)/pytest -n auto --dist worksteal -m statistics
+test-long: .venv/.development
+	$(BIN)/pytest -n auto --dist worksteal -m long
 
 # The main job, on the lowest version that pyproject.toml allows of each library.
 test-lowest: | $(BIN)/uv

@@ -11,6 +11,7 @@ from monitor.outputs.page.data import live_data
 from tests.support.stepped import Stepped
 
 
+@pytest.mark.long
 def test_a_release_breaks_an_input_the_estimate_falls_first_alerts_fire_and_all_recovers():
     config = demo.demo_config().monitoring.model_dump(
         mode="json", by_alias=True, exclude_unset=True
@@ -59,6 +60,7 @@ def test_a_release_breaks_an_input_the_estimate_falls_first_alerts_fire_and_all_
     assert "no alert" in lines[24] and "no alert" in lines[75]
 
 
+@pytest.mark.long
 def test_a_busy_machine_does_not_end_the_spike_while_the_input_is_broken():
     monitor = Stepped("{positive: phishing, label_wait: 22s, windows: [100]}")
     traffic, jitter = demo.DemoTraffic(), random.Random(1)

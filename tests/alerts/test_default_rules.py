@@ -112,7 +112,7 @@ def test_the_released_default_rule_keeps_its_incident(tmp_path):
     assert severities(monitor) == SEVERITIES
 
 
-@pytest.mark.statistics
+@pytest.mark.long
 @pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
 def test_each_alerts_four_times_at_most_in_a_year_of_flights():
     incidents = report_json(real.DATA / "flights" / "flights.parquet")["backtest"]["incidents"]

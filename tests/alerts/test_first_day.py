@@ -38,6 +38,7 @@ def cycle(day, peak, size):
     return size * np.cos(2 * np.pi * (day - peak))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [0.15, 1])
 @pytest.mark.parametrize("peak", [0, 0.25, 0.5, 0.75])
 def test_a_daily_cycle_raises_nothing_and_a_later_break_pages(peak, size):
@@ -67,7 +68,7 @@ def test_batches_change_nothing():
     assert incidents(payments, 97) == incidents(payments) != []
 
 
-@pytest.mark.statistics
+@pytest.mark.long
 @pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
 @pytest.mark.parametrize("spike", ["false_negatives", "false_positives"])
 def test_the_flights_keep_the_budget_of_four_weeks_at_whatever_hour_they_begin(spike):

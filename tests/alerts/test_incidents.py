@@ -202,6 +202,7 @@ def replayed(events, cuts, restarting=False):
     return sorted(found, key=lambda each: (each.subject.name, each.subject.segment or ""))
 
 
+@pytest.mark.long
 def test_batches_ticks_and_restarts_change_no_incident():
     random, events, seconds = np.random.default_rng(2), [], START
     for number in range(4000):

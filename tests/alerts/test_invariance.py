@@ -78,6 +78,7 @@ def changes_with(monitoring, cuts, restarting=False):
     return sorted(map(asdict, changes), key=lambda c: (str(c["subject"]), c["time"], c["event"]))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("config", [CONFIG, AT_FIXED_COUNTS], ids=["every outcome", "fixed counts"])
 def test_batching_and_restarts_change_nothing(config):
     monitoring, random = config_of(yaml.safe_load(config)).monitoring, np.random.default_rng(1)

@@ -121,7 +121,7 @@ def test_a_mistyped_limit_names_both_forms():
         config_of({"alerts": [{"name": "Stalled", "silent_for": "automatic"}]})
 
 
-@pytest.mark.statistics
+@pytest.mark.long
 @pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
 @pytest.mark.parametrize("series", [None, *real.SERIES])
 def test_real_feeds_warn_four_times_a_year_at_most_and_a_stop_is_seen(series):

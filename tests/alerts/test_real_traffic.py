@@ -26,7 +26,7 @@ from monitor.engine.engine import Engine
 from monitor.times import NEVER, SECOND
 from tests.alerts.watched import Watched, positives
 
-pytestmark = pytest.mark.statistics
+pytestmark = pytest.mark.long
 needs_data = pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
 
 

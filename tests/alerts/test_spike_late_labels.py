@@ -45,6 +45,7 @@ def run(engine, commands):
     return [each for command in commands for each in engine.apply(command).transitions]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("rule", [{}, GIVEN], ids=["learned", "given"])
 @pytest.mark.parametrize("labels", [{}, MISSES_FIRST, {"arrival": nightly}])
 def test_from_an_empty_start_only_the_break_pages(labels, rule):
@@ -53,6 +54,7 @@ def test_from_an_empty_start_only_the_break_pages(labels, rule):
     assert began(page) == pytest.approx(60, abs=3)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("own_rule", [False, True], ids=["default", "configs/fraud.yaml"])
 def test_report_finds_the_break_in_two_files(tmp_path, own_rule):
     payments = replace(BROKEN, frauds=Constant(100), regions=2).payments(2, 80)
@@ -83,6 +85,7 @@ def test_report_finds_the_break_in_two_files(tmp_path, own_rule):
         assert evidence["ids"] == list(map(str, missed[-5:]))
 
 
+@pytest.mark.long
 def test_an_incident_resolves_and_is_no_reference_for_the_next():
     def recall(day):
         return np.where((day >= 40) & (day < 80) | (day >= 120), 0.5, 0.8)
@@ -92,6 +95,7 @@ def test_an_incident_resolves_and_is_no_reference_for_the_next():
     assert 120 < day_of(second.time) < 125
 
 
+@pytest.mark.long
 def test_an_incident_longer_than_the_periods_kept_stays_one_alert():
     world = World(recall=changing(0.8, 0.6, 30), **QUICKER)
     assert story(transitions(world, 0, 200)) == ["firing"]
@@ -158,6 +162,7 @@ def test_prompt_labels_page_at_the_same_case_as_events_that_carry_theirs():
     assert [each.event for each in joined] == [each.event for each in whole] != []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("labels", [AT_ONCE, QUICKER], ids=["prompt", "late"])
 def test_a_doubled_audit_rate_is_no_spike(labels):
     world = World(legitimate=1000, reported=Constant(0), audit=changing(0.3, 0.6, 40), **labels)
@@ -187,6 +192,7 @@ def test_false_positives_are_compared_at_like_ages():
     assert began(page) == pytest.approx(40, abs=1)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("rule", [{}, {"step": "1d", "per": "region", "baseline": 0.2}])
 def test_batching_ticks_and_restarts_change_nothing(rule):
     world = World(recall=changing(0.8, 0.4, 20, 26), regions=3, legitimate=50, **QUICKER)
@@ -234,6 +240,7 @@ def test_a_time_without_any_miss_is_no_improvement():
     assert Rig(monitoring_with()).feed(missed).alarms == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("days", "alarms"), [(120, 1), (15, 0)], ids=["lasting", "brief"])
 def test_the_same_holds_with_late_labels(days, alarms):
     def recall(day):
@@ -254,6 +261,7 @@ def score_and_label(monitor, count, miss_rate):
     monitor.send(*({"id": id_, "label": at % 2} for at, id_ in enumerate(ids)))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("second", range(1, 16, 2))
 def test_a_batch_of_predictions_pages_at_once_wherever_in_a_period_it_falls(second):
     monitor = Watched("alerts: [{name: Misses, spike: false_negatives}]")

@@ -8,7 +8,7 @@ from monitor.times import DAY, HOUR, SECOND
 
 CASES, BUDGET = 500_000, 5000
 
-pytestmark = pytest.mark.statistics
+pytestmark = pytest.mark.long
 
 
 @pytest.fixture

@@ -53,6 +53,7 @@ class Canary:
         assert found["roc_auc"]["challenger"] == pytest.approx(auc, abs=1e-3)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("field", ["model", "model_version"])
 def test_a_canary_has_all_its_cases_its_history_and_its_worst_segment(tmp_path, field):
     canary, config = Canary(), json.dumps(CONFIG)
@@ -85,6 +86,7 @@ def test_a_canary_has_all_its_cases_its_history_and_its_worst_segment(tmp_path, 
     assert (card["window"], card["recall"]) == ("all", whole["recall"])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("more", "fields"),
     [
@@ -122,6 +124,7 @@ def test_the_report_compares_versions_and_agrees_with_their_table(tmp_path):
     assert found["region=north"][1] == "recall" and "2030-01-07" in found
 
 
+@pytest.mark.long
 def test_versions_one_after_the_other_must_differ_by_more_than_days_do(tmp_path):
     chance, day = np.random.default_rng(1), np.arange(12_000) // 1000
     recalls = np.array([0.9, 0.7, 0.85, 0.8, 0.95, 0.75, 0.7, 0.9, 0.65, 0.8, 0.7, 0.85])
@@ -146,6 +149,7 @@ def test_versions_one_after_the_other_must_differ_by_more_than_days_do(tmp_path)
     assert recall["difference"] > -0.05 and recall["verdict"] == "worse" and "at random" in note
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("unlabeled", [[], ["--unlabeled=negative"]])
 def test_a_new_version_does_not_win_because_its_misses_have_not_come(tmp_path, unlabeled):
     chance, size = np.random.default_rng(2), 4000
@@ -167,6 +171,7 @@ def test_a_new_version_does_not_win_because_its_misses_have_not_come(tmp_path, u
         assert "less time for its labels" in found["note"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("form", ["columns", "canary"])
 def test_tags_are_compared_each_by_itself(tmp_path, form):
     chance, size = np.random.default_rng(3), 3000

@@ -58,6 +58,7 @@ def labeled_events(label, scores, **more):
     return [row | {"model": name} for name, own in by_model for row in rows(score=own, **columns)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("form", ["events", "columns", "fields", "columns and labels", "versions"])
 def test_every_form_gives_the_direct_figures(tmp_path, form):
     label, scores = scores_of(np.random.default_rng(0), 1500, 0.02)
@@ -83,6 +84,7 @@ def test_every_form_gives_the_direct_figures(tmp_path, form):
     assert "Is v2 better?" in report(*arguments)
 
 
+@pytest.mark.long
 def test_pairs_follow_late_labels_corrections_retractions_and_kills(tmp_path):
     (label, scores), chance = scores_of(np.random.default_rng(1), 600, 0.02), random.Random(1)
     timed, kept = [], np.ones(600, bool)
@@ -110,6 +112,7 @@ def test_pairs_follow_late_labels_corrections_retractions_and_kills(tmp_path):
     assert set(found["only_champion_right"]) == set(map(str, np.flatnonzero(one & ~other & kept)))
 
 
+@pytest.mark.long
 def test_a_rule_pages_when_the_challenger_is_worse_and_names_the_segment(tmp_path):
     label, scores = scores_of(np.random.default_rng(2), 6000, 0)
     group = np.arange(6000) % 3
@@ -161,6 +164,7 @@ def test_a_few_cases_give_no_empty_interval(tmp_path):
     ] * 2
 
 
+@pytest.mark.long
 def test_a_canary_is_unpaired_and_the_cases_needed_are_about_right():
     *_, last = looks(0, 0.1, 30, is_canary=True, mean_size=600)
     assert (last["paired"], last["recall"]["verdict"]) == (False, "better")
@@ -171,6 +175,7 @@ def test_a_canary_is_unpaired_and_the_cases_needed_are_about_right():
     assert 0.3 < (halfway["cases"] + halfway["recall"]["cases_needed"]) / seen[decided]["cases"] < 3
 
 
+@pytest.mark.long
 def test_equal_models_seldom_get_a_verdict_however_often_they_are_looked_at():
     runs = [list(looks(seed, 0, 20)) for seed in range(20)]
     wrong = [

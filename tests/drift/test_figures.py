@@ -57,6 +57,7 @@ def test_a_feature_is_judged_within_a_segment():
     assert us["roc_auc"] > 0.8 and us["feature_drift"] < 0.06
 
 
+@pytest.mark.long
 def test_the_reference_never_takes_in_an_incident():
     rule = "{name: Drift, metric: score_drift, window: 1h, above: 0.3}"
     monitor, chance = Watched(f"{{windows: [1h], alerts: [{rule}]}}"), np.random.default_rng(0)
@@ -96,6 +97,7 @@ def after_labeled_history(chance, score, label=None):
     return monitor.window("1h")["expected"], history
 
 
+@pytest.mark.long
 def test_on_covariate_shift_expected_is_as_close_as_isotonic_cbpe():
     chance, errors, covered = np.random.default_rng(0), [], []
     for shift in np.linspace(-1, 1, 12):

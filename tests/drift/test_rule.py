@@ -58,6 +58,7 @@ def test_it_is_quiet_through_cycles_and_warns_of_a_stuck_input_within_two_hours(
         assert len(days) == 1 and 0 < 24 * (days[0] - 15.5) < 2
 
 
+@pytest.mark.long
 def test_it_names_the_input_and_the_segment_keeps_them_and_agrees_with_report(tmp_path):
     monitor, chance = Watched(CONFIG, tmp_path / "state"), np.random.default_rng(0)
     sent = play(monitor, chance, 110)
@@ -140,7 +141,7 @@ def test_what_comes_back_each_day_is_learned_and_a_single_outage_is_not():
     assert warnings(outages, 17, RULES[:1])["scores"] == pytest.approx(starts, abs=0.05)
 
 
-@pytest.mark.statistics
+@pytest.mark.long
 def test_days_that_differ_much_stay_within_the_budget():
     payments = replace(UNSTEADY, a_day=5000).payments(1, 150, labeled=False)
     rules = [RULES[0], {"name": "fixed", "drift": "scores", "above": 0.08}]
@@ -148,6 +149,7 @@ def test_days_that_differ_much_stay_within_the_budget():
     assert len(found["scores"]) <= 150 / 30 < len(found["fixed"])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("score", [0.001, 0.9])
 def test_fifty_predictions_a_day_are_watched(score):
     payments = Traffic(50).payments(0, 100, labeled=False)
@@ -156,14 +158,14 @@ def test_fifty_predictions_a_day_are_watched(score):
 
 
 @needs_data
-@pytest.mark.statistics
+@pytest.mark.long
 def test_a_year_of_flights_stays_within_the_budget():
     rules = [*RULES[:2], {"name": "by airport", "drift": "scores", "per": "region"}]
     assert max(map(len, warnings(real.flights(), 367, rules).values())) <= 12
 
 
 @needs_data
-@pytest.mark.statistics
+@pytest.mark.long
 @pytest.mark.parametrize("score", [0.01, 0.3, 0.99])
 def test_a_stuck_score_on_the_flights_is_seen_within_hours(score):
     starts = np.array([30, 50, 70, 90, 110]) + np.array([6, 11, 15, 19, 23]) / 24
@@ -171,7 +173,7 @@ def test_a_stuck_score_on_the_flights_is_seen_within_hours(score):
 
 
 @needs_data
-@pytest.mark.statistics
+@pytest.mark.long
 def test_a_score_that_is_stuck_low_is_one_incident_though_dawn_looks_alike():
     found = warnings(with_stuck_score(real.flights(), 0.01, 161, 169), 175, RULES[:1])["scores"]
     assert [int(day) for day in found if day > 160] == [161]
@@ -187,6 +189,7 @@ def test_a_warning_says_what_is_usual():
     assert "Usual at this time of day" in warning.summary
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("rule", [{}, {"per": "region"}])
 def test_batches_and_restarts_change_nothing(rule):
     payments, chance = Traffic(900).payments(0, 24), np.random.default_rng(0)

@@ -86,6 +86,7 @@ def in_one_order(transitions):
     return sorted(json.dumps(each, sort_keys=True) for each in transitions)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(1))
 def test_figures_and_transitions_equal_those_of_report_and_are_notified(
     seed, tmp_path, monkeypatch

@@ -152,11 +152,13 @@ def test_late_labels_are_allowed_for_before_they_are_corrected(tmp_path):
     assert window["classes"]["1"]["recall"] < 0.75 < window["labeled"]["classes"]["1"]["recall"]
 
 
+@pytest.mark.long
 def test_a_change_of_the_judge_that_the_audit_contradicts_pages_nobody(tmp_path):
     low = {"name": "Low", "metric": "recall", "window": "7d", "below": 0.55, "min_events": 50}
     assert pages(tmp_path, 1, "judge", [SPIKE, low], size=16_000, days=8, share=0.1) == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("share", "audit_days"), [(0.05, 2), (0, 0)])
 def test_a_change_of_the_model_pages_with_or_without_an_audit(tmp_path, share, audit_days):
     _, days = pages(tmp_path, 1, "model", [SPIKE], share, audit_days)[0]

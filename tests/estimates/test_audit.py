@@ -41,7 +41,7 @@ def test_recall_is_far_narrower_than_from_an_even_sample(world):
     assert foreseen["1"]["recall"] == pytest.approx(high - low, rel=0.2)
 
 
-@pytest.mark.statistics
+@pytest.mark.long
 def test_a_chosen_audit_corrects_a_judge_that_errs_at_random():
     found = np.array([judged_and_chosen(seed) for seed in range(60)])  # by seed, metric and bound
     assert (np.abs(found[:, :, 0].mean(axis=0)) < [0.015, 0.01, 0.01]).all()

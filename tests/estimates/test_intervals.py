@@ -14,7 +14,7 @@ from monitor.outputs.window import estimate_of
 from monitor.times import NEVER
 from tests.support.reading import report
 
-pytestmark = pytest.mark.statistics
+pytestmark = pytest.mark.long
 needs_data = pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
 
 

@@ -22,6 +22,7 @@ def recalls(world, day, window="30d", settings=LATE, runs=6):
     ]
 
 
+@pytest.mark.long
 def test_the_estimate_sees_an_attack_that_the_labels_understate():
     labeled, bias, _, coverage, _ = judged(
         recalls(replace(ATTACK, legitimate=100), 194, "14d", runs=12), 4 / 7
@@ -31,6 +32,7 @@ def test_the_estimate_sees_an_attack_that_the_labels_understate():
     assert coverage > 0.8
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "title", ["Misses in a nightly file, just after it", "The misses' feed has stopped for a week"]
 )
@@ -39,6 +41,7 @@ def test_labels_in_lumps_or_a_feed_that_stops_bias_nothing(title):
     assert abs(judged(recalls(replace(world, legitimate=100), day), 0.8)[1]) < 0.012
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "world",
     [
@@ -69,6 +72,7 @@ def test_a_window_far_shorter_than_the_delay_is_null():
     assert "the window is too short" in found["reason"]
 
 
+@pytest.mark.long
 def test_report_on_two_files_and_a_rule_on_the_estimate(tmp_path):
     world = World(
         frauds=Constant(60), recall=lambda day: np.where(day < 110, 0.8, 0.4), legitimate=20

@@ -88,6 +88,7 @@ AUDITS = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("audit", AUDITS)
 def test_an_audit_is_corrected_for_the_model_and_its_segments(tmp_path, audit):
     errors = []

@@ -82,6 +82,7 @@ def check(window, rows):
         assert window["labeled"]["classes"]["1"]["roc_auc"] == pytest.approx(auc)
 
 
+@pytest.mark.long
 def test_ranges_periods_and_cases_equal_direct_counts(tmp_path):
     events, truth = world(chance := random.Random(0))
     monitor = live(events, chance, tmp_path / "state")

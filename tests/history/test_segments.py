@@ -53,7 +53,7 @@ def test_a_segment_that_differs_has_fishers_p_value_times_the_number_of_tests(tm
     assert "Clearly worse" in report(*files)
 
 
-@pytest.mark.statistics
+@pytest.mark.long
 def test_equal_segments_are_seldom_said_to_differ():
     chance, wrong = np.random.default_rng(0), 0
     for _ in range(40):

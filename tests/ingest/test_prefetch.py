@@ -34,6 +34,7 @@ def seen(reader, batch):
     return events, batch.rejections.examples, deepcopy(reader.state)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(12))
 def test_batches_and_state_are_those_of_reading_in_turn(seed):
     chance = random.Random(seed)

@@ -17,6 +17,7 @@ from tests.support.stepped import START, Stepped
 ALL = "windows: [all]\n"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(2))
 def test_any_replay_of_any_step_gives_the_counts_of_one_process(seed, tmp_path):
     config, pick = MODELS + "label_wait: 100s\nunlabeled: negative", random.Random(seed)
@@ -73,6 +74,7 @@ def test_comparisons_and_tags_on_workers_are_those_of_one_process():
     assert served.window(model="t")["macro_f1"] == single.window(model="t")["macro_f1"] > 0
 
 
+@pytest.mark.long
 def test_workers_give_the_estimates_and_the_page_of_one_process():
     config = ALL + "label_wait: 400s\nunlabeled: negative"
     logs, single, served, chance = Logs(config), Stepped(config), Stepped(config), random.Random(1)

@@ -92,7 +92,7 @@ def test_equal_weights_are_as_uncertain_as_their_rows():
         assert heavy.figures()["intervals"][name] == approx(bounds)
 
 
-@pytest.mark.statistics
+@pytest.mark.long
 def test_intervals_cover_when_a_few_audited_rows_stand_for_many():
     random, covered = np.random.default_rng(0), []
     monitor = Monitor(windows=["all"], fields={"weight": "w"}, segments=["run"], alerts=[])

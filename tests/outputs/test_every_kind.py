@@ -36,6 +36,7 @@ def events_of(chance, size, labels, scores):
             yield known | chance.choice([{"retract": True}, *({"label": y} for y in labels)])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("size", "weight"), [(1, None), (300, "w")])
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_output_fails(tmp_path, kind, size, weight):

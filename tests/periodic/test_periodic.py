@@ -76,6 +76,7 @@ def assert_like_fairlearn(table, period, cases, weight=None, class_name="1"):
         assert ends == (by_group.idxmax(), by_group.idxmin())
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_the_table_has_fairlearns_rates_and_gaps(tmp_path, weight):
     (cases := applicants()).to_csv(path := tmp_path / "cases.csv", index=False)
@@ -155,6 +156,7 @@ def test_the_document_has_its_findings_its_events_and_its_origin(tmp_path):
     assert "segments: [sex]" in text and "baseline: 0.3" in text
 
 
+@pytest.mark.long
 def test_no_week_gets_an_estimate_from_labels_that_the_whole_range_shows_to_mislead(tmp_path):
     cases = applicants(300, days=140).reset_index(names="id")
     cases["label"] = cases.label.where(cases.label | cases.prediction > 0)  # passed: only misses
@@ -182,6 +184,7 @@ def test_many_classes_and_groups_give_a_small_document_that_says_what_it_lacks(t
     assert "% for 99)" in text and "The CSV has 60 others" in text
 
 
+@pytest.mark.long
 @pytest.mark.anyio
 async def test_a_running_monitor_gives_the_same_from_its_history(tmp_path):
     cases = applicants(start=wall_clock() // SECOND - 91 * DAY)

@@ -39,6 +39,7 @@ def text_of(*arguments):
     return " ".join(report(*arguments).split())
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("named", [{}, {"model": "default"}], ids=["unnamed", "named"])
 @pytest.mark.parametrize("unlabeled", [[], ["--unlabeled", "negative"]], ids=["plain", "assumed"])
 def test_late_labels_are_counted_exactly_and_the_advised_wait_keeps_them(

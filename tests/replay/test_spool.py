@@ -55,6 +55,7 @@ def time_from_partners(row, rows):
     return min((each["timestamp"] for each in own or predictions or timed), default=None)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(3))
 def test_rows_get_their_partners_times_and_repeated_ids_are_known(monkeypatch, seed):
     monkeypatch.setattr(spool, "ROWS_IN_MEMORY", 100)
@@ -100,6 +101,7 @@ def untimed_halves(chance, ids, order):
     return [row | {"region": chance.choice("xyz")} for row in rows]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("ids", "order"),
     [(750, -1), (200, 0), (750, 1)],
@@ -140,6 +142,7 @@ def test_pairs_without_timestamps_never_wait_in_the_join(tmp_path, monkeypatch):
     assert stored == ["alone"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("timed", [True, False])
 def test_a_report_is_the_same_in_one_part_and_in_many(tmp_path, monkeypatch, timed):
     monkeypatch.setattr("monitor.inputs.files.BLOCK_LINES", 70)
@@ -167,6 +170,7 @@ def test_without_timestamps_the_first_names_in_the_file_get_the_places(tmp_path)
     assert report(path, max_models=1)["models"]["a"]["windows"]["all"]["events"] == 1
 
 
+@pytest.mark.long
 def test_names_past_the_last_code_are_kept_as_text(tmp_path, monkeypatch):
     monkeypatch.setattr(spool, "ROWS_IN_MEMORY", 60)
     monkeypatch.setattr("monitor.inputs.files.BLOCK_LINES", 20)

@@ -183,6 +183,7 @@ def check(window, truth, classes, chances):
             assert found["roc_auc"] == pytest.approx(roc_auc_score(is_own, scores), abs=0.005)
 
 
+@pytest.mark.long
 def test_following_a_suggestion_gives_the_known_figures(tmp_path):
     styles, followed = STYLES.split(",") * 6, []
     for seed, style in enumerate(styles):

@@ -25,6 +25,7 @@ def exact_auc(positive, scores):
     return roc_auc_score(positive, np.unique(scores, return_inverse=True)[1])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("shape", SHAPES)
 def test_auc_is_within_a_ten_thousandth_with_no_tuning(shape):
     positive, scores = labeled_scores(shape, 300_000)

@@ -126,6 +126,7 @@ def test_the_interval_of_f1_covers_the_true_f1():
     assert 0.93 < coverage(found, 12 / 17) < 0.97
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("scores", SCORES)
 @pytest.mark.parametrize("negatives", [10, 100, 1000])
 def test_ten_positives_at_a_high_auc_are_covered(scores, negatives):
@@ -133,6 +134,7 @@ def test_ten_positives_at_a_high_auc_are_covered(scores, negatives):
     assert covered >= 0.94
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("auc", [0.6, 0.8, 0.95, 0.99])
 @pytest.mark.parametrize("positives, negatives", [(2, 2), (5, 50), (30, 30), (30, 300), (200, 200)])
 def test_other_sizes_and_aucs_are_covered(auc, positives, negatives):

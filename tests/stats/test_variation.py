@@ -7,6 +7,7 @@ from monitor.stats.label_ages import AgeTable
 from monitor.stats.variation import Variation, angle, rate_at
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("spread", "least", "most"), [(0, 0, 0.008), (0.1, 0.8, 1)])
 def test_a_month_seems_clustered_only_if_its_days_differ(spread, least, most):
     random, found = np.random.default_rng(0), []

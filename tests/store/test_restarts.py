@@ -35,6 +35,7 @@ def some_events(chance):
     return [event() for _ in range(chance.randrange(1, 100))]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(2))
 def test_restarts_between_any_checkpoints_change_nothing(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(codec, "_LARGEST_INLINE", 0)  # small arrays are then kept as large ones are

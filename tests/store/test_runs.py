@@ -47,6 +47,7 @@ def rows_of(parts):
     )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(3))
 def test_it_agrees_with_a_dictionary_through_commits_rollbacks_and_restarts(seed, tmp_path):
     chance, store, plain, committed = random.Random(seed), Store(tmp_path), {}, {}

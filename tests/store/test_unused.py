@@ -201,6 +201,7 @@ def send_days(monitor, days, random, drop, delay):
         monitor.wait(DAY // 4)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("delay", [0, 1])
 @pytest.mark.parametrize(
     "rule", ["spike: false_negatives", "spike: false_negatives, per: region", "drift: scores"]

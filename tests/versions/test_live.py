@@ -36,6 +36,7 @@ def test_a_release_and_its_roll_back_survive_restarts(tmp_path):
     assert monitor.scrape().value("classifier_release_timestamp_seconds", **labels) == released
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("column", ["model_version", "model"])
 def test_serve_pages_for_a_release_as_the_backtest_does(tmp_path, column):
     plan = {0: {"v1": 1}, 6: {"v1": 0.7, "v2": 0.3}, 8: {"v2": 1}, 10: {"v1": 1}}

@@ -25,6 +25,7 @@ def versions(status, model="default"):
     return {version["name"]: version for version in status["models"][model]["versions"]}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("late", [0, 3])
 def test_a_bad_release_pages_once_by_name_and_its_roll_back_resolves_it(replay, late):
     status = replay(log(ROLLED_BACK, RECALLS, late=late))
@@ -38,6 +39,7 @@ def test_a_bad_release_pages_once_by_name_and_its_roll_back_resolves_it(replay, 
     assert marks == [("release", "v2", 20), ("roll_back", "v2", 25)]
 
 
+@pytest.mark.long
 def test_each_version_has_its_own_figures_and_a_verdict(replay, tmp_path):
     rows = log(ROLLED_BACK | {30: {"v3": 1}}, RECALLS)
     found = versions(replay(rows))
@@ -57,6 +59,7 @@ def test_each_version_has_its_own_figures_and_a_verdict(replay, tmp_path):
     assert shown[-1].startswith("worse recall")
 
 
+@pytest.mark.long
 def test_a_young_version_is_not_flattered_by_misses_that_are_still_to_come(replay):
     rows = log({0: {"v1": 1}, 34: {"v2": 1}}, RECALLS, late=4, a_day=1000)
     status = replay(rows, "alerts: []")
@@ -77,6 +80,7 @@ def test_a_newer_version_resolves_it_and_is_judged_by_the_baseline_from_before(r
     assert changes[2][2].startswith("Since version v3 came")
 
 
+@pytest.mark.long
 def test_late_labels_of_a_version_that_is_gone_page_nobody(replay):
     plan = {0: {"v1": 1}, 25: {"v2": 1}, 26: {"v1": 1}}
     rows = log(plan, RECALLS | {"v2": 0.3}, late=6)
@@ -84,6 +88,7 @@ def test_late_labels_of_a_version_that_is_gone_page_nobody(replay):
     assert story(replay(rows.drop("model_version")))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("late", [0, 2])
 def test_a_canary_is_compared_with_the_version_beside_it(replay, late):
     rows = log({0: {"v1": 1}, 15: {"v1": 0.95, "v2": 0.05}, 30: {"v1": 1}}, RECALLS, late=late)
@@ -98,6 +103,7 @@ def test_a_canary_that_grows_to_all_the_traffic_is_one_incident(replay):
     assert [state for state, *_ in story(replay(log(plan, RECALLS)))] == ["firing", "resolved"]
 
 
+@pytest.mark.long
 def test_a_healthy_ramp_is_quiet_and_a_break_of_all_versions_is_not_laid_on_it(replay):
     plan = {0: {"v1": 1}, 15: {"v1": 0.9, "v3": 0.1}, 20: {"v1": 0.5, "v3": 0.5}}
     rows = log(plan | {30: {"v1": 0.03, "v3": 0.97}, 35: {"v3": 1}}, RECALLS)
@@ -118,6 +124,7 @@ def test_scores_on_a_new_scale_are_one_drift_warning(replay):
     assert 20 < fired < 20.5 < resolved < 22.5
 
 
+@pytest.mark.long
 def test_a_new_scale_and_its_roll_back_are_a_warning_each_under_a_daily_cycle(replay):
     rows = log({0: {"v1": 1}, 20: {"v3": 1}, 30: {"v1": 1}}, RECALLS, a_day=3000)
     is_night, is_new = pl.col("day") % 1 < 0.3, pl.col("model_version") == "v3"
@@ -140,6 +147,7 @@ def test_names_make_model_names_versions(replay):
     assert "Since version fraud-v2 came" in story(status)[0][2]
 
 
+@pytest.mark.long
 def test_the_flag_names_the_field_and_a_plain_version_field_is_left_alone(tmp_path):
     rows = log(ROLLED_BACK, RECALLS, a_day=20, column="version")
     assert versions(replayed(tmp_path, rows)) == {}
@@ -147,6 +155,7 @@ def test_the_flag_names_the_field_and_a_plain_version_field_is_left_alone(tmp_pa
         assert list(versions(replayed(tmp_path, rows, *flags))) == ["v1", "v2"]
 
 
+@pytest.mark.long
 def test_a_version_for_every_row_is_bounded(tmp_path):
     rows = log({0: {"v1": 1}}, RECALLS, days=2).with_columns(model_version=pl.int_range(pl.len()))
     status = replayed(tmp_path, rows)
@@ -154,6 +163,7 @@ def test_a_version_for_every_row_is_bounded(tmp_path):
     assert (status["marks"], status["alerts"]) == ([], [])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", ["--classes", "--tags"])
 def test_classes_and_tags_have_versions(tmp_path, kind):
     rows = log(ROLLED_BACK, RECALLS, days=28, a_day=300)

@@ -14,6 +14,7 @@ def replay(folder, plan, **settings):
     return replayed(folder, log(plan, RECALLS, days=28, column="model", **settings))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("late", [0, 2])
 def test_a_model_that_takes_over_starts_from_the_old_baseline(tmp_path, late):
     status = replay(tmp_path, {0: OLD, 20: NEW}, late=late)
@@ -25,6 +26,7 @@ def test_a_model_that_takes_over_starts_from_the_old_baseline(tmp_path, late):
     assert list(status["models"]) == ["fraud-v9", "fraud-v10"]
 
 
+@pytest.mark.long
 def test_a_gradual_takeover_and_the_one_after_it(tmp_path):
     status = replay(tmp_path, {0: OLD, 14: BOTH, 18: NEW, 22: NEWER})
     (_, fired, _), (_, _, ending) = story(status)
@@ -39,11 +41,13 @@ def test_a_roll_back_resolves_it_and_silences_the_model_that_left(tmp_path):
     assert len(status["alerts"]) == 2
 
 
+@pytest.mark.long
 def test_a_straggler_is_no_roll_back(tmp_path):
     status = replay(tmp_path, {0: OLD, 14: NEW, 16: {"fraud-v9": 0.002, "fraud-v10": 0.998}})
     assert [change["state"] for change in status["alerts"]] == ["firing"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("plan", [{0: BOTH, 20: NEW}, {0: OLD, 20: {"churn": 1}}])
 def test_other_models_are_not_tied_and_their_silence_is_told(tmp_path, plan):
     status = replay(tmp_path, plan)
@@ -51,6 +55,7 @@ def test_other_models_are_not_tied_and_their_silence_is_told(tmp_path, plan):
     assert [change["model"] for change in status["alerts"]] == ["fraud-v9"]
 
 
+@pytest.mark.long
 def test_a_model_that_adds_traffic_beside_another_is_not_tied_when_that_one_dies(tmp_path):
     old = log({0: OLD}, RECALLS, days=20, column="model")
     new = log({0: NEW}, RECALLS, days=28, column="model", seed=1).filter(pl.col("day") > 10)

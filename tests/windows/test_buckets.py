@@ -10,6 +10,7 @@ from tests.support.stepped import TP, Stepped
 SECONDS = {"70s": 70, "7m": 420, "1h": 3600}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(1))
 def test_windows_that_come_and_go_hold_what_was_counted_since_they_came(seed):
     """Their steps do not divide each other, and labels are corrected across each change.

@@ -125,6 +125,7 @@ def test_count_windows_agree_with_scikit_learn_and_river_after_every_batch(seed,
             assert_describes(segment["classes"]["1"], [e for e in seen if e["g"] == name][-size:])
 
 
+@pytest.mark.long
 @settings(max_examples=20)
 @given(seeds)
 def test_a_time_window_holds_all_that_is_younger_and_nothing_a_step_older(seed):
@@ -144,6 +145,7 @@ def test_a_time_window_holds_all_that_is_younger_and_nothing_a_step_older(seed):
         assert_describes(monitor.figures("10m"), newest)
 
 
+@pytest.mark.long
 @settings(max_examples=15)
 @given(seeds)
 def test_batching_changes_no_result(seed):
