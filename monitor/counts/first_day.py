@@ -27,7 +27,9 @@ class FirstDay:
     """
 
     began: int = NEVER
-    sums: Floats | None = field(default_factory=lambda: np.zeros((3, _PERIODS)))  # while it looks
+    # As `PeriodSums`, while it looks. The groups are the first predicted class and the others,
+    # so that a mere change in the errors is no trend.
+    sums: Floats | None = field(default_factory=lambda: np.zeros((3, 2, _PERIODS)))
     trend_at: int = NEVER
     cycle_at: int = NEVER  # a strong trend
     jump_at: int = NEVER  # that is no cycle, so the rules judge as if it had seen none
@@ -46,16 +48,18 @@ class FirstDay:
     def add(self, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> None:
         if self.sums is None or not (new := new_predictions(outcomes, unlabeled)):
             return
-        times = np.concatenate([rows.processed_at[places] for rows, places in new])
-        scores = np.concatenate([_scores_of(rows)[places] for rows, places in new])
+        columns = ((r.processed_at[at], r.predicted[at], r.values[0][at]) for r, at in new)
+        times, predicted, scores = map(np.concatenate, zip(*columns, strict=True))
+        scores = np.arcsinh(np.nan_to_num(scores))  # so that no square overflows
         self.began = min(self.began, int(times.min()))
         periods = np.minimum((times - self.began) // _PERIOD, _PERIODS)
-        first_new = self.sums[0].nonzero()[0].max(initial=0) + 1
-        more = np.array([sums_at(periods, scores**power, _PERIODS + 1) for power in range(3)])
-        sums = self.sums + more[:, :_PERIODS]
-        for period in first_new + more[0, first_new:].nonzero()[0]:
-            self._look(PeriodSums(*sums[:, :period]), int(times[periods == period].min()))
-        self.sums = None if more[0, -1] or self.jump_at < NEVER else sums
+        places, size = (predicted > 0) * (_PERIODS + 1) + periods, 2 * (_PERIODS + 1)
+        more = np.reshape([sums_at(places, scores**power, size) for power in range(3)], (3, 2, -1))
+        first_new = self.sums[0].nonzero()[1].max(initial=0) + 1
+        sums, has_rows = self.sums + more[..., :_PERIODS], more[0].any(axis=0)
+        for period in first_new + has_rows[first_new:].nonzero()[0]:
+            self._look(PeriodSums(*sums[..., :period]), int(times[periods == period].min()))
+        self.sums = None if has_rows[-1] or self.jump_at < NEVER else sums
 
     def _look(self, ended: PeriodSums, now: int) -> None:
         if self.jump_at == NEVER and ended.has_jumped():
@@ -71,8 +75,3 @@ class FirstDay:
         self.trend_at, self.cycle_at, self.jump_at = (
             min(t, now) if t < NEVER else t for t in times
         )
-
-
-def _scores_of(rows: Outcomes) -> Floats:
-    """The predicted class stands in for a missing one. On this scale no square overflows."""
-    return np.arcsinh(np.where(np.isnan(rows.values[0]), rows.predicted, rows.values[0]))

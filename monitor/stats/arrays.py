@@ -169,6 +169,13 @@ def sums_at(places: Ints, values: NDArray[Any], length: int = 0) -> Floats:
     return np.bincount(places, values, length).astype(float, copy=False)
 
 
+def sums_before(values: Floats) -> Floats:
+    """Along the last axis, which gains one place."""
+    sums = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
+    np.cumsum(values, axis=-1, out=sums[..., 1:])
+    return sums
+
+
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """The whole numbers of each range, end to end.
 

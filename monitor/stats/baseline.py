@@ -76,11 +76,12 @@ class Baseline:
             self.stage_left -= cases
         if self.stage_left <= 0:
             lasts = self.improvement.add(self.learned, self.staged, time)
+            self.learned.began = time if self.learned.began is None else self.learned.began
             self.learned.cases += self.staged.cases
             self.learned.misses += self.staged.misses
             if lasts:
                 run, self.improvement = self.improvement.run, Improvement()
-                self.learned = CaseCounts(run.cases, run.misses)
+                self.learned = run
             self._start_stage()
 
     def interrupt(self) -> None:

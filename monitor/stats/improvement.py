@@ -18,6 +18,7 @@ _SURE_CUSUM = 12.0
 _LEAST_CASES = 1000
 _LEAST_MISSES = 10  # with none at all, their labels may have stopped
 _LASTING_FRACTION, _LASTING_TIME = 1 / 3, 7 * DAY  # either is enough
+_LONG_WEEKEND = 3 * DAY
 
 
 @dataclass
@@ -56,7 +57,10 @@ class Improvement:
             return False
         run.cases += stage.cases
         run.misses += stage.misses
-        lasting = run.cases >= _LASTING_FRACTION * cases or time - run.began >= _LASTING_TIME
+        has_weekdays = learned.began is not None and run.began - learned.began >= DAY
+        is_long = run.cases >= _LASTING_FRACTION * cases
+        is_long &= not has_weekdays or time - run.began >= _LONG_WEEKEND
+        lasting = is_long or time - run.began >= _LASTING_TIME
         enough = run.cases >= _LEAST_CASES and run.misses >= _LEAST_MISSES
         return cusum >= _SURE_CUSUM and lasting and enough
 

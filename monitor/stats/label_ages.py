@@ -16,7 +16,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from monitor.stats import chain_ladder, spike
-from monitor.stats.arrays import Bools, Floats, Ints, sums_at
+from monitor.stats.arrays import Bools, Floats, Ints, sums_before
 from monitor.stats.spike import RISES
 from monitor.stats.variation import PastRises, angle, angle_of_counts
 
@@ -100,15 +100,6 @@ class AgeTable:
         sums: Floats = (is_in.astype(float) @ self.new[:, used]).cumsum(axis=2)
         return np.maximum(sums, 0, out=sums)
 
-    def rates_a_cycle_before(self, periods: Ints, cycle: int) -> Floats:
-        """Over so many periods up to the same place as now, in all earlier cycles together."""
-        places = np.arange(len(self.cases) - cycle) % cycle
-        misses, cases = (
-            sums_at(places, counts[cycle:]).cumsum().take(periods - 1, mode="clip")
-            for counts in (self.so_far[MISS], self.cases)
-        )
-        return np.asarray(misses / np.maximum(cases, 1))
-
     def past_rises(self, skipped: int) -> PastRises:
         """Each span's rise as it was seen at the end of each period but the `skipped` newest."""
         ages, spans = len(self.is_healthy), SPANS[:, None]
@@ -116,14 +107,14 @@ class AgeTable:
         known = catches + misses
         rates = misses / np.maximum(known, _TINY)
         counts = np.array([self.counts[CATCH] + self.counts[MISS], self.counts[MISS]])
-        totals = _sums_before(np.vstack([counts[:, :, -1], ~self.is_healthy]))
+        totals = sums_before(np.vstack([counts[:, :, -1], ~self.is_healthy]))
         # By span and end. The young periods of a span have not reached the last lag.
         ends, lags = np.arange(skipped, ages), np.arange(self.lags - 1)
         starts, young = np.minimum(ends + spans, ages - 1) - 1, np.minimum(SPANS, len(lags))
         by_lag = counts[:, np.minimum(ends[:, None] + lags, ages - 1), lags]
         until = totals.take(starts + 1, axis=1)
         older = until[:2] - totals[:2].take(ends + young[:, None], axis=1, mode="clip")
-        size, misses = _sums_before(by_lag).take(young, axis=2).swapaxes(1, 2) + older
+        size, misses = sums_before(by_lag).take(young, axis=2).swapaxes(1, 2) + older
         expected = older[0] * rates[starts, -1]
         for at in range(len(SPANS)) if len(lags) else ():
             usual = rates[skipped + SPANS[at] - 1 :, : young[at]]
@@ -147,7 +138,7 @@ class AgeTable:
     def _are_stalled(self, ends: Ints, starts: Ints) -> Bools:
         """Such a span's rise is allowed for, and so is none of the ordinary ups and downs."""
         kinds = slice(CATCHABLE, CATCHABLE_LABELED + 1)
-        totals = _sums_before(self.so_far[kinds])
+        totals = sums_before(self.so_far[kinds])
         made, labeled = totals.take(starts + 1, axis=1) - totals[:, None, ends]
         made_before, labeled_before = self._references(self.so_far[kinds, :, None])[:, starts, 0]
         share = np.minimum(labeled_before / np.maximum(made_before, 1), 1)
@@ -196,13 +187,6 @@ class AgeTable:
         return Hastened((1 - shares) * -np.expm1(-np.cumsum(hazards)), float(odds))
 
 
-def _sums_before(values: Floats) -> Floats:
-    """Along the last axis, which gains one place."""
-    sums = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
-    np.cumsum(values, axis=-1, out=sums[..., 1:])
-    return sums
-
-
 def _as_triangle(counts: Floats) -> tuple[Floats, Bools]:
     """As the chain ladder takes one kind: new labels by lag, oldest first, and which are final."""
     reached = np.arange(len(counts))[:, None] >= np.arange(counts.shape[1])
@@ -247,6 +231,7 @@ class AgeComparison:
     expected: Floats  # the healthy miss rate
     null: Floats  # the same, raised for its uncertainty
     since: Floats  # 1 for the periods from the start on, else 0
+    usual_odds: Floats | float = 1.0  # by start: a factor on the healthy odds, for a known cycle
 
     @classmethod
     def of(
@@ -295,7 +280,8 @@ class AgeComparison:
         """By rise, start and age."""
         rises = RISES[:, None, None]
         gain = np.log(rises) * (self.misses * self.since)
-        return np.asarray(gain - self.cases * np.log1p((rises - 1) * self.null))
+        odds = self.null * np.reshape(self.usual_odds, (-1, 1))
+        return np.asarray(gain - self.cases * np.log1p((rises - 1) * odds / (odds + 1 - self.null)))
 
     def has_risen(self, credit: Floats) -> bool:
         """`credit` is that of each start."""

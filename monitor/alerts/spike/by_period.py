@@ -6,7 +6,7 @@ ordinary ups and downs. Reviews cost much, so one is made only when enough misse
 change the last one's verdict, and at the end of each day that may have been a bad one.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -22,11 +22,12 @@ from monitor.alerts.spike.comparing import (
     verdict_of,
     with_odds,
 )
+from monitor.alerts.spike.cycles import usual_odds
 from monitor.alerts.spike.incident import BEYOND_DOUBT, RECURS_WITHIN, OpenIncident
 from monitor.alerts.spike.series import SHOWN_IDS
 from monitor.alerts.spike.usual import TIME_TO_LEARN_A_CYCLE, Usual
 from monitor.counts.triangle import KEPT, LAGS
-from monitor.stats.arrays import Bools, Floats
+from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.stats.improvement import CaseCounts
 from monitor.stats.label_ages import (
     MISS,
@@ -160,10 +161,16 @@ class PeriodSeries:
         if not comparison.has_risen(credit * (rates > limits)):
             return None
         hastened = table.hastened() if review.labels.is_late else None
-        comparison = compare(review, table, _STARTS, given, hastened)
+
+        def with_all_allowances(starts: Ints) -> AgeComparison:
+            found = compare(review, table, starts, given, hastened)
+            odds = usual_odds(table, review.period, starts + 1, found.totals[0])
+            return found if self.uses_given else replace(found, usual_odds=odds)
+
+        comparison = with_all_allowances(_STARTS)
         if not comparison.has_risen(credit * (comparison.totals[1] > limits_of(comparison))):
             return None
-        comparison = compare(review, table, _EVERY_START, given, hastened)
+        comparison = with_all_allowances(_EVERY_START)
         is_unusual = comparison.totals[1] > limits_of(comparison)
         return self._open(review, comparison, comparison.likeliest_start(is_unusual))
 
@@ -246,7 +253,9 @@ class PeriodSeries:
             self.is_unordered = True
         elif began < first + DAY and review.time > first + DAY / 2 and not review.given:
             self.judged_from, self.usual.learned_at = review.time, NO_TIME
-        elif was_clear and not self._leave_out(began, review.time):
+        elif not was_clear:  # it is learned as usual, and must not start the next one
+            self.judged_from = review.time
+        elif not self._leave_out(began, review.time):
             self.usual.note_cycle(review.time, rate, baseline)
 
     def _leave_out(self, since: int, until: int) -> bool:

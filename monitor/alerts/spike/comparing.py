@@ -88,8 +88,7 @@ def limits_by_start(
         else:
             is_judged &= (spans <= DAY) | (spans % DAY == 0)
             baselines = np.maximum(baselines, usual.rate)
-            if review.period == HOUR:
-                baselines = np.maximum(baselines, table.rates_a_cycle_before(periods, DAY // HOUR))
+    baselines = with_odds(baselines, comparison.usual_odds)
     if first_day.has_trend(review.now) and review.now < first_day.began + 2 * DAY:
         baselines = np.where(spans < DAY, with_odds(baselines, _WEAK_CYCLE), baselines)
     limits = usual.limits(spans, cases, baselines)
@@ -151,6 +150,6 @@ def odds_ratio(rate: float, baseline: float) -> float:
     return float(rate / (1 - rate) / (baseline / (1 - baseline)))
 
 
-def with_odds(rates: Floats, factor: float) -> Floats:
+def with_odds(rates: Floats, factor: float | Floats) -> Floats:
     rates = np.clip(rates, 1e-6, 0.99)
     return np.asarray(rates * factor / (1 + rates * (factor - 1)))

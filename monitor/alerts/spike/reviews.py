@@ -14,6 +14,7 @@ from monitor.alerts.evaluator import (
 from monitor.alerts.spike import evidence as words
 from monitor.alerts.spike.by_period import PeriodSeries
 from monitor.alerts.spike.comparing import Review, Verdict, odds_ratio
+from monitor.alerts.spike.cycles import usual_odds
 from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.incident import OpenIncident
 from monitor.alerts.spike.labels import ClassLabels
@@ -84,7 +85,10 @@ class Reviews:
             series.learn_usual(self.review_of(key, time, period), None, began)
             spans, cases, rate = np.array([float(span)]), evidence["cases"], evidence["baseline"]
             limit = series.usual.limits(spans, np.array([cases]), np.array([rate]))[0]
-            if evidence["rate"] > limit or not series.usual.over(spans)[1][0]:
+            hours = np.array([(time - 1) // HOUR - began // HOUR + 1])
+            by_hour = series.table(self.review_of(key, time, HOUR))
+            is_cycle = usual_odds(by_hour, HOUR, hours, np.array([cases]))[0] > 1
+            if not is_cycle and (evidence["rate"] > limit or not series.usual.over(spans)[1][0]):
                 evidence["usual"] = _usual(series.usual, span, cases, rate)
                 return False
         mode.by_period = True

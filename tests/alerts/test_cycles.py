@@ -1,4 +1,4 @@
-"""On a model's first day, a daily cycle is told from a break by how the scores move."""
+"""Errors that follow the time of day or of the week are no spike, and a break among them is."""
 
 import numpy as np
 import pytest
@@ -79,7 +79,23 @@ def test_the_flights_keep_the_budget_of_four_weeks_at_whatever_hour_they_begin(s
 
 @pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
 def test_an_alarm_against_a_part_of_the_cycle_ends_when_those_hours_return(monkeypatch):
-    monkeypatch.setattr(PeriodSums, "has_jumped", lambda sums: len(sums.cases) > 32)
+    monkeypatch.setattr(PeriodSums, "has_jumped", lambda sums: sums.cases.shape[1] > 32)
     found = transitions(real.flights(), 10, spike="false_positives")
     assert found[0].evidence["by_prediction"] and found[-1].state == "resolved"
     assert day_of(found[-1].time) < 3
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("a_day", [2000, 10_000])
+@pytest.mark.parametrize(
+    ("is_high", "known_after"),
+    [(lambda day: day % 7 >= 5, 9), (lambda day: (day + 0.41) % 1 < 0.03, 8)],
+    ids=["weekends", "a nightly job"],
+)
+def test_a_rise_that_recurs_is_learned_and_does_not_hide_a_break(is_high, known_after, a_day):
+    def shift(day):
+        return -0.6 * is_high(day) - 2 * (day > 40.2)
+
+    found = incidents(traffic(shift, a_day=a_day, days=42))
+    ((name, day),) = (each for each in found if "Spike" in each[0] and each[1] > known_after)
+    assert name == "FalseNegativeSpike" and 40.2 < day < 41.3
