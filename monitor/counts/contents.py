@@ -15,7 +15,7 @@ from monitor.stats.arrays import Ints
 from monitor.stats.cells import Cells
 
 _MOST_PARTS = 32
-_FEWEST_ROWS, _ROWS_FOR_A_SEGMENT, _MOST_ROWS = 500, 16, 20_000  # that are worth summarizing
+_FEWEST_ROWS, _ROWS_FOR_A_SEGMENT, _MOST_ROWS = 2000, 16, 20_000  # that are worth summarizing
 
 
 class Summaries:

@@ -48,10 +48,12 @@ class FirstDay:
     def add(self, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> None:
         if self.sums is None or not (new := new_predictions(outcomes, unlabeled)):
             return
+        self.began = min(self.began, *(int(rows.processed_at[at[0]]) for rows, at in new))
+        # Of the later days, the first row is enough to end the last period.
+        new = [(r, at[: r.processed_at[at].searchsorted(self.began + DAY) + 1]) for r, at in new]
         columns = ((r.processed_at[at], r.predicted[at], r.values[0][at]) for r, at in new)
         times, predicted, scores = map(np.concatenate, zip(*columns, strict=True))
         scores = np.arcsinh(np.nan_to_num(scores))  # so that no square overflows
-        self.began = min(self.began, int(times.min()))
         periods = np.minimum((times - self.began) // _PERIOD, _PERIODS)
         places, size = (predicted > 0) * (_PERIODS + 1) + periods, 2 * (_PERIODS + 1)
         more = np.reshape([sums_at(places, scores**power, size) for power in range(3)], (3, 2, -1))

@@ -4,38 +4,10 @@ import numpy as np
 import pytest
 
 from benchmarks import real
-from benchmarks.fraud_world import Payments, day_of, time_of
+from benchmarks.cycles import cycle, incidents, traffic
+from benchmarks.fraud_world import day_of
 from benchmarks.real_pages import YOUNG_STARTS, first_weeks, pages, transitions
-from monitor.config.loading import config_of
-from monitor.engine.commands import Ingest
-from monitor.engine.engine import Engine
-from monitor.events.outcomes import Outcomes
 from monitor.stats.trend import PeriodSums
-
-
-def traffic(shift, seed=0, a_day=5000, days=3):
-    """Its scores are the true chances, whose log odds move by `shift` of the day."""
-    chance = np.random.default_rng(seed)
-    day = np.sort(chance.random(a_day * days) * days)
-    score = 1 / (1 + np.exp(-chance.normal(shift(day), 1)))
-    times = time_of(day)
-    return Payments(times, times, chance.random(len(day)) < score, score, np.zeros(len(day), int))
-
-
-def incidents(payments, batch=10**6):
-    engine, found = Engine(config_of({}).monitoring), []
-    for start in range(0, len(payments.score), batch):
-        rows = np.arange(start, min(start + batch, len(payments.score)))
-        times = payments.predicted_at[rows]
-        outcomes = Outcomes.of_labeled(payments.events(rows, times, False), times)
-        command = Ingest(int(times[-1]), [outcomes], first_seen={"default": int(times[0])})
-        found += engine.apply(command).transitions
-    starts = (change for change in found if change.state == "firing" and not change.is_update)
-    return [(change.subject.name, day_of(change.time)) for change in starts]
-
-
-def cycle(day, peak, size):
-    return size * np.cos(2 * np.pi * (day - peak))
 
 
 @pytest.mark.long

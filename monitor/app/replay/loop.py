@@ -1,6 +1,5 @@
 """The replay loop, which `monitor report` and a backfill of `monitor serve` share."""
 
-import sys
 from collections.abc import Callable
 from contextlib import closing
 
@@ -10,7 +9,6 @@ from monitor.events.batch import Batch
 from monitor.stats.metrics.river_matrix import river_metrics
 
 Step = Callable[[], None]
-_SHORT_SWITCH_INTERVAL = 0.0002  # seconds
 
 
 def replay_spool(
@@ -22,23 +20,14 @@ def replay_spool(
     """Apply each batch in the order of time, and tell the share that is done and the time.
 
     `prepare` gives the step that applies a batch. It runs on another thread, a batch ahead.
+    river is imported while the first one is prepared.
     """
 
     def prepared(batch: Batch) -> tuple[int, int, Step]:
         return batch.accepted, max(int(e.time[-1]) for e in batch.events), prepare(batch)
 
     done = 0
-    with closing(read_ahead(map(prepared, spool.batches(arrival)), _import_river)) as steps:
+    with closing(read_ahead(map(prepared, spool.batches(arrival)), river_metrics)) as steps:
         for rows, reached, step in steps:
             step()
             on_progress((done := done + rows) / spool.rows, reached)
-
-
-def _import_river() -> None:
-    """Beside an import, the other thread would wait 5 ms for the GIL after each call of NumPy."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(_SHORT_SWITCH_INTERVAL)
-    try:
-        river_metrics()
-    finally:
-        sys.setswitchinterval(usual)
