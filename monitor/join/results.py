@@ -15,14 +15,14 @@ from monitor.events.outcomes import DISPUTED, Outcomes
 from monitor.events.tags import exact_match
 from monitor.join.entries import Entries
 from monitor.join.inputs import JoinInputs
-from monitor.join.rules import (
+from monitor.join.state import (
     ASSUMED,
     FIRST,
     REPLACED,
     RETRACTED,
     TAKING_BACK,
     WITHDRAWN,
-    Joiner,
+    JoinState,
     Results,
 )
 from monitor.join.stored import WITH_LABEL
@@ -54,33 +54,33 @@ class ModelOutcomes(NamedTuple):
 
 
 def kept_entries(
-    inputs: JoinInputs, joiner: Joiner, may_come_again: Callable[[Blobs, Ints], Bools]
+    inputs: JoinInputs, state: JoinState, may_come_again: Callable[[Blobs, Ints], Bools]
 ) -> Entries:
     """The expiry of a counted entry changes nothing, so it is kept only for further rows."""
-    rows, is_kept, any_row = inputs.rows, joiner.exists.copy(), np.empty(len(inputs.unnamed), int)
+    rows, is_kept, any_row = inputs.rows, state.exists.copy(), np.empty(len(inputs.unnamed), int)
     any_row[inputs.group] = np.arange(len(inputs.group))
-    counted = np.flatnonzero(is_kept & (joiner.counted_at != NO_TIME))
-    counted = counted[~joiner.has_timed_out(counted)]  # those may have seen only one row
+    counted = np.flatnonzero(is_kept & (state.counted_at != NO_TIME))
+    counted = counted[~state.has_timed_out(counted)]  # those may have seen only one row
     is_kept[counted] = may_come_again(rows.ids, any_row[inputs.group_of[counted]])
     kept = np.flatnonzero(is_kept)
-    first, predictions = any_row[inputs.group_of[kept]], joiner.prediction[kept]
-    outcome = joiner.counted_at, joiner.counted_class, joiner.token, joiner.approximate
+    first, predictions = any_row[inputs.group_of[kept]], state.prediction[kept]
+    outcome = state.counted_at, state.counted_class, state.token, state.approximate
     counted_at, counted_class, token, approximate = (column[kept] for column in outcome)
-    label, sizes = inputs.labels[joiner.label[kept]], joiner.labels.sizes[kept]
+    label, sizes = inputs.labels[state.label[kept]], state.labels.sizes[kept]
     several = np.flatnonzero(sizes > 1)
-    packed = inputs.labels[joiner.labels.of(kept[several]).row].packed(sizes[several])
+    packed = inputs.labels[state.labels.of(kept[several]).row].packed(sizes[several])
     return Entries(
-        *(rows.ids[first], inputs.models[first], joiner.until[kept]),
+        *(rows.ids[first], inputs.models[first], state.until[kept]),
         *(counted_at, counted_class, token, approximate),
-        np.where(sizes > 0, label.time - joiner.time[kept], 0),
+        np.where(sizes > 0, label.time - state.time[kept], 0),
         replace(rows.prediction, number=inputs.number)[predictions],
         *(label, Blobs.at(several, packed, len(kept))),
     )
 
 
-def feed_of(inputs: JoinInputs, joiner: Joiner) -> FeedCounts:
-    feed = joiner.votes.copy()
-    for (counter, detail, by), entries in joiner.counted.items():
+def feed_of(inputs: JoinInputs, state: JoinState) -> FeedCounts:
+    feed = state.votes.copy()
+    for (counter, detail, by), entries in state.counted.items():
         counts = np.bincount(inputs.model[np.concatenate(entries)])
         for model in np.flatnonzero(counts).tolist():
             feed[inputs.models.names[model], counter, detail] += by * int(counts[model])
@@ -104,10 +104,10 @@ def feed_of_forgotten(entries: Entries) -> FeedCounts:
     return feed
 
 
-def outcomes_by_model(inputs: JoinInputs, joiner: Joiner) -> Iterator[ModelOutcomes]:
-    if not joiner.results:
+def outcomes_by_model(inputs: JoinInputs, state: JoinState) -> Iterator[ModelOutcomes]:
+    if not state.results:
         return
-    results = Results.joined(joiner.results)
+    results = Results.joined(state.results)
     for model, of_model in results.by_value(inputs.models.codes[results.prediction]):
         yield _outcomes(inputs, of_model, model)
 
@@ -160,10 +160,10 @@ def _outcomes(inputs: JoinInputs, results: Results, model: int) -> ModelOutcomes
     )
 
 
-def signs_of_predictions(inputs: JoinInputs, joiner: Joiner) -> Ints:
+def signs_of_predictions(inputs: JoinInputs, state: JoinState) -> Ints:
     """By row: 1, or 0 for one that need not be counted as unlabeled, only to be retracted."""
     signs = np.ones(len(inputs.rows), np.int8)
-    for results in joiner.results:
+    for results in state.results:
         signs[results.prediction[(results.kind == FIRST) & _is_at_once(inputs, results)]] = 0
     return signs
 

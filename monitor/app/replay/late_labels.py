@@ -15,7 +15,8 @@ from monitor.engine.snapshot import Snapshot
 from monitor.events.batch import ABSENT, ANY_MODEL, Events
 from monitor.events.columns.factor import Factor
 from monitor.join.inputs import Arriving, JoinInputs
-from monitor.join.rules import ASSUMED, Joiner
+from monitor.join.rules import Joiner
+from monitor.join.state import ASSUMED
 from monitor.outputs.label_wait import ExpiredLabels, unmatched_labels
 from monitor.times import NEVER
 
