@@ -10,13 +10,36 @@ from typing import Any
 import numpy as np
 
 from monitor.events.outcomes import Outcomes, new_predictions
-from monitor.stats.arrays import Floats, sums_at
+from monitor.stats.arrays import Floats, Ints, run_starts, sums_at
 from monitor.stats.trend import PeriodSums
-from monitor.times import DAY, MINUTE, NEVER, WEEK
+from monitor.times import DAY, HOUR, MINUTE, NEVER, WEEK
 
 _PERIOD = 15 * MINUTE
 _PERIODS = DAY // _PERIOD
+_PILOT = 200  # predictions a day, below which the rules cannot learn a cycle
+_LEAP, _FEWEST_IN_A_LEAP = 4, 10  # times the busiest hour, and so many predictions more
 _STRONG = 0.15  # a correlation; a line that has it rises by half a standard deviation
+
+
+def _no_sums() -> Floats:
+    return np.zeros((3, 2, _PERIODS))
+
+
+@dataclass
+class TrafficLeap:
+    """Waits for an hour with more than so many predictions."""
+
+    most: int
+    hour: int = 0
+    so_far: int = 0  # in that hour
+
+    def rows_before(self, times: Ints) -> int:
+        """Takes predictions in their order. All of them are before it if it does not come."""
+        hours = times // HOUR
+        nth = np.arange(len(hours)) - hours.searchsorted(hours) + 1
+        nth += self.so_far * (hours == self.hour)
+        self.hour, self.so_far = int(hours[-1]), int(nth[-1])
+        return int(np.append(nth > self.most, True).argmax())
 
 
 @dataclass
@@ -29,10 +52,16 @@ class FirstDay:
     began: int = NEVER
     # As `PeriodSums`, while it looks. The groups are the first predicted class and the others,
     # so that a mere change in the errors is no trend.
-    sums: Floats | None = field(default_factory=lambda: np.zeros((3, 2, _PERIODS)))
+    sums: Floats | None = field(default_factory=_no_sums)
     trend_at: int = NEVER
     cycle_at: int = NEVER  # a strong trend
     jump_at: int = NEVER  # that is no cycle, so the rules judge as if it had seen none
+    leap: TrafficLeap | None = None  # what it waits for, after the small first day of a pilot
+    pilot_ended: int = NEVER  # it then looks at one more day
+
+    def start(self, now: Any) -> Any:
+        """Of the day that counts as the first at these times."""
+        return np.where(self.pilot_ended < now, self.pilot_ended, self.began)
 
     def has_trend(self, now: int) -> bool:
         return self.trend_at < now <= self.jump_at
@@ -42,26 +71,42 @@ class FirstDay:
 
     def may_explain(self, began: int, now: int) -> bool:
         """Whether a rise may be part of a cycle whose reach is not known yet."""
-        is_young = now < self.began + WEEK and self.has_trend(now)
+        is_young = bool(now < self.start(now) + WEEK) and self.has_trend(now)
         return is_young and (self.trend_at <= began or self.has_cycle(now))
 
     def add(self, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> None:
-        if self.sums is None or not (new := new_predictions(outcomes, unlabeled)):
+        is_done = self.sums is None and self.leap is None
+        if is_done or not (new := new_predictions(outcomes, unlabeled)):
             return
-        self.began = min(self.began, *(int(rows.processed_at[at[0]]) for rows, at in new))
-        # Of the later days, the first row is enough to end the last period.
-        new = [(r, at[: r.processed_at[at].searchsorted(self.began + DAY) + 1]) for r, at in new]
         columns = ((r.processed_at[at], r.predicted[at], r.values[0][at]) for r, at in new)
         times, predicted, scores = map(np.concatenate, zip(*columns, strict=True))
+        left = np.argsort(times, kind="stable")
+        while len(left) and (self.leap or self.sums is not None):
+            if self.leap:
+                if not len(left := left[self.leap.rows_before(times[left]) :]):
+                    return
+                self.pilot_ended, self.sums, self.leap = int(times[left[0]]), _no_sums(), None
+            self.began = min(self.began, int(times[left[0]]))
+            start = self.began if self.pilot_ended == NEVER else self.pilot_ended
+            end = times[left].searchsorted(start + DAY)
+            rows, left = left[: end + 1], left[end:]  # the row after the day ends its last period
+            self._count(start, times[rows], predicted[rows], scores[rows])
+
+    def _count(self, start: int, times: Ints, predicted: Ints, scores: Floats) -> None:
+        assert self.sums is not None
         scores = np.arcsinh(np.nan_to_num(scores))  # so that no square overflows
-        periods = np.minimum((times - self.began) // _PERIOD, _PERIODS)
+        periods = np.minimum((times - start) // _PERIOD, _PERIODS)
         places, size = (predicted > 0) * (_PERIODS + 1) + periods, 2 * (_PERIODS + 1)
         more = np.reshape([sums_at(places, scores**power, size) for power in range(3)], (3, 2, -1))
         first_new = self.sums[0].nonzero()[1].max(initial=0) + 1
-        sums, has_rows = self.sums + more[..., :_PERIODS], more[0].any(axis=0)
-        for period in first_new + has_rows[first_new:].nonzero()[0]:
-            self._look(PeriodSums(*sums[..., :period]), int(times[periods == period].min()))
-        self.sums = None if has_rows[-1] or self.jump_at < NEVER else sums
+        self.sums = sums = self.sums + more[..., :_PERIODS]
+        for at in run_starts(periods):
+            if periods[at] >= first_new:
+                self._look(PeriodSums(*sums[..., : periods[at]]), int(times[at]))
+        if periods[-1] == _PERIODS:
+            by_hour, self.sums = sums[0].sum(axis=0).reshape(24, -1).sum(axis=1), None
+            if by_hour.sum() < _PILOT and self.pilot_ended == self.jump_at == NEVER:
+                self.leap = TrafficLeap(_LEAP * int(by_hour.max()) + _FEWEST_IN_A_LEAP)
 
     def _look(self, ended: PeriodSums, now: int) -> None:
         if self.jump_at == NEVER and ended.has_jumped():
@@ -72,8 +117,7 @@ class FirstDay:
 
     def rewind_clock(self, now: int) -> None:
         if self.began < NEVER:
-            self.began, self.sums = min(self.began, now), None
-        times = self.trend_at, self.cycle_at, self.jump_at
-        self.trend_at, self.cycle_at, self.jump_at = (
-            min(t, now) if t < NEVER else t for t in times
-        )
+            self.sums = self.leap = None
+        for name in "began", "trend_at", "cycle_at", "jump_at", "pilot_ended":
+            if now < getattr(self, name) < NEVER:
+                setattr(self, name, now)

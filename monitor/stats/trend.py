@@ -9,6 +9,7 @@ from monitor.stats.arrays import Floats
 from monitor.stats.variation import explained_by_a_step
 
 _FEWEST_PERIODS, _ROUNDING = 4, 1e-9
+_FEWEST_FREE = 20  # degrees of freedom, for a variance
 _TREND_Z, _CONFIRMING_Z, _JUMP_Z = 3.5, 2.5, 5
 _CHANCE_GAIN = 4  # in chi-square: what one more parameter can add by chance
 _RANGE = math.sqrt(8)  # of a sine wave, in its standard deviations
@@ -62,10 +63,15 @@ class PeriodSums(NamedTuple):
         """
         cases, sums, squares = np.sum(self, axis=1)
         (times,) = cases.nonzero()
-        if len(times) < _FEWEST_PERIODS or (start := times[-1] - 2) not in times:
+        free = cases.sum() - len(times)
+        if (
+            len(times) < _FEWEST_PERIODS
+            or free < _FEWEST_FREE
+            or (start := times[-1] - 2) not in times
+        ):
             return False
         means, end = sums / np.maximum(cases, 1), times[-1]
-        variance = max(squares.sum() - means @ sums, 0) / cases.sum()
+        variance = max(squares.sum() - means @ sums, 0) / free
         error = math.sqrt(variance * (1 / cases[start] + 1 / cases[end]))
         spread = math.sqrt(np.cov(means[: start + 1], aweights=cases[: start + 1], ddof=0))
         return bool(abs(means[end] - means[start]) > max(_JUMP_Z * error, _RANGE * spread))

@@ -6,7 +6,7 @@ import pytest
 from benchmarks import real
 from benchmarks.cycles import cycle, incidents, traffic
 from benchmarks.fraud_world import day_of
-from benchmarks.real_pages import YOUNG_STARTS, first_weeks, pages, transitions
+from benchmarks.real_pages import YOUNG_STARTS, first_page, first_weeks, pages, transitions
 from monitor.stats.trend import PeriodSums
 
 
@@ -71,3 +71,23 @@ def test_a_rise_that_recurs_is_learned_and_does_not_hide_a_break(is_high, known_
     found = incidents(traffic(shift, a_day=a_day, days=42))
     ((name, day),) = (each for each in found if "Spike" in each[0] and each[1] > known_after)
     assert name == "FalseNegativeSpike" and 40.2 < day < 41.3
+
+
+@pytest.mark.long
+@pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
+def test_the_cycle_that_a_pilot_hid_is_learned_once_all_traffic_comes():
+    flights, notices = real.flights(), []
+    day, chance = day_of(flights.predicted_at), np.random.default_rng(0).random(len(flights.score))
+    for end in 30.3, 47.6, 64.9, 82.1:
+        rows = flights.where(((day >= end) | (chance < 0.02)) & (day < end + 20))
+        notices += [c for c in transitions(rows, int(end) + 20) if c.state == "firing"]
+    assert len(notices) <= 8
+    broken = real.with_flags_lost(rows, 0.9, end + 3)
+    assert first_page(broken, end + 3, 4) <= 2
+
+
+def test_batches_change_nothing_at_the_end_of_a_pilot():
+    payments = traffic(lambda day: cycle(day, 0, 1) - 3 * (day > 7.5), a_day=1500, days=10)
+    payments = payments.where((day_of(payments.predicted_at) > 5.1) | (np.arange(15_000) % 50 == 0))
+    found = incidents(payments)
+    assert incidents(payments, 61) == found and 7.5 < dict(found)["FalseNegativeSpike"] < 9

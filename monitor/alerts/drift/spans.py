@@ -109,7 +109,7 @@ class SpanState:
             ratio = np.fmax(ratio, np.minimum(distance / limit, by_chance))
         else:
             beyond[..., :-1] = 0
-        is_new_hour = (days == 0) | (times[:, None] < limits.first_day.began + _FIRST_ROUND)
+        is_new_hour = (days == 0) | (times < limits.first_day.start(times) + _FIRST_ROUND)[:, None]
         is_new_hour &= limits.first_day.has_cycle(times[:, None])
         ratio.swapaxes(1, 2)[is_new_hour & ~is_firing] = np.nan
         traffic = self.traffic + np.array([(rows > 0).sum(axis=0), rows.sum(axis=0)])

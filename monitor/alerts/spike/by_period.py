@@ -117,6 +117,7 @@ class PeriodSeries:
             # It is followed by the day, and a new one on top of it must not wait that long.
             verdict = self._look_for_rise(review, self.table(review))
             return verdict and verdict._replace(whole=verdict.incident, is_worse=True)
+        self._forget_pilot(review)
         oldest = review.time - KEPT[DAY] * max(review.period, DAY)
         self.left_out = [period for period in self.left_out if period[1] > oldest]
         verdict = self._look_for_rise(review, table := self.table(review))
@@ -126,6 +127,13 @@ class PeriodSeries:
                 verdict = self._look_for_rise(review, table := self.table(review), is_main=False)
             verdict = verdict or self._look_for_decline(review, table)
         return verdict
+
+    def _forget_pilot(self, review: Review) -> None:
+        """Its cases were too few to show the cycle that the model has, so it learns anew."""
+        ended = review.first_day.pilot_ended
+        if self.usual.first_case < ended < review.now and review.first_day.has_cycle(review.now):
+            self.usual = Usual(first_case=ended + review.shortest_delay)
+            self.left_out = [(NO_TIME, ended)]
 
     def _ends_good_day(self, review: Review) -> bool:
         """Such a day starts no incident. One a week is still reviewed, for a slow decline."""
@@ -240,6 +248,7 @@ class PeriodSeries:
             return whole._replace(whole=whole.incident)
         incident.told = odds_ratio(rates[at], baselines[at])
         incident.told_from = review.time - int(spans[at])
+        incident.times_worse += 1
         return verdict_of(review, comparison, at, began)._replace(
             whole=whole.incident, is_worse=True
         )

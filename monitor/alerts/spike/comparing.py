@@ -89,7 +89,7 @@ def limits_by_start(
             is_judged &= (spans <= DAY) | (spans % DAY == 0)
             baselines = np.maximum(baselines, usual.rate)
     baselines = with_odds(baselines, comparison.usual_odds)
-    if first_day.has_trend(review.now) and review.now < first_day.began + 2 * DAY:
+    if first_day.has_trend(review.now) and review.now < first_day.start(review.now) + 2 * DAY:
         baselines = np.where(spans < DAY, with_odds(baselines, _WEAK_CYCLE), baselines)
     limits = usual.limits(spans, cases, baselines)
     if review.time < usual.cycle_known_at:

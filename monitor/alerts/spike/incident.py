@@ -16,6 +16,7 @@ RECURS_WITHIN = 3 * DAY  # of an earlier incident, as a part of its cycle or as 
 BEYOND_DOUBT = 3  # standard errors
 
 _CLEARLY, _LONG = 1.5, 14 * DAY  # times the limit, or so long
+_MOST_CORRECTIONS = 2
 _BACK_BY = 2.5  # standard deviations of the excess, from the incident's own rise
 
 
@@ -27,6 +28,7 @@ class OpenIncident:
     period: int  # in which it is followed
     told: float  # the factor on the healthy odds that receivers know of
     told_from: int = NO_TIME  # the predictions that it was of
+    times_worse: int = 0
     earliest_end: int = NO_TIME  # or the cases that started it could end it at once
     is_relapse: bool = False  # one of several days ended just before it
     # By kind and lag. It is kept once the incident has outlasted the periods that can be compared.
@@ -64,7 +66,7 @@ class OpenIncident:
         # A day or two without reports of misses is no recovery.
         is_back &= (spread == 0) | (starts >= 2) | (not review.labels.is_late)
         first_day = review.first_day
-        if self.began < first_day.began + DAY and first_day.trend_at < review.now:
+        if self.began < first_day.start(review.now) + DAY and first_day.trend_at < review.now:
             # Its reference is a part of a cycle, which only those hours can match.
             is_back |= (rises < error) & (rises < peak - _BACK_BY * error)
         elif usual.is_clustered and (is_whole_days := spans % DAY == 0).any():
@@ -80,6 +82,8 @@ class OpenIncident:
         limits = angle(usual.limits(spans, cases, baselines)) - angle(baselines)
         age = ((review.time - 1) // self.period - self.began // self.period) * self.period
         self.was_clear |= bool(((rises > _CLEARLY * limits) & (cases > 0)).any() or age >= _LONG)
+        if self.times_worse >= _MOST_CORRECTIONS:  # or each peak of a cycle would be news
+            return
         # What receivers were told is a first, high guess. The cases since then correct it.
         since = min(int(spans.searchsorted(review.time - self.told_from)), len(spans) - 1)
         known = rate_at(angle(rates) + BEYOND_DOUBT * _errors(usual, spans, cases))[since]

@@ -44,7 +44,9 @@ def _model(old: Plain, now: int, parent: Plain | None = None) -> Plain:
                 rule
             )
     delays = format_2_delays.delays(old, classes, now)
-    first_day = {"sums": None} | dict.fromkeys(["began", "trend_at", "cycle_at", "jump_at"], NEVER)
+    first_day = {"sums": None, "leap": None} | dict.fromkeys(
+        ["began", "trend_at", "cycle_at", "jump_at", "pilot_ended"], NEVER
+    )
     return new | {
         "counts": {
             "breakdowns": kinds,

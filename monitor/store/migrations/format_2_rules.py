@@ -153,6 +153,7 @@ def _by_period(old: Plain, late: Plain) -> Plain:
         "period": _period(late),
         "told": 1e12,
         "told_from": NO_TIME,
+        "times_worse": 0,
         "earliest_end": NO_TIME,
         "is_relapse": False,
         "reference": None,
