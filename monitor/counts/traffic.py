@@ -71,6 +71,7 @@ class Change(NamedTuple):
     predictions: int = 0  # its own, so far
     total: int = 0
     serving: dict[str, int] = {}  # the predictions of each other name that serves
+    total_at_last: int = 0  # of one that has ended: the `total` at its last prediction
 
 
 @dataclass
@@ -103,7 +104,8 @@ class Traffic:
             if len(others) < _MOST_SERVING or change.kind == "ended":
                 counts = {name: so_far(name, time) for name in others[-_MOST_SERVING:]}
                 total = self.total + int(every.searchsorted(time))
-                found.append(Change(*change[:4], so_far(change.name, time), total, counts))
+                own = so_far(change.name, time)
+                found.append(change._replace(predictions=own, total=total, serving=counts))
         self.total, self.last = self.total + len(every), int(every[-1])
         return found
 
@@ -126,7 +128,7 @@ class Traffic:
                 if end is None:
                     return
                 usage.service = None
-                yield Change(end, "ended", name, usage.last_seen)
+                yield Change(end, "ended", name, usage.last_seen, total_at_last=usage.total_at_last)
             elif start := self._start(name, usage, rows, every):
                 taken = int(rows.arrived.searchsorted(start.time))
                 _count(usage, rows.made[:taken])

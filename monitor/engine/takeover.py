@@ -14,6 +14,7 @@ from monitor.times import NEVER
 
 _TO_TELL = 400  # predictions, within which a takeover shows even at a quiet hour
 _BRIEFLY = 0.05  # of its predictions
+_LEAP = 4  # times its earlier rate, which a daily cycle seldom reaches
 _GAVE_UP, _TOOK_OVER = 0.8, 0.2  # times its earlier rate: its own, and then the new model's
 
 
@@ -66,7 +67,18 @@ class Family:
         gave_up = beside < max(_BRIEFLY * alone, _GAVE_UP * rate * (end.made - start.made))
         since_then = max(end.time - min(start.time, end.time), 1)
         took_over = end.serving[start.name] - start.predictions >= _TOOK_OVER * rate * since_then
-        return new if gave_up and (took_over or beside >= _BRIEFLY * alone) else None
+        is_successor = gave_up and (took_over or beside >= _BRIEFLY * alone)
+        return new if is_successor or _has_leapt(start, end, rate) else None
+
+
+def _has_leapt(start: Change, end: Change, old_rate: float) -> bool:
+    """Whether a canary, too small to show in the old model's traffic, got all of it at its end."""
+    after = end.total - end.total_at_last
+    before = end.serving[start.name] - start.predictions - after
+    rate_before = before / max(end.made - start.made, 1)
+    rate_after = after / max(end.time - end.made, 1)
+    was_small = len(end.serving) == 1 and rate_before < _TOOK_OVER * old_rate
+    return was_small and rate_after >= max(_TOOK_OVER * old_rate, _LEAP * rate_before)
 
 
 def changes_in_families(

@@ -72,3 +72,19 @@ def test_nightly_batches_of_two_models_are_not_tied(tmp_path):
     rows = pl.concat([nightly("fraud-v9", "1h", 0), nightly("fraud-v10", "2h", 10)])
     status = replayed(tmp_path, rows)
     assert (status["alerts"], status["marks"]) == ([], [])
+
+
+@pytest.mark.long
+def test_a_daily_cycle_does_not_cost_a_new_model_the_old_baseline(tmp_path):
+    plan = {0: OLD, 10: {"fraud-v9": 0.97, "fraud-v10": 0.03}, 14: NEW}
+    rows = log(plan, RECALLS | {"fraud-v10": 0.82}, days=18, a_day=4000, column="model")
+    score, cycle = pl.col("score"), 0.2 * (1 + (pl.col("day") * 6.283).sin())
+    rows = rows.with_columns(score=(score >= 0.5) / 2 + score % 0.5 / 5 + cycle * 0.99)
+    assert 14 < story(replayed(tmp_path, rows))[0][1] < 15
+
+
+@pytest.mark.parametrize("share", [0.03, 0.15])
+def test_a_small_canary_that_gets_all_the_traffic_has_taken_over(tmp_path, share):
+    status = replay(tmp_path, {0: OLD, 14: {"fraud-v9": 1 - share, "fraud-v10": share}, 20: NEW})
+    ((_, fired, _),) = story(status)
+    assert 20 < fired < 20.5

@@ -48,8 +48,8 @@ def test_a_row_is_summarized_once_for_all_windows_and_history(monkeypatch, tmp_p
 
     monkeypatch.setattr(Losses, "summarize", counted)
     monitor = Stepped("{windows: [5m, 1h, 24h, all], clock: event}", tmp_path)
-    ages = [age for age in (0, 1000, 50_000, 10**6) for _ in range(600)]
+    ages = [age for age in (0, 1000, 50_000, 10**6) for _ in range(2100)]
     monitor.send(*(TP | {"timestamp": monitor.seconds - age} for age in ages))
-    assert [monitor.window(name)["events"] for name in ("5m", "1h", "24h")] == [600, 1200, 1800]
-    assert monitor.status(since="30d")["models"]["default"]["windows"]["range"]["events"] == 2400
-    assert sum(rows) == 2400
+    assert [monitor.window(name)["events"] for name in ("5m", "1h", "24h")] == [2100, 4200, 6300]
+    assert monitor.status(since="30d")["models"]["default"]["windows"]["range"]["events"] == 8400
+    assert sum(rows) == 8400

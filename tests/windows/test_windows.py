@@ -184,7 +184,7 @@ def test_a_window_does_not_grow_with_its_events(window):
     )
     sizes = []
     for _ in range(200):
-        monitor.send(*({"label": 1, "score": chance.random()} for _ in range(64)))
+        monitor.send(*({"label": 1, "score": chance.random()} for _ in range(256)))
         sizes.append(
             sum(
                 each.nbytes
@@ -194,7 +194,7 @@ def test_a_window_does_not_grow_with_its_events(window):
             )
         )
     assert max(sizes[100:]) < 1.2 * max(sizes[:50])
-    assert monitor.window(window)["events"] == 12_800
+    assert monitor.window(window)["events"] == 51_200
 
 
 def test_counting_retractions_apart_changes_no_result(monkeypatch):

@@ -76,7 +76,7 @@ def limits_by_start(
     spans, is_judged = periods * float(review.period), table.healthy_periods[periods - 1] == periods
     if not review.given:
         is_judged &= (table.cases.sum() - table.cases.cumsum())[periods - 1] >= FEWEST_CASES
-    first_day = FirstDay() if review.given else review.first_day
+    first_day = review.first_day
     if usual.has_strong_cycle or first_day.has_cycle(review.now):
         # A part of a day is then no reference.
         is_judged &= spans <= review.time - (usual.first_case - review.shortest_delay + DAY)

@@ -25,6 +25,7 @@ from monitor.alerts.spike.state import SpikeState
 from monitor.alerts.spike.usual import Usual, period_for
 from monitor.config.rules import SpikeRule
 from monitor.counts.calendar import Period
+from monitor.counts.first_day import FirstDay
 from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND
 
 _MOST_RELEASES = 100
@@ -77,7 +78,7 @@ class Reviews:
             return False
         elif in_a_batch or (known and known.is_unordered and time - mode.since >= HOUR):
             pass  # the rows of a batch may be sorted; an earlier batch is the reference
-        elif self._context.first_day.may_explain(began, time):
+        elif self._first_day(mode).may_explain(began, time):
             pass  # it is not known yet how far the cycle reaches
         elif not known or time >= known.usual.cycle_known_at:
             series, mode.shares = self.series_of(key), self._shares(key[0], time)
@@ -111,6 +112,11 @@ class Reviews:
     def given(self, mode: Mode) -> float | None:
         return self.rule.baseline if mode.uses_given else None
 
+    def _first_day(self, mode: Mode) -> FirstDay:
+        """It tells nothing beside a given baseline, or the history of a predecessor."""
+        has_baseline = self.given(mode) or (not self.rule.per and self._context.predecessors())
+        return FirstDay() if has_baseline else self._context.first_day
+
     def series_of(self, key: Key) -> PeriodSeries:
         if key not in self.state.periods:
             usual = Usual(first_case=self.state.modes[key[0]].since)
@@ -138,7 +144,7 @@ class Reviews:
             credits,
             untested,
             mode.shortest_delay,
-            self._context.first_day,
+            self._first_day(mode),
         )
 
     def schedule(self, mode: Mode, segment: int, time: int) -> None:
