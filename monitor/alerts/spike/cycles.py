@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from monitor.counts.triangle import KEPT
 from monitor.stats.arrays import Floats, Ints, sums_at, sums_before
 from monitor.stats.label_ages import MISS, AgeTable
 from monitor.times import DAY, HOUR
@@ -43,8 +42,8 @@ def _by_weekday(table: AgeTable, day: int, spans: Ints, cases: Floats) -> Floats
     same = sums.take(oldest, axis=1, mode="clip") - sums.take(newest, axis=1, mode="clip")
     so_far = np.vstack([cases, np.full((2, len(spans)), np.inf)])
     ratios = _odds_ratios(same, counts @ is_healthy, so_far, _Z_OF_EACH_WEEK)
-    last, before = same.sum(axis=0)
-    ratios[1, (before < last / 2) | (6 * day + oldest[1] > KEPT[DAY // day])] = np.inf
+    known = np.flatnonzero(counts.sum(axis=0)).max(initial=0) + 1
+    ratios[1, oldest[1] > known] = np.inf
     return np.asarray(ratios.min(axis=0).max(axis=0))
 
 
