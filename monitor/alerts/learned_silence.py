@@ -15,7 +15,7 @@ from monitor.alerts.evaluator import (
 )
 from monitor.alerts.silence import SilenceEvaluator, SilenceState
 from monitor.config.rules import SilenceRule
-from monitor.events.outcomes import Outcomes
+from monitor.events.outcomes import Outcomes, new_predictions
 from monitor.stats.arrays import Ints
 from monitor.times import DAY, HOUR, NEVER, NO_TIME, WEEK
 
@@ -74,8 +74,7 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
 
     def look_ahead(self, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> None:
         times = [np.array([self.state.last_prediction])]
-        times += [outcomes.processed_at[outcomes.came_with_label]] if outcomes else []
-        times += [unlabeled.processed_at[unlabeled.are_new]] if unlabeled else []
+        times += [rows.processed_at[at] for rows, at in new_predictions(outcomes, unlabeled)]
         self._predictions = np.sort(np.concatenate(times), kind="stable")
         self.state.last_prediction = int(self._predictions[-1])
         for gaps in self.state.gaps.values() if len(self._predictions) > 1 else ():

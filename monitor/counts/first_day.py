@@ -87,7 +87,7 @@ class FirstDay:
                     return
                 self.pilot_ended, self.sums, self.leap = int(times[left[0]]), _no_sums(), None
             self.began = min(self.began, int(times[left[0]]))
-            start = self.began if self.pilot_ended == NEVER else self.pilot_ended
+            start = int(self.start(NEVER))
             end = times[left].searchsorted(start + DAY)
             rows, left = left[: end + 1], left[end:]  # the row after the day ends its last period
             self._count(start, times[rows], predicted[rows], scores[rows])

@@ -172,8 +172,10 @@ class PeriodSeries:
 
         def with_all_allowances(starts: Ints) -> AgeComparison:
             found = compare(review, table, starts, given, hastened)
+            if self.uses_given:
+                return found
             odds = usual_odds(table, review.period, starts + 1, found.totals[0])
-            return found if self.uses_given else replace(found, usual_odds=odds)
+            return replace(found, usual_odds=odds)
 
         comparison = with_all_allowances(_STARTS)
         if not comparison.has_risen(credit * (comparison.totals[1] > limits_of(comparison))):

@@ -13,7 +13,7 @@ from monitor.alerts.spike.comparing import MOST_SKIPPED
 from monitor.alerts.spike.labels import ClassLabels
 from monitor.alerts.spike.usual import period_for
 from monitor.counts.triangle import LAGS, PERIODS
-from monitor.stats.arrays import Ints, run_starts
+from monitor.stats.arrays import Ints
 from monitor.stats.label_ages import CATCH, CATCHABLE, CATCHABLE_LABELED, MISS, SPANS, LabelRates
 from monitor.stats.label_timing import come_in_batches
 from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND
@@ -56,8 +56,8 @@ class Mode:
 
     def last_times_after(self, times: Ints) -> tuple[int, int]:
         times = np.append(self.last_times, times)
-        before, last = np.append(NO_TIME, times[run_starts(times)[-2:]])[-2:].tolist()
-        return before, last
+        others = times[times != times[-1]]
+        return int(others[-1]) if len(others) else NO_TIME, int(times[-1])
 
     def next_review(self, time: int, has_step: bool) -> int:
         """For a case that calls for one at this time."""
