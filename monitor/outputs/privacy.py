@@ -13,15 +13,17 @@ def without_personal_data(snapshot: Snapshot) -> Snapshot:
         models={name: _without_ids(model) for name, model in snapshot.models.items()},
         recent_rejections=[row._replace(message=_WITHHELD) for row in snapshot.recent_rejections],
         transitions=[transition.without_ids() for transition in snapshot.transitions],
+        comparisons=[replace(pair, only_right=([], [])) for pair in snapshot.comparisons],
     )
 
 
 def _without_ids(model: ModelView) -> ModelView:
     alerts = [
-        replace(alert, cause=cause.without_ids(), incident=start and start.without_ids())
-        if cause
-        else alert
+        replace(
+            alert,
+            cause=alert.cause and alert.cause.without_ids(),
+            incident=alert.incident and alert.incident.without_ids(),
+        )
         for alert in model.alerts
-        for cause, start in [(alert.cause, alert.incident)]
     ]
     return replace(model, alerts=alerts, observed=model.observed.without_bad_values())

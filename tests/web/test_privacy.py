@@ -40,6 +40,17 @@ async def test_ids_and_rejected_values_need_the_token_and_are_in_no_metric():
         assert "false negatives in" in scrape and "private" not in scrape
 
 
+async def test_the_ids_that_only_one_model_got_right_need_the_token():
+    async with client_of(
+        "{auth: {token: s3cret}, compare: [{champion: a, challenger: b}]}"
+    ) as http:
+        events = [{"model": "a", "score": 0.9}, {"model": "b", "score": 0.1}, {"label": 1}]
+        await http.post(EVENTS, json=[e | {"id": "private"} for e in events], headers=TOKEN)
+        assert "private" in (await http.get("/api/v1/status", headers=TOKEN)).text
+        for path in READS:
+            assert "private" not in (await http.get(path)).raise_for_status().text, path
+
+
 async def test_the_cases_to_audit_need_the_token():
     async def get(query=""):
         return await http.get(f"/api/v1/audit?{query}", headers=TOKEN)
