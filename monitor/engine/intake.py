@@ -179,7 +179,7 @@ def _admitted(found: list[Events], engine: EngineState, rejections: Rejections) 
         if events.model in refused:
             message = f"model {quoted(events.model)} would be one more than `max_models` ({cap})"
             rows = np.arange(len(events))
-            rejections.add_rows(events.line, rows, "too_many_models", lambda _, m=message: m)  # type: ignore[misc]
+            rejections.add_rows(events.line, rows, "too_many_models", message)
         else:
             admitted.append(events)
     return admitted

@@ -27,6 +27,7 @@ Reason = Literal[
     "internal_error",
 ]
 REASONS: tuple[Reason, ...] = get_args(Reason)
+Message = str | Callable[[int], str]  # a function of the row is called only for the examples
 
 
 class Rejection(NamedTuple):
@@ -49,14 +50,13 @@ class Rejections:
         if len(self.examples) < MOST_EXAMPLES or line < self.examples[-1].line:
             self._keep([Rejection(line, reason, message)])
 
-    def add_rows(
-        self, lines: Ints, rows: Ints, reason: Reason, message: Callable[[int], str]
-    ) -> None:
-        """Reject `rows`, which index `lines`; `message` is asked only for the examples."""
+    def add_rows(self, lines: Ints, rows: Ints, reason: Reason, message: Message) -> None:
+        """Reject `rows`, which index `lines`."""
         if len(rows):
             self.counts[reason] += len(rows)
+            of_row = message if callable(message) else lambda _: message
             first = rows[:MOST_EXAMPLES].tolist()
-            self._keep([Rejection(int(lines[row]), reason, message(row)) for row in first])
+            self._keep([Rejection(int(lines[row]), reason, of_row(row)) for row in first])
 
     def extend(self, other: "Rejections") -> None:
         self.counts.update(other.counts)

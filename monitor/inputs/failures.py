@@ -30,4 +30,4 @@ def rejecting_on_error(batch: Batch, lines: Callable[[], Ints]) -> Iterator[Batc
 def reject_after(error: BaseException, batch: Batch, lines: Ints) -> None:
     log.error("set aside a block of %s", counted(len(lines), "row"), exc_info=error)
     message = f"set aside with its block after an internal error ({type(error).__name__})"
-    batch.rejections.add_rows(lines, np.arange(len(lines)), "internal_error", lambda _: message)
+    batch.rejections.add_rows(lines, np.arange(len(lines)), "internal_error", message)

@@ -97,8 +97,7 @@ def _seekable(file: IO[bytes], is_member: bool) -> Iterator[IO[bytes]]:
 def _columns(table: pl.LazyFrame, mapping: FieldMapping, skip: int) -> Reading:
     inferred = InferredFormat()
     for rows in columnar.rows_of(table, mapping.with_truths_among, skip):
-        validate(rows, mapping, inferred, batch := Batch())
-        yield batch
+        yield validate(rows, mapping, inferred)
     return FileRead(lambda: preview_of(columnar.first_rows(table, PREVIEW_ROWS)))
 
 

@@ -11,21 +11,22 @@ from monitor.stats.arrays import Bools, Ints
 from monitor.text import fold
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rows:
     """Holds decoded columns that are not validated yet, with the line of each row."""
 
     lines: Ints
     columns: dict[str, pl.Series]  # by wanted name; one that no row has is left out
-    # For a format whose rows differ in their fields: which of these lines name a field.
-    lines_naming: Callable[[str, Ints], Bools] | None = None
+    # For a format whose rows differ in their fields: which rows have a key, even if it is null.
+    rows_with_key: Callable[[str], Bools] | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def __getitem__(self, rows: Ints) -> "Rows":
         columns = {name: column[rows] for name, column in self.columns.items()}
-        return Rows(self.lines[rows], columns, self.lines_naming)
+        of_all = self.rows_with_key
+        return Rows(self.lines[rows], columns, of_all and (lambda name: of_all(name)[rows]))
 
     def with_partition(self, partition: Partition, wanted: list[str]) -> "Rows":
         """A field of the rows themselves comes before a folder's."""
@@ -35,15 +36,13 @@ class Rows:
             for name in wanted
             if fold(name) in values
         }
-        return Rows(self.lines, added | self.columns, self.lines_naming)
+        return Rows(self.lines, added | self.columns, self.rows_with_key)
 
     def have_field(self, names: list[str]) -> Bools:
         """Which rows have one of these fields, even if it is empty."""
         found = np.zeros(len(self), bool)
         for name in names:
-            found |= (
-                self.lines_naming(name, self.lines) if self.lines_naming else name in self.columns
-            )
+            found |= self.rows_with_key(name) if self.rows_with_key else name in self.columns
         return found
 
     def first_of(self, names: list[str]) -> pl.Series | None:

@@ -23,18 +23,17 @@ def validate_in_date_order(
 
     It holds MessagePack of line numbers and columns. Past `room` bytes of that, no row is held.
     """
-    validate(rows, mapping, inferred, batch := Batch())
+    batch = validate(rows, mapping, inferred)
     is_open = not (inferred.date_order or mapping.source.date_order)
     may_hold = is_open and sum(map(len, undated)) < room
     if may_hold and batch.rejections.counts["ambiguous_date"]:
-        dated = _hold_undated(rows, undated, mapping, inferred)
-        validate(dated, mapping, inferred, batch := Batch())
+        batch = validate(_hold_undated(rows, undated, mapping, inferred), mapping, inferred)
     if may_hold or not undated:
         return batch
     earlier, parts, undated[:] = Batch(), list(undated), []
     for lines, columns in map(msgspec.msgpack.decode, parts):
         series = {name: pl.Series(values, dtype=pl.String) for name, values in columns.items()}
-        validate(Rows(np.array(lines), series), mapping, inferred, earlier)
+        earlier.extend(validate(Rows(np.array(lines), series), mapping, inferred))
     earlier.extend(batch)
     return earlier
 

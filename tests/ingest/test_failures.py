@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 
 from monitor.app.api.columns import rows_of
-from monitor.events.batch import Batch
 from monitor.inputs import reader as reader_module
 from monitor.inputs.bodies import read_body
 from monitor.inputs.fields import validation
@@ -57,7 +56,7 @@ def test_a_typed_time_out_of_range_rejects_its_row(tmp_path, dtype, day, far):
     times = pl.Series([day, far, -far, None]).cast(dtype)
     columns = {"label": [1] * 4, "score": [0.9] * 4, "timestamp": times}
     rows = rows_of(columns, mapping().wanted)
-    validation.validate(rows, mapping(), InferredFormat(), batch := Batch())
+    batch = validation.validate(rows, mapping(), InferredFormat())
     for result in (Result([batch]), read(parquet(**columns))):
         assert result.column("time") == ["1970-01-02T00:00:00Z", None]
         assert result.rejected == {"bad_timestamp": 2}

@@ -48,13 +48,13 @@ def test_an_alert_is_logged_without_its_ids(caplog):
 
 
 def test_a_traceback_has_the_place_and_kind_of_an_error_but_not_its_message(caplog, monkeypatch):
-    def fail(self):
+    def fail(_):
         try:
             raise KeyError(SECRET)
         except KeyError as error:
             raise ValueError(SECRET) from error
 
-    monkeypatch.setattr(validation._Validation, "run", fail)
+    monkeypatch.setattr(validation, "_add_events", fail)
     assert Watched().send(TP).rejected == 1
     text = written(caplog)
     assert "in fail" in text and text.index("\nKeyError") < text.index("\nValueError")

@@ -16,7 +16,6 @@ from monitor.config.loading import config_of, load_config
 from monitor.config.schema import Config, SourceSettings
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import MonitorError
-from monitor.events.batch import Batch
 from monitor.inputs.fields.validation import validate
 from monitor.inputs.inferred import InferredFormat
 from monitor.inputs.mapping import mapping_of
@@ -108,7 +107,7 @@ class Monitor:
 
     def _take(self, columns: Mapping[str, Any]) -> Receipt:
         rows = rows_of(columns, self._mapping.with_truths_among(columns))
-        validate(rows, self._mapping, self._inferred, batch := Batch())
+        batch = validate(rows, self._mapping, self._inferred)
         receipt = self._durable.take(Delivery("Python", batch))
         self._durable.commit()
         return receipt

@@ -76,7 +76,7 @@ def limit_to_one_id(batch: Batch) -> None:
     problem = "workers join one id to a message, and this has several; read it without `workers`"
     for at, events in enumerate(batch.events if len(shared) else ()):
         bad = events.to_join & np.isin(events.line, shared)
-        batch.rejections.add_rows(events.line, np.flatnonzero(bad), "bad_id", lambda _: problem)
+        batch.rejections.add_rows(events.line, np.flatnonzero(bad), "bad_id", problem)
         batch.events[at] = events.where(~bad)
     batch.events = list(filter(len, batch.events))
 

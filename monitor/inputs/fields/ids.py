@@ -3,60 +3,98 @@
 from functools import reduce
 from hashlib import sha256
 from operator import or_
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from monitor.events.batch import ANY_MODEL, no_ids
 from monitor.events.ids import joined_id
-from monitor.stats.arrays import Bools, Ints
+from monitor.inputs.fields.checked import CheckedRows
+from monitor.inputs.fields.models import ROW_ID
+from monitor.inputs.limits import LONGEST_ID
+from monitor.stats.arrays import Bools
+from monitor.text import quoted
 
 _NO_ID = ["", "NaN", "nan", "NULL", "null"]
-_START = 100  # characters
+_START = 100  # characters that are kept of a long id, before its checksum
 _ROUNDED = r"^\d(\.\d+)?[eE]\+\d+$"
 
-
-class Ids(NamedTuple):
-    """Holds the id of each row, which is null where one of its fields is missing."""
-
-    text: pl.Series
-    is_rounded: Bools | np.bool_  # it has lost digits as a float
+# Each row's id, which is null where a field of it is missing; and which lost digits as a float.
+_Ids = tuple[pl.Series, Bools | np.bool_]
 
 
-def read_ids(columns: list[pl.Series], is_compared: bool) -> Ids:
-    """Ids that are only shown stay as they were written."""
-    parts = [_plain(c) if is_compared else Ids(c.cast(pl.String), np.False_) for c in columns]
-    text = joined_id([part.text for part in parts])
-    return Ids(text, reduce(or_, (part.is_rounded for part in parts)))
+def read_ids(rows: CheckedRows, no_label: Bools, no_output: Bools) -> tuple[pl.Series, Bools]:
+    """The ids, and the rows that go to the join. A labeled event can do without a usable id."""
+    needs_id = no_label | no_output | rows.mapping.retracts
+    remembers = rows.settings.repeated_ids != "separate"
+    ids, is_rounded = _first_id(rows, is_compared=remembers or bool(needs_id.any()))
+    has_id = ids.is_not_null()
+    if (made_up := rows.columns.get(ROW_ID)) is not None:
+        ids = ids.zip_with(has_id | pl.Series(no_label), made_up)
+    if not (needs_id.any() or (remembers and has_id.any())):
+        return ids, needs_id
+    length = ids.str.len_bytes().fill_null(0).to_numpy()
+    _reject_incomplete(rows, no_label, no_output, no_id=length == 0)
+    too_long = length > LONGEST_ID
+    rows.reject(needs_id & too_long, "bad_id", f"the id is longer than {LONGEST_ID} bytes")
+    rows.reject(
+        needs_id & is_rounded,
+        "bad_id",
+        lambda row: f"id {quoted(ids[row])} has lost digits as a float; save ids as text",
+    )
+    if len(long := np.flatnonzero(too_long)):
+        short = [f"{id_[:_START]}#{sha256(id_.encode()).hexdigest()}" for id_ in ids[long]]
+        ids = ids.clone().scatter(long, short)
+    return ids, has_id.to_numpy() & ~is_rounded & (needs_id | remembers)
 
 
-def first_id(found: list[Ids]) -> Ids:
-    """In each row, the first that is there."""
-    first, *others = found
-    for other in others:
-        lacks = first.text.is_null()
-        is_rounded = np.where(lacks.to_numpy(), other.is_rounded, first.is_rounded)
-        first = Ids(other.text.zip_with(lacks, first.text), is_rounded)
-    return first
+def _reject_incomplete(rows: CheckedRows, no_label: Bools, no_output: Bools, no_id: Bools) -> None:
+    label, score, prediction = map(rows.shown_name, ("label", "score", "prediction"))
+    id_ = " and ".join(map(quoted, rows.names("id") or ["id"]))
+    monitoring, lacks_label = rows.mapping.monitoring, no_label & no_id
+    lacks_label &= not monitoring.watches_predictions(rows.model or monitoring.unnamed_model)
+    if lacks_label.any():  # an empty label says that this prediction will never have one
+        lacks_label &= ~rows.have_field(rows.names("label"))
+    if (lacks_output := no_output & no_id).any():  # an empty output says that there was no answer
+        lacks_output &= ~rows.have_field(rows.names("score") + rows.names("prediction"))
+    for bad, problem in (
+        (no_id & rows.mapping.retracts, f"has no {id_} whose label to retract"),
+        (no_label & no_output, f"has no {label}, {score} or {prediction}"),
+        (lacks_label, f"has no {label}, and no {id_} to join one by"),
+        (lacks_output, f"has no {score} or {prediction}, and no {id_} to join one by"),
+    ):
+        rows.reject(bad, "missing_field", problem)
 
 
-def shortened(ids: pl.Series, rows: Ints) -> pl.Series:
-    """The ids of these rows become their start and their checksum."""
-    short = [f"{id_[:_START]}#{sha256(id_.encode()).hexdigest()}" for id_ in ids[rows]]
-    return ids.clone().scatter(rows, short)
+def _first_id(rows: CheckedRows, is_compared: bool) -> _Ids:
+    """A row that names no model may have the id of any. Ids that are only shown stay as written."""
+    models = [rows.settings, *(rows.mapping.all_settings if rows.model == ANY_MODEL else [])]
+    found = []
+    for names in dict.fromkeys(tuple(rows.mapping.names("id", model)) for model in models):
+        if names and rows.columns.keys() >= {*names}:
+            rows.note_used("id", [*names])
+            columns = (rows.columns[name] for name in names)
+            parts = (_plain(c) if is_compared else (c.cast(pl.String), np.False_) for c in columns)
+            texts, are_rounded = zip(*parts, strict=True)
+            found.append((joined_id([*texts]), reduce(or_, are_rounded)))
+    (ids, is_rounded), *others = found or [(no_ids(len(rows)), np.False_)]
+    for other, is_other_rounded in others:
+        is_rounded = np.where(ids.is_null().to_numpy(), is_other_rounded, is_rounded)
+        ids = ids.fill_null(other)
+    return ids, is_rounded
 
 
-def _plain(column: pl.Series) -> Ids:
+def _plain(column: pl.Series) -> _Ids:
     ids, is_rounded = column.cast(pl.String), np.False_
     if column.dtype.is_integer():
-        return Ids(ids, is_rounded)
+        return ids, is_rounded
     if not _are_plain(ids):
         ids = ids.str.strip_chars().str.replace(r"^(-?[0-9]+)\.0+$", "$1")
         ids = _without_exact_exponents(ids)
         is_rounded = ids.str.contains(_ROUNDED).fill_null(False).to_numpy()  # type: ignore[assignment]
     if (ids.str.len_bytes() <= max(map(len, _NO_ID))).any():
         ids = ids.replace(_NO_ID, None)
-    return Ids(ids, is_rounded)
+    return ids, is_rounded
 
 
 def _are_plain(ids: pl.Series) -> bool:

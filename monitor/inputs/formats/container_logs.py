@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from monitor.events.rejections import Rejections
-from monitor.inputs.formats.jsonl import decode_numbered, keys_in
+from monitor.inputs.formats.jsonl import decode_numbered
 from monitor.inputs.formats.paths import steps_of
 from monitor.inputs.limits import LONGEST_LINE
 from monitor.inputs.mapping import FieldMapping
@@ -71,8 +71,7 @@ def decode_log(
     printed, done = printed_lines(lines, final)
     text = b"".join(entry.text.replace(b"\n", b" ") + b"\n" for entry in printed)
     numbers = np.array([entry.line for entry in printed], np.int64) + first_line
-    wanted = mapping.with_truths_among(keys_in(text[: text.find(b"\n")]))
-    rows = decode_numbered(text, numbers, wanted, rejections)
+    rows = decode_numbered(text, numbers, mapping, rejections)
     for name in mapping.names_in_any_model("timestamp")[:1]:
         logged = pl.Series([entry.time for entry in printed], dtype=pl.String)
         logged = logged[np.searchsorted(numbers, rows.lines)]

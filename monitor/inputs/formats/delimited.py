@@ -68,7 +68,7 @@ def decode_table(
             block = text.filter(usable).str.join("\n").item().encode() + b"\n"
     if width > MOST_COLUMNS:
         problem = f"the header has more than {MOST_COLUMNS:,} columns"
-        rejections.add_rows(lines, np.arange(len(lines)), "malformed", lambda _: problem)
+        rejections.add_rows(lines, np.arange(len(lines)), "malformed", problem)
         return Rows(lines[:0], {}), unfinished
     return _columns(block, lines, header, wanted, rejections), unfinished
 
@@ -97,7 +97,7 @@ def _columns(
         for other in found[1:]:  # as a SQL join exports them
             differ = agree & ~_agree(columns[name], frame[str(other)])
             problem = f"the header names {quoted(name)} twice, and they differ; rename one"
-            rejections.add_rows(lines, np.flatnonzero(differ), "malformed", lambda _, p=problem: p)  # type: ignore[misc]
+            rejections.add_rows(lines, np.flatnonzero(differ), "malformed", problem)
             agree &= ~differ
     rows = Rows(lines, {name: columns[name] for name in wanted if name in columns})
     return rows if agree.all() else rows[np.flatnonzero(agree)]

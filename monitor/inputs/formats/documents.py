@@ -12,7 +12,7 @@ from monitor.config.spelling import plain_label
 from monitor.events.rejections import Rejections
 from monitor.inputs.formats.frames import key_for
 from monitor.inputs.formats.json_text import Json, as_lines, parse_object
-from monitor.inputs.formats.jsonl import decode_numbered, keys_in
+from monitor.inputs.formats.jsonl import decode_numbered
 from monitor.inputs.formats.paths import steps_of
 from monitor.inputs.limits import LONGEST_LINE
 from monitor.inputs.mapping import FieldMapping, is_named_as_truth
@@ -52,9 +52,8 @@ def decode_documents(
         texts.append(line + b"\n" if rows is None else _as_lines(rows))
         numbers.append(number)
         counts.append(1 if rows is None else len(rows))
-    text = b"".join(texts)
-    wanted = mapping.with_truths_among(keys_in(text[: text.find(b"\n")]))
-    return decode_numbered(text, np.repeat(np.array(numbers, np.int64), counts), wanted, rejections)
+    lines = np.repeat(np.array(numbers, np.int64), counts)
+    return decode_numbered(b"".join(texts), lines, mapping, rejections)
 
 
 def rows_in(document: Json, mapping: FieldMapping) -> list[Any] | None:

@@ -7,6 +7,7 @@ that it refuses are gone through line by line.
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from itertools import chain, pairwise
 
 import numpy as np
@@ -17,6 +18,7 @@ from monitor.inputs.formats.json_text import as_lines, is_too_deep, parse_object
 from monitor.inputs.formats.lines import line_ends
 from monitor.inputs.formats.paths import reach, reach_through_text, steps_of
 from monitor.inputs.limits import DEEPEST_NESTING
+from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.rows import Rows
 from monitor.stats.arrays import Bools, Ints
 from monitor.text import fold
@@ -58,23 +60,27 @@ def decode_objects(
             rows = _decode(block, first_line, ends, more, types, refused := Rejections())
     rejections.extend(refused)
 
-    def lines_naming(name: str, lines: Ints) -> Bools:
+    @cache
+    def rows_with_key(name: str) -> Bools:
         """polars gives null for a key that is null and for one that is absent."""
         key = pl.escape_regex(f'"{name}"'), pl.escape_regex(f'"{steps_of(name)[-1]}"')
-        text = pl.read_lines(block).to_series()[lines - first_line]
+        text = pl.read_lines(block).to_series()[rows.lines - first_line]
         return text.str.contains(rf"(?i)(?:{'|'.join(key)})\s*:").to_numpy()
 
-    return replace(rows, lines_naming=lines_naming)
+    return replace(rows, rows_with_key=rows_with_key)
 
 
-def decode_numbered(block: bytes, lines: Ints, wanted: list[str], rejections: Rejections) -> Rows:
-    """Objects that were taken out of other lines, whose numbers are `lines`."""
+def decode_numbered(
+    block: bytes, lines: Ints, mapping: FieldMapping, rejections: Rejections
+) -> Rows:
+    """Decodes objects that were taken out of other lines, whose numbers are `lines`."""
     if not block:
         return Rows(lines, {})
+    wanted = mapping.with_truths_among(keys_in(block[: block.find(b"\n")]))
     rows = decode_objects(block, 0, wanted, refused := Rejections())
     refused.examples = [row._replace(line=int(lines[row.line])) for row in refused.examples]
     rejections.extend(refused)
-    return Rows(lines[rows.lines], rows.columns)
+    return replace(rows, lines=lines[rows.lines])
 
 
 def keys_in(text: bytes) -> list[str]:

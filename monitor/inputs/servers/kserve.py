@@ -58,7 +58,8 @@ def read_response(envelope: Envelope, body: bytes, mapping: FieldMapping) -> Bat
     model = headers.get("ce-inferenceservicename")
     found = predictions_of(id_, headers.get("ce-time"), outputs, mapping.settings_of(model))
     events, lines = [event | {"model": model} for event in found], list(range(1, len(found) + 1))
-    validate(rows_of(events, lines, mapping, batch.rejections), mapping, InferredFormat(), batch)
+    rows = rows_of(events, lines, mapping, batch.rejections)
+    batch.extend(validate(rows, mapping, InferredFormat()))
     return batch
 
 

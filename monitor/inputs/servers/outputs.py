@@ -37,8 +37,9 @@ def predictions_of(id_: Any, time: Any, outputs: list[Any], settings: ModelSetti
 def rows_of(
     events: list[Json], lines: list[int], mapping: FieldMapping, rejections: Rejections
 ) -> Rows:
-    """Several events may come from one line."""
-    return decode_numbered(as_lines(events), np.array(lines, np.int64), mapping.wanted, rejections)
+    """Several events may come from one line. An empty field is the same as none in them."""
+    rows = decode_numbered(as_lines(events), np.array(lines, np.int64), mapping, rejections)
+    return Rows(rows.lines, rows.columns)
 
 
 def _is_number(value: Any) -> bool:

@@ -69,7 +69,7 @@ class PageReader:
             frame = pl.DataFrame({name: _series(values) for name, values in page.columns.items()})
             wanted = self._mapping.with_truths_among(frame.columns)
             columns = frame.select(**wanted_columns(dict(frame.schema), wanted)).to_dict()
-            validate(Rows(lines, columns), self._mapping, self._inferred, part)
+            part.extend(validate(Rows(lines, columns), self._mapping, self._inferred))
         cursor, values = next(iter(page.columns.items()))
 
         def locate(line: int) -> tuple[str, int]:
