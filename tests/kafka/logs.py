@@ -2,9 +2,9 @@
 
 import yaml
 
-from monitor.app.cluster.batches import MessageBatch, split_by_id
+from monitor.app.cluster.batches import split_by_id
 from monitor.app.cluster.partition import JoinPartition
-from monitor.app.cluster.records import InputMessage
+from monitor.app.cluster.records import InputMessage, MessageBatch
 from monitor.app.cluster.results import unpack_results
 from monitor.config.loading import config_of
 from monitor.times import SECOND
@@ -71,7 +71,7 @@ class Logs:
     def wait(self, seconds):
         self.seconds += seconds
         for log in self.by_id:
-            log.append(MessageBatch(self.seconds * SECOND, self._watermark()).encode())
+            log.append(MessageBatch(self.seconds * SECOND, self._watermark(), "", []).encode())
         self.join()
 
     def report_to(self, monitor, start=0):

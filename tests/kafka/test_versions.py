@@ -14,9 +14,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from monitor.app.cluster.batches import MessageBatch
-from monitor.app.cluster.partition_state import PartitionState
-from monitor.app.cluster.records import InputMessage
+from monitor.app.cluster.records import InputMessage, MessageBatch, PartitionState
 from monitor.errors import MonitorError
 from tests.kafka.logs import Logs, Result, State
 from tests.support.processes import run

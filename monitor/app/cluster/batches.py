@@ -1,15 +1,13 @@
-"""Batches input messages, and routes each to the partition of the join that keeps its id."""
+"""Routes each input message to the partition of the join that keeps its id."""
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import replace
 
-import msgspec
 import numpy as np
 import polars as pl
 
-from monitor.app.cluster.records import BatchV2, InputMessage, decode_batch
+from monitor.app.cluster.records import InputMessage, MessageBatch
 from monitor.events.batch import JOINED, RETRACTS, Batch
 from monitor.inputs.inferred import InferredFormat
 from monitor.inputs.mapping import FieldMapping
@@ -17,25 +15,6 @@ from monitor.inputs.sources.kafka.messages import decode_messages
 from monitor.stats.arrays import Ints, rows_by_value
 
 _BATCH_BYTES = 2 << 20  # exceeded by one message at most
-
-
-@dataclass(frozen=True)
-class MessageBatch:
-    """Holds messages of one topic. An empty one only moves a partition's clock and watermark."""
-
-    now: int
-    # All that the input topics held at this time comes earlier in the partition than this batch.
-    watermark: int
-    topic: str = ""
-    messages: list[InputMessage] = field(default_factory=list)
-
-    def encode(self) -> bytes:
-        return msgspec.msgpack.encode(BatchV2(self.now, self.watermark, self.topic, self.messages))
-
-    @classmethod
-    def decode(cls, data: bytes, name: str) -> Self:
-        record = decode_batch(data, name)
-        return cls(record.now, record.watermark, record.topic, record.messages)
 
 
 def split_by_id(
@@ -47,7 +26,8 @@ def split_by_id(
     for partition, rows in rows_by_value(_hashes(messages, mapping) % partitions):
         bytes_before = np.cumsum(sizes[rows]) - sizes[rows]
         for _, some in rows_by_value(bytes_before // _BATCH_BYTES):
-            yield partition, replace(batch, messages=[messages[row] for row in rows[some].tolist()])
+            routed = [messages[row] for row in rows[some].tolist()]
+            yield partition, MessageBatch(batch.now, batch.watermark, batch.topic, routed)
 
 
 def _hashes(messages: list[InputMessage], mapping: FieldMapping) -> Ints:

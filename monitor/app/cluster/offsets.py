@@ -14,7 +14,11 @@ from quixstreams.state.metadata import CHANGELOG_PROCESSED_OFFSETS_MESSAGE_HEADE
 
 from monitor.app.cluster.sinks import Stalled
 from monitor.config.schema import Kafka
-from monitor.inputs.sources.kafka.offsets import REQUEST_TIMEOUT, committed_offsets
+from monitor.inputs.sources.kafka.offsets import (
+    REQUEST_TIMEOUT,
+    committed_offsets,
+    consumer_settings,
+)
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +31,7 @@ def commit_lost_offsets(
     lacking = [n for (_, n), offset in committed_offsets(member, partitions).items() if offset < 0]
     if not lacking:
         return
-    settings = kafka.source_settings | {"bootstrap.servers": kafka.brokers, "log_level": 2}
-    with closing(Consumer(settings | {"enable.partition.eof": False})) as reader:
+    with closing(Consumer(consumer_settings(kafka) | {"enable.partition.eof": False})) as reader:
         found = {n: _next_offset(reader, by_id, TopicPartition(changelog, n)) for n in lacking}
     if places := [TopicPartition(by_id, n, offset) for n, offset in found.items() if offset]:
         member.commit(offsets=places, asynchronous=False)

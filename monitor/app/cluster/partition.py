@@ -7,10 +7,9 @@ results, on any worker.
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from monitor.app.cluster.batches import MessageBatch, limit_to_one_id
+from monitor.app.cluster.batches import limit_to_one_id
 from monitor.app.cluster.join_store import KeyValues, WorkerJoinStore
-from monitor.app.cluster.partition_state import PartitionState
-from monitor.app.cluster.records import InputMessage
+from monitor.app.cluster.records import InputMessage, MessageBatch, PartitionState
 from monitor.app.cluster.results import WorkerResult, model_columns
 from monitor.config.monitoring import Monitoring
 from monitor.config.schema import Config, SourceSettings
@@ -56,47 +55,36 @@ class JoinPartition:
         if stored := store.get_many([_STATE_KEY])[0]:
             state = PartitionState.decode(stored, f"the state of {origin}")
         else:
-            state = PartitionState(next_second=batch.now // SECOND)
+            state = PartitionState(batch.now // SECOND, 0, 0, offset=-1, last_seen={}, pending={})
         if offset <= state.offset and batch.now <= state.now:
             return None  # the state was not rolled back, and is only saved after its results
-        state.advance(batch, offset)
+        # Each batch gets a time of its own, by which `serve` knows its result.
+        state.offset, state.now = offset, max(batch.now, state.now + 1)
+        state.watermark = max(state.watermark, batch.watermark)
         ids, monitoring = WorkerJoinStore(store, state.next_second), self._config.monitoring
         models = {*monitoring.models, *state.pending} - {ANY_MODEL}
-        context, rows = _IntakeContext(monitoring, state.now, models), Counter[str]()
+        context, rows = _IntakeContext(monitoring, state.now, models), dict[str, int]()
         command: Ingest | None
-        if messages := state.take_unseen(batch):
-            command = self._ingest(batch.topic, messages, context, ids, state.watermark, rows)
+        if messages := _take_unseen(batch, state):
+            values, topic = [message.value for message in messages], batch.topic
+            read = decode_messages(values, self.mapping_of(topic), InferredFormat())
+            limit_to_one_id(read)
+            command = intake.located(
+                intake.arriving(
+                    read, topic, state.now, self._config.max_future, context, ids, state.watermark
+                ),
+                lambda at: (partition_name(topic, messages[at].partition), messages[at].offset),
+            )
+            rows = {events.model: len(events) for events in read.events}
         else:
-            command = intake.expiring(state.now, context, ids, watermark=state.watermark)
+            command = intake.expiring(state.now, context, ids, state.watermark)
         result = self._result(command, origin, rows, state) if command else None
         state.next_second = ids.next_second
         store.update({_STATE_KEY: state.encode()})
         return result
 
-    def _ingest(
-        self,
-        topic: str,
-        messages: list[InputMessage],
-        context: _IntakeContext,
-        ids: WorkerJoinStore,
-        watermark: int,
-        rows: Counter[str],
-    ) -> Ingest:
-        values = [message.value for message in messages]
-        batch = decode_messages(values, self.mapping_of(topic), InferredFormat())
-        limit_to_one_id(batch)
-        command = intake.arriving(
-            batch, topic, context.now, self._config.max_future, context, ids, watermark=watermark
-        )
-        rows.update({events.model: len(events) for events in batch.events})
-
-        def locate(line: int) -> tuple[str, int]:
-            return partition_name(topic, messages[line].partition), messages[line].offset
-
-        return intake.located(command, locate)
-
     def _result(
-        self, command: Ingest, origin: str, rows: Counter[str], state: PartitionState
+        self, command: Ingest, origin: str, rows: dict[str, int], state: PartitionState
     ) -> WorkerResult:
         feed: FeedCounts = Counter()
         for (model, counter, detail), count in command.feed.items():
@@ -110,4 +98,16 @@ class JoinPartition:
             pending.update({(model, "pending", side): count for side, count in waiting.items()})
         settings_of = self._config.monitoring.settings_of
         columns = {model: model_columns(settings_of(model)) for model in state.pending}
-        return WorkerResult(origin, replace(command, feed=feed), columns, pending, dict(rows))
+        return WorkerResult(origin, replace(command, feed=feed), columns, pending, rows)
+
+
+def _take_unseen(batch: MessageBatch, state: PartitionState) -> list[InputMessage]:
+    """An old offset with a newer timestamp than any before is of a recreated topic."""
+    unseen = []
+    for message in batch.messages:
+        last_seen = state.last_seen.setdefault(batch.topic, {})
+        offset, newest = last_seen.get(message.partition, (-1, message.timestamp))
+        if message.offset > offset or message.timestamp > newest:
+            last_seen[message.partition] = message.offset, max(message.timestamp, newest)
+            unseen.append(message)
+    return unseen

@@ -29,12 +29,8 @@ class WorkerApplication(Application):
         """As `dataframe(topic).sink(sink)` for each, with no pipeline for each message."""
         for name in topics:
             self.dataframe(self.topic(name, value_deserializer="bytes")).sink(sink)
-        consumer, context, add, names = (
-            self._consumer,
-            self._processing_context,
-            sink.add,
-            {*topics},
-        )
+        consumer, context = self._consumer, self._processing_context
+        add, names = sink.add, {*topics}
 
         def poll_row(timeout: float, buffered: bool) -> Any:
             # Not `consume`: a rebalance inside it would come before the messages it has gathered.
@@ -92,10 +88,8 @@ class BulkState:
     def get_many(self, keys: list[bytes]) -> list[bytes | None]:
         prefix = self._prefix + SEPARATOR
         keys = [prefix + key for key in keys]
-        updated, deleted = (
-            self._changes.get_updates().get(self._prefix, {}),
-            self._changes.get_deletes(),
-        )
+        updated = self._changes.get_updates().get(self._prefix, {})
+        deleted = self._changes.get_deletes()
         saved = zip(keys, self._saved.get(keys), strict=True)
         return [None if key in deleted else updated.get(key, value) for key, value in saved]
 

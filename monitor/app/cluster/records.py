@@ -1,27 +1,53 @@
-"""What workers write to GROUP-by-id and keep for each of its partitions, field by field.
+"""Declares what workers write to GROUP-by-id, and what they keep for each of its partitions.
 
 A released record never changes: add a version. Version 1 has no `version` field. Its state
 still opens, but its batches, which are lists, are refused.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import Self
 
 import msgspec
+from msgspec import msgpack
 
 from monitor.errors import MonitorError
+from monitor.events.records import Record
 
 _VERSION = 2
 
-# By topic and partition: the last offset, and the newest timestamp.
+# By input topic and partition: the last offset, and the newest timestamp.
 _LastSeen = dict[str, dict[int, tuple[int, int]]]
 
 
-class _StrictRecord(msgspec.Struct, forbid_unknown_fields=True):
-    """Fields have no defaults, so a missing one is an error, as an unknown one is."""
+class _AnyVersion(msgspec.Struct):
+    """Reads only the version of a record."""
+
+    version: int = 1
 
 
-class InputMessage(_StrictRecord, array_like=True, gc=False):
+class _Versioned(Record, tag_field="version", tag=_VERSION):
+    """Its fields have no defaults, so a missing one is an error, as an unknown one is."""
+
+    def encode(self) -> bytes:
+        return msgpack.encode(self)
+
+    @classmethod
+    def decode(cls, data: bytes, name: str) -> Self:
+        """`name` says in an error what could not be read."""
+        try:
+            found = msgpack.decode(data, type=_AnyVersion | list[msgspec.Raw])
+            if (version := getattr(found, "version", 1)) > _VERSION:
+                problem = f"is of version {version}, which this worker cannot read; upgrade it"
+                raise MonitorError(f"{name} {problem}")
+            return cls._of_version_1(data, name) if version == 1 else msgpack.decode(data, type=cls)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise MonitorError(f"{name} is not as a worker writes it: {error}") from None
+
+    @classmethod
+    def _of_version_1(cls, data: bytes, name: str) -> Self:
+        raise NotImplementedError
+
+
+class InputMessage(Record, array_like=True, gc=False):
     """Holds a message, with its partition and offset in the topic that it was first sent to."""
 
     partition: int
@@ -30,16 +56,25 @@ class InputMessage(_StrictRecord, array_like=True, gc=False):
     value: bytes | None
 
 
-class BatchV2(_StrictRecord, tag_field="version", tag=2):
-    """This is a message of GROUP-by-id. `MessageBatch` explains its fields."""
+class MessageBatch(_Versioned):
+    """Holds messages of one topic. An empty one only moves a partition's clock and watermark."""
 
     now: int
+    # All that the input topics held at this time comes earlier in the partition than this batch.
     watermark: int
     topic: str
     messages: list[InputMessage]
 
+    @classmethod
+    def _of_version_1(cls, data: bytes, name: str) -> Self:
+        msgpack.decode(data, type=tuple[int, str, list[InputMessage]])  # or it is junk
+        raise MonitorError(
+            f"{name} is of version 1, which is no longer read; run the previous release of "
+            "the workers until they have caught up, then upgrade"
+        )
 
-class PartitionStateV1(_StrictRecord):
+
+class _PartitionStateV1(Record):
     """This is a partition's state as a worker of version 1 stored it."""
 
     swept: int
@@ -49,66 +84,17 @@ class PartitionStateV1(_StrictRecord):
     pending: dict[str, dict[str, int]]
 
 
-class PartitionStateV2(_StrictRecord, tag_field="version", tag=2):
-    """This is a partition's stored state. `PartitionState` explains its fields."""
+class PartitionState(_Versioned):
+    """Holds a partition's clock, how far it has read, and how many of its ids wait."""
 
+    next_second: int  # no earlier second has a deadline
     now: int
-    watermark: int
-    offset: int
-    next_second: int
+    watermark: int  # no wait ends later
+    offset: int  # of the last batch
     last_seen: _LastSeen
-    pending: dict[str, dict[str, int]]
+    pending: dict[str, dict[str, int]]  # by every model seen, and by "prediction" or "label"
 
-
-class _Versioned(msgspec.Struct):
-    """Reads only the version of a record."""
-
-    version: int = 1
-
-
-_decode_version = msgspec.msgpack.Decoder(_Versioned | list[msgspec.Raw]).decode
-
-
-def decode_batch(data: bytes, name: str) -> BatchV2:
-    """`name` says in an error what could not be read."""
-    with _decode_errors_explained(name):
-        if _version_of(data, name) == 1:
-            msgspec.msgpack.decode(data, type=tuple[int, str, list[InputMessage]])  # or it is junk
-            raise MonitorError(
-                f"{name} is of version 1, which is no longer read; run the previous release of "
-                "the workers until they have caught up, then upgrade"
-            )
-        return msgspec.msgpack.decode(data, type=BatchV2)
-
-
-def decode_partition_state(data: bytes, name: str) -> PartitionStateV2:
-    with _decode_errors_explained(name):
-        if _version_of(data, name) == _VERSION:
-            return msgspec.msgpack.decode(data, type=PartitionStateV2)
-        record = msgspec.msgpack.decode(data, type=PartitionStateV1)
-    return PartitionStateV2(
-        now=record.now,
-        watermark=record.now,
-        offset=record.offset,
-        next_second=record.swept,
-        last_seen=record.marks,
-        pending=record.pending,
-    )
-
-
-def _version_of(data: bytes, name: str) -> int:
-    found = _decode_version(data)
-    version = found.version if isinstance(found, _Versioned) else 1
-    if version > _VERSION:
-        raise MonitorError(
-            f"{name} is of version {version}, which this worker cannot read; upgrade it"
-        )
-    return version
-
-
-@contextmanager
-def _decode_errors_explained(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise MonitorError(f"{name} is not as a worker writes it: {error}") from None
+    @classmethod
+    def _of_version_1(cls, data: bytes, name: str) -> Self:
+        old = msgpack.decode(data, type=_PartitionStateV1)
+        return cls(old.swept, old.now, old.now, old.offset, old.marks, old.pending)

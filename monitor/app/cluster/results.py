@@ -9,7 +9,6 @@ import msgspec
 from monitor.config.models import ModelSettings
 from monitor.engine.commands import Ingest, feed_rows, tagged
 from monitor.errors import MonitorError
-from monitor.events.batch import Batch
 from monitor.events.columns.factor import Factor
 from monitor.events.feed import FeedCounts
 from monitor.events.outcomes import Outcomes
@@ -99,7 +98,7 @@ class WorkerResults(Delivery):
 
 
 def unpack_results(messages: list[Message]) -> WorkerResults:
-    found = WorkerResults("Kafka", Batch(), locate=lambda line: place_of(messages[line]))
+    found = WorkerResults("Kafka", locate=lambda line: place_of(messages[line]))
     for line, message in enumerate(messages):
         try:
             found.results.append(WorkerResult.decoded(message.value()))

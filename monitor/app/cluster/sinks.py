@@ -10,9 +10,9 @@ from confluent_kafka import KafkaException
 from confluent_kafka import Producer as KafkaProducer
 from quixstreams.sinks import BaseSink
 
-from monitor.app.cluster.batches import MessageBatch, split_by_id
+from monitor.app.cluster.batches import split_by_id
 from monitor.app.cluster.health import MESSAGES
-from monitor.app.cluster.records import InputMessage
+from monitor.app.cluster.records import InputMessage, MessageBatch
 from monitor.app.cluster.results import WorkerResult
 from monitor.app.cluster.watermark import GroupWatermark
 from monitor.inputs.limits import LONGEST_LINE
@@ -114,7 +114,7 @@ class Router(BaseSink):
         """Send empty batches, so that labels time out in idle partitions. Any thread may."""
         if self._producer.is_idle():
             for partition in range(self._partitions):
-                self._send(partition, MessageBatch(wall_clock(), self._watermark.time))
+                self._send(partition, MessageBatch(wall_clock(), self._watermark.time, "", []))
 
     def _send(self, partition: int, batch: MessageBatch) -> None:
         # Quix Streams keeps state by partition and key; with one key, a partition has one state.

@@ -8,7 +8,6 @@ time is in GROUP-by-id, ahead of whatever is sent next.
 import logging
 import threading
 import time
-from typing import Any
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException
 
@@ -19,6 +18,7 @@ from monitor.inputs.sources.kafka.offsets import (
     Offsets,
     PartitionId,
     committed_offsets,
+    consumer_settings,
     is_end_of_partition,
     topic_partitions,
 )
@@ -35,18 +35,10 @@ class GroupWatermark:
     def __init__(self, kafka: Kafka, topics: list[str]) -> None:
         self.time = 0
         self._topics = topics
-        settings: dict[str, Any] = {
-            "client.id": "classifier-monitor",
-            "log_level": 2,
-            **kafka.client_settings,
-            "bootstrap.servers": kafka.brokers,
-            "group.id": kafka.group,
-            "enable.auto.commit": False,
-            "enable.partition.eof": True,
+        settings = consumer_settings(kafka) | {
             "auto.offset.reset": "earliest",  # as the workers do
             "fetch.wait.max.ms": 10,  # only what is already there matters
             "queued.min.messages": 1,
-            "logger": logging.getLogger("monitor.librdkafka"),
         }
         self._client = OffsetClient(settings)
         self._consumer = Consumer(settings)  # never subscribes, so it is no member of the group

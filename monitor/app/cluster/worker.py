@@ -17,12 +17,12 @@ from quixstreams.exceptions import QuixException
 from quixstreams.models import Topic, TopicAdmin, TopicConfig
 from quixstreams.state.exceptions import InvalidStoreChangelogOffset
 
-from monitor.app.cluster.batches import MessageBatch
 from monitor.app.cluster.disk import quarantine
 from monitor.app.cluster.health import IN_GROUP, PARTITIONS, RESTARTS, WATERMARK
 from monitor.app.cluster.offsets import commit_lost_offsets
 from monitor.app.cluster.partition import JoinPartition
 from monitor.app.cluster.quix import BulkState, WorkerApplication
+from monitor.app.cluster.records import MessageBatch
 from monitor.app.cluster.results import WorkerResult
 from monitor.app.cluster.sinks import LARGEST_MESSAGE, Producer, ResultSink, Router, Stalled
 from monitor.app.cluster.watermark import GroupWatermark
@@ -68,10 +68,8 @@ class _WorkerRun:
     def __init__(self, config: Config, workers: Workers, folder: Path, stop: threading.Event):
         self._workers, self._partition, self._stop = workers, JoinPartition(config), stop
         self._topics = [topic for kafka in config.kafkas for topic in kafka.topics]
-        self._decoders = {
-            t: json_decoder(source) for source in config.kafkas for t in source.topics
-        }
-        self._kafka = kafka = config.kafkas[0]
+        self._kafkas = config.kafkas
+        self._kafka = kafka = config.kafkas[0]  # all have the same brokers, group and client
         settings = _client_settings(kafka)
         session_ms = settings.get("session.timeout.ms", 45_000)
         self._producer_settings = {
@@ -134,9 +132,9 @@ class _WorkerRun:
         by_id = self._topic(f"{self._kafka.group}-by-id", self._workers.partitions, replicas)
         self._topic(self._workers.results, 1, replicas)
         partitions = by_id.broker_config.num_partitions or 1
-        router = Router(
-            producer, by_id.name, partitions, self._partition.mapping_of, watermark, self._decoders
-        )
+        decoders = {t: json_decoder(kafka) for kafka in self._kafkas for t in kafka.topics}
+        mapping_of = self._partition.mapping_of
+        router = Router(producer, by_id.name, partitions, mapping_of, watermark, decoders)
         WATERMARK.set_function(partial(_seconds_of, ref(watermark)))
         self._app.send_straight_to(router, self._topics)
         batches = self._app.dataframe(by_id)

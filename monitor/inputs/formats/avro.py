@@ -21,19 +21,20 @@ def as_json_lines(file: IO[bytes], skip: int = 0) -> Iterator[bytes]:
     import fastavro
 
     try:
-        records = map(_plain, islice(fastavro.reader(file), skip, None))
+        records = map(plain_value, islice(fastavro.reader(file), skip, None))
         while block := list(islice(records, _RECORDS_AT_A_TIME)):
             yield msgspec.json.Encoder().encode_lines(block)
     except Exception as error:  # damaged data raises many kinds, and so does each codec
         raise MonitorError(f"not a whole Avro file: {printable(str(error))[:200]}") from None
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
+    """A decoded Avro value, as JSON would have it."""
     match value:
         case dict():
-            return {key: _plain(inner) for key, inner in value.items()}
+            return {key: plain_value(inner) for key, inner in value.items()}
         case list():
-            return [*map(_plain, value)]
+            return [*map(plain_value, value)]
         case bytes():
             return text_of_bytes(value)
         case float() if abs(value) < 1 << 24 and float(single := np.float32(value)) == value:

@@ -20,8 +20,8 @@ P = TypeVar("P")
 class Delivery:
     """A batch of events, with how far its source has read."""
 
-    source: str  # as shown beside its rejected rows
-    batch: Batch
+    source: str = ""  # as shown beside its rejected rows
+    batch: Batch = field(default_factory=Batch)
     # Stored in the same transaction as the batch's counts. Plain values; None removes a key.
     positions: dict[str, Any] = field(default_factory=dict)
     # For a batch that mixes sources: the source and the line to show for one of its lines.

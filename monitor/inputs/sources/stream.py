@@ -9,7 +9,6 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
-from monitor.events.batch import Batch
 from monitor.inputs.limits import BLOCK_BYTES
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.reader import Reader
@@ -68,13 +67,13 @@ class Stream:
             if waited > _BACKLOG_SECONDS:
                 waited, size, is_behind = 0, 0, is_behind and size >= _BACKLOG_BYTES
             if self.has_backlog and not (is_behind or self._ended):
-                deliver(Delivery(self._name, Batch(), read_through=began))
+                deliver(Delivery(self._name, read_through=began))
         if self._ended and self._fd is not None:
             self._feed(deliver, b"", final=True)
             self._fd = None
             log.info("%s has ended; still serving", self._name)
         while self.has_backlog and not stop.is_set():
-            deliver(Delivery(self._name, Batch(), read_through=time.monotonic()))
+            deliver(Delivery(self._name, read_through=time.monotonic()))
             stop.wait(_RETRY_SECONDS)
 
     def _feed(

@@ -13,7 +13,7 @@ from typing import Any
 
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.patterns import expand
-from monitor.inputs.sources.base import Deliver
+from monitor.inputs.sources.base import Deliver, Delivery
 from monitor.inputs.sources.files.restoring import restore_positions
 from monitor.inputs.sources.files.sender import Sender
 from monitor.inputs.sources.files.source import FileSource, FollowerContext
@@ -57,27 +57,23 @@ class Files:
         self.close()
 
     def start(self, deliver: Deliver, positions: dict[str, Any]) -> None:
-        self._sender = Sender(deliver)
+        self._deliver, self._sender = deliver, Sender(deliver)
         context = FollowerContext(self._clock, self._sender, self._sources)
         for mapping in self._mappings:
             self._sources.append(FileSource(mapping, context))
         self._read_through = dict.fromkeys(self._sources, -math.inf)
-        self._subfolders = Subfolders(
-            [source.mapping.source.file or "" for source in self._sources]
-        )
+        self._subfolders = Subfolders([mapping.source.file or "" for mapping in self._mappings])
         for _ in restore_positions(self._sources, positions):
             if self._stop.is_set():
                 return
         for source in self._sources:
             source.restore_compaction(positions)
-            waiting = (
-                "" if expand(source.listing.pattern, subfolders=False) else " (no such file yet)"
-            )
             name = printable(source.mapping.source.file or "")
             if source.is_repeated:
                 log.warning("%s is named again; to count it twice, give each its own `model`", name)
             else:
-                log.info("following %s%s", name, waiting)
+                is_there = expand(source.listing.pattern, subfolders=False)
+                log.info("following %s%s", name, "" if is_there else " (no such file yet)")
 
     def close(self) -> None:
         self._rounds.clear()
@@ -98,7 +94,7 @@ class Files:
         lowest = min(self._read_through.values(), default=now)
         if lowest > -math.inf and lowest >= self._watermark + WATERMARK_SECONDS:
             self._watermark = lowest
-            self._sender.send_watermark(lowest)
+            self._deliver(Delivery(read_through=lowest))
         return has_more
 
     def _take_turn(self, source: FileSource) -> bool:

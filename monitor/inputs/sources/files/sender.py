@@ -39,9 +39,6 @@ class Sender:
         self.deliveries += 1
         self._deliver(delivery)
 
-    def send_watermark(self, time: float) -> None:
-        self._deliver(Delivery("", Batch(), read_through=time))
-
 
 def _together(batches: list[tuple[str, Batch]]) -> Delivery:
     """The lines of each batch are numbered after those of the one before."""

@@ -1,18 +1,16 @@
 """Reports how the reading of Kafka goes, in metrics and in the log."""
 
 import logging
-import time
 from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from monitor.config.schema import Kafka
+from monitor.inputs.sources.availability import Availability
 from monitor.inputs.sources.kafka.messages import partition_name
 from monitor.text import counted
 
 log = logging.getLogger(__name__)
-
-_REPEAT_AFTER = 60  # seconds between log lines about one topic's trouble
 
 
 class KafkaMetrics:
@@ -43,38 +41,28 @@ class KafkaHealth:
     def __init__(self, kafka: Kafka, metrics: KafkaMetrics) -> None:
         self._brokers, self._metrics = kafka.brokers, metrics
         self._lagging: dict[str, set[int]] = {topic: set() for topic in kafka.topics}
-        self._up: set[str] = set()
-        self._stuck = False
-        self._warned_at: dict[str, float] = {}
+        self._needs_message = False  # to be up again
+        self._topics: dict[str, Availability] = {}
         for topic in kafka.topics:
-            metrics.up.labels(self._brokers, topic).set(0)
+            gauge = metrics.up.labels(self._brokers, topic)
+            self._topics[topic] = Availability(f"topic {topic} from {self._brokers}", gauge)
             metrics.lost.labels(self._brokers, topic)
 
     def has_read(self) -> None:
-        self._stuck = False
+        self._needs_message = False
 
     def up(self, topic: str) -> None:
-        if self._stuck:
-            return
-        if topic not in self._up:
-            log.info("reading topic %s from %s", topic, self._brokers)
-            self._up.add(topic)
-            self._warned_at.pop(topic, None)
-        self._metrics.up.labels(self._brokers, topic).set(1)
+        if not self._needs_message:
+            self._topics[topic].up()
 
     def down(self, topic: str, reason: str, until_read: bool = False) -> None:
         """With `until_read`, brokers that answer do not end it: only messages that are read."""
-        self._stuck |= until_read
-        self._up.discard(topic)
-        self._metrics.up.labels(self._brokers, topic).set(0)
+        self._needs_message |= until_read
+        self._topics[topic].down(reason)
         self._forget_lag(topic)
-        now = time.monotonic()
-        if now - self._warned_at.get(topic, -_REPEAT_AFTER) >= _REPEAT_AFTER:
-            self._warned_at[topic] = now
-            log.warning("cannot read topic %s from %s, retrying: %s", topic, self._brokers, reason)
 
     def lag(self, topic: str, partition: int, messages: int) -> None:
-        if topic in self._up:
+        if self._topics[topic].is_up:
             self._lagging[topic].add(partition)
             self._metrics.lag.labels(self._brokers, topic, partition).set(messages)
 

@@ -1,15 +1,24 @@
 """Asks the leaders of some topics' partitions where those end."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
+from monitor.config.schema import Kafka
+
 REQUEST_TIMEOUT = 5  # seconds
 
 PartitionId = tuple[str, int]  # a topic, and the partition's number
 Offsets = dict[PartitionId, int]  # of the next message
+
+
+def consumer_settings(kafka: Kafka) -> dict[str, Any]:
+    """For a consumer that is assigned its partitions, and joins no group."""
+    logger = logging.getLogger("monitor.librdkafka")
+    return kafka.source_settings | {"bootstrap.servers": kafka.brokers, "logger": logger}
 
 
 @dataclass(frozen=True)
@@ -42,9 +51,8 @@ class OffsetClient:
             if found.error or not led or len(led) < len(found.partitions):
                 problems[topic] = found.error.str() if found.error else "a partition has no leader"
         options = {"isolation_level": self._isolation_level, "request_timeout": REQUEST_TIMEOUT}
-        for place, answer in (
-            self._admin.list_offsets(latest, **options) if latest else {}
-        ).items():
+        answers = self._admin.list_offsets(latest, **options) if latest else {}
+        for place, answer in answers.items():
             try:
                 offsets[place.topic, place.partition] = answer.result().offset
             except KafkaException as error:

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import math
 import time
 import warnings
 from collections.abc import Callable
@@ -9,9 +10,9 @@ from typing import Any
 
 import httpx
 import msgspec
-import numpy as np
 from google.protobuf import empty_pb2, json_format, message_factory
 
+from monitor.inputs.formats.avro import plain_value
 from monitor.inputs.sources.kafka.messages import RegistryDown, is_framed, unreadable
 
 with warnings.catch_warnings(record=True):  # of libraries that it imports and does not use
@@ -57,7 +58,7 @@ class Registry:
             return unreadable(f"it does not fit its schema {id_} ({type(error).__name__})")
 
     def _learn(self, id_: int) -> _Decode | None:
-        if time.monotonic() < self._unknown.get(id_, -np.inf) + _ASK_AGAIN_AFTER:
+        if time.monotonic() < self._unknown.get(id_, -math.inf) + _ASK_AGAIN_AFTER:
             return None
         if len(self._unknown) + len(self._decoders) >= _MOST_SCHEMAS:
             self._unknown, self._decoders = {}, {}
@@ -80,7 +81,7 @@ class Registry:
 
     def _avro(self, _: int) -> _Decode:
         deserialize = AvroDeserializer(self._client, conf=_NO_SUBJECT)
-        return lambda value: _with_short_floats(deserialize(value))
+        return lambda value: plain_value(deserialize(value))
 
     def _json(self, _: int) -> _Decode:
         conf = _NO_SUBJECT | {"validate": False}  # the monitor checks the fields that it uses
@@ -106,14 +107,3 @@ class Registry:
             )
 
         return decode
-
-
-def _with_short_floats(value: Any) -> Any:
-    """An Avro `float` of 0.7 comes as 0.699999988, which would fall below a threshold of 0.7."""
-    if isinstance(value, dict):
-        return {key: _with_short_floats(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return list(map(_with_short_floats, value))
-    if isinstance(value, float) and abs(value) <= 1 and float(short := np.float32(value)) == value:
-        return float(str(short))
-    return value

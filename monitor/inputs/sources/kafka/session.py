@@ -17,7 +17,6 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from monitor.config.schema import Kafka
-from monitor.events.batch import Batch
 from monitor.inputs.sources.base import Deliver, Delivery
 from monitor.inputs.sources.kafka.health import KafkaHealth
 from monitor.inputs.sources.kafka.messages import partition_name
@@ -146,7 +145,7 @@ class Session:
     def _deliver_to(self, offsets: Offsets, delivery: Delivery | None) -> None:
         if offsets or delivery:
             moved = {self._key(*partition): offset for partition, offset in offsets.items()}
-            stored = self._deliver(replace(delivery or Delivery("", Batch()), positions=moved))
+            stored = self._deliver(replace(delivery or Delivery(), positions=moved))
             self._unstored.append((stored, offsets))
             self._next |= offsets
             self._positions |= moved

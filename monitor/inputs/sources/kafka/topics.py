@@ -1,6 +1,5 @@
 """Reads Kafka topics as a source, and connects again after any trouble."""
 
-import logging
 import threading
 from typing import Any
 
@@ -10,7 +9,7 @@ from monitor.config.schema import Kafka
 from monitor.inputs.sources.base import Deliver
 from monitor.inputs.sources.kafka.health import KafkaHealth, KafkaMetrics
 from monitor.inputs.sources.kafka.messages import RegistryDown
-from monitor.inputs.sources.kafka.offsets import OffsetClient
+from monitor.inputs.sources.kafka.offsets import OffsetClient, consumer_settings
 from monitor.inputs.sources.kafka.session import Session, Unpack
 from monitor.inputs.sources.kafka.watermark import TopicsWatermark
 
@@ -29,14 +28,15 @@ class Topics:
 
     def run(self, deliver: Deliver, positions: dict[str, Any], stop: threading.Event) -> None:
         positions, watermark = dict(positions), TopicsWatermark(deliver)
+        settings = consumer_settings(self._kafka) | {"error_cb": self._on_error}
         while not stop.is_set():
             consumer, self._last_error = None, ""
             try:
-                consumer = Consumer(self._settings())
+                consumer = Consumer(settings)
                 session = Session(
                     self._kafka, consumer, self._health, watermark, deliver, positions
                 )
-                session.read(OffsetClient(self._settings()), self._unpack, stop)
+                session.read(OffsetClient(settings), self._unpack, stop)
             except (KafkaException, RegistryDown) as error:
                 if consumer is not None:
                     consumer.poll(0)  # calls `error_cb`; a message that it takes is read again
@@ -50,14 +50,6 @@ class Topics:
                 if consumer is not None:
                     consumer.close()
         self._health.close()
-
-    def _settings(self) -> dict[str, Any]:
-        return {
-            **self._kafka.source_settings,
-            "bootstrap.servers": self._kafka.brokers,
-            "logger": logging.getLogger("monitor.librdkafka"),
-            "error_cb": self._on_error,
-        }
 
     def _on_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:  # which only follows its cause

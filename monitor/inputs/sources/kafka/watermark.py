@@ -1,6 +1,5 @@
 """Tells when the messages that the topics held at some time have all been delivered."""
 
-from monitor.events.batch import Batch
 from monitor.inputs.sources.base import Deliver, Delivery
 from monitor.inputs.sources.kafka.offsets import EndOffsets, Offsets
 
@@ -32,11 +31,11 @@ class TopicsWatermark:
             self.abandon()
         else:
             self._ends, self._is_outage = None, False
-            self._deliver(Delivery("", Batch(), read_through=self._asked_at))
+            self._deliver(Delivery(read_through=self._asked_at))
 
     def abandon(self) -> None:
         """The rest cannot be read at present."""
         self._ends = None
         if not self._is_outage:
             self._is_outage = True
-            self._deliver(Delivery("", Batch(), unreachable=True))
+            self._deliver(Delivery(unreachable=True))

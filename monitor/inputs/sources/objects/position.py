@@ -11,9 +11,8 @@ class ObjectPosition(Record):
     model: str | None  # of its source
     path: str
     e_tag: str
-    partition: list[
-        tuple[str, str | None]
-    ] = []  # of a table's file, for when its log has dropped it
+    # Of a table's file, for when its log has dropped it.
+    partition: list[tuple[str, str | None]] = []
     rows: int = 0
     finished: bool = False
 

@@ -99,14 +99,14 @@ class Objects:
             if self._problem != (problem := getattr(error, "strerror", None) or str(error)):
                 log.error("%s cannot be read: %s", printable(self._pattern), problem)
             self._problem = problem
-            self._deliver(Delivery("", Batch(), unreachable=True))
+            self._deliver(Delivery(unreachable=True))
             return
         self._sender.flush()
         if self._problem:
             log.info("%s can be read again", printable(self._pattern))
         self._problem = None
         if self.has_backlog and not self._stop.is_set():
-            self._sender.send_watermark(began)
+            self._deliver(Delivery(read_through=began))
 
     def _read_new(self, listed: Listed) -> None:
         files = {f.path: f for f in listed.files if not self._left_to or self._reads(f.path)}
@@ -188,9 +188,7 @@ class Objects:
                         return
             except OSError:  # of the local disk
                 raise
-            except (
-                MonitorError
-            ) as error:  # it will never change, so there is no use in trying again
+            except MonitorError as error:  # it will never change, so it is not tried again
                 log.error("%s cannot be read: %s", name, error)
             except UNFORESEEN:
                 log.exception("%s cannot be read: internal error", name)

@@ -17,7 +17,7 @@ from monitor.inputs.formats.frames import key_for
 from monitor.inputs.sources.sql.drivers import Connector
 from monitor.inputs.sources.sql.pages import Page
 from monitor.inputs.sources.sql.statements import Statements
-from monitor.inputs.sources.sql.worker import NoAnswer, Stopped, Worker
+from monitor.inputs.sources.sql.worker import Stopped, TimedOut, Worker
 from monitor.text import printable, quoted, suggestion
 from monitor.times import SECOND
 
@@ -28,10 +28,6 @@ PAGE_ROWS = 20_000
 
 _PAGES_UNDER_ONE_LOCK = 5  # of a file
 _SECRET_KEY = re.compile("pass|pwd|secret|token|odbc_connect", re.IGNORECASE)
-
-
-class TimedOut(MonitorError):
-    """The database did not answer in time."""
 
 
 class Database:
@@ -81,9 +77,12 @@ class Database:
 
     def pages_from(self, floor: Any, columns: list[str]) -> Iterator[Page]:
         """The cursor is the first of the columns."""
-        read = self._of_a_file if self._connector.is_file else self._of_a_server
+        if self._connector.is_file:
+            pages = self._in_short_statements(floor, columns)
+        else:
+            pages = self._stream(self._statements.ranked_rows(floor, columns, None))
         skipped, last_rank, last_cursor = 0, 0, None
-        for ranks, *values in read(floor, columns):
+        for ranks, *values in pages:
             start = 0 if last_rank else _too_low(values[0], floor)
             skipped += start
             ranks, values = [rank - skipped for rank in ranks[start:]], [v[start:] for v in values]
@@ -108,11 +107,8 @@ class Database:
     def _pages(self, statement: Any, columns: list[str]) -> Iterator[Page]:
         return (Page(dict(zip(columns, page, strict=True))) for page in self._stream(statement))
 
-    def _of_a_server(self, floor: Any, columns: list[str]) -> Iterator[Columns]:
-        return self._stream(self._statements.ranked_rows(floor, columns, None))
-
-    def _of_a_file(self, floor: Any, columns: list[str]) -> Iterator[Columns]:
-        """In short statements, between which the application can write."""
+    def _in_short_statements(self, floor: Any, columns: list[str]) -> Iterator[Columns]:
+        """Between them, the application can write to the file."""
         limit, before = PAGE_ROWS * _PAGES_UNDER_ONE_LOCK, 0
         while found := self._all(self._statements.ranked_rows(floor, columns, limit)):
             ranks, *values = found
@@ -170,14 +166,9 @@ class Database:
     def _call(self, work: Callable[[], T]) -> T:
         try:
             return self._worker.call(work)
-        except Stopped:
+        except (Stopped, TimedOut):
             self._is_busy = True
             raise
-        except NoAnswer:
-            self._is_busy = True
-            problem = f"no answer in {self._sql.timeout / SECOND:g}s"
-            fix = "if the query is only slow, index its cursor or raise `timeout`"
-            raise TimedOut(f"{problem}; {fix}") from None
         except Exception as error:  # drivers raise every kind
             raise MonitorError(_described(error, url_of(self._sql))) from None
 

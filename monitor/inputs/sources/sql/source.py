@@ -12,16 +12,17 @@ from typing import Any
 from monitor.config.schema import Sql
 from monitor.config.sql import name_of
 from monitor.errors import MonitorError
-from monitor.events.batch import Batch
 from monitor.inputs.mapping import FieldMapping
+from monitor.inputs.sources.availability import Availability
 from monitor.inputs.sources.base import Deliver, Delivery, as_stored, stored_under
 from monitor.inputs.sources.sql import succession
-from monitor.inputs.sources.sql.database import PAGE_ROWS, Database, TimedOut
-from monitor.inputs.sources.sql.health import SqlHealth, SqlMetrics
+from monitor.inputs.sources.sql.database import PAGE_ROWS, Database
+from monitor.inputs.sources.sql.health import SqlMetrics
 from monitor.inputs.sources.sql.look_back import LookBack
 from monitor.inputs.sources.sql.pages import PageReader
 from monitor.inputs.sources.sql.position import KEY_PREFIX, SqlPosition, kind_of
-from monitor.inputs.sources.sql.worker import Stopped
+from monitor.inputs.sources.sql.worker import Stopped, TimedOut
+from monitor.text import counted, quoted
 from monitor.times import SECOND
 
 log = logging.getLogger(__name__)
@@ -50,7 +51,7 @@ class SqlSource:
         self._seconds = sql.look_back / SECOND
         self._columns: list[str] = []  # empty until the first connection
         self._last_read: tuple[float, object] = -math.inf, None  # when, and what there was
-        self._audit_at = -math.inf
+        self._audit_at, self._has_told_of_nulls = -math.inf, False
         self._database: Database | None = None
 
     def run(self, deliver: Deliver, positions: dict[str, Any], stop: threading.Event) -> None:
@@ -60,10 +61,11 @@ class SqlSource:
             while not stop.wait(every if self.poll(stop) else min(every, _LATEST_RETRY)):
                 pass
         self._disconnect()
-        self._health.close()
+        self._metrics.up.remove(self.name)  # a reload may have removed the query
 
     def start(self, deliver: Deliver, positions: dict[str, Any]) -> None:
-        self._deliver, self._health = deliver, SqlHealth(self.name, self._metrics)
+        self._deliver, self._missed = deliver, self._metrics.missed.labels(self.name)
+        self._availability = Availability(self.name, self._metrics.up.labels(self.name))
         stored = stored_under(KEY_PREFIX, positions, SqlPosition)
         self._stored = stored.get(KEY_PREFIX + self.name)
         self._unclaimed = {
@@ -90,8 +92,8 @@ class SqlSource:
             self._disconnect()
             if was_connected and not isinstance(error, TimedOut):  # it may have been idle too long
                 return self.poll(stop)
-            self._health.down(str(error))
-            self._deliver(Delivery("", Batch(), unreachable=True))
+            self._availability.down(str(error))
+            self._deliver(Delivery(unreachable=True))
             return False
         return True
 
@@ -112,7 +114,7 @@ class SqlSource:
         self._look_back = LookBack(self._seconds, new.floor, new.below, new.digests, self._clock())
         self._columns, self._stored, self._unclaimed = columns, None, {}
         if new is not old:
-            self._deliver(Delivery("", Batch(), self._positions() | removed))
+            self._deliver(Delivery(positions=self._positions() | removed))
 
     def _read(self, database: Database) -> None:
         began, look_back = self._clock(), self._look_back
@@ -123,22 +125,22 @@ class SqlSource:
         if not is_large or found != last_found or began >= read_at + self._seconds:
             self._read_pages(database, began)
             self._last_read = began, found
-        self._health.up(database.cursor)
-        self._deliver(Delivery("", Batch(), read_through=began))
+        self._availability.up(f" by its column {quoted(database.cursor)}")
+        self._deliver(Delivery(read_through=began))
 
     def _read_pages(self, database: Database, began: float) -> None:
         look_back = self._look_back
         look_back.begin(began)
         for page in database.pages_from(look_back.floor, self._columns):
             below = look_back.below
-            kind_of(page.cursors[-1])
+            kind_of(page.cursors[-1])  # raises if such a value could not be stored
             is_new, lines = look_back.take(page, page.digests(self._columns), self._clock())
             if is_new.any():
-                self._health.up(database.cursor)
+                self._availability.up(f" by its column {quoted(database.cursor)}")
                 rows = self._reader.read(page.only(is_new), lines[is_new])
                 self._deliver(replace(rows, positions=self._positions()))
             elif look_back.below > below:
-                self._deliver(Delivery("", Batch(), self._positions()))
+                self._deliver(Delivery(positions=self._positions()))
         look_back.end()
 
     def _audit(self, database: Database) -> None:
@@ -153,16 +155,25 @@ class SqlSource:
             return
         finally:
             self._audit_at = began + max(self._seconds, _AUDIT_PAUSE * (self._clock() - began))
-        self._health.without_cursor(nulls)
-        if below > look_back.below:
-            self._health.missed(below - look_back.below)
+        if nulls and not self._has_told_of_nulls:
+            self._has_told_of_nulls = True
+            found = f"{self.name} has {counted(nulls, 'row')} whose cursor is NULL"
+            log.warning("%s; such a row is read once it has a value", found)
+        if (missed := below - look_back.below) > 0:
+            self._missed.inc(missed)
+            log.error(
+                "missed %s of %s, which appeared with a cursor that had already been passed; "
+                "raise `look_back`, or use a column that grows as rows are written",
+                counted(missed, "row"),
+                self.name,
+            )
         if below != look_back.below:
             look_back.below = below
-            self._deliver(Delivery("", Batch(), self._positions()))
+            self._deliver(Delivery(positions=self._positions()))
 
     def _position(self) -> SqlPosition:
-        now = self._look_back
-        return SqlPosition.of(self._model, self._columns, now.floor, now.below, now.digests)
+        known = self._look_back
+        return SqlPosition.of(self._model, self._columns, known.floor, known.below, known.digests)
 
     def _positions(self) -> dict[str, Any]:
         return {KEY_PREFIX + self.name: as_stored(self._position())}

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
+from monitor.errors import MonitorError
+
 T = TypeVar("T")
 
 _LOOK_EVERY = 0.1  # seconds, at whether to stop
@@ -16,8 +18,8 @@ class Stopped(Exception):
     """The source was told to stop."""
 
 
-class NoAnswer(Exception):
-    """The call did not return in time."""
+class TimedOut(MonitorError):
+    """The database did not answer in time."""
 
 
 class Worker:
@@ -37,7 +39,8 @@ class Worker:
             if wait([result], _LOOK_EVERY).done:
                 return result.result()
             if time.monotonic() > deadline:
-                raise NoAnswer
+                fix = "if the query is only slow, index its cursor or raise `timeout`"
+                raise TimedOut(f"no answer in {self._timeout:g}s; {fix}")
         raise Stopped
 
     def end_with(self, work: Callable[[], Any]) -> None:
