@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Iterator
 from importlib.util import find_spec
 from urllib.parse import urlsplit
 
-from monitor.config.kafka_checks import kafka_mistakes
-from monitor.config.mistake import Location, Mistake
+from monitor.config.kafka_checks import kafka_mistakes, workers_mistakes
+from monitor.config.mistake import Mistake, under
 from monitor.config.models import VERSION, ModelSettings
 from monitor.config.monitoring import Compared
 from monitor.config.rules import DriftRule, Rule, SpikeRule, ThresholdRule, WorseRule
-from monitor.config.schema import Config, FormatSettings, Receiver
+from monitor.config.schema import Config, FormatSettings, Receiver, SourceSettings
 from monitor.config.spelling import plain_class, plain_label
 from monitor.config.sql import sql_mistakes
 from monitor.config.urls import url_problem
@@ -25,8 +25,8 @@ from monitor.stats.metrics.declarations import (
 from monitor.text import fold, listed, quoted, suggestion
 from monitor.times import parse_time
 
-_OWN_LABELS = {"alert", "alertname", "severity", "model", "class", "field", "segment"}
-_OWN_LABELS |= {"state", "name", "text", "job", "instance"}
+_RESERVED_LABELS = {"alert", "alertname", "severity", "model", "class", "field", "segment"}
+_RESERVED_LABELS |= {"state", "name", "text", "job", "instance"}
 _ONLY_FOR_SOME_MODELS: dict[str, tuple[Callable[[ModelSettings], bool], str]] = {
     "threshold": (
         lambda model: not model.classes,
@@ -41,38 +41,29 @@ _ONLY_FOR_SOME_MODELS: dict[str, tuple[Callable[[ModelSettings], bool], str]] = 
 
 def find_mistakes(config: Config) -> Iterator[Mistake]:
     of_models = [f for name in config.models for f in config.settings_of(name).segment_fields]
-    yield from _under((), _in_model(config, config, of_models))
+    yield from _in_model(config, config, of_models)
     for name in config.models or [""]:
         given = config.models.get(name, ModelSettings())
         for location, message in _in_class_names(config.settings_of(name)):
-            is_own = (
-                given.fields.score if location[0] == "fields" else getattr(given, str(location[0]))
-            )
-            yield Mistake((*(("models", name) if is_own else ()), *location), message)
+            key = str(location[0])
+            is_set_here = given.fields.score if key == "fields" else getattr(given, key)
+            yield Mistake((*(("models", name) if is_set_here else ()), *location), message)
     for name, given in config.models.items():
-        yield from _under(("models", name), _in_model(given, config.settings_of(name)))
+        yield from under(("models", name), _in_model(given, config.settings_of(name)))
     for index, pair in enumerate(config.compare):
-        yield from _under(("compare", index), _in_pair(pair, config, config.compare[:index]))
+        yield from under(("compare", index), _in_pair(pair, config, config.compare[:index]))
     for index, rule in enumerate([] if config.has_default_rules else config.alerts):
-        yield from _under(("alerts", index), _in_rule(rule, config, config.alerts[:index]))
+        yield from under(("alerts", index), _in_rule(rule, config, config.alerts[:index]))
     if config.names:
         yield Mistake(("names",), "belongs to one model; move it under `models.MODEL`")
     yield from _without_effect(config)
     yield from _in_reading(config)
     for index, source in enumerate(config.sources):
-        yield from _under(("sources", index), _in_reading(source))
-        if len(source.kinds) != 1:
-            *others, last = (f"`{kind}`" for kind in source.all_kinds())
-            problem = f"a source needs exactly one of {', '.join(others)} and {last}"
-            yield Mistake(("sources", index), problem)
-        if url_mistake := url_problem(source.file or ""):
-            yield Mistake(("sources", index, "file"), url_mistake)
-        if source.model and not config.takes(source.model):
-            yield Mistake(("sources", index, "model"), _no_such_model(source.model, config))
-    yield from kafka_mistakes(config)
-    yield from sql_mistakes(config)
+        yield from under(("sources", index), _in_source(source, config, config.sources[:index]))
+    if config.workers:
+        yield from workers_mistakes(config, config.workers)
     for index, receiver in enumerate(config.notify):
-        yield from _under(("notify", index), _in_receiver(receiver))
+        yield from under(("notify", index), _in_receiver(receiver))
     for key, token in ("token", config.auth.token), ("kserve_token", config.auth.kserve_token):
         if token is not None and not token.get_secret_value().strip():
             yield Mistake(("auth", key), "the token is empty; give one or remove the key")
@@ -92,10 +83,6 @@ def _without_effect(config: Config) -> Iterator[Mistake]:
         for name, given in config.models.items() if not is_general else ():
             if key in given.model_fields_set and not applies(models[name]):
                 yield Mistake(("models", name, key), problem)
-
-
-def _under(parent: Location, mistakes: Iterator[Mistake]) -> Iterator[Mistake]:
-    return (Mistake((*parent, *location), message) for location, message in mistakes)
 
 
 def _no_such_model(name: str, config: Config) -> str:
@@ -122,12 +109,9 @@ def _in_model(
         since, until = (parse_time(t).replace(tzinfo=None) for _, t in given.reference)
         if since >= until:
             yield Mistake(("reference", "until"), "must come after `since`; a period excludes it")
+    fields = {*settings.segment_fields, *used_elsewhere, VERSION}
     for key in ("bands", "rename"):
-        for field in getattr(given, key).keys() - {
-            *settings.segment_fields,
-            *used_elsewhere,
-            VERSION,
-        }:
+        for field in getattr(given, key).keys() - fields:
             yield Mistake((key, field), "is not among the `segments`; add it there")
     for field, edges in given.bands.items():
         if edges != sorted(set(edges)):
@@ -135,14 +119,9 @@ def _in_model(
     for field, names in given.rename.items():
         for old in (old for old, new in names.items() if names.get(new, new) != new):
             yield Mistake(("rename", field, old), "is renamed twice; give its last name here")
-    windows = [window.definition for window in given.windows]
-    lists = {
-        "classes": given.classes or [],
-        "tags": given.tags or [],
-        "segments": given.segments,
-        "features": given.features,
-    }
-    for key, entries in {**lists, "windows": windows}.items():
+    lists = {key: getattr(given, key) or [] for key in ("classes", "tags", "segments", "features")}
+    lists["windows"] = [window.definition for window in given.windows]
+    for key, entries in lists.items():
         for index, name in enumerate(entries):
             if name in entries[:index]:
                 yield Mistake((key, index), "repeats an earlier entry; remove it")
@@ -179,7 +158,7 @@ def _in_pair(pair: Compared, config: Config, earlier: list[Compared]) -> Iterato
     one, other = (config.settings_of(pair.model or name) for name in pair.names)
     if pair.champion == pair.challenger:
         yield Mistake(("challenger",), "is the champion itself; name another model")
-    elif any(each.challenger == pair.challenger for each in earlier):
+    elif any(before.challenger == pair.challenger for before in earlier):
         yield Mistake(("challenger",), "is compared twice; a challenger has one champion")
     elif one.reported_classes != other.reported_classes or one.tags != other.tags:
         yield Mistake((), "the two models have different classes")
@@ -215,16 +194,12 @@ def _in_worse(rule: WorseRule, config: Config) -> Iterator[Mistake]:
 
 
 def _in_rule(rule: Rule, config: Config, earlier: list[Rule]) -> Iterator[Mistake]:
-    for other in earlier:
-        if other.name == rule.name and (
-            other.model == rule.model or not other.model or not rule.model
-        ):
-            yield Mistake(
-                ("name",), f"an earlier rule is also called {quoted(rule.name)}; rename one"
-            )
+    namesakes = [other.model for other in earlier if other.name == rule.name]
+    if any(model == rule.model or not model or not rule.model for model in namesakes):
+        yield Mistake(("name",), f"an earlier rule is also called {quoted(rule.name)}; rename one")
     for name in rule.labels:
-        if name in _OWN_LABELS or not re.fullmatch(r"(?!__)[a-zA-Z_]\w*", name, re.ASCII):
-            fix = "use letters, digits and _, and none of " + ", ".join(sorted(_OWN_LABELS))
+        if name in _RESERVED_LABELS or not re.fullmatch(r"(?!__)[a-zA-Z_]\w*", name, re.ASCII):
+            fix = "use letters, digits and _, and none of " + ", ".join(sorted(_RESERVED_LABELS))
             yield Mistake(("labels", name), f"cannot be a label's name; {fix}")
     if "summary" in rule.annotations:
         yield Mistake(("annotations", "summary"), "holds the evidence; call yours `description`")
@@ -237,10 +212,8 @@ def _in_rule(rule: Rule, config: Config, earlier: list[Rule]) -> Iterator[Mistak
     names = list(config.models) or ["", *config.compared_models]
     names = [rule.model] if rule.model and config.takes(rule.model) else names
     models = [config.settings_of(name) for name in names]
-    found = [
-        *_in_scope(rule, models),
-        *(_in_threshold(rule, models) if isinstance(rule, ThresholdRule) else ()),
-    ]
+    found = list(_in_scope(rule, models))
+    found += _in_threshold(rule, models) if isinstance(rule, ThresholdRule) else ()
     found += _in_worse(rule, config) if isinstance(rule, WorseRule) else ()
     found += _in_drift(rule, models) if isinstance(rule, DriftRule) else ()
     yield from found
@@ -320,6 +293,23 @@ def _in_threshold(rule: ThresholdRule, models: list[ModelSettings]) -> Iterator[
 
 def _as_percent(number: float) -> str:
     return f"; did you mean {number / 100:g}?" if 1 < number <= 100 else ""
+
+
+def _in_source(
+    source: SourceSettings, config: Config, earlier: list[SourceSettings]
+) -> Iterator[Mistake]:
+    yield from _in_reading(source)
+    if len(source.kinds) != 1:
+        *others, last = (f"`{kind}`" for kind in source.all_kinds())
+        yield Mistake((), f"a source needs exactly one of {', '.join(others)} and {last}")
+    if problem := url_problem(source.file or ""):
+        yield Mistake(("file",), problem)
+    if source.model and not config.takes(source.model):
+        yield Mistake(("model",), _no_such_model(source.model, config))
+    if source.kafka:
+        yield from kafka_mistakes(source, source.kafka, earlier)
+    if source.sql:
+        yield from sql_mistakes(source, source.sql, earlier)
 
 
 def _in_reading(reading: FormatSettings) -> Iterator[Mistake]:

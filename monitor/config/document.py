@@ -82,22 +82,22 @@ class Document:
 
     def _mapping(self, node: yaml.MappingNode, location: Location) -> dict[str, Any]:
         inherited: dict[str, Any] = {}
-        own: dict[str, Any] = {}
+        written: dict[str, Any] = {}
         for key_node, value_node in node.value:
             key = key_node.value if isinstance(key_node, yaml.ScalarNode) else "?"
             here, first = (*location, key), self._lines.get((*location, key))
             self._lines[here] = key_node.start_mark.line + 1
-            if key in own:
+            if key in written:
                 self.mistakes.append(Mistake(here, f"repeats the key on line {first}; keep one"))
             value = self._plain(value_node, here)
             if key == "<<" and isinstance(value, dict):
                 inherited |= value
             else:
-                own[key] = value
+                written[key] = value
         # A model with nothing under it is still a model; any other empty key is as if left out.
         empty: dict[str, Any] | None = {} if location == ("models",) else None
         merged = {
-            key: empty if value is None else value for key, value in (inherited | own).items()
+            key: empty if value is None else value for key, value in (inherited | written).items()
         }
         return {key: value for key, value in merged.items() if value is not None}
 

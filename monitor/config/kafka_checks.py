@@ -5,11 +5,11 @@ import warnings
 from collections.abc import Iterator
 from importlib.util import find_spec
 
-from monitor.config.mistake import Mistake
+from monitor.config.mistake import Mistake, under
 from monitor.config.schema import Config, Kafka, SourceSettings, Workers
 from monitor.text import quoted
 
-_OWN_SETTINGS = {
+_RESERVED_SETTINGS = {
     "bootstrap.servers": "is set by `brokers`; remove it",
     "metadata.broker.list": "is set by `brokers`; remove it",
     "group.id": "is set by `group`; remove it",
@@ -21,55 +21,48 @@ _OWN_SETTINGS = {
 _NO_SETTING = "~"
 
 
-def kafka_mistakes(config: Config) -> Iterator[Mistake]:
-    read: set[tuple[str, str]] = set()
-    for index, source in enumerate(config.sources):
-        if source.kafka:
-            for location, message in _in_source(source, source.kafka, read):
-                yield Mistake(("sources", index, *location), message)
-    if config.workers:
-        yield from _with_workers(config, config.workers)
-
-
-def _with_workers(config: Config, workers: Workers) -> Iterator[Mistake]:
+def workers_mistakes(config: Config, workers: Workers) -> Iterator[Mistake]:
     if not config.kafkas:
         yield Mistake(("workers",), "needs a source with `kafka` for the workers to read")
     if any(workers.results in kafka.topics for kafka in config.kafkas):
         yield Mistake(("workers", "results"), "is among the `topics`; name a topic of its own")
     for index, source in enumerate(config.sources):
-        if source.kafka and source.kafka.starts_at_end:
-            problem = "would make workers skip each other's messages; set the group's offsets"
-            yield Mistake(("sources", index, "kafka", "client", "auto.offset.reset"), problem)
-        if source.kafka and source.kafka.client_settings.get("group.protocol") == "consumer":
-            problem = "cannot be `consumer` for workers: Quix Streams assigns partitions itself"
-            yield Mistake(("sources", index, "kafka", "client", "group.protocol"), problem)
-        for key in ("brokers", "group", "client") if source.kafka else ():
-            if getattr(source.kafka, key) != getattr(config.kafkas[0], key):
-                yield Mistake(
-                    ("sources", index, "kafka", key), "must be the same in all, with `workers`"
-                )
+        if source.kafka:
+            yield from under(("sources", index, "kafka"), _for_workers(source.kafka, config))
 
 
-def _in_source(
-    source: SourceSettings, kafka: Kafka, read: set[tuple[str, str]]
+def _for_workers(kafka: Kafka, config: Config) -> Iterator[Mistake]:
+    if kafka.starts_at_end:
+        problem = "would make workers skip each other's messages; set the group's offsets"
+        yield Mistake(("client", "auto.offset.reset"), problem)
+    if kafka.client_settings.get("group.protocol") == "consumer":
+        problem = "cannot be `consumer` for workers: Quix Streams assigns partitions itself"
+        yield Mistake(("client", "group.protocol"), problem)
+    for key in "brokers", "group", "client":
+        if getattr(kafka, key) != getattr(config.kafkas[0], key):
+            yield Mistake((key,), "must be the same in all, with `workers`")
+
+
+def kafka_mistakes(
+    source: SourceSettings, kafka: Kafka, earlier: list[SourceSettings]
 ) -> Iterator[Mistake]:
-    for key in sorted(source.model_fields_set & {"encoding", "delimiter"}):
+    for_files = source.model_fields_set & {"encoding", "delimiter"}
+    for_files |= set() if source.format in ("auto", "json", "jsonl", "sagemaker") else {"format"}
+    for key in sorted(for_files):
         yield Mistake((key,), "is for files; a Kafka message is one JSON object in UTF-8")
-    if source.format not in ("auto", "json", "jsonl", "sagemaker"):
-        yield Mistake(("format",), "is for files; a Kafka message is one JSON object in UTF-8")
+    alike = (s.kafka for s in earlier if s.kafka and s.kafka.brokers == kafka.brokers)
+    read = [topic for other in alike for topic in other.topics]
     for index, topic in enumerate(kafka.topics):
-        if (kafka.brokers, topic) in read:
-            yield Mistake(
-                ("kafka", "topics", index), f"{quoted(topic)} would be counted twice; remove it"
-            )
-        read.add((kafka.brokers, topic))
+        if topic in read + kafka.topics[:index]:
+            twice = f"{quoted(topic)} would be counted twice; remove it"
+            yield Mistake(("kafka", "topics", index), twice)
     if not find_spec("confluent_kafka"):
-        yield Mistake(
-            ("kafka",),
-            "needs confluent-kafka; install the monitor with its `kafka` or `worker` extra",
-        )
+        fix = "install the monitor with its `kafka` or `worker` extra"
+        yield Mistake(("kafka",), f"needs confluent-kafka; {fix}")
         return
-    problems = {k: _OWN_SETTINGS.get(k) or _refusal(k, v) for k, v in kafka.client_settings.items()}
+    problems = {
+        k: _RESERVED_SETTINGS.get(k) or _refusal(k, v) for k, v in kafka.client_settings.items()
+    }
     yield from (Mistake(("kafka", "client", key), why) for key, why in problems.items() if why)
     if not any(problems.values()) and (problem := _refusal_of_all(kafka)):
         yield Mistake(("kafka", "client"), f"can never connect: {problem}")
@@ -86,10 +79,10 @@ def _refusal_of_all(kafka: Kafka) -> str | None:
     if mechanism == "oauthbearer" and not any(key.startswith("sasl.oauthbearer.") for key in given):
         return "OAUTHBEARER needs `sasl.oauthbearer.method: oidc` and the settings that go with it"
     outside = re.compile(r"sasl\.(oauthbearer|kerberos)\..*|.*\.(location|password|paths)")
-    own = {k: v for k, v in kafka.source_settings.items() if not outside.fullmatch(k)}
-    own |= {"sasl.password": "-"} if "sasl.password" in given else {}
+    tried = {k: v for k, v in kafka.source_settings.items() if not outside.fullmatch(k)}
+    tried |= {"sasl.password": "-"} if "sasl.password" in given else {}
     try:
-        Consumer(own | {"log_level": 0, "sasl.kerberos.min.time.before.relogin": 0}).close()
+        Consumer(tried | {"log_level": 0, "sasl.kerberos.min.time.before.relogin": 0}).close()
     except KafkaException as error:
         return str(error.args[0].str()).removeprefix("Failed to create consumer: ")
     return None

@@ -79,18 +79,17 @@ def _overridden(data: dict[str, Any], flags: Mapping[str, Any]) -> dict[str, Any
     def keys_for(model: Any) -> set[str]:
         """A model without costs, or without a pair of classes, inherits the flags for them."""
         inner = {*model, *flags.keys() & {"positive"}} if isinstance(model, dict) else set()
-        inherited = {"costs"} - inner | (
-            set() if inner & {"positive", "negative"} else {"negative"}
-        )
+        inherited = {"costs"} - inner
+        inherited |= set() if inner & {"positive", "negative"} else {"negative"}
         return ModelSettings.model_fields.keys() - inherited
 
     keys = set(Config.model_fields)
     if isinstance(models := data.get("models"), dict):
         sections = [model if isinstance(model, dict) else {} for model in models.values()]
         # At the top level, these flags would lack the partner that only the models give.
-        if "positive" not in {*data, *flags} and any("positive" in each for each in sections):
+        if "positive" not in {*data, *flags} and any("positive" in m for m in sections):
             keys.remove("negative")
-        if "costs" not in data and sections and all("costs" in each for each in sections):
+        if "costs" not in data and sections and all("costs" in m for m in sections):
             keys.remove("costs")
         data = data | {
             "models": {name: apply(inner, keys_for(inner)) for name, inner in models.items()}

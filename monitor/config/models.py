@@ -159,9 +159,7 @@ class ModelSettings(Section):
         """
         numbers = {feature: feature for feature in self.features}
         if weight := self.fields.weight:
-            numbers |= {
-                number_key(role, weight): weight for role in ("weight", "prediction weight")
-            }
+            numbers |= {number_key(key, weight): weight for key in ("weight", "prediction weight")}
         costs = self.costs.fields if self.costs else []
         numbers |= {number_key("cost", field): field for field in costs}
         numbers |= {APPROXIMATE: ""} if self.trusted_labelers else {}
@@ -170,12 +168,8 @@ class ModelSettings(Section):
     @cached_property
     def label_numbers(self) -> list[str]:
         """The keys of the numbers that a label may bring."""
-        of_predictions = {
-            *self.features,
-            *TAG_SETS,
-            APPROXIMATE,
-            number_key("prediction weight", self.fields.weight or ""),
-        }
+        weight = number_key("prediction weight", self.fields.weight or "")
+        of_predictions = {*self.features, *TAG_SETS, APPROXIMATE, weight}
         return [key for key in self.numbers if key not in of_predictions]
 
     @cached_property

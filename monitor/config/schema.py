@@ -10,14 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from monitor.config.models import Fields, Section
 from monitor.config.monitoring import Monitoring
-from monitor.config.values import (
-    Address,
-    Duration,
-    Listen,
-    Name,
-    OneOrMore,
-    Period,
-)
+from monitor.config.values import Address, Duration, Listen, Name, OneOrMore, Period
 from monitor.times import MINUTE, SECOND
 
 MAX_SERIES = 1_200_000
@@ -186,7 +179,7 @@ class Config(Monitoring, FormatSettings):
     def monitoring(self) -> Monitoring:
         given = self.given(Monitoring)
         # Weights change what counts mean, so a source's name for them is also the default.
-        weight = next((each.fields.weight for each in self.sources if each.fields.weight), None)
+        weight = next(filter(None, (source.fields.weight for source in self.sources)), None)
         if weight and not self.fields.weight:
             given["fields"] = self.fields.overlaid(Fields(weight=weight))
         return Monitoring.model_construct(None, **given)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from pydantic import SecretStr
 
 from monitor.config.mistake import Mistake
-from monitor.config.schema import Config, SourceSettings, Sql
+from monitor.config.schema import SourceSettings, Sql
 from monitor.text import fold, printable
 
 if TYPE_CHECKING:
@@ -51,15 +51,9 @@ def name_of(sql: Sql, model: str | None) -> str:
     return printable(f"{place or url.get_backend_name()}#{digest}")
 
 
-def sql_mistakes(config: Config) -> Iterator[Mistake]:
-    names: set[str] = set()
-    for index, source in enumerate(config.sources):
-        if source.sql:
-            for location, message in _in_source(source, source.sql, names):
-                yield Mistake(("sources", index, *location), message)
-
-
-def _in_source(source: SourceSettings, sql: Sql, names: set[str]) -> Iterator[Mistake]:
+def sql_mistakes(
+    source: SourceSettings, sql: Sql, earlier: list[SourceSettings]
+) -> Iterator[Mistake]:
     for key in sorted(source.model_fields_set & {"format", "encoding", "delimiter", "records"}):
         yield Mistake((key,), "is for files; a query's rows need none")
     if not re.match(r"(\s|\(|--.*|/\*(?s:.*?)\*/)*+(select|with|values|table)\b", sql.query, re.I):
@@ -68,10 +62,10 @@ def _in_source(source: SourceSettings, sql: Sql, names: set[str]) -> Iterator[Mi
         yield Mistake(("sql",), "needs SQLAlchemy; install the monitor with its `sql` extra")
     elif problem := _url_problem(sql):
         yield Mistake(("sql", "url"), problem)
-    elif (name := name_of(sql, source.model)) in names:
+    elif name_of(sql, source.model) in (
+        name_of(s.sql, s.model) for s in earlier if s.sql and not _url_problem(s.sql)
+    ):
         yield Mistake(("sql",), "repeats an earlier source, so rows would count twice; remove it")
-    else:
-        names.add(name)
 
 
 def _url_problem(sql: Sql) -> str | None:

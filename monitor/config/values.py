@@ -130,7 +130,7 @@ def _threshold(value: Any) -> float | dict[str, float]:
         raise ValueError(f"{quoted(str(given))} is not a number")
 
     if isinstance(value, dict):
-        return {str(tag): number(own) for tag, own in value.items()}
+        return {str(tag): number(given) for tag, given in value.items()}
     return number(value)
 
 
@@ -175,6 +175,7 @@ def _in_seconds(length: int) -> str:
 
 
 _by_name = PlainSerializer(lambda span: span.name)
+_as_it_is = PlainSerializer(lambda value: value)
 
 Duration = Annotated[int, PlainValidator(_duration), PlainSerializer(_in_seconds)]
 Period = Annotated[Duration, AfterValidator(_above_zero)]
@@ -189,13 +190,9 @@ Listen = Annotated[Address, PlainValidator(parse_address), PlainSerializer(str)]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=LONGEST_NAME)]
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]
-Cost = Annotated[float | str, PlainValidator(_cost), PlainSerializer(lambda cost: cost)]
-ScoreField = Annotated[
-    str | dict[str, str], PlainValidator(_score_field), PlainSerializer(lambda field: field)
-]
-Threshold = Annotated[
-    float | dict[str, float], PlainValidator(_threshold), PlainSerializer(lambda each: each)
-]
+Cost = Annotated[float | str, PlainValidator(_cost), _as_it_is]
+ScoreField = Annotated[str | dict[str, str], PlainValidator(_score_field), _as_it_is]
+Threshold = Annotated[float | dict[str, float], PlainValidator(_threshold), _as_it_is]
 Time = Annotated[str, PlainValidator(_time), PlainSerializer(str)]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]
 OneOrMore = BeforeValidator(_as_list)

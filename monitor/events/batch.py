@@ -78,8 +78,8 @@ class Batch:
         return self.accepted + self.rejections.total
 
     def with_lines_after(self, lines: int) -> "Batch":
-        events = [replace(each, line=each.line.astype(np.int64) + lines) for each in self.events]
-        examples = [each._replace(line=each.line + lines) for each in self.rejections.examples]
+        events = [replace(part, line=part.line.astype(np.int64) + lines) for part in self.events]
+        examples = [row._replace(line=row.line + lines) for row in self.rejections.examples]
         return replace(self, events=events, rejections=replace(self.rejections, examples=examples))
 
     def extend(self, other: "Batch") -> None:

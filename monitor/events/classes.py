@@ -103,7 +103,7 @@ class ClassParser:
     def _of_one_hot(self, text: str) -> int:
         settings = self._settings
         has_order = settings.classes or plain_label(settings.positive or "1") == "1"
-        items = [plain_label(each.rstrip(".")) for each in re.findall(r'[^][\s,"]+', text)]
+        items = [plain_label(item.rstrip(".")) for item in re.findall(r'[^][\s,"]+', text)]
         is_one_hot = sorted(items) == ["0"] * (len(settings.class_names) - 1) + ["1"]
         return items.index("1") if has_order and is_one_hot else UNKNOWN
 

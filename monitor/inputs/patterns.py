@@ -80,12 +80,12 @@ def _match(steps: list[str], names: list[str]) -> bool:
 
 
 def regular_files(paths: Iterable[str]) -> dict[str, os.stat_result]:
-    found = {}
-    for path in paths:
-        try:
-            status = os.stat(path)  # noqa: PTH116
-        except OSError:
-            continue
-        if stat.S_ISREG(status.st_mode):
-            found[path] = status
-    return found
+    found = ((path, status_of(path)) for path in paths)
+    return {path: status for path, status in found if status and stat.S_ISREG(status.st_mode)}
+
+
+def status_of(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)  # noqa: PTH116 (pathlib takes several times as long)
+    except OSError:
+        return None

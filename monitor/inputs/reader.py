@@ -63,7 +63,9 @@ class Reader:
         It raises nothing: the rows of a block that meets an unforeseen error are rejected.
         """
         state, batch = self.state, Batch()
-        if not state.transcoder.begun and (problem := self._unreadable(data)):
+        # With JSON Lines stated, an unreadable start is one bad row among others.
+        is_checked = state.transcoder.begun or self.mapping.source.format in ("jsonl", "sagemaker")
+        if not is_checked and (problem := unreadable_format(data)):
             state.format, state.transcoder.begun = "unreadable", True
             batch.rejections.add(state.line, "malformed", problem)
         if state.format == "unreadable":
@@ -79,14 +81,6 @@ class Reader:
         if final and state.undated:
             batch.extend(self._validate(Rows(ends[:0], {}), self.mapping, final))
         return batch
-
-    def _unreadable(self, data: bytes) -> str | None:
-        """With JSON Lines stated, such a start is one bad row among others."""
-        return (
-            None
-            if self.mapping.source.format in ("jsonl", "sagemaker")
-            else unreadable_format(data)
-        )
 
     def _whole_lines(self, data: bytes, final: bool, batch: Batch) -> tuple[bytes, Ints]:
         """The lines of UTF-8 that `data` completes, below any header, and their ends."""

@@ -1,7 +1,6 @@
 """Joins a batch at a time, over entries that are kept elsewhere."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -9,12 +8,10 @@ import numpy as np
 from monitor.config.monitoring import Monitoring
 from monitor.events.batch import Events
 from monitor.events.columns.blobs import Blobs
-from monitor.events.outcomes import Outcomes
-from monitor.join import results
 from monitor.join.entries import BLANK, Entries
 from monitor.join.inputs import Arriving, JoinInputs
 from monitor.join.plain import PlainIds
-from monitor.join.results import Joined
+from monitor.join.results import Joined, add_results, kept_entries
 from monitor.join.rules import Joiner
 from monitor.join.runs.encoding import Rows
 from monitor.stats.arrays import Bools, Ints
@@ -56,40 +53,9 @@ def join(
         kept = plain.kept
         del plain, taken
     if stored or arriving:
-        inputs = JoinInputs(monitoring, stored, arriving)
-        joiner = Joiner(inputs, watermark)
+        joiner = Joiner(JoinInputs(monitoring, stored, arriving), watermark)
         joiner.run(now)
-        kept.append(results.kept_entries(inputs, joiner, store.may_come_again))
-        _add_results(monitoring, inputs, joiner, arriving, joined)
+        kept.append(kept_entries(joiner, store.may_come_again))
+        add_results(joiner, arriving, joined)
     store.put(Entries.joined([*filter(len, kept)] or [BLANK[:0]]).save())
     return joined
-
-
-def _add_results(
-    monitoring: Monitoring,
-    inputs: JoinInputs,
-    joiner: Joiner,
-    arriving: list[Arriving],
-    joined: Joined,
-) -> None:
-    joined.feed.update(results.feed_of(inputs, joiner))
-    start = inputs.stored
-    is_new = np.zeros(len(inputs.rows), bool)
-    for rows in joiner.new_predictions:
-        is_new[rows] = True
-    signs = results.signs_of_predictions(inputs, joiner)
-    for part in arriving:
-        span = slice(start, start := start + len(part))
-        if is_new[span].any():
-            new = replace(Outcomes.of_unlabeled(part.events, part.processed_at), sign=signs[span])
-            joined.add_predictions(new.where(is_new[span]), monitoring.settings_of(new.model))
-    for found in results.outcomes_by_model(inputs, joiner):
-        settings = monitoring.settings_of(found.first.model)
-        results.count_first_labels(found.first, settings, joined.feed)
-        results.count_changes(found.changes, settings, joined.feed)
-        if len(found.outcomes):
-            joined.outcomes.append((found.outcomes, found.lines))
-        if len(found.waited):
-            joined.unlabeled.append(results.no_longer_unlabeled(found.waited))
-        if len(found.disputed):
-            joined.unlabeled.append(found.disputed)

@@ -35,21 +35,22 @@ def first_of_cases(
 
     They are given in the order of their arrival. A group is an id. No two stored ones are one case.
     """
-    own, flags = np.arange(len(groups)), predictions.flags
+    places, flags = np.arange(len(groups)), predictions.flags
+    all_rows = np.ones(len(groups), bool)
     outputs, has_score = output_hashes(predictions, len(settings.reported_classes))
     is_dated = flags & DATED > 0
     window = np.where(has_score | (flags & WITH_LABEL == 0), RETRY_WITHIN, 1)
     ignores_time = ~is_dated | (flags & NAMES_LABELER > 0)
     is_alone = ~has_score & (flags & (DATED | NAMES_LABELER | WITH_LABEL) == WITH_LABEL)
     if settings.repeated_ids == "same_case":
-        outputs, ignores_time, is_alone = 0 * outputs, own >= 0, own < 0
+        outputs, ignores_time, is_alone = np.zeros_like(outputs), all_rows, ~all_rows
     elif settings.repeated_ids == "separate":
-        window, ignores_time, is_alone = 0 * window + 1, own < 0, ~is_dated
+        window, ignores_time, is_alone = np.ones_like(window), ~all_rows, ~is_dated
     keys = np.column_stack([outputs, groups, predictions.versions()]).view(np.float64)
-    alike = first_equal(Blobs.of_floats(list(keys.T), len(own)).hashes())
+    alike = first_equal(Blobs.of_floats(list(keys.T), len(places)).hashes())
     is_open = ~is_stored & ~is_alone
     meets_first = is_open & (ignores_time | ignores_time[alike])
-    first = np.where(meets_first, alike, own)
+    first = np.where(meets_first, alike, places)
     rest = np.flatnonzero(~meets_first & ~is_alone & ~ignores_time)
     for rows, leaders in _close_in_time(rest, alike, predictions.time, window):
         first[rows] = np.where(is_stored[rows], rows, leaders)

@@ -87,13 +87,10 @@ class Entries(Table):
         return self[np.flatnonzero(self.model.map(lambda name: name not in models))]
 
     def in_segment(self, model: str, settings: ModelSettings, field: str, segment: str) -> Bools:
-        found = (
-            self.model.map(lambda name: name == model) & (self.prediction.predicted != ABSENT) > 0
-        )
+        found = (self.model.map(lambda m: m == model) > 0) & (self.prediction.predicted != ABSENT)
         if len(rows := np.flatnonzero(found)):
-            values = self.prediction[rows].columns(settings)[1][
-                settings.segment_columns.index(field)
-            ]
+            _, segments = self.prediction[rows].columns(settings)
+            values = segments[settings.segment_columns.index(field)]
             found[rows] = values.map(lambda v: settings.renamed(field, segment_name(v)) == segment)
         return np.asarray(found)
 

@@ -79,7 +79,7 @@ class JoinInputs:
     def __init__(
         self, monitoring: Monitoring, stored: list[Entries], arriving: list[Arriving]
     ) -> None:
-        self._monitoring, self.stored = monitoring, sum(map(len, stored))
+        self.monitoring, self.stored = monitoring, sum(map(len, stored))
         self.rows = rows = Entries.joined([*stored, *(part.entries for part in arriving), BLANK])
         self.processed_at = rows.prediction.counted_at  # of any row that arrives
         lines = (part.events.line for part in arriving)  # they order the rows of one id
@@ -152,7 +152,7 @@ class JoinInputs:
         time, made = self.labels.time[labels], self.rows.prediction.time[predictions]
         found: Bools = self.labels.flags[labels] & (DATED | WITH_LABEL) == DATED
         found &= (time < made) & (made - DAY < time)
-        found[found] = are_midnights(time[found], self._monitoring.timezone)
+        found[found] = are_midnights(time[found], self.monitoring.timezone)
         return found
 
     def stored_labels(self) -> tuple[Ints, Ints]:
@@ -191,7 +191,7 @@ class JoinInputs:
     def is_foreign(self) -> Bools:
         """By row: a stored prediction of a model that is gone, or that has other classes now."""
         found = np.zeros(len(self.rows), bool)
-        found[: self.stored] = are_foreign(self.rows[: self.stored], self._monitoring)
+        found[: self.stored] = are_foreign(self.rows[: self.stored], self.monitoring)
         return np.asarray(found & self.is_prediction)
 
     @cached_property

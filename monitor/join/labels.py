@@ -120,8 +120,9 @@ def verdicts_of(
         # A vote is compared with the trusted ones where there are such, else with the majority.
         peers = np.bincount(owner[is_trusted | ~has_trusted[owner]], minlength=size)[owner]
         is_compared = peers - (is_trusted | ~has_trusted[owner]) > 0
-        for rows, counter in (is_compared, "compared"), (is_compared & agrees, "agreed"):
-            _count_votes(inputs, voted_on[rows], votes.row[rows], counter, sign, feed)  # type: ignore[arg-type]
+        is_agreed = is_compared & agrees
+        _count_votes(inputs, voted_on[is_compared], votes.row[is_compared], "compared", sign, feed)
+        _count_votes(inputs, voted_on[is_agreed], votes.row[is_agreed], "agreed", sign, feed)
     return CaseVerdicts(decided, approximate, label, np.where(counts > 0, first, NO_TIME), counts)
 
 

@@ -10,9 +10,8 @@ from monitor.events.batch import ABSENT, DATED, UNCHECKED
 from monitor.events.columns.blobs import Blobs
 from monitor.events.columns.table import Table
 from monitor.join.entries import Entries
-from monitor.join.layout import Layout
-from monitor.join.stored import classes_checksum
-from monitor.stats.arrays import Bools, Floats, Ints, rows_by_value
+from monitor.join.inputs import are_foreign
+from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.times import NO_TIME
 
 
@@ -37,15 +36,10 @@ def cases_in(entries: Entries, monitoring: Monitoring) -> Iterator[KnownCases]:
     has_label = entries.label.time != NO_TIME
     is_tie = has_label & (entries.counted_class == ABSENT)
     entries = entries.where((entries.prediction.predicted != ABSENT) & ~is_tie)
+    entries = entries.where(~are_foreign(entries, monitoring))
     models = entries.model.distinct()
-    for code, rows in rows_by_value(models.codes):
-        if not monitoring.takes(name := models.names[code]):
-            continue
-        settings = monitoring.settings_of(name)
-        now = classes_checksum(settings)
-        fits = entries.prediction.layout[rows].map(lambda t, c=now: Layout.decode(t).classes == c)  # type: ignore[misc]
-        if not len(some := entries[rows[fits > 0]]):
-            continue
+    for code, some in entries.by_value(models.codes):
+        settings = monitoring.settings_of(name := models.names[code])
         made = some.prediction
         scores = made.values.first_floats(len(settings.reported_classes))
         is_true = (some.label.time != NO_TIME) & (some.approximate != UNCHECKED)

@@ -60,7 +60,9 @@ class PlainIds:
             if waits.any():
                 self.kept.append(replace(part.entries, until=until).where(waits))
             if (is_new := waits | (is_unlabeled & ~self.is_left[span])).any():
-                self._count_predictions(part, is_new, self._is_labeled_at_once[span])
+                signs = (~self._is_labeled_at_once[span]).view(np.int8)
+                self._joined.add_predictions(part, is_new, signs, self._monitoring)
+                self._joined.feed[part.events.model, "pending", "prediction"] += int(is_new.sum())
             self.is_left[span] &= ~(is_event | waits)
 
     def _count_events(self, part: Arriving) -> None:
@@ -80,12 +82,6 @@ class PlainIds:
             approximate=np.where(is_unchecked, UNCHECKED, EXACT),
         )
         self.kept.append(counted.where(self._may_come_again(counted.ids, np.arange(len(now)))))
-
-    def _count_predictions(self, part: Arriving, is_new: Bools, is_labeled: Bools) -> None:
-        model, sign = part.events.model, (~is_labeled).view(np.int8)
-        new = replace(Outcomes.of_unlabeled(part.events, part.processed_at), sign=sign)
-        self._joined.add_predictions(new.where(is_new), self._monitoring.settings_of(model))
-        self._joined.feed[model, "pending", "prediction"] += int(is_new.sum())
 
     def _take_labels(self, part: Arriving, start: int, now: int) -> None:
         events, monitoring = part.events, self._monitoring

@@ -1,20 +1,21 @@
 """Turns what the rules yield into outcomes, counts and the entries to keep."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.config.models import APPROXIMATE, ModelSettings
+from monitor.config.monitoring import Monitoring
 from monitor.events.batch import ABSENT, EXACT, no_ids
 from monitor.events.columns.blobs import Blobs
 from monitor.events.feed import FeedCounts, count_classes, count_delays
 from monitor.events.outcomes import DISPUTED, Outcomes
 from monitor.events.tags import exact_match
 from monitor.join.entries import Entries
-from monitor.join.inputs import JoinInputs
+from monitor.join.inputs import Arriving, JoinInputs
 from monitor.join.state import (
     ASSUMED,
     FIRST,
@@ -37,27 +38,19 @@ class Joined(NamedTuple):
     unlabeled: list[Outcomes]  # as in `Ingest`
     feed: FeedCounts
 
-    def add_predictions(self, new: Outcomes, settings: ModelSettings) -> None:
-        count_classes(self.feed, new.model, "predictions", new.predicted, settings.class_names)
-        self.unlabeled.append(new)
+    def add_predictions(
+        self, part: Arriving, is_new: Bools, signs: Ints, monitoring: Monitoring
+    ) -> None:
+        new = replace(Outcomes.of_unlabeled(part.events, part.processed_at), sign=signs)
+        names = monitoring.settings_of(new.model).class_names
+        self.unlabeled.append(new := new.where(is_new))
+        count_classes(self.feed, new.model, "predictions", new.predicted, names)
 
 
-class ModelOutcomes(NamedTuple):
-    """Holds the outcomes of a batch for one model, and the subsets that are counted apart."""
-
-    outcomes: Outcomes
-    lines: Ints  # they order the outcomes of one time
-    disputed: Outcomes  # the cases that are tied from now on, or no longer
-    first: Outcomes  # those that are a case's first label
-    waited: Outcomes  # those whose prediction was counted as unlabeled, or now is again
-    changes: Outcomes  # retractions, and the labels that follow them
-
-
-def kept_entries(
-    inputs: JoinInputs, state: JoinState, may_come_again: Callable[[Blobs, Ints], Bools]
-) -> Entries:
+def kept_entries(state: JoinState, may_come_again: Callable[[Blobs, Ints], Bools]) -> Entries:
     """The expiry of a counted entry changes nothing, so it is kept only for further rows."""
-    rows, is_kept, any_row = inputs.rows, state.exists.copy(), np.empty(len(inputs.unnamed), int)
+    inputs, rows = state.inputs, state.inputs.rows
+    is_kept, any_row = state.exists.copy(), np.empty(len(inputs.unnamed), int)
     any_row[inputs.group] = np.arange(len(inputs.group))
     counted = np.flatnonzero(is_kept & (state.counted_at != NO_TIME))
     counted = counted[~state.has_timed_out(counted)]  # those may have seen only one row
@@ -78,15 +71,6 @@ def kept_entries(
     )
 
 
-def feed_of(inputs: JoinInputs, state: JoinState) -> FeedCounts:
-    feed = state.votes.copy()
-    for (counter, detail, by), entries in state.counted.items():
-        counts = np.bincount(inputs.model[np.concatenate(entries)])
-        for model in np.flatnonzero(counts).tolist():
-            feed[inputs.models.names[model], counter, detail] += by * int(counts[model])
-    return feed
-
-
 def feed_of_forgotten(entries: Entries) -> FeedCounts:
     """For entries that were taken from a full store. None is taken as negative: it is too soon."""
     feed: FeedCounts = Counter()
@@ -104,15 +88,36 @@ def feed_of_forgotten(entries: Entries) -> FeedCounts:
     return feed
 
 
-def outcomes_by_model(inputs: JoinInputs, state: JoinState) -> Iterator[ModelOutcomes]:
-    if not state.results:
-        return
-    results = Results.joined(state.results)
-    for model, of_model in results.by_value(inputs.models.codes[results.prediction]):
-        yield _outcomes(inputs, of_model, model)
+def add_results(state: JoinState, arriving: list[Arriving], joined: Joined) -> None:
+    """Adds the counts, the new predictions and the outcomes that the rules have yielded."""
+    inputs = state.inputs
+    joined.feed.update(state.votes)
+    for (counter, detail, by), entries in state.counted.items():
+        counts = np.bincount(inputs.model[np.concatenate(entries)])
+        for model in np.flatnonzero(counts).tolist():
+            joined.feed[inputs.models.names[model], counter, detail] += by * int(counts[model])
+    _add_predictions(state, arriving, joined)
+    if state.results:
+        results = Results.joined(state.results)
+        for model, of_model in results.by_value(inputs.models.codes[results.prediction]):
+            _add_outcomes(inputs, of_model, model, joined)
 
 
-def _outcomes(inputs: JoinInputs, results: Results, model: int) -> ModelOutcomes:
+def _add_predictions(state: JoinState, arriving: list[Arriving], joined: Joined) -> None:
+    """One that got its label in the same instant has the sign 0, since it never waited."""
+    inputs, start = state.inputs, state.inputs.stored
+    is_new, signs = np.zeros(len(inputs.rows), bool), np.ones(len(inputs.rows), np.int8)
+    for rows in state.new_predictions:
+        is_new[rows] = True
+    for results in state.results:
+        signs[results.prediction[(results.kind == FIRST) & _is_at_once(inputs, results)]] = 0
+    for part in arriving:
+        span = slice(start, start := start + len(part))
+        if is_new[span].any():
+            joined.add_predictions(part, is_new[span], signs[span], inputs.monitoring)
+
+
+def _add_outcomes(inputs: JoinInputs, results: Results, model: int, joined: Joined) -> None:
     settings, is_assumed = inputs.settings[model], results.kind == ASSUMED
     predictions, labels = inputs.rows.prediction[results.prediction], inputs.labels
     values, segments = predictions.columns(settings)
@@ -150,22 +155,17 @@ def _outcomes(inputs: JoinInputs, results: Results, model: int) -> ModelOutcomes
         predicted_at=predictions.time,
         prediction_counted_at=np.where(is_event, NEVER, predictions.counted_at),
     )
-    is_first = results.kind == FIRST
-    changes = results.kind >= RETRACTED
-    waited = outcomes.where((is_first & ~_is_at_once(inputs, results)) | changes)
-    return ModelOutcomes(
-        *(outcomes.where(~is_tie), lines[~is_tie]),
-        outcomes.where(is_tie).left_out(DISPUTED),
-        *(outcomes.where(is_first), waited, outcomes.where(changes)),
-    )
-
-
-def signs_of_predictions(inputs: JoinInputs, state: JoinState) -> Ints:
-    """By row: 1, or 0 for one that need not be counted as unlabeled, only to be retracted."""
-    signs = np.ones(len(inputs.rows), np.int8)
-    for results in state.results:
-        signs[results.prediction[(results.kind == FIRST) & _is_at_once(inputs, results)]] = 0
-    return signs
+    is_first, is_change = results.kind == FIRST, results.kind >= RETRACTED
+    count_first_labels(outcomes.where(is_first), settings, joined.feed)
+    changes = outcomes.predicted[is_change].tolist(), outcomes.sign[is_change].tolist()
+    for predicted, sign in zip(*changes, strict=True):
+        joined.feed[outcomes.model, "unlabeled_again", settings.class_names[predicted]] -= sign
+    if not is_tie.all():
+        joined.outcomes.append((outcomes.where(~is_tie), lines[~is_tie]))
+    if (has_waited := (is_first & ~_is_at_once(inputs, results)) | is_change).any():
+        joined.unlabeled.append(no_longer_unlabeled(outcomes.where(has_waited)))
+    if is_tie.any():
+        joined.unlabeled.append(outcomes.where(is_tie).left_out(DISPUTED))
 
 
 def _is_at_once(inputs: JoinInputs, results: Results) -> Bools:
@@ -194,8 +194,3 @@ def count_first_labels(first: Outcomes, settings: ModelSettings, feed: FeedCount
     count_delays(feed, first.model, (first.time - first.predicted_at)[~is_event])
     if errors := np.count_nonzero((first.label != first.predicted) & ~is_event):
         feed[first.model, "errors", "all"] += int(errors)
-
-
-def count_changes(changes: Outcomes, settings: ModelSettings, feed: FeedCounts) -> None:
-    for predicted, sign in zip(changes.predicted.tolist(), changes.sign.tolist(), strict=True):
-        feed[changes.model, "unlabeled_again", settings.class_names[predicted]] -= sign

@@ -190,13 +190,13 @@ class Joiner(JoinState):
         time, owner = inputs.labels.time[labels.row], places[labels.owner]
         old, new = (closeness(made[r[owner]], time) for r in (self.prediction[earlier], rows))
         moves = (new > old) & (inputs.labels.flags[labels.row] & (DATED | WITH_LABEL) == DATED)
-        is_own = cases[labels.owner] == earlier[owner]
+        is_of_earlier = cases[labels.owner] == earlier[owner]
         passed_over = np.where(moves, self.prediction[earlier[owner]], rows[owner])
-        is_open = is_own & inputs.may_be_for(labels.row, passed_over)
+        is_open = is_of_earlier & inputs.may_be_for(labels.row, passed_over)
         self.count("same_day_labels", "", earlier[owner[is_open]])
         if moves.any():
             self._settle(cases, labels.where(~moves), rows[places])
-        moves &= is_own
+        moves &= is_of_earlier
         return Labels(owner[moves], labels.row[moves])
 
     def _take_labels(self, rows: Ints) -> None:

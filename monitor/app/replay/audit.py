@@ -19,8 +19,8 @@ def audits_of_spool(spool: Spool, monitoring: Monitoring, size: int, within: Per
     def joined() -> Iterator[Entries]:
         for batch in spool.batches_by_id():
             arriving = [Arriving.of(events, events.time, monitoring) for events in batch.events]
-            joiner = Joiner(inputs := JoinInputs(monitoring, [], arriving), watermark=NO_TIME)
+            joiner = Joiner(JoinInputs(monitoring, [], arriving), watermark=NO_TIME)
             joiner.run(NO_TIME)
-            yield kept_entries(inputs, joiner, lambda _, counted: np.ones(len(counted), bool))
+            yield kept_entries(joiner, lambda _, counted: np.ones(len(counted), bool))
 
     return audits_of(joined, monitoring, size, within)

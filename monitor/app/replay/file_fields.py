@@ -32,11 +32,7 @@ class FileFields:
             if role in self.named or [getattr(config.fields, role)] in here.values()
         }
         given |= {role: fields if fields[1:] else fields[0] for role, fields in here.items()}
-        return (
-            source.model_copy(update={"fields": source.fields.model_copy(update=given)})
-            if given
-            else source
-        )
+        return source.model_copy(update={"fields": source.fields.model_copy(update=given)})
 
 
 def with_file_fields(config: Config, paths: list[str]) -> tuple[Config, FileFields]:
@@ -56,17 +52,14 @@ def with_file_fields(config: Config, paths: list[str]) -> tuple[Config, FileFiel
     changes: dict[str, Any] = {"fields": Fields(**vars(config.fields) | update)} if update else {}
     # These come with the prediction or its label, from whichever file has them.
     for key in "segments", "features":
-        if (names := [_split(name, paths)[1] for name in getattr(config, key)]) != getattr(
-            config, key
-        ):
+        names = [_split(name, paths)[1] for name in getattr(config, key)]
+        if names != getattr(config, key):
             changes[key] = names
     if config.costs and any(_split(name, paths)[0] for name in config.costs.fields):
         changes["costs"] = Costs(
             **{k: _split(v, paths)[1] if isinstance(v, str) else v for k, v in config.costs}
         )
-    if changes:
-        config = Config.model_construct(None, **config.given(Config) | changes)
-    return config, by_file
+    return config.changed(**changes) if changes else config, by_file
 
 
 def _split(name: str, paths: list[str]) -> tuple[str, str]:

@@ -28,11 +28,11 @@ from monitor.events.batch import Batch
 from monitor.events.observations import Observations
 from monitor.events.rejections import MOST_EXAMPLES
 from monitor.inputs.failures import UNFORESEEN
-from monitor.inputs.files import FileRead, MakePreview, read_whole
+from monitor.inputs.files import MakePreview, read_whole
 from monitor.inputs.hints import describe_fields, suggest
 from monitor.inputs.hints.unused import unused_fields
 from monitor.inputs.mapping import FieldMapping, mapping_of
-from monitor.inputs.partitions import Partition, latest_time
+from monitor.inputs.partitions import latest_time
 from monitor.inputs.patterns import expand, includes
 from monitor.inputs.preview import Preview, with_partition
 from monitor.inputs.sources.base import Delivery
@@ -157,10 +157,6 @@ class InputFiles:
             self._mappings[key] = replace(mapping_of(self._config, source), reads_time=True)
         return self._mappings[key]
 
-    def _at_end(self, name: str, partition: Partition, read: FileRead) -> None:
-        self._settings_used |= read.settings
-        self._keep_preview(name, lambda: with_partition(read.make_preview(), partition))
-
     def _keep_preview(self, name: str, make_preview: MakePreview) -> None:
         try:
             if len(self._previews) < _MOST_PREVIEWS:
@@ -203,7 +199,11 @@ class InputFiles:
         self._note_stated(mapping)
         self._settings_given |= {key for key in _FORMAT_SETTINGS if getattr(mapping.source, key)}
         size = os.fstat(opened.fileno()).st_size if file.path != "-" and opened.seekable() else 0
-        at_end = partial(self._at_end, name, file.partition)
+
+        def at_end(make_preview: MakePreview, used: set[str]) -> None:
+            self._settings_used |= used
+            self._keep_preview(name, lambda: with_partition(make_preview(), file.partition))
+
         for batch in read_whole(opened, mapping.within(file.partition), at_end, view=file.view):
             self._note(batch, name)
             yield Delivery(name, batch)

@@ -36,12 +36,8 @@ def grid_for(query: Query, monitoring: Monitoring, span: Period, timed: bool) ->
 def of_range(snapshot: Snapshot, query: Query, grid: RangeGrid) -> Snapshot:
     """Give the figures of the range, with only the incidents that were open in the range."""
     (since, until), periods = grid.range, [grid.range] if query.range else []
-    held = {
-        p
-        for model in snapshot.models.values()
-        for part in model.unarchived
-        for p, _ in part.buckets
-    }
+    parts = (part for model in snapshot.models.values() for part in model.unarchived)
+    held = {period for part in parts for period, _ in part.buckets}
     for period in sorted(held) if query.by else ():
         whole = grid.calendar.period(period.since, query.by or "day")
         periods.append(Period(max(whole.since, since), min(whole.until, until)))

@@ -15,7 +15,7 @@ from monitor.app.replay.late_labels import find_late_labels
 from monitor.app.replay.loop import replay_spool
 from monitor.app.replay.ranges import grid_for, of_range
 from monitor.app.replay.settings import for_replay
-from monitor.app.replay.spool import Spool, no_temporary_space
+from monitor.app.replay.spool import Spool, temporary_space
 from monitor.app.replay.unmatched_ids import note_on_unmatched_ids
 from monitor.config.schema import Config
 from monitor.counts.calendar import Period
@@ -45,43 +45,40 @@ def replay(
 ) -> Report:
     config, by_file = with_file_fields(config, paths)
     inputs = InputFiles(config, by_file, query.range.since if query and query.range else NO_TIME)
-    try:
-        with ExitStack() as cleanup:
-            spool = cleanup.enter_context(closing(Spool(config.monitoring)))
-            for delivery in inputs.deliveries(paths, progress, with_checksums):
-                spool.add(delivery.batch, delivery.place_of)
-            if not spool.rows:
-                rejected = describe_rejections(inputs.counts, inputs.examples)
-                rejected = rejected or ["the input has no rows"]
-                raise MonitorError("\n".join(["no usable row", *rejected, *inputs.hints()]))
-            spool.finish(wall_clock())
-            monitoring, notes = for_replay(config.monitoring, spool.timed)
-            notes += [spool.strays.note] if spool.strays else []
-            span = Period(*spool.span)
-            grid = query and grid_for(query, monitoring, span, spool.timed)
-            options = EngineOptions(spool.timed, _MOST_TRANSITIONS, lambda _: grid, with_trends)
-            engine = Engine(monitoring, options)
-            db = cleanup.enter_context(closing(open_scratch()))
-            spool.allow_moving_rows()
-            store = ReplayStore(db, spool)
-            driver = Driver(engine, store)
-            may_evict = not spool.names.have_room(engine.models)
-            prepare = partial(driver.join_ahead, start=spool.start, may_evict=may_evict)
-            replay_spool(spool, prepare, lambda done, _: progress("replaying", done))
-            examples = [row._replace(time=engine.now) for row in inputs.examples]
-            findings = Ingest(engine.now, rejected=inputs.counts, rejections=examples)
-            driver.apply(replace(findings, observations=inputs.observations))
-            driver.tick(Tick(engine.now, "end"))
-            snapshot = engine.snapshot()
-            if spool.timed and all(are_dates(t, config.timezone) for t in spool.times()):
-                snapshot, on_dates = by_whole_days(snapshot)
-                notes += on_dates
-            late_labels, late_by_name = find_late_labels(spool, monitoring, snapshot)
-            notes += note_on_unmatched_ids(spool, snapshot)
-            within = (query and query.range) or Period(NO_TIME, NEVER)
-            audits = audits_of_spool(spool, monitoring, audit_size, within) if audit_size else []
-    except (OSError, sqlite3.OperationalError) as error:
-        raise no_temporary_space(error) from None
+    with temporary_space(None, sqlite3.OperationalError), ExitStack() as cleanup:
+        spool = cleanup.enter_context(closing(Spool(config.monitoring)))
+        for delivery in inputs.deliveries(paths, progress, with_checksums):
+            spool.add(delivery.batch, delivery.place_of)
+        if not spool.rows:
+            rejected = describe_rejections(inputs.counts, inputs.examples)
+            rejected = rejected or ["the input has no rows"]
+            raise MonitorError("\n".join(["no usable row", *rejected, *inputs.hints()]))
+        spool.finish(wall_clock())
+        monitoring, notes = for_replay(config.monitoring, spool.timed)
+        notes += [spool.strays.note] if spool.strays else []
+        span = Period(*spool.span)
+        grid = query and grid_for(query, monitoring, span, spool.timed)
+        options = EngineOptions(spool.timed, _MOST_TRANSITIONS, lambda _: grid, with_trends)
+        engine = Engine(monitoring, options)
+        db = cleanup.enter_context(closing(open_scratch()))
+        spool.allow_moving_rows()
+        store = ReplayStore(db, spool)
+        driver = Driver(engine, store)
+        may_evict = not spool.names.have_room(engine.models)
+        prepare = partial(driver.join_ahead, start=spool.start, may_evict=may_evict)
+        replay_spool(spool, prepare, lambda done, _: progress("replaying", done))
+        examples = [row._replace(time=engine.now) for row in inputs.examples]
+        findings = Ingest(engine.now, rejected=inputs.counts, rejections=examples)
+        driver.apply(replace(findings, observations=inputs.observations))
+        driver.tick(Tick(engine.now, "end"))
+        snapshot = engine.snapshot()
+        if spool.timed and all(are_dates(t, config.timezone) for t in spool.times()):
+            snapshot, on_dates = by_whole_days(snapshot)
+            notes += on_dates
+        late_labels, late_by_name = find_late_labels(spool, monitoring, snapshot)
+        notes += note_on_unmatched_ids(spool, snapshot)
+        within = (query and query.range) or Period(NO_TIME, NEVER)
+        audits = audits_of_spool(spool, monitoring, audit_size, within) if audit_size else []
     notes += inputs.unused_names() + inputs.notes(spool.timed)
     if evicted := [mark.text for mark in snapshot.marks if mark.action == "evict"]:
         notes.append(

@@ -18,26 +18,20 @@ _NO_DEFAULT_RULES = (
 def for_replay(monitoring: Monitoring, timed: bool) -> tuple[Monitoring, list[str]]:
     """Add the window `all`, and drop what needs times if the input has none. Notes say so."""
 
-    def windows(settings: ModelSettings) -> dict[str, Any]:
+    def windows(settings: ModelSettings) -> list[Span]:
         kept = [span for span in settings.windows if timed or not span.duration]
-        return {"windows": list(dict.fromkeys([*kept, parse_window("all")]))}
+        return list(dict.fromkeys([*kept, parse_window("all")]))
 
     models = {
-        name: ModelSettings.model_construct(
-            None, **settings.given(ModelSettings) | windows(monitoring.settings_of(name))
-        )
-        for name, settings in monitoring.models.items()
+        name: given.changed(windows=windows(monitoring.settings_of(name)))
+        for name, given in monitoring.models.items()
     }
     adapted = [(rule, "") if timed else _without_time(rule) for rule in monitoring.alerts]
     if monitoring.has_default_rules and not timed:
         adapted = [(None, _NO_DEFAULT_RULES)]
     alerts = [rule for rule, _ in adapted if rule]
-    given: dict[str, Any] = (
-        monitoring.given(Monitoring) | windows(monitoring) | {"models": models, "alerts": alerts}
-    )
-    return Monitoring.model_construct(None, **given), ([] if timed else _unused(monitoring)) + [
-        note for _, note in adapted if note
-    ]
+    notes = ([] if timed else _unused(monitoring)) + [note for _, note in adapted if note]
+    return monitoring.changed(windows=windows(monitoring), models=models, alerts=alerts), notes
 
 
 def _unused(monitoring: Monitoring) -> list[str]:
@@ -62,11 +56,8 @@ def _without_time(rule: Rule) -> tuple[Rule | None, str]:
     if isinstance(rule, ThresholdRule) and rule.for_:
         changes, update = ["without its `for`"], {"for_": 0}
     if isinstance(rule, SpikeRule):
-        changes, update, budget = (
-            ["without its `step`"] * bool(rule.step),
-            {"step": None},
-            rule.false_alarm_every,
-        )
+        changes, update = ["without its `step`"] * bool(rule.step), {"step": None}
+        budget = rule.false_alarm_every
         if not (budget and budget.count):
             changes += [f"with one false alarm in {DEFAULT_CASES:,} cases"] * bool(budget)
             update["false_alarm_every"] = Span(str(DEFAULT_CASES), count=DEFAULT_CASES)

@@ -39,19 +39,17 @@ _FOR_JOIN = *_FOR_TIMES, "label", "id_hash", "model", "flags"
 
 
 @contextmanager
-def temporary_space(folder: Path | None) -> Iterator[None]:
-    """Explains a failure to write temporary files."""
+def temporary_space(folder: Path | None, *errors: type[Exception]) -> Iterator[None]:
+    """Explains a failure to write temporary files, which is an OSError or one of `errors`."""
+    errors += (OSError,)
     try:
         yield
-    except OSError as error:
-        raise no_temporary_space(error, folder) from None
-
-
-def no_temporary_space(error: Exception, folder: Path | None = None) -> MonitorError:
-    if folder:
-        return MonitorError(f"cannot write temporary files to {folder}: {error}; make room there")
-    problem = f"cannot write to {tempfile.tempdir or 'a temporary folder'}: {error}"
-    return MonitorError(f"{problem}; set TMPDIR to a folder with more room")
+    except errors as error:
+        problem = f"cannot write temporary files to {folder}: {error}; make room there"
+        if not folder:
+            problem = f"cannot write to {tempfile.tempdir or 'a temporary folder'}: {error}"
+            problem += "; set TMPDIR to a folder with more room"
+        raise MonitorError(problem) from None
 
 
 class Spool:
@@ -99,9 +97,7 @@ class Spool:
         """The ids whose entries the join may need again after they are counted."""
         if self._lacks_times:
             return self._matched[1]
-        sides = (
-            rows.filter(NEEDS_JOIN).select(partners.SIDES) for rows in self._blocks(*_FOR_JOIN)
-        )
+        sides = (rows.select(partners.SIDES) for rows in _to_join(self._blocks(*_FOR_JOIN)))
         repeated = partners.IdSet()
         for rows in self._by_id(sides, _HASHES_FOR_A_ROW * ROWS_IN_MEMORY):
             repeated.add(partners.repeated_among(rows))
@@ -131,7 +127,7 @@ class Spool:
             self._write_block()
         self.strays = find_strays(self.extremes, self.times(), now, only_early=is_live)
         if self._unanswered.may_exist and not is_live:
-            blocks = (rows.filter(NEEDS_JOIN) for rows in self._blocks(*_FOR_JOIN, "id"))
+            blocks = _to_join(self._blocks(*_FOR_JOIN, "id"))
             self._unanswered.find(self._by_id(blocks), self._codec.codes["model"])
 
     def close(self) -> None:
@@ -170,14 +166,14 @@ class Spool:
 
     def joined_rows_by_id(self) -> Iterator[pl.DataFrame]:
         """The rows that go to the join, with their times, and with all of an id's in one part."""
-        blocks = (rows.filter(NEEDS_JOIN) for rows in self._with_times(None))
+        blocks = _to_join(self._with_times(None))
         for rows in self._by_id(rows.drop(r"^(value|segment) .*$") for rows in blocks):
             texts = {c: self._codec.names(rows, c).to_series() for c in ("model", "label_text")}
             yield rows.select("row", "id", "time", "label", "predicted", "flags", **texts)
 
     def batches_by_id(self) -> Iterator[Batch]:
         """The same rows as events, which are in the order of time within a batch."""
-        for rows in self._by_id(rows.filter(NEEDS_JOIN) for rows in self._with_times(None)):
+        for rows in self._by_id(_to_join(self._with_times(None))):
             if len(rows):
                 yield self._codec.batch_of(rows, stable_order(rows["time"].to_numpy()), 1)
 
@@ -232,8 +228,7 @@ class Spool:
             block = np.searchsorted(first_rows, moved["row"].to_numpy(), "right") - 1
             return moved.with_columns(part=block)
 
-        blocks = self._blocks(*_FOR_JOIN)
-        keys = (rows.filter(NEEDS_JOIN).select(partners.KEYS) for rows in blocks)
+        keys = (rows.select(partners.KEYS) for rows in _to_join(self._blocks(*_FOR_JOIN)))
         return self._partition(map(new_times, self._by_id(keys)), len(first_rows)), repeated
 
     def _with_times(self, arrival: int | None, *columns: str) -> Iterator[pl.DataFrame]:
@@ -290,6 +285,10 @@ class Spool:
         found = starmap(with_parts, enumerate(self._with_times(arrival)))
         blocks = (rows.with_columns(part=parts) for rows, parts in found)
         return self._partition(blocks, len(bound_times) + 1).drain()
+
+
+def _to_join(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    return (rows.filter(NEEDS_JOIN) for rows in blocks)
 
 
 def _bounds(blocks: Iterator[pl.DataFrame]) -> tuple[Ints, Ints, list[Ints]]:

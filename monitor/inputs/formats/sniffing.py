@@ -40,7 +40,9 @@ def sniff(text: bytes, mapping: FieldMapping, final: bool) -> DetectedFormat | N
     if final and len(lines) < LINES_ABOVE_HEADER and rest:
         lines.append(rest)
     if stated in ("csv", "tsv"):
-        return _table(text, lines, mapping, seen_enough) or _lines_of_json(text, seen_enough)
+        # With no header, each line is rejected, unless JSON does follow.
+        otherwise = DetectedFormat("json", text) if seen_enough else None
+        return _table(text, lines, mapping, seen_enough) or otherwise
     if lines and is_container_log(lines[0], mapping):
         return DetectedFormat("container", text)
     if stated == "sagemaker" and not (_ARRAY.match(text) or _SPREAD_OBJECT.match(text)):
@@ -82,11 +84,6 @@ def _json(
         return None
     kind: Kind = "documents" if is_document or mapping.source.records else "json"
     return DetectedFormat(kind, text, flattener)
-
-
-def _lines_of_json(text: bytes, seen_enough: bool) -> DetectedFormat | None:
-    """With no header, each line is rejected, unless JSON does follow."""
-    return DetectedFormat("json", text) if seen_enough else None
 
 
 def _table(

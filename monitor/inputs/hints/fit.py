@@ -40,14 +40,14 @@ def clear_order(fits: list[Fit]) -> list[int] | None:
     return order if is_clear and len(set(order)) == len(order) else None
 
 
-def allows_own_order(fits: list[Fit]) -> bool:
+def allows_given_order(fits: list[Fit]) -> bool:
     """Whether no column fits another class much better than the one in its own place."""
     auc = np.array([fit.auc for fit in fits])
     matched, best = auc.diagonal(), np.nan_to_num(auc).max(axis=1)
     return bool(np.isfinite(matched).any() and not (matched < best - _NEARLY_AS_GOOD).any())
 
 
-def own_order_z(fits: list[Fit]) -> float:
+def given_order_z(fits: list[Fit]) -> float:
     """By how many standard errors the columns together favour the classes in their own places."""
     z_scores = [(fit.auc[at] - 0.5) / fit.error[at] for at, fit in enumerate(fits)]
     return float(np.nansum(z_scores) / np.sqrt(len(fits)))

@@ -9,7 +9,7 @@ from monitor.events.batch import ABSENT
 from monitor.events.classes import UNKNOWN, ClassParser
 from monitor.inputs.hints import names, roles
 from monitor.inputs.hints.class_scores import ClassScores, find_class_scores
-from monitor.inputs.hints.fit import Fit, allows_own_order, clear_order, fit_of, own_order_z
+from monitor.inputs.hints.fit import Fit, allows_given_order, clear_order, fit_of, given_order_z
 from monitor.inputs.hints.flags import Flags, UnsettledError, as_arguments, choose, only
 from monitor.inputs.hints.sample import Sample
 from monitor.inputs.mapping import FieldMapping
@@ -290,11 +290,11 @@ class Search:
         is_numbered = all(plain_label(name).isdecimal() for name in classes)
         if scores.classes:
             # A number in a field's name may be a position, so it proves less than a word does.
-            least = -2 if allows_own_order(fits) or not is_numbered else 3
-            if order in (None, [*range(count)]) and own_order_z(fits) >= least:
+            least = -2 if allows_given_order(fits) or not is_numbered else 3
+            if order in (None, [*range(count)]) and given_order_z(fits) >= least:
                 return classes
             raise choose("score", scores.fields, "they do not fit the classes in their names")
-        if is_numbered and allows_own_order(fits):
+        if is_numbered and allows_given_order(fits):
             return classes
         if order is None:
             raise choose(

@@ -70,12 +70,9 @@ class Compaction:
     _sorted_gone: Digests | None = None  # it may still have rows that were forgotten since
 
     def restore(self, positions: dict[str, Any], present: Callable[[str], bool]) -> None:
-        mine = {
-            k: v
-            for k, v in positions.items()
-            if isinstance(v, dict) and v.get("source") == self.source
-        }
-        for stored_key, rows in stored_under(KEY_PREFIX, mine, ReadRows).items():
+        records = ((k, v) for k, v in positions.items() if isinstance(v, dict))
+        of_source = {k: v for k, v in records if v.get("source") == self.source}
+        for stored_key, rows in stored_under(KEY_PREFIX, of_source, ReadRows).items():
             self._remember(key := stored_key.removeprefix(KEY_PREFIX), rows)
             if not present(key):
                 self.note_gone(key)

@@ -39,25 +39,26 @@ class Gone(MonitorError):
     """A file has been deleted or replaced since it was listed."""
 
 
-def objects_under(folder: str, after: str | None = None, most: int = PAGE) -> Iterator[StoredFile]:
-    """At any depth, and only those whose URL sorts after `after`. `most` are fetched at a time."""
+def objects_under(folder: str, after: str | None = None) -> Iterator[StoredFile]:
+    """At any depth, and only those whose URL sorts after `after`."""
     bucket, key = _split(folder)
     with _explained(bucket):
         offset = after and _split(after)[1]
-        for page in _store(bucket).list(key or None, offset=offset, chunk_size=most):
-            for found in page:
-                url, modified = f"{bucket}/{found['path']}", found["last_modified"].timestamp()
-                if found["size"]:  # an empty object may stand for a folder
-                    yield StoredFile(url, partition_of(url), modified, found["e_tag"] or "")
+        for page in _store(bucket).list(key or None, offset=offset, chunk_size=PAGE):
+            yield from filter(None, (_file(f"{bucket}/{found['path']}", found) for found in page))
 
 
 def object_at(url: str) -> StoredFile | None:
     bucket, key = _split(url)
     try:
         with _explained(bucket):
-            found = _store(bucket).head(key)
+            return _file(url, _store(bucket).head(key))
     except Gone:
         return None
+
+
+def _file(url: str, found: Any) -> StoredFile | None:
+    """An empty object may stand for a folder, and is no file."""
     modified, e_tag = found["last_modified"].timestamp(), found["e_tag"] or ""
     return StoredFile(url, partition_of(url), modified, e_tag) if found["size"] else None
 

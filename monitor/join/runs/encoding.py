@@ -63,11 +63,8 @@ def read(data: Array, column: layout.Column, rows: Ints) -> Column:
     content = data[column.offset : column.offset + column.size]
     if column.starts:
         found = Blobs(content, read_integers(data, column.starts, rows), lengths).packed()
-        return (
-            replace(found, data=content.copy())
-            if np.may_share_memory(found.data, content)
-            else found
-        )
+        is_view = np.may_share_memory(found.data, content)
+        return replace(found, data=content.copy()) if is_view else found
     length = column.lengths.base
     taken = content.view(f"V{length}").take(rows).view(np.uint8)
     return Blobs(taken, np.arange(len(rows)) * length, lengths)

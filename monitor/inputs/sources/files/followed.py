@@ -12,8 +12,9 @@ from monitor.events.batch import Batch
 from monitor.inputs.failures import UNFORESEEN
 from monitor.inputs.mapping import FieldMapping
 from monitor.inputs.partitions import partition_of
+from monitor.inputs.patterns import status_of
 from monitor.inputs.sources.files import tail
-from monitor.inputs.sources.files.listing import Identity, Version, identity, status_of, version
+from monitor.inputs.sources.files.listing import Identity, Version, identity, version
 from monitor.inputs.sources.files.position import FilePosition
 from monitor.text import printable
 

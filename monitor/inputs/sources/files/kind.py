@@ -8,10 +8,9 @@ from prometheus_client import CollectorRegistry
 
 from monitor.config.urls import is_url
 from monitor.inputs.mapping import FieldMapping
-from monitor.inputs.patterns import expand
+from monitor.inputs.patterns import expand, status_of
 from monitor.inputs.sources.base import Source, SourceKind
 from monitor.inputs.sources.files.follower import Files
-from monitor.inputs.sources.files.listing import status_of
 from monitor.inputs.sources.files.position import FilePosition
 from monitor.inputs.sources.files.sharing import readers_among
 from monitor.inputs.sources.objects.source import Objects

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from monitor.inputs.mapping import FieldMapping
-from monitor.inputs.patterns import expand
+from monitor.inputs.patterns import expand, status_of
 from monitor.inputs.storage.tables import DELTA, tables_among
 from monitor.text import printable
 
@@ -94,13 +94,6 @@ class Listing:
 
 def newest(files: Mapping[str, os.stat_result], count: int) -> dict[str, os.stat_result]:
     return dict(heapq.nlargest(count, reversed([*files.items()]), lambda item: item[1].st_mtime))
-
-
-def status_of(path: str) -> os.stat_result | None:
-    try:
-        return os.stat(path)  # noqa: PTH116 (pathlib takes several times as long)
-    except OSError:
-        return None
 
 
 def identity(status: os.stat_result) -> Identity:

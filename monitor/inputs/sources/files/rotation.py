@@ -9,9 +9,9 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import islice
 
-from monitor.inputs.patterns import regular_files
+from monitor.inputs.patterns import regular_files, status_of
 from monitor.inputs.sources.files import tail
-from monitor.inputs.sources.files.listing import Identity, identity, newest, status_of, version
+from monitor.inputs.sources.files.listing import Identity, identity, newest, version
 from monitor.inputs.sources.files.position import FilePosition
 
 Located = tuple[str, os.stat_result]

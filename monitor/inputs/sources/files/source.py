@@ -14,12 +14,12 @@ from monitor.events.batch import Batch
 from monitor.inputs.failures import UNFORESEEN
 from monitor.inputs.files import read_whole
 from monitor.inputs.mapping import FieldMapping
-from monitor.inputs.patterns import covers
+from monitor.inputs.patterns import covers, status_of
 from monitor.inputs.reader import Reader
 from monitor.inputs.sources.compaction import Compaction
 from monitor.inputs.sources.files import rotation, tail
 from monitor.inputs.sources.files.followed import FileIndex, FollowedFile
-from monitor.inputs.sources.files.listing import Listing, identity, status_of, version
+from monitor.inputs.sources.files.listing import Listing, identity, version
 from monitor.inputs.sources.files.position import KEY_PREFIX, FilePosition, Owner
 from monitor.inputs.sources.files.rotation import RetiredPositions, Siblings
 from monitor.inputs.sources.files.sender import Sender
