@@ -72,7 +72,7 @@ def find_mistakes(config: Config) -> Iterator[Mistake]:
 
 
 def _without_effect(config: Config) -> Iterator[Mistake]:
-    """A setting at the top level needs only one model that can use it."""
+    """Finds settings that do nothing. One at the top level needs only one model that uses it."""
     if config.max_future is not None and config.clock == "arrival":
         yield Mistake(("max_future",), "does nothing with `clock: arrival`; remove one of them")
     models = {name: config.settings_of(name) for name in config.models or [""]}

@@ -60,7 +60,7 @@ class Document:
         return root
 
     def _refuse_odd_spaces(self, text: str) -> None:
-        """They come with text that is copied from a web page, and look like any other."""
+        """Spaces such as U+00A0 come with text from a web page, and YAML does not take them."""
         if found := _ODD_SPACE.search(text):
             line, name = text.count("\n", 0, found.start()) + 1, unicodedata.name(found[1]).lower()
             problem = f"has a {name} (U+{ord(found[1]):04X}); replace each with a plain space"

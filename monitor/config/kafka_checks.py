@@ -71,7 +71,7 @@ def kafka_mistakes(
 
 
 def _refusal_of_all(kafka: Kafka) -> str | None:
-    """Some show only when a client is made. This one has no broker, token service or file."""
+    """Some mistakes show only in a client, so one is made without a broker, token or file."""
     from confluent_kafka import Consumer, KafkaException
 
     given = {key: value.lower() for key, value in kafka.client_settings.items()}
@@ -89,7 +89,7 @@ def _refusal_of_all(kafka: Kafka) -> str | None:
 
 
 def _registry_problem(kafka: Kafka) -> str | None:
-    """Not in the client's own words, which may quote the URL."""
+    """Says what is wrong, but not in the client's words, which may quote the URL."""
     if not all(map(find_spec, ("fastavro", "jsonschema", "orjson", "authlib", "google"))):
         return "needs its libraries; install the monitor with its `schema-registry` extra"
     if not re.match("https?://", kafka.registry_settings.get("url", "")):

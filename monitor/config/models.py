@@ -69,7 +69,7 @@ class Fields(Section):
 
 
 class Costs(Section):
-    """Of one error of each kind: a number, or the field that holds it."""
+    """Gives the cost of one error of each kind, as a number or the field that holds it."""
 
     false_negative: Cost
     false_positive: Cost
@@ -140,7 +140,7 @@ class ModelSettings(Section):
 
     @property
     def scored_classes(self) -> list[str]:
-        """Those of a model with several scores."""
+        """The classes or tags of a model that has a score for each; none for a binary model."""
         return self.classes or self.tags or []
 
     def threshold_of(self, name: str) -> float:
@@ -190,7 +190,7 @@ class ModelSettings(Section):
 
     @cached_property
     def counted_fields(self) -> list[str]:
-        """Those that have a breakdown. The page and comparisons read the crossed ones."""
+        """The segment fields that have a breakdown, also those crossed with the version."""
         return [*self.segments, *(self.crossed_fields.values() if VERSION in self.segments else ())]
 
     def cap_of(self, field: str) -> int:
@@ -199,7 +199,7 @@ class ModelSettings(Section):
 
     @cached_property
     def segment_fields(self) -> list[str]:
-        """All that `segments` are made from."""
+        """The fields of the input from which the `segments` are made."""
         return list(dict.fromkeys(f for name in self.segments for f in (name, *parts_of(name))))
 
     def renamed(self, field: str, value: str) -> str:
@@ -216,7 +216,7 @@ class ModelSettings(Section):
         return list({span.definition: span for span in (*self.windows, Span("all"))}.values())
 
     def has_window(self, span: Span | None) -> bool:
-        """True for None, where a rule chooses its window itself."""
+        """Whether the model has this window. None stands for one that a rule chooses itself."""
         return span is None or any(span.definition == w.definition for w in self.windows)
 
     @property
@@ -239,7 +239,7 @@ def parts_of(segment: str) -> list[str]:
 
 
 def number_key(role: str, field: str) -> str:
-    """It starts with a line feed, to keep it apart from the names of features."""
+    """Gives the key of a number. A line feed keeps it apart from the names of features."""
     return f"\n{role} {field}"
 
 

@@ -46,7 +46,7 @@ class Monitoring(ModelSettings):
 
     @cached_property
     def models_in_use(self) -> set[str]:
-        """Kept up by whoever counts events, so that readers put these before new names."""
+        """Whoever counts events adds their models here, so that readers prefer them to new ones."""
         return set()
 
     @property
@@ -63,7 +63,7 @@ class Monitoring(ModelSettings):
         return list(dict.fromkeys(name for pair in self.compare for name in pair.names))
 
     def may_be_models(self, pair: Compared) -> bool:
-        """If not, its names are those of versions."""
+        """Whether the pair's names can be those of models. Otherwise they are versions."""
         return not pair.model and all(map(self.takes, pair.names))
 
     @cached_property
@@ -72,12 +72,12 @@ class Monitoring(ModelSettings):
         return list(dict.fromkeys(name for pair in pairs for name in pair.names))
 
     def compared_windows(self, model: str) -> list[Span]:
-        """Those in which it is compared with another model: the champion's, and `all`."""
+        """The windows in which a model is compared with another: the champion's, and `all`."""
         pairs = [p for p in self.compare if model in p.names and self.may_be_models(p)]
         return [span for p in pairs for span in self.settings_of(p.champion).windows_and_all]
 
     def worse_rules(self, pair: Compared, model: str) -> list[WorseRule]:
-        """`model` is the challenger, or has it as a version."""
+        """The `worse` rules of a pair. `model` is the challenger, or has it as a version."""
         return [
             rule
             for rule in self.alerts

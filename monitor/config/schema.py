@@ -80,7 +80,7 @@ class Kafka(Section):
 
     @property
     def source_settings(self) -> dict[str, Any]:
-        """Of a consumer that is assigned its partitions, but for its brokers and callbacks."""
+        """The settings of a consumer that joins no group, without its brokers and callbacks."""
         given = self.client_settings
         # Also how long closing waits for a broker that is down. The newer protocol refuses it.
         session = {} if given.get("group.protocol") == "consumer" else {"session.timeout.ms": 3000}

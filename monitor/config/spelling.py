@@ -32,7 +32,7 @@ def plain_class(text: str) -> str:
 
 
 def plain_label(text: str) -> str:
-    """Of a binary model, where `TRUE` and `yes` are also `1`."""
+    """The form in which a binary model's labels compare: `TRUE` and `yes` are also `1`."""
     return _SYNONYMS.get(loose := plain_class(text), loose)
 
 

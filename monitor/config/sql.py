@@ -27,7 +27,7 @@ def url_of(sql: Sql) -> "URL":
 
 
 def file_of(sql: Sql) -> Path | None:
-    """Of SQLite or DuckDB, unless the URL holds one of their own URIs."""
+    """The file of a SQLite or DuckDB database, unless the URL holds one of their own URIs."""
     url = url_of(sql)
     is_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
     is_file |= url.get_backend_name() == "duckdb" and ":" not in (url.database or ":memory:")
@@ -42,7 +42,7 @@ def relative_to(folder: Path, sql: Sql) -> Sql:
 
 
 def name_of(sql: Sql, model: str | None) -> str:
-    """For logs, metrics and the stored position. The user and password have no part in it."""
+    """Names a source in logs, metrics and its stored position, without its user and password."""
     url = url_of(sql)
     host = url.host or url.query.get("host")
     parts = host, url.port, url.database, sql.query.split(), fold(sql.cursor), model
@@ -69,7 +69,7 @@ def sql_mistakes(
 
 
 def _url_problem(sql: Sql) -> str | None:
-    """Never in SQLAlchemy's own words, which may quote the password."""
+    """Says what is wrong, but not in SQLAlchemy's words, which may quote the password."""
     from sqlalchemy.exc import ArgumentError
 
     try:

@@ -12,7 +12,7 @@ def is_url(path: str) -> bool:
 
 
 def url_problem(path: str) -> str | None:
-    """None for a local path, and for a URL that can be read."""
+    """Says why a URL cannot be read. It gives None for a sound one, and for a local path."""
     if not (found := re.match(r"(\w+)://([^/]*)", path)):
         return None
     if not is_url(path):
@@ -27,7 +27,7 @@ def url_problem(path: str) -> str | None:
 
 
 def without_secrets(path: str) -> str:
-    """A URL may have been given with a password or a signed query."""
+    """Removes any password or signed query from a URL."""
     if "://" not in path:
         return path
     return re.sub(r"\?[\w-]+=.*", "", re.sub(r"://[^/@]*(:[^@]*)?@", "://", path))

@@ -28,7 +28,7 @@ def no_ids(rows: int) -> pl.Series:
 
 @dataclass(frozen=True)
 class Columns(Table):
-    """Rows of one model."""
+    """Holds the columns that the events and the outcomes of one model both have."""
 
     model: str
     time: Ints

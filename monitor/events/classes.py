@@ -34,7 +34,7 @@ class ClassParser:
         self._aliases = {self._loosely(k): v for k, v in settings.prediction_aliases.items()}
 
     def of_label(self, text: str) -> int:
-        """For a model with tags, their bits."""
+        """Gives the class id, ABSENT or UNKNOWN. For a model with tags, it gives their bits."""
         if (loose := self._loosely(text)) in self._missing:
             return ABSENT
         if not self._settings.tags:
@@ -44,7 +44,7 @@ class ClassParser:
         return UNKNOWN if (bits := bits_of(text, self._settings.tags)) is None else bits
 
     def of_prediction(self, text: str) -> int:
-        """As a label, but a probability is never taken for a negative."""
+        """Reads it as a label, except that a probability is never taken for a negative."""
         text = self.unaliased(text)
         return UNKNOWN if self._is_probability(text) else self._class_of(text)
 

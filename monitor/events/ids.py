@@ -6,7 +6,7 @@ import polars as pl
 
 
 def joined_id(parts: list[pl.Series]) -> pl.Series:
-    """It is null where a part is.
+    """Joins the parts of each id. The id is null where one of its parts is.
 
     >>> joined_id([pl.Series(["a", None]), pl.Series(["1", "2"])]).to_list()
     ['a|1', None]
@@ -18,7 +18,7 @@ def joined_id(parts: list[pl.Series]) -> pl.Series:
 
 
 def id_parts(id_: str) -> list[str]:
-    """Of an id of several fields.
+    """Splits an id of several fields.
 
     >>> id_parts(joined_id([pl.Series(["a|b"]), pl.Series(["c"])])[0])
     ['a|b', 'c']

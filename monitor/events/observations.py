@@ -30,7 +30,7 @@ class Misdated(NamedTuple):
 
 
 class Observed(NamedTuple):
-    """What bears on one model."""
+    """Holds the observations that bear on one model."""
 
     named: Groups
     unnamed: Groups  # of labels that name no model
@@ -41,7 +41,7 @@ class Observed(NamedTuple):
         return ("field", role) in self.named
 
     def without_bad_values(self) -> Self:
-        """Those that could not be read are only counted, since they may be personal data."""
+        """Keeps only the number of the unreadable values, since they may be personal data."""
         unreadable = (key for key in self.named if key[0] == "unreadable")
         hidden = {key: Counter({OTHER_VALUES: self.named[key].total()}) for key in unreadable}
         return self._replace(named=self.named | hidden)
@@ -54,7 +54,7 @@ class Observations:
         self.by_model = by_model or {}
 
     def add(self, model: str, kind: Kind, group: str, value: str, count: int) -> bool:
-        """True if it is the first of its value."""
+        """Counts a value, and says whether it is new."""
         if not count:
             return False
         values = self.by_model.setdefault(model, {}).setdefault((kind, group), Counter())
@@ -85,7 +85,7 @@ class Observations:
         ]
 
     def of(self, model: str) -> Groups:
-        """A copy."""
+        """Gives a copy of one model's counts."""
         return {key: values.copy() for key, values in self.by_model.get(model, {}).items()}
 
     def stored(self) -> list[tuple[str, Kind, str, str, int]]:

@@ -15,7 +15,7 @@ CHANGES_IN_A_TOKEN = 256  # a case's first token is a multiple of this, and each
 
 @dataclass(frozen=True)
 class Outcomes(Columns):
-    """In the order of `processed_at`. `time`, which places an outcome in a window, is in any."""
+    """Holds outcomes in the order of `processed_at`. Their `time` may be in any order."""
 
     processed_at: Ints  # the monitor's clock when it learned of the outcome
     sign: Ints  # 1, or -1 to retract an earlier outcome
@@ -53,18 +53,18 @@ class Outcomes(Columns):
 
     @property
     def are_new(self) -> Bools:
-        """Of unlabeled predictions: those that have just come. One that waits again has a token."""
+        """Which unlabeled predictions have just come. One that waits again has a token."""
         return np.asarray((self.sign >= 0) & (self.token == 0))
 
     @property
     def came_with_label(self) -> Bools:
-        """Of outcomes: those whose prediction has not been seen before. A correction is none."""
+        """Which outcomes have a prediction that was not seen before. No correction has."""
         is_new: Bools = (self.prediction_counted_at == NEVER) & self.labeled & (self.sign > 0)
         return np.asarray(is_new & (self.token & CHANGES_IN_A_TOKEN - 1 == 0))
 
     @property
     def are_left_out(self) -> Bools:
-        """Of rows without a label: those that `left_out` made."""
+        """Which of the rows without a label were marked by `left_out`."""
         return np.asarray(self.label != 0)
 
     def left_out(self, why: int) -> Self:
@@ -74,12 +74,12 @@ class Outcomes(Columns):
 
     @property
     def are_unchecked(self) -> Bools:
-        """Of a model with trusted labelers and no tags: those whose label is an approximate one."""
+        """Which have only an approximate label. It needs trusted labelers and no tags."""
         return np.asarray(self.values[-1] == UNCHECKED)
 
     @property
     def are_checked(self) -> Bools:
-        """Likewise: those that have an approximate label beside their trusted one."""
+        """Which have an approximate label beside a trusted one. It needs the same."""
         return np.asarray(self.values[-1] > UNCHECKED)
 
     def counted_since(self, time: int) -> Bools:

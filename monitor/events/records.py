@@ -10,4 +10,4 @@ Columns = dict[str, Array]  # a summary, as it is stored
 
 
 class Record(msgspec.Struct, forbid_unknown_fields=True):
-    """The names of its fields are part of the stored format."""
+    """A value that is stored or sent. The names of its fields are part of the format."""

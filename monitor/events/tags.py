@@ -12,7 +12,7 @@ from monitor.stats.arrays import Floats, Ints
 
 
 def bits_of(text: str, tags: list[str]) -> int | None:
-    """None if it names another. It may be a list, a text such as `a|b`, or a 0 or 1 for each.
+    """Reads a list, a text such as `a|b`, or a 0 or 1 for each tag. An unknown tag gives None.
 
     >>> [bits_of(text, ["toxic", "spam"]) for text in ('["spam"]', "Toxic|spam", "[1, 0]", "[]")]
     [2, 3, 1, 0]

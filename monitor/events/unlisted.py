@@ -9,6 +9,6 @@ _UNLISTED_CHANCE, UNLISTED_SCORE = -0.0, -1e9
 
 
 def with_unlisted(scores: Floats, rows: Bools) -> Floats:
-    """Scores are by class. In these rows, the missing ones go below all that are given."""
+    """In these rows, gives each missing class a score below all that are given."""
     lowest = np.where((scores < 0).any(axis=0), UNLISTED_SCORE, _UNLISTED_CHANCE)
     return np.where(np.isnan(scores) & rows, lowest, scores)

@@ -37,7 +37,7 @@ def read_body(body: bytes, mapping: FieldMapping, envelope: kserve.Envelope | No
 
 
 def _is_bare_list(text: bytes, mapping: FieldMapping) -> bool:
-    """Of ids, one to a line, with no header."""
+    """Whether the text is a list of ids, one to a line, with no header."""
     first = text.lstrip().partition(b"\n")[0].decode("utf-8-sig", "replace")
     is_header = fold(first).strip('"') in map(fold, mapping.names_in_any_model("id"))
     return not (is_header or re.search(rb"[,;\t|{\0]", text[:4096]))

@@ -18,7 +18,7 @@ UNFORESEEN = (Exception, pl.exceptions.PanicException)  # polars' panic is a Bas
 
 @contextmanager
 def rejecting_on_error(batch: Batch, lines: Callable[[], Ints]) -> Iterator[Batch]:
-    """An empty batch to fill. It is added to `batch`; after an error, `lines` are rejected."""
+    """Gives a batch to fill, which is added to `batch`. After an error, `lines` are rejected."""
     try:
         yield (part := Batch())
     except UNFORESEEN as error:

@@ -57,7 +57,7 @@ class FieldMapping:
     partition: Partition = ()  # fields that a file's folders give to all its rows
 
     def within(self, partition: Partition) -> "FieldMapping":
-        """For a file in these folders."""
+        """Gives the mapping for a file in these partition folders."""
         return self._within(partition) if partition else self
 
     @cached_property
@@ -66,7 +66,7 @@ class FieldMapping:
 
     @cached_property
     def of_server(self) -> "FieldMapping":
-        """For what a model server logs, where `fields` only chooses among the model's output."""
+        """The mapping for a model server's log, where `fields` only chooses among the output."""
         return replace(self, from_server=True)
 
     def settings_of(self, model: str | None) -> ModelSettings:

@@ -41,7 +41,7 @@ def validate_in_date_order(
 def _hold_undated(
     rows: Rows, undated: list[bytes], mapping: FieldMapping, inferred: InferredFormat
 ) -> Rows:
-    """Returns the other rows."""
+    """Moves the rows with an ambiguous date to `undated`, and returns the others."""
     column = rows.first_of(mapping.names_in_any_model("timestamp"))
     if column is None:  # the date is a folder's
         return rows

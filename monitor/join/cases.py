@@ -20,7 +20,7 @@ RETRY_WITHIN = 30 * MINUTE
 
 
 def output_hashes(predictions: StoredPredictions, scores: int) -> tuple[Ints, Bools]:
-    """Of the class and the scores, at single precision; and which have a score. Of one model."""
+    """Hashes one model's class and scores at single precision, and says which have a score."""
     values = predictions.values.first_floats(scores)
     with np.errstate(over="ignore"):
         rounded = np.nan_to_num(values.astype(np.float32), nan=-np.inf) + 0.0  # -0.0 is 0.0
@@ -75,7 +75,7 @@ def _close_in_time(rows: Ints, alike: Ints, time: Ints, window: Ints) -> list[tu
 
 
 def closeness(predicted_at: Ints, labeled_at: Ints) -> Ints:
-    """It is highest for the latest prediction before a label; without one, for the earliest.
+    """Ranks predictions for a label: the latest before it is highest, or else the earliest.
 
     >>> closeness(np.array([1, 5, 7, 9]), np.array(5)).argsort().tolist()
     [3, 2, 0, 1]

@@ -64,7 +64,7 @@ class Entries(Table):
         )
 
     def no_later_than(self, time: int) -> Self:
-        """For a clock that was set back. Deadlines stay, so none is cut short."""
+        """Caps all times after a clock was set back. Deadlines stay, so that none is cut short."""
         labeled_at, all_labels = np.minimum(self.label.time, time), self.all_labels
         if len(rows := np.flatnonzero(all_labels.lengths)):
             labels, sizes = StoredLabels.unpacked(all_labels[rows])
@@ -110,7 +110,7 @@ class Entries(Table):
 
 
 def tokens_of(id_hashes: NDArray[np.uint64], processed_at: Ints, number: Ints | int) -> Ints:
-    """Each tells an outcome from all others, and comes out the same on any machine."""
+    """Gives each outcome a number that tells it from all others, the same on any machine."""
     mixed = (id_hashes.view(np.int64) ^ number << 40 ^ processed_at) * CHANGES_IN_A_TOKEN
     return np.asarray(mixed & _TOKEN - 1 | _TOKEN)
 

@@ -213,11 +213,11 @@ class JoinInputs:
         return Factor(self.labelers.codes, [*map(fold, self.labelers.names)]).distinct()
 
     def text_of_ids(self, arriving: Ints) -> pl.Series:
-        """Of rows that are not stored ones. They came as text, which is slow to make from bytes."""
+        """Gives the ids of arriving rows as they came, since text is slow to make from bytes."""
         return self._arriving_ids[arriving - self.stored]
 
     def class_of(self, entries: Ints, labels: Ints) -> Ints:
-        """As each entry's model reads the label in a row; negative if it cannot."""
+        """The class that each entry's model reads in a label's row; negative if it reads none."""
         names = self.label_texts.names
         pairs = self.model[entries] * len(names) + self.label_texts.codes[labels]
         pairs, places = numbered(pairs)

@@ -64,7 +64,7 @@ class Addition(NamedTuple):
 
 
 def with_label(inputs: JoinInputs, entries: Ints, known: Labels, new: Ints) -> Addition:
-    """Earlier labels stay, since a later one may be retracted or turn out to be another case's."""
+    """Adds a label to each entry. Earlier ones stay, since it may be retracted or moved."""
     places, nothing = np.arange(len(entries)), np.zeros(len(entries), bool)
     if not len(known.row):
         return Addition(Labels(places, new), nothing, nothing)
@@ -97,7 +97,7 @@ class CaseVerdicts(NamedTuple):
 def verdicts_of(
     inputs: JoinInputs, cases: Ints, labels: Labels, feed: FeedCounts, sign: int = 1
 ) -> CaseVerdicts:
-    """It also counts each vote for its labeler, or with a `sign` of -1 takes that back."""
+    """Decides each case, and counts each vote for its labeler. A `sign` of -1 takes votes back."""
     votes, size, time = _votes(inputs, labels), len(cases), inputs.labels.time
     owner, voted_on = votes.owner, cases[votes.owner]
     class_id, is_trusted = inputs.class_of(voted_on, votes.row), inputs.trusts(voted_on, votes.row)
@@ -136,7 +136,7 @@ def _votes(inputs: JoinInputs, labels: Labels) -> Labels:
 
 
 def _majority(inputs: JoinInputs, cases: Ints, owner: Ints, class_id: Ints) -> Ints:
-    """For each case; ABSENT if it has no votes, or no class has more than every other."""
+    """The winning class of each case; ABSENT without votes, or if no class has the most."""
     found = np.full(len(cases), ABSENT)
     if (owner[1:] != owner[:-1]).all():
         found[owner] = class_id

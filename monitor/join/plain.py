@@ -26,7 +26,7 @@ from monitor.times import NO_TIME
 
 
 class PlainIds:
-    """Its rows are the stored entries, and then those that arrive."""
+    """Joins the plain ids of one batch. Its rows are the stored entries, then the arriving ones."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class PlainIds:
         self.kept: list[Entries] = []
 
     def join(self, now: int) -> None:
-        """An id whose label timeout ends before `now` is left."""
+        """Joins the plain ids, except those whose label timeout ends before `now`."""
         for part, start in zip(self._arriving, self._starts, strict=False):
             self._take_labels(part, start, now)
         for part, start in zip(self._arriving, self._starts, strict=False):
@@ -111,7 +111,7 @@ class PlainIds:
     def _count_pairs(
         self, labels: Events, rows: Ints, are_unnamed: bool, settings: ModelSettings
     ) -> None:
-        """`labels` are these rows, as the model of their predictions reads them."""
+        """Counts these `rows` with their predictions, whose model has read them as `labels`."""
         joined, cases, all_rows = self._joined, self._partner.take(rows), self._rows
         prediction, now = all_rows.prediction[cases], all_rows.prediction.counted_at.take(rows)
         values, segments = prediction.columns(settings)
@@ -153,7 +153,7 @@ class PlainIds:
                 )
 
     def _are_same_ids(self, rows: Ints, others: Ints) -> Bools:
-        """Their hashes are equal. If two of the ids still differ, the rules take all."""
+        """Checks ids whose hashes are equal. If any two differ, all are left to the rules."""
         return np.full(len(rows), self._rows.ids[rows].equals(self._rows.ids[others]))
 
     @cached_property

@@ -48,7 +48,7 @@ class Joined(NamedTuple):
 
 
 def kept_entries(state: JoinState, may_come_again: Callable[[Blobs, Ints], Bools]) -> Entries:
-    """The expiry of a counted entry changes nothing, so it is kept only for further rows."""
+    """Gives the entries to store. A counted one is kept only if more rows of its id may come."""
     inputs, rows = state.inputs, state.inputs.rows
     is_kept, any_row = state.exists.copy(), np.empty(len(inputs.unnamed), int)
     any_row[inputs.group] = np.arange(len(inputs.group))
@@ -72,7 +72,7 @@ def kept_entries(state: JoinState, may_come_again: Callable[[Blobs, Ints], Bools
 
 
 def feed_of_forgotten(entries: Entries) -> FeedCounts:
-    """For entries that were taken from a full store. None is taken as negative: it is too soon."""
+    """Counts entries that a full store dropped. It is too soon to take any as negative."""
     feed: FeedCounts = Counter()
     is_waiting, is_label = entries.counted_at == NO_TIME, entries.prediction.predicted == ABSENT
     models = entries.model.distinct()

@@ -69,7 +69,7 @@ def routing_time(state: JoinState, rows: Ints) -> Ints:
 
 
 def groups_of_ids(state: JoinState, rows: Ints) -> tuple[Ints, Ints]:
-    """Those of all models, each with the row whose id it has."""
+    """The groups of all models that have these rows' ids, each with its row."""
     ids = state.inputs.id_number[rows]
     starts = state.inputs.first_group[ids]
     counts = state.inputs.first_group[ids + 1] - starts

@@ -39,7 +39,7 @@ MOST_CASES = 1000  # of one id and model; older ones are forgotten
 
 
 class Joiner(JoinState):
-    """It takes the rows of one batch."""
+    """Applies the rules to the rows of one batch."""
 
     def run(self, now: int) -> None:
         inputs = self.inputs
@@ -52,7 +52,7 @@ class Joiner(JoinState):
             self.drop(cases[self.exists[cases]][:-MOST_CASES])
 
     def _take(self, rows: Ints) -> None:
-        """Rows that do not depend on each other."""
+        """Takes one round of rows, which do not depend on each other."""
         inputs = self.inputs
         if self.may_expire_meanwhile:
             groups, causes = groups_of_ids(self, rows)
@@ -136,7 +136,7 @@ class Joiner(JoinState):
         return np.asarray(is_retry)
 
     def _open_cases(self, rows: Ints, has_label: Bools, earlier: Ints) -> None:
-        """`earlier` are the cases that have had the labels of their times so far."""
+        """Opens a case for each row. `earlier` are the cases that had the labels of their times."""
         cases, groups = self.inputs.entry[rows], self.inputs.group[rows]
         if self.has_timeouts:
             self.forget(groups[self.has_timed_out(groups)])
@@ -175,7 +175,7 @@ class Joiner(JoinState):
         return labels.where(is_readable)
 
     def _copy_labels(self, cases: Ints) -> Labels:
-        """Those that did not come in a labeled event."""
+        """Gives the labels of these cases, except those that came in a labeled event."""
         labels = self.labels.of(cases[places := np.flatnonzero(cases != NO_ROW)])
         labels = Labels(places[labels.owner], labels.row)
         return labels.where(self.inputs.labels.flags[labels.row] & WITH_LABEL == 0)
@@ -200,7 +200,7 @@ class Joiner(JoinState):
         return Labels(owner[moves], labels.row[moves])
 
     def _take_labels(self, rows: Ints) -> None:
-        """An unnamed one scores every model that has its id, and stays for any yet to come."""
+        """Routes labels. One that names no model scores every model, and stays for any to come."""
         inputs = self.inputs
         groups, causes = groups_addressed(self, rows)
         cases = route(self, groups, causes, routing_time(self, causes))
@@ -219,7 +219,7 @@ class Joiner(JoinState):
         self._hold_labels(rows[is_held], has_met[is_held])
 
     def _count_same_day_labels(self, cases: Ints, rows: Ints) -> None:
-        """`_move_labels` counts those that came before one of the predictions."""
+        """Counts dated labels that fit two cases. `_move_labels` counts those that came early."""
         inputs = self.inputs
         has_others = self.case_counts[inputs.group_of[cases]] > 1
         if has_others.any():
@@ -250,7 +250,7 @@ class Joiner(JoinState):
         self.label[groups], self.time[groups] = labels, self.inputs.labels.time[labels]
 
     def _add_labels(self, cases: Ints, rows: Ints) -> None:
-        """A label also replaces an assumed negative."""
+        """Adds a label to each case, where it also replaces an assumed negative."""
         if not len(cases):
             return
         inputs = self.inputs
@@ -272,7 +272,7 @@ class Joiner(JoinState):
         self._settle(cases, added.labels, rows)
 
     def _retract(self, rows: Ints) -> None:
-        """One that names no model is for every model. It may name a label, a labeler or both."""
+        """Takes labels back. A retraction may name a model, a label and a labeler, or none."""
         inputs = self.inputs
         groups, causes = groups_addressed(self, rows)
         cases = route(self, groups, causes, routing_time(self, causes))

@@ -45,7 +45,7 @@ class Results(Table):
 
 
 class JoinState:
-    """It also gathers the outcomes and the counts that the changes yield."""
+    """Holds the entries of a batch, and gathers the outcomes and counts of their changes."""
 
     def __init__(self, inputs: JoinInputs, watermark: int | None = None) -> None:
         """Nothing expires after `watermark`, since later labels may not have been read yet."""
@@ -87,7 +87,7 @@ class JoinState:
             self.forget(groups[self.has_timed_out(groups) & (self.until[groups] < end)])
 
     def _end_waits(self, waiting: Ints) -> None:
-        """The deadline of each prediction moves on, to when it is forgotten."""
+        """Times these entries out. A prediction's deadline moves on, to when it is forgotten."""
         inputs = self.inputs
         labels, cases = (waiting[(self.prediction[waiting] == NO_ROW) == s] for s in (True, False))
         self.count("pending", "label", labels, -1)
@@ -112,7 +112,7 @@ class JoinState:
         self.has_timeouts |= bool(len(cases))
 
     def drop(self, cases: Ints) -> None:
-        """Forgets them. Those that still wait count as expired."""
+        """Forgets these cases. Those that still wait count as expired."""
         self.count("pending", "prediction", waiting := cases[self.counted_at[cases] == NO_TIME], -1)
         self.count("expired", "prediction", waiting)
         self.forget(cases)
@@ -131,7 +131,7 @@ class JoinState:
         self.until[entries] = self.inputs.processed_at[causes] + self.inputs.timeout[entries]
 
     def add_results(self, kind: int, entries: Ints, causes: Ints, now: Ints | None = None) -> None:
-        """The outcome that each entry holds at present."""
+        """Records the outcome that each entry holds at present as a result of this kind."""
         if rows := len(entries):
             now = self.inputs.processed_at[causes] if now is None else now
             first = self.counted_at[entries] if kind in TAKING_BACK else np.full(rows, NEVER)

@@ -137,7 +137,7 @@ class StoredLabels(Table):
         )
 
     def packed(self, sizes: Ints) -> list[bytes]:
-        """One value for each so many labels."""
+        """Packs consecutive labels, `sizes` at a time, into one value each."""
         columns = (
             c.tolist() if isinstance(c, np.ndarray) else c.to_list() for c in vars(self).values()
         )
@@ -156,7 +156,7 @@ class StoredLabels(Table):
         return labels, np.array([*map(len, lists)])
 
     def numbers(self, name: str) -> Floats:
-        """NaN where a label did not bring this one."""
+        """Gives a weight or cost of each label, which is NaN where it brought none."""
         found, layouts = np.full(len(self.time), np.nan), self.layout.distinct()
         for code, rows in rows_by_value(layouts.codes):
             if name in (names := decode_names(layouts.names[code])):

@@ -80,13 +80,13 @@ def kafka_of(**settings):
     return config_of({"sources": [{"kafka": {"brokers": "b", "topics": "t"} | settings}]}).kafkas[0]
 
 
-def test_avro_values_are_read_as_in_a_file(registry):
+def test_an_avro_float_above_1_keeps_its_digits_and_bytes_are_base64(registry):
     fields = [{"name": "id", "type": "bytes"}, {"name": "score", "type": "float"}]
     schema = json.dumps({"type": "record", "name": "Logit", "fields": fields})
     write = AvroSerializer(SchemaRegistryClient({"url": registry.url}), schema)
     message = write({"id": b"case-1", "score": 2.3}, SerializationContext("logits", "value"))
     (decoded,) = json_decoder(kafka_of(schema_registry=registry.url))([message])
-    assert json.loads(decoded) == {"id": "case-1", "score": 2.3}
+    assert json.loads(decoded) == {"id": "Y2FzZS0x", "score": 2.3}
 
 
 def test_without_a_registry_json_is_read_and_the_setting_is_named(registry):

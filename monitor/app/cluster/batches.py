@@ -20,7 +20,7 @@ _BATCH_BYTES = 2 << 20  # exceeded by one message at most
 def split_by_id(
     batch: MessageBatch, mapping: FieldMapping, partitions: int
 ) -> Iterator[tuple[int, MessageBatch]]:
-    """Batches, each with its partition. A message goes to the same one whenever it is replayed."""
+    """Yields batches with their partitions. A replayed message goes to the same partition."""
     messages = batch.messages
     sizes = np.array([len(message.value or b"") + 32 for message in messages])
     for partition, rows in rows_by_value(_hashes(messages, mapping) % partitions):

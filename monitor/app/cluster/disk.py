@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 
 
 def drop_stale(store: Path, in_use: Collection[int], tombstone_seconds: float) -> None:
-    """A copy that missed a deletion, whose tombstone is gone, would bring that id back."""
+    """Deletes old copies of partitions, which could bring back an id whose tombstone is gone."""
     for folder in store.glob("[0-9]*"):
         written = max(path.stat().st_mtime for path in (folder, *folder.iterdir()))
         if int(folder.name) not in in_use and time.time() - written > tombstone_seconds / 2:
@@ -19,7 +19,7 @@ def drop_stale(store: Path, in_use: Collection[int], tombstone_seconds: float) -
 
 
 def quarantine(group: Path) -> None:
-    """The last copy is kept, in case the topics were replaced by mistake."""
+    """Moves the group's state aside, in case its topics were replaced by mistake."""
     aside = group.with_name(f"{group.name}.old")
     shutil.rmtree(aside, ignore_errors=True)
     group.rename(aside)

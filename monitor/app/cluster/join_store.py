@@ -22,12 +22,12 @@ _decode_ids = msgspec.msgpack.Decoder(list[str]).decode
 
 
 class KeyValues(Protocol):
-    """This is what the join needs of a store: reads and writes of many keys at once."""
+    """Reads and writes many keys at once, which is all that the join needs of a store."""
 
     def get_many(self, keys: list[bytes]) -> list[bytes | None]: ...
 
     def update(self, values: dict[bytes, bytes | None]) -> None:
-        """None deletes a key."""
+        """Writes the values. A value of None deletes its key."""
 
 
 class WorkerJoinStore:

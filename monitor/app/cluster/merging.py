@@ -45,7 +45,7 @@ class ResultMerger:
                 origin.reloads = [*origin.reloads, (origin.last[0], now)][-_MOST_RELOADS:]
 
     def merge(self, results: list[WorkerResult], now: int, engine: Engine) -> Ingest:
-        """One command for the results that are new."""
+        """Gives one command for those of the results that have not been merged before."""
         merged = _Merged(max(now, engine.now), engine)
         for result in results:
             new = OriginProgress(result.ingest.now, (NO_TIME, 0), {}, [])

@@ -44,7 +44,7 @@ def commit_lost_offsets(
 
 
 def _next_offset(reader: Any, by_id: str, changelog: TopicPartition) -> int | None:
-    """None if there is no change but those of a first checkpoint, which a kill may have cut."""
+    """Gives the offset that follows the last saved change, or None if none is known to be whole."""
 
     def message_at(offset: int) -> tuple[int, int]:
         reader.assign([TopicPartition(changelog.topic, changelog.partition, offset)])

@@ -46,7 +46,7 @@ class JoinPartition:
         }
 
     def mapping_of(self, topic: str) -> FieldMapping:
-        """A batch may be of a topic that has since left the config."""
+        """A topic that has since left the config is read with the default settings."""
         return self._mappings.get(topic) or mapping_of(self._config, SourceSettings())
 
     def process(

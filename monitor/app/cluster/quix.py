@@ -20,13 +20,13 @@ _MESSAGES_IN_A_BURST = 10_000
 
 
 class WorkerApplication(Application):
-    """This is a Quix Streams application that hands input topics to a sink in bulk."""
+    """Runs as any Quix Streams application, but hands input topics to a sink in bulk."""
 
     tombstone_seconds: float  # how long the changelog keeps them
     before_assigning: Callable[[Any, list[Any]], None]  # gets the consumer and its partitions
 
     def send_straight_to(self, sink: BaseSink, topics: Collection[str]) -> None:
-        """As `dataframe(topic).sink(sink)` for each, with no pipeline for each message."""
+        """Does what `dataframe(topic).sink(sink)` does, without a pipeline for each message."""
         for name in topics:
             self.dataframe(self.topic(name, value_deserializer="bytes")).sink(sink)
         consumer, context = self._consumer, self._processing_context
@@ -66,7 +66,7 @@ class WorkerApplication(Application):
         return self._topic_manager.changelog_topics_list[0].name
 
     def _setup_signal_handlers(self) -> None:
-        """Its own would forget a signal when the application is started again."""
+        """Installs none: those of Quix Streams forget a signal when it is started again."""
 
 
 class BulkState:
@@ -94,7 +94,7 @@ class BulkState:
         return [None if key in deleted else updated.get(key, value) for key, value in saved]
 
     def update(self, values: dict[bytes, bytes | None]) -> None:
-        """None deletes a key."""
+        """Writes the values. A value of None deletes its key."""
         changes, key_prefix, prefix = self._changes, self._prefix, self._prefix + SEPARATOR
         for key, value in values.items():
             if value is None:

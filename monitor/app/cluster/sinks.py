@@ -28,7 +28,7 @@ class Stalled(Exception):
 
 
 class Producer:
-    """A producer that leaves no gap, since readers drop whatever is older than what they have."""
+    """Sends messages in order and without a gap, since readers drop any that comes late."""
 
     def __init__(self, settings: dict[str, Any], timeout: float) -> None:
         self.timeout = timeout

@@ -184,7 +184,7 @@ def _topic_config(partitions: int, replicas: int, extra: dict[str, str]) -> Topi
 
 
 def _client_settings(kafka: Kafka) -> dict[str, Any]:
-    """Quix Streams calculates with some of the durations."""
+    """Gives the durations as numbers, since Quix Streams calculates with some of them."""
     given = kafka.client_settings.items()
     durations = {key: int(value) for key, value in given if key.endswith(".ms") and value.isdigit()}
     return {"client.id": "classifier-monitor", "log_level": 3, **dict(given), **durations}

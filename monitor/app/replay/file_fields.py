@@ -19,7 +19,7 @@ class FileFields:
     named: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # by role and file
 
     def applied_to(self, source: SourceSettings, config: Config, *names: str) -> SourceSettings:
-        """For the file that has these names: as it was given, and its own."""
+        """Gives the source's settings for one file. `names` are its pattern and its path."""
         here = {
             role: fields
             for role, by_file in self.named.items()
@@ -36,7 +36,7 @@ class FileFields:
 
 
 def with_file_fields(config: Config, paths: list[str]) -> tuple[Config, FileFields]:
-    """The config with plain names for its fields, and what then holds for single files."""
+    """Takes the names of files out of the config's fields, and gives them separately."""
     by_file, update = FileFields(), dict[str, Any]()
     for role, given in vars(config.fields).items():
         names = [given] if isinstance(given, str) else given if isinstance(given, list) else []
@@ -63,7 +63,7 @@ def with_file_fields(config: Config, paths: list[str]) -> tuple[Config, FileFiel
 
 
 def _split(name: str, paths: list[str]) -> tuple[str, str]:
-    """The file, which may be empty, and the field. A field's own name may have a colon too."""
+    """Splits `FILE:FIELD`. The file may be absent, and a field's name may have a colon too."""
     for at in (at for at, character in enumerate(name) if character == ":"):
         if any(_is_name_of(name[:at], path) for path in paths):
             return name[:at], name[at + 1 :]

@@ -24,7 +24,7 @@ _UNCODED = 20_000  # past so many names in a column, new ones go to the column `
 
 
 def rows_of(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:
-    """Rows that follow each other, as those of a file in order do, are not copied."""
+    """Takes rows, without a copy if they follow each other, as those of a sorted file do."""
     is_range = len(rows) and (np.diff(rows) == 1).all()
     return frame.slice(int(rows[0]), len(rows)) if is_range else frame[rows]
 

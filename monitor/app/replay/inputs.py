@@ -121,7 +121,7 @@ class InputFiles:
         return is_needed
 
     def notes(self, timed: bool) -> list[str]:
-        """On what was given or was there, and had no use."""
+        """Gives notes on the fields, flags and files that were not used."""
         scored = any(("field", "score") in groups for groups in self.observations.by_model.values())
         notes = unused_fields([*self._previews.values()], self._fields, timed, scored)
         if idle := sorted(self._settings_given - self._settings_used):
@@ -143,7 +143,7 @@ class InputFiles:
         return describe_fields(self._previews) + suggested + self._skipped_note()
 
     def unused_names(self) -> list[str]:
-        """A mistyped name must not pass for a field that is merely empty."""
+        """Names the stated fields that no row has, since they may be mistyped."""
         seen = [name for preview in self._previews.values() for name in preview]
         return [
             f"No row has the field {quoted(name)}" + (f"; {suggestion(name, seen)}" if seen else "")
@@ -228,7 +228,7 @@ class InputFiles:
 
 
 def _files(pattern: str) -> list[StoredFile]:
-    """A file, every file below a folder, or what a glob matches. Else the name, to be opened."""
+    """Lists a file, a folder or a glob. If nothing matches, opening the name gives the error."""
     if problem := url_problem(pattern):
         raise MonitorError(problem)
     if pattern != "-" and (files := files_of(pattern)):

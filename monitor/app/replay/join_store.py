@@ -22,7 +22,7 @@ class ReplayStore(RunStore):
         self._spool = spool
 
     def take(self, ids: Blobs) -> list[Rows]:
-        """All entries, while they are few. A replay has ended the waits that are over."""
+        """Takes all entries while they are few, which is quicker than a search for these ids."""
         if self._spool.moves_rows:  # then no other id has rows in two batches
             ids = ids[np.flatnonzero(self.may_come_again(ids, np.arange(len(ids))))]
         if sum(run.live for run in self._runs.values()) * _SEARCH_AGAINST_TAKING < len(ids):
@@ -30,11 +30,11 @@ class ReplayStore(RunStore):
         return super().take(ids) if len(ids) else []
 
     def take_excess(self, most_bytes: int, limit: int) -> list[Rows]:
-        """None: this store is temporary, and no larger than its input."""
+        """Takes nothing: this store is temporary, and no larger than its input."""
         return []
 
     def may_come_again(self, ids: Blobs, counted: Ints) -> Bools:
-        """An entry that was counted has seen two rows."""
+        """A counted entry has seen two rows, so only an id with more can come again."""
         if self._spool.repeated_ids.is_empty:
             return np.zeros(len(counted), bool)
         return self._spool.repeated_ids.may_hold(ids[counted].to_text())

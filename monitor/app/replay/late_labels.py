@@ -1,7 +1,7 @@
 """Tells labels that came after `label_wait` from those that have no prediction at all.
 
-The join forgets an id when its wait ends, so it cannot. Here the rows are read again, a part of the
-ids at a time, and the few that span more than a wait go through the join's own rules once more.
+The join forgets an id after a second wait, so it cannot tell them all. Here the rows are read
+again, a part of the ids at a time, and the few that span more than a wait are joined once more.
 """
 
 from collections import Counter, defaultdict

@@ -15,7 +15,7 @@ class NamesSeen:
         self.exceed_a_cap = False
 
     def have_room(self, models: Iterable[str]) -> bool:
-        """Whether none must give way, also beside these models."""
+        """Whether all names fit within the limits, together with these models."""
         return (
             not self.exceed_a_cap and len({*models, *self._by_model}) <= self._monitoring.max_models
         )

@@ -74,7 +74,7 @@ def beside_partner(rows: pl.DataFrame) -> tuple[Ints, Ints]:
 
 
 def _times_of_partners(rows: pl.DataFrame, ids: Ints) -> Ints:
-    """That of the model's own prediction, else of any model's, else of any row; or its own.
+    """A row without a time takes that of its model's prediction, any prediction or any row.
 
     A retraction takes the latest of its id, so that it comes after the label.
     """

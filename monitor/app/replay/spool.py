@@ -138,9 +138,9 @@ class Spool:
         return (rows["time"].to_numpy() for rows in self._blocks("time"))
 
     def allow_moving_rows(self) -> None:
-        """If they are moved, all rows of an id are in one batch, unless it is in `repeated_ids`.
+        """Lets the rows of an id be moved into one batch, unless it is in `repeated_ids`.
 
-        Not where times give the order, nor where the order decides which names get a place.
+        They stay where times give the order, or where the order decides which names get a place.
         """
         self.moves_rows = not (self.timed or self.names.exceed_a_cap)
 
@@ -172,7 +172,7 @@ class Spool:
             yield rows.select("row", "id", "time", "label", "predicted", "flags", **texts)
 
     def batches_by_id(self) -> Iterator[Batch]:
-        """The same rows as events, which are in the order of time within a batch."""
+        """Gives the rows of `joined_rows_by_id` as events, in the order of time within a batch."""
         for rows in self._by_id(_to_join(self._with_times(None))):
             if len(rows):
                 yield self._codec.batch_of(rows, stable_order(rows["time"].to_numpy()), 1)
@@ -192,7 +192,7 @@ class Spool:
         return (self._block(block, *columns) for block in range(len(self._first_rows) - 1))
 
     def _block(self, block: int, *columns: str) -> pl.DataFrame:
-        """With these columns, or all, and each `row`'s number. Strays get new times."""
+        """Reads these columns of a block, or all, and numbers each `row`. Strays get new times."""
         self._check_cancelled()
         needed = {*columns, *(_FOR_JOIN if self.strays else ())}
         with (self._folder / str(block)).open("rb") as file:
@@ -204,7 +204,7 @@ class Spool:
         return rows.with_columns(time=self.strays.new_time) if self.strays else rows
 
     def _by_id(self, frames: Iterator[pl.DataFrame], size: int = 0) -> Iterator[pl.DataFrame]:
-        """Parts of about that size, or of ROWS_IN_MEMORY."""
+        """Divides rows into parts of about `size` or ROWS_IN_MEMORY, with an id's rows in one."""
         if (parts := self.rows // (size or ROWS_IN_MEMORY) + 1) == 1:
             filled = [*filter(len, frames)]
             return iter([pl.concat(filled)] if filled else [])
@@ -261,7 +261,7 @@ class Spool:
         return filled(next(rows["time"][0] for rows in known if len(rows)))
 
     def _parts_by_time(self, arrival: int | None, may_split_ties: bool) -> Iterator[pl.DataFrame]:
-        """Each is a range of time, with its rows in the order in which they were read."""
+        """Divides the rows into ranges of time. Within one, they keep the order of reading."""
         bound_times, bound_blocks, extremes = _bounds(self._with_times(arrival, *_FOR_TIMES))
 
         def parts_of(block: int, times: Ints) -> Ints:

@@ -14,7 +14,7 @@ from monitor.events.batch import ABSENT, ANY_MODEL, JOINED, Events
 
 
 class Unanswered:
-    """It is shown all events, and then takes those rows out of the join."""
+    """Watches all events of a report, and then takes the unanswered rows out of the join."""
 
     def __init__(self, unnamed_model: str) -> None:
         self._model, self._rows = unnamed_model, pl.Series(dtype=pl.Int64)

@@ -67,7 +67,7 @@ class Blobs:
         return cls(data, starts, np.full(len(starts), length, np.int32))
 
     def _repeated(self, rows: int) -> Self:
-        """Its one row, which takes no more memory for that."""
+        """Repeats its one row, without using memory for that."""
         columns = (np.broadcast_to(column, rows) for column in (self.starts, self.lengths))
         return type(self)(self.data, *columns)
 
@@ -102,7 +102,7 @@ class Blobs:
         return is_as_long and np.array_equal(self.packed().data, other.packed().data)
 
     def packed(self) -> Self:
-        """With only its rows' bytes, in their order."""
+        """Gives the same rows over an array that holds only their bytes, in their order."""
         if length := self._one_length():
             items = _items(self.data, length)[self._starts_or_steps()]
             return self._of_one_length(np.ascontiguousarray(items).view(np.uint8), length)
@@ -120,7 +120,7 @@ class Blobs:
         return type(self)(data, starts, self.lengths)
 
     def hashes(self) -> NDArray[np.uint64]:
-        """They are stored, so they must never change. Those of polars do, between its versions.
+        """Hashes each row. Unlike those of polars, these never change, so they can be stored.
 
         >>> Blobs.of([b"", b"a", b"payment-1"]).hashes().tolist()
         [0, 12196777042590619553, 12012390314185273196]
@@ -151,11 +151,11 @@ class Blobs:
         return hashes
 
     def to_floats(self) -> NDArray[np.float64]:
-        """A row for each, of which there must be some, all of one length."""
+        """Reads each row as floats. There must be rows, and all must have one length."""
         return self.packed().data.view("<f8").reshape(len(self), int(self.lengths[0]) // 8)
 
     def first_floats(self, count: int) -> NDArray[np.float64]:
-        """A row for each, of which there must be some, all with at least so many."""
+        """Reads the first floats of each row. There must be rows, and each must have so many."""
         return _items(self.data, 8 * count)[self.starts].view("<f8").reshape(len(self), count)
 
     def to_list(self) -> list[bytes]:
@@ -189,7 +189,7 @@ class Blobs:
         return Factor(np.searchsorted(distinct, keys), names)
 
     def _one_length(self) -> int:
-        """That of every row, or 0."""
+        """The length that all rows have, or 0 if they differ."""
         return int(self.lengths[0]) if is_one_value(self.lengths) else 0
 
     def _starts_or_steps(self) -> Ints | slice:

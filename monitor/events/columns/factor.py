@@ -74,7 +74,7 @@ class Factor(msgspec.Struct, frozen=True, array_like=True):
         return type(self)(taken(self.codes, rows), self.names)
 
     def distinct(self) -> Self:
-        """With each name once, and none that no row has."""
+        """Gives the same column with each name once, and without the names that no row has."""
         if is_one_value(self.codes):
             return self.constant(self.at(0), len(self.codes))
         numbers: dict[str, int] = {}
@@ -84,7 +84,7 @@ class Factor(msgspec.Struct, frozen=True, array_like=True):
         return type(self)(renumbered.take(self.codes), list(numbers))
 
     def trimmed(self) -> Self:
-        """With no more names than rows: a few rows drop the many names of their column."""
+        """Drops the unused names if there are more names than rows."""
         return self.distinct() if len(self.names) > len(self.codes) else self
 
     def at(self, row: int) -> str:

@@ -18,7 +18,7 @@ class Table:
         return type(self)(*(found[id(column)] for column in columns))
 
     def where(self, kept: Bools) -> Self:
-        """No copy is made if all are kept."""
+        """Takes the rows that are `kept`, without a copy if all are."""
         return self if kept.all() else self[np.flatnonzero(kept)]
 
     def by_value(self, values: Ints) -> Iterator[tuple[int, Self]]:

@@ -30,7 +30,7 @@ class Dates(NamedTuple):
 
 
 def read_dates(text: pl.Series, order: str | None) -> Dates:
-    """`text` is in lower case."""
+    """Parses text in lower case. `order` is that of day and month, if it is known."""
     return _once_each(_dates, text, order)
 
 
@@ -70,7 +70,7 @@ def _days(written: pl.Series, order: str | None) -> Dates:
 
 
 def _since_midnight(clock: pl.Series, offset: pl.Series) -> pl.Series:
-    """Midnight in UTC, so it may be negative or more than a day."""
+    """The time since midnight in UTC, which may be negative or more than a day."""
     clock = clock.str.strip_chars().str.replace(",", ".", literal=True)
     # Some programs write `00:10 AM` or `13:10 PM`, which fit neither clock.
     clock = clock.str.replace(r"^0+(:.*m)$", "12$1").str.replace(r"^((1[3-9]|2\d):\S+)\s?pm$", "$1")

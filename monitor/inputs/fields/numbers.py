@@ -45,7 +45,7 @@ def read_numbers(column: pl.Series, decimal: str | None, inferred: InferredForma
 
 
 def read_amounts(column: pl.Series, decimal: str | None, inferred: InferredFormat) -> Numbers:
-    """Of money, which may have a currency's sign, and seldom has three decimals."""
+    """Reads money, which may have a currency's sign, and seldom has three decimals."""
     read = read_numbers(column, decimal, inferred)
     if not read.bad.any() or column.dtype != pl.String:
         return read

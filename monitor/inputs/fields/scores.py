@@ -61,7 +61,7 @@ def from_fields(rows: Rows, names: list[str], all_or_none: bool) -> Scores:
 
 
 def as_one_list(columns: list[pl.Series]) -> pl.Series:
-    """A field for each tag, as `[0,1]`. Null where all are empty."""
+    """Joins a field for each tag into a text such as `[0,1]`. It is null where all are empty."""
     cells = [
         pl.lit(column.cast(pl.String).str.strip_chars().replace("", None)) for column in columns
     ]
@@ -87,7 +87,7 @@ def record_names(text: str) -> list[str]:
 
 
 def _as_json(score: pl.Series) -> pl.Series:
-    """pandas writes a dictionary to CSV as Python prints it."""
+    """Rewrites as JSON a dictionary that Python printed, as pandas does in a CSV file."""
     is_printed = score.str.contains(r"^\[*\{(?:'|np\.|\d+:|True:|False:)")
     if not is_printed.any():
         return score
@@ -145,7 +145,7 @@ def _unquoted(name: str) -> str:
 
 
 def _from_lists(score: pl.Series, length: int) -> Scores:
-    """As JSON, Python, NumPy, PyTorch, R and PostgreSQL write them."""
+    """Reads lists of this length, as JSON, Python, NumPy, PyTorch, R and PostgreSQL write them."""
     is_list = score.str.contains(_LIST)
     if not is_list.any():
         return {}

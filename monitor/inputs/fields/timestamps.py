@@ -78,7 +78,7 @@ def _from_local(times: Ints, zone: str) -> Ints:
 
 
 def _typed(column: pl.Series) -> Ints:
-    """Scaled here, because polars' own cast overflows on the largest values."""
+    """Gives dates or times in microseconds. polars' cast would overflow on the largest."""
     unit = column.dtype.time_unit if isinstance(column.dtype, pl.Datetime) else "d"
     if unit == "ns":
         return _filled(column.to_physical() // 1000)

@@ -1,6 +1,6 @@
 """Rewrites the records of an Avro file as JSON Lines."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import IO, Any
 
@@ -17,7 +17,7 @@ _RECORDS_AT_A_TIME = 10_000
 
 
 def as_json_lines(file: IO[bytes], skip: int = 0) -> Iterator[bytes]:
-    """In blocks, after the first `skip` records."""
+    """Yields the records that follow the first `skip`, in blocks."""
     import fastavro
 
     try:
@@ -28,15 +28,15 @@ def as_json_lines(file: IO[bytes], skip: int = 0) -> Iterator[bytes]:
         raise MonitorError(f"not a whole Avro file: {printable(str(error))[:200]}") from None
 
 
-def plain_value(value: Any) -> Any:
+def plain_value(value: Any, of_bytes: Callable[[bytes], object] = text_of_bytes) -> Any:
     """A decoded Avro value, as JSON would have it."""
     match value:
         case dict():
-            return {key: plain_value(inner) for key, inner in value.items()}
+            return {key: plain_value(inner, of_bytes) for key, inner in value.items()}
         case list():
-            return [*map(plain_value, value)]
+            return [plain_value(inner, of_bytes) for inner in value]
         case bytes():
-            return text_of_bytes(value)
+            return of_bytes(value)
         case float() if abs(value) < 1 << 24 and float(single := np.float32(value)) == value:
             return float(str(single))  # 0.7 as a `float` must not fall below a threshold of 0.7
     return value

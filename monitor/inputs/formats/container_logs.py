@@ -39,14 +39,14 @@ _decode_docker = msgspec.json.Decoder(_DockerLine).decode
 
 
 def is_container_log(line: bytes, mapping: FieldMapping) -> bool:
-    """Not if the fields are named from the outside, as in `log.score`."""
+    """A log whose fields are named from the outside, as in `log.score`, is read as plain JSON."""
     if not line.startswith(b'{"log"') and not _CRI.match(line):
         return False
     return _parts(line)[0] is not None and all(steps_of(n)[0] != "log" for n in mapping.wanted)
 
 
 def printed_lines(lines: list[bytes], final: bool) -> tuple[list[Printed], int]:
-    """Both split long lines. Also how many of `lines` are done with; the rest await their end."""
+    """Joins the lines that the runtime split, and says how many of `lines` need no more."""
     printed: list[Printed] = []
     begun: dict[str, bytes] = {}  # by stream
     done = 0

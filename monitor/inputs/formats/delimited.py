@@ -76,7 +76,7 @@ def decode_table(
 def _columns(
     block: bytes, lines: Ints, header: Header, wanted: list[str], rejections: Rejections
 ) -> Rows:
-    """Of regular rows. A dotted name that is no column's reaches into a cell of JSON."""
+    """Decodes regular rows. A dotted name that is no column's reaches into a cell of JSON."""
     indexes = header.indexes_of(wanted)
     paths = {n: steps for n in wanted if n not in indexes and len(steps := steps_of(n)) > 1}
     indexes = header.indexes_of([steps[0] for steps in paths.values()]) | indexes

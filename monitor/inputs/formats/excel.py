@@ -18,7 +18,7 @@ from monitor.text import listed, quoted, suggestion
 
 
 def as_csv(file: IO[bytes], mapping: FieldMapping) -> Iterator[bytes]:
-    """In blocks. A formula gives the value that was saved with it."""
+    """Yields the sheet in blocks. A formula gives the value that was saved with it."""
     try:
         _check(zipfile.ZipFile(file))
         import openpyxl

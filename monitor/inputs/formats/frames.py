@@ -56,7 +56,7 @@ def _column(name: str, schema: dict[str, pl.DataType]) -> pl.Expr | None:
 
 
 def _plain(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    """As a text format would give it, but for numbers and times, which need no parsing."""
+    """Gives a column as a text format would, except that numbers and times keep their type."""
     if dtype == pl.Binary:
         return column.map_elements(text_of_bytes, pl.String)
     column = dense(column) if is_vector(dtype) else column

@@ -39,7 +39,7 @@ def is_number(text: str) -> bool:
 
 
 def _headers(lines: list[str], delimiters: str) -> list[tuple[int, Header]]:
-    """With spaces between the fields, the comment mark would be a field of its own."""
+    """Gives each way to read the lines as headers. Between spaces, `#` is never a field."""
     return [
         (at, Header(text, mark))
         for at, line in enumerate(lines)
@@ -49,7 +49,7 @@ def _headers(lines: list[str], delimiters: str) -> list[tuple[int, Header]]:
 
 
 def _best(headers: list[tuple[int, Header]], mapping: FieldMapping) -> Candidate:
-    """A class may name a column of scores, but any row holds classes too, so they prove nothing."""
+    """Picks the header that names most fields. Classes do not count, since rows hold them too."""
     classes = {name for settings in mapping.all_settings for name in settings.classes or ()}
     telling = [name for name in mapping.wanted if name not in classes]
 
@@ -68,7 +68,7 @@ def _best(headers: list[tuple[int, Header]], mapping: FieldMapping) -> Candidate
 
 
 def _width(row: Header) -> int:
-    """Up to the last cell with something in it: an index column has no name."""
+    """Counts the cells up to the last filled one, since an index column has no name."""
     return max((at + 1 for at, name in enumerate(row.names) if name), default=0)
 
 

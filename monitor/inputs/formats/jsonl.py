@@ -84,7 +84,7 @@ def decode_numbered(
 
 
 def keys_in(text: bytes) -> list[str]:
-    """At any depth."""
+    """Gives the keys in JSON text, at any depth."""
     return [key.decode(errors="replace") for key in dict.fromkeys(_KEY.findall(text))]
 
 
@@ -98,7 +98,7 @@ def _spellings(keys: list[str], wanted: list[str]) -> Spellings:
 
 
 def _number_types(sample: bytes, keys: list[str], numeric: Collection[str]) -> Types:
-    """As the sample suggests. polars refuses a block in which a value proves to be no number.
+    """Picks the keys that are numbers in the sample. polars refuses a block in which one is not.
 
     Reading scores as text adds about 0.1 µs to the 0.5 µs that a labeled event takes to decode, and
     reading a label of one digit as text adds half as much.
@@ -130,7 +130,7 @@ def _keys_like(block: bytes, wanted: list[str]) -> list[str]:
 
 
 def _without_absent(spellings: Spellings, block: bytes) -> Spellings:
-    """polars takes as long over a key that no row has as over one that all have.
+    """Drops the keys that the block lacks, which cost polars as much as those that it has.
 
     Asking for those too makes labeled events from a file cost 15% more.
     """
@@ -148,13 +148,13 @@ def _without_absent(spellings: Spellings, block: bytes) -> Spellings:
 
 
 def _absent_end(key: str, sample: bytes) -> str:
-    """The search for whole keys takes eight times as long, since many begin as present ones do."""
+    """Gives the shortest end of the key that the sample lacks. It is found eight times as fast."""
     ends = (f'{key[-length:]}"' for length in range(4, len(key) + 5))
     return next(end for end in ends if end.encode() not in sample)
 
 
 def _searchable(block: bytes) -> pl.Series:
-    """Made without a copy, after an empty value: polars copies a column of one at every step.
+    """Gives the block as text, after an empty value: polars copies a column of one at every step.
 
     Those copies add 0.05 to 0.15 µs to the 0.5 µs that a labeled event takes to decode.
     """
@@ -191,7 +191,7 @@ def _decode(
 def _decode_whole(
     block: bytes, ends: Ints, spellings: Spellings, types: Types
 ) -> pl.DataFrame | None:
-    """None if polars refuses the block, or would misread it."""
+    """Decodes a block in one call. It gives None if polars refuses it, or would misread it."""
     if _may_be_too_deep(block, ends):
         return None
     try:

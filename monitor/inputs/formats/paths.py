@@ -14,7 +14,7 @@ def steps_of(path: str) -> list[str]:
 
 
 def reach(text: pl.Expr, steps: list[str]) -> pl.Expr:
-    """Into a column of JSON. A number is an index into a list or, failing that, a key."""
+    """Follows a path into a column of JSON. A number is an index or, failing that, a key."""
     if any("\\" in step for step in steps):  # which polars' JSONPath cannot spell
         return pl.when(False).then(text)
     as_keys = "".join('["{}"]'.format(step.replace('"', '\\"')) for step in steps)
@@ -24,7 +24,7 @@ def reach(text: pl.Expr, steps: list[str]) -> pl.Expr:
 
 
 def reach_through_text(text: pl.Expr, steps: list[str]) -> pl.Expr:
-    """Slower, but it also reaches into JSON that is held in a string."""
+    """Is slower than `reach`, but also follows a path into JSON that is held in a string."""
     for step in steps:
         text = reach(text, [step])
     return text

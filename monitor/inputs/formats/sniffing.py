@@ -33,7 +33,7 @@ class DetectedFormat(NamedTuple):
 
 
 def sniff(text: bytes, mapping: FieldMapping, final: bool) -> DetectedFormat | None:
-    """None if more must be seen."""
+    """Tells the format, or gives None if more of the text must be seen."""
     stated = mapping.source.format
     *lines, rest = text[: 4 * LONGEST_LINE].split(b"\n", LINES_ABOVE_HEADER)
     seen_enough = final or len(lines) == LINES_ABOVE_HEADER or len(text) > LONGEST_LINE

@@ -24,7 +24,7 @@ class Fit(NamedTuple):
 
 
 def fit_of(scores: Floats, class_ids: Ints, classes: int) -> Fit:
-    """A negative class id is no class."""
+    """Measures the fit on the rows that have a score and a class id of 0 or more."""
     known = (class_ids >= 0) & np.isfinite(scores)
     ranks = pl.Series(scores[known]).rank().to_numpy()
     sizes = np.bincount(class_ids[known], minlength=classes)

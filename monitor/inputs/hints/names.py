@@ -33,7 +33,7 @@ def mentions(name: str, other: str) -> bool:
 
 
 def mentions_event(output: str, field: str) -> bool:
-    """As `Churn Probability` does `Churn`, `Churned` and `has_churned`."""
+    """Whether an output is named after a field, as `Churn Probability` is after `has_churned`."""
     event = re.sub(r"^(is|has|was) ", "", words(field))
     return any(mentions(output, event.removesuffix(end)) for end in ("", "d", "ed"))
 
@@ -56,7 +56,7 @@ def is_score(name: str) -> bool:
 
 
 def is_logit(name: str) -> bool:
-    """CatBoost's raw output, whose own decision is at 0."""
+    """Whether it is CatBoost's raw output, whose threshold is 0."""
     return words(name) == "raw formula val"
 
 

@@ -18,7 +18,7 @@ _BOOLEAN = {"0", "1"}
 
 
 def find_label(sample: Sample, usual: list[str]) -> str | None:
-    """A feature may follow the scores more closely than the label does, so fit decides nothing."""
+    """Finds the label by names and values. A feature may follow the scores more closely than it."""
     fields = [
         name
         for name in sample.classes

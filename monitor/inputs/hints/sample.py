@@ -58,7 +58,7 @@ class Sample:
 
     @cached_property
     def names(self) -> list[str]:
-        """Without the items of lists, which mean nothing apart from the others."""
+        """The fields, without the items of lists, which mean nothing apart from each other."""
         lists = tuple(f"{name}." for name in self.collections)
         return [name for name in self.columns if not name.startswith(lists)]
 

@@ -34,7 +34,7 @@ class Search:
         self._copies: list[str] = []  # of the label, which would make any model perfect
 
     def flags(self) -> Flags:
-        """None are needed or known if it is empty."""
+        """Gives the flags to add, which are none if none are needed or known."""
         try:
             if not (self._find_classes() and self._find_scores()):
                 if self._copies:
@@ -110,7 +110,7 @@ class Search:
         return np.array([known[text] for text in texts], np.int64)
 
     def _fit(self, scores: Floats, classes: list[str]) -> Fit:
-        """To the predictions if there are any, since even a poor model's follow its scores."""
+        """Fits the scores to any predictions, which follow them closely, or else to the labels."""
         has_several = len(set(self._predictions) - {""}) > 1
         ids = self._ids(self._predictions if has_several else self._labels, classes)
         return fit_of(scores, ids, len(classes))

@@ -45,7 +45,7 @@ def _holds_times(name: str, sample: Sample) -> bool:
 
 
 def _scores_in(sample: Sample) -> list[str]:
-    """Fractions first. Spark's vector is named as a whole."""
+    """Names the fields that may be scores, probabilities first. A vector is named as a whole."""
     lists = [
         name
         for name, cells in sample.collections.items()

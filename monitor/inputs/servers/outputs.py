@@ -70,7 +70,7 @@ def _roles(value: Any, are_scores: bool, settings: ModelSettings) -> Json:
 
 
 def _is_class_and_chance(value: Any) -> bool:
-    """As Autopilot answers `0,0.995`. A pair of probabilities would be `0.005,0.995`."""
+    """Whether it is like Autopilot's `0,0.995`, and no pair of chances such as `0.005,0.995`."""
     match value:
         case [str(first), str(second)] if _is_number(second) and not _INTEGER.fullmatch(second):
             return not _is_number(first) or bool(_INTEGER.fullmatch(first))

@@ -63,7 +63,7 @@ def _events_of(record: Json, mapping: FieldMapping, needs_input: bool) -> list[J
 
 
 def _inputs(capture: Json) -> list[Any]:
-    """Its rows, or none where they cannot be told."""
+    """Gives the rows of the request, or none where they cannot be told apart."""
     with suppress(ValueError, csv.Error):
         part = _part(capture, "endpointInput")
         if not str(part.get("observedContentType")).startswith(

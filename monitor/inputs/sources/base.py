@@ -68,7 +68,7 @@ class SourceKind(ABC):
 
 
 def as_stored(position: Any) -> Any:
-    """A copy in plain values, which stays as it is while the source reads on."""
+    """Copies a position into plain values, which stay as they are while the source reads on."""
     return msgspec.to_builtins(position, builtin_types=[bytes])
 
 

@@ -162,7 +162,7 @@ class Compaction:
         gone: list[str],
         earlier: str | None,
     ) -> Bools:
-        """Equal rows prove nothing unless they are unique by nature, or whole files recur."""
+        """Finds the rows that came from `gone` files: those unique by nature, or in whole files."""
         repeats = np.zeros(len(digests), bool)
         if are_unique.any():
             repeats = are_unique & _among(digests, self._digests_of(gone))
@@ -191,7 +191,7 @@ class Compaction:
         return len(files) > 1 and (sizes.sum(), sums.sum()) == _checksum(digests.tobytes())
 
     def without_repeats(self, key: str, folder: bytes, batch: Batch) -> Batch:
-        """The next batch of a file, whose rows are remembered."""
+        """Remembers the rows of a file's next batch, and removes those that are repeats."""
         rows = self._files.get(key) or ReadRows(self.source, folder)
         if not batch.events or (rows.is_partial and not rows.repeats):
             return batch
@@ -232,7 +232,7 @@ class Compaction:
         return np.frombuffer(b"".join(self._files[key].digests for key in keys), np.uint64)
 
     def _take_from(self, keys: list[str], moved: Digests) -> None:
-        """A row that has gone explains one repeat, and no more."""
+        """Removes the moved rows from these files, so that each explains only one repeat."""
         digests = self._digests_of(keys)
         ends = np.cumsum([len(self._files[key].digests) // 8 for key in keys], dtype=np.int64)
         parts = np.split(digests, ends), np.split(_among(digests, moved), ends)

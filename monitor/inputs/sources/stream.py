@@ -44,7 +44,7 @@ class Stream:
         )
 
     def read_as(self, mappings: list[FieldMapping]) -> None:
-        """One that is new starts where the others stand, with their header and half-read line."""
+        """Sets the mappings. A new one starts with the header and half-read line of the others."""
         old, self._readers = self._readers, {}
         for mapping in mappings:
             last = old.get(mapping.source.model) or next(iter(old.values()), None)

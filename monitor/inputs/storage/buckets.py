@@ -40,7 +40,7 @@ class Gone(MonitorError):
 
 
 def objects_under(folder: str, after: str | None = None) -> Iterator[StoredFile]:
-    """At any depth, and only those whose URL sorts after `after`."""
+    """Lists the objects at any depth, and only those whose URL sorts after `after`."""
     bucket, key = _split(folder)
     with _explained(bucket):
         offset = after and _split(after)[1]
@@ -79,7 +79,7 @@ def _split(url: str) -> tuple[str, str]:
 
 
 def client_settings(url: str) -> dict[str, str]:
-    """What the environment does not tell a library: AWS's config file, and to allow plain HTTP."""
+    """Gives what the libraries do not find themselves: AWS's config file, and plain HTTP."""
     if not (find_spec("obstore") and find_spec("botocore")):
         raise MonitorError("to read an object store, install the monitor with its `cloud` extra")
     endpoint = next(filter(None, map(os.getenv, _ENDPOINTS[url[:2]])), "")
@@ -135,7 +135,7 @@ def _explained(bucket: str) -> Iterator[None]:
 
 
 def explanation(error: Exception, url: str) -> MonitorError:
-    """The library's own text quotes the request and the answer, which may hold secrets."""
+    """Explains an error without the library's text, which may quote secrets."""
     text, bucket = str(error), _split(url)[0]
     code = next(iter(re.findall(r"<Code>(\w{1,60})</Code>", text)), "")
     status = next(iter(re.findall(r"status code: (\d{3})", text)), "")

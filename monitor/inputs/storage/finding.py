@@ -16,7 +16,7 @@ from monitor.text import printable
 
 
 def absolute(pattern: str) -> str:
-    """Links are not followed."""
+    """Makes a path absolute, without following links."""
     return pattern.rstrip("/") if is_url(pattern) else os.path.abspath(pattern)  # noqa: PTH100
 
 
@@ -27,7 +27,7 @@ def fixed_part(pattern: str) -> str:
 
 
 def files_of(pattern: str) -> list[StoredFile]:
-    """For a replay. A Delta table gives its present files, and one that is not read is refused."""
+    """Lists a replay's files. A Delta table gives its present ones; other tables are refused."""
     whole = absolute(pattern)
     top = fixed_part(whole)
     if not is_url(top) and os.path.isfile(top):  # noqa: PTH113
@@ -73,5 +73,5 @@ def _of_tables(tables: dict[str, str], pattern: str) -> list[StoredFile]:
 
 
 def named_in_table(files: Iterable[StoredFile], folder: str, pattern: str) -> list[StoredFile]:
-    """All, unless the pattern names only some, such as those of one partition."""
+    """Gives a table's files, or only those that the pattern names, such as one partition's."""
     return [file for file in files if pattern == folder or includes(pattern, file.path)]

@@ -52,7 +52,7 @@ class ColumnWriter:
 
 
 def read(data: Array, column: layout.Column, rows: Ints) -> Column:
-    """A copy, which refers to none of `data`."""
+    """Copies these rows of a column. The result refers to none of `data`."""
     if isinstance(column, layout.Integers):
         return read_integers(data, column, rows)
     if isinstance(column, layout.Texts):
@@ -86,7 +86,7 @@ def read_index(data: Array, column: layout.Integers, length: int) -> NDArray[np.
 
 
 def is_constant(column: layout.Column) -> bool:
-    """If so, reading it touches none of the data."""
+    """Whether all rows are equal, so that reading the column touches none of the data."""
     if isinstance(column, layout.Bytes):
         return not column.size
     return not (column.codes if isinstance(column, layout.Texts) else column).width

@@ -26,7 +26,7 @@ class KeySet:
         self._table[self.keys >> self._shift] = True
 
     def holds(self, ids: Blobs) -> Bools:
-        """By their whole hashes."""
+        """Which of these ids are in the set, going by their whole hashes."""
         hashes = ids.hashes()
         return np.asarray(self._hashes[self._hashes[:-1].searchsorted(hashes)] == hashes)
 

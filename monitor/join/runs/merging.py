@@ -18,7 +18,7 @@ _RUNS_IN_A_MERGE, _LARGE = 8, 32 << 20
 
 
 def due_to_merge(runs: Iterable[Run]) -> list[Run]:
-    """Runs of like size, or one that is mostly taken, to give its space back."""
+    """Picks runs of like size, or one that is mostly taken, whose space is then given back."""
     by_size = defaultdict(list)
     for run in runs:
         if run.record.size > _SIZE_CLASSES[-1] and run.live * 2 < run.record.rows:
@@ -46,7 +46,7 @@ class Merge:
         return taken(np.concatenate([run.keys(rows) for run, rows in self._live]), self._order)
 
     def columns(self) -> Iterator[tuple[str, Column]]:
-        """One at a time, so that little of the runs is in memory at once."""
+        """Yields one column at a time, so that little of the runs is in memory at once."""
         names = self._live[0][0].record.columns
         return ((name, self._column(name)[self._order]) for name in names)
 

@@ -61,11 +61,11 @@ class Run:
 
     @property
     def first_deadline(self) -> int:
-        """No live row has an earlier one."""
+        """A time before which no live row has its deadline."""
         return int(np.asarray(self.read(DEADLINE, np.array([self.first])))[0])
 
     def rows_with(self, wanted: KeySet) -> Ints:
-        """The live ones."""
+        """The live rows that have one of these keys."""
         data, record = self._data, self.record
         if record.rows < _SEARCH_AGAINST_LOOKUP * len(wanted.keys):
             places = wanted.among(encoding.read_index(data, record.keys, record.rows))
@@ -88,7 +88,7 @@ class Run:
         return due, replace(self.without(due), first=end, earliest=int(earliest))
 
     def finished_rows(self) -> Ints:
-        """The live ones."""
+        """The live rows that no longer wait."""
         rows = self.live_rows()
         return rows.compress(np.asarray(self.read(FINISHED_AT, rows)) != NO_TIME)
 
@@ -133,7 +133,7 @@ class Run:
         return np.frombuffer(self.content, np.uint8)
 
     def _places_of(self, keys: Ints) -> Ints:
-        """In the index."""
+        """Finds the places of these keys in the index."""
         data, index, rows = self._data, self.record.keys, self.record.rows
 
         def are_at(places: Ints, keys: Ints) -> Ints:

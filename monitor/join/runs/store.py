@@ -83,7 +83,7 @@ class RunStore:
 
     @property
     def size(self) -> int:
-        """In bytes on disk, with the taken rows that no merge has left out yet."""
+        """The bytes on disk, with the taken rows that no merge has left out yet."""
         return sum(run.record.size for run in self._runs.values())
 
     def take_excess(self, most_bytes: int, limit: int) -> list[Rows]:
@@ -171,7 +171,7 @@ class RunStore:
         self.remove_unlisted_files()
 
     def abandon_merge(self) -> None:
-        """Waits until it has stopped writing, and removes what it wrote."""
+        """Waits until a merge has stopped writing, and removes what it wrote."""
         if self._merging:
             (_, written), self._merging = self._merging, None
             if not written.exception():

@@ -38,7 +38,7 @@ class FollowedFile:
 
     @property
     def name(self) -> str:
-        """For people. The path itself need not be valid text."""
+        """The path as it is shown, since the path itself need not be valid text."""
         return printable(self.position.path)
 
     @property
@@ -50,7 +50,7 @@ class FollowedFile:
         return self.position.raw_path.rpartition(b"/")[0]
 
     def status(self) -> os.stat_result | None:
-        """None if it is neither open nor where it was."""
+        """The file's status, or None if it is neither open nor where it was."""
         if self.file:
             return os.fstat(self.file.fileno())
         try:
@@ -86,7 +86,7 @@ class FollowedFile:
 
     @contextmanager
     def errors_logged(self) -> Iterator[None]:
-        """A file that cannot be read holds up nothing else."""
+        """Logs a failure to read the file, which then holds up no other."""
         try:
             yield
         except (OSError, MonitorError) as error:
@@ -115,7 +115,7 @@ class FileIndex:
         self._by_path: dict[str, FollowedFile] = {}
 
     def place(self, followed: FollowedFile, path: str, status: os.stat_result | None) -> None:
-        """The file is there now. Without a status, it was there last."""
+        """Records that the file is at this path or, without a status, that it was there last."""
         self.remove(followed)
         followed.position.raw_path, self._by_path[path] = os.fsencode(path), followed
         if status:
@@ -130,6 +130,6 @@ class FileIndex:
         followed.identity = None
 
     def originals_of(self, path: str) -> list[FollowedFile]:
-        """Those whose name this one extends, as `events.log.1` does `events.log`."""
+        """The files whose name this path extends, as `events.log.1` does `events.log`."""
         starts = (path[:length] for length in range(path.rfind("/") + 2, len(path)))
         return [self._by_path[start] for start in starts if start in self._by_path]

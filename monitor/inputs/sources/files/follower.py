@@ -98,7 +98,7 @@ class Files:
         return has_more
 
     def _take_turn(self, source: FileSource) -> bool:
-        """True if all that its listing showed has been read."""
+        """Reads a source for a moment. True if all that its listing showed has now been read."""
         until = self._clock() + _TURN_SECONDS
         try:
             while self._clock() < until and not self._stop.is_set():

@@ -60,7 +60,7 @@ class Listing:
             )
 
     def _leave_out_tables(self) -> None:
-        """A folder is looked at when it is new, or has changed."""
+        """Drops the files of tables. A folder is looked at when it is new, or has changed."""
         folders = {path.rpartition("/")[0] for path in self.files}
         versions = {folder: version(status_of(folder)) for folder in folders}
         changed = [
@@ -84,7 +84,7 @@ class Listing:
         return all(version(status_of(path)) == known for path, known in self._watched.items())
 
     def _folders(self) -> dict[str, os.stat_result]:
-        """Those that hold the files, up to the one in which the pattern starts."""
+        """The folders that hold the files, up to the one in which the pattern starts."""
         holding = {path.rpartition("/")[0] or "/" for path in self.files}
         top = Path(os.path.commonpath([self.pattern, *holding]))
         above = {parent for folder in holding for parent in Path(folder).parents}

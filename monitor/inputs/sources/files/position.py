@@ -47,7 +47,7 @@ class FilePosition(Record):
         return Owner(self.pattern, self.model)
 
     def has_head(self, head: bytes) -> bool:
-        """`head` is the first CHECKED_BYTES of a text."""
+        """Whether a text whose first CHECKED_BYTES are `head` begins as this file did."""
         return zlib.crc32(head[: self.offset]) == self.head_crc
 
     def resume(self, text: IO[bytes]) -> bytes | None:

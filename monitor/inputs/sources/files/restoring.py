@@ -10,7 +10,7 @@ from monitor.inputs.sources.files.source import FileSource
 
 
 def restore_positions(sources: list[FileSource], positions: dict[str, Any]) -> Iterator[None]:
-    """Pauses after each. Format 1 stored no model, which is taken like a change of model."""
+    """Yields after each position. One of format 1 has no model, as if its model had changed."""
     stored = stored_under(KEY_PREFIX, positions, FilePosition)
     successors = _successors(sources, {p.owner for p in stored.values() if not p.retired})
     for key, position in stored.items():

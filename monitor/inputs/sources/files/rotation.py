@@ -65,7 +65,7 @@ class Siblings:
         return None
 
     def _folder_of(self, position: FilePosition) -> "_Folder":
-        """As it was at some time after the position's file last changed."""
+        """A listing of the position's folder, made after its file last changed."""
         name = position.path.rpartition("/")[0] + "/"
         if name not in self._folders or self._folders[name].is_outdated_for(position.inode):
             self._folders[name] = _Folder(name, self._followed)
@@ -95,7 +95,7 @@ class _Folder:
 
     @cached_property
     def _others(self) -> tuple[list[str], list[str]]:
-        """Of those not followed: all by name, and the newest."""
+        """The files that are not followed: all in order of name, and the newest."""
         files = self._files.items()
         others = {path: status for path, status in files if identity(status) not in self._followed}
         return sorted(others), list(newest(others, _CANDIDATES))
@@ -110,7 +110,7 @@ class RetiredPositions:
         self._by_stem: dict[str, dict[str, FilePosition]] = defaultdict(dict)
 
     def add(self, key: str, position: FilePosition) -> str | None:
-        """Returns the key that is dropped to make room, if one is."""
+        """Keeps a position, and returns the key of any that is dropped to make room."""
         self._by_stem[_stem(position.path)][key] = position
         (self._gone if position.retired else self._without_source[position.inode])[key] = position
         if len(self._gone) <= MOST_RETIRED:

@@ -21,11 +21,11 @@ class Sender:
         self.deliveries = 0
 
     def store(self, key: str, position: Record | None) -> None:
-        """As it is at the next delivery. None removes it."""
+        """Sends the position as it is at the next delivery. None removes it."""
         self._changed[key] = position
 
     def add(self, name: str, batch: Batch) -> None:
-        """After its file's position has been given to `store`."""
+        """Queues a batch, whose file's position must have been given to `store`."""
         self._batches.append((name, batch))
         self._rows += batch.rows
         if self._rows >= _ENOUGH_ROWS or len(self._batches) >= _MOST_BATCHES:
@@ -41,7 +41,7 @@ class Sender:
 
 
 def _together(batches: list[tuple[str, Batch]]) -> Delivery:
-    """The lines of each batch are numbered after those of the one before."""
+    """Joins batches. The lines of each are numbered after those of the one before."""
     if len(batches) == 1:
         return Delivery(*batches[0])
     names, whole = [name for name, _ in batches], Batch()

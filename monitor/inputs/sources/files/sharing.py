@@ -6,12 +6,12 @@ from monitor.config.schema import SourceSettings
 
 
 def gives_way(source: SourceSettings, earlier: SourceSettings) -> bool:
-    """Without a `model` its rows may be any model's, so they could count twice."""
+    """Whether it leaves a shared file to the earlier source, since rows could count twice."""
     return source.model in (None, earlier.model)
 
 
 def readers_among(naming: Sequence[SourceSettings]) -> list[SourceSettings]:
-    """Of the sources that name one file, in their order."""
+    """Of the sources that name one file, gives those that read it, in their order."""
     return [
         source
         for index, source in enumerate(naming)

@@ -84,7 +84,7 @@ class FileSource:
         return followed
 
     def restore(self, key: str, position: FilePosition) -> None:
-        """Its file is claimed at once, or another source could take it for a new one."""
+        """Claims a position's file at once, or another source could take it for a new one."""
         owner, followed = position.owner, self._add(key, position)
         self._index.place(followed, position.path, None)
         if owner != self.owner:
@@ -104,7 +104,7 @@ class FileSource:
             followed.close()
 
     def read_round(self) -> Generator[None, None, bool]:
-        """Pauses after each small step. False if a listed file slipped away unread."""
+        """Reads the listed files, and yields after each step. False if one slipped away unread."""
         self._siblings, files = Siblings(self._index.by_identity), self.listing.files
         self._may_repeat = bool(self.compaction)
         self._is_one_file |= self.listing.pattern in files  # which is never compacted
@@ -174,7 +174,7 @@ class FileSource:
                 self._retire(followed)
 
     def _read(self, followed: FollowedFile) -> Generator[None, None, bool]:
-        """False if the file is gone, or no longer holds what was read."""
+        """Reads what is new in a file. False if it is gone, or no longer holds what was read."""
         if (status := self._locate(followed)) is None:
             return False
         try:
@@ -195,7 +195,7 @@ class FileSource:
         return True
 
     def _examine(self, followed: FollowedFile, status: os.stat_result) -> bool:
-        """False while a new file waits to show whether it replaces others."""
+        """Looks for compacted rows in a new file. False while it waits for its originals to go."""
         if followed.is_examined or not self._may_repeat:
             return True
         if self.compaction.is_waiting(followed.key):

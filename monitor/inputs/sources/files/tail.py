@@ -150,6 +150,6 @@ def _read_whole(file: IO[bytes], position: FilePosition, mapping: FieldMapping) 
 
 
 def _is_written(file: IO[bytes], head: bytes, end: bytes) -> bool:
-    """Avro has no footer, and is read on when it has grown."""
+    """Whether a binary file can be read: it has its footer, or is Avro, which needs none."""
     has_footer = end.endswith(columnar.FOOTERS) or zipfile.is_zipfile(file)
     return len(head) >= 12 and (has_footer or head.startswith(avro.MAGIC))

@@ -49,7 +49,7 @@ def json_decoder(kafka: Kafka) -> AsJson:
 
 
 def _without_frames(values: list[bytes | None]) -> list[bytes | None]:
-    """A message in JSON Schema needs no registry."""
+    """Unwraps messages in JSON Schema, which need no registry."""
 
     def plain(value: bytes) -> bytes:
         if value[_FRAME:].lstrip().startswith(b"{"):
@@ -82,7 +82,7 @@ def decode_messages(
 
 
 def _if_object(value: bytes | None, line: int, refused: Rejections) -> bytes:
-    """The reader would pass over a blank message in silence."""
+    """Rejects a message that is no object, since the reader would skip a blank one in silence."""
     if value and b"{" in value:
         return value
     if value and value.startswith(_UNREADABLE):

@@ -61,7 +61,7 @@ class OffsetClient:
 
 
 def committed_offsets(consumer: Any, partitions: list[PartitionId]) -> Offsets:
-    """Of the consumer's group. The offset is negative where it has committed none."""
+    """Gives the offsets of the consumer's group, which are negative where it has none."""
     asked = [TopicPartition(*partition) for partition in partitions]
     found = consumer.committed(asked, REQUEST_TIMEOUT) if asked else []
     for place in found:
@@ -71,7 +71,7 @@ def committed_offsets(consumer: Any, partitions: list[PartitionId]) -> Offsets:
 
 
 def is_end_of_partition(event: Message) -> bool:
-    """Its offset is the next to be written, past any transaction markers and compacted messages."""
+    """Such an event's offset is the next to be written, past any markers and compacted messages."""
     return bool(event.error()) and event.error().code() == KafkaError._PARTITION_EOF
 
 

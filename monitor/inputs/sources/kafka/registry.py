@@ -81,7 +81,8 @@ class Registry:
 
     def _avro(self, _: int) -> _Decode:
         deserialize = AvroDeserializer(self._client, conf=_NO_SUBJECT)
-        return lambda value: plain_value(deserialize(value))
+        # Bytes become base64, the form in which the join has stored such ids.
+        return lambda value: plain_value(deserialize(value), of_bytes=bytes)
 
     def _json(self, _: int) -> _Decode:
         conf = _NO_SUBJECT | {"validate": False}  # the monitor checks the fields that it uses

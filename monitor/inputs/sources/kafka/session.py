@@ -175,7 +175,7 @@ class Session:
 
 
 def _next_offsets(messages: list[Message], ends: list[Message]) -> Offsets:
-    """Not the client's `position`, which counts each error and end of a partition as a message."""
+    """Gives each partition's next offset. The client's `position` also counts errors and ends."""
     partitions = zip(map(Message.topic, messages), map(Message.partition, messages), strict=True)
     last = dict(zip(partitions, messages, strict=True))
     offsets = {partition: message.offset() + 1 for partition, message in last.items()}

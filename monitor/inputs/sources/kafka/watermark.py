@@ -34,7 +34,7 @@ class TopicsWatermark:
             self._deliver(Delivery(read_through=self._asked_at))
 
     def abandon(self) -> None:
-        """The rest cannot be read at present."""
+        """Gives up on the noted offsets, and says once that the topics cannot be read."""
         self._ends = None
         if not self._is_outage:
             self._is_outage = True

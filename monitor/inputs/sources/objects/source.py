@@ -146,7 +146,7 @@ class Objects:
         )
 
     def _position_of(self, file: StoredFile) -> tuple[ObjectPosition, str | None]:
-        """Also the key of the object that it replaces."""
+        """Gives the file's position, and the key of any object that it replaces."""
         old = self._positions.get(file.path)
         if old and old.e_tag == file.e_tag:
             return old, None

@@ -59,7 +59,7 @@ class Database:
         self._worker.end_with(self._disconnect)
 
     def end_transaction(self) -> None:
-        """So that the next statement sees new rows, and no lock or snapshot is held until then."""
+        """Lets the next statement see new rows, and holds no lock or snapshot until then."""
         if connection := self._connection:
             self._call(self._results.close)
             self._call(connection.rollback)
@@ -76,7 +76,7 @@ class Database:
         return [dict(zip(self.columns, row, strict=True)) for row in rows]
 
     def pages_from(self, floor: Any, columns: list[str]) -> Iterator[Page]:
-        """The cursor is the first of the columns."""
+        """Reads the rows from `floor` up, with their ranks. The cursor is the first column."""
         if self._connector.is_file:
             pages = self._in_short_statements(floor, columns)
         else:
@@ -121,7 +121,7 @@ class Database:
             floor, before, limit = values[0][-1], before + end, limit if end else 2 * limit
 
     def _stream(self, statement: Any) -> Iterator[Columns]:
-        """From one statement: a statement for each page could sort the table anew."""
+        """Reads pages from one statement, since one for each page could sort the table anew."""
         if self._connector.is_file:
             found = self._all(statement)
             yield from _in_pages(found, len(found[0]) if found else 0)

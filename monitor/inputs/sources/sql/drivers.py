@@ -78,7 +78,7 @@ class Connector:
         return connection
 
     def give_up(self) -> None:
-        """Any thread may call this, and it returns at once."""
+        """Interrupts the running statement. Any thread may call this, and it returns at once."""
 
         def interrupt() -> None:
             with suppress(Exception):  # the statement or the database may be gone
@@ -96,7 +96,7 @@ class Connector:
         return values
 
     def _kill(self, number: int) -> None:
-        """A limit on the statement's time would also end one whose rows are being read."""
+        """Ends a MySQL connection. A time limit would also end a statement that is being read."""
         with self._engine.connect() as connection:
             connection.exec_driver_sql(f"KILL {number:d}")
 
@@ -107,14 +107,14 @@ class Connector:
 
 
 class _UntypedFloat(Dumper):
-    """It takes the column's type. As a double, 0.7 would be above the `real` that gave it."""
+    """Sends a float without a type. As a double, 0.7 would be above the `real` that gave it."""
 
     def dump(self, obj: float) -> bytes:
         return repr(obj).encode()
 
 
 class _TimeOrText(Loader):
-    """Python has no time for `infinity`. As text it costs its own row, not the whole query."""
+    """Reads a time that Python lacks, such as `infinity`, as text, which rejects only its row."""
 
     def __init__(self, oid: int, context: AdaptContext | None = None) -> None:
         super().__init__(oid, context)

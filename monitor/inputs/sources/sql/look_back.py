@@ -59,7 +59,7 @@ class LookBack:
         return np.concatenate([self._known[self._unmatched.is_left], self._read])
 
     def begin(self, now: float) -> None:
-        """Before a poll's query is sent."""
+        """Starts a poll. It must be called before the query is sent."""
         times = np.concatenate([self._known_at[self._unmatched.is_left], self._read_at])
         self._begin_with(self.digests, times, now)
 
@@ -83,7 +83,7 @@ class LookBack:
         return matches < 0, lines
 
     def end(self) -> None:
-        """After a poll's last page. Rows that are gone may be back, as when a table is refilled."""
+        """Ends a poll. Rows that are gone stay known for a while, since a table may be refilled."""
         gone = np.flatnonzero(self._unmatched.is_left)
         oldest = gone[np.argsort(self._known_at[gone], kind="stable")[:-MOST_ROWS]]
         self._unmatched.is_left[oldest] = False

@@ -75,7 +75,7 @@ class SqlSource:
         }
 
     def poll(self, stop: threading.Event) -> bool:
-        """False if the query could not be read to its end."""
+        """Delivers the new rows. False if the query could not be read to its end."""
         was_connected = bool(self._database)
         try:
             database = self._database = self._database or Database(self._sql, stop)

@@ -11,7 +11,7 @@ _TOKEN = re.compile(r"""--.*|/\*(?s:.*?)\*/|'[^']*'|"[^"]*"|\[[^]]*]|[()]|\w+"""
 
 
 class Statements:
-    """A `floor` is the lowest cursor value that is wanted. None stands for every value."""
+    """Builds statements. A `floor` is the lowest cursor value that is wanted, or None for all."""
 
     def __init__(self, query: str, nests_with_clauses: bool) -> None:
         # A colon would start a parameter. The line feed ends a comment on the last line.
@@ -26,7 +26,7 @@ class Statements:
         return self._whole(everything.limit(count) if count else everything.where(sa.false()))
 
     def rows(self, columns: list[str], without_cursor: bool = False) -> Any:
-        """All, or those whose cursor is NULL."""
+        """Selects all rows, or only those whose cursor is NULL."""
         rows, cursor = self._select(*map(_column, columns)), _column(self.cursor)
         return self._whole(
             rows.where(cursor.is_(None)) if without_cursor else rows.order_by(cursor)
@@ -44,13 +44,13 @@ class Statements:
         return self._whole(ranked.order_by(cursor))
 
     def count_and_highest(self, floor: Any) -> Any:
-        """Not by `max`, which PostgreSQL lacks for UUIDs."""
+        """Selects the count and the highest cursor. PostgreSQL has no `max` for UUIDs."""
         count = self._from(floor, sa.func.count()).correlate(None).scalar_subquery()
         cursor = _column(self.cursor)
         return self._whole(self._from(floor, count, cursor).order_by(cursor.desc()).limit(1))
 
     def counts(self, floor: Any) -> Any:
-        """Of all rows, those with a cursor, and those below the floor."""
+        """Counts all rows, those with a cursor, and those below the floor."""
         cursor, count = _column(self.cursor), sa.func.count
         is_below = sa.false() if floor is None else cursor < _parameter(floor)
         below = sa.case((is_below, sa.literal_column("1")))
@@ -83,7 +83,7 @@ def _compile(statement: _After, compiler: Any, **options: Any) -> str:
 
 
 def _start_of_select(query: str) -> int:
-    """Where it follows a WITH clause; otherwise 0."""
+    """Gives where the SELECT after a WITH clause begins, or 0 without such a clause."""
     tokens = [token for token in _TOKEN.finditer(query) if not token[0].startswith(("--", "/*"))]
     depth = 0
     for token in tokens if tokens[0][0].lower() == "with" else ():
@@ -98,5 +98,5 @@ def _column(name: str) -> Any:
 
 
 def _parameter(value: Any) -> Any:
-    """Without a type, so that the driver sends the value as it gave it."""
+    """Binds a value without a type, so that the driver sends it as it gave it."""
     return sa.bindparam(None, value, sa.types.NullType())

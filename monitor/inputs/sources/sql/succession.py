@@ -53,7 +53,7 @@ def _is_comparable(old: SqlPosition, database: Database) -> bool:
 def _found_again(
     old: SqlPosition, database: Database, columns: list[str]
 ) -> tuple[SqlPosition, int]:
-    """With new digests of the remembered rows; and how many rows there are from its floor."""
+    """Gives the position with digests of these columns, and the number of rows from its floor."""
     remembered, found, rows = Multiset(old.digests), [old.digests[:0]], 0
     for page in database.pages_from(old.floor, list(dict.fromkeys(columns + old.columns))):
         found.append(page.digests(columns)[remembered.match(page.digests(old.columns)) >= 0])

@@ -44,7 +44,7 @@ class Worker:
         raise Stopped
 
     def end_with(self, work: Callable[[], Any]) -> None:
-        """It runs after any call that was given up. Nobody waits for it."""
+        """Runs `work` after any call that was given up, and ends the thread. It does not wait."""
         self._calls.put((work, Future()))
         self._calls.put(None)
 
