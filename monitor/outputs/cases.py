@@ -1,128 +1,133 @@
-"""Lists the wrong predictions, newest first, for /api/v1/cases and `monitor report --cases`."""
+"""Lists the wrong predictions, for /api/v1/cases, the page and `monitor report --cases`."""
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
 
 import numpy as np
 
 from monitor.config.models import VERSION
 from monitor.config.spelling import segment_name
-from monitor.counts.calendar import Period
+from monitor.counts.calendar import ALL_TIME, Period
 from monitor.counts.segments import OVERFLOW
-from monitor.engine.cases import CaseChunk
+from monitor.engine.cases import CaseChunk, CasesView
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.errors import NotFound, Refused
 from monitor.figures.values import Json
 from monitor.outputs.csv_text import csv_pieces
-from monitor.outputs.curves import one_of
+from monitor.outputs.parameters import check_known, one_of, option
 from monitor.outputs.streaming import Members, json_pieces
-from monitor.stats.arrays import Bools
-from monitor.store.history.query import Query
-from monitor.text import quoted, suggestion
-from monitor.times import NEVER, NO_TIME, iso
+from monitor.stats.arrays import Bools, Ints
+from monitor.store.history.query import range_of
+from monitor.times import NO_TIME, iso
 
 _PARAMETERS = (
     *("model", "version", "class", "outcome", "field", "segment"),
     *("since", "until", "limit", "format"),
 )
-_OUTCOMES = ("false_negative", "false_positive")
+MISSED, FLAGGED = "false_negative", "false_positive"
 _COLUMNS = (
-    "id",
-    "model",
-    "class",
-    "outcome",
-    "predicted_at",
-    "labeled_at",
-    "score",
-    "prediction",
-    "label",
+    *("id", "model", "class", "outcome", "predicted_at", "labeled_at"),
+    *("score", "prediction", "label"),
 )
 
 
-class ChosenCases(NamedTuple):
-    """Holds the cases that a query asks for. Each is made as it is read, which it can be once."""
+@dataclass(frozen=True)
+class CaseList:
+    """Holds some of the kept wrong cases by their positions. Each is rendered as it is read."""
 
-    cases: Iterator[Json]
-    total: int
-    fields: list[str]  # of their segments
-    truncated: bool
+    chunks: list[tuple[ModelView, CaseChunk]]
+    positions: Ints  # among the rows of all chunks, one after the other
+    query: Mapping[str, str]  # its `class` and `outcome` say as which error a case is shown
+    timed: bool
+    truncated: bool = False  # a limit may have left some out
 
-    def pieces(self, is_csv: bool) -> Iterator[bytes]:
-        found = {"cases": self.cases, "truncated": self.truncated}
-        return as_csv(found, self.fields) if is_csv else json_pieces(Members(found.items()))
+    @classmethod
+    def of(cls, models: list[ModelView], query: Mapping[str, str], timed: bool) -> Self:
+        """Lists all that these models keep."""
+        chunks = [(m, chunk) for m in models for kind in m.cases for chunk in kind.chunks]
+        return cls(chunks, np.arange(sum(len(chunk.rows) for _, chunk in chunks)), query, timed)
+
+    @property
+    def total(self) -> int:
+        return len(self.positions)
+
+    def column(self, name: str) -> Ints:
+        """Gives one of the integer columns of `WrongOutcomes`."""
+        parts = (getattr(chunk.rows, name) for _, chunk in self.chunks)
+        return np.concatenate([np.empty(0, np.int64), *parts])[self.positions]
+
+    def where(self, holds: Callable[[CaseChunk, ModelView], Bools]) -> Self:
+        kept = np.concatenate([np.empty(0, bool), *(holds(c, model) for model, c in self.chunks)])
+        return replace(self, positions=self.positions[kept[self.positions]])
+
+    def newest(self, limit: int | None = None) -> Self:
+        """Orders them by the time of the prediction, the newest first."""
+        order = np.argsort(self.column("predicted_at"), kind="stable")[::-1]
+        return replace(self, positions=self.positions[order[:limit]])
+
+    @property
+    def cases(self) -> Iterator[Json]:
+        for number, row in zip(*self._chunks_and_rows(), strict=True):
+            model, chunk = self.chunks[number]
+            yield _case(model, chunk, int(row), self.query, self.timed)
+
+    def as_json(self) -> Iterator[bytes]:
+        return json_pieces(Members([("cases", self.cases), ("truncated", self.truncated)]))
+
+    def as_csv(self) -> Iterator[bytes]:
+        used = dict.fromkeys(self._chunks_and_rows()[0].tolist())
+        fields = dict.fromkeys(field for number in used for field in self.chunks[number][1].fields)
+        rows = ([*map(c.get, _COLUMNS), *map(c["segments"].get, fields)] for c in self.cases)
+        return csv_pieces([*_COLUMNS, *fields], rows)
+
+    def _chunks_and_rows(self) -> tuple[Ints, Ints]:
+        starts = np.cumsum([0, *(len(chunk.rows) for _, chunk in self.chunks)])
+        numbers = starts.searchsorted(self.positions, "right") - 1
+        return numbers, self.positions - starts[numbers]
 
 
-def chosen_cases(snapshot: Snapshot, query: Mapping[str, str]) -> ChosenCases:
-    """Without `model`, of all. With many classes, a case is a false negative of its label."""
+def chosen_cases(snapshot: Snapshot, query: Mapping[str, str]) -> CaseList:
+    """Without `model`, lists all. With many classes, a case is a false negative of its label."""
     query = {key: value for key, value in query.items() if value}
-    _check(query)
-    asked = Query.of(query, snapshot.calendar, snapshot.now)
-    within = (asked and asked.range) or Period(NO_TIME, NEVER)
-    models = list(snapshot.models.values())
-    if "model" in query:
-        models = [snapshot.models[one_of("model", query["model"], snapshot.models)]]
-    models = [part for model in models for part in model.by_class]
-    for key, known in (
-        ("class", [name for model in models for name in model.settings.reported_classes]),
-        ("field", [field for model in models for field in model.by_field]),
-    ):
-        if key in query:
-            one_of(key, query[key], known)
-    chunks = [(m, chunk) for m in models for view in m.cases for chunk in view.chunks]
-    is_truncated = any(
-        view.dropped_through >= max(within.since, NO_TIME + 1)
-        for model in models
-        for kind, view in enumerate(model.cases)
-        if model.settings.classes or query.get("outcome") != _OUTCOMES[kind]
-    )
-    # A row for each case: its time, the number of its chunk, and its place there.
-    parts = [np.empty((0, 3), np.int64)]
-    for number, (model, chunk) in enumerate(chunks):
-        rows = np.flatnonzero(matches(chunk, model, query, within))
-        parts.append(np.stack([chunk.rows.predicted_at[rows], 0 * rows + number, rows], axis=1))
-    found = np.concatenate(parts)
-    newest = found[np.argsort(found[:, 0], kind="stable")[::-1][: int(query.get("limit", NEVER))]]
-    used = dict.fromkeys(newest[:, 1].tolist())
-    return ChosenCases(
-        (
-            case_of(chunks[n][0], chunks[n][1], int(row), query, snapshot.timed)
-            for _, n, row in newest
-        ),
-        len(newest),
-        list(dict.fromkeys(field for number in used for field in chunks[number][1].fields)),
-        is_truncated or len(newest) < len(found),
-    )
-
-
-def as_csv(found: Json, fields: list[str] | None = None) -> Iterator[bytes]:
-    """Given their segment `fields`, it reads the cases only once."""
-    if fields is None:
-        fields = list(dict.fromkeys(field for case in found["cases"] for field in case["segments"]))
-    rows = ([*map(c.get, _COLUMNS), *map(c["segments"].get, fields)] for c in found["cases"])
-    return csv_pieces([*_COLUMNS, *fields], rows)
-
-
-def _check(query: Mapping[str, str]) -> None:
-    for key in query.keys() - set(_PARAMETERS):
-        raise Refused(f"there is no parameter {quoted(key)}; {suggestion(key, _PARAMETERS)}")
-    for key, options in ("outcome", _OUTCOMES), ("format", ("json", "csv")):
-        if query.get(key, options[0]) not in options:
-            raise Refused(f"`{key}` is {' or '.join(options)}, not {quoted(query[key])}")
-    if not (query.get("limit", "1").isdecimal() and len(query.get("limit", "")) < 10):
+    check_known(query, *_PARAMETERS)
+    option(query, "outcome", MISSED, FLAGGED)
+    if (limit := query.get("limit")) and not (limit.isdecimal() and len(limit) < 10):
         raise Refused("`limit` is a whole number")
     if "field" in query and "segment" not in query:
         raise NotFound("`field` needs `segment`")
+    within = range_of(query, snapshot.calendar, snapshot.now) or ALL_TIME
+    names = [one_of("model", query["model"], snapshot.models)] if "model" in query else None
+    models = [part for name in names or snapshot.models for part in snapshot.models[name].by_class]
+    if "class" in query:
+        one_of("class", query["class"], [c for m in models for c in m.settings.reported_classes])
+    if "field" in query:
+        one_of("field", query["field"], [field for m in models for field in m.by_field])
+
+    found = CaseList.of(models, query, snapshot.timed).where(partial(matches, query, within))
+    newest = found.newest(int(limit) if limit else None)
+    has_dropped = any(
+        kind.dropped_through >= max(within.since, NO_TIME + 1)
+        for model in models
+        for kind in kinds_with(model, query.get("outcome"))
+    )
+    return replace(newest, truncated=has_dropped or newest.total < found.total)
 
 
-def matches(chunk: CaseChunk, model: ModelView, query: Mapping[str, str], within: Period) -> Bools:
+def kinds_with(model: ModelView, outcome: str | None) -> list[CasesView]:
+    """A binary model keeps its false flags first, and its misses apart from them."""
+    is_apart = outcome and len(model.cases) == 2
+    return [model.cases[outcome == MISSED]] if is_apart else model.cases
+
+
+def matches(query: Mapping[str, str], within: Period, chunk: CaseChunk, model: ModelView) -> Bools:
     rows, settings = chunk.rows, model.settings
     found = (rows.predicted_at >= within.since) & (rows.predicted_at < within.until)
     if name := query.get("class", None if settings.classes else settings.class_names[1]):
         class_id = settings.reported_classes.get(name, -1)
-        sides = dict(
-            zip(_OUTCOMES, (rows.label == class_id, rows.predicted == class_id), strict=True)
-        )
+        sides = {MISSED: rows.label == class_id, FLAGGED: rows.predicted == class_id}
         found &= sides.get(query.get("outcome", ""), np.logical_or(*sides.values()))
     if "version" in query:
         found &= _are_in(chunk, model, VERSION, query["version"])
@@ -139,19 +144,19 @@ def _are_in(chunk: CaseChunk, model: ModelView, field: str, segment: str) -> Boo
     return values.map(segment.__eq__) > 0
 
 
-def case_of(
+def _case(
     model: ModelView, chunk: CaseChunk, row: int, query: Mapping[str, str], timed: bool
 ) -> Json:
     rows, settings, names = chunk.rows, model.settings, model.settings.class_names
     label, predicted = names[rows.label[row]], names[rows.predicted[row]]
-    name = query.get("class", predicted if query.get("outcome") == _OUTCOMES[1] else label)
+    name = query.get("class", predicted if query.get("outcome") == FLAGGED else label)
     name = name if settings.classes else names[1]
     score = float(rows.values[list(settings.reported_classes).index(name)][row])
     return {
         "id": rows.ids[row],
         "model": model.name,
         "class": name,
-        "outcome": _OUTCOMES[name != label],
+        "outcome": MISSED if name == label else FLAGGED,
         "predicted_at": iso(int(rows.predicted_at[row])) if timed else None,
         "labeled_at": iso(int(rows.time[row])) if timed and rows.labeled[row] else None,
         "score": None if math.isnan(score) else score,

@@ -1,6 +1,6 @@
 """Renders curves and score distributions, for /api/v1/curves and `monitor report --curves`."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from monitor.engine.snapshot import ModelView, Snapshot
@@ -8,8 +8,8 @@ from monitor.errors import NotFound
 from monitor.figures.scores import ScoreFigures
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
+from monitor.outputs.parameters import one_of
 from monitor.outputs.status import bounds_of
-from monitor.text import quoted, suggestion
 
 _PARAMETERS = ("model", "window", "class", "field", "segment", "since", "until")
 
@@ -62,13 +62,3 @@ def curves_of(request: CurvesRequest) -> Json:
         "advice_basis": selection.basis.name,
         "advice_withheld": selection.basis.withheld,
     }
-
-
-def one_of(kind: str, name: str | None, names: Collection[str]) -> str:
-    if name is None:
-        if not names:
-            raise NotFound(f"there is no {kind} yet")
-        return next(iter(names))
-    if name not in names:
-        raise NotFound(f"no {kind} {quoted(name)}; {suggestion(name, names)}")
-    return name

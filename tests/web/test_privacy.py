@@ -7,7 +7,7 @@ import pytest
 from monitor.app.cli import remote
 from monitor.app.web import access
 from monitor.errors import MonitorError
-from monitor.outputs.cases import as_csv
+from monitor.outputs.csv_text import csv_pieces
 from tests.support.stepped import FN, Stepped
 from tests.web.test_routes import EVENTS, TOKEN, anyio_backend, client_of  # noqa: F401
 
@@ -139,7 +139,7 @@ def test_the_state_is_its_owners_alone(tmp_path, is_from_an_earlier_release):
 @pytest.mark.parametrize("id_", ["x;=1+1", "=1+1", 'x;"=1', "x\t@a", "x\n+1", "x; -1+1"])
 @pytest.mark.parametrize("delimiter", ",;\t")
 def test_no_cell_is_a_formula_however_a_spreadsheet_splits(id_, delimiter):
-    text = b"".join(as_csv({"cases": [{"id": id_, "class": id_, "segments": {}}]})).decode()
+    text = b"".join(csv_pieces(["id", "class"], [[id_, id_]])).decode()
     cells = [cell for row in csv.reader(text.splitlines(), delimiter=delimiter) for cell in row]
     assert not [cell for cell in cells if cell.lstrip(' "').startswith(tuple("=+-@"))]
 

@@ -10,7 +10,7 @@ import pytest
 from starlette.requests import ClientDisconnect, Request
 
 from monitor.app.web import turns
-from monitor.app.web.reads import SMALL_BYTES, Content, ReadRoute
+from monitor.app.web.reads import SMALL_BYTES, Content, ReadRoute, present
 from monitor.app.web.turns import SharedTurns
 from monitor.config.schema import Config
 from monitor.errors import TooLarge
@@ -31,11 +31,11 @@ class Route:
         writer = SimpleNamespace(config=Config(), snapshot=self._snapshot)
         self._app = SimpleNamespace(state=SimpleNamespace(turns=SharedTurns()))
 
-        def content(snapshot, request):
+        def content(snapshot, request, config):
             size = int(request.query_params.get("size", 0))
             return Content("text/plain", render(snapshot, request), size, "ask for less")
 
-        self._reading = ReadRoute(writer, content)
+        self._reading = ReadRoute(writer, present, content)
 
     def _snapshot(self):
         self.snapshots.put_nowait(future := Future())

@@ -77,9 +77,10 @@ def report(
     for flag, path in ("output", output), ("cases", cases), ("audit-file", audit_file):
         if path and path.exists() and any(Path(f).exists() and path.samefile(f) for f in files):
             raise MonitorError(f"--{flag} would overwrite the input {printable(str(path))}")
-    from monitor.app.cli.writing import ReportOptions, write_audits, write_cases, write_report
+    from monitor.app.cli.writing import opened, write_audits, write_cases, write_report
     from monitor.app.replay.run import describe_rejections, replay
     from monitor.counts.calendar import Calendar
+    from monitor.outputs.terminal import print_report
     from monitor.store.history.query import Query
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so temporary files are deleted
@@ -94,5 +95,8 @@ def report(
         result = write_audits(result, audit_file)
     for line in describe_rejections(result.snapshot.rejected, result.snapshot.recent_rejections):
         print(f"warning: {line}", file=sys.stderr)
-    options = ReportOptions("document" if is_document else format, curves, all_classes)
-    write_report(result, config.monitoring, options, output)
+    if format == "text":
+        with opened(output) as file:
+            print_report(result, file, all_classes)
+    else:
+        write_report(result, config.monitoring, format, curves, output)

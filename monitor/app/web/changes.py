@@ -11,10 +11,10 @@ from starlette.routing import Route
 
 from monitor.app.service.writer import Writer
 from monitor.app.web.access import check_write
-from monitor.app.web.parameters import check_given_once, check_parameters
-from monitor.app.web.reads import json_response
+from monitor.app.web.reads import check_given_once, json_response
 from monitor.engine.driver import Driver
 from monitor.errors import NotFound, Refused
+from monitor.outputs.parameters import check_known
 from monitor.text import quoted
 
 _MODELS = "/api/v1/models/"
@@ -24,7 +24,7 @@ def change_routes(writer: Writer) -> list[Route]:
     async def check(request: Request, *known: str) -> None:
         """A filter that was ignored would widen the change."""
         check_write(request, writer.config)
-        check_parameters(request, *known)
+        check_known(request.query_params, *known)
         check_given_once(request)
         for key in (key for key, value in request.query_params.items() if not value):
             raise HTTPException(400, f"the parameter {quoted(key)} is empty; leave it out for all")
@@ -34,8 +34,7 @@ def change_routes(writer: Writer) -> list[Route]:
                     400, "this route reads no body; say in its address what is meant"
                 )
 
-    async def change(request: Request, known: set[str], work: Callable[[Driver], None]) -> Response:
-        await check(request, *sorted(known))
+    async def change(work: Callable[[Driver], None]) -> Response:
         try:
             marks = await asyncio.wrap_future(writer.change(work))
         except Refused as error:
@@ -43,21 +42,19 @@ def change_routes(writer: Writer) -> list[Route]:
         return json_response({"done": [mark.text for mark in marks]})
 
     async def accept(request: Request) -> Response:
-        keys = ("model", "class", "segment")
-        rule, where = (
-            request.path_params["name"],
-            [request.query_params.get(k) for k in keys],
-        )
-        return await change(request, set(keys), lambda driver: driver.accept(rule, *where))
+        await check(request, *(keys := ("model", "class", "segment")))
+        rule, where = request.path_params["name"], [*map(request.query_params.get, keys)]
+        return await change(lambda driver: driver.accept(rule, *where))
 
     async def forget(request: Request) -> Response:
+        await check(request)
         # The path as it was sent, where a slash in a name is still %2F.
         path = request.scope["raw_path"].decode(errors="replace").partition(_MODELS)[2]
         model, has_segment, rest = path.partition("/segments/")
         model, (field, _, segment) = unquote(model), map(unquote, rest.partition("/"))
         if has_segment:
-            return await change(request, set(), lambda d: d.forget_segment(model, field, segment))
-        return await change(request, set(), lambda driver: driver.forget(model))
+            return await change(lambda driver: driver.forget_segment(model, field, segment))
+        return await change(lambda driver: driver.forget(model))
 
     async def end_grace(request: Request) -> Response:
         await check(request)

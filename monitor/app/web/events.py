@@ -12,9 +12,9 @@ from monitor.app.service.writer import Writer
 from monitor.app.web.access import check_kserve, check_write
 from monitor.app.web.batcher import ACCEPTED, RequestBatcher, is_single
 from monitor.app.web.inbox import Inbox
-from monitor.app.web.parameters import check_parameters
 from monitor.app.web.reads import json_response
 from monitor.inputs.servers import kserve
+from monitor.outputs.parameters import check_known, option
 
 _LONGEST_KEY = 255
 
@@ -23,9 +23,13 @@ def event_routes(writer: Writer) -> list[Route]:
     inbox = Inbox(writer)
     batcher, accepted = RequestBatcher(inbox), _reply(ACCEPTED)
 
-    async def post_events(request: Request) -> Response:
+    def check(request: Request) -> None:
         check_write(request, writer.config)
-        check_parameters(request)
+        if request.scope["query_string"]:  # most have none, and parsing it would slow them
+            check_known(request.query_params)
+
+    async def post_events(request: Request) -> Response:
+        check(request)
         body = await inbox.admit(request)
         try:
             key = _idempotency_key(request, body)
@@ -37,8 +41,7 @@ def event_routes(writer: Writer) -> list[Route]:
             inbox.release(len(body))
 
     async def post_retractions(request: Request) -> Response:
-        check_write(request, writer.config)
-        check_parameters(request)
+        check(request)
         body = await inbox.admit(request)
         try:
             key = _idempotency_key(request, body, "retractions\n")  # no header holds a line feed
@@ -49,9 +52,8 @@ def event_routes(writer: Writer) -> list[Route]:
 
     async def post_kserve(request: Request) -> Response:
         check_kserve(request, writer.config)
-        check_parameters(request, "id", "token")
-        if (id_from := request.query_params.get("id", "header")) not in ("header", "body"):
-            raise HTTPException(400, "`id` is `header` (the default) or `body`")
+        check_known(request.query_params, "id", "token")
+        id_from = option(request.query_params, "id", "header", "body")
         if "ce-type" not in request.headers:
             raise HTTPException(400, "this takes KServe's logger events, which have a `ce-type`")
         body = await inbox.admit(request)

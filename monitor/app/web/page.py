@@ -1,9 +1,10 @@
 """Serves the live page. Only its data is guarded: the page must load, to ask for the token."""
 
+import asyncio
 import gzip
 import json
 import shlex
-from collections import deque
+import time
 from functools import cache, partial
 from typing import Any
 
@@ -13,17 +14,25 @@ from starlette.routing import Route
 
 from monitor.app.service.writer import Writer
 from monitor.app.web.access import check_read_of_cases, may_see_personal_data, sign_in
-from monitor.app.web.reads import GZIPPED, Content, ReadRoute, as_seen_by, json_content, takes_gzip
+from monitor.app.web.reads import (
+    CSV,
+    GZIPPED,
+    Content,
+    ReadRoute,
+    as_seen_by,
+    json_content,
+    present,
+    takes_gzip,
+)
 from monitor.config.schema import Config, SourceSettings
 from monitor.counts.calendar import Period
 from monitor.counts.model import labeled_differs
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import NotFound, Refused
 from monitor.inputs.mapping import mapping_of
-from monitor.outputs.cases import as_csv
 from monitor.outputs.page import chart_library, live_page
 from monitor.outputs.page.data import live_data
-from monitor.outputs.page.selected import RangeReader, Selected, read_recent
+from monitor.outputs.page.selected import Selected, read_recent
 from monitor.store.history.archive import history_grid
 from monitor.store.history.reading import MOST_BYTES
 from monitor.store.history.recent import recent_bounds
@@ -39,26 +48,13 @@ _PAGE_HEADERS = {
 
 
 def page_routes(writer: Writer) -> list[Route]:
-    shown: deque[Snapshot] = deque(maxlen=_SNAPSHOTS_KEPT)
-
-    def as_paused(snapshot: Snapshot, request: Request) -> Snapshot | None:
-        if paused_at := request.query_params.get("at"):
-            if not (kept := next((old for old in list(shown) if str(old.now) == paused_at), None)):
-                return None
-            snapshot = kept
-        others = [old for old in list(shown) if old is not snapshot]
-        shown.clear()
-        shown.extend([*others, snapshot])
-        return snapshot
-
-    def data(present: Snapshot, request: Request) -> Content:
-        if not (snapshot := as_paused(present, request)):
+    def data(snapshot: Snapshot | None, request: Request, config: Config) -> Content:
+        if not snapshot:
             return json_content({"is_gone": True})
-        query, config = request.query_params, writer.config
-        is_trusted = may_see_personal_data(request, config)
-        seen = as_seen_by(request, snapshot, config)
+        query, is_trusted = request.query_params, may_see_personal_data(request, config)
+        seen, reader = as_seen_by(request, snapshot, config), partial(_read_range, writer, request)
         return json_content(
-            live_data(seen, query, reader(request), is_trusted, request.state.pause)
+            live_data(seen, query, reader, is_trusted, request.state.pause)
             | {
                 "first_event": _first_event(config, query.get("model")),
                 "may_sign_in": not is_trusted,
@@ -66,29 +62,51 @@ def page_routes(writer: Writer) -> list[Route]:
             }
         )
 
-    def cases(present: Snapshot, request: Request) -> Content:
-        if not (snapshot := as_paused(present, request)):
+    def cases(snapshot: Snapshot | None, request: Request, config: Config) -> Content:
+        if not snapshot:
             raise NotFound("that moment is no longer kept; resume the page")
-        if not (found := Selected(snapshot, request.query_params, reader(request)).wrong_cases):
+        selected = Selected(snapshot, request.query_params, partial(_read_range, writer, request))
+        if not selected.wrong_cases:
             raise NotFound("this selection has no list of cases")
-        return Content("text/csv; charset=utf-8", as_csv(found.listed()))
+        return Content(CSV, selected.wrong_cases.kept.newest().as_csv())
 
-    def reader(request: Request) -> RangeReader:
-        return partial(_read_range, writer, request.query_params.get("version", ""))
-
-    reading = ReadRoute(writer, data, keeps_snapshot=True)
-    download = ReadRoute(writer, cases, check=check_read_of_cases)
+    take = _PageSnapshots().take
     return [
         Route("/", _page),
         Route("/sign-in", lambda request: sign_in(request, writer.config), methods=["POST"]),
         Route("/page/plotly.js", _library),
-        Route("/page/data", reading.endpoint),
-        Route("/page/cases.csv", download.endpoint),
+        Route("/page/data", ReadRoute(writer, take, data).endpoint),
+        Route("/page/cases.csv", ReadRoute(writer, take, cases, check_read_of_cases).endpoint),
     ]
 
 
+class _PageSnapshots:
+    """Gives all open pages one snapshot for a while, and a paused page the one that it shows."""
+
+    def __init__(self) -> None:
+        self._current: list[Snapshot] = []  # empty once it is out of date
+        self._shown: dict[str, Snapshot] = {}  # by their time, in the order of their last use
+
+    async def take(self, writer: Writer, request: Request, most: int) -> Snapshot | None:
+        """Gives None if the snapshot of a paused page is no longer kept."""
+        if paused_at := request.query_params.get("at"):
+            snapshot = self._shown.get(paused_at)
+        elif self._current:
+            snapshot = self._current[-1]
+        else:
+            began = time.monotonic()
+            self._current.append(snapshot := await present(writer, request, most))
+            # Pages then take about a tenth of the writer's time at most.
+            seconds = min(max(10 * (time.monotonic() - began), 1), 10)
+            asyncio.get_running_loop().call_later(seconds, self._current.clear)
+        if snapshot:
+            self._shown.pop(key := str(snapshot.now), None)
+            self._shown = dict([*self._shown.items(), (key, snapshot)][-_SNAPSHOTS_KEPT:])
+        return snapshot
+
+
 def _read_range(
-    writer: Writer, version: str, snapshot: Snapshot, name: str, asked: Period
+    writer: Writer, request: Request, snapshot: Snapshot, name: str, asked: Period
 ) -> Snapshot:
     """Reads it from memory or from the history, whichever rounds it less."""
     model, config = snapshot.models.get(name), writer.config
@@ -103,8 +121,9 @@ def _read_range(
         if recent.until - recent.since < min(last.until, snapshot.now + 1) - first.since:
             return read_recent(snapshot, name, asked)
     since = iso(asked.since) if asked.since > NO_TIME else ""
+    version = request.query_params.get("version", "")
     query = {"model": name, "version": version, "since": since, "until": iso(asked.until)}
-    return writer.history(query).result()(MOST_BYTES)
+    return as_seen_by(request, writer.history(query).result()(MOST_BYTES), config)
 
 
 def _page(request: Request) -> Response:

@@ -7,12 +7,11 @@ turn to others, and waits for the one that all routes share.
 """
 
 import asyncio
-import time
 import zlib
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 from prometheus_client.exposition import gzip_accepted
@@ -22,13 +21,13 @@ from starlette.responses import Response, StreamingResponse
 
 from monitor.app.service.writer import Writer
 from monitor.app.web.access import check_read, may_see_personal_data
-from monitor.app.web.parameters import check_given_once
 from monitor.app.web.turns import SharedTurns
 from monitor.config.schema import Config
 from monitor.engine.snapshot import Snapshot
-from monitor.errors import TooLarge
+from monitor.errors import Refused, TooLarge
 from monitor.outputs.privacy import without_personal_data
 from monitor.store.history.reading import MOST_BYTES
+from monitor.text import quoted
 
 _GZIP = 31  # zlib's `wbits` for that format
 _WORTH_COMPRESSING = 4096  # bytes
@@ -36,7 +35,10 @@ _PIECE = 1 << 20
 
 SMALL_BYTES = 30_000_000
 
+CSV, JSON = "text/csv; charset=utf-8", "application/json"
 GZIPPED = {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"}
+
+Subject = TypeVar("Subject")  # what a route renders, such as a snapshot
 
 
 class Content(NamedTuple):
@@ -46,20 +48,18 @@ class Content(NamedTuple):
     pieces: Iterable[bytes]
     size: int = 0  # about how many bytes they will be, if that depends on the request
     advice: str = ""  # on how to ask for less
-
-
-Render = Callable[[Snapshot, Request], Content]
+    headers: Mapping[str, str] = {}
 
 
 class _Answer(NamedTuple):
     """A rendered body is held compressed, so that it costs little while slow clients read it."""
 
-    media_type: str
+    headers: dict[str, str]
     size: int  # before compression
     pieces: list[bytes]
 
     def response(self, request: Request) -> Response:
-        headers = {"Content-Type": self.media_type, "Cache-Control": "no-store"}
+        headers = self.headers | {"Cache-Control": "no-store"}
         pieces: Iterable[bytes] = self.pieces
         if self.size > _WORTH_COMPRESSING and takes_gzip(request):
             headers |= GZIPPED
@@ -78,25 +78,20 @@ class _Rendering:
     clients: int = 0
 
 
-class ReadRoute:
+class ReadRoute(Generic[Subject]):
     """Answers the requests of one route that shows data, one rendering at a time."""
 
     def __init__(
         self,
         writer: Writer,
-        render: Render,
-        keeps_snapshot: bool = False,
-        has_history: bool = False,
+        take: Callable[[Writer, Request, int], Awaitable[Subject]],
+        render: Callable[[Subject, Request, Config], Content],
         check: Callable[[Request, Config], None] = check_read,
         is_urgent: bool = False,
-        defaults: Mapping[str, str] = {},
     ) -> None:
-        """With `keeps_snapshot`, one snapshot answers all who ask for a while."""
-        self._is_urgent, self._defaults = is_urgent, defaults
-        self._has_history, self._check = has_history, check
-        self._writer, self._render = writer, render
-        self._keeps_snapshot = keeps_snapshot
-        self._kept: list[Snapshot] = []
+        """`take` gets what is to be rendered, and may read so many bytes of history for it."""
+        self._writer, self._take, self._render = writer, take, render
+        self._check, self._is_urgent = check, is_urgent
         self._turn = asyncio.Lock()
         self._waiting: dict[Hashable, _Rendering] = {}
 
@@ -134,34 +129,14 @@ class ReadRoute:
     async def _rendered(self, rendering: _Rendering, request: Request, most: int) -> _Answer:
         if not rendering.clients:
             raise ClientDisconnect
-        snapshot = await self._snapshot(request, most)
-        return await run_in_threadpool(self._compressed, snapshot, request, rendering, most)
-
-    async def _snapshot(self, request: Request, most: int) -> Snapshot:
-        given = request.query_params
-        query = {**given, **{key: given.get(key) or value for key, value in self._defaults.items()}}
-        if self._has_history and any(map(query.get, ("since", "until", "by"))):
-            read = await asyncio.wrap_future(self._writer.history(dict(query)))
-            return await run_in_threadpool(lambda: read(most, request.app.state.turns.pauser()))
-        if self._keeps_snapshot:
-            return await self._kept_snapshot()
-        return await asyncio.wrap_future(self._writer.snapshot())
-
-    async def _kept_snapshot(self) -> Snapshot:
-        if self._kept:
-            return self._kept[0]
-        began = time.monotonic()
-        snapshot = await asyncio.wrap_future(self._writer.snapshot())
-        self._kept.append(snapshot)  # for 1 to 10 s: about a tenth of the writer's time at most
-        seconds = min(max(10 * (time.monotonic() - began), 1), 10)
-        asyncio.get_running_loop().call_later(seconds, self._kept.clear)
-        return snapshot
+        subject = await self._take(self._writer, request, most)
+        return await run_in_threadpool(self._compressed, subject, request, rendering, most)
 
     def _compressed(
-        self, snapshot: Snapshot, request: Request, rendering: _Rendering, most: int
+        self, subject: Subject, request: Request, rendering: _Rendering, most: int
     ) -> _Answer:
         pause = request.state.pause = request.app.state.turns.pauser()
-        content = self._render(snapshot, request)
+        content = self._render(subject, request, self._writer.config)
         if content.size > most:
             problem = f"that would be about {content.size / 1e6:,.0f} MB"
             raise TooLarge(f"{problem}, and a read gives {most / 1e6:.0f} MB; {content.advice}")
@@ -178,7 +153,29 @@ class ReadRoute:
             if not self._is_urgent:
                 pause()
         pieces.append(compressor.compress(pending) + compressor.flush())
-        return _Answer(content.media_type, size, pieces)
+        return _Answer({"Content-Type": content.media_type, **content.headers}, size, pieces)
+
+
+async def present(writer: Writer, request: Request, most: int) -> Snapshot:
+    return await asyncio.wrap_future(writer.snapshot())
+
+
+async def in_range(
+    writer: Writer, request: Request, most: int, defaults: Mapping[str, str] = {}
+) -> Snapshot:
+    """Takes the range or the periods that the request asks for, and else the present."""
+    query = {**defaults, **{key: value for key, value in request.query_params.items() if value}}
+    if not query.keys() & {"since", "until", "by"}:
+        return await present(writer, request, most)
+    read = await asyncio.wrap_future(writer.history(query))
+    return await run_in_threadpool(lambda: read(most, request.app.state.turns.pauser()))
+
+
+def check_given_once(request: Request) -> None:
+    """Only the last of several values would be read."""
+    for key in request.query_params:
+        if len(request.query_params.getlist(key)) > 1:
+            raise Refused(f"the parameter {quoted(key)} is repeated; give it once")
 
 
 async def _disconnected(request: Request) -> None:
@@ -195,8 +192,8 @@ def takes_gzip(request: Request) -> bool:
 
 
 def json_content(content: object) -> Content:
-    return Content("application/json", [msgspec.json.encode(content)])
+    return Content(JSON, [msgspec.json.encode(content)])
 
 
 def json_response(content: object, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(content), status, media_type="application/json")
+    return Response(msgspec.json.encode(content), status, media_type=JSON)

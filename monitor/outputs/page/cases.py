@@ -1,6 +1,7 @@
 """Finds exactly the wrong cases that a count on the page, or in an alert, is of."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,9 @@ from monitor.engine.snapshot import ModelView
 from monitor.figures.place import Place
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
-from monitor.outputs.cases import case_of, matches
+from monitor.outputs.cases import FLAGGED, MISSED, CaseList, kinds_with, matches
 from monitor.stats.arrays import Bools, Ints
 from monitor.times import NEVER, NO_TIME
-
-MISSED, FLAGGED = "false_negative", "false_positive"
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class CaseSpan:
 
     def holds(self, chunk: CaseChunk, model: ModelView) -> Bools:
         rows, (time, number) = chunk.rows, self.as_of
-        found = matches(chunk, model, self.subject, self.predicted) & (rows.number > self.after)
+        found = matches(self.subject, self.predicted, chunk, model) & (rows.number > self.after)
         found &= (rows.time >= self.labeled_since) & (rows.processed_at >= self.counted_since)
         found &= (rows.processed_at < time) | (rows.processed_at == time) & (rows.number <= number)
         if self.taken_for is not None:
@@ -52,49 +51,36 @@ class CaseSpan:
 class Found(NamedTuple):
     """Holds the cases of a span that are still kept."""
 
-    model: ModelView
     span: CaseSpan
-    rows: list[tuple[CaseChunk, int]]
-    is_cut: bool  # `max_cases` may have pushed some out
+    kept: CaseList
 
     def within(self, place: Place) -> "Found":
         where = {key: name for key, name in place._asdict().items() if name is not None}
         if where.items() <= self.span.subject.items():
             return self
-        chunks = {id(chunk): chunk for chunk, _ in self.rows}
-        kept = {key: matches(chunk, self.model, where, ALL_TIME) for key, chunk in chunks.items()}
-        rows = [(chunk, row) for chunk, row in self.rows if kept[id(chunk)][row]]
-        return self._replace(span=replace(self.span, count=None), rows=rows)
+        narrowed = self.kept.where(partial(matches, where, ALL_TIME))
+        return Found(replace(self.span, count=None), narrowed)
 
     def listed(self, limit: int | None = None) -> Json:
-        """The newest come first."""
-        newest = sorted(self.rows, key=lambda case: case[0].rows.predicted_at[case[1]])[::-1]
         return {
-            "cases": [case_of(self.model, *c, self.span.subject, True) for c in newest[:limit]],
-            "kept": len(self.rows),
+            "cases": list(self.kept.newest(limit).cases),
+            "kept": self.kept.total,
             "count": self.span.count,
-            "truncated": self.is_cut,
+            "truncated": self.kept.truncated,
         }
 
 
 def find(model: ModelView, span: CaseSpan) -> Found:
     model = model.tags.get(span.subject.get("class", ""), model)
-    rows = [
-        (chunk, row)
-        for kind in model.cases
-        for chunk in kind.chunks
-        for row in np.flatnonzero(span.holds(chunk, model)).tolist()
-    ]
-    # A binary model keeps its false flags first, and its misses apart from them.
-    is_apart = "outcome" in span.subject and len(model.cases) == 2
-    kinds = [model.cases[span.subject["outcome"] == MISSED]] if is_apart else model.cases
-    is_cut = any(map(span.may_lack, kinds))
-    if span.count is None:
-        return Found(model, span, rows, is_cut)
-    if span.predicted.since > NO_TIME:
-        rows.sort(key=lambda case: case[0].rows.predicted_at[case[1]])
-    rows = rows[max(len(rows) - span.count, 0) :]
-    return Found(model, span, rows, is_cut and len(rows) < span.count)
+    kept = CaseList.of([model], span.subject, timed=True).where(span.holds)
+    truncated = any(map(span.may_lack, kinds_with(model, span.subject.get("outcome"))))
+    if span.count is not None:
+        positions = (
+            kept.newest().positions[::-1] if span.predicted.since > NO_TIME else kept.positions
+        )
+        kept = replace(kept, positions=positions[max(kept.total - span.count, 0) :])
+        truncated &= kept.total < span.count
+    return Found(span, replace(kept, truncated=truncated))
 
 
 def wrong_counts(selection: Selection, name: str | None) -> dict[str, int]:

@@ -59,8 +59,9 @@ def live_data(
         data["lacks_version"] = True
     if "worse" in query and (told := chosen.alert):
         data["worse"] = {"time": told.time, "summary": told.summary, "evidence": told.evidence}
-    if own := chosen.alert_cases:
-        data["alert_count"] = len(own.rows) if own.span.count is None else own.span.count
+    if chosen.alert_cases:
+        span, kept = chosen.alert_cases
+        data["alert_count"] = kept.total if span.count is None else span.count
     if with_cases and (wrong := chosen.wrong_cases):
         data["cases"] = wrong.listed(_CASES_SHOWN)
     return data | {"parts": list(found.items())}

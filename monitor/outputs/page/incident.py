@@ -11,7 +11,8 @@ from monitor.counts.calendar import Period
 from monitor.counts.grids import grid_of
 from monitor.engine.snapshot import Snapshot
 from monitor.figures.place import Place
-from monitor.outputs.page.cases import FLAGGED, MISSED, CaseSpan, Found
+from monitor.outputs.cases import FLAGGED, MISSED
+from monitor.outputs.page.cases import CaseSpan, Found
 from monitor.stats.metrics.declarations import PREDICTION_METRICS, is_of_predictions, without_prefix
 from monitor.times import NEVER, NO_TIME, iso
 
@@ -78,11 +79,9 @@ def cases_of_alert(firing: AlertTransition, is_weighted: bool = False) -> CaseSp
 
 def predictions_behind(asked: Period, firing: AlertTransition, found: Found) -> Period:
     """A window goes by the time of the label, so its predictions may be from long before it."""
-    if not found.rows or "misses" in firing.evidence or found.span.predicted.since > NO_TIME:
+    if not found.kept.total or "misses" in firing.evidence or found.span.predicted.since > NO_TIME:
         return asked
-    made, labeled = zip(
-        *((int(c.rows.predicted_at[at]), int(c.rows.time[at])) for c, at in found.rows), strict=True
-    )
-    delay = max(min(label - prediction for prediction, label in zip(made, labeled, strict=True)), 0)
-    since = min(made) if asked.since == NO_TIME else min(asked.since - delay, *made)
-    return Period(since, max(asked.until - delay, max(made) + 1))
+    made = found.kept.column("predicted_at")
+    delay = max(int((found.kept.column("time") - made).min()), 0)
+    since = made.min() if asked.since == NO_TIME else min(asked.since - delay, made.min())
+    return Period(int(since), max(asked.until - delay, int(made.max()) + 1))

@@ -20,7 +20,7 @@ from monitor.outputs.page.incident import (
     predictions_behind,
     ranked_by,
 )
-from monitor.store.history.query import Query
+from monitor.store.history.query import range_of
 from monitor.store.history.recent import recent_bounds, recent_range
 from monitor.times import HOUR, MINUTE, NO_TIME
 
@@ -66,9 +66,8 @@ class Selected:
 
     @cached_property
     def asked(self) -> Period | None:
-        given = {key: self.query.get(key) for key in ("since", "until")}
-        query = Query.of(given, self.snapshot.calendar, self.snapshot.now)
-        if not (self.name and query and (asked := query.range)):
+        asked = range_of(self.query, self.snapshot.calendar, self.snapshot.now)
+        if not (self.name and asked):
             return None
         if asked.since > self.snapshot.now:
             raise Refused("that range has not begun yet")
@@ -148,7 +147,7 @@ class Selected:
     def wrong_cases(self) -> cases.Found | None:
         """They are those of the open list: by default an alert's own, or else the first kind."""
         kinds, selection = ["alert"] * bool(self.alert_cases) + [*self.wrong_counts], self.selection
-        kind = next((each for each in (self.query.get("cases"), *kinds) if each in kinds), None)
+        kind = next((kind for kind in (self.query.get("cases"), *kinds) if kind in kinds), None)
         if kind == "alert":
             return self.alert_cases and self.alert_cases.within(self.place)
         if not (selection and self.model and kind):

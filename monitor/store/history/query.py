@@ -61,6 +61,12 @@ class Query(NamedTuple):
         ]
 
 
+def range_of(given: Mapping[str, str], calendar: Calendar, now: int) -> Period | None:
+    """Gives the range that the parameters `since` and `until` ask for, if there are any."""
+    query = Query.of({key: given.get(key) for key in ("since", "until")}, calendar, now)
+    return query.range if query else None
+
+
 class Stored(NamedTuple):
     """Encoded rows, by series."""
 
