@@ -120,3 +120,9 @@ def test_every_way_in_sets_a_block_aside(monkeypatch):
     response = Result([read_body(b'{"predictions": [0.9]}', mapping(), {"ce-id": "a"})])
     for result in (read(GOOD), read_posted(GOOD), read(parquet(label=[1], score=[1])), response):
         assert (result.rows, result.rejected) == ([], {"internal_error": 1})
+
+
+def test_an_id_with_one_part_rounded_and_one_missing_is_no_id():
+    table = "order,item,score\n1.23457E+17,,0.9\n1.23457E+17,1,0.9\n7,1,0.9\n"
+    result = read(table, fields={"id": ["order", "item"]})
+    assert (result.column("id"), result.rejected) == ([None, "7|1"], {"bad_id": 1})

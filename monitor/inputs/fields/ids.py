@@ -35,7 +35,7 @@ def read_ids(rows: CheckedRows, no_label: Bools, no_output: Bools) -> tuple[pl.S
         return ids, needs_id
     length = ids.str.len_bytes().fill_null(0).to_numpy()
     _reject_incomplete(rows, no_label, no_output, no_id=length == 0)
-    too_long = length > LONGEST_ID
+    too_long, is_rounded = length > LONGEST_ID, is_rounded & (length > 0)
     rows.reject(needs_id & too_long, "bad_id", f"the id is longer than {LONGEST_ID} bytes")
     rows.reject(
         needs_id & is_rounded,
