@@ -61,10 +61,8 @@ def about(tag: str | None, text: str | None) -> str | None:
 def _missing_labels(
     table: EstimatedTable, segment: int, settings: ModelSettings, tag: str | None
 ) -> str | None:
-    completeness, coverage = (
-        table.column("completeness").values[segment],
-        table.coverage(segment, tag),
-    )
+    completeness = table.column("completeness").values[segment]
+    coverage = table.coverage(segment, tag)
     ratios = [ratio for ratio in coverage.labeled_ratios if ratio == ratio]
     if completeness is None or min(completeness, *ratios) >= _NEARLY_ALL:
         return None

@@ -102,15 +102,11 @@ class Groups:
 
     def _rates(self, metric: str) -> Rates:
         if metric != SHARE_FLAGGED:
-            view, class_id = (
-                self._view(self.class_name),
-                self.whole.classes.get(self.class_name or ""),
-            )
+            view = self._view(self.class_name)
             table = view.without_rates if metric in self.unknown else self.whole.basis.table(view)
-            column = table.column(metric, class_id)
-            return Rates(
-                column.array, *column.bounds, effective_cases(column.array, *column.bounds)
-            )
+            column = table.column(metric, self.whole.class_id(self.class_name))
+            cases = effective_cases(column.array, *column.bounds)
+            return Rates(column.array, *column.bounds, cases)
         shares, _, size = self._shares
         share = shares[:, self.whole.classes[self.class_name or ""]]
         with np.errstate(invalid="ignore", divide="ignore"):

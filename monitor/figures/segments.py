@@ -188,7 +188,7 @@ def segment_column(
     whole: Selection, field: str | None, metric: str, class_name: str | None
 ) -> MetricColumn[Any]:
     table = whole.basis.table(Selection(whole.model, whole.window, field).view(class_name))
-    return table.column(metric, whole.classes.get(class_name or ""))
+    return table.column(metric, whole.class_id(class_name))
 
 
 def _within(whole: Selection, field: str, metric: str, class_name: str) -> Floats:

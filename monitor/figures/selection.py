@@ -68,6 +68,9 @@ class Selection:
         """Maps each reported class or tag to its class id in `view(name)`."""
         return dict.fromkeys(self.model.tags, 1) or self.settings.reported_classes
 
+    def class_id(self, class_name: str | None) -> int | None:
+        return self.classes.get(class_name or "")
+
     @property
     def has_averages(self) -> bool:
         return bool(self.settings.classes or self.model.tags)
@@ -150,7 +153,7 @@ class Selection:
         return self.basis.table(self.view(class_name))
 
     def column(self, metric: str, class_name: str | None = None) -> MetricColumn[Any]:
-        return self.table(class_name).column(metric, self.classes.get(class_name or ""))
+        return self.table(class_name).column(metric, self.class_id(class_name))
 
     def columns(
         self, metrics: Mapping[str, Metric[Any]], class_name: str | None = None
@@ -160,7 +163,7 @@ class Selection:
         for name, metric in metrics.items():
             table = rates if name in RATES else labeled
             for argument in metric.arguments(self.settings):
-                yield table.column(name, self.classes.get(class_name or ""), argument)
+                yield table.column(name, self.class_id(class_name), argument)
 
     def value(self, metric: str, class_name: str | None = None) -> float | None:
         return self.column(metric, class_name).values[self.segment_id]

@@ -70,12 +70,13 @@ def trend_of(
         cases = counts.sum(axis=(1, 2)) / min(len(selection.classes), 10)
     else:
         cases = counts[:, selection.classes[class_name]].sum(axis=1)
-    if is_estimated:  # young steps have few of their labels, so more of them make a point
-        cases = cases * _shares(whole, class_name, steps)[:, 0].min(axis=(1, 2))
     at = np.arange(len(cases))
-    if is_estimated:  # the steps are the whole model's, and a version has had only some of them
-        own = [point for kind in _by_prediction(selection, class_name) for point in kind]
-        if not len(at := at[steps.matrices(own, counts.shape[1]).any(axis=(1, 2))]):
+    if is_estimated:
+        # Young steps have few of their labels, so more of them make a point.
+        cases = cases * _shares(whole, class_name, steps)[:, 0].min(axis=(1, 2))
+        # The steps are the whole model's, and a version has had only some of them.
+        made = [point for kind in _by_prediction(selection, class_name) for point in kind]
+        if not len(at := at[steps.matrices(made, counts.shape[1]).any(axis=(1, 2))]):
             return found
     groups = [at[group] for group in Steps(steps.since[at], steps.until[at]).groups(cases[at])]
 
@@ -193,7 +194,7 @@ def _left_out(
             return []
         table = _estimated(whole, name, estimated, [np.arange(len(estimated.since))])
     for metric in (line.metric.name for line in lines):
-        drawn = table.column(metric, whole.classes.get(name or "")).array[0]
+        drawn = table.column(metric, whole.class_id(name)).array[0]
         figure = whole.column(metric, name)
         low, high = figure.intervals[0] or (figure.array[0], figure.array[0])
         found += [metric] * (not low - SMALLEST_GAP <= drawn <= high + SMALLEST_GAP)

@@ -64,11 +64,8 @@ class VersionsView:
             yield version, new, self._verdict(version, new, old) if new and old else None
 
     def _verdict(self, version: Version, new: Selection, old: Selection) -> VersionVerdict:
-        verdict, segments = (
-            VersionVerdict([], list(version.spikes)),
-            [old.segment_id, new.segment_id],
-        )
-        compared = Unpaired([old, new], {None: self.by_period}, segments)
+        verdict = VersionVerdict([], list(version.spikes))
+        compared = Unpaired([old, new], {None: self.by_period}, [old.segment_id, new.segment_id])
         class_name = new.class_choices[0]
         for metric in ["accuracy"] if new.has_averages else ["recall", "precision"]:
             sign = compared.difference(metric, class_name).verdicts(ALPHA / len(new.classes))[0]

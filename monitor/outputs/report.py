@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from monitor.alerts.alert import AlertTransition, Subject
-from monitor.alerts.incidents import with_classes
+from monitor.alerts.alert import AlertTransition
 from monitor.alerts.spike.sensitivity import Sensitivity
 from monitor.counts.calendar import Period
 from monitor.engine.snapshot import ModelView, Snapshot
@@ -13,6 +12,7 @@ from monitor.figures.audit.sample import Audit
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
 from monitor.outputs.audit import audit_json
+from monitor.outputs.incidents import classes_of, incidents_of
 from monitor.outputs.label_wait import ExpiredLabels, unmatched_labels
 from monitor.outputs.repeated_ids import notes_on_ids
 from monitor.outputs.status import status_of, subject_of, transition_of
@@ -20,9 +20,6 @@ from monitor.text import counted
 from monitor.times import NEVER, SECOND
 
 MOST_CLASSES = 10  # with more, a person is shown less of each
-
-# An incident is a firing, with its resolution if it had one.
-Incident = tuple[AlertTransition, AlertTransition | None]
 
 
 @dataclass
@@ -54,45 +51,6 @@ class Report:
         """The labels that no wait would have matched."""
         return unmatched_labels(feed) - self.late_by_named_model.get(feed.model, 0)
 
-    @property
-    def incidents(self) -> list[Incident]:
-        return incidents_of(self.snapshot)
-
-
-def open_incidents(snapshot: Snapshot) -> dict[Subject, AlertTransition]:
-    alerts = (alert for model in snapshot.models.values() for alert in model.alerts)
-    return {alert.incident.subject: alert.incident for alert in alerts if alert.incident}
-
-
-def incidents_of(snapshot: Snapshot) -> list[Incident]:
-    """Each firing names the classes that joined its incident."""
-    found: list[Incident] = []
-    open_at: dict[Subject, int] = {}
-    for transition in snapshot.transitions:
-        if transition.state == "firing":
-            open_at[transition.subject] = len(found)
-            found.append((transition, None))
-        elif (index := open_at.pop(transition.subject, None)) is not None:
-            found[index] = with_classes(found[index][0], classes_of(transition)), transition
-    for subject, start in open_incidents(snapshot).items():
-        if (index := open_at.get(subject)) is not None:
-            found[index] = with_classes(found[index][0], classes_of(start)), None
-    return found
-
-
-def open_in(period: Period, incidents: list[Incident]) -> list[Incident]:
-    return [
-        (start, end)
-        for start, end in incidents
-        if start.time < period.until and (end is None or end.time >= period.since)
-    ]
-
-
-def classes_of(transition: AlertTransition) -> list[str]:
-    """Those involved in its incident; none for a rule that covers all classes together."""
-    class_name = transition.subject.class_name
-    return list(transition.evidence.get("classes", [] if class_name is None else [class_name]))
-
 
 def sensitivity_of(rule: Sensitivity) -> Json:
     return subject_of(rule.subject) | {
@@ -110,7 +68,7 @@ def report_json(report: Report) -> Json:
     incidents = [
         subject_of(start.subject)
         | {"classes": classes_of(start), "start": point(start), "end": point(end)}
-        for start, end in report.incidents
+        for start, end in incidents_of(report.snapshot)
     ]
     sensitivities = list(map(sensitivity_of, report.sensitivities(NEVER)))
     backtest = {"incidents": incidents, "spike_rules": sensitivities, "notes": report.notes}

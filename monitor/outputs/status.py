@@ -69,11 +69,10 @@ def status_size(snapshot: Snapshot, window: str | None = None) -> int:
     for model in snapshot.models.values():
         classes = len(model.configured.reported_classes)
         values = classes * (_OF_A_CLASS + _OF_A_FEATURE * len(model.settings.features))
-        each = _OF_ALL_CLASSES + values + 2 * classes**2
+        of_a_segment = _OF_ALL_CLASSES + values + 2 * classes**2
         for view in [model] * len(_windows(model, window)) + [*model.periods.values()]:
-            size += A_WHOLE_MODEL + each * (
-                1 + sum(len(b.segments) for b in view.by_field.values())
-            )
+            segments = sum(len(breakdown.segments) for breakdown in view.by_field.values())
+            size += A_WHOLE_MODEL + of_a_segment * (1 + segments)
     return size
 
 

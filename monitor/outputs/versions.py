@@ -5,18 +5,11 @@ from monitor.figures.selection import Selection
 from monitor.figures.values import Json
 from monitor.outputs.window import basis_of
 
-TITLES = {
-    "recall": "Recall",
-    "precision": "Precision",
-    "roc_auc": "ROC AUC",
-    "accuracy": "Accuracy",
-    "macro_recall": "Macro recall",
-    "macro_precision": "Macro precision",
-}
-
 
 def metrics_of(model: ModelView) -> list[str]:
-    return list(TITLES)[3:] if model.has_averages else list(TITLES)[:3]
+    if model.has_averages:
+        return ["accuracy", "macro_recall", "macro_precision"]
+    return ["recall", "precision", "roc_auc"]
 
 
 def versions_of(model: ModelView) -> list[Json]:

@@ -48,6 +48,8 @@ CREATE TABLE outbox (
 
 
 class DamagedStore(MonitorError):
+    """The stored state fails a check. The message says how to repair it."""
+
     def __init__(self, path: Path | None, problem: object) -> None:
         self.problem = problem
         repair = f"`monitor repair {path and path.parent}` keeps all that is sound"
@@ -100,14 +102,6 @@ def _opened(path: Path, locking: str) -> sqlite3.Connection:
     return connection
 
 
-def share_with_readers(connection: sqlite3.Connection) -> None:
-    """Gives up the exclusive lock of a start on a full disk, so that a backup can read."""
-    if connection.execute("PRAGMA locking_mode").fetchone() == ("exclusive",):
-        connection.executescript(
-            "PRAGMA journal_mode = DELETE; PRAGMA locking_mode = NORMAL; PRAGMA journal_mode = WAL;"
-        )
-
-
 def read_only(path: Path) -> sqlite3.Connection:
     if not path.stat().st_size:  # SQLite would take it for a new database, and drop its log
         raise DamagedStore(path, "it is empty")
@@ -125,13 +119,6 @@ def keep_private(directory: Path) -> None:
     for path in [directory] * (not is_shared) + ours + [*directory.glob(f"{runs.FOLDER_NAME}/*")]:
         with suppress(OSError):  # it is missing, or belongs to another user
             path.chmod(path.stat().st_mode & 0o700)
-
-
-def open_runs(connection: sqlite3.Connection, path: Path | None) -> runs.RunStore:
-    with explained(path):
-        store = runs.RunStore(connection, path and path.parent)
-    store.remove_unlisted_files()
-    return store
 
 
 @contextmanager
@@ -237,10 +224,9 @@ def has_files_of_lost_commits(connection: sqlite3.Connection, path: Path) -> boo
 
 def verify_rows(connection: sqlite3.Connection, *tables: str) -> None:
     """Those of the tables that its format has."""
-    for (table,) in connection.execute("SELECT name FROM sqlite_schema").fetchall():
-        for record in (
-            connection.execute(f"SELECT crc, data FROM {table}") if table in tables else ()
-        ):
+    present = {name for (name,) in connection.execute("SELECT name FROM sqlite_schema")}
+    for table in present.intersection(tables):
+        for record in connection.execute(f"SELECT crc, data FROM {table}"):
             verify_crc(*record)
 
 

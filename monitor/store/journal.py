@@ -45,7 +45,7 @@ class Journal:
         row = self._db.execute("SELECT crc, data FROM checkpoint").fetchone()
         self._wants_checkpoint = row is None
         if row is None:
-            if self._db.execute("SELECT 1 FROM journal UNION ALL SELECT 1 FROM runs").fetchone():
+            if needs_checkpoint(self._db):
                 raise sqlite3.DatabaseError("its checkpoint is missing")
             return None, iter(())
         stored = codec.decode(verify_crc(*row), self._arrays.load)
@@ -97,6 +97,11 @@ class Journal:
             self.last_number, self._unwritten = self.last_number + len(self._unwritten), []
         else:
             yield
+
+
+def needs_checkpoint(db: sqlite3.Connection) -> bool:
+    """Whether it has rows that are only written once there is a checkpoint."""
+    return bool(db.execute("SELECT 1 FROM journal UNION ALL SELECT 1 FROM runs").fetchone())
 
 
 def last_number(db: sqlite3.Connection) -> int:

@@ -26,13 +26,13 @@ def reconfigure(
     old, models = engine.monitoring, engine.models_with_events
     notes = [f"deleted {part}: no config has used them in time" for part in table.expire(now)]
     stored, replaced = table.parts(), list[Replaced]()
-    for each in engine.replaced:
-        if each.until >= now and not ends_grace:
-            replaced.append(each)
+    for earlier in engine.replaced:
+        if earlier.until >= now and not ends_grace:
+            replaced.append(earlier)
         else:
-            notes += [f"now deleting {what}" for what in deletions(each.config, old, models)]
+            notes += [f"now deleting {what}" for what in deletions(earlier.config, old, models)]
     is_changed = saved_config(new) != saved_config(old)
-    if is_changed and (engine.has_events or stored or store.has_history):
+    if is_changed and (engine.has_events or stored or store.history.first_day is not None):
         replaced = replaced_by(new, old, replaced, store.history.first_day, now)
         notes += losses(old, new, replaced, models)
     used = set(parts_used_by(new, [*engine.known_models, *(part.model for part in stored)]))
@@ -82,13 +82,13 @@ def losses(
                     f"this config moves the windows of {field}={value} of model {name} to "
                     f"{quoted(names[value])} for good. The history keeps the old name"
                 )
-    dated = {what: each.until for each in replaced for what in deletions(each.config, new, models)}
+    dated = {what: r.until for r in replaced for what in deletions(r.config, new, models)}
     for what, until in dated.items():
         yield f"this config deletes {what}, on {iso(until)[:16]}Z. Undo the change to keep them"
 
 
 def _kept_for(model: str, old: Monitoring, replaced: list[Replaced]) -> int:
-    configs = old, *(each.config for each in replaced)
+    configs = old, *(earlier.config for earlier in replaced)
     return max(GRACE, *(config.settings_of(model).label_wait for config in configs))
 
 

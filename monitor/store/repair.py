@@ -92,21 +92,20 @@ def _give_to_owner(directory: Path) -> None:
 
 def _rebuild(path: Path, db: sqlite3.Connection, draft: Path) -> list[str]:
     create_tables(db)
-    is_present_format = False  # the earlier ones have no number of their last commit
+    lost, is_present_format = list[str](), False  # earlier ones do not number their commits
     try:
         with closing(read_only(path)) as source:
             source.execute("PRAGMA writable_schema = ON")  # or a file cut short is refused whole
             if 0 < (version := format_of(source, path)) < FORMAT:
                 source.backup(db)
-                lost = _upgrade(db, version, path, draft)
+                _upgrade(db, version, path, draft)
             else:
                 lost, is_present_format = copy_sound_rows(source, db), True
     except (*DAMAGE, FileNotFoundError, DamagedStore) as error:
         lost = [f"all of {FILE_NAME}, which cannot be read ({getattr(error, 'problem', error)})"]
     has_lost_tail = journal.last_number(db) < NumberFile(path.parent, LAST_COMMIT).value
-    if has_lost_tail := has_lost_tail or (
-        is_present_format and has_files_of_lost_commits(db, path)
-    ):
+    has_lost_tail |= is_present_format and has_files_of_lost_commits(db, path)
+    if has_lost_tail:
         lost.append(
             "the latest commits. Files, queries and Kafka are read again from their stored "
             "positions; events that came by HTTP since are gone"
@@ -118,13 +117,12 @@ def _rebuild(path: Path, db: sqlite3.Connection, draft: Path) -> list[str]:
     return lost
 
 
-def _upgrade(db: sqlite3.Connection, version: int, path: Path, draft: Path) -> list[str]:
+def _upgrade(db: sqlite3.Connection, version: int, path: Path, draft: Path) -> None:
     try:
         upgrade(db, version, draft)
     except DAMAGE as error:
         problem = f"{path} is damaged ({error}), and of the earlier format {version}"
         raise MonitorError(f"{problem}, where only the join's files can be repaired") from None
-    return []
 
 
 def _link_sound_runs(db: sqlite3.Connection, directory: Path, draft: Path) -> Iterator[str]:
@@ -153,7 +151,8 @@ def _restore_engine(db: sqlite3.Connection, directory: Path, has_lost_tail: bool
     for number, *entry in db.execute("SELECT id, crc, data FROM journal ORDER BY id").fetchall():
         since, is_after_a_gap = engine.now, number != expected
         if is_after_a_gap:
-            yield f"the events of {counted(number - expected, 'command')} after {_time(engine)}"
+            after = "the start" if since == NO_TIME else iso(since)
+            yield f"the events of {counted(number - expected, 'command')} after {after}"
         expected = number + 1
         with suppress(KeyError):  # it names a model that was lost
             engine.apply(journal.command_of(*entry))
@@ -181,7 +180,8 @@ def _sound_checkpoint(db: sqlite3.Connection) -> tuple[Checkpoint | None, list[s
         checkpoint = codec.convert(plain, Checkpoint)
     except DAMAGE:
         if journal.ORIGIN not in names:
-            return None, ["the checkpoint, with all windows"] * bool(names or _has_rows(db))
+            had_one = bool(names) or journal.needs_checkpoint(db)
+            return None, ["the checkpoint, with all windows"] * had_one
         _, config = codec.decode(journal.model_row(db, journal.ORIGIN))
         checkpoint = Checkpoint(Monitoring.model_validate(config))
         inline = dict.fromkeys(name for name in names if name != journal.ORIGIN)
@@ -208,10 +208,6 @@ def _without_uncounted(gaps: list[tuple[int, int]], rows: Rows) -> Rows:
     return entries.save()
 
 
-def _has_rows(db: sqlite3.Connection) -> bool:
-    return bool(db.execute("SELECT 1 FROM journal UNION ALL SELECT 1 FROM runs").fetchone())
-
-
 def _count_pending(feed: FeedCounts, store: runs.RunStore) -> Iterator[str]:
     """Ids that were lost count as expired."""
     found: FeedCounts = Counter()
@@ -223,7 +219,3 @@ def _count_pending(feed: FeedCounts, store: runs.RunStore) -> Iterator[str]:
             feed[model, "expired", side] += missing
             yield counted(missing, f"waiting {side}") + f" of model {model}" * bool(model)
         feed[key] = found[key]
-
-
-def _time(engine: Engine) -> str:
-    return "the start" if engine.now == NO_TIME else iso(engine.now)

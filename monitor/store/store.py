@@ -15,16 +15,16 @@ from monitor.events.crc import add_crc, verify_crc
 from monitor.inputs.sources.compaction import ReadRows
 from monitor.inputs.sources.kinds import SOURCE_KINDS
 from monitor.inputs.sources.objects.position import ObjectPosition
+from monitor.join.runs.store import RunStore
 from monitor.store import codec
 from monitor.store.database import (
     ELSEWHERE,
     FILE_NAME,
     PAGE_BYTES,
+    explained,
     keep_private,
     open_database,
-    open_runs,
     open_scratch,
-    share_with_readers,
 )
 from monitor.store.history.table import HistoryTable
 from monitor.store.journal import Journal, last_number
@@ -69,7 +69,9 @@ class Store:
             self.connection = open_database(self.path) if self.path else open_scratch()
             if directory:
                 keep_private(directory)
-            self.runs = open_runs(self.connection, self.path)
+            with explained(self.path):
+                self.runs = RunStore(self.connection, directory)
+            self.runs.remove_unlisted_files()
         except MonitorError:
             self._unlock()
             raise
@@ -84,10 +86,6 @@ class Store:
                     "%s, so it is written anew%s", file.problem, risk * (file is self._last_commit)
                 )
         self._last_commit.set(last_number(self.connection))  # so that its absence tells of a loss
-
-    @property
-    def has_history(self) -> bool:
-        return self.history.first_day is not None
 
     def positions(self) -> dict[str, Any]:
         """As plain values, each checked against its record."""
@@ -158,7 +156,12 @@ class Store:
             )
 
     def share_with_readers(self) -> None:
-        share_with_readers(self.connection)
+        """Gives up the exclusive lock of a start on a full disk, so that a backup can read."""
+        if self.connection.execute("PRAGMA locking_mode").fetchone() == ("exclusive",):
+            self.connection.executescript(
+                "PRAGMA journal_mode = DELETE; PRAGMA locking_mode = NORMAL;"
+                "PRAGMA journal_mode = WAL;"
+            )
 
     def close(self) -> None:
         self.runs.abandon_merge()

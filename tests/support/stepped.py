@@ -10,7 +10,7 @@ from monitor.config.schema import SourceSettings
 from monitor.inputs.mapping import mapping_of
 from monitor.inputs.reader import Reader
 from monitor.inputs.sources.base import Delivery
-from monitor.outputs.prometheus import SnapshotCollector
+from monitor.outputs.prometheus.collector import SnapshotCollector
 from monitor.outputs.status import status_of
 from monitor.store.store import Store
 from monitor.times import SECOND

@@ -139,10 +139,8 @@ class Client:
                 self.sent += receipt.accepted
                 self.rejected += receipt.rejected
                 self.dropped += max(len(batch) - receipt.accepted - receipt.rejected, 0)
-                self._bytes, self._done = (
-                    self._bytes - sum(map(len, batch)),
-                    self._done + len(batch),
-                )
+                self._bytes -= sum(map(len, batch))
+                self._done += len(batch)
                 self._changed.notify_all()
 
     def _next_batch(self) -> list[bytes]:

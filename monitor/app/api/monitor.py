@@ -20,7 +20,7 @@ from monitor.inputs.fields.validation import validate
 from monitor.inputs.inferred import InferredFormat
 from monitor.inputs.mapping import mapping_of
 from monitor.inputs.sources.base import Delivery
-from monitor.outputs.prometheus import SnapshotCollector
+from monitor.outputs.prometheus.collector import SnapshotCollector
 from monitor.outputs.status import status_of
 from monitor.store.store import Store
 from monitor.times import SECOND, monotonic_clock, wall_clock

@@ -7,7 +7,7 @@ from monitor.counts.calendar import Calendar, Period, Unit
 from monitor.counts.grids import RangeGrid
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import MonitorError
-from monitor.outputs.report import incidents_of, open_in
+from monitor.outputs.incidents import incidents_of, open_in
 from monitor.store.history.query import Query, Stored
 from monitor.store.history.ranges import with_history
 from monitor.times import DAY, NEVER, NO_TIME

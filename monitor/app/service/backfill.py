@@ -105,10 +105,8 @@ class Backfill:
         """It has been committed."""
         self.stored.set_result(None)
         if self._spool.rows:
-            events, ended = (
-                counted(self._spool.rows, "event"),
-                counted(self._unnotified, "incident"),
-            )
+            events = counted(self._spool.rows, "event")
+            ended = counted(self._unnotified, "incident")
             log.info("backfilled %s; %s began and ended in them, unnotified", events, ended)
         if self._spool.timed and (newest := self._spool.span[1] - 1) < self._clock.peek() - DAY:
             log.info(
@@ -201,7 +199,10 @@ class Backfill:
         durable.take(Delivery("", Batch(), self._positions))
         while durable.tick():
             self._stop_if_cancelled()
-        everything, durable.unannounced = durable.unannounced, _net(durable.unannounced, firing)
+        everything, durable.unannounced = (
+            durable.unannounced,
+            _to_notify(durable.unannounced, firing),
+        )
         self._unnotified = (len(everything) - len(durable.unannounced)) // 2
 
     def _stop_if_cancelled(self) -> None:
@@ -215,7 +216,7 @@ class Backfill:
             log.info("%s", self.description)
 
 
-def _net(
+def _to_notify(
     transitions: list[AlertTransition], firing_before: dict[Subject, AlertTransition]
 ) -> list[AlertTransition]:
     """The ends of incidents that receivers know of, and the starts of those that go on."""

@@ -123,9 +123,8 @@ class DurableEngine:
         if is_changed and self.store.path and fill_references(self.engine, self.store.history):
             self.store.journal.request_checkpoint()
         if (_WORKERS in self.positions or _WORKERS in self._moved) and self.engine.now != before:
-            merger = self._merger()
-            merger.note_reload(before, forgotten)
-            self._moved[_WORKERS] = merger.position
+            with self._merger() as merger:
+                merger.note_reload(before, forgotten)
         return notes
 
     def end_grace(self) -> list[str]:
@@ -143,9 +142,8 @@ class DurableEngine:
         before = self.engine.now
         request(self.driver)
         if _WORKERS in self.positions:
-            merger = self._merger()
-            merger.note_reload(before, list(known - set(self.engine.known_models)))
-            self._moved[_WORKERS] = merger.position
+            with self._merger() as merger:
+                merger.note_reload(before, list(known - set(self.engine.known_models)))
         return self._marks
 
     def archive(self, is_due: bool = False) -> None:
@@ -157,18 +155,18 @@ class DurableEngine:
             m.counts.outcomes[None].unarchived_buckets > _MOST_PERIODS
             for m in engine.models.values()
         ):
-            self._to_archive = but = []
+            self._to_archive, skipped = [], []
         elif abs(now - self._archived_at) >= (_BETWEEN_ARCHIVES if self._to_archive else HOUR):
             due = self._to_archive or list(engine.models)
-            self._to_archive = self._after_the_first(due)
-            but = [*self._to_archive, *engine.models.keys() - due]
+            self._to_archive = self._left_for_later(due)
+            skipped = [*self._to_archive, *engine.models.keys() - due]
         else:
             return
-        archive(engine, self.store.history, now, but=but)
+        archive(engine, self.store.history, now, but=skipped)
         self.store.journal.request_checkpoint()
         self._archived_at = now
 
-    def _after_the_first(self, names: list[str]) -> list[str]:
+    def _left_for_later(self, names: list[str]) -> list[str]:
         """The models that are left for later, since archiving all would hold up a scrape."""
         names, segments = [name for name in names if name in self.engine.models], 0
         while names and segments < _SEGMENTS_AT_A_TIME:
@@ -265,17 +263,16 @@ class DurableEngine:
                 batch, delivery.place_of, now, max_future, self.watermarks.lowest(now)
             )
         if isinstance(delivery, WorkerResults):
-            merger = self._merger()
-            self.driver.make_room({m for each in delivery.results for m in each.rows}, now)
-            self.driver.apply(merger.merge(delivery.results, now, self.engine))
-            self._moved[_WORKERS] = merger.position
+            self.driver.make_room({m for result in delivery.results for m in result.rows}, now)
+            with self._merger() as merger:
+                self.driver.apply(merger.merge(delivery.results, now, self.engine))
         self._moved |= delivery.positions
         if delivery.source == "HTTP" and HTTP_SEEN not in self.positions:
             self._moved[HTTP_SEEN] = now
         if delivery.read_through is not None:
             self.watermarks.advance(source, self.clock.at(delivery.read_through))
-        receipt = Receipt(batch.accepted, batch.rejections.total, batch.rejections.examples)
-        receipt = receipt._replace(unmatched=self._unmatched_retractions)
+        rejections, unmatched = batch.rejections, self._unmatched_retractions
+        receipt = Receipt(batch.accepted, rejections.total, rejections.examples, unmatched)
         if request:
             self.store.keep_reply(request.key, (request.digest, receipt), now)
         self._uncommitted.append((delivery, request, source))
@@ -354,8 +351,13 @@ class DurableEngine:
         except (sqlite3.DatabaseError, msgspec.DecodeError, pydantic.ValidationError) as error:
             raise DamagedStore(self.store.path, error) from None
 
-    def _merger(self) -> ResultMerger:
-        return ResultMerger(self._moved.get(_WORKERS) or self.positions.get(_WORKERS, {}))
+    @contextmanager
+    def _merger(self) -> Iterator[ResultMerger]:
+        """Gives the merger of the workers' results, and has the next commit store its position."""
+        yield (
+            merger := ResultMerger(self._moved.get(_WORKERS) or self.positions.get(_WORKERS, {}))
+        )
+        self._moved[_WORKERS] = merger.position
 
     def _on_applied(self, command: Command, effects: Effects) -> None:
         self.store.journal.append(command)
@@ -365,6 +367,10 @@ class DurableEngine:
         if isinstance(command, Forget) and command.cause == "request":
             self.store.unused.forget(command.model)
         self._marks = effects.marks
-        for (_, counter, _), count in command.feed.items() if isinstance(command, Ingest) else ():
-            self._unmatched_retractions += count if counter == "unmatched_retractions" else 0
+        if isinstance(command, Ingest):
+            self._unmatched_retractions += sum(
+                n
+                for (_, counter, _), n in command.feed.items()
+                if counter == "unmatched_retractions"
+            )
         self._event_log.applied(command, effects)

@@ -56,7 +56,7 @@ class EventLog:
         self.roll_back()
         if len(transitions) > _TRANSITIONS_AT_A_TIME:
             log.warning("%s at once; the last follow", counted(len(transitions), "alert change"))
-        for transition in (each.without_ids() for each in transitions[-_TRANSITIONS_AT_A_TIME:]):
+        for transition in map(AlertTransition.without_ids, transitions[-_TRANSITIONS_AT_A_TIME:]):
             level = logging.WARNING if transition.state == "firing" else logging.INFO
             log.log(
                 level, "%s %s: %s", transition.state.upper(), transition.subject, transition.summary

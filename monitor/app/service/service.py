@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from typing import Any
 
 from prometheus_client import CollectorRegistry, Gauge, PlatformCollector, ProcessCollector
 
@@ -130,14 +129,11 @@ class Service:
 
     def _switch_to(self, config: Config) -> None:
         old = self.config
-        fixed = {key: getattr(old, key) for key in ("listen", "state_dir")}
-        for key in (
-            key
-            for key, value in fixed.items()
-            if getattr(config, key) != value and getattr(getattr(config, key), "port", 1)
-        ):
-            log.warning("`%s` changes only at a restart", key)
-        config = config.model_copy(update=fixed)
+        if config.listen != old.listen and config.listen.port:  # port 0 stands for any
+            log.warning("`listen` changes only at a restart")
+        if config.state_dir != old.state_dir:
+            log.warning("`state_dir` changes only at a restart")
+        config = config.model_copy(update={"listen": old.listen, "state_dir": old.state_dir})
         self._sources.stop()
         try:
             self.writer.flush().result()
@@ -163,7 +159,7 @@ class Service:
             if error:
                 self.failure.set_exception(error)
 
-    def _gauge(self, name: str, help: str) -> Any:
+    def _gauge(self, name: str, help: str) -> Gauge:
         return Gauge(f"classifier_{name}", help, registry=self.registry)
 
 

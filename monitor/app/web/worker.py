@@ -37,11 +37,10 @@ def serving_health(config: Config, address: Address) -> Iterator[Address]:
         Route("/-/healthy", PlainTextResponse("healthy\n")),
         Route("/-/ready", ready),
     ]
-    server, listener = (
-        uvicorn.Server(server_settings(Starlette(routes=routes))),
-        listener_on(address),
-    )
-    (thread := threading.Thread(target=server.run, args=([listener],))).start()
+    server = uvicorn.Server(server_settings(Starlette(routes=routes)))
+    listener = listener_on(address)
+    thread = threading.Thread(target=server.run, args=([listener],))
+    thread.start()
     try:
         yield Address(address.host, listener.getsockname()[1])
     finally:  # uvloop crashes the process if it still runs when the interpreter ends

@@ -52,10 +52,8 @@ class Census:
         settings, cases = self.settings, self._cells.counts.astype(float)
         labeled, right = self._cells.sums["labeled"], self._cells.sums["right"]
         predicted, classes = self.keys // BANDS, len(settings.class_names)
-        chance, is_sample = (
-            self._by_scores(predicted, cases, doubts_scores),
-            np.zeros(len(cases), bool),
-        )
+        chance = self._by_scores(predicted, cases, doubts_scores)
+        is_sample = np.zeros(len(cases), bool)
         for class_id, rows in rows_by_value(predicted):
             hits, seen = right[rows], labeled[rows]
             is_sample[rows] = min(hits.sum(), (seen - hits).sum()) >= _FEWEST_OF_EACH
@@ -78,9 +76,8 @@ class Census:
             score = expit(score - self.settings.threshold_of(self.settings.class_names[1]))
         passed, flagged = sums_at(predicted, cases, 2) + 1
         if doubts_scores:
-            rank = ndtri((cases.cumsum() - cases / 2) / cases.sum()) - ndtri(
-                passed / (passed + flagged)
-            )
+            below = (cases.cumsum() - cases / 2) / cases.sum()
+            rank = ndtri(below) - ndtri(passed / (passed + flagged))
             score = np.minimum(score, expit(_BY_RANK[0] + _BY_RANK[1] * rank))
         # Without scores, there are taken to be as many misses as false flags.
         missed = min((1 - _RIGHT_WITHOUT_A_SCORE) * flagged / passed, 1 - _RIGHT_WITHOUT_A_SCORE)

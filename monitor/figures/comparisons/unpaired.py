@@ -65,7 +65,7 @@ class Unpaired:
 
     def between(self, tables: list[TableRows], metric: str, class_name: str | None) -> Difference:
         """Compares segments of two tables whose cases are among those of the sides."""
-        name, class_id = metric.removesuffix("_at_same_share"), self._class_id(class_name)
+        name, class_id = metric.removesuffix("_at_same_share"), self.sides[0].class_id(class_name)
         one, other = (_rates(table.column(name, class_id), at) for table, at in tables)
         by_period = self.by_period.get(class_name) or self.by_period[None]
         excess = self.timing.apart**2 * self.timing.spells * by_period.excess(name, class_id)
@@ -74,9 +74,6 @@ class Unpaired:
         if metric == SAME_SHARE:
             other = self._recall_at_same_share(class_name), other[1]
         return differences.unpaired_rate(one, other, excess)
-
-    def _class_id(self, class_name: str | None) -> int | None:
-        return self.sides[0].classes.get(class_name or "")
 
     def _auc(self, class_name: str | None, excess: float) -> Difference:
         values, variance, sizes = [], np.zeros(1), []

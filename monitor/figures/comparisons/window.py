@@ -99,8 +99,8 @@ class ComparedWindow:
         if not self.is_paired:
             if timed is not self and not self.is_side_by_side and timed.basis == "estimated":
                 return "the later one has had less time for its labels; use a time window or `all`"
-            own = self.unpaired and self.unpaired.withheld
-            return own or (None if timed is self or self.is_side_by_side else timed.withheld)
+            reason = self.unpaired and self.unpaired.withheld
+            return reason or (None if timed is self or self.is_side_by_side else timed.withheld)
         if self.champion.settings.fields.weight:
             return None
         champion = timed.unpaired.selections[0] if timed.unpaired else timed.champion
@@ -150,7 +150,7 @@ class ComparedWindow:
 
     def _of_pairs(self, field: str | None, class_name: str | None, metric: str) -> Difference:
         table = PairedTable(self.tables[self._tag(class_name), field][1])
-        return table.difference(metric, self.champion.classes.get(class_name or ""))
+        return table.difference(metric, self.champion.class_id(class_name))
 
     def _in_segments(self, class_name: str | None) -> Iterator[_InSegments]:
         for (tag, field), (segments, _) in self.tables.items():

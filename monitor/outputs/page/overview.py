@@ -11,9 +11,9 @@ from monitor.figures.labelers import labelers_of
 from monitor.figures.selection import opening_window
 from monitor.figures.values import Json
 from monitor.outputs.comparisons import decided, titled_rows, window_of
+from monitor.outputs.incidents import classes_of, incidents_of, open_incidents
 from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.page.incident import ranked_by
-from monitor.outputs.report import classes_of, incidents_of, open_incidents
 from monitor.outputs.status import feed_of, rejection_of, subject_of
 from monitor.outputs.versions import verdict_words, versions_of
 from monitor.outputs.window import goals_of

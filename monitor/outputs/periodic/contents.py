@@ -30,7 +30,7 @@ def periods_of(model: ModelView, snapshot: Snapshot) -> list[PeriodFigures]:
         PeriodFigures(name, model.periods[name].range or ALL_TIME, selection, whole, snapshot.now)
         for name, selection in on_one_basis(model.periods, RANGE).items()
     ]
-    periods.sort(key=lambda each: each.period)
+    periods.sort(key=lambda figures: figures.period)
     span = Period(periods[0].period.since, periods[-1].period.until) if periods else model.range
     return [PeriodFigures(None, span or ALL_TIME, whole, whole, snapshot.now), *periods]
 

@@ -11,13 +11,13 @@ import yaml
 from monitor.counts.calendar import ALL_TIME, Period
 from monitor.engine.snapshot import Mark, ModelView, Snapshot
 from monitor.figures.periodic import FEWEST_CASES, PeriodFigures
+from monitor.outputs.incidents import Incident, incidents_of, open_in
 from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.periodic import chart
 from monitor.outputs.periodic.contents import Origin, periods_of
 from monitor.outputs.periodic.sections import Sections
 from monitor.outputs.periodic.summary import summary_of
 from monitor.outputs.privacy import without_personal_data
-from monitor.outputs.report import Incident, incidents_of, open_in
 from monitor.text import counted, printable
 from monitor.times import DAY, rough_duration
 
@@ -32,7 +32,7 @@ def periodic_html(snapshot: Snapshot, origin: Origin) -> Iterator[bytes]:
     models = [m for m in snapshot.models.values() if m.periods]
     pieces = _template().generate(
         by=snapshot.by,
-        models=_each_model(models, snapshot, origin),
+        models=_model_by_model(models, snapshot, origin),
         names=[model.name for model in models],
         idle=[name for name, model in snapshot.models.items() if not model.periods],
         period_names=sorted({name for model in models for name in model.periods}),
@@ -62,7 +62,7 @@ def _template() -> jinja2.Template:
     return environment.get_template("document.html", globals=constants)
 
 
-def _each_model(
+def _model_by_model(
     models: list[ModelView], snapshot: Snapshot, origin: Origin
 ) -> Iterator[dict[str, Any]]:
     for model in models:
@@ -74,7 +74,7 @@ def _each_model(
 def _model(model: ModelView, snapshot: Snapshot, origin: Origin) -> dict[str, Any]:
     periods, by = periods_of(model, snapshot), snapshot.by or ""
     marks = [mark for mark in snapshot.marks if mark.model == model.name]
-    incidents = [each for each in incidents_of(snapshot) if each[0].subject.model == model.name]
+    incidents = [(s, end) for s, end in incidents_of(snapshot) if s.subject.model == model.name]
     incidents = open_in(snapshot.range or ALL_TIME, incidents)
     remarks = {p.name or "": _on_labels(p) + _on_extent(p, snapshot, origin) for p in periods}
     happened = {p.name: _on_events(p.period, marks, incidents) for p in periods if p.name}

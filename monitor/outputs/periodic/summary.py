@@ -10,7 +10,7 @@ from monitor.text import counted, listed
 
 
 def summary_of(sections: Sections, periods: list[PeriodFigures], by: str) -> Iterator[str]:
-    whole, *each = periods
+    whole, *parts = periods
     class_name = whole.whole.class_choices[0]
     total = sections.groups(None, None, class_name)
     _, labeled, *cells = group_cells(total, 0)
@@ -21,12 +21,12 @@ def summary_of(sections: Sections, periods: list[PeriodFigures], by: str) -> Ite
     which = " (estimated)" * (whole.basis == "estimated" and not whole.reason)
     have = f"{labeled.text} have" if whole.lacks_labels else "all have"
     yield f"It made {counted(total.predictions[0], 'prediction')}, and {have} a label."
-    if pauses := pauses_in(each):
+    if pauses := pauses_in(parts):
         yield f"It made none between {listed((around for _, around in pauses), 3)}."
     yield f"Over the whole range{which}: {', '.join(rates)}."
     for field in sections.fields:
         yield _on_gaps(field, sections.groups(None, field, class_name))
-    if awaiting := [period.name or "" for period in each if period.awaits_labels]:
+    if awaiting := [period.name or "" for period in parts if period.awaits_labels]:
         which = listed(awaiting) if len(awaiting) < 4 else f"{awaiting[0]} to {awaiting[-1]}"
         yield (
             f"Labels are still to come for {counted(len(awaiting), by)} ({which}), so those "

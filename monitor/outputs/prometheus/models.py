@@ -46,16 +46,13 @@ from monitor.times import SECOND, iso
 _VERSION = version("classifier-monitor")
 _LARGEST_FULL_MATRIX = 16
 _MOST_RELEASES = 20  # of a model
-
+_MOST_LABELERS = 50  # of a model; the busiest
 Causes = dict[Subject, AlertTransition]  # of the alerts that fire
 
 
 def _estimates(window: WindowView) -> list[tuple[str, MetricTable]]:
     both = (ESTIMATED, window.estimate), (EXPECTED, window.expected)
     return [(prefix, table) for prefix, table in both if table]
-
-
-_MOST_LABELERS = 50  # of a model; the busiest
 
 
 class ModelFamilies:
@@ -72,9 +69,8 @@ class ModelFamilies:
             self._model_feed(model)
             self._alerts(model)
             marks = [m for m in snapshot.marks if m.model == model.name and m.version]
-            for (action, name), time in {
-                (m.action, m.version): m.time for m in marks[-_MOST_RELEASES:]
-            }.items():
+            latest = {(m.action, m.version): m.time for m in marks[-_MOST_RELEASES:]}
+            for (action, name), time in latest.items():
                 labels = {"model": model.name, "version": name or "", "action": action}
                 self._add("release_timestamp_seconds", labels, time / SECOND)
         for comparison in snapshot.comparisons:

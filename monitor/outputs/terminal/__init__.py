@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from rich.console import Console, RenderableType
-from rich.rule import Rule
 
 from monitor.config.models import VERSION
 from monitor.engine.snapshot import ModelView
@@ -15,7 +14,7 @@ from monitor.figures.selection import Selection, on_one_basis
 from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.report import MOST_CLASSES, Report, notes_on_labels
 from monitor.outputs.terminal import backtest, comparisons, figures, guidance, predictions, versions
-from monitor.outputs.terminal.cells import note, plain
+from monitor.outputs.terminal.cells import heading, note, plain
 from monitor.outputs.window import figures_shown
 from monitor.store.history.ranges import RANGE
 from monitor.text import counted
@@ -50,7 +49,7 @@ def _model(model: ModelView, report: Report, all_classes: bool) -> Iterator[Rend
     if model.range:
         since, until = map(report.snapshot.calendar.shown, model.range)
         title += f", made from {since} to before {until}"
-    yield Rule(plain(title, "bold"), align="left", style="dim")
+    yield heading(title)
     read = interpretation_json(model)
     if read["summary"]:
         yield plain(read["summary"])
@@ -60,12 +59,9 @@ def _model(model: ModelView, report: Report, all_classes: bool) -> Iterator[Rend
     is_brief = len(shown) < len(whole["classes"]) and not all_classes
     shown = shown if is_brief else list(whole["classes"])
     if whole["events"]:
-        if is_brief or model.tags:
-            yield figures.classification_report(whole, settings, shown)
-        if not model.tags:
-            yield figures.confusion_matrix(whole, settings)
-        if not (is_brief or model.tags):
-            yield figures.classification_report(whole, settings, shown)
+        tables = [] if model.tags else [figures.confusion_matrix(whole, settings)]
+        tables.append(figures.classification_report(whole, settings, shown))
+        yield from reversed(tables) if is_brief else tables
         yield figures.intervals(selection, [] if is_brief else shown)
     yield from () if model.range else versions.parts(model, report.snapshot)
     if model.periods:

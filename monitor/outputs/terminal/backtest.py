@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
-from rich.rule import Rule
 from rich.text import Text
 
 from monitor.alerts.alert import AlertTransition
-from monitor.outputs.report import MOST_CLASSES, Report, classes_of
-from monitor.outputs.terminal.cells import TextTable, note, plain
+from monitor.outputs.incidents import classes_of, incidents_of
+from monitor.outputs.report import MOST_CLASSES, Report
+from monitor.outputs.terminal.cells import TextTable, heading, note, plain
 from monitor.text import counted, listed
 from monitor.times import NEVER, iso, rough_duration
 
@@ -18,13 +18,13 @@ _INCIDENTS_SHOWN = 50
 
 
 def parts(report: Report, all_classes: bool) -> Iterator[RenderableType]:
-    incidents, snapshot = report.incidents, report.snapshot
+    incidents, snapshot = incidents_of(report.snapshot), report.snapshot
     alerts = [alert for model in snapshot.models.values() for alert in model.alerts]
     if not (alerts or report.notes):
         return
     outcome = counted(len(incidents), "incident") if incidents else "none"
     title = f"Alerts that would have fired: {outcome}" if alerts else "No alert rule was run"
-    yield Rule(plain(title, "bold"), align="left", style="dim")
+    yield heading(title)
     if rules := list(dict.fromkeys(alert.subject.name for alert in alerts)):
         yield plain(f"Watched by {listed(rules)}.")
     yield from map(note, report.notes)

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from rich import box
 from rich.console import Console, ConsoleOptions, RenderResult
+from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
@@ -21,6 +22,10 @@ Cell = str | Text
 
 def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
+
+
+def heading(text: str) -> Rule:
+    return Rule(plain(text, "bold"), align="left", style="dim")
 
 
 def note(text: str) -> Text:

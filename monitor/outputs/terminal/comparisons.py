@@ -3,12 +3,20 @@
 from collections.abc import Iterator
 
 from rich.console import RenderableType
-from rich.rule import Rule
 
 from monitor.figures.comparisons.view import ComparisonView
 from monitor.figures.values import Json
 from monitor.outputs.comparisons import COMPARED, decided, titled_rows, window_of
-from monitor.outputs.terminal.cells import Cell, TextTable, amount, decimal, note, plain, titled
+from monitor.outputs.terminal.cells import (
+    Cell,
+    TextTable,
+    amount,
+    decimal,
+    heading,
+    note,
+    plain,
+    titled,
+)
 from monitor.text import counted
 
 _TONES = {"better": "green", "worse": "red", "undecided": ""}
@@ -21,7 +29,7 @@ def parts(comparison: ComparisonView) -> Iterator[RenderableType]:
     cases = counted(found["cases"], "pair" if found["paired"] else "labeled case")
     of_model = f", versions of model {comparison.model}" * bool(comparison.model)
     title = f"{challenger} against {champion}{of_model}: {cases}"
-    yield Rule(plain(title, "bold"), align="left", style="dim")
+    yield heading(title)
     yield from map(note, filter(None, [found["note"]]))
     if not found["cases"]:
         yield note("They have no labeled cases to compare. Name two models, columns or versions.")

@@ -119,7 +119,7 @@ def _metric_rows(whole: Selection, class_name: str | None) -> list[list[str]]:
     brief = _WITH_MANY_CLASSES if class_name else ("accuracy",)
     is_brief = whole.has_averages if class_name else bool(settings.tags)
     table = whole.view(class_name).table
-    for labeled in table.columns(metrics, settings, whole.classes.get(class_name or "")):
+    for labeled in table.columns(metrics, settings, whole.class_id(class_name)):
         metric, title = labeled.metric, labeled.metric.title.format(labeled.argument)
         is_wanted = (
             labeled.values[0] is not None if metric.read else metric.name in brief or not is_brief

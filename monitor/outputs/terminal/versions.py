@@ -7,7 +7,8 @@ from rich.console import RenderableType
 from monitor.engine.snapshot import ModelView, Snapshot
 from monitor.figures.values import Json
 from monitor.outputs.terminal.cells import Cell, TextTable, bounds, decimal, note, plain, titled
-from monitor.outputs.versions import TITLES, metrics_of, verdict_words, versions_of
+from monitor.outputs.versions import metrics_of, verdict_words, versions_of
+from monitor.stats.metrics.declarations import METRICS
 from monitor.text import counted
 from monitor.times import iso
 
@@ -22,21 +23,16 @@ def parts(model: ModelView, snapshot: Snapshot) -> Iterator[RenderableType]:
     shown = versions[-_MOST_SHOWN:]
     rows = [row for version in shown for row in _rows(version, metrics, snapshot)]
     is_estimated = any(version["basis"] == "estimated" for version in shown)
+    titles = [METRICS[name].title for name in metrics]
     earlier = len(versions) - len(shown)
     yield TextTable(
         titled("Versions", "estimated" * is_estimated),
-        [
-            "Version",
-            "First, last (UTC)" * snapshot.timed,
-            "Predictions",
-            *map(TITLES.__getitem__, metrics),
-            "Verdict",
-        ],
+        ["Version", "First, last (UTC)" * snapshot.timed, "Predictions", *titles, "Verdict"],
         rows,
         "Each is over all its predictions, with 95% intervals."
         + f" --format json also has {counted(earlier, 'earlier version')}." * bool(earlier),
         words=(0, 1, 3 + len(metrics)),
-        spare=(TITLES[metrics[-1]],),
+        spare=(titles[-1],),
     )
     for version in (version for version in shown if version["reason"]):
         yield note(f"Version {version['name']} lacks figures: {version['reason']}.")

@@ -38,21 +38,20 @@ def archive(engine: Engine, table: HistoryTable, now: int, but: Collection[str] 
     """Of all models but these. The engine must be saved whole in the same transaction."""
     if not (grid := history_grid(engine.limits)):
         return
+    hours_from = grid.hours_from(now)
     calendar, start = grid.calendar, max(grid.kept(now).since, table.start)
     parts = (
         part for name, whole in engine.models.items() if name not in but for part in whole.parts
     )
     counted = [(part.name, part.settings, part.counts.unarchived(take=True)) for part in parts]
-    counted += [p for each in engine.comparisons for p in each.unarchived(take=True).values()]
+    counted += [p for pair in engine.comparisons for p in pair.unarchived(take=True).values()]
     for name, settings, unarchived in counted:
-        former = [each.config.settings_of(name) for each in engine.replaced]
+        former = [earlier.config.settings_of(name) for earlier in engine.replaced]
         for kind, field, segments, buckets in unarchived:
             series = rows.series_of(name, settings, kind, field)
             by_key: dict[Any, list[Any]] = defaultdict(list)
             for period, summaries in buckets:
-                by_hour = period.until - period.since <= HOUR and period.since >= grid.hours_from(
-                    now
-                )
+                by_hour = period.until - period.since <= HOUR and period.since >= hours_from
                 named = [NamedPart(segments, cache(part.by_name.get)) for part in summaries]
                 for unit in UNITS if by_hour else UNITS[:-1]:
                     if (whole := calendar.period(period.since, unit)).since >= start:
@@ -61,7 +60,7 @@ def archive(engine: Engine, table: HistoryTable, now: int, but: Collection[str] 
             schema = schema_of(settings, kind, field, former)
             for key, named in by_key.items():
                 _add(table, key, named, schema)
-    table.drop_before(grid.hours_from(now), ("hour",))
+    table.drop_before(hours_from, ("hour",))
     table.drop_before(start, UNITS)
     _fit(table, calendar, engine.limits.max_history_mb, now)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import product
 from typing import NamedTuple, cast, get_args
 
-from monitor.counts.calendar import By, Calendar, Period, Unit
+from monitor.counts.calendar import ALL_TIME, By, Calendar, Period, Unit
 from monitor.counts.grids import HistoryGrid
 from monitor.counts.model import Kind
 from monitor.engine.snapshot import ModelView, Snapshot
@@ -22,6 +22,8 @@ _TREND_BY_THE_HOUR = 4 * DAY
 
 
 class Query(NamedTuple):
+    """Holds what a reader asks of the history: a range, calendar periods, or both."""
+
     range: Period | None
     by: By | None
     model: str | None = None
@@ -40,24 +42,30 @@ class Query(NamedTuple):
         )
         if bounds.since >= bounds.until:
             raise Refused("`since` must come before `until`, which a range excludes")
-        found = cls(bounds if since or until else None, cast(By, by or None), given.get("model"))
-        has_segments = given.get("segments") != "false"
-        found = found._replace(has_segments=has_segments, by_version=bool(given.get("version")))
-        return found if since or until or by else None
+        if not (since or until or by):
+            return None
+        return cls(
+            bounds if since or until else None,
+            cast(By, by or None),
+            given.get("model"),
+            has_segments=given.get("segments") != "false",
+            by_version=bool(given.get("version")),
+        )
 
     def comparisons(self, snapshot: Snapshot) -> list[ComparisonView]:
-        """Those of its model, or all."""
-        asked = (each for each in snapshot.comparisons if self.model in (None, *each.models))
-        return [each for each in asked if snapshot.models.keys() >= {*each.models}]
+        """Gives the comparisons of its model, or all if it names none."""
+        asked = (pair for pair in snapshot.comparisons if self.model in (None, *pair.models))
+        return [pair for pair in asked if snapshot.models.keys() >= {*pair.models}]
 
     def models(self, snapshot: Snapshot) -> list[ModelView]:
-        """Its model with those that it is compared with, or all."""
-        names = {self.model, *(name for each in self.comparisons(snapshot) for name in each.models)}
-        found = [model for name, model in snapshot.models.items() if {None, name} & names]
-        compared = {each.model for each in self.comparisons(snapshot)}  # by their versions
+        """Gives its model and those that it is compared with, or all if it names none."""
+        pairs = self.comparisons(snapshot)
+        names = {self.model, *(name for pair in pairs for name in pair.models)}
+        compared = {pair.model for pair in pairs}  # by their versions
         return [
-            m if self.by_version or m.name in compared else m.without_segments(but=m.by_field)
-            for m in found
+            m if self.by_version or name in compared else m.without_segments(but=m.by_field)
+            for name, m in snapshot.models.items()
+            if self.model is None or name in names
         ]
 
 
@@ -79,25 +87,24 @@ class Stored(NamedTuple):
 
 def read(table: HistoryTable, snapshot: Snapshot, grid: HistoryGrid, query: Query) -> Stored:
     """The table must be as it was when the snapshot was taken."""
-    used = _rounded(query.range or Period(NO_TIME, NEVER), grid, snapshot.now, table)
+    used = _rounded(query.range or ALL_TIME, grid, snapshot.now, table)
     periods = [used] if query.range else []
     if query.by:
         whole = grid.calendar.periods(used, query.by)
-        periods += [Period(max(p.since, used.since), min(p.until, used.until)) for p in whole]
+        periods += [period.within(used) for period in whole]
     is_short = used.until - used.since <= _TREND_BY_THE_HOUR
     trend_unit: Unit = "hour" if is_short and used.since >= grid.hours_from(snapshot.now) else "day"
     found = Stored(
         used,
-        {each: defaultdict(list) for each in periods},
+        {period: defaultdict(list) for period in periods},
         defaultdict(list),
         lambda period: grid.calendar.period(period.since, trend_unit),
         {},
     )
     for model, of_model in _series(snapshot, query):
         for kind, field in of_model:
-            keys = list(
-                table.keys(series := rows.series_of(model.name, model.settings, kind, field))
-            )
+            series = rows.series_of(model.name, model.settings, kind, field)
+            keys = table.keys(series)
             for period, by_series in found.by_period.items():
                 by_series[series], damaged = rows_of(table, keys, period, grid.calendar)
                 found.damaged.update(dict.fromkeys(damaged, model.name))
@@ -117,8 +124,8 @@ def _series(
     """Each model, tag and comparison that is asked for, with the kinds and fields of its rows."""
     for model in (p for whole in query.models(snapshot) for p in (whole, *whole.tags.values())):
         yield model, [*product(get_args(Kind), (None, *model.by_field, *model.by_version))]
-    for part in (part for each in query.comparisons(snapshot) for part in each.parts.values()):
-        yield part, [(each.kind, each.field) for each in part.unarchived]
+    for part in (part for pair in query.comparisons(snapshot) for part in pair.parts.values()):
+        yield part, [(kind, field) for kind, field, *_ in part.unarchived]
 
 
 def _rounded(asked: Period, grid: HistoryGrid, now: int, table: HistoryTable) -> Period:
@@ -131,9 +138,8 @@ def _rounded(asked: Period, grid: HistoryGrid, now: int, table: HistoryTable) ->
     earliest = max(grid.kept(now).since, table.start)
     until = now + 1 if asked.until == NEVER else asked.until
     since = around(max(asked.since, earliest)).since
-    return Period(
-        since, max(around(max(min(until, now + 400 * DAY) - 1, earliest - 1)).until, since)
-    )
+    last = max(min(until, now + 400 * DAY), earliest) - 1
+    return Period(since, max(around(last).until, since))
 
 
 def rows_of(

@@ -19,6 +19,8 @@ from monitor.figures.comparisons.window import ComparedTables, ComparedWindow
 from monitor.figures.estimates.table import Cohort
 from monitor.figures.table import LabeledTable
 from monitor.figures.window import WindowView
+from monitor.stats.arrays import Ints
+from monitor.stats.cells import Cells
 from monitor.store.history import rows
 from monitor.store.history.query import Query, Stored
 
@@ -40,7 +42,8 @@ def with_history(
             snapshot.calendar.name(period.since, query.by): view
             for period, view in views.items()
             if query.by
-            and _is_period(period, snapshot.calendar.period(period.since, query.by))
+            # The whole range is among them, and is a period only if it lies within one.
+            and period.until <= snapshot.calendar.period(period.since, query.by).until
             and _holds_any(view)
             and not any(
                 m == name and period.since <= k.since < period.until
@@ -55,7 +58,7 @@ def with_history(
     found = replace(
         snapshot,
         models={name: model for name, model in models.items() if query.model in (None, name)},
-        comparisons=[_compared(each, models, stored) for each in query.comparisons(snapshot)],
+        comparisons=[_compared(pair, models, stored) for pair in query.comparisons(snapshot)],
         by=query.by,
         marks=[*snapshot.marks, *unreadable],
     )
@@ -79,21 +82,16 @@ def _compared(view: ComparisonView, models: dict[str, ModelView], stored: Stored
 
     one, other = (models[name] for name in view.models)
     periods = {
-        name: window([each, other.periods[name]], each.range)
-        for name, each in one.periods.items()
-        if name in other.periods and each.range
+        name: window([side, other.periods[name]], side.range)
+        for name, side in one.periods.items()
+        if name in other.periods and side.range
     }
-    periods = {name: each for name, each in periods.items() if all(each.events)}
+    periods = {name: found for name, found in periods.items() if all(found.events)}
     return replace(
         view,
         windows={RANGE: window([one, other], one.range)} if one.range else view.windows,
-        periods={name: replace(each, periods=len(periods)) for name, each in periods.items()},
+        periods={name: replace(found, periods=len(periods)) for name, found in periods.items()},
     )
-
-
-def _is_period(period: Period, whole: Period) -> bool:
-    """The whole range is one only if it lies within one."""
-    return period.until <= whole.until
 
 
 def _holds_any(model: ModelView) -> bool:
@@ -146,7 +144,7 @@ def range_view(
         range=period,
     )
     numbering = {field: ids for field, (ids, _) in tables.items()}
-    tags = {tag: range_view(each, period, stored, numbering) for tag, each in model.tags.items()}
+    tags = {tag: range_view(view, period, stored, numbering) for tag, view in model.tags.items()}
     return found.with_tags(tags) if tags else found
 
 
@@ -162,9 +160,8 @@ def _tables(
     parts: dict[str, list[NamedPart]] = {kind: [] for kind in kinds}
     schemas = {kind: schema_of(model.settings, kind, field) for kind in parts}
     for kind, of_kind in parts.items():
-        blobs = stored.by_period[period].get(
-            rows.series_of(model.name, model.settings, kind, field), []
-        )
+        series = rows.series_of(model.name, model.settings, kind, field)
+        blobs = stored.by_period[period].get(series, [])
         of_kind += [rows.decode(blob, schemas[kind]) for blob in blobs]
         of_kind += [part for _, part in _unarchived(model, kind, field, period)]
     if parts.get("labeled") == []:
@@ -189,10 +186,10 @@ def _unarchived(
     model: _Counted, kind: str, field: str | None, within: Period
 ) -> list[tuple[Period, NamedPart]]:
     return [
-        (period, NamedPart.of(each.segments, part))
-        for each in model.unarchived
-        if (each.kind, each.field) == (kind, field)
-        for period, parts in each.buckets
+        (period, NamedPart.of(series.segments, part))
+        for series in model.unarchived
+        if (series.kind, series.field) == (kind, field)
+        for period, parts in series.buckets
         if within.since <= period.since < within.until
         for part in parts
     ]
@@ -208,9 +205,8 @@ def _trend(
     segment: int,
 ) -> list[TrendPoint]:
     schema, by_period = schema_of(model.settings, kind, field), defaultdict(list)
-    for period, blob in stored.trend.get(
-        rows.series_of(model.name, model.settings, kind, field), []
-    ):
+    series = rows.series_of(model.name, model.settings, kind, field)
+    for period, blob in stored.trend.get(series, []):
         by_period[period].append(rows.decode(blob, schema))
     for period, part in _unarchived(model, kind, field, within):
         by_period[stored.step(period)].append(part)
@@ -218,13 +214,8 @@ def _trend(
     def only(name: str) -> int:
         return 0 if _id_of(model, field, ids, name) == segment else -1
 
-    return [
-        TrendPoint(
-            period.since,
-            period.until,
-            merged_by_name(schema, parts, only, 1)
-            .summary(CONFUSION.name)
-            .matrix(0, schema.classes),
-        )
-        for period, parts in sorted(by_period.items())
-    ]
+    def matrix(parts: list[NamedPart]) -> Ints:
+        cells: Cells = merged_by_name(schema, parts, only, 1).summary(CONFUSION.name)
+        return cells.matrix(0, schema.classes)
+
+    return [TrendPoint(*period, matrix(parts)) for period, parts in sorted(by_period.items())]

@@ -37,13 +37,11 @@ def _fill(
     kind = "outcomes" if kind == "labeled" and not labeled_differs(settings) else kind
     keys = table.keys(rows.series_of(model.name, settings, kind, breakdown.field))
     schema, segments = breakdown.schema, breakdown.segments
-    stored, _ = rows_of(table, list(keys), period, calendar)
+    stored, _ = rows_of(table, keys, period, calendar)
     if not stored:
         return False
-    ids, renamed = (
-        {n: at for at, n in enumerate(segments)},
-        partial(settings.renamed, breakdown.field or ""),
-    )
+    ids = {name: at for at, name in enumerate(segments)}
+    renamed = partial(settings.renamed, breakdown.field or "")
     parts = [rows.decode(data, schema) for data in stored]
     merged = merged_by_name(schema, parts, lambda name: ids.get(renamed(name), -1), len(segments))
     breakdown.store_of(reader).fill(reader, period, schema.summaries_from(merged.summary))

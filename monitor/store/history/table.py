@@ -5,7 +5,6 @@ A late label adds a row to its period, so nothing large is rewritten for it.
 
 import logging
 import sqlite3
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -28,6 +27,8 @@ _KEY = "series = ? AND zone = ? AND unit = ? AND since = ? AND until = ?"
 
 
 class Key(NamedTuple):
+    """Names one period of one series. It may have several rows, which add up."""
+
     series: str  # JSON: the model, its classes, the kind of rows, and the segment field
     zone: str
     unit: str
@@ -69,9 +70,9 @@ class HistoryTable:
         row = *key, *add_crc(counts), *add_crc(data)
         self._db.execute("INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
-    def keys(self, series: str) -> Iterator[Key]:
+    def keys(self, series: str) -> list[Key]:
         query = "SELECT DISTINCT series, zone, unit, since, until FROM history WHERE series = ?"
-        return map(Key._make, self._db.execute(query, (series,)))
+        return [Key(*row) for row in self._db.execute(query, (series,))]
 
     def series_of(self, model: str) -> list[str]:
         """The latest last."""

@@ -55,12 +55,12 @@ _NO_PREDICTION, _NO_LABEL = Prediction(0, -1, 0, [], {}, {}, 0), Label(NO_TIME, 
 
 
 def as_columns(found: list[tuple[str, JoinEntry]]) -> dict[str, Any]:
-    """Of ids, each with one of its entries."""
+    """Takes pairs of an id and one of its entries."""
     entries = [entry for _, entry in found]
     predictions = [entry.prediction or _NO_PREDICTION for entry in entries]
     labels = [entry.label or _NO_LABEL for entry in entries]
     layout = cache(lambda *fields: Layout(*fields).encode())
-    names = cache(lambda *each: encode_names(each))
+    names = cache(lambda *texts: encode_names(texts))
 
     def integers(values: Iterable[int]) -> Any:
         return np.fromiter(values, np.int64, len(found))
@@ -73,22 +73,22 @@ def as_columns(found: list[tuple[str, JoinEntry]]) -> dict[str, Any]:
 
     columns = {
         "id": Blobs.of([id_.encode() for id_, _ in found]),
-        "model": texts(each.model for each in entries),
-        "until": integers(each.until for each in entries),
+        "model": texts(entry.model for entry in entries),
+        "until": integers(entry.until for entry in entries),
         "counted_at": integers(NO_TIME if e.counted_at is None else e.counted_at for e in entries),
-        "counted_class": integers(each.counted_class for each in entries),
-        "token": integers(each.token for each in entries),
-        "predicted": integers(each.predicted for each in predictions),
-        "predicted_at": integers(each.time for each in predictions),
-        "prediction_counted_at": integers(each.counted_at for each in predictions),
+        "counted_class": integers(entry.counted_class for entry in entries),
+        "token": integers(entry.token for entry in entries),
+        "predicted": integers(p.predicted for p in predictions),
+        "predicted_at": integers(p.time for p in predictions),
+        "prediction_counted_at": integers(p.counted_at for p in predictions),
         "layout": texts(
             layout(p.classes, len(p.scores), (*p.numbers,), (*p.segments,)) for p in predictions
         ),
         "values": Blobs.of([doubles(*p.scores, *p.numbers.values()) for p in predictions]),
         "segments": Blobs.of([names(*p.segments.values()).encode() for p in predictions]),
-        "labeled_at": integers(each.time for each in labels),
-        "label": Blobs.of([each.text.encode() for each in labels]),
-        "label_layout": texts(names(*each.numbers or ()) for each in labels),
-        "label_values": Blobs.of([doubles(*(each.numbers or {}).values()) for each in labels]),
+        "labeled_at": integers(label.time for label in labels),
+        "label": Blobs.of([label.text.encode() for label in labels]),
+        "label_layout": texts(names(*label.numbers or ()) for label in labels),
+        "label_values": Blobs.of([doubles(*(label.numbers or {}).values()) for label in labels]),
     }
     return with_added_columns(columns)

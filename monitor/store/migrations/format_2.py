@@ -40,9 +40,8 @@ def _model(old: Plain, now: int, parent: Plain | None = None) -> Plain:
         kinds |= {kind: _by_field(cohorts[kind], classes) for kind in ("labeled", "unlabeled")}
     for rule in old["rules"].values():
         if rule["state"]["type"] == "drift":
-            kinds["labeled" if cohorts else "outcomes"][rule["state_key"][0]]["layers"] += _steps(
-                rule
-            )
+            by_field = kinds["labeled" if cohorts else "outcomes"]
+            by_field[rule["state_key"][0]]["layers"] += _steps(rule)
     delays = format_2_delays.delays(old, classes, now)
     first_day = {"sums": None, "leap": None} | dict.fromkeys(
         ["began", "trend_at", "cycle_at", "jump_at", "pilot_ended"], NEVER

@@ -12,10 +12,8 @@ _LONG_AGO, _AGES_APART = -(2**50), 128  # the period under which a spike rule su
 
 def delays(model: Plain, classes: int, now: int) -> Plain:
     """The estimate's triangle is that of the whole model. Spike rules had those of its fields."""
-    old, triangles = (
-        model["cohorts"] and model["cohorts"]["delays"],
-        dict[str | None, list[Triangle]](),
-    )
+    old = model["cohorts"] and model["cohorts"]["delays"]
+    triangles: dict[str | None, list[Triangle]] = {}
     arrivals = [{"labels": 0, "first": 0, "last": 0, "squared_gaps": 0}] * 4
     since, last_prediction = now if model["cohorts"] else NEVER, NO_TIME
     if old:
