@@ -86,7 +86,7 @@ class DemoTraffic:
 
 
 class _DemoSource:
-    """This is the source of the demo: it sends the traffic, and narrates it in the terminal."""
+    """Sends the demo's traffic, and narrates it in the terminal."""
 
     has_backlog = False
 

@@ -15,7 +15,7 @@ _TABLES = WeakKeyDictionary[WindowContents, LabeledTable]()
 
 @dataclass(frozen=True)
 class BreakdownView:
-    """A breakdown at one time."""
+    """Holds the windows of one segment field, or of the whole model, at one time."""
 
     field: str | None
     segments: list[str]  # by segment id; [""] for the whole model

@@ -82,7 +82,7 @@ def _widest_gap(
     settings: ModelSettings,
     tag: str | None,
 ) -> _Gap | None:
-    """In the first metric in which a labeled figure is outside the estimate's interval."""
+    """Finds the first metric with a labeled figure outside the estimate's interval."""
     for metric in _COMPARED:
         gaps = []
         for class_name, class_id in ({tag: 1} if tag else settings.reported_classes).items():

@@ -11,7 +11,7 @@ from monitor.text import fold
 
 
 def labelers_of(feed: Feed, settings: ModelSettings) -> Json:
-    """By name, the busiest first. It is empty until a label names its labeler."""
+    """Gives the labelers by name, the busiest first, once any label has named one."""
     votes = {
         name: count
         for (model, counter, name), count in feed.counts.items()

@@ -25,7 +25,7 @@ def estimator_of(
     predecessors: Sequence[CountedModel] = (),
     whole: CountedModel | None = None,
 ) -> Estimator:
-    """A tag is given its `whole` model."""
+    """Makes a model's estimator. For a tag, `whole` is the model that it belongs to."""
     development = None
     if counts.has_unlabeled:
         delays = counts.delays_view(predecessors)

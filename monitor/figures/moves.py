@@ -13,7 +13,7 @@ _LEAST_MOVE, _CHANCE = 0.1, 0.01
 
 
 class SegmentMove(NamedTuple):
-    """It says how one segment's predictions compare with its earlier ones."""
+    """Says how one segment's predictions compare with its earlier ones."""
 
     predictions: int
     flagged: float | None
@@ -42,7 +42,7 @@ def scores_have_moved(whole: Selection) -> bool:
 
 
 def segment_moves(whole: Selection, class_name: str) -> list[SegmentMove]:
-    """They are in the order of `whole.segments()`. A count window has none."""
+    """Gives a move for each of `whole.segments()`. A count window has none."""
     found, class_id = list[SegmentMove](), whole.classes[class_name]
     for field, ids in whole.segment_ids.items():
         if not (table := Selection(whole.model, whole.window, field).view(class_name).predictions):

@@ -72,7 +72,7 @@ class Groups:
 
     @cached_property
     def gaps(self) -> dict[str, Gap | None]:
-        """They are between the groups that are large enough, and None without two of those."""
+        """Gives each rate's gap among the groups that are large enough, if two of them are."""
         gaps = dict[str, Gap | None]()
         for metric, rates in self.rates.items():
             at = np.flatnonzero(self._is_group & ~rates.is_too_small)

@@ -43,7 +43,7 @@ class Predictions:
         return self._shares(CONFUSION.name, classes**2, classes)
 
     def missing(self, feature: str) -> PredictionShares:
-        """The second column has those that lack it."""
+        """Gives the shares of predictions that have this feature, and that lack it."""
         return self._shares(missing_name(feature), 2, 2)
 
     def histograms(self, class_id: int, feature: str | None = None) -> Histograms:
@@ -88,7 +88,7 @@ class PredictionTable:
         return self.find_reference()
 
     def samples(self, class_id: int, feature: str | None = None) -> TwoSamples:
-        """Of a class's scores, or of a feature."""
+        """Pairs the reference with this window, for a class's scores or for a feature."""
         key = self.first_class if feature else class_id, feature
         usual = self.reference and self.reference.predictions.histograms(*key)
         current = self.current.histograms(*key) if usual else Histograms.stacked([])
@@ -108,7 +108,7 @@ class PredictionTable:
         clear_cached_properties(self.current)
 
     def _figures(self, name: str, class_id: int, feature: str | None) -> dict[str, Figure]:
-        """With any that is computed along with it."""
+        """Computes a metric, and any other that comes with it."""
         shares, rows, _ = self.current.by_class
         if name == "predicted_rate":
             return {name: Figure(shares[:, class_id], rows)}

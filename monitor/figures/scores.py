@@ -57,7 +57,7 @@ class ScoreFigures:
         }
 
     def distribution(self) -> Json:
-        """It is read from the curves, so that no estimated bin holds less than nothing."""
+        """Reads the histogram from the curves, so that no estimated bin is negative."""
         return {
             "low": self.curves.thresholds[::-1].tolist(),
             "high": self.curves.highest[::-1].tolist(),

@@ -90,7 +90,7 @@ class Selection:
 
     @cached_property
     def segment_ids(self) -> dict[str, list[int]]:
-        """By field, the segments within it, if it is a whole model or a version."""
+        """Gives the ids of the segments within a whole model or a version, by field."""
         if self.field != VERSION:
             return {f: [*range(len(by.segments))] for f, by in self.model.by_field.items()}
         return {

@@ -16,14 +16,14 @@ _IN_WHOLE_DAYS = 14 * DAY
 
 
 class Steps(NamedTuple):
-    """These are consecutive spans of time, which points are made of."""
+    """Holds the consecutive spans of time that a trend's points are made of."""
 
     since: Ints
     until: Ints
 
     @classmethod
     def of(cls, points: list[TrendPoint], most: int) -> "Steps":
-        """Points that overlap become one."""
+        """Makes at most `most` steps of these points. Points that overlap become one."""
         since, until = np.array(sorted(point[:2] for point in points)).T
         until = np.maximum.accumulate(until)
         (firsts,) = np.append(True, (since[1:] >= until[:-1]) & (since[1:] > since[:-1])).nonzero()

@@ -51,12 +51,12 @@ class MetricColumn(Generic[MetricInput]):
 
     @cached_property
     def cases(self) -> Floats:
-        """The labeled rows in its denominator."""
+        """Counts the labeled rows in the metric's denominator."""
         return self.metric.cases(self._counts.rows or self._counts)
 
     @cached_property
     def bounds(self) -> Bounds:
-        """Of the 95% interval."""
+        """Gives the lower and the upper bounds of the 95% interval."""
         if self.metric.interval is None:
             return np.full(len(self.array), np.nan), np.full(len(self.array), np.nan)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -94,7 +94,7 @@ class MetricTable(ABC):
 
     @abstractmethod
     def histograms(self, class_id: int, feature: str | None = None) -> Histograms:
-        """Of all segments, in the same units as the counts."""
+        """Gives the histograms of all segments, in the same units as the counts."""
 
     def reason(self, segment: int) -> str | None:
         """Why some of a segment's figures are unknown, if they are."""
@@ -188,7 +188,7 @@ class MetricTable(ABC):
 
     @cached_property
     def events(self) -> list[int]:
-        """The labeled rows."""
+        """Counts the labeled rows of each segment."""
         events: list[int] = (self.model_counts.rows or self.model_counts).total.astype(int).tolist()
         return events
 

@@ -104,7 +104,7 @@ def trend_of(
 
 
 def _is_estimated(whole: Selection, class_name: str | None) -> bool:
-    """It is, unless there is no estimate, or most labels are of predictions from before it."""
+    """Whether the points are estimated: not if most labels are of earlier predictions."""
     names = [class_name, *whole.model.tags] if class_name is None else [class_name]
     if whole.settings.fields.weight or not all(whole.view(n).by_prediction for n in names):
         return False
@@ -159,7 +159,7 @@ def _flagged(selection: Selection, name: str) -> Json | None:
 
 
 def _table(matrices: Ints) -> LabeledTable:
-    """Its segments are the points."""
+    """Makes a table with one segment for each point's confusion matrix."""
     keys = np.flatnonzero(matrices)
     cells, nothing = Cells(keys, matrices.ravel()[keys]), Cells(keys[:0], keys[:0])
     return LabeledTable(
@@ -181,7 +181,7 @@ def _line(column: MetricColumn[Any], is_estimated: bool) -> Json:
 def _left_out(
     whole: Selection, name: str | None, lines: list[MetricColumn[Any]], estimated: Steps | None
 ) -> list[str]:
-    """Points have only counts, so their estimate is off where an audit goes by the score."""
+    """Names the lines that would mislead. Points have no scores, which an audit may go by."""
     view, found = whole.view(name), []
     table: MetricTable = view.table
     # Tags then have no rate at all. Approximate labels would show a change of their labeler.

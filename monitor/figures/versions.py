@@ -51,13 +51,13 @@ class VersionsView:
     by_period: LabeledByPeriod  # by version
 
     def selections(self) -> dict[str, Selection]:
-        """On one basis. A young version has had less time for its labels than the whole model."""
+        """Selects each version on one basis, since a young one has had less time for labels."""
         names, whole = self.all_time.by_field[VERSION].segments, Selection(self.all_time, "all")
         found = [Selection(self.all_time, "all", VERSION, at) for at in range(len(names))]
         return dict(zip(names, on_common_basis([whole, *found])[1:], strict=True))
 
     def judged(self) -> Iterator[tuple[Version, Selection | None, VersionVerdict | None]]:
-        """One that has left its segment has no figures."""
+        """Gives each version with its figures and verdict, unless its segment was evicted."""
         selections = self.selections()
         for version in self.versions:
             new, old = selections.get(version.name), selections.get(version.before or "")

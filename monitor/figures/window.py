@@ -57,7 +57,7 @@ class WindowView:
         return table.column(name, class_id, argument)
 
     def with_tags(self, tags: Sequence["WindowView"]) -> "WindowView":
-        """This view is of exact matches."""
+        """Takes this view as that of exact matches, and gives it averages over the tags."""
         estimates = [tag.estimate for tag in tags if tag.estimate]
         expected = [tag.expected for tag in tags if tag.expected]
         return replace(

@@ -14,7 +14,7 @@ _WIDER = 1.1
 
 
 def audit_summary(audit: Audit) -> str:
-    """It is ASCII, so that it can be a header."""
+    """Says what the labels will be worth, in ASCII so that it can be an HTTP header."""
     chosen = f"{len(audit.cases):,} of {counted(audit.unlabeled, 'case')}"
     lack = "a trusted label" if audit.settings.trusted_labelers else "a label"
     text = f"Chosen for an audit: {chosen} without {lack}."
@@ -51,7 +51,7 @@ def audit_json(audit: Audit) -> Json:
 
 
 def rows_to_label(audit: Audit) -> Iterator[Json]:
-    """With a label added, each is an event. The model's answer would sway a labeler."""
+    """Gives events that lack only a label. They omit the prediction, which would sway it."""
     settings, fields = audit.settings, audit.settings.fields
     shared = {fields.model or "model": audit.model} if audit.model != DEFAULT_MODEL else {}
     if settings.trusted_labelers:

@@ -90,7 +90,7 @@ class CaseList:
 
 
 def chosen_cases(snapshot: Snapshot, query: Mapping[str, str]) -> CaseList:
-    """Without `model`, lists all. With many classes, a case is a false negative of its label."""
+    """Lists the cases that a query asks for, newest first. Without `model` they are of all."""
     query = {key: value for key, value in query.items() if value}
     check_known(query, *_PARAMETERS)
     option(query, "outcome", MISSED, FLAGGED)
@@ -149,6 +149,7 @@ def _case(
 ) -> Json:
     rows, settings, names = chunk.rows, model.settings, model.settings.class_names
     label, predicted = names[rows.label[row]], names[rows.predicted[row]]
+    # With many classes, a case is a false negative of its label unless the query says otherwise.
     name = query.get("class", predicted if query.get("outcome") == FLAGGED else label)
     name = name if settings.classes else names[1]
     score = float(rows.values[list(settings.reported_classes).index(name)][row])

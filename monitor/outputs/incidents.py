@@ -15,7 +15,7 @@ def open_incidents(snapshot: Snapshot) -> dict[Subject, AlertTransition]:
 
 
 def incidents_of(snapshot: Snapshot) -> list[Incident]:
-    """Each firing names the classes that joined its incident."""
+    """Lists the incidents, oldest first. Each firing names the classes that joined it."""
     found: list[Incident] = []
     open_at: dict[Subject, int] = {}
     for transition in snapshot.transitions:
@@ -39,6 +39,6 @@ def open_in(period: Period, incidents: list[Incident]) -> list[Incident]:
 
 
 def classes_of(transition: AlertTransition) -> list[str]:
-    """Those involved in its incident; none for a rule that covers all classes together."""
+    """Names the classes of its incident; none for a rule on all classes together."""
     class_name = transition.subject.class_name
     return list(transition.evidence.get("classes", [] if class_name is None else [class_name]))

@@ -22,7 +22,7 @@ class ExpiredLabels:
 
     @property
     def label_wait(self) -> str:
-        """The setting that keeps them all."""
+        """Gives a `label_wait` that would keep all these labels."""
         return _rounded_up(self.longest_delay)
 
     def note(self, wait: int) -> str:
@@ -39,7 +39,7 @@ class ExpiredLabels:
 
 
 def unmatched_labels(feed: Feed) -> int:
-    """Those that came too late are among them."""
+    """Counts the labels without a prediction, including those that came too late."""
     return feed.count("pending", "label") + feed.count("expired", "label")
 
 

@@ -48,7 +48,7 @@ class Report:
     audits: list[Audit]
 
     def without_prediction(self, feed: Feed) -> int:
-        """The labels that no wait would have matched."""
+        """Counts the labels that no `label_wait` would have matched."""
         return unmatched_labels(feed) - self.late_by_named_model.get(feed.model, 0)
 
 
@@ -90,7 +90,7 @@ def report_json(report: Report) -> Json:
 
 
 def notes_on_labels(model: ModelView, report: Report) -> Iterator[str]:
-    """In a replay, a label that has not come never will."""
+    """Says which labels were missing, late or unmatched. In a replay no more will come."""
     feed = model.feed
     late = report.late_labels.get(model.name)
     if model.range:  # the feed's counts are of the whole input

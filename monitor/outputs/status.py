@@ -32,7 +32,7 @@ _OF_ALL_CLASSES, _OF_A_CLASS, _OF_A_FEATURE = 2200, 1700, 150
 
 
 def status_of(snapshot: Snapshot, window: str | None = None) -> Json:
-    """With `window`, it has no other."""
+    """Gives the status as plain data; with `window`, of that window alone."""
     status: Json = built(Members(_status(snapshot, window).items()))
     return status
 
@@ -59,7 +59,7 @@ def bounds_of(period: Period | None) -> Json:
 
 
 def status_json(snapshot: Snapshot, more: Json, window: str | None = None) -> Iterator[bytes]:
-    """The same as text, a segment at a time."""
+    """Writes the status and `more` as JSON text, a segment at a time."""
     return json_pieces(Members((_status(snapshot, window) | more).items()))
 
 

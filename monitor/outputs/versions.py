@@ -13,7 +13,7 @@ def metrics_of(model: ModelView) -> list[str]:
 
 
 def versions_of(model: ModelView) -> list[Json]:
-    """Times stay the engine's integers."""
+    """Renders each version with its figures and verdict. Times stay the engine's integers."""
     return [
         {key: getattr(version, key) for key in ("name", "first_seen", "last_seen", "predictions")}
         | {"state": version.state, **_figures(selection, metrics_of(model))}
@@ -24,7 +24,7 @@ def versions_of(model: ModelView) -> list[Json]:
 
 
 def verdict_words(version: Json) -> tuple[str, str]:
-    """Such as "worse recall", and "than v1"."""
+    """Words a verdict in two parts, such as "worse recall" and "than v1"."""
     if not version["verdict"]:
         return "", ""
     if version["verdict"] == "undecided":

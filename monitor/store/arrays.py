@@ -18,7 +18,7 @@ class StoredArrays:
         self.bytes_written = 0
 
     def load(self, number: int) -> Array:
-        """One object for each row, since windows share arrays."""
+        """Gives the same object for the same number, since windows share arrays."""
         if number not in self._arrays:
             query = "SELECT crc, data FROM arrays WHERE id = ?"
             if (row := self._db.execute(query, (number,)).fetchone()) is None:

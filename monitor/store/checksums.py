@@ -21,7 +21,7 @@ COVERED = {
 
 
 def keep_up(db: sqlite3.Connection) -> None:
-    """From now on, for what this connection writes. A table that has no checksum gets one."""
+    """Keeps the checksums current for this connection's writes, and adds any that is missing."""
     db.create_function("checksum", -1, _checksum, deterministic=True)
     known = dict(db.execute("SELECT name, total FROM checksums"))
     for table, columns in COVERED.items():

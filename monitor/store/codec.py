@@ -27,7 +27,7 @@ _WORTH_COMPARING = 256  # values
 
 
 def encode(state: Any, store_array: Callable[[Array], int] | None = None) -> bytes:
-    """Only a checkpoint has `store_array`, and only it is read under its own settings."""
+    """Only a checkpoint gives `store_array`. Without it, raw rows are summarized first."""
 
     def plain(value: Any) -> Any:
         match value:
@@ -47,7 +47,7 @@ def encode(state: Any, store_array: Callable[[Array], int] | None = None) -> byt
 
 
 def decode(data: bytes, load_array: Callable[[int], Array] | None = None) -> Any:
-    """To plain values and arrays."""
+    """Decodes to plain values and arrays."""
 
     def extension(code: int, content: memoryview) -> Array:
         if code == _STORED and load_array:
@@ -61,7 +61,7 @@ def decode(data: bytes, load_array: Callable[[int], Array] | None = None) -> Any
 
 
 def convert(plain: Any, kind: type[T]) -> T:
-    """From plain values. A field that is unknown or missing is an error."""
+    """Builds state from plain values. A field that is unknown or missing is an error."""
     state = msgspec.convert(plain, kind, dec_hook=_from_plain)
     _check_fields(plain, state)
     return state
@@ -113,7 +113,7 @@ def _extension(array: Array, store_array: Callable[[Array], int] | None) -> msgs
 
 
 def _is_repeated(array: Array) -> bool:
-    """As most columns of a batch of labeled events are, such as the time of their arrival."""
+    """Whether it holds one value, as most columns of a batch of labeled events do."""
     is_candidate = array.ndim == 1 and len(array) >= _WORTH_COMPARING and array.dtype.kind in "ib"
     return is_candidate and is_one_value(array)
 
@@ -129,12 +129,14 @@ def _described(dtype: np.dtype[Any]) -> object:
 
 
 @lru_cache(64)
-def _of(*fields: tuple[str, str]) -> np.dtype[Any]:
-    """Shared, since it takes more memory than a small array does."""
+def _record_dtype(*fields: tuple[str, str]) -> np.dtype[Any]:
+    """Gives a shared dtype, since one takes more memory than a small array does."""
     return np.dtype(list(fields))
 
 
 def decode_array(data: bytes | memoryview) -> Array:
     dtype, content, *shape = msgspec.msgpack.decode(data)
-    array = np.frombuffer(content, dtype if isinstance(dtype, str) else _of(*map(tuple, dtype)))
+    array = np.frombuffer(
+        content, dtype if isinstance(dtype, str) else _record_dtype(*map(tuple, dtype))
+    )
     return array.reshape(shape) if shape else array

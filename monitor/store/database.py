@@ -123,6 +123,7 @@ def keep_private(directory: Path) -> None:
 
 @contextmanager
 def explained(path: Path | None) -> Iterator[None]:
+    """Turns the errors of reading a database into messages for the user."""
     try:
         yield
     except sqlite3.OperationalError as error:
@@ -146,7 +147,7 @@ def create_tables(connection: sqlite3.Connection) -> None:
 
 
 def existing(directory: Path, may_be_missing: bool = False) -> Path:
-    """The database of a state directory that a user has named."""
+    """Gives the database of a state directory that a user has named, or refuses the name."""
     signs = (FILE_NAME, LAST_COMMIT, runs.FOLDER_NAME) if may_be_missing else (FILE_NAME,)
     with explained(directory):
         if not any((directory / name).exists() for name in signs):
@@ -164,7 +165,7 @@ def sync(*paths: Path) -> None:
 
 
 def _create(path: Path) -> None:
-    """Under another name first, so that an empty or partial file is never a new store."""
+    """Creates it under another name first, so that a partial file is never a new store."""
     if path.with_name(path.name + "-wal").exists():
         raise DamagedStore(path, "it is missing, but its write-ahead log is there")
     if any(path.with_name(runs.FOLDER_NAME).glob("*.run")):
@@ -213,7 +214,7 @@ def inspect(connection: sqlite3.Connection, path: Path, last_commit: int) -> int
 
 
 def has_files_of_lost_commits(connection: sqlite3.Connection, path: Path) -> bool:
-    """Without the log and the number of the last commit, only the join's files can tell."""
+    """Whether run files show lost commits, where the log and the last commit's number are gone."""
     log_file = path.with_name(path.name + "-wal")
     if not NumberFile(path.parent, LAST_COMMIT).problem or (
         log_file.exists() and log_file.stat().st_size
@@ -223,7 +224,7 @@ def has_files_of_lost_commits(connection: sqlite3.Connection, path: Path) -> boo
 
 
 def verify_rows(connection: sqlite3.Connection, *tables: str) -> None:
-    """Those of the tables that its format has."""
+    """Checks each row's checksum in these tables, as far as the database has them."""
     present = {name for (name,) in connection.execute("SELECT name FROM sqlite_schema")}
     for table in present.intersection(tables):
         for record in connection.execute(f"SELECT crc, data FROM {table}"):

@@ -25,11 +25,11 @@ ORIGIN = ""
 _LONGEST_JOURNAL = 1000  # commands; this and the next bound the time that a restart takes
 _LARGEST_JOURNAL = 64 << 20
 _SMALLEST_CHECKPOINT = 1 << 20
-_DEARER = 4  # a checkpoint's byte against the journal's, since it is gathered from all over
+_CHECKPOINT_COST = 4  # of writing one of its bytes, in bytes of the journal
 
 
 class Journal:
-    """It gathers commands, and writes them or a checkpoint at each commit."""
+    """Gathers commands, and writes them or a checkpoint at each commit."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db, self._arrays = db, StoredArrays(db)
@@ -88,7 +88,7 @@ class Journal:
             self._arrays, self._entries, self._wants_checkpoint = arrays, 0, False
             self.last_number = number
             size = arrays.bytes_written + len(data) + sum(map(len, models.values()))
-            self._room = min(max(_DEARER * size, _SMALLEST_CHECKPOINT), _LARGEST_JOURNAL)
+            self._room = min(max(_CHECKPOINT_COST * size, _SMALLEST_CHECKPOINT), _LARGEST_JOURNAL)
         elif self._unwritten:
             numbered = enumerate(self._unwritten, self.last_number + 1)
             entries = ((n, *add_crc(codec.encode(tagged(command)))) for n, command in numbered)

@@ -111,6 +111,6 @@ def _put_ids_back(store: Store, part: Part, checkpoint: Checkpoint) -> None:
 
 
 def pending_in(rows: Rows) -> FeedCounts:
-    """The predictions and labels among them that wait."""
+    """Counts the predictions and labels that still wait among these rows."""
     forgotten = feed_of_forgotten(Entries.restored(rows))
     return Counter({key: -count for key, count in forgotten.items() if key[1] == "pending"})

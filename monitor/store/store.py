@@ -60,7 +60,7 @@ _PAGES_FREED_AT_A_TIME = (32 << 20) // PAGE_BYTES
 
 
 class Store:
-    """Without a directory it works the same, but nothing outlives the process."""
+    """Holds the stored state. Without a directory it works the same, in a temporary file."""
 
     def __init__(self, directory: Path | None) -> None:
         self.path = directory / FILE_NAME if directory else None
@@ -88,7 +88,7 @@ class Store:
         self._last_commit.set(last_number(self.connection))  # so that its absence tells of a loss
 
     def positions(self) -> dict[str, Any]:
-        """As plain values, each checked against its record."""
+        """Gives the sources' positions as plain values, each checked against its record."""
         rows = self.connection.execute("SELECT source, crc, data FROM positions")
         return {source: checked_position(source, *record) for source, *record in rows}
 

@@ -26,7 +26,7 @@ _LARGEST_ROW = 64 << 20  # bytes; SQLite takes at most 1 GB
 
 
 class UnusedTable:
-    """It writes to the open transaction. A row is deleted once its time `until` has passed."""
+    """Reads and writes it within the open transaction. A row is kept until its time `until`."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db

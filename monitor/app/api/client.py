@@ -61,7 +61,7 @@ class Client:
         _CLIENTS.add(self)
 
     def _start_empty(self) -> None:
-        """Also in a forked process, where the parent's events are the parent's to send."""
+        """Resets the queue, also in a forked process: the parent sends its own events."""
         self.sent = self.rejected = self.dropped = 0
         self._changed, self._queue = threading.Condition(), deque[bytes]()
         self._bytes = 0  # of the queue, and of the batch that is on its way
@@ -144,7 +144,7 @@ class Client:
                 self._changed.notify_all()
 
     def _next_batch(self) -> list[bytes]:
-        """It is empty once the client is closed."""
+        """Waits for the next batch to send. Gives an empty one once the client is closed."""
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._is_closed)
             self._changed.wait_for(

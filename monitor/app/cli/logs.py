@@ -21,7 +21,7 @@ class _OneLine(logging.Formatter):
 
 
 def _traceback(error: BaseException) -> str:
-    """Without the error's message, which can quote an id or any value of a row."""
+    """Formats it without the error's message, which can quote an id or any value of a row."""
     frames = "".join(format_tb(error.__traceback__))
     return f"Traceback (most recent call last):\n{frames}{type(error).__name__}"
 

@@ -102,7 +102,7 @@ class Backfill:
         self._findings.observations.extend(batch.observations)
 
     def finish(self) -> None:
-        """It has been committed."""
+        """Answers the sources and logs a summary, once the backfill is committed."""
         self.stored.set_result(None)
         if self._spool.rows:
             events = counted(self._spool.rows, "event")
@@ -130,7 +130,7 @@ class Backfill:
             )
 
     def cancel(self) -> None:
-        """Nothing of it is stored, so the next start reads it again."""
+        """Stops it. Nothing of it is stored, so the next start reads it again."""
         self.cancelled.set()
         self.is_read.set()
 
@@ -219,7 +219,7 @@ class Backfill:
 def _to_notify(
     transitions: list[AlertTransition], firing_before: dict[Subject, AlertTransition]
 ) -> list[AlertTransition]:
-    """The ends of incidents that receivers know of, and the starts of those that go on."""
+    """Keeps the ends of incidents that receivers know of, and the starts of open ones."""
     transitions = [change for change in transitions if not change.is_update]
     known, last = set(firing_before), {change.subject: change for change in transitions}
     kept = []

@@ -93,7 +93,7 @@ class DurableEngine:
         clock: Clock,
         receivers_of: Callable[[Config], list[str]] = lambda _: [],
     ) -> None:
-        """It has the stored settings until `configure` is called."""
+        """Loads the stored state, whose settings hold until `configure` is called."""
         self.config = self._committed_config = config
         self.store, self.clock, self._receivers_of = store, clock, receivers_of
         self.watermarks, self._event_log = Watermarks(), EventLog()
@@ -111,7 +111,7 @@ class DurableEngine:
         return self.driver.engine
 
     def configure(self, config: Config, ends_grace: bool = False) -> list[str]:
-        """It holds only once it is committed, which must come next. Gives what it will log."""
+        """Switches to a config, and gives the lines that it will log. A commit must come next."""
         self.config, before = config, self.engine.now
         if is_changed := saved_config(config.monitoring) != saved_config(self.engine.monitoring):
             self.archive(is_due=True)
@@ -167,7 +167,7 @@ class DurableEngine:
         self._archived_at = now
 
     def _left_for_later(self, names: list[str]) -> list[str]:
-        """The models that are left for later, since archiving all would hold up a scrape."""
+        """Gives the models to archive next time, since all at once would hold up a scrape."""
         names, segments = [name for name in names if name in self.engine.models], 0
         while names and segments < _SEGMENTS_AT_A_TIME:
             parts = self.engine.models[names.pop(0)].parts

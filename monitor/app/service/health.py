@@ -23,7 +23,7 @@ class SourceLags(Collector):
         self._read_through: dict[str, float] = {}
 
     def expect(self, names: Iterable[str]) -> None:
-        """A source that outlives a reload keeps its lag."""
+        """Sets the sources to export. One that outlives a reload keeps its lag."""
         known, now = self._read_through, time.monotonic()
         self._read_through = {name: known.get(name, now) for name in names}
 

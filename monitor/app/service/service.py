@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 class Service:
-    """This is the running monitor without its HTTP server."""
+    """Runs the whole monitor, apart from its HTTP server."""
 
     def __init__(
         self, config: Config, extra: Sequence[Source] = (), clock: Clock | None = None

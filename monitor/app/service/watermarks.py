@@ -16,7 +16,7 @@ class Watermarks:
         self._outage = NO_TIME, NO_TIME  # its start, and when senders have had time to retry
 
     def expect(self, sources: Iterable[object]) -> None:
-        """These sources start now. Nothing is known of them until they report."""
+        """Starts over with these sources. None has a watermark until it reports one."""
         self._by_source = dict.fromkeys(sources, NO_TIME)
         self.commit()
 

@@ -182,7 +182,7 @@ class Writer:
         )
 
     def restart_sources(self, sources: Sequence[object]) -> Future[dict[str, Any]]:
-        """These replace all earlier sources with a backlog. Gives the positions to start from."""
+        """Replaces the sources that have a backlog, and gives the positions to start from."""
 
         def restart() -> dict[str, Any]:
             for task in (task for task in self._to_redo if task.can_be_read_again):
@@ -194,7 +194,7 @@ class Writer:
         return self._put(_Task(restart, "read"))
 
     def snapshot(self) -> Future[Snapshot]:
-        """It shows committed state only, so that no counter is ever seen to fall after a crash."""
+        """Takes a snapshot of committed state only, so that no counter falls after a crash."""
         task = _Task(self._snapshot, "read")
         if before := self._before_backfill:
             task.future.set_result(before[1])

@@ -22,7 +22,7 @@ _MODELS = "/api/v1/models/"
 
 def change_routes(writer: Writer) -> list[Route]:
     async def check(request: Request, *known: str) -> None:
-        """A filter that was ignored would widen the change."""
+        """Checks access, and refuses any filter that would be ignored and so widen the change."""
         check_write(request, writer.config)
         check_known(request.query_params, *known)
         check_given_once(request)

@@ -172,7 +172,7 @@ async def in_range(
 
 
 def check_given_once(request: Request) -> None:
-    """Only the last of several values would be read."""
+    """Refuses a repeated parameter, since only its last value would be read."""
     for key in request.query_params:
         if len(request.query_params.getlist(key)) > 1:
             raise Refused(f"the parameter {quoted(key)} is repeated; give it once")

@@ -24,7 +24,7 @@ class SharedTurns:
 
     @contextmanager
     def urgently(self) -> Iterator[None]:
-        """For one rendering at a time."""
+        """Makes long reads pause while the block runs. Only one may run at a time."""
         self._is_calm.clear()
         try:
             yield
@@ -32,7 +32,7 @@ class SharedTurns:
             self._is_calm.set()
 
     def pauser(self) -> Callable[[], None]:
-        """For one thread to call between small steps of work that is not urgent."""
+        """Gives a function that one thread calls between small steps of work that can wait."""
         began = last = time.thread_time()
 
         def pause() -> None:

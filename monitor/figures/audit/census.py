@@ -88,7 +88,7 @@ class Census:
 def _calibrated(
     guess: Floats, cases: Floats, right: Floats, labeled: Floats, rises: bool
 ) -> Floats:
-    """For the strata of one predicted class, in the order of their scores."""
+    """Gives the chance of being right in each stratum of one predicted class, by rising score."""
     from scipy.optimize import isotonic_regression  # slow to import
 
     prior = _WEIGHT_OF_SCORES * cases / cases.sum()

@@ -43,7 +43,7 @@ def audits_of(
     within: Period,
     model: str | None = None,
 ) -> list[Audit]:
-    """One for each model that has unlabeled cases. `read` gives the same entries each time."""
+    """Draws an audit for each model with unlabeled cases. `read` must repeat its entries."""
 
     def all_cases() -> Iterator[KnownCases]:
         for cases in (cases for entries in read() for cases in cases_in(entries, monitoring)):

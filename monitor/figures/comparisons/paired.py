@@ -18,7 +18,7 @@ SAME_SHARE = "recall_at_same_share"
 
 
 class PairedTable:
-    """It compares them in each segment of the pairs. Without a class, that is by accuracy."""
+    """Compares two models in each segment of their pairs; without a class, by accuracy."""
 
     def __init__(self, pairs: LabeledTable) -> None:
         self.pairs = pairs

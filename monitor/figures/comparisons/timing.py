@@ -36,7 +36,7 @@ class LabeledByPeriod:
 
     @cached_property
     def _rows(self) -> Triangle:
-        """In the order of segment and period."""
+        """Joins the labeled rows of all triangles, in the order of segment and period."""
         parts = [replace(t, segment=t.segment + n) for n, ts in enumerate(self._parts) for t in ts]
         rows = Triangle.joined(parts or [Triangle.empty()])
         rows = rows.where((rows.age != PREDICTED) & (rows.cell < self._classes**2))
@@ -66,7 +66,7 @@ class LabeledByPeriod:
         return self._excesses[metric, class_id]
 
     def timing(self, segments: Sequence[int], cases: Sequence[int], until: int) -> Timing:
-        """It is of so many of each segment's latest cases before `until`."""
+        """Compares when the latest `cases` of two segments, before `until`, were predicted."""
         sides = [self._latest(*side, until) for side in zip(segments, cases, strict=True)]
         if not all(len(periods) for periods, _ in sides):
             return Timing()

@@ -35,7 +35,7 @@ class Unpaired:
 
     @cached_property
     def sides(self) -> list[Selection]:
-        """They are on one basis. A young version has had less time for its labels."""
+        """Puts both on one basis, since a young version has had less time for its labels."""
         return on_common_basis(self.selections)
 
     @cached_property

@@ -23,7 +23,7 @@ class ComparedPart(NamedTuple):
 
 @dataclass(frozen=True)
 class ComparisonView:
-    """It is of two models, or of two versions of `model`."""
+    """Holds the comparison of two models, or of two versions of `model`."""
 
     champion: str
     challenger: str
@@ -37,12 +37,12 @@ class ComparisonView:
 
     @property
     def models(self) -> tuple[str, str]:
-        """Those whose counts it reads."""
+        """Names the models whose counts it reads."""
         return self.model or self.champion, self.model or self.challenger
 
     @property
     def main_window(self) -> str:
-        """The one whose verdict counts, whatever else is shown."""
+        """Names the window whose verdict counts, whatever else is shown."""
         return "all" if "all" in self.windows else next(iter(self.windows))
 
     def window(

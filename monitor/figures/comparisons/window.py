@@ -67,13 +67,13 @@ class ComparedWindow:
 
     @cached_property
     def is_approximate(self) -> bool:
-        """Such labels may lean to either model, and only each side's own figures correct them."""
+        """Whether labels are approximate. They may favour either model, so pairs are not used."""
         sides = self.unpaired.selections if self.unpaired else []
         return any(side.settings.trusted_labelers and side.basis.is_approximate for side in sides)
 
     @property
     def cases(self) -> int:
-        """The labeled ones that it rests on."""
+        """Counts the labeled cases that the comparison rests on."""
         return self.pairs if self.is_paired else sum(self.events)
 
     @property
@@ -116,7 +116,7 @@ class ComparedWindow:
         return None
 
     def difference(self, metric: str, class_name: str | None) -> Difference:
-        """Without a class, it is by accuracy."""
+        """Compares one metric of a class, or without a class the accuracy."""
         if self.is_paired:
             return self._of_pairs(None, class_name, metric)
         return self.unpaired.difference(metric, class_name) if self.unpaired else UNDEFINED
@@ -125,7 +125,7 @@ class ComparedWindow:
         return 0 if self.withheld else int(found.verdicts(self.alpha)[0])
 
     def worse_segments(self) -> list[WorseSegment]:
-        """The surest first."""
+        """Finds the segments in which the challenger is worse, the surest first."""
         champion, found = self.champion, []
         metrics = ["accuracy"] if champion.settings.classes else ["recall", "specificity"]
         tests = [

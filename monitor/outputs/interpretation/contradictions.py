@@ -21,7 +21,7 @@ _NEEDED_BY = {  # by role: the settings that do nothing without its field
 
 
 def contradictions(read: Interpretation) -> dict[str, str]:
-    """By a name for each kind."""
+    """Gives a note for each sign that is found, by the name of the sign."""
     signs = [_truth_passed_over, _dated_behind, _dated_ahead, _idle_settings, _unreadable]
     if read.settings.classes:
         signs += [_one_score_for_all_classes]
@@ -120,8 +120,8 @@ def _differing_rows(pairs: Counter[tuple[str, int]], read: Interpretation) -> in
     return pairs.total() - sum(usual.values())
 
 
-def _bands(read: Interpretation) -> tuple[list[float], list[float], int] | None:
-    """Of the scores of predicted negatives and positives, and the rows of the rarer of them."""
+def _scores_by_prediction(read: Interpretation) -> tuple[list[float], list[float], int] | None:
+    """Gives the scores of predicted negatives and positives, and the rarer side's rows."""
     groups = read.groups("score")
     if len(groups) < 2 or read.settings.score_of == "prediction":
         return None
@@ -130,9 +130,9 @@ def _bands(read: Interpretation) -> tuple[list[float], list[float], int] | None:
 
 
 def _confidence(read: Interpretation) -> str | None:
-    if not (bands := _bands(read)):
+    if not (scores := _scores_by_prediction(read)):
         return None
-    negative, positive, rows = bands
+    negative, positive, rows = scores
     lowest, highest = min(negative + positive), max(negative + positive)
     if not (0.5 <= lowest <= highest < 1 or 50 <= lowest <= highest < 100):
         return None
@@ -147,9 +147,9 @@ def _confidence(read: Interpretation) -> str | None:
 
 
 def _reversed_scores(read: Interpretation) -> str | None:
-    if not (bands := _bands(read)) or _confidence(read):
+    if not (scores := _scores_by_prediction(read)) or _confidence(read):
         return None
-    negative, positive, _ = bands
+    negative, positive, _ = scores
     if not positive[-1] < negative[0]:
         return None
     return (
@@ -170,7 +170,7 @@ def _confidence_among_many(read: Interpretation) -> str | None:
 
 
 def _unshared_values(read: Interpretation) -> str | None:
-    """Only where any value is taken for a negative; elsewhere a strange one is rejected."""
+    """Applies where any other value counts as negative; elsewhere it would be rejected."""
     if not read.settings.positive or read.settings.negative:
         return None
     labels = _plain(read.labels.get(0)) | _plain(read.labels.get(1))

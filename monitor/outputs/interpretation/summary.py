@@ -36,7 +36,7 @@ class Interpretation:
 
     @cached_property
     def labels(self) -> ByClass:
-        """With those that name no model, as this one reads them."""
+        """Gives the label values by class, including those of labels that name no model."""
         found = self._by_class("label")
         for (kind, _), values in self._observed.unnamed.items():
             for text, count in values.items() if kind == "label" and not self.settings.tags else ():

@@ -39,7 +39,7 @@ def live_data(
     with_cases: bool = True,
     pause: Callable[[], None] = lambda: None,
 ) -> Json:
-    """It has no parts for what does not exist, and the page then says so."""
+    """Gathers the live page's data. What does not exist gets no parts, and the page says so."""
     chosen, found = Selected(snapshot, query, read_range), _Parts()
     try:
         model, shown = chosen.model, chosen.shown

@@ -17,7 +17,7 @@ from monitor.stats.metrics.declarations import PREDICTION_METRICS, is_of_predict
 from monitor.times import NEVER, NO_TIME, iso
 
 # For each rate of an alert: its wrong cases, and the rate by which the page ranks for it.
-_AT_STAKE = {
+_OUTCOME_AND_RANKING = {
     "recall": (MISSED, "recall"),
     "false_negative_rate": (MISSED, "recall"),
     "precision": (FLAGGED, "precision"),
@@ -28,7 +28,7 @@ _AT_STAKE = {
 
 
 def firing_named(snapshot: Snapshot, query: Mapping[str, str]) -> AlertTransition | None:
-    """Of several subjects that fired at once, it is the one that the query selects."""
+    """Finds the firing that a link names. The query chooses among those of one instant."""
     named = query.get("alert"), query.get("model"), query.get("fired")
     found = [
         start
@@ -45,7 +45,7 @@ def ranked_by(firing: AlertTransition) -> str | None:
     metric = firing.evidence.get("metric", "")
     if "score_drift" in firing.evidence or metric in PREDICTION_METRICS:
         return "drift"
-    return _AT_STAKE.get(without_prefix(metric), (None, None))[1]
+    return _OUTCOME_AND_RANKING.get(without_prefix(metric), (None, None))[1]
 
 
 def cases_of_alert(firing: AlertTransition, is_weighted: bool = False) -> CaseSpan | None:
@@ -55,7 +55,7 @@ def cases_of_alert(firing: AlertTransition, is_weighted: bool = False) -> CaseSp
     if not metric or "champion" in evidence or metric in PREDICTION_METRICS:
         return None
     subject = {key: link[key] for key in ("class", *Place._fields) if key in link}
-    if outcome := _AT_STAKE.get(without_prefix(metric), [None])[0]:
+    if outcome := _OUTCOME_AND_RANKING.get(without_prefix(metric), [None])[0]:
         subject["outcome"] = outcome
     span = CaseSpan(subject, as_of=(firing.time, firing.event))
     if "misses" in evidence:
@@ -69,7 +69,7 @@ def cases_of_alert(firing: AlertTransition, is_weighted: bool = False) -> CaseSp
     if is_of_predictions(metric) or "basis" in evidence:
         return replace(span, predicted=Period(since, NEVER))
     span = replace(span, labeled_since=since)
-    if without_prefix(metric) in _AT_STAKE and not is_weighted:
+    if without_prefix(metric) in _OUTCOME_AND_RANKING and not is_weighted:
         share = evidence["value"] if metric.endswith("_rate") else 1 - evidence["value"]
         return replace(span, count=round(share * evidence["cases"]))
     if window.count and firing.subject.field:

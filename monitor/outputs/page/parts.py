@@ -67,7 +67,7 @@ def board(whole: Selection, class_name: str | None) -> Json:
 
 
 def _rows(whole: Selection, classes: list[str]) -> Iterator[Json]:
-    """Each segment has the figures of its own one of the `classes`."""
+    """Renders a row for each segment. `classes` names the class to show in each."""
 
     @cache
     def columns(field: str, name: str) -> list[MetricColumn[Any]]:

@@ -32,7 +32,7 @@ def saved_choices(models: Sequence[ModelView]) -> tuple[list[Choice], bool]:
 
 
 def _wholes(model: ModelView) -> list[Selection]:
-    """The main window comes first."""
+    """Selects the whole model in each window, the main window first."""
     return [
         Selection(model, name)
         for name in dict.fromkeys([model.main_window, *model.overall.windows])

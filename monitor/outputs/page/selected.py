@@ -80,7 +80,7 @@ class Selected:
 
     @cached_property
     def shown(self) -> Snapshot:
-        """It is that of the range, if one is asked for."""
+        """Gives the snapshot of the range, if one is asked for, and else the present one."""
         if self.asked and self.name:
             return self.read_range(self.snapshot, self.name, self.asked)
         return self.snapshot
@@ -91,7 +91,7 @@ class Selected:
 
     @cached_property
     def whole(self) -> Selection | None:
-        """It is the model or its version, without a segment."""
+        """Selects the model or its version, without a segment."""
         if not (model := self.model):
             return None
         window = "range" if model.range else self.query.get("window") or opening_window(model)
@@ -102,7 +102,7 @@ class Selected:
 
     @cached_property
     def selection(self) -> Selection | None:
-        """It is the whole model if the segment does not exist, and the page then says so."""
+        """Selects the segment, or the whole model if there is no such segment."""
         return self.whole and self._narrowed(self.whole)
 
     @property
@@ -125,7 +125,7 @@ class Selected:
 
     @cached_property
     def worsened(self) -> list[Place] | None:
-        """These segments have got worse with the incident, in the rate that its alert is about."""
+        """Finds the segments that got worse with the incident, in the rate of its alert."""
         metric, bounds = self.alert and ranked_by(self.alert), self.model and self.model.range
         if not (bounds and self.whole and self.class_name and metric and metric in RANKED_BY):
             return None
@@ -145,7 +145,7 @@ class Selected:
 
     @cached_property
     def wrong_cases(self) -> cases.Found | None:
-        """They are those of the open list: by default an alert's own, or else the first kind."""
+        """Finds the cases of the open list: by default an alert's own, or else the first kind."""
         kinds, selection = ["alert"] * bool(self.alert_cases) + [*self.wrong_counts], self.selection
         kind = next((kind for kind in (self.query.get("cases"), *kinds) if kind in kinds), None)
         if kind == "alert":
@@ -158,7 +158,7 @@ class Selected:
 
     @property
     def wrong_counts(self) -> dict[str, int]:
-        """The cases of a model with tags are kept by tag."""
+        """Counts the wrong cases by kind. With tags it needs a tag, since each keeps its own."""
         if not self.selection or (self.selection.model.tags and not self.class_name):
             return {}
         return cases.wrong_counts(self.selection, self.class_name)

@@ -124,7 +124,7 @@ def _on_events(period: Period, marks: list[Mark], incidents: list[Incident]) -> 
 
 
 def _events(marks: list[Mark], incidents: list[Incident], snapshot: Snapshot) -> list[list[str]]:
-    """Each has its time, its end, its kind, its text and how it ended."""
+    """Lists marks and incidents, each with its time, end, kind, text and how it ended."""
     shown, kinds = snapshot.calendar.shown, _RELEASES | {"accept": "accepted as normal"}
     found = [(m.time, "", kinds.get(m.action, m.action), m.text, "") for m in marks]
     for start, end in incidents:

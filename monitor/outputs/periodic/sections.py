@@ -40,7 +40,7 @@ class DocumentSection(NamedTuple):
 
 
 class Sections:
-    """A large model is shown in part, and a note then says so."""
+    """Yields one model's sections. A large model is shown in part, with a note that says so."""
 
     def __init__(
         self,
@@ -169,7 +169,7 @@ class Sections:
     def _charts(
         self, field: str | None, class_name: str | None, names: list[str] | None
     ) -> list[Chart]:
-        """They have a line for each of these groups, or else one for the gap."""
+        """Makes a chart for each rate, with a line for each of `names` or else for the gap."""
         if len(self._periods) < 2:
             return []
         by_period = [self.groups(period.name, field, class_name) for period in self._periods]

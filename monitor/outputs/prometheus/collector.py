@@ -44,7 +44,7 @@ class Exporter:
         yield encode(beside)
 
     def _causes(self, snapshot: Snapshot) -> Causes:
-        """Each wording is a new series, so one stands for an hour unless its alert gets worse."""
+        """Keeps an alert's wording for an hour or until it gets worse, since each is a series."""
         if abs(snapshot.now - self._worded_at) >= HOUR:
             self._exported, self._worded_at = {}, snapshot.now
         before, self._exported = self._exported, {}

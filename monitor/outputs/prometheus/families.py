@@ -63,7 +63,7 @@ def empty_family(name: str, prefix: str = "classifier_", is_histogram: bool = Fa
 
 
 def outcome_totals(cells: Cells, class_id: int, segments: int, classes: int) -> Floats:
-    """A row for each of `OUTCOMES`, and a column for each segment.
+    """Sums the cells, in a row for each of `OUTCOMES` and a column for each segment.
 
     Each is a sum of its own cells: a difference of weights could round down, like a reset.
     """

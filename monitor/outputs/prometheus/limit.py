@@ -14,7 +14,7 @@ from monitor.stats.arrays import Ints
 def chosen_segments(
     snapshot: Snapshot, bases: dict[str, dict[str, Basis]], room: int
 ) -> list[ChosenSegments]:
-    """As many as fit in so many series: the worst of each breakdown, then the next of each.
+    """Fills `room` series with the worst segment of each breakdown, then the next of each.
 
     The rates of different models are not compared, since a usual one for the one may be a
     failure for the other.

@@ -58,7 +58,7 @@ class SegmentFamily(NamedTuple):
 
 
 def segment_families(chosen: list[ChosenSegments]) -> Iterator[SegmentFamily]:
-    """Those that have a sample. Of each breakdown, only the chosen segments' values are kept."""
+    """Yields the families that have a sample, with the values of the chosen segments only."""
     names = *_TOTALS, "window_outcomes", *MODEL_METRICS, *CLASS_METRICS
     families = [SegmentFamily(name, []) for name in names]
     for model, breakdown, ids, bases in chosen:

@@ -44,7 +44,7 @@ def bounds(interval: Sequence[float] | None) -> str:
 
 
 def amount(value: float | None) -> str:
-    """A sum of weights or of costs.
+    """Writes a sum of weights or of costs.
 
     >>> amount(0.1 + 0.2), amount(112.5), amount(1234567.89), amount(0.0000123456)
     ('0.3', '112.5', '1,234,568', '0.00001235')
@@ -69,7 +69,7 @@ def titled(title: str, basis: str) -> str:
 
 @dataclass
 class TextTable:
-    """A grid is a table that leaves out its least needed columns rather than break a number."""
+    """Renders a table, and leaves out its least needed columns rather than break a number."""
 
     title: str
     headers: Sequence[str]

@@ -68,7 +68,7 @@ def _commonest_confusions(figures: Json, settings: ModelSettings) -> RenderableT
 
 
 def weakest_first(figures: Json) -> list[str]:
-    """By F1. Classes that never occurred come last."""
+    """Orders the classes by F1. Those that never occurred come last."""
     classes = figures["classes"]
     return sorted(
         classes, key=lambda name: 2 if classes[name]["f1"] is None else classes[name]["f1"]
@@ -140,7 +140,7 @@ def _metric_rows(whole: Selection, class_name: str | None) -> list[list[str]]:
 def windows(
     by_window: dict[str, Json], settings: ModelSettings, title: str, first: str, is_brief: bool
 ) -> RenderableType:
-    """All are on one basis, or lack the estimate that the others have."""
+    """Renders windows or periods that share one basis, though some may lack their estimate."""
     mark = max((figures["basis"] for figures in by_window.values()), key=len)
     title, is_estimated = titled(title, mark), mark == "estimated"
     reasons = {name: figures["reason"] for name, figures in by_window.items() if figures["reason"]}

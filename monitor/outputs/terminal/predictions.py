@@ -14,7 +14,7 @@ from monitor.outputs.window import CAVEAT
 
 
 def parts(model: ModelView, by_window: dict[str, Json], is_brief: bool) -> Iterator[RenderableType]:
-    """They are shown only if labels are missing, or if something has moved."""
+    """Renders nothing unless labels are missing, or the scores have moved."""
     by_window = {n: w for n, w in by_window.items() if (w["expected"] or {}).get("predictions")}
     disagreements = [
         f"In window {name}: {text}"

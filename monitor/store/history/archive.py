@@ -35,7 +35,7 @@ def history_grid(monitoring: Monitoring) -> HistoryGrid | None:
 
 
 def archive(engine: Engine, table: HistoryTable, now: int, but: Collection[str] = ()) -> None:
-    """Of all models but these. The engine must be saved whole in the same transaction."""
+    """Archives all models `but` these. The same transaction must save a checkpoint."""
     if not (grid := history_grid(engine.limits)):
         return
     hours_from = grid.hours_from(now)

@@ -15,7 +15,7 @@ from monitor.store.history.table import HistoryTable
 def with_former_model(
     snapshot: Snapshot, name: str, monitoring: Monitoring, table: HistoryTable
 ) -> Snapshot:
-    """It gains an empty model with the classes and segment fields that the history last had."""
+    """Gives the snapshot an empty model, with the classes and fields that its history last had."""
     if not (series := [msgspec.json.decode(text) for text in table.series_of(name)]):
         return snapshot
     settings, classes = monitoring.settings_of(name), [classes for _, classes, _, _ in series]

@@ -86,7 +86,7 @@ class Stored(NamedTuple):
 
 
 def read(table: HistoryTable, snapshot: Snapshot, grid: HistoryGrid, query: Query) -> Stored:
-    """The table must be as it was when the snapshot was taken."""
+    """Reads the rows for a query. The table must be as it was when the snapshot was taken."""
     used = _rounded(query.range or ALL_TIME, grid, snapshot.now, table)
     periods = [used] if query.range else []
     if query.by:
@@ -145,7 +145,7 @@ def _rounded(asked: Period, grid: HistoryGrid, now: int, table: HistoryTable) ->
 def rows_of(
     table: HistoryTable, keys: list[Key], period: Period, calendar: Calendar
 ) -> tuple[list[bytes], list[Key]]:
-    """Those that make up the period, and the damaged keys that no shorter periods stand in for."""
+    """Reads a period's rows, and names the damaged keys that no shorter periods stand in for."""
     blobs, damaged = list[bytes](), list[Key]()
     for key in cover(keys, period, calendar):
         try:

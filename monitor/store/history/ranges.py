@@ -70,7 +70,7 @@ def with_history(
 
 
 def _compared(view: ComparisonView, models: dict[str, ModelView], stored: Stored) -> ComparisonView:
-    """It gets the range that its models have, and the periods that both have."""
+    """Gives a comparison the range that its models have, and the periods that both have."""
 
     def window(sides: list[ModelView], period: Period) -> ComparedWindow:
         tables: ComparedTables = {}
@@ -156,7 +156,7 @@ def _tables(
     ids: dict[str, int] | None,
     kinds: Sequence[str] = get_args(Kind),
 ) -> tuple[dict[str, int], dict[str, LabeledTable]]:
-    """The id of each segment, and a table of each kind."""
+    """Gives the id of each segment, and a table of each kind of rows."""
     parts: dict[str, list[NamedPart]] = {kind: [] for kind in kinds}
     schemas = {kind: schema_of(model.settings, kind, field) for kind in parts}
     for kind, of_kind in parts.items():

@@ -44,7 +44,7 @@ class HistoryReading:
     def __call__(
         self, most_bytes: int = MOST_BYTES, pause: Callable[[], None] = lambda: None
     ) -> Snapshot:
-        """It can be called once, and calls `pause` between its steps."""
+        """Reads the history, which it can do once. It calls `pause` between its steps."""
         snapshot, query = self._snapshot, self._query
         with explained(self._path), closing(self._db):
             table = _LimitedTable(self._db, self._damaged, most_bytes, pause)

@@ -41,7 +41,7 @@ def _periods(model: ModelView) -> list[Period]:
 
 
 def _buckets(model: ModelView) -> list[Unarchived]:
-    """They go by the time of the prediction, as the history does."""
+    """Gives the buckets in memory. They go by the time of the prediction, as the history does."""
     kinds: tuple[Kind, ...] = "outcomes", "unlabeled"
     return [
         Unarchived(kind, field, references.recent.segments, held.buckets)

@@ -14,7 +14,7 @@ from monitor.store.history.table import HistoryTable
 
 
 def fill_references(engine: Engine, table: HistoryTable) -> bool:
-    """Just after all periods were archived. If it fills any, the engine must be saved whole."""
+    """Call it just after archiving. If it fills any reference, a checkpoint must follow."""
     calendar = Calendar(engine.monitoring.timezone)
     filled = [
         _fill(model, kind, breakdown, table, calendar)

@@ -34,7 +34,7 @@ def series_of(model: str, settings: ModelSettings, kind: str, field: str | None)
 
 
 def names_in(parts: Sequence[NamedPart], schema: WindowSchema) -> list[str]:
-    """Of the segments that hold something."""
+    """Names the segments that hold something."""
     names: dict[str, None] = {}
     for part in parts:
         used = np.unique(part.summary(CONFUSION.name).keys // schema.classes**2)
@@ -43,7 +43,7 @@ def names_in(parts: Sequence[NamedPart], schema: WindowSchema) -> list[str]:
 
 
 def numbered(names: list[str]) -> dict[str, int]:
-    """Past the limit, the rest share one segment."""
+    """Gives each segment an id. Past the limit, the rest share one."""
     ids = {name: id_ for id_, name in enumerate(names[:MOST_SEGMENTS])}
     return ids | dict.fromkeys(names[MOST_SEGMENTS:], ids.get(OVERFLOW, MOST_SEGMENTS))
 
@@ -54,7 +54,7 @@ def shown(ids: dict[str, int]) -> list[str]:
 
 
 def encode(parts: Sequence[NamedPart], schema: WindowSchema) -> tuple[bytes, bytes]:
-    """Their sum: its confusion counts alone, and all of it."""
+    """Encodes the sum of the parts twice: its confusion counts alone, and all of it."""
     ids = numbered([""] if schema.is_whole_model else names_in(parts, schema))
     segments = 1 if schema.is_whole_model else max(len(ids), 1) * _FEWER_BINS
     total = merged_by_name(schema, parts, lambda name: ids.get(name, -1), segments)

@@ -45,7 +45,7 @@ class DamagedPeriod(Exception):
 
 
 class HistoryTable:
-    """It writes to the open transaction."""
+    """Reads and writes the rows of history, within the connection's open transaction."""
 
     def __init__(self, db: sqlite3.Connection, damaged: set[Key]) -> None:
         """`damaged` are the keys that have been logged as such, to which it adds."""
@@ -75,7 +75,7 @@ class HistoryTable:
         return [Key(*row) for row in self._db.execute(query, (series,))]
 
     def series_of(self, model: str) -> list[str]:
-        """The latest last."""
+        """Lists the series of a model, the one that was written last at the end."""
         start = msgspec.json.encode([model]).decode()[:-1]
         query = (
             "SELECT series FROM history WHERE series BETWEEN ? AND ? GROUP BY 1 ORDER BY max(id)"

@@ -31,7 +31,7 @@ def _classes(model: Plain) -> int:
 
 
 def _model(old: Plain, now: int, parent: Plain | None = None) -> Plain:
-    """A tag has the segments of its `parent`."""
+    """Converts a model, or a tag, which has the segments of its `parent`."""
     names = {field: known["names"] for field, known in (parent or old)["segments"].items() if field}
     new, classes = dict(old), _classes(old)
     cohorts, abnormal = new.pop("cohorts"), new.pop("recent")
@@ -80,7 +80,7 @@ def _comparison(old: Plain, models: Plain) -> tuple[tuple[str, str], Plain]:
 
 
 def _cases(chunks: list[Any], dropped_through: int) -> list[Any]:
-    """Their places among the model's outcomes were not kept."""
+    """Numbers all cases 0, since format 2 lacks their places among the model's outcomes."""
     numbered = [(names, rows | {"number": 0 * rows["time"]}) for names, rows in chunks]
     return [numbered, dropped_through]
 
@@ -157,7 +157,7 @@ def _cells(columns: Plain) -> Plain:
 
 
 def _with_prediction_time(rows: np.ndarray) -> np.ndarray:
-    """The label's time stands in for it."""
+    """Adds the time of the prediction, for which that of the label stands in."""
     return np.asarray(append_fields(rows, "predicted_at", rows["time"], usemask=False))
 
 

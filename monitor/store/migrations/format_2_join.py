@@ -22,7 +22,7 @@ ADDED_COLUMNS: dict[str, int | str | bytes] = {
 
 
 def with_added_columns(rows: dict[str, Any]) -> dict[str, Any]:
-    """Those that it has stay."""
+    """Adds the columns that these rows lack."""
     size = len(rows["id"])
 
     def column(value: int | str | bytes) -> Any:

@@ -65,7 +65,7 @@ def _state(old: Plain) -> Plain:
 
 
 def _drift(rule: Plain, segments: int) -> Plain:
-    """Its steps become a layer of the bucket store. Its own counts begin with the next step."""
+    """Converts a drift rule. Its counts begin with the next step; see `format_2._steps`."""
     old, span = rule["state"], int(rule["state_key"][2][:-2])
     usual, is_judged = {}, np.isin(np.arange(segments), [key[1] for key in old["judged"]])
     for hour, inputs, gaps in old["usual"]:

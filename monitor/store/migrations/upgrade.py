@@ -18,7 +18,7 @@ _IDS_AT_A_TIME = 50_000
 
 
 def upgrade(db: sqlite3.Connection, version: int, directory: Path) -> None:
-    """The tables that it does not name are the same in all formats."""
+    """Upgrades the database. The tables that are not named here are the same in all formats."""
     with db:
         db.execute("BEGIN IMMEDIATE")
         db.execute(f"PRAGMA user_version = {FORMAT}")
