@@ -24,9 +24,9 @@ def traffic(shift, seed=0, a_day=5000, days=3):
     return Payments(times, times, chance.random(len(day)) < score, score, np.zeros(len(day), int))
 
 
-def incidents(payments, batch=10**6):
+def incidents(payments, batch=10**6, **config):
     """The rule and the day of each."""
-    engine, found = Engine(config_of({}).monitoring), []
+    engine, found = Engine(config_of(config).monitoring), []
     for start in range(0, len(payments.score), batch):
         rows = np.arange(start, min(start + batch, len(payments.score)))
         times = payments.predicted_at[rows]

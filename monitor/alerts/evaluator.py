@@ -5,7 +5,7 @@ on when the clock is looked at. What is due at a time comes before the outcomes 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
@@ -78,6 +78,7 @@ class RuleContext(NamedTuple):
     version: str | None = None  # the challenger, in a comparison of versions
     releases: list[Release] = []  # the oldest first
     predecessors: Callable[[], list[CountedModel]] = list  # the models that it took over from
+    evaluators: "Sequence[RuleEvaluator[Any, Any]]" = ()  # of all its rules, once they are made
 
     @property
     def settings(self) -> ModelSettings:

@@ -42,7 +42,9 @@ def evaluators_for(
     rules: list[Rule], context: RuleContext, states: dict[str, RuleState]
 ) -> list[Evaluator]:
     """Each goes on from its entry in `states`, which then holds just theirs."""
-    found = [kind_of(r, context.settings)(r, context, states.get(r.name)) for r in rules]
+    found: list[Evaluator] = []
+    context = context._replace(evaluators=found)
+    found += [kind_of(r, context.settings)(r, context, states.get(r.name)) for r in rules]
     states.clear()
     states |= {evaluator.rule.name: evaluator.state for evaluator in found}
     return found

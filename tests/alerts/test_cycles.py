@@ -40,6 +40,12 @@ def test_batches_change_nothing():
     assert incidents(payments, 97) == incidents(payments) != []
 
 
+def test_batches_do_not_change_the_length_of_the_periods():
+    payments = traffic(lambda day: cycle(day, 0, 0.3) - 2 * (day > 2.8), a_day=2000)
+    alerts = [{"name": "Spike", "spike": "false_negatives"}]
+    assert incidents(payments, 97, alerts=alerts) == incidents(payments, alerts=alerts) != []
+
+
 @pytest.mark.long
 @pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
 @pytest.mark.parametrize("spike", ["false_negatives", "false_positives"])

@@ -6,6 +6,7 @@ ordinary ups and downs. Reviews cost much, so one is made only when enough misse
 change the last one's verdict, and at the end of each day that may have been a bad one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -18,12 +19,12 @@ from monitor.alerts.spike.comparing import (
     compare,
     limits_by_start,
     odds_ratio,
-    reference_for,
     verdict_of,
     with_odds,
 )
 from monitor.alerts.spike.cycles import usual_odds
 from monitor.alerts.spike.incident import BEYOND_DOUBT, RECURS_WITHIN, OpenIncident
+from monitor.alerts.spike.reference import reference_for
 from monitor.alerts.spike.series import SHOWN_IDS
 from monitor.alerts.spike.usual import TIME_TO_LEARN_A_CYCLE, Usual
 from monitor.counts.triangle import KEPT, LAGS
@@ -82,10 +83,12 @@ class PeriodSeries:
     def learn_usual(
         self, review: Review, table: AgeTable | None, suspect_from: int = NEVER
     ) -> None:
+        left_out = [*review.repaired, (suspect_from, NEVER)]
+
         def table_of(period: int) -> AgeTable:
-            if table and period == review.period:
+            if table and period == review.period and not review.repaired:
                 return table
-            return self.table(review._replace(period=period), ((suspect_from, NEVER),))
+            return self.table(review._replace(period=period), left_out)
 
         time = min(review.now, suspect_from + review.shortest_delay)
         if review.untested_until > NO_TIME and self.usual.is_due(time):
@@ -102,10 +105,13 @@ class PeriodSeries:
             for length in lengths:
                 self.usual.learn(time, length, table_of(length), review.credit_of, of_hours)
 
-    def table(self, review: Review, more_left_out: tuple[tuple[int, int], ...] = ()) -> AgeTable:
+    def table(self, review: Review, more_left_out: Sequence[tuple[int, int]] = ()) -> AgeTable:
         left_out = [*self.left_out, *more_left_out]
         table = review.labels.table(review.now, review.segment, review.period, left_out)
         return table.earlier_by(review.skipped)
+
+    def reference(self, review: Review, table: AgeTable, starts: Ints) -> Floats:
+        return reference_for(review, table, starts, self.table)
 
     def review(self, review: Review) -> Verdict | None:
         if review.now % DAY == 0 and self._ends_good_day(review):
@@ -146,7 +152,7 @@ class PeriodSeries:
     ) -> Verdict | None:
         given = shares_by_lag(review.given, table) if review.given else None
         self.uses_given = given is not None
-        comparison = compare(review, table, _STARTS, given)
+        comparison = compare(review, table, _STARTS, self.reference(review, table, _STARTS), given)
         _, rates, baselines = comparison.totals
         if is_main:
             labeled = table.so_far[: MISS + 1, table.lags - 1 :].sum(axis=1)
@@ -171,7 +177,9 @@ class PeriodSeries:
         hastened = table.hastened() if review.labels.is_late else None
 
         def with_all_allowances(starts: Ints) -> AgeComparison:
-            found = compare(review, table, starts, given, hastened)
+            found = compare(
+                review, table, starts, self.reference(review, table, starts), given, hastened
+            )
             if self.uses_given:
                 return found
             odds = usual_odds(table, review.period, starts + 1, found.totals[0])
@@ -195,16 +203,17 @@ class PeriodSeries:
 
     def _look_for_decline(self, review: Review, table: AgeTable) -> Verdict | None:
         """A decline that is slow enough becomes each span's reference, but not the oldest one."""
+        table = self.table(review, review.repaired) if review.repaired else table
         (days,) = table.cases.nonzero()
         if review.period != DAY or len(days) < _FEWEST_DAYS:
             return None
         oldest = min(_OLDEST_DAYS, len(days) // 3)
         reference = table.reference(days[-oldest:][:1] - 1, oldest)[:, 0]
         start = np.array([min(_LATEST_DAYS, oldest) - 1])
-        _, rate, baseline = compare(review, table, start, None, None, reference).totals
+        _, rate, baseline = compare(review, table, start, reference).totals
         if odds_ratio(rate[0], baseline[0]) < _DECLINE_ODDS:
             return None
-        comparison = compare(review, table, start, None, table.hastened(), reference)
+        comparison = compare(review, table, start, reference, hastened=table.hastened())
         cases, rate, baseline = comparison.totals
         # Months differ by more than their neighbours show, so the reach of a day is asked for.
         limit = self.usual.limits(np.array([7.0 * DAY]), cases, baseline, _DECLINE_Z)
@@ -230,10 +239,10 @@ class PeriodSeries:
         table = self.table(review, ((began, (newest - LAGS + 1) * period),) if age >= LAGS else ())
         if incident.reference is None or (age < LAGS and not incident.is_fixed):
             start = np.array([min(age, LAGS - 1)])
-            incident.reference = reference_for(table, start, period)[:, 0]
+            incident.reference = self.reference(review, table, start)[:, 0]
         given = shares_by_lag(review.given, table) if review.given else None
         starts = np.append(_STARTS[min(age, LAGS - 1) > _STARTS], min(age, LAGS - 1))
-        comparison = compare(review, table, starts, given, None, incident.reference)
+        comparison = compare(review, table, starts, incident.reference, given)
         (cases, rates, baselines), spans = comparison.totals, (starts + 1.0) * period
         usual = self.usual if given is None else Usual()
         whole = verdict_of(review, comparison, -1, began)

@@ -15,17 +15,15 @@ from monitor.stats.improvement import CaseCounts
 from monitor.stats.label_ages import (
     CATCH,
     MISS,
-    REFERENCE_PERIODS,
     AgeComparison,
     AgeTable,
     Hastened,
 )
 from monitor.stats.variation import angle, rate_at
-from monitor.times import DAY, HOUR, NO_TIME
+from monitor.times import DAY, NEVER, NO_TIME
 
 MOST_SKIPPED = LAGS // 2  # periods in which no label comes
 
-_CLEARLY_HIGHER = 1.1  # in the odds
 _WEAK_CYCLE = 2.5  # in the odds: what half a standard deviation of the scores can do
 
 
@@ -42,6 +40,7 @@ class Review(NamedTuple):
     untested_until: int = NO_TIME  # what is dated earlier came in a backfill
     shortest_delay: int = 0
     first_day: FirstDay = FirstDay()
+    opposite: list[tuple[int, int]] = []  # when the opposite rule's incidents began and ended
 
     @property
     def skipped(self) -> int:
@@ -52,6 +51,11 @@ class Review(NamedTuple):
     def time(self) -> int:
         """The end of the predictions that are judged."""
         return self.now - self.skipped * self.period
+
+    @property
+    def repaired(self) -> list[tuple[int, int]]:
+        """The opposite rule's incidents that have ended. Their ends are no usual ups and downs."""
+        return [(since, until) for since, until in self.opposite if until < NEVER]
 
 
 class Verdict(NamedTuple):
@@ -98,33 +102,19 @@ def limits_by_start(
     return np.where(is_judged, limits, 1)
 
 
-def reference_for(table: AgeTable, starts: Ints, period: int) -> Floats:
-    """A short one follows drifting delays, and a long one outweighs a brief dip. It takes the one
-    with more misses. Hours go by whole days."""
-    lengths = (72, 216) if period == HOUR else (REFERENCE_PERIODS, 2 * REFERENCE_PERIODS)
-    both = table.reference(np.concatenate([starts, starts]), np.array(lengths).repeat(len(starts)))
-    short, long = both[:, : len(starts)], both[:, len(starts) :]
-    at = np.arange(len(starts)), np.minimum(starts, table.lags - 1)
-    is_higher = (
-        short[MISS][at] * long[CATCH][at] > _CLEARLY_HIGHER * long[MISS][at] * short[CATCH][at]
-    )
-    return np.where(is_higher[:, None], short, long)
-
-
 def compare(
     review: Review,
     table: AgeTable,
     starts: Ints,
-    given: Floats | None,
+    earlier: Floats,
+    given: Floats | None = None,
     hastened: Hastened | None = None,
-    reference: Floats | None = None,
 ) -> AgeComparison:
+    """`earlier` is the reference: by kind, start and lag, or by kind and lag for all starts."""
     size = int(starts[-1]) + 1
-    if reference is None:
-        earlier = reference_for(table, starts, review.period)
-    else:
-        earlier = np.zeros((len(table.new), len(starts), reference.shape[1]))
-        earlier[: len(reference)] = reference[: len(earlier), None]
+    if earlier.ndim == 2:  # it may be from before some kinds were counted
+        kept, earlier = earlier, np.zeros((len(table.new), len(starts), earlier.shape[1]))
+        earlier[: len(kept)] = kept[: len(earlier), None]
     lags = np.minimum(np.arange(size), earlier.shape[2] - 1)
     at_ages, sooner = earlier.take(lags, axis=2), hastened.shares[:size] if hastened else 0
     if hastened:

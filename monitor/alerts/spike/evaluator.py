@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
-from itertools import pairwise
+from functools import cached_property, partial
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from monitor.alerts.spike.backfills import OLD, lateness_of
 from monitor.alerts.spike.budget import Budget
 from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.mode import Mode
+from monitor.alerts.spike.opposite import IncidentLog
 from monitor.alerts.spike.reviews import Reviews
 from monitor.alerts.spike.sensitivity import Sensitivity, smallest_rise, time_to_see_doubling
 from monitor.alerts.spike.series import Series, SpikeCases
@@ -47,7 +48,9 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         super().__init__(rule, context, stored)
         self._step, self._of_positives = rule.step or 0, rule.spike == "false_negatives"
         self._fields = [name for name in context.settings.segments if name != rule.per]
-        self._reviews = Reviews(rule, context, self.state, self._announce, self._resolve)
+        self._reviews = Reviews(
+            rule, context, self.state, self._announce, self._resolve, self._opposite_incidents
+        )
         state, classes = self.state, self._class_ids
         state.budgets = {
             c: Budget.of(rule.false_alarm_every, len(classes), state.budgets.get(c))
@@ -71,10 +74,35 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
 
     @property
     def next_evaluation(self) -> int:
-        modes = self.state.modes.values()
-        return min((min(m.check_due, *m.due.values(), NEVER) for m in modes), default=NEVER)
+        due = (min(m.check_due, *m.due.values(), NEVER) for m in self.state.modes.values())
+        return min([self.state.open_step[1] if self.state.open_step else NEVER, *due])
+
+    @cached_property
+    def _spike_rules(self) -> "list[SpikeEvaluator]":
+        return [rule for rule in self._context.evaluators if isinstance(rule, SpikeEvaluator)]
+
+    def _opposite_incidents(self, key: Key, time: int) -> list[tuple[int, int]]:
+        logs = (
+            other.state.logs.get(key if other.rule.per else (key[0], 0))
+            for other in self._spike_rules
+            if other.rule.spike != self.rule.spike and other.rule.per in (None, self.rule.per)
+        )
+        return [incident for log in logs if log for incident in log.known_at(time)]
 
     def before(self, incoming: IncomingOutcomes) -> None:
+        """The first of a model's spike rules takes them all through the outcomes, day by day."""
+        if self is not (rules := self._spike_rules)[0]:
+            return
+        times = incoming.outcomes.processed_at
+        has_both_kinds = self._context.timed and len({rule.rule.spike for rule in rules}) > 1
+        days = set(run_starts(times // DAY)[1:].tolist() if has_both_kinds else ())
+        for row, *_ in zip_longest(*(rule._take_up_to_each(days, incoming) for rule in rules)):
+            while (due := min(rule.next_evaluation for rule in rules)) < times[row] // DAY * DAY:
+                for rule in rules:
+                    rule.advance(Point(due, incoming.events_before(row)))
+
+    def _take_up_to_each(self, pauses: set[int], incoming: IncomingOutcomes) -> Iterator[int]:
+        """Takes all the outcomes. It yields each of those rows before it takes that one."""
         outcomes, times, state = incoming.outcomes, incoming.outcomes.processed_at, self.state
         choose_labels(state, self._context.counts.delays)
         self._reviews.look_at(incoming)
@@ -85,7 +113,9 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         instants = set(times.searchsorted(times[retracted]).tolist())  # their first rows
         lateness = lateness_of(outcomes) if self._context.timed else None
         with_old = () if lateness is None else {*times.searchsorted(times[lateness > OLD]).tolist()}
-        for start, end in pairwise([*sorted({*steps, *instants, *with_old}), len(times)]):
+        for start, end in pairwise([*sorted({*steps, *instants, *with_old, *pauses}), len(times)]):
+            if start in pauses:
+                yield start
             if self._step:
                 self.advance(Point(int(times[start]), incoming.events_before(start)))
                 state.open_step = state.open_step or self._step_around(int(times[start]))
@@ -110,6 +140,16 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             more = {"metric": metric, "by_prediction": by_prediction}
             transition = replace(transition, evidence=transition.evidence | more)
         super()._emit(key, transition)
+
+    def _fire(self, key: Key, point: Point, summary: str, evidence: Evidence) -> None:
+        if began := evidence["began"]:
+            self.state.logs.setdefault(key, IncidentLog()).open(words.time_of(began), point.time)
+        super()._fire(key, point, summary, evidence)
+
+    def _resolve(self, key: Key, point: Point, summary: str, evidence: Evidence) -> None:
+        if (log := self.state.logs.pop(key, None)) and "accepted" not in evidence:
+            self.state.logs[key] = log.closed(point.time)
+        super()._resolve(key, point, summary, evidence)
 
     def _learn_anew(self) -> None:
         """The baselines so far lack the feed's late cases, which may be its misses."""
@@ -148,6 +188,8 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         state = self.state
         state.began = state.began and min(state.began, now)
         state.backfills.rewind_clock(now)
+        for log in state.logs.values():
+            log.rewind_clock(now)
         if state.open_step and state.open_step[0] > now:
             state.open_step = self._step_around(now)
         for mode in state.modes.values():
@@ -209,7 +251,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             end = int(times.searchsorted(mode.check_due))
             if is_checked and mode.check_due == NEVER:
                 end = min(end, done + max(mode.check_at - mode.cases, 1))
-            piece = cases.part(slice(done, end))
+            piece, counted = cases.part(slice(done, end)), done
             if mode.by_period:
                 for segment, of_segment in self._by_segment(piece):
                     self._reviews.take((class_id, segment), of_segment)
@@ -218,14 +260,15 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             ):
                 point, after = incoming.point(row), int(cases.rows.searchsorted(row, "right"))
                 in_a_batch = _is_in_a_batch(mode, cases.part(slice(done, after)), evidence)
+                mode.count(cases.missed[counted:after])
+                counted = after
                 if self._reviews.takes_over(key, point, evidence, in_a_batch):
                     end = after
                     break
                 self._announce(key, point, evidence)
             if not mode.by_period:
                 mode.last_times = mode.last_times_after(piece.predicted_at)
-            mode.cases += end - done
-            mode.misses += int(np.count_nonzero(cases.missed[done:end]))
+            mode.count(cases.missed[counted:end])
             if is_checked and mode.cases >= mode.check_at:
                 mode.check_due = min(mode.check_due, (int(times[end - 1]) // SECOND + 1) * SECOND)
             done = end

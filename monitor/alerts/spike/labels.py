@@ -119,10 +119,14 @@ class ClassLabels:
         parts = self._cases(time, 0, (newest - kept + 1) * period)
         return self._sums(parts, ages, kept + 1)[:, :kept]
 
+    def totals(self, time: int) -> Floats:
+        """The catches and the misses, by segment."""
+        parts = self._cases(time, None)
+        return self._sums(parts, lambda rows: rows.segment, _segments_in(parts))
+
     def shares(self, time: int) -> dict[int, float]:
         """Each segment's share of the cases."""
-        parts = self._cases(time, None)
-        cases = self._sums(parts, lambda rows: rows.segment, _segments_in(parts)).sum(axis=0)
+        cases = self.totals(time).sum(axis=0)
         return {at: float(cases[at] / cases.sum()) for at in np.flatnonzero(cases > 0).tolist()}
 
     def by_period(self, time: int, period: int, since: int) -> Floats:

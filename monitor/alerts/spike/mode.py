@@ -13,7 +13,7 @@ from monitor.alerts.spike.comparing import MOST_SKIPPED
 from monitor.alerts.spike.labels import ClassLabels
 from monitor.alerts.spike.usual import period_for
 from monitor.counts.triangle import LAGS, PERIODS
-from monitor.stats.arrays import Ints
+from monitor.stats.arrays import Bools, Ints
 from monitor.stats.label_ages import CATCH, CATCHABLE, CATCHABLE_LABELED, MISS, SPANS, LabelRates
 from monitor.stats.label_timing import come_in_batches
 from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND
@@ -53,6 +53,10 @@ class Mode:
     def shortest_period(self) -> int:
         """The triangle tells only so many lags apart."""
         return period_for(self.shortest_delay, MOST_SKIPPED)
+
+    def count(self, missed: Bools) -> None:
+        self.cases += len(missed)
+        self.misses += int(np.count_nonzero(missed))
 
     def last_times_after(self, times: Ints) -> tuple[int, int]:
         times = np.append(self.last_times, times)

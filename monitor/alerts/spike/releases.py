@@ -50,6 +50,8 @@ def inherit(state: SpikeState, old: SpikeState, class_id: int, release: Release,
     state.left_out, own = list(old.left_out), state.series.pop(key, None)
     if not (mode and mode.by_period):
         state.modes[class_id] = replace(old.modes[class_id], due={}, shares={})
+    if key in old.logs:
+        state.logs[key] = old.logs[key].closed(release.since)
     if periods := deepcopy(old.periods.get(key)):
         periods.left_out += [(periods.incident.began, release.since)] if periods.incident else []
         state.periods[key] = replace(periods, incident=None, ids=[], slack=0)

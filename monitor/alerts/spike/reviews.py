@@ -13,7 +13,7 @@ from monitor.alerts.evaluator import (
 )
 from monitor.alerts.spike import evidence as words
 from monitor.alerts.spike.by_period import PeriodSeries
-from monitor.alerts.spike.comparing import Review, Verdict, odds_ratio
+from monitor.alerts.spike.comparing import Review, Verdict, odds_ratio, with_odds
 from monitor.alerts.spike.cycles import usual_odds
 from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.incident import OpenIncident
@@ -26,9 +26,12 @@ from monitor.alerts.spike.usual import Usual, period_for
 from monitor.config.rules import SpikeRule
 from monitor.counts.calendar import Period
 from monitor.counts.first_day import FirstDay
+from monitor.counts.triangle import LAGS
+from monitor.stats.improvement import CaseCounts
 from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND
 
 _MOST_RELEASES = 100
+_FLATTERED = 1.1  # in the odds
 
 
 class Reviews:
@@ -41,10 +44,11 @@ class Reviews:
         state: SpikeState,
         announce: Callable[[Key, Point, Evidence, bool], None],
         supersede: Callable[[Key, Point, str, Evidence], None],
+        opposite: Callable[[Key, int], list[tuple[int, int]]],
     ) -> None:
         """`supersede` resolves an alert of the test in order that a review does not bear out."""
         self.rule, self._context, self.state = rule, context, state
-        self._announce, self._supersede = announce, supersede
+        self._announce, self._supersede, self._opposite = announce, supersede, opposite
         self._step, self._of_positives = rule.step or 0, rule.spike == "false_negatives"
         self._fields = [] if rule.per else context.settings.segments
         self.incoming: IncomingOutcomes | None = None  # while the rule looks at them
@@ -87,9 +91,14 @@ class Reviews:
             spans, cases, rate = np.array([float(span)]), evidence["cases"], evidence["baseline"]
             limit = series.usual.limits(spans, np.array([cases]), np.array([rate]))[0]
             hours = np.array([(time - 1) // HOUR - began // HOUR + 1])
-            by_hour = series.table(self.review_of(key, time, HOUR))
-            is_cycle = usual_odds(by_hour, HOUR, hours, np.array([cases]))[0] > 1
-            if not is_cycle and (evidence["rate"] > limit or not series.usual.over(spans)[1][0]):
+            by_hour = series.table(review := self.review_of(key, time, HOUR))
+            is_known = usual_odds(by_hour, HOUR, hours, np.array([cases]))[0] > 1
+            if review.opposite:  # its incident may have flattered the baseline
+                catches, misses = series.reference(review, by_hour, hours.clip(max=LAGS) - 1)[
+                    :2, 0, -1
+                ]
+                is_known |= misses > with_odds(rate, _FLATTERED) * (catches + misses)
+            if not is_known and (evidence["rate"] > limit or not series.usual.over(spans)[1][0]):
                 evidence["usual"] = _usual(series.usual, span, cases, rate)
                 return False
         mode.by_period = True
@@ -145,6 +154,7 @@ class Reviews:
             untested,
             mode.shortest_delay,
             self._first_day(mode),
+            self._opposite(key, time),
         )
 
     def schedule(self, mode: Mode, segment: int, time: int) -> None:
@@ -208,14 +218,25 @@ class Reviews:
         mode.due = {
             segment: max(-(-due // length) * length, review) for segment, due in mode.due.items()
         }
-        for key in [key for key in state.series if key[0] == class_id and mode.by_period]:
-            in_order, by_period = state.series.pop(key), self.series_of(key)
-            by_period.seen, mode.due[key[1]] = in_order.seen, review
-            if key in self.state.firing and not mode.is_late:
-                evidence = self.state.firing[key].evidence
-                told = odds_ratio(evidence["rate"], evidence["baseline"])
-                began = words.time_of(evidence["began"]) // mode.period * mode.period
-                by_period.incident = OpenIncident(began, mode.period, told)
+        if in_order := [key for key in state.series if key[0] == class_id and mode.by_period]:
+            # The tests in order may have run ahead of this time, so their counts are of no use.
+            totals = self.labels_of(class_id, self.rule.per).totals(as_of).clip(0)
+            for key in in_order:
+                catches, misses = (
+                    totals[:, key[1] : key[1] + 1].sum(axis=1).round().astype(int).tolist()
+                )
+                self._hand_over(key, CaseCounts(catches + misses, misses), review)
+
+    def _hand_over(self, key: Key, seen: CaseCounts, review: int) -> None:
+        """From the test in order to that by period."""
+        mode, series = self.state.modes[key[0]], self.series_of(key)
+        del self.state.series[key]
+        series.seen, mode.due[key[1]] = seen, review
+        if key in self.state.firing and not mode.is_late:
+            evidence = self.state.firing[key].evidence
+            told = odds_ratio(evidence["rate"], evidence["baseline"])
+            began = words.time_of(evidence["began"]) // mode.period * mode.period
+            series.incident = OpenIncident(began, mode.period, told)
 
     def _review(self, key: Key) -> None:
         mode, series = self.state.modes[key[0]], self.series_of(key)

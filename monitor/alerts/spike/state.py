@@ -10,6 +10,7 @@ from monitor.alerts.spike.backfills import Backfills
 from monitor.alerts.spike.budget import Budget
 from monitor.alerts.spike.by_period import PeriodSeries
 from monitor.alerts.spike.mode import Mode
+from monitor.alerts.spike.opposite import IncidentLog
 from monitor.alerts.spike.series import Series
 from monitor.events.records import Record
 
@@ -25,10 +26,11 @@ class RolloutState(Record):
 class SpikeState(RuleState, tag="spike"):
     """The tests of each class and segment, and what is left of the budget."""
 
-    by_key = ("series", "periods")
+    by_key = ("series", "periods", "logs")
 
     series: dict[Key, Series] = {}  # of the classes that are tested in order
     periods: dict[Key, PeriodSeries] = {}
+    logs: dict[Key, IncidentLog] = {}  # for the opposite rule
     modes: dict[int, Mode] = {}  # by class; there are none without timestamps
     budgets: dict[int, Budget] = {}  # by class
     began: int | None = None  # the time of the first outcome
@@ -44,4 +46,5 @@ class SpikeState(RuleState, tag="spike"):
             self.series[key].restart(now)
         for series in self.periods.values():
             series.incident = None
+        self.logs = {key: log.closed(now) for key, log in self.logs.items()}
         super().close_incidents(now)

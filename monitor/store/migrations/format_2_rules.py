@@ -51,6 +51,7 @@ def _state(old: Plain) -> Plain:
                     c: {"cases": None, "time": credit, "weight": 1.0} for c, credit in old["credit"]
                 },
                 "left_out": [],
+                "logs": {},
                 "only_trusted": False,
                 "backfills": {"last": NO_TIME, "days": 0, "day_began": NO_TIME},
                 "rollout": {"outcomes": 0, "due": 0, "accepted": []},
