@@ -41,6 +41,11 @@ def cycle(day, peak, size):
     return size * np.cos(2 * np.pi * (day - peak))
 
 
+def _days_differ(day):
+    """Each run begins at another time, which seeds it."""
+    return np.random.default_rng(int(day[0] * 100)).normal(0, 0.1, 100)[day.astype(int)]
+
+
 def _bursts(day):
     return 0.15 * np.random.default_rng(1).standard_t(3, 20_000)[(day * 288).astype(int)]
 
@@ -51,6 +56,7 @@ _WORLDS = {
     "Daily, ±1": lambda day: cycle(day, 0, 1),
     "Weekends, -0.3": lambda day: -0.3 * (day % 7 >= 5),
     "43 minutes a night, -1": lambda day: -1.0 * (day % 1 < 0.03),
+    "Each day its own, with a standard deviation of 0.1": _days_differ,
     "Every 5 minutes, 0.15 times Student's t with 3 degrees of freedom": _bursts,
 }
 
