@@ -17,7 +17,7 @@ from monitor.counts.triangle import (
     delay_cells,
 )
 from monitor.events.outcomes import Outcomes
-from monitor.stats.arrays import Bools, Ints
+from monitor.stats.arrays import Ints
 from monitor.times import DAY, NEVER, NO_TIME
 
 GAP_UNIT = 10_000  # microseconds; in these, squared gaps add up exactly
@@ -36,15 +36,16 @@ class Arrivals:
     first: int = 0
     last: int = 0
     squared_gaps: int = 0
+    corrected: int = 0  # of its labels, those that were later replaced by another
+    began: int = NEVER  # when its first label was counted, in microseconds
 
     def with_more(self, times: Ints) -> "Arrivals":
         times = times // GAP_UNIT
         first, last = (self.first, self.last) if self.labels else (int(times[0]),) * 2
         newest = np.maximum.accumulate(np.append(last, times))
         squared = int((np.minimum(np.diff(newest), _LONGEST_GAP) ** 2).sum())
-        return Arrivals(
-            self.labels + len(times), first, int(newest[-1]), self.squared_gaps + squared
-        )
+        labels, squared = self.labels + len(times), self.squared_gaps + squared
+        return replace(self, labels=labels, first=first, last=int(newest[-1]), squared_gaps=squared)
 
 
 class DelaysView(NamedTuple):
@@ -174,13 +175,15 @@ class LabelDelays:
             is_whole = rows.prediction_counted_at == NEVER
             is_timed = rows.labeled & (~is_whole | (counted_at > self.since))
             is_held = rows.prediction_counted_at >= held_since
-            labeled = _label_times(rows, made, counted_at)
+            feeds = np.where(is_timed & is_held, feed_of(cells, self.classes), -1)
+            self._note_arrivals(rows, feeds)
+            began = np.array([arrivals.began for arrivals in self.arrivals]).take(feeds)
+            labeled = _label_times(rows, made, counted_at, began)
             if self.audit:  # a check does not make its case's first label any later
                 labeled = np.where(rows.are_checked, rows.time.clip(made, counted_at), labeled)
             bins = _age_bins(labeled - made)
             age = np.where(is_timed, bins, np.where(rows.labeled, EARLY, ASSUMED)).astype(np.int16)
             self.add_predictions(rows, segments, np.flatnonzero(is_timed & is_whole))
-            self._note_arrivals(rows.time, cells, is_timed & is_held & (rows.sign > 0))
             which = None if is_held.all() else np.flatnonzero(is_held)
         table = Triangle(age, made, labeled, age, cells, rows.sign)
         self._add_table(self.triangles, rows, table, segments, which)
@@ -217,11 +220,16 @@ class LabelDelays:
     def _cells(self, rows: Outcomes) -> Ints:
         return delay_cells(rows.label, rows.predicted, self.classes)
 
-    def _note_arrivals(self, times: Ints, cells: Ints, is_counted: Bools) -> None:
-        feeds = np.where(is_counted, feed_of(cells, self.classes), -1)
+    def _note_arrivals(self, rows: Outcomes, feeds: Ints) -> None:
+        """A row of no feed has -1."""
+        new, replaced = np.where(rows.sign > 0, feeds, -1), feeds[rows.replaced]
         for feed, arrivals in enumerate(self.arrivals):
-            if len(of_feed := times.compress(feeds == feed)):
-                self.arrivals[feed] = arrivals.with_more(of_feed)
+            if len(at := np.flatnonzero(new == feed)):
+                began = min(arrivals.began, int(rows.processed_at[at[0]]))
+                arrivals = replace(arrivals.with_more(rows.time.take(at)), began=began)
+            if not self.audit and (corrected := int(np.count_nonzero(replaced == feed))):
+                arrivals = replace(arrivals, corrected=arrivals.corrected + corrected)
+            self.arrivals[feed] = arrivals
 
     def _add(
         self,
@@ -269,11 +277,14 @@ def _age_bins(delays: Ints) -> Ints:
     return np.asarray(np.minimum(AGES.searchsorted(delays), len(AGES) - 1))
 
 
-def _label_times(rows: Outcomes, made: Ints, counted_at: Ints) -> Ints:
+def _label_times(rows: Outcomes, made: Ints, counted_at: Ints, feed_began: Ints) -> Ints:
     """A delay is the longer of that by the timestamps and that by arrival.
 
     So labels keep their delay in a backfill, and also when they are dated like their prediction.
+    The history that a feed brings on its first day goes by its timestamps alone.
     """
     came = rows.prediction_counted_at
     waited = np.where((came > NO_TIME) & (came < NEVER), counted_at - came, 0)
+    if (is_history := rows.time < feed_began - DAY).any():
+        waited[is_history & (rows.time > made) & (counted_at - DAY < feed_began)] = 0
     return np.asarray(np.minimum(np.maximum(rows.time, made + waited), counted_at))

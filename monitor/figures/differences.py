@@ -39,8 +39,14 @@ def difference_of(
         cause += " labelers do not bear out all of the others' labels"
     if not (cause and (gap := _widest_gap(labeled, table, segment, settings, tag))):
         return None
-    if settings.unlabeled and not table.is_corrected and not gap.figure.startswith("recall"):
-        cause = _NOT_YET_NEGATIVE
+    if settings.unlabeled and not table.is_corrected:
+        is_recall, is_lower = gap.figure.startswith("recall"), gap.labeled < gap.estimated
+        if not settings.assumes_negative(1) and (
+            is_lower if is_recall else gap.figure.startswith("precision")
+        ):
+            cause = coverage_text(table.coverage(segment, tag), settings)
+        elif not is_recall:
+            cause = _NOT_YET_NEGATIVE
     return (
         f"{cause}, so the labels alone give {gap.figure} {gap.labeled:.3f} "
         f"where it is probably {gap.estimated:.3f}."

@@ -10,7 +10,8 @@ Of 300 passed predictions, 100 were checked, and 10 of those were positive:
 >>> zero = np.zeros(2, int)
 >>> labeled = Counts(zero, np.array([0, 1]), zero, zero, np.array([90, 10]), np.array([90.0, 10]))
 >>> unlabeled = Counts(*[zero[:1]] * 4, np.array([200]), np.array([200.0]))
->>> known = Knowledge(np.ones((2, 2)), *np.zeros((2, 2, 2)), *np.zeros((2, 2), bool))
+>>> no = np.zeros((2, 2), bool)
+>>> known = Knowledge(np.ones((2, 2)), *np.zeros((2, 2, 2)), no[0], no[0], no)
 >>> impute(labeled, unlabeled, known, groups=2).total.round().tolist()
 [270.0, 30.0]
 
@@ -55,6 +56,7 @@ class Knowledge(NamedTuple):
     upper_variance: Floats  # the same, but only toward more labels
     labels_all: Bools  # by predicted class: every prediction gets a label in the end
     rest_is_negative: Bools  # by predicted class
+    are_corrections: Bools  # by label and predicted class: late labels that replace an earlier one
 
 
 def in_cells(table: Floats, group: Ints, label: Ints) -> Floats:
@@ -97,14 +99,23 @@ def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) ->
     with np.errstate(divide="ignore", invalid="ignore"):
         is_audited = ~(known.labels_all | assumed)[group % classes]
         audited = np.where(is_audited, np.fmin(in_stratum(developed) / size, 1), 1)
-        missing = 1 - audited[own] * share + _TINY  # the chance that such a case has no label yet
+        missing = np.maximum(1 - audited[own] * share, 0) + _TINY  # that such a case has no label
         chance = np.nan_to_num(developed * missing / in_stratum(developed * missing)[own])
         late = np.minimum(developed - seen, left[own]) * (label == 1)
         added = np.where(assumed[predicted], late, left[own] * chance)
+        corrects = known.are_corrections[label, predicted]
+        if (is_complete := known.labels_all[predicted]).any():
+            error = in_cells(known.share_variance + known.upper_variance, group[own], label)
+            added = np.where(
+                is_complete, _reconciled(seen, developed, error, corrects, own, left), added
+            )
+            chance = np.where(is_complete, np.nan_to_num(added / left[own]).clip(0, 1), chance)
         # How much the total moves with the logarithm of the labeled count.
-        slope = np.where(assumed[predicted], late, added * (1 - chance))
-        others = np.where(assumed[predicted], np.inf, in_stratum(seen)[own] - seen)
+        by_delays = assumed[predicted] | corrects
+        slope = np.where(by_delays, added, added * (1 - chance)).clip(0)
+        others = np.where(by_delays, np.inf, in_stratum(seen)[own] - seen)
         variance = slope + np.where(slope > 0, slope**2 * (1 / seen + 1 / others), 0)
+        variance = np.maximum(variance, in_stratum(variance * corrects)[own] * (added < 0))
         audit_factor = sums_at(group, np.where(audited > 0, size / audited, size), groups)
         audit_factor = np.fmax(audit_factor / sums_at(group, size, groups), 1)
         factor = np.nan_to_num((seen + added) / seen)[entry]
@@ -129,6 +140,28 @@ def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) ->
     total = in_cell(seen + added, (left - in_stratum(added))[rest])
     variances += from_share
     return Imputed(cell_group, cell_label, total, variances, upper, factor, audit_factor)
+
+
+def _reconciled(
+    seen: Floats, developed: Floats, error: Floats, corrects: Bools, stratum: Ints, left: Floats
+) -> Floats:
+    """What each entry gains, where all that are `left` in its stratum will get a label.
+
+    The delays say how many are due of each, with that relative `error`. The least certain make up
+    for the difference. Corrections can also take cases that have another label now.
+    """
+
+    def in_stratum(values: Floats) -> Floats:
+        return sums_at(stratum, values, len(left))[stratum]
+
+    due = developed - seen
+    spread = (due * developed / seen + error * developed**2 + _TINY * seen) * np.where(
+        corrects, _TINY**3, 1
+    )
+    added = due + (left[stratum] - in_stratum(due)) * spread / in_stratum(spread)
+    lost = np.clip(added, -seen * (in_stratum(corrects.astype(float)) > 0), 0)
+    gained = np.maximum(added, 0)
+    return np.nan_to_num(gained * (left[stratum] - in_stratum(lost)) / in_stratum(gained)) + lost
 
 
 def strata_of(

@@ -24,6 +24,7 @@ from monitor.times import HOUR, MINUTE, NO_TIME
 
 # What a row of the triangle is to one class. The last two are predictions.
 _TP, _FP, _FN, _TN, _ASSUMED_FP, _ASSUMED_TN, _FLAGGED, _PASSED, _NOTHING = range(_ROLES := 9)
+_FLAGGED_LABELS = np.eye(_ROLES)[[_TP, _FP, _ASSUMED_FP]].sum(axis=0, keepdims=True)
 _MOST_KEPT = 4  # of what was last read
 _BRIEF = 10 * MINUTE
 
@@ -82,6 +83,11 @@ class ClassLabels:
                 del self.last_read[next(iter(self.last_read))]
         table = counts.by_kind(kinds)
         is_healthy = np.ones(table.shape[1], bool)
+        if self._are_negative_at_once:
+            ages, lags = counts.by_kind(_FLAGGED_LABELS)[0].nonzero()
+            if table[:, ages.max(initial=-1) + 1 :].any():
+                # The labels began after the predictions, whose false positives could not show.
+                is_healthy[(ages - lags).max(initial=0) :] = False
         for since, until in left_out:
             is_healthy[
                 max(newest - (until - 1) // period, 0) : max(newest - since // period + 1, 0)
@@ -161,10 +167,13 @@ class ClassLabels:
         return table.take(places)
 
     @property
+    def _are_negative_at_once(self) -> bool:
+        return self.passed_are_negative and self.is_late and not self.misses_are_passed
+
+    @property
     def _kinds(self) -> Floats:
         has_many_classes = self.classes > MOST_CLASSES_APART
-        are_negative_at_once = self.passed_are_negative and self.is_late
-        kinds = _kinds(has_many_classes, self.misses_are_passed, are_negative_at_once)
+        kinds = _kinds(has_many_classes, self.misses_are_passed, self._are_negative_at_once)
         return kinds if self.has_unlabeled else kinds[: MISS + 1]
 
 

@@ -10,15 +10,22 @@ from monitor.config.models import ModelSettings
 from monitor.counts.delays import Arrivals, DelaysView, feed_of
 from monitor.counts.triangle import AGES, EARLY, PREDICTED, Triangle, delay_cells, period_lengths
 from monitor.figures.estimates.coverage import Coverage
+from monitor.figures.estimates.label_feeds import (
+    Delays,
+    late_start,
+    reviewed_share,
+    shares_without_times,
+)
 from monitor.figures.estimates.pattern import DelayPattern, PeriodAges, feed_progress
 from monitor.stats import chain_ladder
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
-from monitor.times import SECOND
+from monitor.times import DAY, NEVER, NO_TIME, SECOND
 
 _OWN_PATTERN_FROM = 50  # labels; a rarer cell of a multi-class model goes with its feed
 _GROWN = 1.1
+_FEWEST_CORRECTIONS, _SHARE_OF_CORRECTIONS = 10, 0.1
 _TELLING = 10  # passed rows that were labeled with a tag, and none without
-_FEWEST_TO_COMPARE = 30
+_FEWEST_TO_COMPARE, _TELLING_ERRORS = 30, 100
 _HARDLY_ANY = 0.05  # so low because reviews may pick the flags that are likeliest to be right
 _AT_ONCE, _PERIODS_OF_A_STREAM = 10 * SECOND, 8
 
@@ -49,6 +56,8 @@ class Development:
         self._classes = classes = len(settings.class_names)
         self.is_audited = delays.is_audited  # trusted labelers check enough of the others' labels
         triangle = Triangle.joined(delays.parts or [Triangle.empty()])
+        self.labels_began = late_start(triangle) if timed else NO_TIME
+        self._feed_age = NEVER if self.labels_began == NO_TIME else now - self.labels_began
         self._early = triangle.where((triangle.age == EARLY) & (triangle.cell < classes**2))
         triangle = triangle.where((triangle.age <= PREDICTED) & (triangle.cell < classes**2))
         triangle = replace(triangle, labeled=triangle.period).merged(now, is_fine=False)
@@ -60,7 +69,7 @@ class Development:
         labeled = self._by_period(self._is_label, triangle.cell % classes, classes)
         self._unlabeled = self._predictions - labeled
         self._shares = dict[tuple[bytes, int, str | None], Shares]()
-        self.history = int(self._oldest.max(initial=0))
+        self.history = min(int(self._oldest.max(initial=0)), self._feed_age)
 
     def shares(self, predictions: Floats, until: int, version: str | None = None) -> Shares:
         """For the newest so many predictions of each class that were made before `until`."""
@@ -104,8 +113,63 @@ class Development:
                 pooled = pattern.pooled(settled[predicted], *periods)
                 for table, value in zip(found, pooled, strict=True):
                     table[labels, predicted] = value
+        for predicted, shares in self.without_times.items():
+            share = np.append(1, shares) @ (
+                made := np.append(settled[predicted], held[:, predicted])
+            )
+            found.share[1, predicted] = share = share / made.sum() if made.any() else 1
+            found.variance[1, predicted] = ((1 - share) / 2) ** 2  # there may be no more to come
+        for predicted, (share, variance) in self._reviewed.items():
+            found.share[1, predicted] /= share
+            found.variance[1, predicted] += variance
         np.fill_diagonal(found.upper_variance, 0)
         return found
+
+    @cached_property
+    def without_times(self) -> dict[int, Floats]:
+        """For each class whose positives seem to be still coming, though they show no delay."""
+        found = {}
+        for predicted in filter(self._settings.assumes_negative, range(2) if self._timed else ()):
+            pattern = self._patterns[2 + predicted]
+            if (
+                pattern.development.shares[0] == 1
+                and self.labels_began == NO_TIME
+                and pattern.seen.any()
+            ):
+                shares = shares_without_times(pattern.seen, self._predictions[:, predicted])
+                if shares is not None:
+                    found[predicted] = np.maximum(
+                        shares, self._youngest >= self._settings.label_wait
+                    )
+        return found
+
+    @cached_property
+    def _reviewed(self) -> dict[int, tuple[float, float]]:
+        """For each class that is sampled, as `reviewed_share` gives it."""
+
+        def delays(cell: int) -> Delays:
+            pattern = self._patterns[cell]
+            tail = pattern.tail or chain_ladder.Tail()
+            return Delays(
+                self._counts(self._feeds == cell).sum(axis=0),
+                pattern.development.shares * tail.share,
+            )
+
+        return {
+            predicted: reviewed_share(delays(predicted), delays(2 + predicted))
+            for predicted in range(2 if self._classes == 2 else 0)
+            if not (self._settings.assumes_negative(predicted) or self.labels_all[predicted])
+        }
+
+    @cached_property
+    def are_corrections(self) -> Bools:
+        """By label and predicted class: whether many of its labels replace an earlier one."""
+        classes, arrivals = self._classes, self._delays.arrivals
+        feeds = feed_of(np.arange(classes**2), classes).reshape(classes, classes)
+        labels, corrected = np.array([(feed.labels, feed.corrected) for feed in arrivals]).T
+        corrections = corrected[feeds ^ (2 if classes == 2 else 1)]  # those of the other label
+        least = np.maximum(_SHARE_OF_CORRECTIONS * labels[feeds], _FEWEST_CORRECTIONS)
+        return np.asarray(corrections >= least)
 
     def has_grown(self, predictions: Floats) -> Bools:
         """For each class, whether it has a larger part of these predictions than it usually has."""
@@ -143,12 +207,21 @@ class Development:
         rows = Triangle.joined([self._early, self._triangle.where(self._is_label)])
         return sums_at(rows.cell, rows.counts, self._classes**2).reshape(self._classes, -1)
 
+    @property
+    def labels_only_errors(self) -> bool:
+        """Whether no label has ever borne a prediction out, and others get none."""
+        is_telling = not self.labels.trace() and self.labels.sum() >= _TELLING_ERRORS
+        return bool(is_telling and not self.labels_all.any())
+
     @cached_property
     def is_partial(self) -> bool:
         """Whether some predicted class gets clearly fewer labels, and not only later ones."""
-        if self._settings.assumes_negative(1) and self.flags_seem_blocked:
+        if self.labels_only_errors or (
+            self._settings.assumes_negative(1) and self.flags_seem_blocked
+        ):
             return True
-        has_waited = not self._timed or self.history >= self._settings.label_wait
+        # After a long wait, the negatives are those of other traffic than the labels beside them.
+        has_waited = not self._timed or self._settings.label_wait <= min(self.history, DAY)
         are_assumed = np.array(list(map(self._settings.assumes_negative, range(self._classes))))
         ratios, made, _ = self.coverage
         if not self.coverage.is_uneven:
@@ -232,7 +305,7 @@ class Development:
 
     @cached_property
     def _patterns(self) -> dict[int, DelayPattern]:
-        periods, patterns = PeriodAges(self._now, self._oldest, self._youngest), {}
+        periods, patterns = PeriodAges(self._now, self._oldest, self._youngest, self._feed_age), {}
         is_young = self._timed and self.history < self._settings.label_wait
         for number in np.unique(self._pattern_of).tolist():
             feed = int(feed_of(np.array(number), self._classes)) if number >= 0 else -1 - number

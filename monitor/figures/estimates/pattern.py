@@ -31,10 +31,11 @@ class PeriodAges(NamedTuple):
     now: int
     oldest: Ints
     youngest: Ints
+    of_labels: int  # the age of the label feed, if it began late; older periods lost some labels
 
     def reached(self, progress: "FeedProgress") -> Floats:
         """The age up to which that feed has delivered all of each period's labels."""
-        return np.asarray(self.youngest - max(progress.lag, 0))
+        return np.where(self.oldest > self.of_labels, -1, self.youngest - max(progress.lag, 0))
 
 
 class FeedProgress(NamedTuple):
@@ -110,9 +111,10 @@ class DelayPattern:
             held: Those of them that are in the window.
             before: Those that are before it.
         """
-        if self.development.shares[0] == 1:
+        if self.development.shares[0] == 1 and not self._lost.any():
             return 1, 0, 0
-        shares, tail = self._shares(predictions), self.tail or chain_ladder.Tail()
+        shares = np.maximum(self._shares(predictions) - self._lost, 0)
+        tail = self.tail or chain_ladder.Tail()
         seen = self.seen if self.is_one_cell else np.nan
         dispersion = self._days.ladder.dispersion if self._days else 1
 
@@ -144,6 +146,14 @@ class DelayPattern:
         return np.asarray((self.periods.oldest + self.periods.youngest) / 2 - self.progress.lag)
 
     @cached_property
+    def _lost(self) -> Floats:
+        """By period, the share of its labels that was due before the feed began."""
+        ages = self._ages - self.periods.of_labels
+        if not (ages > 0).any():
+            return np.zeros(len(ages))
+        return chain_ladder.shares_at(self.development, AGES, ages) * (ages > 0)
+
+    @cached_property
     def _by_age(self) -> Floats:
         """Each period's share by its age alone; if delays were longer; and in its first hour."""
         ages = np.array([self._ages, self._ages / _SLOWER, np.minimum(self._ages, HOUR)])
@@ -152,9 +162,9 @@ class DelayPattern:
     @cached_property
     def _days(self) -> _Days | None:
         """None unless labels take days, and there are enough of them and of whole days."""
-        (now, oldest, youngest), shares = self.periods, self.development.shares
+        (now, oldest, youngest, of_labels), shares = self.periods, self.development.shares
         made = (now - (oldest + youngest) // 2) // DAY
-        first = max((now - int(oldest[0])) // DAY, now // DAY - KEPT[DAY] + 1)
+        first = max((now - min(int(oldest[0]), of_labels - DAY)) // DAY, now // DAY - KEPT[DAY] + 1)
         today = self.progress.until // DAY - first
         within_a_day, within_kept = shares[AGES.searchsorted([DAY, KEPT[DAY] // 2 * DAY])]
         if today < _FEWEST_DAYS or within_a_day >= _MOSTLY or within_kept < _MOSTLY:

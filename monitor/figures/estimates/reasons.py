@@ -12,6 +12,7 @@ from monitor.times import rough_duration
 _FEWEST_LABELS, _SMALLEST_SHARE = 10, 0.05  # below both, a window is too young to scale up
 _LARGEST_UNCHECKED_END = 0.2  # of a class's predictions, beyond its lowest or highest label
 _TELLING = [10, 100]  # labels of passed and of flagged cases, that tell if all are positive
+_MOSTLY_IN = 0.8  # of labels whose rest can only be assumed
 _FEW_LEFT = 0.05  # of the flagged cases; how they are taken then hardly matters
 _ONLY_POSITIVES = "only positives get a label among {predicted}"
 _IF_NEGATIVE = "; if the others are negative, set `unlabeled: negative`"
@@ -39,6 +40,18 @@ _BLOCKED = (
     "the highest scores get too few labels among {predicted}; "
     "if they are blocked, set `unlabeled: negative_unless_flagged`"
 )
+_ONLY_ERRORS = (
+    "only errors get a label, so nothing tells how many of the other {predicted} are right; "
+    "label a sample of them either way"
+)
+_TOO_SHORT = "the window is too short: hardly any late label for {predicted} can have come yet"
+_BEFORE_THE_LABELS = (
+    "the labels begin only after these predictions, so those for {predicted} are lacking"
+)
+_NO_TIMES = (
+    "the labels have no times of their own, and the newest {predicted} have so few positives "
+    "that more seem to be on their way; give each label a timestamp"
+)
 _ONLY_TAGGED = (
     "only rows with a tag get a label among {predicted}; "
     "if the others are clean, label them `[]` or set `unlabeled: negative`"
@@ -53,10 +66,12 @@ def unknown_groups(
     settings: ModelSettings,
     segments: int,
     seems_blocked: bool,
+    until: int,
 ) -> dict[str, Bools]:
     """For each reason, where it holds, by segment and predicted class. The plainest comes first.
 
-    In a reason, `{predicted}` stands for the predictions that it is about.
+    `until` is when the last prediction was made. In a reason, `{predicted}` stands for the
+    predictions that it is about.
     """
     classes = len(settings.class_names)
 
@@ -65,9 +80,15 @@ def unknown_groups(
         return sums.reshape(segments, classes)
 
     seen, left = total(labeled), total(unlabeled)
+    may_be_corrected = known.are_corrections.any(axis=0) & (seen > 0)
     is_open = left > 0
     is_sampled = is_open & ~known.rest_is_negative
-    has_no_label, reasons = is_sampled & (seen == 0), {}
+    has_no_label = is_sampled & (seen == 0)
+    share_of_slowest = np.where(
+        known.rest_is_negative, known.share[..., -1, :], known.share.min(axis=-2)
+    )
+    is_early = until <= development.labels_began
+    reasons = {_BEFORE_THE_LABELS: is_open & is_early & (share_of_slowest < _MOSTLY_IN)}
     if not settings.classes:
         few_flags_left = known.labels_all[1] or left[:, 1].sum() <= _FEW_LEFT * seen[:, 1].sum()
         are_blocked = not few_flags_left and development.flags_seem_blocked
@@ -82,20 +103,21 @@ def unknown_groups(
         is_blocked = is_open & np.array([False, are_blocked])
         reasons[_UNREPORTED_FLAGS] = is_blocked & known.rest_is_negative
         reasons[_ALL_BLOCKED] = is_blocked & is_sampled & (seen[:, 1].sum() == 0)
+    reasons[_ONLY_ERRORS] = is_sampled & development.labels_only_errors
     reasons["no label has come yet for {predicted}"] = has_no_label
     history, wait = rough_duration(development.history), rough_duration(settings.label_wait)
     reasons[
         f"too little history: after {history}, labels for {{predicted}} may still come later than "
         f"any has yet; that is known once they stop, or after `label_wait` ({wait})"
-    ] = is_open & development.has_unknown_tail(labeled.label * classes + labeled.group % classes)
+    ] = (is_open | may_be_corrected) & development.has_unknown_tail(
+        labeled.label * classes + labeled.group % classes
+    )
     share = in_cells(known.share, labeled.group, labeled.label)
-    share_of_slowest = np.where(
-        known.rest_is_negative, known.share[..., -1, :], known.share.min(axis=-2)
-    )
-    is_young = (total(labeled, share < _SMALLEST_SHARE) < _FEWEST_LABELS) & (left > 0.1 * seen)
-    reasons["the window is too short: hardly any late label for {predicted} can have come yet"] = (
-        is_young & (share_of_slowest < _SMALLEST_SHARE)
-    )
+    is_young = total(labeled, share < _SMALLEST_SHARE) < _FEWEST_LABELS
+    is_young &= (left > 0.1 * seen) | may_be_corrected
+    is_untimed = np.isin(np.arange(classes), [*development.without_times])
+    reasons[_NO_TIMES] = is_open & is_untimed & (share_of_slowest < _MOSTLY_IN)
+    reasons[_TOO_SHORT] = is_young & (share_of_slowest < _SMALLEST_SHARE)
     lowest, highest = np.full(segments * classes, np.inf), np.full(segments * classes, -np.inf)
     np.minimum.at(lowest, labeled.group, labeled.band)
     np.maximum.at(highest, labeled.group, labeled.band)

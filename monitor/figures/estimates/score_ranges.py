@@ -59,6 +59,32 @@ def highest_lost_labels(counts: list[Counts], earlier: list[Counts], share: floa
     return bool((is_steady & is_clear & is_apart).any())
 
 
+def falls_at_the_threshold(counts: list[Counts], shares: Floats) -> bool:
+    """Whether clearly fewer positives are reported just above the threshold than just below it.
+
+    `shares` say how much of the positive labels has come, of the passed and of the flagged.
+    """
+    rows = Counts.joined(counts)
+    if rows.band[rows.group == 0].max(initial=0) > rows.band[rows.group == 1].min(initial=BANDS):
+        return False  # the decisions are no threshold on the scores
+    is_positive = counts[0].label == 1
+    counts = [
+        counts[0].where(is_positive),
+        Counts.joined([counts[0].where(~is_positive), counts[1]]),
+    ]
+    (below, passed), (above, flagged) = (
+        _from_the_end(counts, 0, "highest"),
+        _from_the_end(counts, 1, "lowest"),
+    )
+    # Each range of the passed scores is set against as many of the flagged.
+    at = np.minimum(flagged.searchsorted(passed), BANDS - 1)
+    odds = flagged[at] * shares[1] / np.maximum(passed * shares[0], 1e-9)
+    both, above = below + above[at], above[at]
+    due = both * _FAR_FEWER * odds / (1 + _FAR_FEWER * odds)
+    g = 2 * (rel_entr(above, due) + rel_entr(below, both - due))
+    return bool(((g > _CLEAR_G) & (above < due)).any())
+
+
 def _from_the_end(counts: list[Counts], predicted: int, end: End) -> tuple[Floats, Floats]:
     """The labels and the predictions, up to each band."""
     seen, left = (

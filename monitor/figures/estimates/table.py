@@ -15,7 +15,11 @@ from monitor.figures.estimates.checks import ApproximateLabels, checks_of
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.reasons import predictions_named, unchecked_groups, unknown_groups
-from monitor.figures.estimates.score_ranges import highest_lost_labels, lacks_labels
+from monitor.figures.estimates.score_ranges import (
+    falls_at_the_threshold,
+    highest_lost_labels,
+    lacks_labels,
+)
 from monitor.figures.estimates.scores import estimated_bins
 from monitor.figures.predictions import Reference
 from monitor.figures.table import LabeledTable, MetricTable
@@ -27,6 +31,7 @@ from monitor.stats.imputation import Counts, Imputed, Knowledge, impute
 from monitor.stats.metrics.counts import ModelCounts, against_rest
 from monitor.times import NEVER
 
+_NEARLY_ALL = 0.999
 _PRIOR_LABELS = 0.5  # added to each cell, since one without a label is uncertain too
 
 
@@ -236,7 +241,10 @@ class EstimatedTable(MetricTable):
                 for end in ("lowest", "highest")
             )
         assumed = np.array(list(map(self._settings.assumes_negative, range(self.classes))))
-        return Knowledge(*shares, labels_all, assumed)
+        is_slower = shares.share < _NEARLY_ALL * shares.share.max(axis=0)
+        return Knowledge(
+            *shares, labels_all, assumed, development.are_corrections & is_slower & labels_all
+        )
 
     @cached_property
     def _by_segment(self) -> Knowledge:
@@ -257,7 +265,9 @@ class EstimatedTable(MetricTable):
         if development.has_grown(self._whole_predictions)[1] and not development.labels_all[1]:
             return False  # more flags without more labels are false flags
         counts, shares = self._whole_counts, self._knowledge.share[:, 1]
-        if lacks_labels(counts, 1, shares, "highest"):
+        if lacks_labels(counts, 1, shares, "highest") or falls_at_the_threshold(
+            counts, self._knowledge.share[1]
+        ):
             return True
         if self._knowledge.labels_all[1] or not (earlier := self._earlier()):
             return False
@@ -290,7 +300,9 @@ class EstimatedTable(MetricTable):
     @cached_property
     def _reasons(self) -> dict[str, Bools]:
         known = self._by_segment, self._development(), self._settings, self.segments
-        reasons = unknown_groups(self._labeled, self._unlabeled, *known, self.seems_blocked)
+        reasons = unknown_groups(
+            self._labeled, self._unlabeled, *known, self.seems_blocked, self._until
+        )
         if self.is_corrected:
             left = self._corrected.uncorrected
             reasons |= unchecked_groups(self._labeled, left, self._settings, self.segments)
@@ -310,6 +322,7 @@ class EstimatedTable(MetricTable):
         variance = self._by_outcome(imputed.variance)[:, :, [0, 0, 2, 2]]
         audit, made = imputed.audit_factor.reshape(shape), self.predictions
         left = np.subtract(made, self._rows(self._labeled._replace(rows=self._trusted_rows)))
+        left = np.where(self._knowledge.are_corrections.any(axis=0), made, left)
 
         def of_others(values: Floats) -> Floats:
             return np.asarray(values.sum(axis=1, keepdims=True) - values)

@@ -116,6 +116,8 @@ def range_view(
     }
     has_unlabeled = bool(len(cohorts[None].unlabeled.summary(CONFUSION.name).keys))
     has_unlabeled |= bool(model.settings.trusted_labelers)  # an approximate label is not yet known
+    if development := model.estimator.development:  # nor is one that is often corrected
+        has_unlabeled |= bool(development().are_corrections.any())
     estimator = model.estimator.for_range({f: rows.shown(ids) for f, (ids, _) in tables.items()})
     views = {}
     for field, (ids, by_kind) in tables.items():

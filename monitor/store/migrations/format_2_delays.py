@@ -36,7 +36,9 @@ def delays(model: Plain, classes: int, now: int) -> Plain:
         "triangles": {field: {"parts": [rows], "new": []} for field, rows in merged.items()},
         "last_prediction": last_prediction,
         "last_row": now,
-        "arrivals": arrivals,
+        "arrivals": [
+            feed | {"corrected": 0, "began": 0 if feed["labels"] else NEVER} for feed in arrivals
+        ],
         "trusted": {},
         "audit": None,
     }

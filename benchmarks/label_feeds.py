@@ -1,0 +1,78 @@
+"""Estimates from label feeds that mix sources, or that begin late.
+
+It prints a table of docs/measurements.md.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.estimates import CHARGEBACKS, judged, played, readings
+from benchmarks.fraud_world import Constant, time_of
+from benchmarks.spike import table
+from monitor.times import DAY, NEVER
+
+DAYS, UNLESS_FLAGGED = 200, "negative_unless_flagged"
+WORLD = replace(CHARGEBACKS, legitimate=200, specificity=Constant(0.75))
+TRUTHS = {"recall": 0.8, "precision": 32 / (32 + 50)}
+
+_RUNS = 50
+
+
+def chargebacks(payments, random):
+    """When each fraud would be reported, if it went through."""
+    delays = WORLD.passed_delay.draw(random, payments.score) * DAY
+    return np.where(payments.fraud, payments.predicted_at + delays.astype(np.int64), NEVER)
+
+
+def feeds(payments, seed):
+    """By name: when each label comes, and the value of `unlabeled`."""
+    random, flagged, made = (
+        np.random.default_rng([seed, 1]),
+        payments.flagged,
+        payments.predicted_at,
+    )
+    reported, (lot, other_lot) = chargebacks(payments, random), random.random((2, len(made)))
+    reviewed = np.select([lot < 0.1, lot > 0.8], [payments.labeled_at, reported], NEVER)
+    audited = np.where(
+        flagged | (lot < 0.1), made + DAY // 8, np.where(other_lot < 0.5, reported, NEVER)
+    )
+    cleared = made + 2 * DAY + random.exponential(DAY / 6, len(made)).astype(np.int64)
+    return {
+        "review and chargebacks": (np.where(flagged, reviewed, reported), UNLESS_FLAGGED),
+        "audit and chargebacks": (audited, None),
+        "fixed horizon": (
+            np.select([flagged, payments.fraud], [payments.labeled_at, reported], cleared),
+            None,
+        ),
+        "late start": (
+            np.where(payments.labeled_at < time_of(60), NEVER, payments.labeled_at),
+            UNLESS_FLAGGED,
+        ),
+    }
+
+
+def model_of(payments, labeled_at, unlabeled=None):
+    settings = {"windows": ["30d", "all"], "unlabeled": unlabeled, "alerts": []}
+    (model,) = played(replace(payments, labeled_at=labeled_at), [DAYS], settings)
+    return model
+
+
+def main():
+    found = defaultdict(lambda: defaultdict(list))
+    for seed in range(_RUNS):
+        payments = WORLD.payments(seed, DAYS)
+        for name, feed in feeds(payments, seed).items():
+            model = model_of(payments, *feed)
+            for window in "30d", "all":
+                for metric in TRUTHS:
+                    found[name, window][metric].append(readings(model, window, metric))
+    rows = []
+    for names, by_metric in found.items():
+        rows.append([*names])
+        for metric, truth in TRUTHS.items():
+            _, bias, _, coverage, _ = judged(by_metric[metric], truth)
+            rows[-1] += [f"{bias:+.3f}", f"{coverage:.0%}"]
+    header = ["Labels", "Window", "Bias of recall", "Coverage", "Bias of precision", "Coverage"]
+    table(f"Estimates after {DAYS} days, over {_RUNS} runs", header, rows)
