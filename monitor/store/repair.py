@@ -15,8 +15,9 @@ import numpy as np
 
 from monitor.config.monitoring import Monitoring
 from monitor.engine.checkpoint import Checkpoint
-from monitor.engine.engine import Engine, EngineOptions
+from monitor.engine.engine import Engine
 from monitor.engine.model import ModelState
+from monitor.engine.models import EngineOptions
 from monitor.errors import MonitorError
 from monitor.events.crc import verify_crc
 from monitor.events.feed import FeedCounts

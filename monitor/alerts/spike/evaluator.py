@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, partial
-from itertools import pairwise, zip_longest
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,6 @@ from monitor.alerts.spike.backfills import OLD, lateness_of
 from monitor.alerts.spike.budget import Budget
 from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.mode import Mode
-from monitor.alerts.spike.opposite import IncidentLog
 from monitor.alerts.spike.reviews import Reviews
 from monitor.alerts.spike.sensitivity import Sensitivity, smallest_rise, time_to_see_doubling
 from monitor.alerts.spike.series import Series, SpikeCases
@@ -77,29 +76,11 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         due = (min(m.check_due, *m.due.values(), NEVER) for m in self.state.modes.values())
         return min([self.state.open_step[1] if self.state.open_step else NEVER, *due])
 
-    @cached_property
-    def _spike_rules(self) -> "list[SpikeEvaluator]":
-        return [rule for rule in self._context.evaluators if isinstance(rule, SpikeEvaluator)]
-
     def _opposite_incidents(self, key: Key, time: int) -> list[tuple[int, int]]:
-        logs = (
-            other.state.logs.get(key if other.rule.per else (key[0], 0))
-            for other in self._spike_rules
-            if other.rule.spike != self.rule.spike and other.rule.per in (None, self.rule.per)
-        )
-        return [incident for log in logs if log for incident in log.known_at(time)]
+        return []
 
     def before(self, incoming: IncomingOutcomes) -> None:
-        """The first of a model's spike rules takes them all through the outcomes, day by day."""
-        if self is not (rules := self._spike_rules)[0]:
-            return
-        times = incoming.outcomes.processed_at
-        has_both_kinds = self._context.timed and len({rule.rule.spike for rule in rules}) > 1
-        days = set(run_starts(times // DAY)[1:].tolist() if has_both_kinds else ())
-        for row, *_ in zip_longest(*(rule._take_up_to_each(days, incoming) for rule in rules)):
-            while (due := min(rule.next_evaluation for rule in rules)) < times[row] // DAY * DAY:
-                for rule in rules:
-                    rule.advance(Point(due, incoming.events_before(row)))
+        next(self._take_up_to_each(set(), incoming), None)
 
     def _take_up_to_each(self, pauses: set[int], incoming: IncomingOutcomes) -> Iterator[int]:
         """Takes all the outcomes. It yields each of those rows before it takes that one."""
@@ -140,16 +121,6 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             more = {"metric": metric, "by_prediction": by_prediction}
             transition = replace(transition, evidence=transition.evidence | more)
         super()._emit(key, transition)
-
-    def _fire(self, key: Key, point: Point, summary: str, evidence: Evidence) -> None:
-        if began := evidence["began"]:
-            self.state.logs.setdefault(key, IncidentLog()).open(words.time_of(began), point.time)
-        super()._fire(key, point, summary, evidence)
-
-    def _resolve(self, key: Key, point: Point, summary: str, evidence: Evidence) -> None:
-        if (log := self.state.logs.pop(key, None)) and "accepted" not in evidence:
-            self.state.logs[key] = log.closed(point.time)
-        super()._resolve(key, point, summary, evidence)
 
     def _learn_anew(self) -> None:
         """The baselines so far lack the feed's late cases, which may be its misses."""

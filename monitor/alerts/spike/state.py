@@ -9,8 +9,8 @@ from monitor.alerts.evaluator import (
 from monitor.alerts.spike.backfills import Backfills
 from monitor.alerts.spike.budget import Budget
 from monitor.alerts.spike.by_period import PeriodSeries
+from monitor.alerts.spike.incident_log import IncidentLog
 from monitor.alerts.spike.mode import Mode
-from monitor.alerts.spike.opposite import IncidentLog
 from monitor.alerts.spike.series import Series
 from monitor.events.records import Record
 

@@ -13,8 +13,8 @@ from monitor.alerts.evaluator import (
 from monitor.alerts.releases import LONGEST_ROLLOUT, Release, release_at
 from monitor.alerts.spike import evidence as words
 from monitor.alerts.spike import releases
-from monitor.alerts.spike.evaluator import SpikeEvaluator
 from monitor.alerts.spike.evidence import Evidence
+from monitor.alerts.spike.opposite import OppositeSpikeEvaluator
 from monitor.alerts.spike.rollout import BESIDE, Rollout
 from monitor.alerts.spike.state import SpikeState
 from monitor.config.models import VERSION
@@ -24,7 +24,7 @@ from monitor.stats.arrays import Ints
 from monitor.times import NEVER
 
 
-class VersionedSpikeEvaluator(SpikeEvaluator):
+class VersionedSpikeEvaluator(OppositeSpikeEvaluator):
     """It names the release behind an incident, ends the incident with it, and judges canaries."""
 
     def __init__(self, rule: SpikeRule, context: RuleContext, stored: RuleState | None) -> None:

@@ -21,7 +21,8 @@ from monitor.config.schema import Config
 from monitor.counts.calendar import Period
 from monitor.engine.commands import Ingest, Tick
 from monitor.engine.driver import Driver
-from monitor.engine.engine import Engine, EngineOptions
+from monitor.engine.engine import Engine
+from monitor.engine.models import EngineOptions
 from monitor.engine.snapshot import RejectedRow, Snapshot
 from monitor.errors import MonitorError
 from monitor.events.dates import are_dates

@@ -23,7 +23,8 @@ from monitor.config.monitoring import Monitoring
 from monitor.config.schema import Config
 from monitor.engine.commands import Command, Forget, Ingest, Tick, saved_config
 from monitor.engine.driver import Driver
-from monitor.engine.engine import Effects, Engine, EngineOptions
+from monitor.engine.engine import Effects, Engine
+from monitor.engine.models import EngineOptions
 from monitor.engine.snapshot import Mark, Snapshot
 from monitor.events.batch import Batch
 from monitor.events.rejections import Rejection

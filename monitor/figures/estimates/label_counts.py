@@ -1,0 +1,119 @@
+"""A model's predictions and labels by period, and what they show of how it is labeled."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from monitor.config.models import ModelSettings
+from monitor.counts.delays import Arrivals, DelaysView, feed_of
+from monitor.counts.triangle import AGES, EARLY, PREDICTED, Triangle, period_lengths
+from monitor.figures.estimates.coverage import Coverage
+from monitor.figures.estimates.label_feeds import (
+    late_start,
+)
+from monitor.stats.arrays import Bools, Floats, Ints, sums_at
+from monitor.times import NEVER, NO_TIME
+
+_GROWN = 1.1
+_FEWEST_CORRECTIONS, _SHARE_OF_CORRECTIONS = 10, 0.1
+_TELLING = 10  # passed rows that were labeled with a tag, and none without
+_FEWEST_TO_COMPARE = 30
+_HARDLY_ANY = 0.05  # so low because reviews may pick the flags that are likeliest to be right
+
+
+class LabelCounts:
+    """It reads one model's triangle at one time. Periods are the oldest first."""
+
+    def __init__(
+        self,
+        delays: DelaysView,
+        settings: ModelSettings,
+        now: int,
+        timed: bool,
+        of_all_tags: tuple[Arrivals, ...] = (),
+    ) -> None:
+        """A tag is given the arrivals of its whole model, by cell."""
+        clean, tagged = [feed.labels for feed in of_all_tags[::2]] or (0, 0)  # of passed rows
+        self.labels_only_tagged_rows = not clean and tagged >= _TELLING
+        self._delays, self._settings, self._now, self._timed = delays, settings, now, timed
+        self._classes = classes = len(settings.class_names)
+        self.is_audited = delays.is_audited  # trusted labelers check enough of the others' labels
+        triangle = Triangle.joined(delays.parts or [Triangle.empty()])
+        self.labels_began = late_start(triangle) if timed else NO_TIME
+        self._feed_age = NEVER if self.labels_began == NO_TIME else now - self.labels_began
+        self._early = triangle.where((triangle.age == EARLY) & (triangle.cell < classes**2))
+        triangle = triangle.where((triangle.age <= PREDICTED) & (triangle.cell < classes**2))
+        triangle = replace(triangle, labeled=triangle.period).merged(now, is_fine=False)
+        starts, self._period = np.unique(triangle.period, return_inverse=True)
+        self._oldest = now - starts  # the ages of each period's first and last instant
+        self._youngest = np.maximum(self._oldest - period_lengths(starts, now), 0)
+        self._triangle, self._is_label = triangle, triangle.age != PREDICTED
+        self._predictions = self._by_period(~self._is_label, triangle.cell, classes)
+        labeled = self._by_period(self._is_label, triangle.cell % classes, classes)
+        self._unlabeled = self._predictions - labeled
+        self.history = min(int(self._oldest.max(initial=0)), self._feed_age)
+
+    def has_grown(self, predictions: Floats) -> Bools:
+        """For each class, whether it has a larger part of these predictions than it usually has."""
+        usual = self._predictions.sum(axis=0)
+        return np.asarray(predictions * usual.sum() > _GROWN * usual * predictions.sum())
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        """Of the predictions since the period in which the first came without its label."""
+        early = self._early.where(self._early.period >= self._now - self.history)
+        made = self._predictions.sum(axis=0)
+        made = made + sums_at(early.cell % self._classes, early.counts, self._classes)
+        ratios = 1 - self._unlabeled.sum(axis=0) / np.where(made > 0, made, np.nan)
+        return Coverage(ratios.clip(0, 1).tolist(), made.tolist())
+
+    @cached_property
+    def labels(self) -> Floats:
+        """All that have come, by label and predicted class."""
+        rows = Triangle.joined([self._early, self._triangle.where(self._is_label)])
+        return sums_at(rows.cell, rows.counts, self._classes**2).reshape(self._classes, -1)
+
+    @cached_property
+    def are_corrections(self) -> Bools:
+        """By label and predicted class: whether many of its labels replace an earlier one."""
+        classes, arrivals = self._classes, self._delays.arrivals
+        feeds = feed_of(np.arange(classes**2), classes).reshape(classes, classes)
+        labels, corrected = np.array([(feed.labels, feed.corrected) for feed in arrivals]).T
+        corrections = corrected[feeds ^ (2 if classes == 2 else 1)]  # those of the other label
+        least = np.maximum(_SHARE_OF_CORRECTIONS * labels[feeds], _FEWEST_CORRECTIONS)
+        return np.asarray(corrections >= least)
+
+    @cached_property
+    def flags_seem_blocked(self) -> bool:
+        """Whether misses get reported, while flagged cases that nobody reviews clearly do not.
+
+        Had those gone through, their positives would be reported as late as the misses are.
+        """
+        if self._classes != 2:
+            return False
+        false_flags, misses, catches = (self._counts(self._feeds == feed) for feed in (1, 2, 3))
+        if min(misses.sum(), self._unlabeled[:, 1].sum()) < _FEWEST_TO_COMPARE:
+            return False
+        if not (false_flags.any() or catches.any()):
+            return True
+        median = int(np.searchsorted(misses.sum(axis=0).cumsum(), misses.sum() / 2))
+        if false_flags[:, :median].sum() < max(_FEWEST_TO_COMPARE, 0.9 * false_flags.sum()):
+            return False  # there is no review that is quicker than the reports
+        is_old = self._youngest >= AGES[median]
+        made, left = self._predictions[is_old, 1].sum(), self._unlabeled[is_old, 1].sum()
+        reviewed, reported = (part.sum() for part in np.split(catches[is_old], [median], axis=1))
+        expected = reviewed * left / max(made - left, 1) / 2
+        return bool(expected >= _FEWEST_TO_COMPARE and reported <= _HARDLY_ANY * expected)
+
+    @cached_property
+    def _feeds(self) -> Ints:
+        return feed_of(self._triangle.cell, self._classes)
+
+    def _counts(self, rows: Bools) -> Floats:
+        return self._by_period(rows & self._is_label, self._triangle.age, len(AGES))
+
+    def _by_period(self, rows: Bools, columns: Ints, width: int) -> Floats:
+        slots = self._period[rows] * width + columns[rows]
+        sums = sums_at(slots, self._triangle.counts[rows], len(self._oldest) * width)
+        return sums.reshape(-1, width)
