@@ -92,7 +92,7 @@ class RuleContext(NamedTuple):
         """That of a whole model goes on from its predecessors'."""
         models = [self.counts, *(() if field else self.predecessors())]
         by_field = (m.delays.trusted if only_trusted else m.delays.triangles for m in models)
-        return GrowingTriangle.joined([t for each in by_field if (t := each.get(field))])
+        return GrowingTriangle.joined([t for triangles in by_field if (t := triangles.get(field))])
 
 
 class RuleState(Record):

@@ -34,19 +34,19 @@ class Capacity(NamedTuple):
 
 def capacity_of(monitoring: Monitoring) -> Capacity:
     names = list(monitoring.models)[: monitoring.max_models] or [""]
-    each = 1 if monitoring.models else monitoring.max_models
+    copies = 1 if monitoring.models else monitoring.max_models
     series = 0
     for name in names:
         settings = monitoring.settings_of(name)
         segments = len(settings.segments) * _segments_of_a_field(settings)
         series += _series_of_a_model(settings) + segments * series_of_a_segment(settings)
         series += sum(_series_of_a_rule(rule, settings) for rule in monitoring.rules_of(name))
-    series *= each
+    series *= copies
     for settings in (monitoring.settings_of(p.model or p.champion) for p in monitoring.compare):
         of_a_class = 3 if settings.classes else 5
         metrics = 1 + of_a_class * len(settings.reported_classes)
         series += (len(settings.windows) + 1) * (1 + metrics * _OF_A_DIFFERENCE)
-    return Capacity(each * len(names), series)
+    return Capacity(copies * len(names), series)
 
 
 def series_of_a_segment(settings: ModelSettings, has_retractions: bool = True) -> int:

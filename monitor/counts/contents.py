@@ -74,8 +74,8 @@ class WindowSchema:
     unused_inputs: tuple[str, ...] = ()
 
     def keeping(self, former: Sequence[Self]) -> Self:
-        kinds = {name: kind for each in former for name, kind in each.summarizers.items()}
-        inputs = {name for each in former for name in each.inputs}
+        kinds = {name: kind for earlier in former for name, kind in earlier.summarizers.items()}
+        inputs = {name for earlier in former for name in earlier.inputs}
         return replace(
             self,
             summarizers=kinds | self.summarizers,
@@ -103,8 +103,8 @@ class WindowSchema:
 
     def merge_one(self, name: str, parts: Sequence[Summaries]) -> Any:
         kind, given = self.summarizers[name], [p.by_name for p in parts if name in p.by_name]
-        made = [each[name] for each in given if not isinstance(each, Deferred)]
-        if rows := [each.rows for each in given if isinstance(each, Deferred)]:
+        made = [part[name] for part in given if not isinstance(part, Deferred)]
+        if rows := [part.rows for part in given if isinstance(part, Deferred)]:
             joined = FewRows.joined(rows, kind.inputs).as_input(self.classes)
             made.append(kind.summarize(joined, self.segments))
             if len(made) == 1:

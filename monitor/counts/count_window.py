@@ -66,7 +66,7 @@ class CountWindow(Window):
         if not len(retracted):
             return rows
         self._queues[segment], gone = self._queue(segment).without(retracted)
-        dropped += [each["key"] for each in gone]
+        dropped += [chunk["key"] for chunk in gone]
         return rows[~np.isin(tokens, retracted)]
 
     def _chunk(self, batch: SegmentedOutcomes, rows: Ints) -> Rows:

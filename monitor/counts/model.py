@@ -85,9 +85,13 @@ def schema_of(
 ) -> WindowSchema:
     """It also keeps, and no longer adds to, what the model's `former` settings summarized."""
     if former:
-        settings = settings.changed(auc_bins=max(each.auc_bins for each in (settings, *former)))
+        settings = settings.changed(
+            auc_bins=max(candidate.auc_bins for candidate in (settings, *former))
+        )
         keys = "fields", "features", "costs", "top_k", "trusted_labelers"
-        others = (settings.changed(**{key: getattr(each, key) for key in keys}) for each in former)
+        others = (
+            settings.changed(**{key: getattr(earlier, key) for key in keys}) for earlier in former
+        )
         return schema_of(settings, kind, field).keeping([schema_of(s, kind, field) for s in others])
     if kind == "outcomes":
         return outcome_schema(settings, field)

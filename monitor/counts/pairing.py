@@ -43,9 +43,9 @@ class Pairing:
     def add(self, sides: list[Outcomes | None]) -> Outcomes | None:
         """The pairs that these outcomes of the champion and the challenger complete."""
         given = [
-            (side, each[np.flatnonzero(each.ids.is_not_null())])
-            for side, each in enumerate(sides)
-            if each and each.ids.count()
+            (side, of_side[np.flatnonzero(of_side.ids.is_not_null())])
+            for side, of_side in enumerate(sides)
+            if of_side and of_side.ids.count()
         ]
         if not given:
             return None
@@ -61,7 +61,7 @@ class Pairing:
         is_champion = rows["side"][second] == 0
         one, other = (rows[np.where(is_champion, *e)] for e in ((second, first), (first, second)))
         has_scores = ~np.isnan(one["score"] + other["score"])
-        scores = (np.where(has_scores, each["score"], np.nan) for each in (one, other))
+        scores = (np.where(has_scores, side["score"], np.nan) for side in (one, other))
         return replace(
             pairs := outcomes[second - (len(rows) - len(new))],
             time=one["time"],
@@ -86,8 +86,10 @@ class Pairing:
 
 def of_version(outcomes: Outcomes, settings: ModelSettings, name: str) -> Outcomes:
     versions = outcomes.segments[settings.segment_columns.index(VERSION)]
-    written = [settings.renamed(VERSION, segment_name(each)) for each in versions.names]
-    return outcomes.where(np.array([each == name for each in written], bool).take(versions.codes))
+    written = [settings.renamed(VERSION, segment_name(version)) for version in versions.names]
+    return outcomes.where(
+        np.array([version == name for version in written], bool).take(versions.codes)
+    )
 
 
 def _bare(outcomes: Outcomes, settings: ModelSettings, fields: list[str]) -> Outcomes:

@@ -21,7 +21,7 @@ from monitor.counts.summaries.weighting import Weighting
 def outcome_schema(settings: ModelSettings, field: str | None) -> WindowSchema:
     """For the windows by the time of the label."""
     schema = _schema(settings, field, "weight", labeled=True, features_by_class=True)
-    losses = (Losses(schema.weighting, each) for each in settings.reported_classes.values())
+    losses = (Losses(schema.weighting, class_id) for class_id in settings.reported_classes.values())
     return _with(
         schema, [*losses, *[Ranks(schema.weighting, schema.classes)] * bool(settings.top_k)]
     )
@@ -52,7 +52,7 @@ def pair_schema(settings: ModelSettings, field: str | None) -> WindowSchema:
     if not (field or settings.classes):
         summarizers.append(PairedScores(weighting))
         summarizers += [
-            ScoreHistogram(1, each, settings.auc_bins, 1, weighting) for each in (None, CHALLENGER)
+            ScoreHistogram(1, side, settings.auc_bins, 1, weighting) for side in (None, CHALLENGER)
         ]
     return WindowSchema(
         {summarizer.name: summarizer for summarizer in summarizers},
@@ -65,7 +65,10 @@ def pair_schema(settings: ModelSettings, field: str | None) -> WindowSchema:
 
 
 def _with(schema: WindowSchema, more: Iterable[Summarizer[Any]]) -> WindowSchema:
-    return replace(schema, summarizers=schema.summarizers | {each.name: each for each in more})
+    return replace(
+        schema,
+        summarizers=schema.summarizers | {summarizer.name: summarizer for summarizer in more},
+    )
 
 
 def _schema(
@@ -100,15 +103,15 @@ def _schema(
         ConfusionCounts(weighting),
         *(kind(weighting, class_ids, parts=PARTS_IN_A_SEGMENT if field else 8) for kind in by_band),
         *(
-            ScoreHistogram(each, None, bins, len(class_ids), weighting, labeled)
-            for each in class_ids
+            ScoreHistogram(class_id, None, bins, len(class_ids), weighting, labeled)
+            for class_id in class_ids
         ),
         *(
             ScoreHistogram(
-                each, feature, bins, len(class_ids) * len(features), Weighting(weight), labeled
+                class_id, feature, bins, len(class_ids) * len(features), Weighting(weight), labeled
             )
             for feature in features
-            for each in (class_ids if features_by_class else class_ids[:1])
+            for class_id in (class_ids if features_by_class else class_ids[:1])
         ),
         *(MissingCounts(Weighting(weight), feature) for feature in features),
     ]

@@ -72,7 +72,7 @@ class SegmentedOutcomes:
     @cached_property
     def _split(self) -> list["SegmentedOutcomes"]:
         plain, is_added = self.without_text(), self.outcomes.sign >= 0
-        return [plain[np.flatnonzero(each)] for each in (is_added, ~is_added)]
+        return [plain[np.flatnonzero(mask)] for mask in (is_added, ~is_added)]
 
     @cached_property
     def summaries(self) -> Summaries:

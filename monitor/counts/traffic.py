@@ -104,8 +104,8 @@ class Traffic:
             if len(others) < _MOST_SERVING or change.kind == "ended":
                 counts = {name: so_far(name, time) for name in others[-_MOST_SERVING:]}
                 total = self.total + int(every.searchsorted(time))
-                own = so_far(change.name, time)
-                found.append(change._replace(predictions=own, total=total, serving=counts))
+                of_name = so_far(change.name, time)
+                found.append(change._replace(predictions=of_name, total=total, serving=counts))
         self.total, self.last = self.total + len(every), int(every[-1])
         return found
 
@@ -174,14 +174,14 @@ class Traffic:
         if len(every) > len(arrived):
             later = np.append(totals[1:] - np.diff(counts), self.total + len(every))
             (wide,) = (later - totals >= _FEWEST_OTHERS).nonzero()
-            own, span = (
+            of_name, span = (
                 np.maximum(service.predictions + counts[wide], 1),
                 times[wide] - service.since,
             )
             squares = service.squared_gaps + np.append(0, np.cumsum(gaps**2))[wide]
             usual = GAP_UNIT**2 * squares.astype(float) / np.maximum(span, 1)
-            quiet = np.maximum(_MARGIN * usual, _USUAL_GAPS * span / own).astype(np.int64)
-            others = _USUAL_GAPS * (totals[wide] - service.total_before) // own
+            quiet = np.maximum(_MARGIN * usual, _USUAL_GAPS * span / of_name).astype(np.int64)
+            others = _USUAL_GAPS * (totals[wide] - service.total_before) // of_name
             ends = np.maximum(
                 totals[wide] - self.total + np.maximum(others, _FEWEST_OTHERS) - 1,
                 every.searchsorted(times[wide] + quiet, "right"),

@@ -152,11 +152,13 @@ class Comparison:
         return cast(list[WorseEvaluator], evaluators_for(chosen, context, self._states[tag].rules))
 
     def reads(self, model: str) -> bool:
-        return any(each.name == model for each in self.models)
+        return any(compared.name == model for compared in self.models)
 
     @property
     def _all_breakdowns(self) -> list[Breakdown]:
-        return [each for by_field in self._breakdowns.values() for each in by_field.values()]
+        return [
+            breakdown for by_field in self._breakdowns.values() for breakdown in by_field.values()
+        ]
 
     def flush(self) -> None:
         for breakdown in self._all_breakdowns:
@@ -237,9 +239,9 @@ class Comparison:
         windows = {}
         for span in spans or self._spans:
             tables = {
-                (tag, field): (each.segments, table_of(each.window(span).contents(now)))
+                (tag, field): (breakdown.segments, table_of(breakdown.window(span).contents(now)))
                 for tag, by_field in self._breakdowns.items()
-                for field, each in by_field.items()
+                for field, breakdown in by_field.items()
             }
             models = [view_in(span, m, v) for m, v in zip(self.models, views, strict=True)]
             windows[span.name] = view.window(models, span.name, tables)
@@ -252,7 +254,7 @@ class Comparison:
             self._renumber(field, self._segments[field].remove([name], now))
 
     def _renumber(self, field: str | None, ids: Ints) -> None:
-        for breakdown in (each for each in self._all_breakdowns if each.field == field):
+        for breakdown in (b for b in self._all_breakdowns if b.field == field):
             breakdown.renumber(ids)
 
     def rewind_clock(self, now: int) -> None:

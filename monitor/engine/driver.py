@@ -118,7 +118,7 @@ class Driver:
         if new and (lacking := len(engine.models) + len(new) - engine.limits.max_models) > 0:
             if now > engine.now and engine.idle_models(now):
                 self.apply(Tick(now))  # an alert that their silence has caused keeps them
-            for name in [each for each in engine.idle_models(now) if each not in coming][:lacking]:
+            for name in [idle for idle in engine.idle_models(now) if idle not in coming][:lacking]:
                 self.apply(Forget(name, "idle"))
 
     def forget(self, model: str) -> None:
@@ -147,7 +147,7 @@ class Driver:
         self, rule: str, model: str | None, class_name: str | None, segment: str | None
     ) -> None:
         """Without `model`, it must fire for only one."""
-        rules = {each.name: each for each in self.engine.monitoring.alerts}
+        rules = {known.name: known for known in self.engine.monitoring.alerts}
         _check_among("alert rule", rule, rules)
         if model is not None:
             self._check_known(model)

@@ -90,7 +90,7 @@ class Engine(Models):
             case Accept():
                 self._accept(command)
         self._announce()
-        transitions = sorted(self._announced, key=lambda each: (each.time, each.event))
+        transitions = sorted(self._announced, key=lambda change: (change.time, change.event))
         self._announced.clear()
         _keep_latest(self._state.transitions, transitions, self._options.transitions)
         marks, self._new_marks[:] = list(self._new_marks), []
@@ -99,11 +99,11 @@ class Engine(Models):
 
     def _announce(self) -> None:
         """Turn the transitions of classes into those of incidents."""
-        for each in in_time_order(self._transitions):
+        for change in in_time_order(self._transitions):
             evaluator = next(
-                e for e in self._rules_of(each.subject.model) if e.is_about(each.subject)
+                e for e in self._rules_of(change.subject.model) if e.is_about(change.subject)
             )
-            if announced := evaluator.state.incidents.take(each):
+            if announced := evaluator.state.incidents.take(change):
                 self._announced.append(announced)
         self._transitions.clear()
 
@@ -118,7 +118,7 @@ class Engine(Models):
         """Other models stay behind until the next tick, which changes none of their results."""
         rows, feed = command.outcomes + command.unlabeled, self._of_known_models(command.feed)
         self._is_replay = command.is_replay
-        named = [*(name for name, _, _ in feed), *(each.model for each in rows)]
+        named = [*(name for name, _, _ in feed), *(of_model.model for of_model in rows)]
         for name in dict.fromkeys(named):
             first = command.first_seen.get(name, command.now)
             if name not in self.models and name != ANY_MODEL and self.monitoring.takes(name):
@@ -129,8 +129,8 @@ class Engine(Models):
                 and not self._state.has_had(name)
             ):
                 self.models[name].rewind_clock(first - 1)
-        outcomes = {each.model: each for each in command.outcomes}
-        unlabeled = {each.model: each for each in command.unlabeled}
+        outcomes = {rows_of_model.model: rows_of_model for rows_of_model in command.outcomes}
+        unlabeled = {rows_of_model.model: rows_of_model for rows_of_model in command.unlabeled}
         due = self._changes_in_traffic(outcomes, unlabeled)
         for pair in self.monitoring.compare:
             due += [
@@ -157,7 +157,7 @@ class Engine(Models):
         return found
 
     def _evaluate(self, pair: Compared, time: int) -> None:
-        comparison = next(each for each in self.comparisons if each.pair == pair)
+        comparison = next(c for c in self.comparisons if c.pair == pair)
         comparison.evaluate(time, self._view_of)
 
     def _changes_in_traffic(
@@ -184,14 +184,14 @@ class Engine(Models):
         self._find_compared_versions()
 
     def _find_compared_versions(self) -> None:
-        if any(each.state.model != self._state.model_of(each.pair) for each in self.comparisons):
+        if any(c.state.model != self._state.model_of(c.pair) for c in self.comparisons):
             with self._resolving_removed_alerts("its comparison is now of another model"):
                 self.checkpoint()
                 self._compare()
 
     def _drop_models_that_are_versions(self) -> None:
         """Until a model had these versions, their names were taken for models without events."""
-        names = {name for each in self.comparisons if each.state.model for name in each.pair.names}
+        names = {name for c in self.comparisons if c.state.model for name in c.pair.names}
         for name in sorted(names & self.models.keys()):
             if name not in self.named_models and not self._state.has_had(name):
                 with self._resolving_removed_alerts("its model has turned out to be a version"):
@@ -246,8 +246,8 @@ class Engine(Models):
         with self._resolving_removed_alerts(f"its model {why}"):
             self.models.pop(name, None)
             self._state.forget(name)
-            self.comparisons = [each for each in self.comparisons if not each.reads(name)]
-            self._state.comparisons = {each.pair.names: each.state for each in self.comparisons}
+            self.comparisons = [c for c in self.comparisons if not c.reads(name)]
+            self._state.comparisons = {c.pair.names: c.state for c in self.comparisons}
             self._separate_from_past()
         if command.cause != "config":
             action = "evict" if command.cause == "idle" else "forget"
@@ -261,7 +261,7 @@ class Engine(Models):
     def _forget_segment(self, command: ForgetSegment) -> None:
         name, why = command.model, _WHY_FORGOTTEN["request"]
         self.models[name].remove_segments(command.field, [command.segment], f"its segment {why}")
-        for comparison in (each for each in self.comparisons if each.reads(name)):
+        for comparison in (c for c in self.comparisons if c.reads(name)):
             comparison.remove_segment(command.field, command.segment, self.now)
         self._state.feed[name, "pending", "prediction"] -= command.waiting
         self._state.feed[name, "expired", "prediction"] += command.waiting
@@ -272,8 +272,8 @@ class Engine(Models):
     def _accept(self, command: Accept) -> None:
         self.models[command.model].accept(command.rule, command.class_name, command.segment)
         self._new_marks += [
-            Mark(self.now, "accept", command.model, f"{each.subject}: {each.summary}")
-            for each in self._transitions
+            Mark(self.now, "accept", command.model, f"{change.subject}: {change.summary}")
+            for change in self._transitions
         ]
         self._separate_from_past()
 

@@ -45,14 +45,18 @@ def replaced_by(
 
     if not old.history and first_day is not None:  # it left all of the history as it was
         old = old.changed(history=(now - first_day + GRACE) // DAY * DAY + DAY)
-    configs = [each for each in earlier if keeps_more(each.config, old)]
+    configs = [replaced for replaced in earlier if keeps_more(replaced.config, old)]
     configs.append(Replaced(old, now + GRACE))
-    return [each for each in configs if each.until >= now and keeps_more(each.config, new)]
+    return [
+        replaced
+        for replaced in configs
+        if replaced.until >= now and keeps_more(replaced.config, new)
+    ]
 
 
 def kept_limits(config: Monitoring, replaced: Sequence[Replaced]) -> Monitoring:
     """With the limits by which the whole monitor deletes. `history: 0` deletes none."""
-    limits = _largest(_OF_ALL, [config, *(each.config for each in replaced)])
+    limits = _largest(_OF_ALL, [config, *(earlier.config for earlier in replaced)])
     return config.changed(**limits | ({} if config.history else {"history": 0}))
 
 
@@ -60,7 +64,9 @@ def kept_settings(settings: ModelSettings, former: Sequence[ModelSettings]) -> M
     """With the limits by which a model deletes, and all windows that go on counting."""
     if not former:
         return settings
-    windows = {span.definition: span for each in (*former, settings) for span in each.windows}
+    windows = {
+        span.definition: span for candidate in (*former, settings) for span in candidate.windows
+    }
     return settings.changed(
         windows=[*windows.values()], **_largest(_OF_A_MODEL, [settings, *former])
     )

@@ -234,7 +234,7 @@ def _command(
         ],
         feed,
         unlabeled=[
-            _in_order([(each, -each.sign) for each in of_model], earliest)
+            _in_order([(part, -part.sign) for part in of_model], earliest)
             for of_model in unlabeled.values()
         ],
     )

@@ -100,7 +100,7 @@ class Models:
                 state = ComparisonState(now, model)
             rules = self.monitoring.worse_rules(pair, names[1])
             self.comparisons.append(Comparison(pair, models, rules, state, now))
-        self._state.comparisons = {each.pair.names: each.state for each in self.comparisons}
+        self._state.comparisons = {c.pair.names: c.state for c in self.comparisons}
 
     def _add_model(self, name: str, since: int, state: ModelState | None = None) -> Model:
         monitoring, settings = self.monitoring, self.monitoring.settings_of(name)
@@ -108,7 +108,7 @@ class Models:
         context = EngineContext(
             *(self._transitions, self._new_marks, self.timed, history, calendar, self.models),
             monitoring.compared_windows(name),
-            [each.config.settings_of(name) for each in self.replaced],
+            [earlier.config.settings_of(name) for earlier in self.replaced],
             self._options.has_trends,
             any(pair.model in (None, name) for pair in monitoring.compare),
             lambda: self._is_replay,
@@ -149,9 +149,9 @@ class Models:
 
     def firing(self) -> dict[Subject, AlertTransition]:
         """The start of each open incident."""
-        evaluators = (each for model in self.models for each in self._rules_of(model))
+        evaluators = (rule for model in self.models for rule in self._rules_of(model))
         return {
-            start.subject: start for each in evaluators for start in each.state.incidents.starts()
+            start.subject: start for rule in evaluators for start in rule.state.incidents.starts()
         }
 
     def observed(self, model: str) -> Observed:
@@ -161,8 +161,10 @@ class Models:
         """Only just after a tick, when all models have reached the same time."""
         feed = self._state.feed.copy()
         models = {n: model_view(m, Feed(feed, n), self.observed(n)) for n, m in self.models.items()}
-        for each in self.comparisons:
-            models[each.models[1].name].alerts.extend(a for r in each.rules for a in r.alerts())
+        for comparison in self.comparisons:
+            models[comparison.models[1].name].alerts.extend(
+                a for r in comparison.rules for a in r.alerts()
+            )
         transitions = sorted(self._state.transitions, key=lambda transition: transition.time)
         return Snapshot(
             self.now,
@@ -176,8 +178,8 @@ class Models:
             list(self._state.marks),
             Calendar(self.monitoring.timezone),
             [
-                each.view(self.now, [models[m.name] for m in each.models])
-                for each in self.comparisons
+                comparison.view(self.now, [models[m.name] for m in comparison.models])
+                for comparison in self.comparisons
             ],
         )
 
@@ -186,9 +188,9 @@ class Models:
         models = (
             m for m in self.models.values() if len(m.configured.scored_classes) <= most_classes
         )
-        evaluators = [each for model in models for each in model.rules]
-        spikes = [each for each in evaluators if isinstance(each, SpikeEvaluator)]
-        return [each for evaluator in spikes for each in evaluator.sensitivities(self.now)]
+        evaluators = [rule for model in models for rule in model.rules]
+        spikes = [rule for rule in evaluators if isinstance(rule, SpikeEvaluator)]
+        return [found for evaluator in spikes for found in evaluator.sensitivities(self.now)]
 
     @property
     def named_models(self) -> list[str]:
@@ -206,8 +208,8 @@ class Models:
         ]
 
     def _rules_of(self, model: str) -> list[Evaluator]:
-        compared = (each for each in self.comparisons if each.models[1].name == model)
-        return [*self.models[model].rules, *(rule for each in compared for rule in each.rules)]
+        compared = (c for c in self.comparisons if c.models[1].name == model)
+        return [*self.models[model].rules, *(rule for c in compared for rule in c.rules)]
 
     def _view_of(self, model: Model) -> ModelView:
         return model_view(model, Feed(self._state.feed, model.name), self.observed(model.name))

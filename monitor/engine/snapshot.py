@@ -88,9 +88,9 @@ class ModelView:
 
     def with_tags(self, tags: dict[str, "ModelView"]) -> "ModelView":
         def averaged(view: BreakdownView) -> BreakdownView:
-            of_tags = [each.breakdown(view.field).windows for each in tags.values()]
+            of_tags = [tag.breakdown(view.field).windows for tag in tags.values()]
             windows = {
-                n: w.with_tags([each[n] for each in of_tags]) for n, w in view.windows.items()
+                n: w.with_tags([of_tag[n] for of_tag in of_tags]) for n, w in view.windows.items()
             }
             return replace(view, windows=windows)
 

@@ -72,7 +72,7 @@ def correct(labeled: Counts, imputed: Imputed, checks: Checks, classes: int) -> 
     moves, stays = ~is_checked & has_check[part], ~has_check[part]
     checked, unchecked = by_part.where(is_checked), by_part.where(moves)
     strata = _strata(checked, unchecked, len(keys))
-    by_class = [each._replace(group=part_group[each.group]) for each in (checked, unchecked)]
+    by_class = [counts._replace(group=part_group[counts.group]) for counts in (checked, unchecked)]
     added = _stand_for(checked, unchecked, _strata(by_class[0], by_class[1], groups), strata)
 
     # What the checks bear out stays at its own scores, and the rest goes to those of the checks.
@@ -146,8 +146,12 @@ def _squared_weights(
     """
     stood = checked.weight + added
     squares = stood**2 / checked.rows
-    each = sums_at(stratum, squares * agrees) / np.maximum(sums_at(stratum, stood * agrees), _TINY)
-    return np.where(agrees, checked.weight * each[stratum], squares), kept * each[unchecked_stratum]
+    per_case = sums_at(stratum, squares * agrees) / np.maximum(
+        sums_at(stratum, stood * agrees), _TINY
+    )
+    return np.where(agrees, checked.weight * per_case[stratum], squares), kept * per_case[
+        unchecked_stratum
+    ]
 
 
 def _strata(checked: Counts, unchecked: Counts, groups: int) -> tuple[Ints, Ints]:
@@ -183,8 +187,12 @@ def _variances(checked: Counts, added: Floats, stratum: Ints, classes: int) -> F
     keys, entry = np.unique(stratum * classes + checked.label, return_inverse=True)
     squares = added**2 / np.maximum(checked.weight, _TINY)
     left, all_squares = (sums_at(stratum, values)[keys // classes] for values in (added, squares))
-    share, own = sums_at(entry, added) / np.maximum(left, _TINY), sums_at(entry, squares)
-    variance = left * share * (1 - share) + own * (1 - share) ** 2 + (all_squares - own) * share**2
+    share, of_entry = sums_at(entry, added) / np.maximum(left, _TINY), sums_at(entry, squares)
+    variance = (
+        left * share * (1 - share)
+        + of_entry * (1 - share) ** 2
+        + (all_squares - of_entry) * share**2
+    )
     return np.asarray((variance / np.bincount(entry))[entry])
 
 

@@ -31,14 +31,14 @@ class TwoSamples:
         bins = Histograms.merged([_on_side(reference, 0), _on_side(present, 1)], UNLIMITED)
         self._segment, self._is_wide = bins.segment.astype(np.intp), bins.low != bins.high
         masses = bins.negatives, bins.positives
-        totals = [sums_at(self._segment, each, segments) for each in masses]
+        totals = [sums_at(self._segment, mass, segments) for mass in masses]
         self._is_known = (totals[0] > 0) & (totals[1] > 0)
         self._shares = [
-            each / np.where(total > 0, total, 1)[self._segment]
-            for each, total in zip(masses, totals, strict=True)
+            mass / np.where(total > 0, total, 1)[self._segment]
+            for mass, total in zip(masses, totals, strict=True)
         ]
         self._gap = running_sums(self._shares[1] - self._shares[0], self._segment)
-        self.reference_size, self.size = (_size(each, segments) for each in (reference, present))
+        self.reference_size, self.size = (_size(side, segments) for side in (reference, present))
 
     @property
     def distance(self) -> Floats:
@@ -98,6 +98,7 @@ def _size(bins: Histograms, segments: int) -> Floats:
     squares = bins.sums.get("negative squares", bins.negatives)
     squares = squares + bins.sums.get("positive squares", bins.positives)
     mass, squares = (
-        sums_at(bins.segment, each, segments) for each in (bins.negatives + bins.positives, squares)
+        sums_at(bins.segment, weights, segments)
+        for weights in (bins.negatives + bins.positives, squares)
     )
     return np.asarray(mass**2 / np.where(squares > 0, squares, 1))

@@ -76,8 +76,10 @@ class Histograms:
             firsts = run_starts(segments)
             are_long = len(firsts) <= max(len(scores) // _WORTH_SORTING_APART, 1)
             if are_long and (np.diff(segments[firsts]) > 0).all():
-                own = cls._of_plain_cases(scores, positive, segments, budget)
-                return replace(own, negatives=sign * own.negatives, positives=sign * own.positives)
+                plain = cls._of_plain_cases(scores, positive, segments, budget)
+                return replace(
+                    plain, negatives=sign * plain.negatives, positives=sign * plain.positives
+                )
         order = _sorted_by(segments, scores)
         if np.isnan(scores).any():
             order = order[~np.isnan(scores[order])]
@@ -113,11 +115,11 @@ class Histograms:
         highs = np.split(high, np.searchsorted(starts, firsts[1:]))
         positives = np.empty(len(starts), np.int64)
         before = done = 0
-        for run, own in zip(runs, highs, strict=True):
+        for run, of_run in zip(runs, highs, strict=True):
             found = scores[run].compress(positive[run])
             found.sort()
-            positives[done : done + len(own)] = before + found.searchsorted(own, "right")
-            before, done = before + len(found), done + len(own)
+            positives[done : done + len(of_run)] = before + found.searchsorted(of_run, "right")
+            before, done = before + len(found), done + len(of_run)
         positives = np.diff(positives, prepend=0)
         segment = segments[starts].astype(np.int16)
         return cls(segment, levels[starts], ordered[starts], high, cases - positives, positives)

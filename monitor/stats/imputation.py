@@ -83,46 +83,50 @@ def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) ->
     assumed = known.rest_is_negative & ~known.labels_all
     stratum, unlabeled_stratum, group = strata_of(labeled, unlabeled, known, groups)
     keys, entry = np.unique(stratum * classes + labeled.label, return_inverse=True)
-    own, label = np.divmod(keys, classes)  # an entry is one label in one stratum
-    predicted = group[own] % classes
+    its_stratum, label = np.divmod(keys, classes)  # an entry is one label in one stratum
+    predicted = group[its_stratum] % classes
 
     def in_stratum(values: Floats) -> Floats:
-        return sums_at(own, values, len(group))
+        return sums_at(its_stratum, values, len(group))
 
     seen = sums_at(entry, labeled.weight, len(keys))
     left = sums_at(unlabeled_stratum, unlabeled.weight, len(group))
     size, share = (
         in_stratum(seen) + left,
-        np.maximum(in_cells(known.share, group[own], label), _TINY),
+        np.maximum(in_cells(known.share, group[its_stratum], label), _TINY),
     )
     developed = seen / share
     with np.errstate(divide="ignore", invalid="ignore"):
         is_audited = ~(known.labels_all | assumed)[group % classes]
         audited = np.where(is_audited, np.fmin(in_stratum(developed) / size, 1), 1)
-        missing = np.maximum(1 - audited[own] * share, 0) + _TINY  # that such a case has no label
-        chance = np.nan_to_num(developed * missing / in_stratum(developed * missing)[own])
-        late = np.minimum(developed - seen, left[own]) * (label == 1)
-        added = np.where(assumed[predicted], late, left[own] * chance)
+        missing = (
+            np.maximum(1 - audited[its_stratum] * share, 0) + _TINY
+        )  # that such a case has no label
+        chance = np.nan_to_num(developed * missing / in_stratum(developed * missing)[its_stratum])
+        late = np.minimum(developed - seen, left[its_stratum]) * (label == 1)
+        added = np.where(assumed[predicted], late, left[its_stratum] * chance)
         corrects = known.are_corrections[label, predicted]
         if (is_complete := known.labels_all[predicted]).any():
-            error = in_cells(known.share_variance + known.upper_variance, group[own], label)
+            error = in_cells(known.share_variance + known.upper_variance, group[its_stratum], label)
             added = np.where(
-                is_complete, _reconciled(seen, developed, error, corrects, own, left), added
+                is_complete, _reconciled(seen, developed, error, corrects, its_stratum, left), added
             )
-            chance = np.where(is_complete, np.nan_to_num(added / left[own]).clip(0, 1), chance)
+            chance = np.where(
+                is_complete, np.nan_to_num(added / left[its_stratum]).clip(0, 1), chance
+            )
         # How much the total moves with the logarithm of the labeled count.
         by_delays = assumed[predicted] | corrects
         slope = np.where(by_delays, added, added * (1 - chance)).clip(0)
-        others = np.where(by_delays, np.inf, in_stratum(seen)[own] - seen)
+        others = np.where(by_delays, np.inf, in_stratum(seen)[its_stratum] - seen)
         variance = slope + np.where(slope > 0, slope**2 * (1 / seen + 1 / others), 0)
-        variance = np.maximum(variance, in_stratum(variance * corrects)[own] * (added < 0))
+        variance = np.maximum(variance, in_stratum(variance * corrects)[its_stratum] * (added < 0))
         audit_factor = sums_at(group, np.where(audited > 0, size / audited, size), groups)
         audit_factor = np.fmax(audit_factor / sums_at(group, size, groups), 1)
         factor = np.nan_to_num((seen + added) / seen)[entry]
 
     rest = np.flatnonzero(assumed[group % classes])
     cells, cell = np.unique(
-        np.append(group[own] * classes + label, group[rest] * classes), return_inverse=True
+        np.append(group[its_stratum] * classes + label, group[rest] * classes), return_inverse=True
     )
 
     def in_cell(values: Floats, of_rest: Floats | None = None) -> Floats:
@@ -172,7 +176,7 @@ def strata_of(
     Returns the stratum of each labeled and each unlabeled row, and the group of each stratum.
     """
     bands = int(np.append(labeled.band, unlabeled.band).max(initial=0)) + 1
-    places = [each.group * bands + each.band for each in (labeled, unlabeled)]
+    places = [counts.group * bands + counts.band for counts in (labeled, unlabeled)]
     distinct, place = np.unique(np.concatenate(places), return_inverse=True)
     group = distinct // bands
     labels = sums_at(place[: len(labeled.rows)], labeled.rows, len(distinct)).astype(np.int64)

@@ -70,7 +70,7 @@ def parts_of_one_rate(seen: Floats, due: Floats) -> Ints:
     while len(seen) - start > 1 and seen[start:].sum() > 0:
         labels, expected = seen[start:].cumsum(), due[start:].cumsum()
         expected *= labels[-1] / max(expected[-1], _TINY)
-        sides = np.array([[each[:-1], each[-1] - each[:-1]] for each in (labels, expected)]).clip(0)
+        sides = np.array([[sums[:-1], sums[-1] - sums[:-1]] for sums in (labels, expected)]).clip(0)
         g = 2 * xlogy(sides[0], sides[0] / np.maximum(sides[1], _TINY)).sum(axis=0)
         g *= (sides.max(axis=0) >= _LABELS_IN_A_PART).all(axis=0) & (sides[1] >= 1).all(axis=0)
         if g.max() < _CLEAR_G:

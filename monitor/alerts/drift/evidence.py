@@ -100,7 +100,7 @@ def with_earlier(now: Evidence, before: Evidence) -> Evidence:
     kept = {}
     for key, identity in ("features", ["feature"]), ("segments", ["field", "segment"]):
         entries = sorted([*before.get(key, []), *now[key]], key=_size)
-        latest = {tuple(map(each.get, identity)): each for each in entries}
+        latest = {tuple(map(entry.get, identity)): entry for entry in entries}
         kept[key] = sorted(latest.values(), key=_size, reverse=True)[: 2 * _NAMED]
     return now | kept
 
@@ -114,7 +114,7 @@ def summary(evidence: Evidence, is_over: bool = False) -> str:
     )
     text += "." if drift is None else f", and a score drift of {drift:.2f}."
     if is_over:
-        moved = [each["feature"] for each in evidence["features"]]
+        moved = [entry["feature"] for entry in evidence["features"]]
         return text + f" Inputs that had moved: {', '.join(moved)}." * bool(moved)
     if usual := evidence.get("usual"):
         low, high = map(percent, usual["predicted_rate"])
@@ -128,16 +128,16 @@ def summary(evidence: Evidence, is_over: bool = False) -> str:
     return with_release(text, evidence)
 
 
-def _feature(each: Evidence) -> str:
-    if each["stuck_at"] is not None:
-        return f"{each['feature']} (stuck at {each['stuck_at']:g})"
-    if each["missing_ratio"] > (each["drift"] or 0):
-        return f"{each['feature']} ({percent(each['missing_ratio'])} missing)"
-    return f"{each['feature']} (drift {each['drift'] or 0:.2f})"
+def _feature(moved: Evidence) -> str:
+    if moved["stuck_at"] is not None:
+        return f"{moved['feature']} (stuck at {moved['stuck_at']:g})"
+    if moved["missing_ratio"] > (moved["drift"] or 0):
+        return f"{moved['feature']} ({percent(moved['missing_ratio'])} missing)"
+    return f"{moved['feature']} (drift {moved['drift'] or 0:.2f})"
 
 
-def _size(each: Evidence) -> float:
-    return float(max(each["drift"] or 0, each.get("missing_ratio") or 0))
+def _size(moved: Evidence) -> float:
+    return float(max(moved["drift"] or 0, moved.get("missing_ratio") or 0))
 
 
 def _largest(moves: Floats) -> list[int]:

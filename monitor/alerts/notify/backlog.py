@@ -46,7 +46,7 @@ class Backlog:
             dropped, changes[1:3] = changes[1:3], []
         if len(self._queues) > MOST_ALERTS:
             dropped += self._queues.pop(next(iter(self._queues))).entries
-        return [each.number for each in dropped]
+        return [message.number for message in dropped]
 
     def next(self) -> tuple[float, Entry] | None:
         """What to try next, and from when."""

@@ -47,8 +47,8 @@ def warnings_about(receivers: list[Receiver]) -> Iterator[str]:
 
 def webhook_payload(transition: AlertTransition, page_url: str) -> dict[str, Any]:
     """Version 4 of Alertmanager's webhook format, with the evidence as one more key."""
-    own = transition.subject.labels
-    labels = transition.labels | {"alertname": own.pop("alert")} | own
+    of_subject = transition.subject.labels
+    labels = transition.labels | {"alertname": of_subject.pop("alert")} | of_subject
     annotations = {"summary": transition.summary} | transition.annotations
     alert = {
         "status": transition.state,

@@ -54,8 +54,8 @@ class AppriseService:
         severity = _SEVERITIES.get(severity.lower(), severity.lower())
         if severity in self._plugin.template_args.get("severity", {}).get("values", ()):
             usual["severity"] = severity
-        start, _, own = self._address.partition("?")
-        return f"{start}?{urlencode(usual)}&{own}"  # the last of a name counts
+        start, _, given_query = self._address.partition("?")
+        return f"{start}?{urlencode(usual)}&{given_query}"  # the last of a name counts
 
     @property
     def closes_by_alias(self) -> bool:
@@ -86,8 +86,10 @@ def _without_defaults(rewritten: str, given: str) -> str:
     """Apprise's form of a URL spells out every default, which would pass for the user's choice."""
     start, _, query = rewritten.partition("?")
     pairs = (pair.partition("=") for pair in query.split("&"))
-    own = parse_qs(given.partition("?")[2])
+    parameters = parse_qs(given.partition("?")[2])
     kept = [
-        "".join(pair) for pair in pairs if pair[0] in own or pair[0] not in ("action", "overflow")
+        "".join(pair)
+        for pair in pairs
+        if pair[0] in parameters or pair[0] not in ("action", "overflow")
     ]
     return f"{start}?{'&'.join(kept)}"

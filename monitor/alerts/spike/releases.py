@@ -47,7 +47,7 @@ def inherit(state: SpikeState, old: SpikeState, class_id: int, release: Release,
     key, mode = (class_id, 0), state.modes.get(class_id)
     if class_id not in old.modes or key in state.firing:
         return
-    state.left_out, own = list(old.left_out), state.series.pop(key, None)
+    state.left_out, so_far = list(old.left_out), state.series.pop(key, None)
     if not (mode and mode.by_period):
         state.modes[class_id] = replace(old.modes[class_id], due={}, shares={})
     if key in old.logs:
@@ -59,10 +59,10 @@ def inherit(state: SpikeState, old: SpikeState, class_id: int, release: Release,
         state.modes[class_id].due[0] = state.modes[class_id].next_review(now, False)
     elif series := old.series.get(key):
         state.series[key] = new = Series(SpikeTest(deepcopy(series.test.baseline)), series.cases)
-        if own:
+        if so_far:
             new.ids, new.step = (
-                own.ids,
-                Block(own.seen.cases, own.seen.misses, credit=release.credit),
+                so_far.ids,
+                Block(so_far.seen.cases, so_far.seen.misses, credit=release.credit),
             )
-    elif own:
-        state.series[key] = own
+    elif so_far:
+        state.series[key] = so_far

@@ -26,8 +26,8 @@ class SummaryInput:
 
     def __getitem__(self, rows: Ints) -> Self:
         columns = self.segment, self.label, self.predicted, self.sign
-        segment, label, predicted, sign = (each.take(rows) for each in columns)
-        values = {name: each.take(rows) for name, each in self.values.items()}
+        segment, label, predicted, sign = (column.take(rows) for column in columns)
+        values = {name: column.take(rows) for name, column in self.values.items()}
         return type(self)(self.classes, segment, label, predicted, sign, values)
 
     @cached_property

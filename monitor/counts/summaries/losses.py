@@ -46,7 +46,9 @@ class Losses(ConfusionCounts):
         if not (is_chance := (score <= 1) & ~np.signbit(score)).all():
             kind, sign = np.where(is_chance, kind, 2), sign * ~np.isnan(score)
             score = np.where(is_chance, score, 0)
-        weights = {name: each * np.abs(sign) for name, each in self.weighting.sums(rows).items()}
+        weights = {
+            name: column * np.abs(sign) for name, column in self.weighting.sums(rows).items()
+        }
         counts = Cells.of(rows.segment * np.int32(3) + kind, sign, weights)
         is_plain = not weights and sign.min(initial=1) == 1
         starts, sums, part = run_starts(rows.segment), {}, np.empty_like(score)

@@ -55,7 +55,7 @@ class PairedScores:
             self.weighting.weights(rows),
         )
         columns: list[Any] = [one, other, kind, *(rows.sign * weight**power for power in (0, 1, 2))]
-        return ScorePairs.merged([ScorePairs(0, *(each[~np.isnan(one)] for each in columns))])
+        return ScorePairs.merged([ScorePairs(0, *(column[~np.isnan(one)] for column in columns))])
 
     def merge(self, parts: Sequence[ScorePairs], segments: int) -> ScorePairs:
         return ScorePairs.merged(parts)

@@ -30,9 +30,13 @@ class Ranks(ConfusionCounts):
 
     def summarize(self, rows: SummaryInput, segments: int) -> Cells:
         scores = matrix_of(rows.values, tuple(self.inputs[: self.classes]), len(rows.label))
-        own, is_later = scores[rows.label, np.arange(len(rows.label))], np.arange(self.classes)
-        rank = ((scores > own) | ((scores == own) & (is_later[:, None] > rows.label))).sum(axis=0)
-        rank[((own == 0) & np.signbit(own)) | (own == UNLISTED_SCORE)] = self.classes - 1
-        keys, has_score = rows.segment.astype(np.intp) * self.classes + rank, ~np.isnan(own)
+        of_label, is_later = scores[rows.label, np.arange(len(rows.label))], np.arange(self.classes)
+        rank = (
+            (scores > of_label) | ((scores == of_label) & (is_later[:, None] > rows.label))
+        ).sum(axis=0)
+        rank[((of_label == 0) & np.signbit(of_label)) | (of_label == UNLISTED_SCORE)] = (
+            self.classes - 1
+        )
+        keys, has_score = rows.segment.astype(np.intp) * self.classes + rank, ~np.isnan(of_label)
         sums = {name: column * has_score for name, column in self.weighting.sums(rows).items()}
         return Cells.of(keys, rows.sign * has_score, sums)

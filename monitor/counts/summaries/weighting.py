@@ -39,11 +39,13 @@ class Weighting:
     def sums_by_side(self, rows: SummaryInput, positive: np.ndarray) -> dict[str, Floats]:
         sums: dict[str, Floats] = {}
         costs = self.negative_cost, self.positive_cost
-        for side, cost, own in zip(SIDES, costs, (~positive, positive), strict=True):
-            sums |= {f"{side} {name}": column * own for name, column in self.sums(rows).items()}
+        for side, cost, is_of_side in zip(SIDES, costs, (~positive, positive), strict=True):
+            sums |= {
+                f"{side} {name}": column * is_of_side for name, column in self.sums(rows).items()
+            }
             if cost:
                 price = rows.values[cost]
-                priced = rows.sign * self.weights(rows) * (own & (price >= 0))
+                priced = rows.sign * self.weights(rows) * (is_of_side & (price >= 0))
                 sums |= {f"{side} {cost}": np.where(price >= 0, price, 0) * priced}
                 sums |= {f"{side} {cost} weight": priced}
         return sums
@@ -53,7 +55,9 @@ class Weighting:
     ) -> tuple[Floats, Floats]:
         """The weights and their squares. Without a row they are 0, whatever rounding has left."""
         weighted, *found = (sums.get(f"{prefix}{self.weight} ^{power}", 0.0) for power in (0, 1, 2))
-        weights, squares = (np.maximum(each + (rows - weighted), 0) * (rows > 0) for each in found)
+        weights, squares = (
+            np.maximum(total + (rows - weighted), 0) * (rows > 0) for total in found
+        )
         return weights, squares
 
     def applied_to_cells(self, cells: Cells) -> Cells:

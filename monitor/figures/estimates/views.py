@@ -35,12 +35,14 @@ class Estimator:
         segments: list[str],
     ) -> WindowView:
         """`cohorts` are of the field and of the whole model; None if nothing is unlabeled."""
-        settings, own = self.settings, Predictions(cohorts[0] if cohorts else [view.table])
+        settings, predictions = self.settings, Predictions(cohorts[0] if cohorts else [view.table])
         estimate: MetricTable = view.table
         if cohorts and self.development:
             earlier = partial(self.references[None].before, made.since, window)
             of_versions = segments if Place.of(field, "").version is not None else ()
-            versions = [name for each in of_versions if (name := Place.of(field, each).version)]
+            versions = [
+                name for segment in of_versions if (name := Place.of(field, segment).version)
+            ]
             estimate = EstimatedTable(
                 settings, self.development, *cohorts, made.until, earlier, versions
             )
@@ -50,8 +52,8 @@ class Estimator:
         return replace(
             view,
             estimate=estimate,
-            predictions=PredictionTable(own, reference, settings.features, first_class),
-            expected=ExpectedTable(settings, own, history, is_whole_model=field is None),
+            predictions=PredictionTable(predictions, reference, settings.features, first_class),
+            expected=ExpectedTable(settings, predictions, history, is_whole_model=field is None),
         )
 
     def for_range(self, segments: dict[str | None, list[str]]) -> "Estimator":
