@@ -58,6 +58,8 @@ class ThresholdState(RuleState, tag="threshold"):
     # Whether the metric is read from the labeled cases, and when that is next looked at.
     is_labeled: bool = True
     review_at: int = NO_TIME
+    # While the window's predictions have no estimate: since when, and when it is next looked for.
+    unestimated: tuple[int, int] | None = None
 
 
 class ThresholdEvaluator(RuleEvaluator[ThresholdRule, ThresholdState]):
@@ -160,6 +162,7 @@ class ThresholdEvaluator(RuleEvaluator[ThresholdRule, ThresholdState]):
 
     def rewind_clock(self, now: int) -> None:
         super().rewind_clock(now)
+        self.state.unestimated = None
         self.state.pending = {key: min(since, now) for key, since in self.state.pending.items()}
         self.state.changed_at, self.state.rate_limit, self._now = now, NO_TIME, now
         self.state.last_row = self.state.last_row and min(self.state.last_row, now)

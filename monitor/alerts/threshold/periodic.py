@@ -28,6 +28,7 @@ from monitor.times import DAY, HOUR, MINUTE, NEVER, NO_TIME, SECOND, WEEK
 
 _LONGEST_STRIDE = 4096
 _LONGEST_INTERVAL = 5 * MINUTE
+_LOOKS_IN_A_WAIT = 24
 _BURST = 60  # evaluations that may come a second apart, before the rate limit holds
 
 
@@ -170,11 +171,12 @@ class PeriodicEvaluator(ThresholdEvaluator):
     def _due_if_changed_at(self, time: int) -> int:
         changed_at = time if self.state.changed_at is None else self.state.changed_at
         allowed = max(self.state.rate_limit - _BURST * self._interval, NO_TIME)
-        due = min(max((changed_at // SECOND + 1) * SECOND, allowed), self._next_deadline)
+        due = max((changed_at // SECOND + 1) * SECOND, allowed)
         if self._is_of_predictions and self._now != NO_TIME:
             interval = self._interval_after(self._now)
-            return min(due, (self._now // interval + 1) * interval)
-        return due
+            due = min(due, (self._now // interval + 1) * interval)
+        not_before = self.state.unestimated[1] if self.state.unestimated else NO_TIME
+        return min(max(due, not_before), self._next_deadline)
 
     def _are_at_stride(self, events: Ints) -> Bools:
         """Every outcome at first, then ever more rarely: about 64 times for each doubling."""
@@ -194,6 +196,21 @@ class PeriodicEvaluator(ThresholdEvaluator):
             return view
         return replace(view, table=view.with_estimated_rates)
 
+    def _note_estimate(self, view: WindowView, is_undefined: bool, now: int) -> None:
+        """An estimate that stays undefined, as in too short a window, is sought less often."""
+        state, name = self.state, self._metric.name
+        is_estimate = name.startswith(ESTIMATED) or not state.is_labeled
+        if (
+            is_estimate
+            and is_undefined
+            and view.estimate
+            and view.estimate.column("predictions").array.any()
+        ):
+            since = state.unestimated[0] if state.unestimated else now
+            state.unestimated = since, now + min((now - since) // _LOOKS_IN_A_WAIT, DAY)
+        else:
+            state.unestimated = None
+
     def _evaluate(
         self, point: Point, is_end: bool = False, reviewed: WindowView | None = None
     ) -> None:
@@ -201,9 +218,11 @@ class PeriodicEvaluator(ThresholdEvaluator):
         rule, settings = self.rule, self._context.settings
         view = self._view(point, is_end, reviewed)
         argument = rule.feature or rule.k or self._metric.default_argument(settings)
+        is_undefined = True
         for class_id in self._class_ids:
             of_class = None if class_id == ALL_CLASSES else class_id
             column = view.column(self._metric.name, of_class, argument)
+            is_undefined &= bool(np.isnan(column.array).all())
             for segment, condition in enumerate(
                 self._conditions(column.array, column.cases).tolist()
             ):
@@ -221,5 +240,6 @@ class PeriodicEvaluator(ThresholdEvaluator):
                     or self._are_surely_within(column, [segment])[0]
                 ):
                     self._recover(key, point, seen)
+        self._note_estimate(view, is_undefined, point.time)
         self.state.with_new_cases.clear()
         self.state.changed_at, self._is_at_stride = None, False

@@ -39,6 +39,7 @@ def _state(old: Plain) -> Plain:
         case "threshold":
             new = renamed(old, within="within_limits")
             new |= {"last_row": None, "is_labeled": True, "review_at": NO_TIME}
+            new["unestimated"] = None
             return new | {"pending": _by_key(old["pending"])}
         case "silence":
             last_label = {(-1, segment): at for segment, at in old["last_label"]}
