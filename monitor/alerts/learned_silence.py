@@ -8,125 +8,194 @@ import numpy as np
 from monitor.alerts.alert import AlertState
 from monitor.alerts.evaluator import (
     ALL_CLASSES,
-    IncomingOutcomes,
     Key,
+    Point,
     RuleContext,
     RuleState,
 )
-from monitor.alerts.silence import SilenceEvaluator, SilenceState
+from monitor.alerts.silence import KINDS, Silence, SilenceEvaluator, Silences, SilenceState
 from monitor.config.rules import SilenceRule
 from monitor.events.outcomes import Outcomes, new_predictions
 from monitor.stats.arrays import Ints
 from monitor.times import DAY, HOUR, NEVER, NO_TIME, WEEK
 
 _MARGIN = 1.5  # so a usual weekend covers a long one, and a nightly file may be half a day late
+_MEAN_GAPS = 3  # added to the limit, for the gaps that chance makes among few labels
+_LABELS_DUE = 10  # from a kind's predictions since its last label, before its silence counts
 _LEAST_LIMIT = HOUR
+_SHORTEST_GAP = HOUR // 2
 _REMEMBERED = 56 * DAY
 _WEEKEND = 64 * HOUR  # from Friday at 17:00 to Monday at 9:00
 
 
 @dataclass
 class FeedGaps:
-    """The gaps between one segment's labels, from which its limit follows."""
+    """The gaps between the labels of a segment or of a kind of case, and the limit that follows."""
 
     first_label: int
-    first_delay: int  # of that label; the first after a pause takes as long
+    last_label: int
+    delay: int  # that the first label after a pause is taken to have
+    labels: int = 0
     longest: dict[int, int] = field(default_factory=dict)  # by the day on which they ended
+    labels_before: dict[int, int] = field(default_factory=dict)  # the first gap of each such day
     limit: int = _LEAST_LIMIT
     silent_since: int = NEVER
 
-    def add(self, start: int, end: int) -> None:
-        self.longest[end // DAY] = max(end - start, self.longest.get(end // DAY, 0))
+    @property
+    def history(self) -> int:
+        return min(self.last_label - self.first_label, _REMEMBERED)
 
-    def learn(self, now: int) -> None:
-        """Sets the limit of a silence that begins now."""
-        first_day, history = (now - _REMEMBERED) // DAY, min(now - self.first_label, _REMEMBERED)
-        self.longest = {day: gap for day, gap in self.longest.items() if day >= first_day}
+    def add(self, times: Ints) -> None:
+        """Takes a run of labels, and sets the limit of the silence that follows them."""
+        first, now = int(times[0]), int(times[-1])
+        if (gap := first - self.last_label) > _SHORTEST_GAP:
+            self.longest[first // DAY] = max(gap, self.longest.get(first // DAY, 0))
+            self.labels_before.setdefault(first // DAY, self.labels)
+        self.last_label, self.labels = now, self.labels + len(times)
+        while (oldest := min(self.longest, default=NEVER)) < (now - _REMEMBERED) // DAY:
+            del self.longest[oldest], self.labels_before[oldest]
         *_, second, usual = sorted([0, 0, *self.longest.values()])
-        if history >= 3 * WEEK and 2 * usual < history:
+        if self.history >= 3 * WEEK and 2 * usual < self.history:
             usual = second  # a gap that is part of a schedule has come twice by now
-        if history < WEEK:  # it may yet prove to be a weekly file, or to pause at weekends
-            usual = max(usual, WEEK if history < DAY else _WEEKEND)
+        if self.history < WEEK:  # it may yet prove to be a weekly file, or to pause at weekends
+            usual = max(usual, WEEK if self.history < DAY else _WEEKEND)
         self.limit = _LEAST_LIMIT + int(_MARGIN * usual)
+        if self.longest:
+            labels = self.labels - self.labels_before[oldest]
+            self.limit += _MEAN_GAPS * (now - max(oldest * DAY, self.first_label)) // labels
+
+    def rewind_clock(self, now: int) -> None:
+        self.first_label, self.last_label = min(self.first_label, now), min(self.last_label, now)
+        for day in [day for day in self.longest if day > now // DAY]:
+            del self.longest[day], self.labels_before[day]
+        if self.silent_since != NEVER:
+            self.silent_since = min(self.silent_since, now)
+
+
+@dataclass
+class KindFeed:
+    """The predictions and the labels of the passed, or of the flagged, cases."""
+
+    predictions: int = 0
+    before_last_label: int = 0  # of those
+    gaps: FeedGaps | None = None  # its `delay` is the shortest so far
+
+    def expect_labels(self, newest: Ints) -> None:
+        """Finds when the silence begins to count, from the times of the newest predictions."""
+        if not (gaps := self.gaps):
+            return
+        earlier = self.predictions - len(newest)
+        if up_to_label := int(newest.searchsorted(gaps.last_label, "right")):
+            self.before_last_label = earlier + up_to_label
+        at = self.before_last_label + _LABELS_DUE * self.before_last_label // gaps.labels - earlier
+        if at >= 0:
+            gaps.silent_since = int(newest[at]) + gaps.delay if at < len(newest) else NEVER
 
 
 class LearnedSilenceState(SilenceState, tag="learned silence"):
-    """It adds the usual gaps of each segment that has had a label."""
+    """It adds the usual gaps of each segment that has had a label, and of each kind of case."""
 
     by_key = ("last_label", "gaps")
 
     gaps: dict[Key, FeedGaps] = {}
     last_prediction: int = NO_TIME
+    kinds: list[KindFeed] = []  # by predicted class
+    resolved_at: int = NO_TIME
 
 
 class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
     """It learns the limit, and expects no label of a feed that has never had one.
 
     Late labels thin out once the predictions have ended. Their silence counts from the time
-    at which the next one should get its label.
+    at which the next one should get its label. A kind of case can also become rare, so its silence
+    counts only once its own predictions should have brought several labels.
     """
 
     state_type = LearnedSilenceState
 
     def __init__(self, rule: SilenceRule, context: RuleContext, stored: RuleState | None) -> None:
         super().__init__(rule, context, stored)
-        self._predictions = np.array([self.state.last_prediction])  # then those of this batch
+        if self._has_kinds and not self.state.kinds:
+            self.state.kinds = [KindFeed() for _ in KINDS]
+        self.look_ahead(None, None)
+
+    @property
+    def _has_kinds(self) -> bool:
+        return not (self.rule.per or self._context.settings.classes)
 
     def look_ahead(self, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> None:
-        times = [np.array([self.state.last_prediction])]
-        times += [rows.processed_at[at] for rows, at in new_predictions(outcomes, unlabeled)]
-        self._predictions = np.sort(np.concatenate(times), kind="stable")
+        new = new_predictions(outcomes, unlabeled)
+        times = [rows.processed_at[at] for rows, at in new]
+        self._predictions = _in_order([np.array([self.state.last_prediction]), *times])
         self.state.last_prediction = int(self._predictions[-1])
-        for gaps in self.state.gaps.values() if len(self._predictions) > 1 else ():
+        for gaps in self.state.gaps.values() if new else ():
             if gaps.silent_since == NEVER:
-                gaps.silent_since = int(self._predictions[1]) + gaps.first_delay
+                gaps.silent_since = int(self._predictions[1]) + gaps.delay
+        self._by_kind = [
+            _in_order([rows.processed_at[at[rows.predicted[at] == kind]] for rows, at in new])
+            for kind in range(len(self.state.kinds))
+        ]
+        for feed, newest in zip(self.state.kinds, self._by_kind, strict=True):
+            feed.predictions += len(newest)
+            feed.expect_labels(newest)
 
     def rewind_clock(self, now: int) -> None:
         super().rewind_clock(now)
-        self.state.last_prediction = min(self.state.last_prediction, now)
-        for gaps in self.state.gaps.values():
-            gaps.first_label = min(gaps.first_label, now)
-            gaps.longest = {day: gap for day, gap in gaps.longest.items() if day <= now // DAY}
-            if gaps.silent_since != NEVER:
-                gaps.silent_since = min(gaps.silent_since, now)
+        state = self.state
+        state.last_prediction = min(state.last_prediction, now)
+        state.resolved_at = min(state.resolved_at, now)
+        for gaps in *state.gaps.values(), *filter(None, (feed.gaps for feed in state.kinds)):
+            gaps.rewind_clock(now)
 
-    def _note_labels(self, segment: int, rows: Ints, incoming: IncomingOutcomes) -> None:
-        if (key := (ALL_CLASSES, segment)) not in self.state.gaps:
-            first = int(incoming.outcomes.processed_at[rows[0]])
-            came = int(incoming.outcomes.prediction_counted_at[rows[0]])
-            self.state.gaps[key] = FeedGaps(first, first - came if NO_TIME < came < first else 0)
-            self._note_label(key, first)
-        super()._note_labels(segment, rows, incoming)
-
-    def _note_label(self, key: Key, time: int) -> None:
-        super()._note_label(key, time)
-        (gaps := self.state.gaps[key]).learn(time)
-        later = self._predictions[self._predictions.searchsorted(time - gaps.limit) :]
-        if len(later) and later[0] <= time:
-            gaps.silent_since = time
+    def _note_run(self, key: Key, rows: Ints, outcomes: Outcomes) -> None:
+        super()._note_run(key, rows, outcomes)
+        times, came = outcomes.processed_at[rows], outcomes.prediction_counted_at[rows]
+        delays = np.where((came > NO_TIME) & (came < times), times - came, 0)
+        if not (gaps := self.state.gaps.get(key)):
+            gaps = self.state.gaps[key] = FeedGaps(int(times[0]), int(times[0]), int(delays[0]))
+        gaps.add(times)
+        later = self._predictions[self._predictions.searchsorted(gaps.last_label - gaps.limit) :]
+        if len(later) and later[0] <= gaps.last_label:
+            gaps.silent_since = gaps.last_label
         else:
-            gaps.silent_since = int(later[0]) + gaps.first_delay if len(later) else NEVER
+            gaps.silent_since = int(later[0]) + gaps.delay if len(later) else NEVER
+        for kind, (feed, newest) in enumerate(zip(self.state.kinds, self._by_kind, strict=True)):
+            if len(own := times[is_own := outcomes.predicted[rows] == kind]):
+                feed.gaps = feed.gaps or FeedGaps(int(own[0]), int(own[0]), NEVER)
+                feed.gaps.add(own)
+                feed.gaps.delay = min(feed.gaps.delay, int(delays[is_own].min()))
+                feed.before_last_label = feed.predictions - len(newest)
+                feed.expect_labels(newest)
 
-    def _note_gap(self, key: Key, start: int, end: int) -> None:
-        self.state.gaps[key].add(start, end)
+    def _resolve(self, key: Key, point: Point, summary: str, evidence: dict[str, Any]) -> None:
+        """After a stall, each kind has its whole limit to come back in."""
+        super()._resolve(key, point, summary, evidence)
+        self.state.resolved_at = point.time
 
-    def _silent_since(self, segment: int) -> int:
-        gaps = self.state.gaps.get((ALL_CLASSES, segment))
-        return gaps.silent_since if gaps else NEVER
-
-    def _limit(self, segment: int) -> int:
-        gaps = self.state.gaps.get((ALL_CLASSES, segment))
-        return gaps.limit if gaps else _LEAST_LIMIT
+    def _silences(self, segment: int) -> Silences:
+        if not (gaps := self.state.gaps.get((ALL_CLASSES, segment))):
+            return {None: Silence(NO_TIME, NEVER, _LEAST_LIMIT)}
+        found: Silences = {None: Silence(gaps.last_label, gaps.silent_since, gaps.limit)}
+        for kind, feed in zip(KINDS, self.state.kinds, strict=False):
+            if (own := feed.gaps) and own.labels < gaps.labels:
+                is_steady = own.history > 2 * own.limit  # unlike an audit now and then
+                since = max(own.silent_since, self.state.resolved_at) if is_steady else NEVER
+                found[kind] = Silence(own.last_label, since, own.limit)
+        return found
 
     @property
     def _shortest_gap(self) -> int:
-        return _LEAST_LIMIT // 2
+        return _SHORTEST_GAP
 
     def _quiet_state(self, key: Key) -> AlertState:
         if not (gaps := self.state.gaps.get(key)):
             return "no_data"
-        return "learning" if self.state.last_label[key] - gaps.first_label < WEEK else "ok"
+        return "learning" if gaps.history < WEEK else "ok"
 
     @property
     def _meaning(self) -> list[Any]:
         return ["learned silence"]
+
+
+def _in_order(times: list[Ints]) -> Ints:
+    return np.sort(np.concatenate([np.zeros(0, np.int64), *times]), kind="stable")

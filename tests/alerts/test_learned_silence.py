@@ -130,3 +130,63 @@ def test_real_feeds_warn_four_times_a_year_at_most_and_a_stop_is_seen(series):
     payments = replace(payments, labeled_at=np.where(is_lost, NEVER, payments.labeled_at))
     *false, stop = warnings(payments, 365)
     assert len(false) <= 4 and 360 < stop < 362
+
+
+def reviews_and_chargebacks(days, seed=0, flags=lambda day: 0.1, a_day=100):
+    """With daily and weekly cycles. A flag is reviewed in hours, a miss reported in days."""
+    random = np.random.default_rng(seed)
+    made = np.sort(random.uniform(0, days, 2 * a_day * days))
+    busy = (1 + 0.7 * np.sin(2 * np.pi * made)) * np.where(made % 7 < 5, 0.9, 1.15)
+    made = made[2 * random.random(len(made)) < busy]
+    flagged = random.random(len(made)) < flags(made)
+    labeled = made + np.where(flagged, 0.2, 5) * random.lognormal(0, 0.7, len(made))
+    has_label = random.random(len(made)) < np.where(flagged, 0.5, 0.05)
+    payments = feed(np.where(has_label, labeled, np.inf), made)
+    return replace(payments, score=np.where(flagged, 0.9, 0.1))
+
+
+def without_labels(payments, of_flagged, start, end=np.inf):
+    day = day_of(payments.labeled_at)
+    is_lost = (payments.flagged == of_flagged) & (day > start) & (day < end)
+    return replace(payments, labeled_at=np.where(is_lost, NEVER, payments.labeled_at))
+
+
+@pytest.mark.long
+def test_chance_gaps_among_ten_labels_a_day_seldom_warn():
+    assert sum(len(warnings(reviews_and_chargebacks(365, seed), 365)) for seed in range(20)) <= 5
+
+
+@pytest.mark.parametrize("kind", ["passed", "flagged"])
+def test_it_names_the_kind_of_case_whose_labels_stop(kind):
+    payments = without_labels(reviews_and_chargebacks(70), kind == "flagged", 40, 60)
+    start, end = whole = changes(payments.commands(time_of([70])))
+    assert 41 < day_of(start.time) < 46 and 60 < day_of(end.time) < 61
+    assert start.summary.startswith(f"no labels of {kind} cases for")
+    assert start.evidence["labels_of"] == end.evidence["labels_of"] == kind
+    assert changes(payments.commands(time_of(np.arange(1, 41) * 1.75)), restarting=True) == whole
+
+
+@pytest.mark.parametrize("share", [0, 0.003, 1], ids=["no flags", "few flags", "only flags"])
+def test_a_kind_of_prediction_that_stops_and_returns_is_no_stall(share):
+    def flags(day):
+        return np.where((day > 30) & (day < 70), share, 0.1)
+
+    assert warnings(reviews_and_chargebacks(90, flags=flags), 90) == []
+
+
+def test_one_audit_is_no_steady_feed():
+    payments = without_labels(reviews_and_chargebacks(70), False, 0, 20)
+    assert warnings(without_labels(payments, False, 23), 70) == []
+
+
+def test_a_stall_of_one_kind_does_not_hide_that_of_all():
+    payments = without_labels(without_labels(reviews_and_chargebacks(70), False, 40), True, 60)
+    first, worse = changes([*payments.commands(time_of([70])), Tick(int(time_of(70)))])
+    assert first.evidence["labels_of"] == "passed"
+    assert worse.summary.startswith("Worse: no labels for") and 60 < day_of(worse.time) < 63
+
+
+def test_a_stall_of_both_kinds_is_one_incident():
+    payments = reviews_and_chargebacks(70)
+    payments = without_labels(without_labels(payments, False, 40, 55), True, 40, 55)
+    assert len(warnings(payments, 70)) == 1
