@@ -69,3 +69,4 @@ class Alert:
     cause: AlertTransition | None  # while it fires
     incident: AlertTransition | None  # the firing of the incident that it is part of
     details: Callable[[], dict[str, Any]] = dict  # of its kind of rule, as plain JSON values
+    reason: str | None = None  # why the labels so far give it nothing to watch

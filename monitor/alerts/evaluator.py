@@ -279,15 +279,22 @@ class RuleEvaluator(ABC, Generic[R, S]):
         """More of its present state, which any thread may work out later."""
         return dict
 
+    def _unwatched(self) -> dict[int, str]:
+        """The classes in which the labels so far give it nothing to watch, and why."""
+        return {}
+
     def alerts(self) -> Iterator[Alert]:
         starts = self.state.incidents.starts_by_class(self._firing.values())
+        unwatched = self._unwatched()
         for class_id in self._class_ids:
             for segment in range(len(self._breakdown.segments)):
                 cause = self._cause(key := (class_id, segment))
-                state = "firing" if cause else self._quiet_state(key)
+                reason = None if cause else unwatched.get(class_id)
+                state = "firing" if cause else "no_data" if reason else self._quiet_state(key)
                 subject = self._subject(key)
                 incident = starts.get((subject.class_name, subject.segment))
-                yield Alert(subject, state, self.rule.labels, cause, incident, self._details(key))
+                details = dict if reason else self._details(key)
+                yield Alert(subject, state, self.rule.labels, cause, incident, details, reason)
 
     def _cause(self, key: Key) -> AlertTransition | None:
         return self._firing.get(key)

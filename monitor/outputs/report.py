@@ -16,6 +16,7 @@ from monitor.outputs.incidents import classes_of, incidents_of
 from monitor.outputs.label_wait import ExpiredLabels, unmatched_labels
 from monitor.outputs.repeated_ids import notes_on_ids
 from monitor.outputs.status import status_of, subject_of, transition_of
+from monitor.outputs.watching import watching_rules
 from monitor.text import counted
 from monitor.times import NEVER, SECOND
 
@@ -72,6 +73,7 @@ def report_json(report: Report) -> Json:
     ]
     sensitivities = list(map(sensitivity_of, report.sensitivities(NEVER)))
     backtest = {"incidents": incidents, "spike_rules": sensitivities, "notes": report.notes}
+    backtest["watched_by"] = watching_rules(report.snapshot.models.values())
     status = status_of(report.snapshot)
     for name, model in report.snapshot.models.items():
         late = report.late_labels.get(name, ExpiredLabels())

@@ -141,7 +141,8 @@ def _model(model: ModelView, snapshot: Snapshot, window: str | None) -> Members:
 def _rule(alert: Alert) -> Json:
     cause = alert.cause
     present = {"summary": cause.summary, "evidence": cause.evidence} if cause else {}
-    return subject_of(alert.subject) | {"state": alert.state} | alert.details() | present
+    state = {"state": alert.state} | ({"reason": alert.reason} if alert.reason else {})
+    return subject_of(alert.subject) | state | alert.details() | present
 
 
 def _windows(model: ModelView, only: str | None) -> list[str]:

@@ -103,6 +103,30 @@ def test_no_alert_says_what_was_watched(tmp_path):
     assert f"Watched by {', '.join(SEVERITIES)}." in printed(file_of(tmp_path, rows))
 
 
+@pytest.mark.parametrize(
+    ("has_label", "unable", "why"),
+    [
+        (lambda label, flagged: flagged, ["FalseNegativeSpike"], "no miss has had a label"),
+        (lambda label, flagged: label, ["FalsePositiveSpike"], "no false positive has had a label"),
+        (lambda label, flagged: label == flagged, [], ""),
+    ],
+    ids=["flags are reviewed", "positives are reported", "a sample has no error"],
+)
+def test_a_rule_whose_errors_get_no_labels_is_not_said_to_watch(tmp_path, has_label, unable, why):
+    cases = np.random.default_rng(0).random((3000, 3)) < [0.2, 0.3, 0.4]
+    rows = [
+        {"prediction": int(flagged), "timestamp": START - 10**7 + at}
+        | ({"label": int(label)} if is_seen and has_label(label, flagged) else {})
+        for at, (label, flagged, is_seen) in enumerate(cases)
+    ]
+    found = report_json(path := file_of(tmp_path, rows))
+    assert found["backtest"]["watched_by"] == [name for name in SEVERITIES if name not in unable]
+    rules = found["models"]["default"]["rules"]
+    assert [r["name"] for r in rules if r["state"] == "no_data" and "reason" in r] == unable
+    assert ("Not watched" in (text := printed(path))) == bool(unable)
+    assert all(f"Not watched by {name}" in text and why in text for name in unable)
+
+
 def test_the_released_default_rule_keeps_its_incident(tmp_path):
     released = "alerts: [{name: FalseNegativeSpike, spike: false_negatives, severity: critical}]"
     monitor = Watched(released, tmp_path)

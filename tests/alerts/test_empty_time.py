@@ -48,9 +48,9 @@ def test_an_estimate_that_stays_undefined_is_seldom_sought_and_still_found(monke
     engine = Engine(config_of({"windows": ["1h"], "alerts": [rule]}).monitoring)
     times, evaluate = [], PeriodicEvaluator._evaluate
 
-    def counted(evaluator, point, *arguments):
+    def counted(evaluator, point, *arguments, **options):
         times.append(day_of(point.time))
-        evaluate(evaluator, point, *arguments)
+        evaluate(evaluator, point, *arguments, **options)
 
     monkeypatch.setattr(PeriodicEvaluator, "_evaluate", counted)
     payments = World(frauds=Constant(600), legitimate=3000).payments(0, 4)

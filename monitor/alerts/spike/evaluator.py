@@ -29,6 +29,7 @@ from monitor.alerts.spike.series import Series, SpikeCases
 from monitor.alerts.spike.state import SpikeState
 from monitor.alerts.spike.trusted import are_new_labels, choose_labels
 from monitor.alerts.spike.usual import Usual
+from monitor.alerts.unseen_errors import unseen_errors
 from monitor.config.models import ModelSettings
 from monitor.config.rules import SpikeRule
 from monitor.stats.arrays import Bools, Ints, rows_by_value, run_starts
@@ -367,6 +368,9 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
     def _baseline(self, key: Key) -> Baseline:
         series = self.state.series.get(key)
         return series.test.baseline if series else Baseline(self.rule.baseline)
+
+    def _unwatched(self) -> dict[int, str]:
+        return unseen_errors(self._context.counts, self._of_positives)
 
     def _quiet_state(self, key: Key) -> AlertState:
         if self._is_by_period(key[0]):

@@ -80,6 +80,7 @@ def model_of(model: ModelView, snapshot: Snapshot) -> Json:
         "feed": feed_of(model, snapshot) | {"last_label": model.last_label},
         "labelers": list(labelers_of(model.feed, settings).items()),
         "interpretation": {key: read[key] for key in ("summary", "notes")},
+        "unable_rules": {a.subject.name: a.reason for a in model.alerts if a.reason},
         "rules": sorted(
             rules | {(name, "no_data") for name in model.rules if name not in dict(rules)}
         ),

@@ -18,7 +18,8 @@ from monitor.outputs.periodic.contents import Origin, periods_of
 from monitor.outputs.periodic.sections import Sections
 from monitor.outputs.periodic.summary import summary_of
 from monitor.outputs.privacy import without_personal_data
-from monitor.text import counted, printable
+from monitor.outputs.watching import notes_on_rules
+from monitor.text import counted, listed, printable
 from monitor.times import DAY, rough_duration
 
 _MOST_EVENTS = 300
@@ -81,6 +82,8 @@ def _model(model: ModelView, snapshot: Snapshot, origin: Origin) -> dict[str, An
     sections, read = Sections(model, periods, by, remarks, happened), interpretation_json(model)
     counts = [counted(sum(m.action == key for m in marks), name) for key, name in _RELEASES.items()]
     had = f"It had {counted(len(incidents), 'incident')}" if model.rules else "No rule watched it"
+    if unable := list(dict.fromkeys(a.subject.name for a in model.alerts if a.reason)):
+        had += f", but {listed(unable)} lacked the labels to see every error"
     if model.versions or any(mark.version for mark in marks):
         had += f". There {'was' if counts[0][:2] == '1 ' else 'were'} {' and '.join(counts)}."
     else:
@@ -93,6 +96,7 @@ def _model(model: ModelView, snapshot: Snapshot, origin: Origin) -> dict[str, An
         "sections": sections,
         "events": events[-_MOST_EVENTS:],
         "earlier_events": max(len(events) - _MOST_EVENTS, 0),
+        "notes_on_rules": list(notes_on_rules([model], "at the end" if origin.inputs else "now")),
         "rules": list(dict.fromkeys(model.rules)),
         "read_as": read["summary"],
         "label_wait": rough_duration(model.settings.label_wait),

@@ -11,6 +11,7 @@ from monitor.alerts.alert import AlertTransition
 from monitor.outputs.incidents import classes_of, incidents_of
 from monitor.outputs.report import MOST_CLASSES, Report
 from monitor.outputs.terminal.cells import TextTable, heading, note, plain
+from monitor.outputs.watching import notes_on_rules, watching_rules
 from monitor.text import counted, listed
 from monitor.times import NEVER, iso, rough_duration
 
@@ -25,14 +26,10 @@ def parts(report: Report, all_classes: bool) -> Iterator[RenderableType]:
     outcome = counted(len(incidents), "incident") if incidents else "none"
     title = f"Alerts that would have fired: {outcome}" if alerts else "No alert rule was run"
     yield heading(title)
-    if rules := list(dict.fromkeys(alert.subject.name for alert in alerts)):
+    if rules := watching_rules(snapshot.models.values()):
         yield plain(f"Watched by {listed(rules)}.")
     yield from map(note, report.notes)
-    if learning := [str(alert.subject) for alert in alerts if alert.state == "learning"]:
-        yield note(f"Still learning a baseline at the end of the input: {listed(learning, 3)}.")
-    with_data = {alert.subject.name for alert in alerts if alert.state != "no_data"}
-    if without := [name for name in rules if name not in with_data]:
-        yield note(f"Nothing to judge at the end of the input: {listed(without, 3)}.")
+    yield from map(note, notes_on_rules(snapshot.models.values(), "at the end of the input"))
     for start, end in incidents[:_INCIDENTS_SHOWN]:
         yield _incident(start, end, snapshot.timed)
     if len(incidents) > _INCIDENTS_SHOWN:

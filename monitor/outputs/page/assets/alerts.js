@@ -36,7 +36,7 @@ function firingCard(view, alert, isInFull) {
   const { data } = view;
   const since = data.backtest ? `still firing at the end, since ${when(data, alert.start)}` : `fired ${ago(data, alert.start)}`;
   const silent = data.timed && alert.evidence.silent_seconds; // its summary is of the moment when it fired
-  const gist = silent ? `No label for ${duration(silent + (data.now - alert.start) / 1e6)}.` : gistOf(alert);
+  const gist = silent ? `No label${alert.evidence.labels_of ? ` of ${alert.evidence.labels_of} cases` : ""} for ${duration(silent + (data.now - alert.start) / 1e6)}.` : gistOf(alert);
   return el(`div.alert${toneOf(alert)}${isInFull ? "" : ".brief"}`,
     el("div.title", el("span.badge", alert.severity), el("h2", alert.name), subjectLink(data, alert), el("span.muted.when", since),
       !isInFull && el("span.gist", { title: alert.summary }, gist)),
@@ -56,8 +56,11 @@ function troubleOf(data) {
 function verdict({ data, model }) {
   const models = model ? [model] : data.models;
   const named = (state) => [...new Set(models.flatMap((entry) => entry.rules.filter((rule) => rule[1] === state).map(([name]) => name)))];
-  const remarks = Object.entries(QUIET_STATES).map(([state, text]) => [text, named(state).filter((name) => !named("ok").includes(name))])
+  const unable = new Map(models.flatMap((entry) => Object.entries(entry.unable_rules)));
+  const remarks = Object.entries(QUIET_STATES).map(([state, text]) => [text, named(state).filter((name) => !named("ok").includes(name) && !unable.has(name))])
     .filter(([, names]) => names.length).map(([text, names]) => `${text}: ${names.join(", ")}.`);
+  const isPartly = (name) => named("ok").includes(name) || named("learning").includes(name);
+  remarks.unshift(...[...unable].map(([name, reason]) => `${isPartly(name) ? "Only partly" : "Not"} watched by ${name}: ${reason}.`));
   const incidents = model ? data.incidents.filter((entry) => entry.model === model.name) : data.incidents;
   if (data.backtest && incidents.some((entry) => entry.end != null)) {
     return banner("", "backtest", `${counted(model ? incidents.length : data.incident_count, "incident")} would have fired`,
