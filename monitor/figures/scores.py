@@ -65,13 +65,18 @@ class ScoreFigures:
             "positives": np.diff(self.curves.tp, prepend=0)[::-1].tolist(),
         }
 
+    @property
+    def are_probabilities(self) -> bool:
+        bins = self.bins.where(self.bins.negatives + self.bins.positives > 0)
+        return bool(len(bins) and bins.low.min() >= 0 and bins.high.max() <= 1)
+
     def reliability(self) -> Json | None:
-        """Gives the reliability diagram, or None unless the scores are probabilities."""
-        bins = self.bins
-        mass, is_probability = bins.negatives + bins.positives, (bins.low >= 0) & (bins.high <= 1)
-        if not (mass.sum() > 0 and is_probability[mass > 0].all()):
+        """Gives the reliability diagram of probabilities, unless the labels may mislead."""
+        basis, bins = self.selection.basis, self.bins
+        may_mislead = basis.lacks_estimate or (basis.labeled_mark and not basis.is_estimated)
+        if may_mislead or not self.are_probabilities:
             return None
-        diagram = reliability(bins.where(is_probability))
+        diagram = reliability(bins.where((bins.low >= 0) & (bins.high <= 1)))
         return {name: column.tolist() for name, column in diagram._asdict().items()}
 
     def threshold_advice(self) -> Json:

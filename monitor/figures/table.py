@@ -19,6 +19,7 @@ from monitor.stats.cells import Cells
 from monitor.stats.histogram import Histograms
 from monitor.stats.metrics.counts import ClassCounts, Figure, ModelCounts, against_rest
 from monitor.stats.metrics.declarations import (
+    CALIBRATION,
     CLASS_ESTIMATES,
     METRICS,
     MODEL_ESTIMATES,
@@ -143,6 +144,8 @@ class MetricTable(ABC):
     def _computed(self, name: str, class_id: int | None, argument: Any) -> MetricColumn[Any]:
         if self._rates and name in RATES and argument is None:
             return self._rates(name, class_id)
+        if name in CALIBRATION and not isinstance(self, LabeledTable):
+            return self._undefined(name, class_id)
         metric: Metric[Any] = (
             CLASS_ESTIMATES.get(name) or MODEL_ESTIMATES.get(name) or METRICS[name]
         )

@@ -11,6 +11,7 @@ from monitor.figures.table import MetricTable
 from monitor.figures.values import Json, values_of
 from monitor.figures.window import WindowView
 from monitor.stats.metrics.declarations import (
+    CALIBRATION,
     CLASS_ESTIMATES,
     LABELED_CLASS_METRICS,
     LABELED_MODEL_METRICS,
@@ -73,6 +74,8 @@ def labeled_of(selection: Selection) -> Json:
     """Gives the counts and the rates of the labeled cases alone."""
     figures = _rates_of(selection, attrgetter("table"), MODEL_METRICS)
     for name, of_class in figures["classes"].items():
+        table, class_id = selection.view(name).table, selection.classes[name]
+        of_class |= {m: table.column(m, class_id).values[selection.segment_id] for m in CALIBRATION}
         of_class |= _outcomes(selection, name)
     return figures | {"events": selection.events}
 

@@ -1,9 +1,11 @@
 """The plain names give the model's figure in every output and rule, or none with a reason."""
 
+import json
+
 import numpy as np
 import pytest
 from pytest import approx
-from sklearn.metrics import precision_score, recall_score
+from sklearn.metrics import brier_score_loss, precision_score, recall_score
 
 from benchmarks.fraud_world import Constant, World, time_of
 from monitor.outputs.page.data import live_data
@@ -86,6 +88,32 @@ def test_labels_that_are_evenly_missing_change_nothing(share):
     for window in map(monitor.window, ["1h", "1000"]):
         assert window["basis"] == "labeled"
         assert window["classes"]["1"]["recall"] == window["labeled"]["classes"]["1"]["recall"]
+
+
+@pytest.mark.parametrize("share_of_passed", [1, 0.05])
+def test_calibration_is_undefined_where_the_labeled_cases_mislead(share_of_passed):
+    random = np.random.default_rng(0)
+    score = random.beta(1, 4, 8000)
+    label = random.random(len(score)) < score
+    is_checked = (score >= 0.5) | (random.random(len(score)) < share_of_passed)
+    rules = [
+        {"name": name, "metric": name, "window": "1h", "above": 0.01}
+        for name in ("brier", "labeled_brier")
+    ]
+    monitor = Stepped(json.dumps({"windows": ["1h"], "alerts": rules}))
+    cases = zip(score.tolist(), label, is_checked, strict=True)
+    monitor.send(*({"score": s, "label": int(y) if seen else None} for s, y, seen in cases))
+    monitor.wait(600)
+    labeled = approx(brier_score_loss(label[is_checked], score[is_checked]))
+    window, scrape, is_fair = monitor.window("1h"), monitor.scrape(), share_of_passed == 1
+    assert window["labeled"]["classes"]["1"]["brier"] == labeled
+    assert scrape.value("classifier_labeled_brier") == labeled
+    assert window["classes"]["1"]["brier"] == (labeled if is_fair else None)
+    assert scrape.values("classifier_brier") == [labeled] * is_fair
+    assert states(monitor) == {
+        "brier": "firing" if is_fair else "no_data",
+        "labeled_brier": "firing",
+    }
 
 
 def test_the_trend_of_an_audit_is_estimated():

@@ -16,7 +16,7 @@ from monitor.figures.segments import (
 )
 from monitor.figures.selection import Selection
 from monitor.figures.values import Json
-from monitor.outputs.terminal.cells import TextTable, amount, bounds, counts, decimal, titled
+from monitor.outputs.terminal.cells import TextTable, amount, bounds, counts, decimal, note, titled
 from monitor.outputs.window import goals_of
 
 _SEGMENTS_SHOWN, _LABELERS_SHOWN = 10, 20
@@ -93,6 +93,8 @@ def thresholds(about: str, scores: ScoreFigures) -> Iterator[RenderableType]:
 
 def reliability(scores: ScoreFigures) -> Iterator[RenderableType]:
     points = scores.reliability()
+    if not points and scores.are_probabilities:
+        yield note("Calibration is not judged: the labeled cases may not represent the others.")
     if not points or len(points["score"]) < 2:
         return
     rows = [

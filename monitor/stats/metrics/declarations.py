@@ -243,7 +243,10 @@ LABELED_MODEL_METRICS: dict[str, Metric[Any]] = MODEL_METRICS | {
 }
 PREDICTION_METRICS = SCORE_METRICS | FEATURE_METRICS
 # Under their plain names these are the model's figures: labeled or estimated, as `Basis` says.
-CLASS_RATES = {name: metric for name, metric in CLASS_METRICS.items() if name in CLASS_ESTIMATES}
+# Calibration has no estimate, so it is undefined on that basis.
+CALIBRATION: dict[str, Metric[Any]] = {metric.name: metric for metric in CALIBRATION_METRICS}
+CLASS_RATES = {n: metric for n, metric in CLASS_METRICS.items() if n in CLASS_ESTIMATES}
+CLASS_RATES |= CALIBRATION
 RATES: dict[str, Metric[Any]] = {**CLASS_RATES, **MODEL_METRICS}
 
 # Before the name of a figure that is always on one basis, as a gauge and in rules.
@@ -271,7 +274,7 @@ METRICS: dict[str, Metric[Any]] = (
 
 
 def is_by_class(name: str) -> bool:
-    return name in _OF_A_CLASS or without_prefix(name) in CLASS_ESTIMATES
+    return name in _OF_A_CLASS or without_prefix(name) in CLASS_ESTIMATES | CLASS_RATES
 
 
 def is_of_predictions(name: str) -> bool:

@@ -18,12 +18,12 @@ function showBeforeLabels({ data, figures, model, className, wanted }) {
       expected.reason ? prose(`Nothing can be expected: ${expected.reason}.`) : expected.caveat));
 }
 
-function showCalibration({ scored, ofClass, figures, cases }) {
+function showCalibration({ scored, ofClass, cases }) {
   const { score, observed, cases: sizes } = scored.reliability;
   const total = (shares) => shares.reduce((sum, share, at) => sum + share * sizes[at], 0);
   const small = (value) => (value == null ? UNDEFINED : value.toPrecision(3));
   show("reliability-basis", tag(scored.basis));
   show("calibration", `${cases(total(observed))} positives, where the scores add up to ${cases(total(score))}. `,
-    ofClass.brier != null && !figures.labeled && `Brier score ${small(ofClass.brier)} · log loss ${small(ofClass.log_loss)} · calibration error ${small(ofClass.calibration_error)}`);
+    ofClass.brier != null && `Brier score ${small(ofClass.brier)} · log loss ${small(ofClass.log_loss)} · calibration error ${small(ofClass.calibration_error)}`);
   drawReliability(scored.reliability, total(observed) / total(score.map(() => 1)));
 }
