@@ -83,8 +83,8 @@ class Checkpoint(Record):
             for state in ID_STATES if config.max_join_mb != self.config.max_join_mb else ():
                 del self.feed[name, "forgotten_at_this_size", state]
             if new.interpretation != old.interpretation:
-                self.observations.by_model.pop(name, None)
-                self.observations.by_model.pop(ANY_MODEL, None)
+                for model in name, ANY_MODEL:
+                    self.observations.reset(model, keeps_fields=new.fields == old.fields)
 
     def forget(self, model: str) -> None:
         self.models.pop(model, None)

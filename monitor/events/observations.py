@@ -67,6 +67,11 @@ class Observations:
         """Returns the models that have a new value."""
         return {row[0] for row in other.stored() if self.add(*row)}
 
+    def reset(self, model: str, keeps_fields: bool) -> None:
+        groups = self.by_model.pop(model, {})
+        if keeps_fields:
+            self.by_model[model] = {key: groups[key] for key in groups if key[0] == "field"}
+
     def lasting(self, models: Container[str]) -> "Observations":
         """These models' counts, but for those that describe only the present."""
         return Observations(

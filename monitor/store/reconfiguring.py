@@ -68,13 +68,20 @@ def reconfigure(
 def losses(
     old: Monitoring, new: Monitoring, replaced: list[Replaced], models: Collection[str]
 ) -> Iterator[str]:
-    """What a change of config sets aside, and what it will delete, in words."""
+    """What a change of config sets aside, leaves as it is, and will delete, in words."""
     used = set(parts_used_by(new, models))
     for name in models:
         leaving = [part for part in parts_used_by(old, [name]) if part not in used]
         length = rough_duration(_kept_for(name, old, replaced))
         for part in leaving[:1] if any(part.kind == "model" for part in leaving) else leaving:
             yield f"this config sets aside {part}. They return with their setting, within {length}"
+        earlier, read_as = (config.settings_of(name).interpretation for config in (old, new))
+        changed = [f"`{key}`" for key in sorted(read_as) if read_as[key] != earlier[key]]
+        if changed and not any(part.kind == "model" for part in leaving):
+            yield (
+                f"this config changes {', '.join(changed)} of model {name} for new rows only. "
+                "To count earlier files again, start with a new --state-dir"
+            )
         before = old.settings_of(name).rename
         for field, names in new.settings_of(name).rename.items():
             for value, _ in sorted(names.items() - before.get(field, {}).items()):

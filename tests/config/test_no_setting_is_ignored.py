@@ -6,6 +6,7 @@ from sklearn.metrics import confusion_matrix
 
 from monitor.config.loading import config_of
 from monitor.errors import MonitorError
+from tests.alerts.watched import Watched
 from tests.support.reports import files_of, report, report_json, rows_of
 from tests.support.stepped import TP, Stepped
 
@@ -31,6 +32,21 @@ def test_a_threshold_shows_its_figures_beside_the_logged_predictions(tmp_path, r
     assert titles[titles.index("As predicted") + 1] == "Given threshold"
 
 
+@pytest.mark.parametrize("flags", ["", "--id key", "--id key --id score"])
+def test_rows_with_ids_have_a_use_for_the_wait(tmp_path, flags):
+    files = files_of(tmp_path, [TP | {"timestamp": "2020-01-01", "key" if flags else "id": 1}])
+    assert "no use for" not in " ".join(report(*files, "--label-wait=1d", *flags.split()).split())
+
+
+def test_a_new_threshold_on_stored_state_is_shown_and_says_what_it_changes(tmp_path, caplog):
+    monitor = Watched("{windows: [1h]}", tmp_path)
+    monitor.send(*({"score": score, "prediction": 0, "label": 1} for score in (0.1, 0.3)))
+    monitor = monitor.restarted("{windows: [1h], threshold: 0.2}", tmp_path)
+    figures = monitor.window("1h")["classes"]["1"]
+    assert (figures["tp"], figures["threshold_advice"]["given_threshold"]["tp"]) == (0, 1)
+    assert "changes `threshold` of model default for new rows only" in caplog.text
+
+
 def test_each_tag_shows_its_given_threshold(tmp_path):
     events = [{"label": ["a"], "prediction": [], "score": [0.3, 0.1]}] * 3
     found = report_json(*files_of(tmp_path, events), "--tags", "a,b", "--threshold", "a=0.2")
@@ -45,6 +61,8 @@ def test_each_tag_shows_its_given_threshold(tmp_path):
         ({"label": 1, "prediction": 1}, "--cost-fn 9 --cost-fp 1", "no use for `costs`"),
         (TP, "--prediction-alias block=1", "no use for `prediction_aliases`"),
         (TP, "--window 1h --label-wait 1d", "no use for the window 1h, `label_wait`"),
+        (TP, "--repeated-ids separate", "No row has an id, so there is no use for `repeated_ids`"),
+        (TP | {"timestamp": "2020-01-01"}, "--label-wait 1d", "no use for `label_wait`"),
     ],
 )
 def test_a_flag_that_the_rows_have_no_use_for_gets_a_note(tmp_path, event, flags, note):

@@ -74,6 +74,12 @@ def test_a_reload_keeps_unchanged_windows_and_refuses_a_bad_config(serve, tmp_pa
     assert [recall(server, window) for window in ("5m", "100", "200")] == [0.5, None, None]
     assert any("200" in line and "empty" in line for line in server.log.splitlines())
 
+    (tmp_path / "monitor.yaml").write_text("{windows: [5m, 200], state_dir: elsewhere}")
+    server.process.send_signal(signal.SIGHUP)
+    eventually(lambda: server.log.count("config reloaded") == 2)
+    assert "`state_dir` changes only at a restart" in server.log
+    assert not (tmp_path / "elsewhere").exists()
+
     (tmp_path / "monitor.yaml").write_text("windws: [5m]")
     server.process.send_signal(signal.SIGHUP)
     eventually(lambda: server.scrape().value("classifier_config_last_reload_successful") == 0)

@@ -128,7 +128,17 @@ class InputFiles:
             notes.append(
                 f"The input's format has no use for {listed(f'--{name}' for name in idle)}."
             )
-        return notes + self._skipped_note()
+        return notes + self._note_without_ids(timed) + self._skipped_note()
+
+    def _note_without_ids(self, timed: bool) -> list[str]:
+        ids = (name for m in self._mappings.values() for name in m.names_in_any_model("id"))
+        monitoring, keys = self._config.monitoring, ["repeated_ids", *["label_wait"] * timed]
+        given = monitoring.model_fields_set.union(
+            *(model.model_fields_set for model in monitoring.models.values())
+        )
+        if not (self._fields.isdisjoint(ids) and (idle := [f"`{k}`" for k in keys if k in given])):
+            return []
+        return [f"No row has an id, so there is no use for {listed(idle)}. Name one with --id."]
 
     def _skipped_note(self) -> list[str]:
         note = (
