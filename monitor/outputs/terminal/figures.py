@@ -19,6 +19,7 @@ from monitor.stats.metrics.declarations import (
     LABELED_CLASS_METRICS,
     LABELED_MODEL_METRICS,
     MODEL_METRICS,
+    RATES,
 )
 
 _RATES = ("precision", "recall", "f1")
@@ -126,7 +127,7 @@ def _metric_rows(whole: Selection, class_name: str | None) -> list[list[str]]:
         )
         if not is_wanted or metric.is_detail or metric.is_average:
             continue
-        if metric.read:  # it has no estimate
+        if metric.name not in RATES:  # it is always of the labeled cases
             column, title = labeled, titled(title, whole.basis.labeled_mark * is_estimated)
         else:
             column = whole.column(metric.name, class_name)
