@@ -11,7 +11,7 @@ import subprocess
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 from scipy.stats import ks_2samp
 
 from benchmarks import real
@@ -97,6 +97,18 @@ def with_stuck_score(payments, score, start, end=np.inf):
     return replace(payments, score=np.where((day >= start) & (day < end), score, payments.score))
 
 
+def with_rare_flags(payments, factor=1.0, start=np.inf, end=np.inf):
+    """It flags 2%, and for a time so many times that. The other scores hardly move."""
+    score, random = payments.score, np.random.default_rng(0)
+    score = expit(logit(score) - logit(np.quantile(score, 0.98)))
+    day, flagged = day_of(payments.predicted_at), score >= 0.5
+    turns = flagged if factor < 1 else ~flagged
+    chance = 1 - factor if factor < 1 else (factor - 1) * flagged.mean() / turns.mean()
+    is_turned = turns & (day >= start) & (day < end) & (random.random(len(day)) < chance)
+    others = random.choice(score[~turns], len(day))
+    return replace(payments, score=np.where(is_turned, others, score))
+
+
 def hours_to_see_stuck_scores(payments, score, starts, length):
     """From the first prediction of each incident; NaN if it is not seen."""
     for start in starts:
@@ -167,6 +179,23 @@ def stuck_scores():
     table("Hours to see a stuck score", ["World", "Stuck at", "Mean", "At most"], rows)
 
 
+def rare_flags(runs=5, factors=(0, 0.25, 0.5, 3)):
+    """A change has about 18 days to be seen."""
+    rows = []
+    for a_day in 300, 1_000, 5_000, 30_000:
+        healthy = with_rare_flags(Traffic(a_day).payments(0, 365, labeled=False))
+        rows.append([f"{a_day:,}", len(warnings(healthy, 365, RULES[:1])["scores"])])
+        for factor in factors:
+            days = []
+            for seed in range(runs):
+                payments, start = Traffic(a_day).payments(seed, 50, labeled=False), 30 + 1.3 * seed
+                found = warnings(with_rare_flags(payments, factor, start), 50, RULES[:1])["scores"]
+                days += [day - start for day in found if day > start][:1]
+            rows[-1].append(f"{np.median(days):.1f} ({len(days)})" if days else "(0)")
+    header = ["Predictions a day", "False warnings in a year", *(f"Flags x {f}" for f in factors)]
+    table(f"2% flagged: median days to the warning (runs that warned, of {runs})", header, rows)
+
+
 def flights():
     rules = [*RULES[:2], {"name": "scores, by airport", "drift": "scores", "per": "region"}]
     found = warnings(real.flights(), 367, rules)
@@ -201,6 +230,7 @@ def main():
     false_warnings()
     time_to_warn()
     stuck_scores()
+    rare_flags()
     cost()
     if real.DATA.exists():
         flights()

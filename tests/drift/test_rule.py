@@ -12,6 +12,7 @@ from benchmarks.drift import (
     hours_to_see_stuck_scores,
     transitions,
     warnings,
+    with_rare_flags,
     with_stuck_score,
 )
 from benchmarks.fraud_world import Payments, day_of, time_of
@@ -179,6 +180,22 @@ def test_a_score_that_is_stuck_low_is_one_incident_though_dawn_looks_alike():
     assert [int(day) for day in found if day > 160] == [161]
 
 
+@pytest.mark.parametrize(
+    ("a_day", "factor", "days"), [(300, 0, 5), (1000, 0, 2), (1000, 3, 4), (5000, 0.25, 2)]
+)
+def test_a_change_in_rare_flags_is_seen_though_the_scores_hardly_move(a_day, factor, days):
+    payments = with_rare_flags(Traffic(a_day).payments(0, 36, labeled=False), factor, 30)
+    first, *_ = warnings(payments, 36, RULES[:1])["scores"]
+    assert 30 < first < 30 + days
+
+
+def test_a_brief_flood_of_rare_flags_resolves_within_hours():
+    payments = with_rare_flags(Traffic(5000).payments(0, 26, labeled=False), 30, 20.48, 20.55)
+    fired, *_, resolved = transitions(payments.commands(time_of([26])), RULES[:1])
+    assert (fired.state, resolved.state) == ("firing", "resolved")
+    assert 20.48 < day_of(fired.time) < day_of(resolved.time) < 20.7
+
+
 def test_a_warning_says_what_is_usual():
     payments = with_stuck_score(Traffic(20_000).payments(0, 10, labeled=False), 0.9, 9.5)
     warning = transitions(payments.commands(time_of([10])), RULES[:1])[0]
@@ -193,6 +210,7 @@ def test_a_warning_says_what_is_usual():
 @pytest.mark.parametrize("rule", [{}, {"per": "region"}])
 def test_batches_and_restarts_change_nothing(rule):
     payments, chance = Traffic(900).payments(0, 24), np.random.default_rng(0)
+    payments = with_rare_flags(payments, 4, 14, 17)
     payments = replace(payments, region=chance.integers(2, size=len(payments.score)))
     payments = with_stuck_score(with_stuck_score(payments, 0.001, 9.3, 11), 0.9, 20.5, 20.8)
     config = {"windows": ["1h"], "segments": ["region"], "alerts": [RULES[0] | rule]}

@@ -21,10 +21,24 @@ from monitor.alerts.drift.gaps import (
 from monitor.alerts.drift.open_warnings import close_warning, note_unusual
 from monitor.alerts.drift.reference import DriftReference, reader_of, step_after
 from monitor.alerts.drift.rows import NewPredictions
-from monitor.alerts.drift.spans import AMPLE, STEPS, Evaluations, Limits, SpanState
+from monitor.alerts.drift.spans import (
+    AMPLE,
+    AMPLE_OF_A_CLASS,
+    STEPS,
+    Evaluations,
+    Limits,
+    SpanState,
+)
 from monitor.alerts.drift.state import DriftState
 from monitor.alerts.drift.usual import seldom_passed
-from monitor.alerts.drift.verdicts import Evaluated, Verdicts, learn_from, needs_action, verdicts_of
+from monitor.alerts.drift.verdicts import (
+    Evaluated,
+    Verdicts,
+    learn_from,
+    needs_action,
+    unusual_in,
+    verdicts_of,
+)
 from monitor.alerts.evaluator import (
     IncomingOutcomes,
     Key,
@@ -133,7 +147,7 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
         rows = self._buffered_before(time)
         self._note_renewal(rows)
         verdicts = self._commit(rows, self._count(rows), time)
-        is_unusual = np.any([v.is_unusual[0] for v in verdicts], axis=0)
+        is_unusual = np.any([unusual_in(state, v, self._class_ids)[0] for v in verdicts], axis=0)
         for verdict in verdicts:
             for at, segment in np.argwhere(
                 needs_action(state, verdict, self._class_ids)[0]
@@ -168,7 +182,7 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
             stop = renewal = self._reference.due_after(rows)
             rows = rows and rows.before(stop)
             evaluated = self._evaluate(new := self._count(rows), min(end, stop - 1))
-            for verdict in verdicts_of(state, evaluated, self._shortest):
+            for verdict in verdicts_of(state, evaluated, self._shortest, self._reference.bins):
                 is_needed = needs_action(state, verdict, self._class_ids).any(axis=(1, 2))
                 stop = int(verdict.found.times[is_needed].min(initial=stop))
             if stop < renewal:
@@ -223,7 +237,8 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
 
     def _adopt(self, rows: NewPredictions | None, evaluated: Evaluated) -> list[Verdicts]:
         """The first of the buffered rows have been counted, and these evaluations have happened."""
-        state, verdicts = self.state, verdicts_of(self.state, evaluated, self._shortest)
+        state = self.state
+        verdicts = verdicts_of(state, evaluated, self._shortest, self._reference.bins)
         if rows:
             state.buffered = [rest] if (rest := state.buffered[0][len(rows) :]) else []
         for span, found in evaluated.items():
@@ -247,14 +262,16 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
 
     def _choose_spans(self) -> None:
         """A longer span is kept while any segment may soon need it."""
-        state, chosen = self.state, {}
+        state, chosen, bins = self.state, {}, self._reference.bins
         firing = max((warning.span for warning in state.warnings.values()), default=0)
         for span in self._spans:
             if not (known := state.spans.get(span)):
                 (known := SpanState()).renumber(np.arange(state.segments))
             known.review()
             chosen[span] = known
-            if span >= firing and state.segments and known.usual_rows.min() >= 2 * AMPLE:
+            of_a_class = known.usual_rows * (bins.rarer_shares if bins else np.nan)
+            is_thin = (known.usual_rows < 2 * AMPLE) | (of_a_class < 2 * AMPLE_OF_A_CLASS)
+            if span >= firing and state.segments and not is_thin.any():
                 break
         state.spans = chosen
 

@@ -8,6 +8,7 @@ are by input, segment and point, after any leading axes. NaN is unknown.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -163,6 +164,12 @@ class ReferenceBins:
         return np.asarray(
             expit((gaps + self.shares[: len(self.class_ids), :, -1]) / DISTANCE_PER_LOG_ODDS)
         )
+
+    @cached_property
+    def rarer_shares(self) -> Floats:
+        """By class and segment: its share in the reference, or that of the others if it is less."""
+        rates = self.rates(np.zeros(1))
+        return np.asarray(np.minimum(rates, 1 - rates))
 
     def times_chance(self, counts: Floats, gaps: Floats, usual: Floats, alpha: Any) -> Floats:
         """How far the classes' shares are from those of the `usual` gaps, over chance."""

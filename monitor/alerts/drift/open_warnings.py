@@ -25,7 +25,8 @@ def note_unusual(state: DriftState, key: Key, verdict: Verdicts, at: int, now: i
     share = float(shares_of(found.counts[0, at, segment])[point])
     warning.furthest = point, bool(beyond[point] > 0), share
     is_young = now < warning.settled
-    warning.is_clear |= bool(found.ratio[0, at, segment] > CLEAR_FROM * state.margin[at, segment])
+    warning.is_clear |= bool(verdict.ratio[0, at, segment] > CLEAR_FROM)
+    warning.is_of_scores |= bool(found.ratio_of_scores[0, at, segment] > state.margin[at, segment])
     is_worse = is_open and not is_young and size > warning.worse_from(span)
     if is_worse or (is_young and span <= warning.first_span):
         warning.notified = max(size, warning.notified)

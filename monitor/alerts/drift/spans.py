@@ -16,7 +16,8 @@ from monitor.stats.arrays import Bools, Floats, Ints, run_starts
 from monitor.times import DAY, HOUR, NEVER, NO_TIME
 
 STEPS = 4
-AMPLE = 100  # predictions in a span, beside which no longer span is needed
+# A span that holds this many needs no longer one. Each shows a gap of 2.5 times the default limit.
+AMPLE, AMPLE_OF_A_CLASS = 100, 50  # predictions; and those of a class, or of all the others
 LEARNING_DAYS = 7
 _FIRST_ROUND = DAY + 6 * HOUR  # the first hours had no reference, so they come round as new
 _KUIPER = 1.2  # its critical values, over those of the Kolmogorov-Smirnov test
@@ -45,12 +46,18 @@ class Evaluations(NamedTuple):
     days: Ints  # by time and segment: that the usual gaps rest on
     beyond: Floats  # the usual gaps, at each point that the rule watches
     size: Floats  # of the largest of those
-    ratio: Floats  # of that to the limit, or to what chance allows; NaN if it cannot be judged
+    # Of the gaps to the limit, or to what chance allows; NaN if they cannot be judged.
+    ratio_of_share: Floats
+    ratio_of_scores: Floats
     state: "SpanState"  # after them
 
     @property
     def rows(self) -> Floats:
         return rows_of(self.counts)
+
+    @property
+    def ratio(self) -> Floats:
+        return np.asarray(np.fmax(self.ratio_of_share, self.ratio_of_scores))
 
 
 @dataclass
@@ -98,7 +105,7 @@ class SpanState:
         beyond = found - nearest
         size = np.abs(beyond[..., -1])
         by_chance = bins.times_chance(of_classes, found[..., -1], nearest[..., -1], alpha)
-        ratio = np.minimum(size / limit, by_chance)
+        of_share, of_scores = np.minimum(size / limit, by_chance), np.full(size.shape, np.nan)
         if limits.with_scores:
             above, below = beyond[..., :-1].max(axis=-1), -beyond[..., :-1].min(axis=-1)
             distance = np.maximum(above, below)
@@ -106,15 +113,16 @@ class SpanState:
             both = np.maximum(distance, (above + below) / _KUIPER)
             by_chance = both / bins.by_chance(of_classes, alpha)
             size = np.fmax(size, distance)
-            ratio = np.fmax(ratio, np.minimum(distance / limit, by_chance))
+            of_scores = np.minimum(distance / limit, by_chance)
         else:
             beyond[..., :-1] = 0
         is_new_hour = (days == 0) | (times < limits.first_day.start(times) + _FIRST_ROUND)[:, None]
         is_new_hour &= limits.first_day.has_cycle(times[:, None])
-        ratio.swapaxes(1, 2)[is_new_hour & ~is_firing] = np.nan
+        for ratio in of_share, of_scores:
+            ratio.swapaxes(1, 2)[is_new_hour & ~is_firing] = np.nan
         traffic = self.traffic + np.array([(rows > 0).sum(axis=0), rows.sum(axis=0)])
         state = replace(self, coming=coming, usual=usual, traffic=traffic)
-        return Evaluations(times, counts, gaps, days, beyond, size, ratio, state)
+        return Evaluations(times, counts, gaps, days, beyond, size, of_share, of_scores, state)
 
     def _windows(self, step: int, new: StepCounts) -> tuple[Ints, Floats]:
         """A prediction is in the evaluations that follow it, as far as it has come by then."""

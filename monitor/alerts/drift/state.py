@@ -33,6 +33,7 @@ class OpenWarning:
     is_first_day: bool  # its time of day had not been seen before
     # The point that was last the most unusual, whether it was too high, and its share then.
     furthest: tuple[int, bool, float] | None = None
+    is_of_scores: bool = False  # they have been unusual, and not only the class's share
 
     def worse_from(self, span: int) -> float:
         size = min(2 * self.notified, self.notified + _WORSE_BY)

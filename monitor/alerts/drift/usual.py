@@ -79,7 +79,7 @@ class UsualGaps:
         """Where a time of day is new, the hours just before the span stand in for it."""
         hours = times[run_starts(times // HOUR)] // HOUR
         place = hours.searchsorted(times // HOUR)
-        days_back = np.arange(1, _DAYS + 1)[:, None]
+        days_back = np.arange(np.clip(span // DAY, 1, _DAYS // 2), _DAYS + 1)[:, None]
         centres = hours - np.vstack([span // HOUR + 2, 24 * days_back])
         # Each hour goes with its neighbours, which covers a change of the clocks.
         wanted = _distinct(_distinct(centres)[:, None] + np.arange(-1, 2))

@@ -8,6 +8,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from monitor.alerts.alert import AlertTransition
+from monitor.alerts.spike.evidence import percent
 from monitor.outputs.incidents import classes_of, incidents_of
 from monitor.outputs.report import MOST_CLASSES, Report
 from monitor.outputs.terminal.cells import TextTable, heading, note, plain
@@ -38,7 +39,7 @@ def parts(report: Report, all_classes: bool) -> Iterator[RenderableType]:
         rows = [
             [
                 str(rule.subject),
-                f"{rule.baseline:.1%}",
+                percent(rule.baseline),
                 f"{rule.cases:,}",
                 rough_duration(rule.duration) if rule.duration else "unknown",
             ]

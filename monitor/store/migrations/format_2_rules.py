@@ -109,6 +109,7 @@ def _warning(cause: Plain, span: int) -> Plain:
         "is_clear": True,
         "is_first_day": False,
         "furthest": None,
+        "is_of_scores": True,
     }
 
 
