@@ -26,6 +26,12 @@ def chargebacks(payments, random):
     return np.where(payments.fraud, payments.predicted_at + delays.astype(np.int64), NEVER)
 
 
+def labeled_by_horizon(payments, days, random):
+    """As with churn: a positive shows at any time before the horizon, and a negative only then."""
+    share = np.where(payments.fraud, random.random(len(payments.fraud)), 1)
+    return payments.predicted_at + (share * days * DAY).astype(np.int64)
+
+
 def feeds(payments, seed):
     """By name: when each label comes, and the value of `unlabeled`."""
     random, flagged, made = (
@@ -46,6 +52,7 @@ def feeds(payments, seed):
             np.select([flagged, payments.fraud], [payments.labeled_at, reported], cleared),
             None,
         ),
+        "long horizon": (labeled_by_horizon(payments, 60, random), None),
         "late start": (
             np.where(payments.labeled_at < time_of(60), NEVER, payments.labeled_at),
             UNLESS_FLAGGED,

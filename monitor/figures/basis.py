@@ -2,8 +2,8 @@
 
 It is the labeled cases, unless they misrepresent the predictions or are approximate. If there is no
 estimate then, the rates are undefined; but labels that are only late still give those of a window,
-which goes by the time of the label. A model with tags has one basis for all of them. Nothing else
-makes this choice.
+which goes by the time of the label, unless one kind comes in batches that the window does not span.
+A model with tags has one basis for all of them. Nothing else makes this choice.
 """
 
 from collections.abc import Mapping
@@ -86,11 +86,14 @@ def choose_basis(
     is_approximate = is_corrected or _are_unchecked(views[None], settings)
     if follows:
         misleads = not follows.has_labeled_rates
-    elif views[None].is_by_prediction:
+    elif not (span := views[None].span):
         misleads = is_off or any(table.is_late for table in estimates.values())
         misleads |= bool(missing) and _are_partial(views, estimates, settings)
     elif missing:
         misleads = _are_partial(views, estimates, settings) or _are_unchecked(views[None], settings)
+        misleads |= any(
+            v.development and v.development().has_longer_batches(span) for v in views.values()
+        )
     else:
         misleads = is_off
     if misleads and not missing:

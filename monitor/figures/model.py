@@ -40,9 +40,8 @@ def window_view(
 ) -> WindowView:
     """Without an estimator it has only the labeled figures, which is quicker."""
     contents = counts.outcomes[field].window(span).contents(now)
-    view = WindowView(
-        table_of(contents), contents.trend, development=estimator.development if estimator else None
-    )
+    development = estimator.development if estimator else None
+    view = WindowView(table_of(contents), contents.trend, development=development, span=span)
     if span.count or not estimator:
         return view
     if left_out := counts.by_kind.get("left_out"):

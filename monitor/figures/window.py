@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from monitor.config.values import Span
 from monitor.counts.window import Trend
 from monitor.figures.estimates.development import Development
 from monitor.figures.predictions import PredictionTable
@@ -34,8 +35,13 @@ class WindowView:
     expected: MetricTable | None = None
     development: Callable[[], Development] | None = None  # if any prediction lacked its label
     by_prediction: tuple[Trend, ...] = ()  # the labeled predictions and the others, if any are
-    is_by_prediction: bool = False  # as a range is; a window's labeled cases go by the label's time
+    span: Span | None = None  # None for a range
     left_out: LabeledTable | None = None  # None for a count window, and before the first such case
+
+    @property
+    def is_by_prediction(self) -> bool:
+        """Whether its labeled cases go by the prediction's time, and not by the label's."""
+        return self.span is None
 
     @cached_property
     def with_estimated_rates(self) -> LabeledTable:

@@ -116,4 +116,5 @@ def _effective_cases(
     cap = 3.0 * positives * negatives / (positives + negatives + 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         observed = auc * (1 - auc) / variance
-    return np.where(variance > _ZERO_VARIANCE, np.minimum(observed, cap), cap)
+    # An estimated AUC can be 1 and still have a variance.
+    return np.where((variance > _ZERO_VARIANCE) & (observed > 0), np.minimum(observed, cap), cap)

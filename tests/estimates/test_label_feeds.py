@@ -4,9 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import ndtr, ndtri
 
-from benchmarks.fraud_world import day_of, time_of
-from benchmarks.label_feeds import DAYS, TRUTHS, UNLESS_FLAGGED, WORLD, chargebacks, feeds, model_of
+from benchmarks.estimates import AUDIT, AUDITED, played, readings, views
+from benchmarks.fraud_world import Constant, day_of, time_of
+from benchmarks.label_feeds import (
+    DAYS,
+    TRUTHS,
+    UNLESS_FLAGGED,
+    WORLD,
+    chargebacks,
+    feeds,
+    labeled_by_horizon,
+    model_of,
+)
 from monitor.config.loading import config_of
 from monitor.engine.commands import Tick
 from monitor.engine.engine import Engine
@@ -47,6 +58,41 @@ def test_the_figures_are_near_the_truth(name):
     for metric, value in TRUTHS.items():
         assert Selection(model, "all").value(metric, "1") == pytest.approx(value, abs=0.025)
         assert Selection(model, "30d").value(metric, "1") == pytest.approx(value, abs=0.07)
+
+
+@pytest.mark.parametrize("horizon", [14, 30, 90])
+def test_negatives_that_wait_for_a_horizon_are_what_the_positives_leave(horizon):
+    model = model_of(PAYMENTS, labeled_by_horizon(PAYMENTS, horizon, np.random.default_rng(4)))
+    for metric in TRUTHS:
+        assert holds(model, "30d", metric, truth(metric, DAYS - 30))
+
+
+def test_negatives_that_are_not_due_yet_bring_no_advice_to_set_unlabeled():
+    labeled_at = labeled_by_horizon(PAYMENTS, 30, np.random.default_rng(4))
+    labeled_at[CHANCE < 0.5] = NEVER
+    (model,) = played(replace(PAYMENTS, labeled_at=labeled_at), [DAYS], {"alerts": []})
+    assert Selection(model, "30d").basis.reason.endswith("negatives take longer")
+
+
+@pytest.mark.parametrize("days_since_the_batch", [0.5, 12])
+def test_a_window_shorter_than_the_batches_of_negatives_has_no_precision(days_since_the_batch):
+    batch = time_of((day_of(PAYMENTS.predicted_at) // 30 + 2) * 30)
+    labeled_at = np.where(PAYMENTS.fraud, PAYMENTS.predicted_at + DAY // 4, batch)
+    day = 180 + days_since_the_batch
+    (model,) = played(replace(PAYMENTS, labeled_at=labeled_at), [day], {"alerts": []})
+    for window in "24h", "7d":
+        found = Selection(model, window)
+        assert found.value("precision", "1") is None or holds(
+            model, window, "precision", TRUTHS["precision"]
+        )
+
+
+def test_an_audit_that_has_found_few_misses_gives_no_narrow_interval_of_auc():
+    world = replace(AUDIT, legitimate=2000, frauds=Constant(40), audit=Constant(0.01))
+    truth = ndtr((ndtri(0.8) + ndtri(0.995)) / np.sqrt(2))
+    rows = [readings(*views(world, seed, [14], AUDITED), "all", "roc_auc") for seed in range(20)]
+    assert not np.isnan(rows).any()
+    assert sum(low < truth < high for *_, low, high in rows) >= 18
 
 
 def test_an_audit_whose_positives_only_take_longer_stays_a_sample():

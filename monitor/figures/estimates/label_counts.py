@@ -2,20 +2,22 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 
 from monitor.config.models import ModelSettings
+from monitor.config.values import Span
 from monitor.counts.delays import Arrivals, DelaysView, feed_of
 from monitor.counts.triangle import AGES, EARLY, PREDICTED, Triangle, period_lengths
 from monitor.figures.estimates.coverage import Coverage
-from monitor.figures.estimates.label_feeds import (
-    late_start,
-)
+from monitor.figures.estimates.label_feeds import late_start
+from monitor.figures.estimates.pattern import FeedTiming, feed_timing
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.times import NEVER, NO_TIME
 
 _GROWN = 1.1
+_MOST_OF_A_GAP, _FAR_STEADIER = 0.9, 4
 _FEWEST_CORRECTIONS, _SHARE_OF_CORRECTIONS = 10, 0.1
 _TELLING = 10  # passed rows that were labeled with a tag, and none without
 _FEWEST_TO_COMPARE = 30
@@ -105,6 +107,27 @@ class LabelCounts:
         reviewed, reported = (part.sum() for part in np.split(catches[is_old], [median], axis=1))
         expected = reviewed * left / max(made - left, 1) / 2
         return bool(expected >= _FEWEST_TO_COMPARE and reported <= _HARDLY_ANY * expected)
+
+    def has_longer_batches(self, span: Span) -> bool:
+        """Whether one kind of label comes steadily, and another in batches that a window misses.
+
+        The window's labels then hold none of that kind, or those of a longer time.
+        """
+        per_label = self.history / max(self.labels.sum(), 1)
+        duration = span.duration or (span.count * per_label if span.count else NEVER)
+        return any(
+            batched.is_batched
+            and max(_MOST_OF_A_GAP * 2 * batched.mean_wait, self._now - batched.last) > duration
+            and batched.mean_wait > _FAR_STEADIER * steady.mean_wait
+            and abs(batched.mean_delay - steady.mean_delay) > batched.mean_wait / 2
+            for batched, steady in permutations(self._timings, 2)
+        )
+
+    @cached_property
+    def _timings(self) -> list[FeedTiming]:
+        feeds = enumerate(self._delays.arrivals if self._timed else ())
+        found = (feed_timing(arrivals, self._counts(self._feeds == at)) for at, arrivals in feeds)
+        return [timing for timing in found if timing]
 
     @cached_property
     def _feeds(self) -> Ints:

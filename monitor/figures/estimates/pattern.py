@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.counts.delays import GAP_UNIT, DelaysView
+from monitor.counts.delays import GAP_UNIT, Arrivals, DelaysView
 from monitor.counts.triangle import AGES, KEPT, Triangle
 from monitor.stats import chain_ladder, pooling
 from monitor.stats.arrays import Floats, Ints, sums_at
@@ -46,6 +46,31 @@ class FeedProgress(NamedTuple):
     is_daily: bool = False
 
 
+class FeedTiming(NamedTuple):
+    """It says how a feed's labels have come so far."""
+
+    last: int
+    mean_gap: float  # between two labels
+    mean_wait: float  # for the next label, from a random time
+    mean_delay: float
+
+    @property
+    def is_batched(self) -> bool:
+        return self.mean_wait > _BATCHED * self.mean_gap and self.mean_delay > self.mean_wait / 2
+
+
+def feed_timing(arrivals: Arrivals, counts: Floats) -> FeedTiming | None:
+    """`counts` are its labels by period and delay. It is None with too few labels to tell."""
+    if arrivals.labels < _ENOUGH_ARRIVALS or not (span := arrivals.last - arrivals.first):
+        return None
+    return FeedTiming(
+        GAP_UNIT * arrivals.last,
+        GAP_UNIT * span / arrivals.labels,
+        GAP_UNIT * arrivals.squared_gaps / (2 * span),
+        counts.sum(axis=0) @ AGES / max(counts.sum(), 1),
+    )
+
+
 def feed_progress(
     delays: DelaysView, feed: int, counts: Floats, now: int, timed: bool
 ) -> FeedProgress:
@@ -53,15 +78,10 @@ def feed_progress(
 
     The delays that were learned include the mean wait for the next batch, so that is taken off.
     """
-    arrivals = delays.arrivals[feed]
-    span, last = arrivals.last - arrivals.first, GAP_UNIT * arrivals.last
-    if not timed or arrivals.labels < _ENOUGH_ARRIVALS or not span:
+    if not (timed and (timing := feed_timing(delays.arrivals[feed], counts))):
         return FeedProgress(now)
-    mean_gap = GAP_UNIT * span / arrivals.labels
-    mean_wait = GAP_UNIT * arrivals.squared_gaps / (2 * span)
-    mean_delay = counts.sum(axis=0) @ AGES / max(counts.sum(), 1)
+    (last, mean_gap, mean_wait, _), is_batched = timing, timing.is_batched
     gap = max(delays.last_prediction - last, 0)
-    is_batched = mean_wait > _BATCHED * mean_gap and mean_delay > mean_wait / 2
     if is_batched:  # predictions may come in batches too, so for one batch's time the clock counts
         gap = min(max(now - last, 0), gap + round(2 * mean_wait))
     elif gap <= _STOPPED * max(mean_wait, mean_gap):

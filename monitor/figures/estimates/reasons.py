@@ -45,6 +45,7 @@ _ONLY_ERRORS = (
     "label a sample of them either way"
 )
 _TOO_SHORT = "the window is too short: hardly any late label for {predicted} can have come yet"
+_NEGATIVES_TO_COME = "only positives have a label so far among {predicted}; negatives take longer"
 _BEFORE_THE_LABELS = (
     "the labels begin only after these predictions, so those for {predicted} are lacking"
 )
@@ -96,7 +97,10 @@ def unknown_groups(
         is_telling = (seen >= _TELLING) | ((negatives == 0) & (positives >= _TELLING))
         only_positives = (total(labeled, labeled.label == 0) == 0) & is_telling
         reason = _only_positives(settings, few_flags_left, are_blocked)
-        reasons[reason] = is_sampled & only_positives & ~known.labels_all
+        only_positives &= is_sampled & ~known.labels_all
+        are_due = known.share[..., 0, :] >= _MOSTLY_IN
+        reasons[reason] = only_positives & are_due
+        reasons[_NEGATIVES_TO_COME] = only_positives & ~are_due
         if development.labels_only_tagged_rows:  # a tag's negatives then all have another tag
             reasons[_ONLY_TAGGED] = is_sampled
         reasons[_BLOCKED] = is_open & np.array([False, seems_blocked])

@@ -32,6 +32,7 @@ from monitor.stats.metrics.counts import ModelCounts, against_rest
 from monitor.times import NEVER
 
 _NEARLY_ALL = 0.999
+_BEHIND, _FAR_BEHIND = 0.9, 0.25  # one label's share that has come, over another's
 _PRIOR_LABELS = 0.5  # added to each cell, since one without a label is uncertain too
 
 
@@ -234,7 +235,9 @@ class EstimatedTable(MetricTable):
     def _knowledge(self) -> Knowledge:
         development = self._development()
         shares = development.shares(self._whole_predictions, self._until)
-        labels_all = development.labels_all.copy()
+        # Negatives that get their label only at a horizon are the cases that the positives leave.
+        is_rest = development.labels_all & self._lacks_negatives(shares.share)
+        labels_all = development.labels_all & ~is_rest
         for predicted in np.flatnonzero(labels_all).tolist():  # it may no longer be so
             labels_all[predicted] = not any(
                 lacks_labels(self._whole_counts, predicted, shares.share[:, predicted], end)
@@ -243,8 +246,19 @@ class EstimatedTable(MetricTable):
         assumed = np.array(list(map(self._settings.assumes_negative, range(self.classes))))
         is_slower = shares.share < _NEARLY_ALL * shares.share.max(axis=0)
         return Knowledge(
-            *shares, labels_all, assumed, development.are_corrections & is_slower & labels_all
+            *shares,
+            labels_all,
+            assumed | is_rest,
+            development.are_corrections & is_slower & labels_all,
         )
+
+    def _lacks_negatives(self, share: Floats) -> Bools:
+        """For each predicted class, whether its negatives are too far behind to go by."""
+        if self._settings.classes:
+            return np.zeros(self.classes, bool)
+        labeled = self._whole_counts[0]
+        has_negatives = np.isin([0, 1], labeled.group[labeled.label == 0])
+        return np.asarray(share[0] < share[1] * np.where(has_negatives, _FAR_BEHIND, _BEHIND))
 
     @cached_property
     def _by_segment(self) -> Knowledge:
@@ -329,6 +343,8 @@ class EstimatedTable(MetricTable):
 
         audit_of_others = of_others(audit * made) / np.maximum(of_others(made), 1)
         share = np.maximum(self._by_segment.share, 1e-6).reshape(-1, self.classes, self.classes)
+        if not self._settings.classes:  # where all get a label, the positives tell the negatives
+            share[:, 0] = np.fmax(share[:, 0], share[:, 1] * self._development().labels_all)
         right, pairs = share.diagonal(axis1=1, axis2=2), self.classes - 1
         by_outcome = [right, (share.sum(1) - right) / pairs, (share.sum(2) - right) / pairs]
         by_outcome.append(of_others(right) / pairs)

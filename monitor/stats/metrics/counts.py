@@ -46,6 +46,16 @@ class ClassCounts:
         assert self.rank
         return self.rank()
 
+    @property
+    def effective_positives(self) -> Floats:
+        """Of an estimate's scores. An audit that has found no miss may just have been lucky."""
+        found = np.asarray(self.ranking.effective_positives, float)
+        if self.scales is None or self.imputed_scales is None:
+            return found
+        scales = (self.scales + self.imputed_scales)[:, [0, 2]]
+        counts = self.cells[:, [0, 2]] + scales
+        return np.asarray(np.fmin(found, counts.sum(axis=1) ** 2 / (counts * scales).sum(axis=1)))
+
     def rate_bounds(self, hits: Terms, cases: Terms) -> tuple[Floats, Floats]:
         if self.scales is None:
             return wilson(self.sum_of(hits), self.sum_of(cases))

@@ -67,7 +67,7 @@ def _rarer_class(counts: ClassCounts) -> Floats:
 def _auc_interval(counts: ClassCounts) -> Bounds:
     ranking = counts.ranking
     return auc_interval(
-        ranking.auc, ranking.variance, ranking.effective_positives, ranking.effective_negatives
+        ranking.auc, ranking.variance, counts.effective_positives, ranking.effective_negatives
     )
 
 

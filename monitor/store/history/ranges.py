@@ -126,7 +126,6 @@ def range_view(
         window = WindowView(
             by_kind["outcomes"],
             trends["outcomes"],
-            is_by_prediction=True,
             left_out=by_kind["left_out"],
         )
         if has_unlabeled:
