@@ -2,7 +2,7 @@
 
 It is the labeled cases, unless they misrepresent the predictions or are approximate. If there is no
 estimate then, the rates are undefined; but labels that are only late still give those of a window,
-which goes by the time of the label, unless one kind comes in batches that the window does not span.
+which goes by the time of the label, unless its kinds of label are of unlike lengths of time.
 A model with tags has one basis for all of them. Nothing else makes this choice.
 """
 
@@ -91,9 +91,7 @@ def choose_basis(
         misleads |= bool(missing) and _are_partial(views, estimates, settings)
     elif missing:
         misleads = _are_partial(views, estimates, settings) or _are_unchecked(views[None], settings)
-        misleads |= any(
-            v.development and v.development().has_longer_batches(span) for v in views.values()
-        )
+        misleads |= any(v.development and v.development().is_lopsided(span) for v in views.values())
     else:
         misleads = is_off
     if misleads and not missing:

@@ -60,11 +60,20 @@ def test_the_figures_are_near_the_truth(name):
         assert Selection(model, "30d").value(metric, "1") == pytest.approx(value, abs=0.07)
 
 
-@pytest.mark.parametrize("horizon", [14, 30, 90])
-def test_negatives_that_wait_for_a_horizon_are_what_the_positives_leave(horizon):
-    model = model_of(PAYMENTS, labeled_by_horizon(PAYMENTS, horizon, np.random.default_rng(4)))
+@pytest.mark.parametrize(("horizon", "day"), [(30, 33), (60, 70), (90, DAYS)])
+def test_negatives_that_wait_for_a_horizon_are_what_the_positives_leave(horizon, day):
+    labeled_at = labeled_by_horizon(PAYMENTS, horizon, np.random.default_rng(4))
+    (model,) = played(replace(PAYMENTS, labeled_at=labeled_at), [day], {"alerts": []})
+    assert Selection(model, "30d").basis.is_estimated
     for metric in TRUTHS:
-        assert holds(model, "30d", metric, truth(metric, DAYS - 30))
+        assert holds(model, "30d", metric, truth(metric, day - 30, day))
+
+
+def test_a_window_that_began_before_the_first_negatives_came_has_no_labeled_precision():
+    labeled_at = labeled_by_horizon(PAYMENTS, 30, np.random.default_rng(4))
+    young, old = played(replace(PAYMENTS, labeled_at=labeled_at), [40, DAYS], {"alerts": []})
+    assert Selection(young, "10000").value("precision", "1") is None
+    assert Selection(old, "10000").value("precision", "1") == pytest.approx(0.39, abs=0.03)
 
 
 def test_negatives_that_are_not_due_yet_bring_no_advice_to_set_unlabeled():

@@ -20,6 +20,7 @@ from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.times import DAY, NO_TIME, SECOND
 
 _OWN_PATTERN_FROM = 50  # labels; a rarer cell of a multi-class model goes with its feed
+_SHOW_THE_END = 100  # old predictions that all have a label
 _TELLING_ERRORS = 100  # labels, none of which bears a prediction out
 _AT_ONCE, _PERIODS_OF_A_STREAM = 10 * SECOND, 8
 
@@ -132,6 +133,11 @@ class Development(LabelCounts):
     @cached_property
     def labels_all(self) -> Bools:
         """For each predicted class, whether its old predictions have all got a label."""
+        return self._all_labeled > 0
+
+    @cached_property
+    def _all_labeled(self) -> Floats:
+        """For each predicted class: its old predictions if they all have a label, or else 0."""
         ends = {n: np.argmax(p.development.shares >= 0.999) for n, p in self._patterns.items()}
         longest = [max(ends[number] for number in np.unique(of)) for of in self._pattern_of.T]
         is_old = self._youngest[:, None] >= AGES[longest]
@@ -143,7 +149,7 @@ class Development(LabelCounts):
             (counts * is_old).sum(axis=0) for counts in (self._predictions, self._unlabeled, errors)
         )
         rarer = np.minimum(errors, made - left - errors)
-        return np.asarray((made > 0) & (left <= 0.1 * rarer))
+        return np.asarray(made * (left <= 0.1 * rarer))
 
     @property
     def labels_only_errors(self) -> bool:
@@ -196,7 +202,7 @@ class Development(LabelCounts):
                 has_none = (self._unlabeled == self._predictions).all(axis=0)
                 has_none[seen % classes] = False
                 unknown |= predicted & is_overdue & (has_none | any(longest.values()))
-        return unknown
+        return np.asarray(unknown & (self._all_labeled < _SHOW_THE_END))
 
     def _has_ended(self, counts: Floats) -> bool:
         """In the oldest third of the history, the second third of all ages added under a tenth."""

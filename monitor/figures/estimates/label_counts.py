@@ -17,7 +17,7 @@ from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.times import NEVER, NO_TIME
 
 _GROWN = 1.1
-_MOST_OF_A_GAP, _FAR_STEADIER = 0.9, 4
+_MOST_OF_A_GAP, _FAR_STEADIER, _ABOUT_AS_LONG = 0.9, 4, 0.8
 _FEWEST_CORRECTIONS, _SHARE_OF_CORRECTIONS = 10, 0.1
 _TELLING = 10  # passed rows that were labeled with a tag, and none without
 _FEWEST_TO_COMPARE = 30
@@ -108,13 +108,16 @@ class LabelCounts:
         expected = reviewed * left / max(made - left, 1) / 2
         return bool(expected >= _FEWEST_TO_COMPARE and reported <= _HARDLY_ANY * expected)
 
-    def has_longer_batches(self, span: Span) -> bool:
-        """Whether one kind of label comes steadily, and another in batches that a window misses.
+    def is_lopsided(self, span: Span) -> bool:
+        """Whether the labels that came in a window cover a longer time for one kind than another.
 
-        The window's labels then hold none of that kind, or those of a longer time.
+        One kind may come in batches that the window does not span, or have begun to come within it.
         """
         per_label = self.history / max(self.labels.sum(), 1)
         duration = span.duration or (span.count * per_label if span.count else NEVER)
+        covered = [min(self.history - timing.mean_delay, duration) for timing in self._timings]
+        if covered and 0 < min(covered) < _ABOUT_AS_LONG * max(covered):
+            return True
         return any(
             batched.is_batched
             and max(_MOST_OF_A_GAP * 2 * batched.mean_wait, self._now - batched.last) > duration
