@@ -115,6 +115,8 @@ class LabelCounts:
         """
         per_label = self.history / max(self.labels.sum(), 1)
         duration = span.duration or (span.count * per_label if span.count else NEVER)
+        if duration >= self.history and not self._unlabeled.any():
+            return False  # it holds a label for every prediction
         covered = [min(self.history - timing.mean_delay, duration) for timing in self._timings]
         if covered and 0 < min(covered) < _ABOUT_AS_LONG * max(covered):
             return True
