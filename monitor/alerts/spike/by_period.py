@@ -177,12 +177,11 @@ class PeriodSeries:
         hastened = table.hastened() if review.labels.is_late else None
 
         def with_all_allowances(starts: Ints) -> AgeComparison:
-            found = compare(
-                review, table, starts, self.reference(review, table, starts), given, hastened
-            )
+            reference = self.reference(review, table, starts)
+            found = compare(review, table, starts, reference, given, hastened)
             if self.uses_given:
                 return found
-            odds = usual_odds(table, review.period, starts + 1, found.totals[0])
+            odds = usual_odds(table, review.period, starts + 1, found.totals[0], reference)
             return replace(found, usual_odds=odds)
 
         comparison = with_all_allowances(_STARTS)

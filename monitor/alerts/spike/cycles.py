@@ -9,12 +9,17 @@ from monitor.times import DAY, HOUR
 _Z_OF_ALL_DAYS, _Z_OF_EACH_WEEK = 3, 1.5
 
 
-def usual_odds(table: AgeTable, period: int, spans: Ints, cases: Floats) -> Floats:
-    """For each span of so many periods and cases: a factor of 1 or more on the healthy odds."""
+def usual_odds(
+    table: AgeTable, period: int, spans: Ints, cases: Floats, reference: Floats | None = None
+) -> Floats:
+    """For each span of so many periods and cases: a factor of 1 or more on the healthy odds.
+
+    These are of `reference`, by kind, span and lag; without it, of all healthy periods.
+    """
     if not HOUR <= period <= DAY:
         return np.ones(len(spans))
-    factors = (by(table, DAY // period, spans, cases) for by in (_by_hour, _by_weekday))
-    return np.asarray(np.maximum(*factors))
+    given = table, DAY // period, spans, cases
+    return np.asarray(np.maximum(_by_hour(*given), _by_weekday(*given, reference)))
 
 
 def _by_hour(table: AgeTable, day: int, spans: Ints, cases: Floats) -> Floats:
@@ -28,7 +33,9 @@ def _by_hour(table: AgeTable, day: int, spans: Ints, cases: Floats) -> Floats:
     )
 
 
-def _by_weekday(table: AgeTable, day: int, spans: Ints, cases: Floats) -> Floats:
+def _by_weekday(
+    table: AgeTable, day: int, spans: Ints, cases: Floats, reference: Floats | None
+) -> Floats:
     """The lesser of the last two weeks, if it has both. Incidents count, unless one lasted a week.
 
     A short span has few cases, so it also goes by the day that ends, and that begins, with it.
@@ -42,6 +49,9 @@ def _by_weekday(table: AgeTable, day: int, spans: Ints, cases: Floats) -> Floats
     same = sums.take(oldest, axis=1, mode="clip") - sums.take(newest, axis=1, mode="clip")
     so_far = np.vstack([cases, np.full((2, len(spans)), np.inf)])
     ratios = _odds_ratios(same, counts @ is_healthy, so_far, _Z_OF_EACH_WEEK)
+    if reference is not None:  # it may hold more than its share of a better weekend
+        whole = reference[: MISS + 1, :, min(6 * day, reference.shape[2]) - 1]
+        ratios = np.maximum(ratios, _odds_ratios(same, whole, so_far, _Z_OF_EACH_WEEK))
     known = np.flatnonzero(counts.sum(axis=0)).max(initial=0) + 1
     ratios[1, oldest[1] > known] = np.inf
     return np.asarray(ratios.min(axis=0).max(axis=0))
@@ -57,8 +67,8 @@ def _odds_ratios(same: Floats, whole: Floats, so_far: Floats, z: float) -> Float
 
     A span that has had only some of its cases so far may already have had all its extra misses.
     """
-    cases, rate = same.sum(axis=0), (whole[MISS] + 0.5) / (whole.sum() + 1)
+    cases, rate = same.sum(axis=0), (whole[MISS] + 0.5) / (whole.sum(axis=0) + 1)
     extra = same[MISS] - rate * cases
-    raised = np.minimum(rate + extra / np.minimum(cases, so_far).clip(1), max(rate, 0.999))
+    raised = np.minimum(rate + extra / np.minimum(cases, so_far).clip(1), np.maximum(rate, 0.999))
     is_clear = extra > z * np.sqrt(cases * rate * (1 - rate) + 1)
     return np.where(is_clear, raised / (1 - raised) * (1 - rate) / rate, 1)
