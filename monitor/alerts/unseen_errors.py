@@ -1,4 +1,4 @@
-"""Finds the classes whose errors a spike rule cannot see, since they get no labels."""
+"""Finds the classes in which a spike rule can see no rise, for want of some kind of label."""
 
 import numpy as np
 
@@ -9,6 +9,18 @@ from monitor.stats.metrics.counts import against_rest
 
 _NO_MISSES = "no miss has had a label, and most passed cases have none"
 _NO_FALSE_FLAGS = "no false positive has had a label, and most flagged cases have none"
+_NO_CATCHES = "nearly every labeled positive is a miss, so their share cannot rise"
+_NO_PASSES = "nearly every labeled negative is a false positive, so their share cannot rise"
+_ERRORS_PER_CATCH = 50
+
+
+def unseen_catches(counts: CountedModel, of_misses: bool) -> dict[int, str]:
+    """Gives the reason for each class whose labeled cases are nearly all errors."""
+    classes, cells = len(counts.settings.class_names), counts.outcomes[None].state.counted
+    tp, fp, fn, tn = against_rest(cells.keys, cells.counts, 1, classes)[0].T
+    errors, catches = (fn, tp) if of_misses else (fp, tn)
+    unseen = np.flatnonzero(errors >= _ERRORS_PER_CATCH * (catches + 1)).tolist()
+    return dict.fromkeys(unseen, _NO_CATCHES if of_misses else _NO_PASSES)
 
 
 def unseen_errors(counts: CountedModel, of_misses: bool) -> dict[int, str]:

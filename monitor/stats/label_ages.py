@@ -21,9 +21,9 @@ from monitor.stats.spike import RISES
 from monitor.stats.variation import PastRises, angle, angle_of_counts
 
 # The kinds that are counted. The first two are the cases. The others show how many predictions get
-# a label: those that would be catches if they were cases, and their labels; then the passed ones,
-# and their negative labels.
-CATCH, MISS, CATCHABLE, CATCHABLE_LABELED, PASSED, AUDITED = range(6)
+# a label: those that would be catches if they were cases, and their labels; then those that are
+# audited, and the labels that show how many.
+CATCH, MISS, CATCHABLE, CATCHABLE_LABELED, AUDITABLE, AUDITED = range(6)
 
 # Long spans differ little from their neighbours, so a few stand for all: with whole days and weeks.
 SPANS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 24, 28, 35, 42, 48, 56, 72, 96, 128])
@@ -201,7 +201,7 @@ class LabelRates(NamedTuple):
 
     @classmethod
     def of(
-        cls, recent: Floats, earlier: Floats, since: Floats, misses_are_passed: bool, z: float = 2
+        cls, recent: Floats, earlier: Floats, since: Floats, audits_find_misses: bool, z: float = 2
     ) -> Self:
         """A change of the audit rate counts from `z` standard errors."""
 
@@ -214,8 +214,8 @@ class LabelRates(NamedTuple):
             variance *= 1 + total / (earlier[labels] * since).max(axis=1).clip(1)
             return since @ recent[labels], total, np.sqrt(variance + 1)
 
-        seen, expected, error = usual(AUDITED, PASSED)
-        more, fewer = (seen, expected) if misses_are_passed else (expected, seen)
+        seen, expected, error = usual(AUDITED, AUDITABLE)
+        more, fewer = (seen, expected) if audits_find_misses else (expected, seen)
         changed = (more - fewer > z * error) & (expected >= 1)
         seen, expected, error = usual(CATCHABLE_LABELED, CATCHABLE)
         audit = np.where(changed, more / np.maximum(fewer, 1), 1)
@@ -240,7 +240,7 @@ class AgeComparison:
         earlier: Floats,
         starts: Ints,
         given: Floats | None,
-        misses_are_passed: bool,
+        audits_find_misses: bool,
     ) -> Self:
         """Compares the counts so far, by kind and age, with a reference by kind, start and age.
 
@@ -249,7 +249,7 @@ class AgeComparison:
         since = (np.arange(recent.shape[1]) <= starts[:, None]).astype(np.float64)
         catches, misses, audit = recent[CATCH], recent[MISS], np.ones(1)
         if len(recent) > CATCHABLE:
-            rates = LabelRates.of(recent, earlier, since, misses_are_passed)
+            rates = LabelRates.of(recent, earlier, since, audits_find_misses)
             # Flagged cases that are no longer labeled may all have been catches.
             usual_catches = recent[CATCHABLE] * earlier[CATCH] / np.maximum(earlier[CATCHABLE], 1)
             catches = np.maximum(catches, usual_catches * rates.is_stalled[:, None])

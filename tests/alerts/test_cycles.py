@@ -97,3 +97,12 @@ def test_batches_change_nothing_at_the_end_of_a_pilot():
     payments = payments.where((day_of(payments.predicted_at) > 5.1) | (np.arange(15_000) % 50 == 0))
     found = incidents(payments)
     assert incidents(payments, 61) == found and 7.5 < dict(found)["FalseNegativeSpike"] < 9
+
+
+@pytest.mark.long
+def test_weekdays_are_no_spike_after_two_weekends_with_fewer_false_flags():
+    runs = (
+        incidents(traffic(lambda day: -0.6 * (day % 7 >= 5), seed, 2000, 40)) for seed in range(12)
+    )
+    days = [day for run in runs for name, day in run if name == "FalsePositiveSpike"]
+    assert len(days) <= 12 * 40 / 90

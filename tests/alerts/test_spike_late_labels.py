@@ -27,7 +27,7 @@ from monitor.config.loading import config_of
 from monitor.engine.checkpoint import Checkpoint
 from monitor.engine.commands import Tick
 from monitor.engine.engine import Engine
-from monitor.stats.label_ages import AUDITED, PASSED, LabelRates
+from monitor.stats.label_ages import AUDITABLE, AUDITED, LabelRates
 from monitor.store import codec
 from monitor.times import DAY, SECOND
 from tests.alerts.watched import Watched
@@ -276,7 +276,7 @@ def test_a_batch_of_predictions_pages_at_once_wherever_in_a_period_it_falls(seco
 @pytest.mark.parametrize(("passed", "usual_share", "audit"), [(0, 1, 1), (800, 0.05, 2)])
 def test_labels_ahead_of_their_predictions_are_no_change_of_the_audit(passed, usual_share, audit):
     recent, earlier = np.zeros((6, 2)), np.zeros((6, 1, 2))
-    recent[PASSED], recent[AUDITED] = (passed, 20), (80, 20 * usual_share)
-    earlier[PASSED], earlier[AUDITED] = 10_000, 10_000 * usual_share
-    rates = LabelRates.of(recent, earlier, np.ones((1, 2)), misses_are_passed=True)
+    recent[AUDITABLE], recent[AUDITED] = (passed, 20), (80, 20 * usual_share)
+    earlier[AUDITABLE], earlier[AUDITED] = 10_000, 10_000 * usual_share
+    rates = LabelRates.of(recent, earlier, np.ones((1, 2)), audits_find_misses=True)
     assert rates.audit == pytest.approx([audit], abs=0.05)

@@ -176,19 +176,21 @@ class PeriodSeries:
             return None
         hastened = table.hastened() if review.labels.is_late else None
 
-        def with_all_allowances(starts: Ints) -> AgeComparison:
+        def with_all_allowances(starts: Ints) -> tuple[AgeComparison, Bools]:
+            """Also gives the starts whose span is beyond its limit."""
             reference = self.reference(review, table, starts)
-            found = compare(review, table, starts, reference, given, hastened)
-            if self.uses_given:
-                return found
-            odds = usual_odds(table, review.period, starts + 1, found.totals[0], reference)
-            return replace(found, usual_odds=odds)
+            found = limited = compare(review, table, starts, reference, given, hastened)
+            if not self.uses_given:
+                odds = partial(usual_odds, table, review.period, starts + 1, found.totals[0])
+                # The limits have learned how far a reference can be off, and the ratios have not.
+                limited = replace(found, usual_odds=odds())
+                found = replace(found, usual_odds=odds(reference))
+            return found, found.totals[1] > limits_of(limited)
 
-        comparison = with_all_allowances(_STARTS)
-        if not comparison.has_risen(credit * (comparison.totals[1] > limits_of(comparison))):
+        comparison, is_unusual = with_all_allowances(_STARTS)
+        if not comparison.has_risen(credit * is_unusual):
             return None
-        comparison = with_all_allowances(_EVERY_START)
-        is_unusual = comparison.totals[1] > limits_of(comparison)
+        comparison, is_unusual = with_all_allowances(_EVERY_START)
         return self._open(review, comparison, comparison.likeliest_start(is_unusual))
 
     def _wait_for(

@@ -124,7 +124,7 @@ def compare(
         shares = given.take(range(size), axis=1, mode="clip")
         odds = (shares[:2] + sooner * given[0, -1]) / shares[2]
     return AgeComparison.of(
-        table.so_far[:, :size], at_ages, starts, odds, review.labels.misses_are_passed
+        table.so_far[:, :size], at_ages, starts, odds, review.labels.audits_find_misses
     )
 
 

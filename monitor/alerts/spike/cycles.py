@@ -51,7 +51,7 @@ def _by_weekday(
     ratios = _odds_ratios(same, counts @ is_healthy, so_far, _Z_OF_EACH_WEEK)
     if reference is not None:  # it may hold more than its share of a better weekend
         whole = reference[: MISS + 1, :, min(6 * day, reference.shape[2]) - 1]
-        ratios = np.maximum(ratios, _odds_ratios(same, whole, so_far, _Z_OF_EACH_WEEK))
+        ratios = np.maximum(ratios, _odds_ratios(same, whole, np.inf, _Z_OF_EACH_WEEK))
     known = np.flatnonzero(counts.sum(axis=0)).max(initial=0) + 1
     ratios[1, oldest[1] > known] = np.inf
     return np.asarray(ratios.min(axis=0).max(axis=0))
@@ -62,7 +62,7 @@ def _at_equal_age(table: AgeTable, age: int) -> Floats:
     return np.asarray(table.new[: MISS + 1, age:, :age].sum(axis=2).clip(0))
 
 
-def _odds_ratios(same: Floats, whole: Floats, so_far: Floats, z: float) -> Floats:
+def _odds_ratios(same: Floats, whole: Floats, so_far: Floats | float, z: float) -> Floats:
     """Of the spans that have clearly more misses than the whole; else 1.
 
     A span that has had only some of its cases so far may already have had all its extra misses.

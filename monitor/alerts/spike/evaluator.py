@@ -21,7 +21,8 @@ from monitor.alerts.spike import evidence as words
 from monitor.alerts.spike import releases
 from monitor.alerts.spike.backfills import OLD, lateness_of
 from monitor.alerts.spike.budget import Budget
-from monitor.alerts.spike.evidence import Evidence
+from monitor.alerts.spike.evidence import Evidence, Wording
+from monitor.alerts.spike.label_shares import better_labeled
 from monitor.alerts.spike.mode import Mode
 from monitor.alerts.spike.reviews import Reviews
 from monitor.alerts.spike.sensitivity import Sensitivity, smallest_rise, time_to_see_doubling
@@ -29,7 +30,7 @@ from monitor.alerts.spike.series import Series, SpikeCases
 from monitor.alerts.spike.state import SpikeState
 from monitor.alerts.spike.trusted import are_new_labels, choose_labels
 from monitor.alerts.spike.usual import Usual
-from monitor.alerts.unseen_errors import unseen_errors
+from monitor.alerts.unseen_errors import unseen_catches, unseen_errors
 from monitor.config.models import ModelSettings
 from monitor.config.rules import SpikeRule
 from monitor.stats.arrays import Bools, Ints, rows_by_value, run_starts
@@ -219,8 +220,9 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         mode = self.state.modes.setdefault(class_id, Mode(int(times[0])))
         while done < len(times):
             self._reviews.catch_up(class_id, int(times[done]))
-            is_checked = mode.by_period or self._context.counts.has_unlabeled
-            end = int(times.searchsorted(mode.check_due))
+            is_checked = self._reviews.is_checked(mode)
+            look = done + mode.cases_until_look(times[done:])
+            end = min(int(times.searchsorted(mode.check_due)), look)
             if is_checked and mode.check_due == NEVER:
                 end = min(end, done + max(mode.check_at - mode.cases, 1))
             piece, counted = cases.part(slice(done, end)), done
@@ -242,7 +244,9 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
                 mode.last_times = mode.last_times_after(piece.predicted_at)
             mode.count(cases.missed[counted:end])
             if is_checked and mode.cases >= mode.check_at:
-                mode.check_due = min(mode.check_due, (int(times[end - 1]) // SECOND + 1) * SECOND)
+                mode.check_after(int(times[end - 1]))
+            if end == look:
+                mode.look_for_catches(int(times[end - 1]))
             done = end
 
     def _take_back(self, class_id: int, incoming: IncomingOutcomes, rows: Ints) -> None:
@@ -317,15 +321,14 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
 
     def _announce(self, key: Key, point: Point, evidence: Evidence, is_worse: bool = False) -> None:
         """The alert changes its state or, with `incident` in the evidence, is updated."""
-        mode, kind = self.state.modes.get(key[0]), self.rule.spike
-        is_late, by_period = (mode.is_late, mode.by_period) if mode else (False, False)
+        mode, by_period = self.state.modes.get(key[0]), self._is_by_period(key[0])
         if "incident" in evidence:
             if key in self._firing:
                 before = self._firing[key].evidence
                 if not by_period:
                     is_worse, evidence = words.compared(evidence, before)
                     evidence |= {"usual": before["usual"]} if "usual" in before else {}
-                summary = words.firing_summary(kind, evidence, is_late)
+                summary = self._firing_summary(key, point, evidence)
                 self._refresh(key, point, summary, evidence, is_worse)
         elif key in self._firing:
             if mode and not by_period:
@@ -334,9 +337,25 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
                 self._reviews.series_of(key).end_incident(
                     review, began, True, evidence["rate"], evidence["baseline"]
                 )
-            self._resolve(key, point, words.resolved_summary(kind, evidence, by_period), evidence)
+            wording = Wording(self.rule.spike, bool(mode and mode.has_stand_in))
+            summary = words.resolved_summary(wording, evidence, by_period)
+            self._resolve(key, point, summary, evidence)
         else:
-            self._fire(key, point, words.firing_summary(kind, evidence, is_late), evidence)
+            self._fire(key, point, self._firing_summary(key, point, evidence), evidence)
+
+    def _firing_summary(self, key: Key, point: Point, evidence: Evidence) -> str:
+        if not (mode := self.state.modes.get(key[0])):
+            return words.firing_summary(Wording(self.rule.spike), evidence, is_late=False)
+        if key not in self._firing:  # it costs too much for every update
+            labels = self._reviews.labels_of(key[0], None)
+            mode.better_labeled = better_labeled(labels, point.time, self._began(mode))
+        wording = Wording(self.rule.spike, mode.has_stand_in, mode.better_labeled)
+        is_late = mode.is_late and self._context.counts.delays.since <= point.time
+        return words.firing_summary(wording, evidence, is_late)
+
+    def _began(self, mode: Mode) -> int:
+        """The first prediction may be long before the first case."""
+        return min(mode.since, self._context.counts.delays.since)
 
     def _accept(self, key: Key, point: Point) -> str:
         if mode := self.state.modes.get(key[0]):
@@ -370,7 +389,17 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         return series.test.baseline if series else Baseline(self.rule.baseline)
 
     def _unwatched(self) -> dict[int, str]:
-        return unseen_errors(self._context.counts, self._of_positives)
+        counts, modes = self._context.counts, self.state.modes
+        is_assumed = counts.settings.assumes_negative(0) and not self._of_positives
+        needs_none = {
+            class_id
+            for class_id in self._class_ids
+            if (mode := modes.get(class_id))
+            and (mode.has_stand_in or (is_assumed and mode.is_late))
+        }
+        lacking = {} if self.rule.baseline else unseen_catches(counts, self._of_positives)
+        lacking = {c: reason for c, reason in lacking.items() if c not in needs_none}
+        return lacking | unseen_errors(counts, self._of_positives)
 
     def _quiet_state(self, key: Key) -> AlertState:
         if self._is_by_period(key[0]):
@@ -389,6 +418,8 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             rate, cases = in_order.test.baseline.expected, in_order.cases
         elif by_period:
             rate, cases = self._reviews.given(mode) or by_period.baseline, by_period.seen.cases
+            if mode.has_stand_in and rate:  # what stands in does not come as cases
+                cases = round(by_period.seen.misses / rate)
         if not ((in_order or by_period) and rate):
             return dict
         usual = Usual(dict(by_period.usual.by_period) if by_period else {})
@@ -403,12 +434,14 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             tests = state.periods if self._is_by_period(class_id) else state.series
             seen = {key: series.seen.cases for key, series in tests.items() if key[0] == class_id}
             key = max(sorted(seen), key=seen.__getitem__, default=(class_id, 0))
+            caveat = self._caveat(class_id, now)
             if seen and self._is_by_period(class_id):
                 period, series = state.modes[class_id].period, state.periods[key]
                 review = self._reviews.review_of(key, now + 1, period)
                 if found := time_to_see_doubling(series, review):
                     baseline = review.given or series.baseline
-                    yield Sensitivity(self._subject(key), baseline, round(found[0]), found[1])
+                    subject = self._subject(key)
+                    yield Sensitivity(subject, baseline, round(found[0]), found[1], caveat)
                 continue
             rate, tested = self._baseline(key).expected, self._baseline(key).null_rate
             if not (rate and tested and self._breakdown.segments):
@@ -417,7 +450,14 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             credit = budget.coming_credit(now, span / max(sum(seen.values()), 1))
             cases = mean_delay(tested, rate, min(2 * rate, 1), credit, gap and self._step / gap)
             if cases is not None:
-                yield Sensitivity(self._subject(key), rate, round(cases), cases * gap or None)
+                duration = cases * gap or None
+                yield Sensitivity(self._subject(key), rate, round(cases), duration, caveat)
+
+    def _caveat(self, class_id: int, now: int) -> str:
+        if not (mode := self.state.modes.get(class_id)):
+            return ""
+        side = better_labeled(self._reviews.labels_of(class_id, None), now, self._began(mode))
+        return Wording(self.rule.spike, mode.has_stand_in, side).caveat
 
 
 def _is_in_a_batch(mode: Mode, cases: SpikeCases, evidence: Evidence) -> bool:

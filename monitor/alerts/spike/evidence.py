@@ -1,13 +1,14 @@
 """What a spike's page says: how many misses, since when, where, and which."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from monitor.alerts.alert import LATEST_IDS
 from monitor.alerts.evaluator import IncomingOutcomes, RuleContext
 from monitor.alerts.releases import with_release
+from monitor.alerts.spike.label_shares import Side
 from monitor.alerts.spike.present import SegmentCounts, is_clearly_worse
 from monitor.counts.calendar import Period
 from monitor.counts.model import RECENT
@@ -27,10 +28,34 @@ _SHOWN_SEGMENTS = 3
 _Z_BEYOND_DOUBT = 3
 _CHANCE = 0.1  # on both sides, so that one page in twenty names a segment by chance
 _LEAST_EXCESS = 0.25  # of the worst segment's; less is mostly chance
-_NOUNS = {
-    "false_negatives": ("false negative", "labeled positive"),
-    "false_positives": ("false positive", "labeled negative"),
+_NOT_ITS_OWN = ", and this is not the model's own rate."
+_NOUNS = {  # a miss, a case, and a case where predictions stand in
+    "false_negatives": ("false negative", "labeled positive", "flagged or missed case"),
+    "false_positives": ("false positive", "labeled negative", "passed or wrongly flagged case"),
 }
+
+
+class Wording(NamedTuple):
+    """What the rates of a rule are rates of."""
+
+    kind: str
+    has_stand_in: bool = False
+    better_labeled: Side | None = None
+
+    @property
+    def caveat(self) -> str:
+        """A sentence, where a reader could take them for the model's own."""
+        if self.has_stand_in and self.kind == "false_negatives":
+            return f"Flagged cases get almost no labels, so all count as caught{_NOT_ITS_OWN}"
+        if self.has_stand_in:
+            return f"Passed cases get almost no labels, so all count as negative{_NOT_ITS_OWN}"
+        if not self.better_labeled:
+            return ""
+        other = "passed" if self.better_labeled == "flagged" else "flagged"
+        return (
+            f"{self.better_labeled.capitalize()} cases get labels more often than {other} ones, "
+            "so the model's own rate can be far from that of the labeled cases."
+        )
 
 
 def figures(incident: CaseCounts, rate: float, timed: bool) -> Evidence:
@@ -112,13 +137,13 @@ def worst_segments(
     return [where for excess, where in found[:_SHOWN_SEGMENTS] if excess > least]
 
 
-def firing_summary(kind: str, evidence: Evidence, is_late: bool) -> str:
+def firing_summary(wording: Wording, evidence: Evidence, is_late: bool) -> str:
     low, high = map(percent, evidence["rate_interval"])
     against = f"a baseline of {percent(evidence['baseline'])}"
     if "beside" in evidence:
         against = f"{percent(evidence['baseline'])} for the other versions in the same periods"
     text = (
-        f"{_seen(kind, evidence)}, where {evidence['expected']:,.1f} were expected: "
+        f"{_seen(wording, evidence)}, where {evidence['expected']:,.1f} were expected: "
         f"{percent(evidence['rate'])} (95% interval {low} to {high}) "
         f"against {against}."
     )
@@ -126,7 +151,9 @@ def firing_summary(kind: str, evidence: Evidence, is_late: bool) -> str:
         low, high = (f"{rate:.0%}" if rate >= 0.095 else percent(rate) for rate in usual["range"])
         text += f" It is usually {low} to {high} in {_length(usual['seconds'] * SECOND)}."
     if (whole := evidence.get("incident")) and whole["cases"] > evidence["cases"]:
-        text = f"Now {text} In all, {_seen(kind, whole)}."
+        text = f"Now {text} In all, {_seen(wording, whole)}."
+    if wording.caveat:
+        text += f" {wording.caveat}"
     if is_late:
         text += " More labels will come, so the baseline is that of predictions of equal age."
     if evidence["began"] and "release" not in evidence:
@@ -142,19 +169,20 @@ def firing_summary(kind: str, evidence: Evidence, is_late: bool) -> str:
     return with_release(text, evidence)
 
 
-def resolved_summary(kind: str, evidence: Evidence, by_period: bool) -> str:
+def resolved_summary(wording: Wording, evidence: Evidence, by_period: bool) -> str:
     if by_period:
-        return f"The latest predictions are back at the baseline, after {_seen(kind, evidence)}."
+        return f"The latest predictions are back at the baseline, after {_seen(wording, evidence)}."
     baseline = percent(evidence["baseline"])
-    return f"Back at the baseline of {baseline}, after {_seen(kind, evidence)}."
+    return f"Back at the baseline of {baseline}, after {_seen(wording, evidence)}."
 
 
 def _length(span: int) -> str:
     return {DAY: "a day", HOUR: "an hour"}.get(span) or rough_duration(span)
 
 
-def _seen(kind: str, evidence: Evidence) -> str:
-    miss, case = _NOUNS[kind]
+def _seen(wording: Wording, evidence: Evidence) -> str:
+    miss, *cases = _NOUNS[wording.kind]
+    case = cases[wording.has_stand_in]
     return f"{counted(evidence['misses'], miss)} in {counted(evidence['cases'], case)}"
 
 

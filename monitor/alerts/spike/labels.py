@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from monitor.alerts.spike.period_counts import PeriodCounts
+from monitor.alerts.spike.stand_in import FEWEST_MISSES, RecentCounts
 from monitor.counts.delays import GrowingTriangle
 from monitor.counts.triangle import (
     AGES,
@@ -20,13 +21,15 @@ from monitor.counts.triangle import (
 from monitor.stats.arrays import Floats, Ints, sums_at
 from monitor.stats.label_ages import MISS, AgeTable
 from monitor.stats.label_timing import LabelTiming
-from monitor.times import HOUR, MINUTE, NO_TIME
+from monitor.times import DAY, HOUR, MINUTE, NO_TIME
 
 # What a row of the triangle is to one class. The last two are predictions.
 _TP, _FP, _FN, _TN, _ASSUMED_FP, _ASSUMED_TN, _FLAGGED, _PASSED, _NOTHING = range(_ROLES := 9)
 _FLAGGED_LABELS = np.eye(_ROLES)[[_TP, _FP, _ASSUMED_FP]].sum(axis=0, keepdims=True)
+_PASSED_LABELS = np.eye(_ROLES)[[_FN, _TN]].sum(axis=0, keepdims=True)
 _MOST_KEPT = 4  # of what was last read
 _BRIEF = 10 * MINUTE
+_LATELY, _A_YEAR = 35 * DAY, 365 * DAY  # the first holds a monthly file of labels
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class ClassLabels:
     has_unlabeled: bool  # some prediction has come without its label
     is_late: bool  # then events from before that are left out, as they show no delay
     last_read: dict[Hashable, PeriodCounts]  # it holds only while the triangle does not change
+    has_stand_in: bool = False  # predictions count as the catches
 
     def table(
         self,
@@ -57,6 +61,27 @@ class ClassLabels:
         """Those of the class and the others, by the hour's age."""
         kinds = np.eye(_ROLES)[[_FLAGGED, _PASSED]]
         return self._table(kinds, time, segment, HOUR, left_out, ended=False).so_far
+
+    def by_side(self, time: int, period: int) -> Floats:
+        """By age and lag: the flagged and the passed predictions, then the labels of each."""
+        tp, fp, fn, tn, _, _, flagged, passed, _ = self._cells
+        kinds = np.array([flagged, passed, tp + fp, fn + tn])
+        return self._table(kinds, time, 0, period, [], ended=True).new
+
+    def lately(self, time: int) -> RecentCounts | None:
+        """What came in the last weeks, or else in a year; None if it has too few misses."""
+        today = time // DAY * DAY
+        parts = self.triangle.as_of(time, 0, today - _A_YEAR, NO_TIME)
+        for since in today - _LATELY, today - _A_YEAR:
+            by_role = sum(
+                sums_at(self._roles(rows), rows.counts * (rows.labeled >= since), _ROLES)
+                for rows in parts
+            )
+            tp, fp, fn, tn, more_fp, more_tn, flagged, passed, _ = (self._cells @ by_role).tolist()
+            counts = RecentCounts(tp, fp + more_fp, fn, tn + more_tn, flagged, passed)
+            if (counts.fn if self.misses_are_passed else counts.fp) >= FEWEST_MISSES:
+                return counts
+        return None
 
     def _table(
         self,
@@ -83,10 +108,11 @@ class ClassLabels:
                 del self.last_read[next(iter(self.last_read))]
         table = counts.by_kind(kinds)
         is_healthy = np.ones(table.shape[1], bool)
-        if self._are_negative_at_once:
-            ages, lags = counts.by_kind(_FLAGGED_LABELS)[0].nonzero()
+        if self._counts_predictions:
+            labels = _PASSED_LABELS if self.misses_are_passed else _FLAGGED_LABELS
+            ages, lags = counts.by_kind(labels)[0].nonzero()
             if table[:, ages.max(initial=-1) + 1 :].any():
-                # The labels began after the predictions, whose false positives could not show.
+                # The labels began after the predictions, whose errors could not show.
                 is_healthy[(ages - lags).max(initial=0) :] = False
         for since, until in left_out:
             is_healthy[
@@ -167,13 +193,24 @@ class ClassLabels:
         return table.take(places)
 
     @property
-    def _are_negative_at_once(self) -> bool:
-        return self.passed_are_negative and self.is_late and not self.misses_are_passed
+    def audits_find_misses(self) -> bool:
+        """Whether the labels that show the audit rate are of the side on which misses lie."""
+        return self.misses_are_passed or self._counts_predictions
+
+    @property
+    def _counts_predictions(self) -> bool:
+        """Passed predictions that will be taken as negative need not wait for that."""
+        are_negative = self.passed_are_negative and self.is_late and not self.misses_are_passed
+        return self.has_stand_in or are_negative
+
+    @property
+    def _cells(self) -> Floats:
+        return _cells(self.classes > MOST_CLASSES_APART)
 
     @property
     def _kinds(self) -> Floats:
         has_many_classes = self.classes > MOST_CLASSES_APART
-        kinds = _kinds(has_many_classes, self.misses_are_passed, self._are_negative_at_once)
+        kinds = _kinds(has_many_classes, self.misses_are_passed, self._counts_predictions)
         return kinds if self.has_unlabeled else kinds[: MISS + 1]
 
 
@@ -197,13 +234,24 @@ def _roles(classes: int, class_id: int, has_unlabeled: bool, is_late: bool) -> I
 
 
 @cache
-def _kinds(has_many_classes: bool, misses_are_passed: bool, are_negative_at_once: bool) -> Floats:
-    """By kind of `stats.label_ages` and role: how often a row counts."""
-    tp, fp, fn, tn, assumed_fp, assumed_tn, flagged, passed, _ = np.eye(_ROLES)
+def _cells(has_many_classes: bool) -> Floats:
+    """By what is counted, in the order of the roles, and by role: how often a row counts."""
+    cells = np.eye(_ROLES)
     if has_many_classes:  # a miss also has a row among the other classes' errors
-        tn = tn - fn
+        cells[_TN, _FN] = -1
+    return cells
+
+
+@cache
+def _kinds(has_many_classes: bool, misses_are_passed: bool, counts_predictions: bool) -> Floats:
+    """By kind of `stats.label_ages` and role: how often a row counts."""
+    tp, fp, fn, tn, assumed_fp, assumed_tn, flagged, passed, _ = _cells(has_many_classes)
+    if misses_are_passed and counts_predictions:  # no prediction is ever short of its stand-in
+        return np.array([flagged, fn, flagged, flagged, passed, tn])
     if misses_are_passed:
         return np.array([tp, fn, flagged, tp + fp, passed, tn])
-    if are_negative_at_once:  # passed predictions need not wait to be taken as such
-        return np.array([passed - fn, fp + assumed_fp])
+    if counts_predictions:  # the share of the flags that is reviewed is the audit rate
+        return np.array(
+            [passed - fn, fp + assumed_fp, passed, passed, flagged, tp + fp + assumed_fp]
+        )
     return np.array([tn + assumed_tn, fp + assumed_fp, passed, tn + fn, passed, tn])

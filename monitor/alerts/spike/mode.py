@@ -10,13 +10,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monitor.alerts.spike.comparing import MOST_SKIPPED
+from monitor.alerts.spike.label_shares import Side
 from monitor.alerts.spike.labels import ClassLabels
+from monitor.alerts.spike.stand_in import are_scarce
 from monitor.alerts.spike.usual import period_for
 from monitor.counts.triangle import LAGS, PERIODS
 from monitor.stats.arrays import Bools, Ints
 from monitor.stats.label_ages import CATCH, CATCHABLE, CATCHABLE_LABELED, MISS, SPANS, LabelRates
 from monitor.stats.label_timing import come_in_batches
-from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND
+from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND, WEEK
 
 _SURE_G, _LIKELY_G = 30, 12  # that delays differ: at any check, and when it would explain an alarm
 _SURE_Z, _LEAST_AUDIT_CHANGE = 4, 1.2
@@ -27,6 +29,7 @@ _TIME_PER_SERIES = SECOND // 50  # of a period, which keeps the tests to a few p
 _REVIEWS_IN_AN_AGE = 100
 _REVIEWS_IN_A_DELAY = 5  # a rise shows only as fast as its labels come
 _LONG = 4 * HOUR  # if no label comes sooner, waiting for the end of a period costs little
+_FIRST_CHECK = 16  # cases
 _TICKS = 60  # in a period, at which cases with prompt labels can be reviewed
 
 
@@ -40,7 +43,7 @@ class Mode:
     is_late: bool = False  # then a period is judged only when it has ended
     cases: int = 0
     misses: int = 0
-    check_at: int = 16  # cases
+    check_at: int = _FIRST_CHECK  # cases
     check_due: int = NEVER
     due: dict[int, int] = field(default_factory=dict)  # the next review, by segment
     shares: dict[int, float] = field(default_factory=dict)  # of the budget in time, by segment
@@ -48,6 +51,10 @@ class Mode:
     long_delay: int = 0
     uses_given: bool = True  # until the audit rate changes, or a rate is accepted
     last_times: tuple[int, int] = NO_TIME, NO_TIME  # of the predictions tested in order; distinct
+    has_stand_in: bool = False  # predictions count as the catches, which get almost no labels
+    last_look: tuple[int, int, int] = NO_TIME, 0, 0  # for catches: the time, cases and misses
+    doubts_catches: bool = False  # then the next check decides on a stand-in
+    better_labeled: Side | None = None  # when an alert last began
 
     @property
     def shortest_period(self) -> int:
@@ -57,6 +64,25 @@ class Mode:
     def count(self, missed: Bools) -> None:
         self.cases += len(missed)
         self.misses += int(np.count_nonzero(missed))
+
+    def cases_until_look(self, times: Ints) -> int:
+        """Of those that come at these times. Labels can stop at any age, so one is made weekly."""
+        time, cases, _ = self.last_look
+        by_count = max(cases + cases // 4 + 1, _FIRST_CHECK) - self.cases
+        return min(max(by_count, 1), int(times.searchsorted(max(time, self.since) + WEEK)) + 1)
+
+    def look_for_catches(self, time: int) -> None:
+        """At a case. It spares the models that have catches a reading of the triangle."""
+        _, cases, misses = self.last_look
+        cases, misses = self.cases - cases, self.misses - misses
+        self.last_look = time, self.cases, self.misses
+        if self.has_stand_in or are_scarce(cases - misses, misses):
+            self.doubts_catches = True
+            self.check_after(time)
+
+    def check_after(self, time: int) -> None:
+        """Once all the cases of that second have come."""
+        self.check_due = min(self.check_due, (time // SECOND + 1) * SECOND)
 
     def last_times_after(self, times: Ints) -> tuple[int, int]:
         times = np.append(self.last_times, times)
@@ -121,6 +147,7 @@ class Mode:
 
     def rewind_clock(self, now: int) -> None:
         self.since, latest = min(self.since, now), (now // self.period + 1) * self.period
+        self.last_look = min(self.last_look[0], now), *self.last_look[1:]
         self.check_due = self.check_due if self.check_due == NEVER else min(self.check_due, latest)
         self.due = {segment: min(due, latest) for segment, due in self.due.items()}
 
@@ -136,9 +163,9 @@ def _label_rates(labels: ClassLabels, time: int, period: int) -> tuple[bool, boo
     def against(more_lags: int) -> LabelRates:
         earlier = reference.take(np.arange(LAGS) + 1 + more_lags, axis=2, mode="clip")
         recent = table.so_far[:, :LAGS]
-        return LabelRates.of(recent, earlier, since, labels.misses_are_passed, _SURE_Z)
+        return LabelRates.of(recent, earlier, since, labels.audits_find_misses, _SURE_Z)
 
     # A batch of predictions at either end of a period has had a period's less time, or more.
     lacking = against(-1)
-    audit = against(1).audit if labels.misses_are_passed else lacking.audit
+    audit = against(1).audit if labels.audits_find_misses else lacking.audit
     return bool(audit.max() <= _LEAST_AUDIT_CHANGE), bool(lacking.is_stalled.any())

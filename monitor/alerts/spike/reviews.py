@@ -21,6 +21,7 @@ from monitor.alerts.spike.labels import ClassLabels
 from monitor.alerts.spike.mode import Mode
 from monitor.alerts.spike.period_counts import PeriodCounts
 from monitor.alerts.spike.series import LONGEST_ID, SHOWN_IDS, SpikeCases
+from monitor.alerts.spike.stand_in import needs_stand_in
 from monitor.alerts.spike.state import SpikeState
 from monitor.alerts.spike.usual import Usual, period_for
 from monitor.config.rules import SpikeRule
@@ -113,13 +114,14 @@ class Reviews:
             *(self._of_positives, counts.settings.assumes_negative(0)),
             *(counts.has_unlabeled, mode.is_late),
             last_read=self._last_read if self.incoming else {},
+            has_stand_in=mode.has_stand_in,
         )
 
     def _shares(self, class_id: int, time: int) -> dict[int, float]:
         return self.labels_of(class_id, self.rule.per).shares(time) if self.rule.per else {}
 
     def given(self, mode: Mode) -> float | None:
-        return self.rule.baseline if mode.uses_given else None
+        return self.rule.baseline if mode.uses_given and not mode.has_stand_in else None
 
     def _first_day(self, mode: Mode) -> FirstDay:
         """It tells nothing beside a given baseline, or the history of a predecessor."""
@@ -194,7 +196,34 @@ class Reviews:
                     self._review((class_id, segment))
             if mode.check_due > until:
                 return
-            self._check(class_id, mode.check_due, mode.by_period)
+            time, mode.check_due = mode.check_due, NEVER
+            has_changed = mode.doubts_catches and self._choose_stand_in(class_id, time)
+            if has_changed or (self.is_checked(mode) and mode.cases >= mode.check_at):
+                self._check(class_id, time, mode.by_period)
+
+    def is_checked(self, mode: Mode) -> bool:
+        return mode.by_period or self._context.counts.has_unlabeled
+
+    def _choose_stand_in(self, class_id: int, time: int) -> bool:
+        """True if the test changes. An incident ends by the rate with which it began."""
+        mode, labels = self.state.modes[class_id], self.labels_of(class_id, None)
+        mode.doubts_catches = False
+        is_firing = any(key[0] == class_id for key in self.state.firing)
+        if is_firing or not (counts := labels.lately(time)):
+            return False
+        found = needs_stand_in(counts, self._of_positives, mode.has_stand_in)
+        if found and labels.passed_are_negative and not self._of_positives:
+            found = False  # they are catches at once, but only to the test of late labels
+            if mode.is_late and not mode.has_stand_in:
+                return False
+        elif found == mode.has_stand_in:
+            return False
+        # Only misses come as cases, so they alone must call for reviews, as with late labels.
+        mode.has_stand_in, mode.by_period, mode.is_late = found, True, True
+        for key, series in self.state.periods.items():
+            if key[0] == class_id:
+                series.usual, series.slack = Usual(first_case=series.usual.first_case), 0
+        return True
 
     def hasten(self, class_id: int, time: int) -> None:
         """Makes at once the reviews that prompt labels have called for."""
@@ -263,6 +292,8 @@ class Reviews:
         if not series.uses_given:
             evidence["usual"] = _usual(series.usual, span, counts.cases, rate)
         made, fields = Period(series.incident.began, time), self._fields
+        if self.state.modes[key[0]].has_stand_in:
+            fields = []  # only labels are counted by segment
         kind = key[0], self._of_positives
         by_segment = words.counts_by_segment(self._context, fields, kind, made, self.incoming)
         evidence["segments"] = words.worst_segments(by_segment, self._context, fields, rate)

@@ -24,6 +24,7 @@ class Sensitivity(NamedTuple):
     baseline: float
     cases: int
     duration: float | None  # at the traffic seen so far
+    caveat: str = ""  # a sentence, if the baseline is not the model's own rate
 
 
 def smallest_rise(usual: Usual, baseline: float, cases_a_day: float) -> dict[str, Any]:

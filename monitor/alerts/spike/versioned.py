@@ -60,7 +60,9 @@ class VersionedSpikeEvaluator(OppositeSpikeEvaluator):
             if evidence := self._rollout.review(
                 release, class_id, point.time, classes, bool(cause)
             ):
-                summary = words.firing_summary(self.rule.spike, evidence, is_late=False)
+                summary = words.firing_summary(
+                    words.Wording(self.rule.spike), evidence, is_late=False
+                )
                 if cause:
                     self._refresh(key, point, summary, evidence, is_worse=False)
                 else:

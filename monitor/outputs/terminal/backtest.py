@@ -48,6 +48,9 @@ def parts(report: Report, all_classes: bool) -> Iterator[RenderableType]:
         headers = ["Rule", "Baseline", "Labeled cases", "Time at this traffic"]
         footnote = "On average. Cases are actual positives; for false positives, actual negatives."
         yield TextTable("What a spike rule needs to see the rate double", headers, rows, footnote)
+        for caveat in dict.fromkeys(rule.caveat for rule in sensitivities if rule.caveat):
+            subjects = [str(rule.subject) for rule in sensitivities if rule.caveat == caveat]
+            yield note(f"{listed(subjects, 3)}: {caveat}")
 
 
 def _incident(start: AlertTransition, end: AlertTransition | None, timed: bool) -> RenderableType:

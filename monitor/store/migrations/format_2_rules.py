@@ -147,6 +147,10 @@ def _mode(late: Plain) -> Plain:
         "long_delay": 0,
         "uses_given": not late["audit_changed"],
         "last_times": [NO_TIME, NO_TIME],
+        "has_stand_in": False,
+        "last_look": [NO_TIME, 0, 0],
+        "doubts_catches": False,
+        "better_labeled": None,
     }
 
 
