@@ -31,6 +31,7 @@ REFERENCE_PERIODS = 56
 
 _TINY = 1e-12
 _STALLED_Z = 3
+_HARDLY_MORE = 1.25  # half of the least rise that is tested for
 _DEVELOPED, _DEVELOPED_CATCHES = 0.95, 30
 _HASTENED_Z, _SETTLED_SHARE = 3.5, 0.05
 # Up to the newest period less is asked, by the periods covered: so many delay a true alarm at most.
@@ -291,6 +292,11 @@ class AgeComparison:
 
     def likeliest_start(self, among: Bools) -> int:
         return int(np.where(among, self.log_ratios().sum(axis=2).max(axis=0), -np.inf).argmax())
+
+    def is_healthy_from(self, age: int) -> bool:
+        """Whether the periods from the last start to this age have hardly any extra misses."""
+        expected = self.cases[-1, age:] @ self.expected[-1, age:]
+        return bool(self.misses[age:].sum() < _HARDLY_MORE * expected)
 
     def recoveries(self) -> Bools:
         """By age: whether the periods since then favour health, as in `stats.spike`. It reads

@@ -101,6 +101,20 @@ def test_an_incident_longer_than_the_periods_kept_stays_one_alert():
     assert story(transitions(world, 0, 200)) == ["firing"]
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("rule", [{}, GIVEN], ids=["learned", "given"])
+def test_shorter_delays_page_once_and_hide_no_later_break(rule):
+    world = World(recall=changing(0.8, 0.5, 340), passed_delay=Delay(changing(20, 10), 0.7))
+    first, second = (day_of(page.time) for page in pages(world, 0, 360, **rule))
+    assert 180 < first < 200 and 340 < second < 350
+
+
+@pytest.mark.long
+def test_a_slow_decline_pages_though_its_labels_are_late():
+    (page,) = pages(World(recall=lambda day: 0.8 - (day.clip(100) - 100) / 3000), 0, 480)
+    assert 200 < day_of(page.time) < 350
+
+
 def test_only_the_broken_segment_pages():
     payments = World(regions=3).payments(0, 80)
     broken = (payments.region == 1) & (payments.predicted_at > time_of(60))

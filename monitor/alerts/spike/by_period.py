@@ -44,7 +44,7 @@ _STARTS, _EVERY_START = SPANS - 1, np.arange(LAGS)
 _WORSE_ODDS, _NEARLY_ALL = 2, 0.97
 # A slow decline: the last four weeks against the oldest eight, or a third of the days each.
 _LATEST_DAYS, _OLDEST_DAYS, _DECLINE_ODDS, _DECLINE_Z = 28, 56, 1.5, 5
-_FEWEST_DAYS = 21
+_FEWEST_DAYS, _MOSTLY_LABELED = 21, 0.8
 
 
 @dataclass
@@ -214,6 +214,11 @@ class PeriodSeries:
         _, rate, baseline = compare(review, table, start, reference).totals
         if odds_ratio(rate[0], baseline[0]) < _DECLINE_ODDS:
             return None
+        if mature := int((reference[MISS] >= _MOSTLY_LABELED * reference[MISS, -1]).argmax()):
+            # Misses may come sooner than they did then, which shows only in young periods.
+            older = compare(review, table, np.minimum(start + mature, LAGS - 1), reference)
+            if older.is_healthy_from(mature):
+                return None
         comparison = compare(review, table, start, reference, hastened=table.hastened())
         cases, rate, baseline = comparison.totals
         # Months differ by more than their neighbours show, so the reach of a day is asked for.
@@ -249,7 +254,12 @@ class PeriodSeries:
         whole = verdict_of(review, comparison, -1, began)
         if incident.has_ended(review, usual, starts, comparison):
             self.incident, self.slack = None, 0
-            self.end_incident(review, began, incident.was_clear, whole.rate, whole.baseline)
+            # If its first periods now look healthy, their misses only came sooner.
+            has_faded = review.labels.is_late and comparison.is_healthy_from(2 * starts[-1] // 3)
+            was_clear = incident.was_clear and not has_faded
+            self.end_incident(review, began, was_clear, whole.rate, whole.baseline)
+            if has_faded and review.given and review.time - began >= 2 * WEEK:
+                self.left_out = [(NO_TIME, began)]  # the history served only to show the delays
             return whole
         incident.note_size(review, usual, spans, comparison)
         worse = with_odds(baselines, _WORSE_ODDS * incident.told)
