@@ -15,7 +15,7 @@ from benchmarks.drift import (
     with_rare_flags,
     with_stuck_score,
 )
-from benchmarks.fraud_world import Payments, day_of, time_of
+from benchmarks.fraud_world import Constant, Payments, World, changing, day_of, time_of
 from monitor.alerts.drift.evaluator import DriftEvaluator
 from monitor.config.loading import config_of
 from monitor.engine.checkpoint import Checkpoint
@@ -194,6 +194,14 @@ def test_a_brief_flood_of_rare_flags_resolves_within_hours():
     fired, *_, resolved = transitions(payments.commands(time_of([26])), RULES[:1])
     assert (fired.state, resolved.state) == ("firing", "resolved")
     assert 20.48 < day_of(fired.time) < day_of(resolved.time) < 20.7
+
+
+@pytest.mark.parametrize("seed", [3, 5, 9, 15])
+def test_a_lasting_rise_of_rare_flags_is_one_warning_that_ends_with_it(seed):
+    world = World(frauds=Constant(30), legitimate=600, specificity=changing(0.97, 0.88, 30, 40))
+    found = transitions(world.payments(seed, 50).commands(time_of([50])), RULES[:1])
+    fired, resolved = (day_of(change.time) for change in found if not change.is_update)
+    assert 30 < fired < 31 and 40 < resolved < 41.5
 
 
 def test_a_warning_says_what_is_usual():

@@ -16,7 +16,7 @@ WORLD = replace(CHARGEBACKS, legitimate=400, specificity=Constant(0.85))
 NEGATIVE, UNLESS_FLAGGED = "`unlabeled: negative`", "`unlabeled: negative_unless_flagged`"
 
 
-def model_of(reviewed, passing, unlabeled=None):
+def model_of(reviewed, passing, unlabeled=None, window="30d"):
     """Of the flagged payments, one share is reviewed and another goes through unreviewed."""
     payments, random = WORLD.payments(0, 201), np.random.default_rng(1)
     chance = random.random(len(payments.score))
@@ -24,7 +24,7 @@ def model_of(reviewed, passing, unlabeled=None):
     is_reported = payments.fraud & (chance < reviewed + passing)
     reported_at = np.where(is_reported, payments.predicted_at + delays, NEVER)
     labeled_at = np.where(payments.flagged & (chance >= reviewed), reported_at, payments.labeled_at)
-    settings = {"windows": ["30d"], "unlabeled": unlabeled, "alerts": []}
+    settings = {"windows": [window], "unlabeled": unlabeled, "alerts": []}
     (model,) = played(replace(payments, labeled_at=labeled_at), [200], settings)
     return model
 
@@ -49,6 +49,11 @@ def test_the_hint_names_the_setting_or_asks(reviewed, passing, advice):
     reason = reason_of(model_of(reviewed, passing))
     assert [setting for setting in (NEGATIVE, UNLESS_FLAGGED) if setting in reason] == advice
     assert ("Are flagged cases blocked" in reason) == (len(advice) == 2)
+
+
+def test_a_window_without_flags_gets_the_same_hint():
+    view = Selection(model_of(0, 0, window="5m"), "5m").view("1")
+    assert UNLESS_FLAGGED in view.estimate.reason(0)
 
 
 @pytest.mark.parametrize("reviewed", [0, 0.1, 0.6])

@@ -148,14 +148,15 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
         self._note_renewal(rows)
         verdicts = self._commit(rows, self._count(rows), time)
         is_unusual = np.any([unusual_in(state, v, self._class_ids)[0] for v in verdicts], axis=0)
+        has_ended = np.zeros_like(is_unusual)  # the longer spans were judged before that
         for verdict in verdicts:
-            for at, segment in np.argwhere(
-                needs_action(state, verdict, self._class_ids)[0]
-            ).tolist():
+            is_needed = needs_action(state, verdict, self._class_ids)[0] & ~has_ended
+            for at, segment in np.argwhere(is_needed).tolist():
                 if verdict.is_unusual[0, at, segment]:
                     self._warn(verdict, at, segment, point)
                 elif not (is_unusual[at, segment] or self._may_recur(verdict, at, segment)):
                     self._end(verdict, at, segment, point)
+                    has_ended[at, segment] = True
         self._accept_release(point, is_unusual)
         if state.reference_due <= time:
             self._reference.renew(point.time)

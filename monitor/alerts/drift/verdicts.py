@@ -66,11 +66,11 @@ def verdicts_of(
 
 
 def unusual_in(state: DriftState, verdict: Verdicts, class_ids: list[int]) -> Bools:
-    """A warning that the scores show is left to a shorter span, which sees its end sooner."""
+    """A warning that the scores clearly show is left to a shorter span, which sees its end sooner."""
     is_unusual = verdict.is_unusual.copy()
     for (class_id, segment), warning in state.warnings.items():
         at = class_ids.index(class_id)
-        if warning.is_of_scores and warning.span < verdict.span:
+        if warning.is_of_scores and warning.is_clear and warning.span < verdict.span:
             is_unusual[:, at, segment] &= ~verdict.is_of_share[at, segment]
     return is_unusual
 

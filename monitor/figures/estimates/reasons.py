@@ -92,6 +92,8 @@ def unknown_groups(
     reasons = {_BEFORE_THE_LABELS: is_open & is_early & (share_of_slowest < _MOSTLY_IN)}
     if not settings.classes:
         few_flags_left = known.labels_all[1] or left[:, 1].sum() <= _FEW_LEFT * seen[:, 1].sum()
+        if not known.labels_all[1] and seen[:, 1].sum() < _TELLING[1]:  # too few to tell
+            few_flags_left &= not development.coverage.labeled_ratios[1] < 1 - _FEW_LEFT
         are_blocked = not few_flags_left and development.flags_seem_blocked
         negatives, positives = development.labels  # a segment or a period may have too few to tell
         is_telling = (seen >= _TELLING) | ((negatives == 0) & (positives >= _TELLING))
