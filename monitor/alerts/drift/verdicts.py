@@ -66,7 +66,7 @@ def verdicts_of(
 
 
 def unusual_in(state: DriftState, verdict: Verdicts, class_ids: list[int]) -> Bools:
-    """A warning that the scores clearly show is left to a shorter span, which sees its end sooner."""
+    """A clear warning of the scores is left to a shorter span, which sees its end sooner."""
     is_unusual = verdict.is_unusual.copy()
     for (class_id, segment), warning in state.warnings.items():
         at = class_ids.index(class_id)
