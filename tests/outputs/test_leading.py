@@ -47,6 +47,7 @@ def test_with_no_audit_there_is_a_reason_and_no_advice(read):
     assert "There is no estimate: no label has come yet for passed cases." in prose
     assert "Metrics (estimated)" in prose and "Confusion matrix (labeled only)" in prose
     assert ["Recall", "n/a", "1.0000"] in rows
+    assert ["1", "0.7500", "n/a", "n/a", "n/a"] in rows, "30 labeled positives are no support"
     assert "No threshold advice: 100% of flagged cases and 0% of passed cases" in prose
     assert "Best F1" not in prose
 

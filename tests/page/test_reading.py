@@ -249,3 +249,13 @@ def test_with_dates_only_a_day_is_one_point_and_a_fault_one_incident(page, dated
     expect(page.locator("#notes")).to_contain_text("The timestamps are dates")
     recall = drawn(page, "trend", "chart.data.at(-1).y")
     assert recall == pytest.approx([1] * 3 + [110 / 150] * 7)
+
+
+def test_a_class_without_an_estimate_has_no_support(page, tmp_path):
+    labeled = [{"prediction": name, "label": name} for name in "ab" * 40]
+    events = labeled + [{"prediction": "c", "label": None}] * 500
+    files = files_of(tmp_path, events, {"classes": ["a", "b", "c"]})
+    report(*files, "--format", "html", "--output", tmp_path / "r.html")
+    page.goto((tmp_path / "r.html").as_uri())
+    expect(page.locator("#classes .tag")).to_have_text("no estimate")
+    expect(page.locator("#classes tbody tr > :last-child")).to_have_text(["–"] * 3 + [""] * 3)

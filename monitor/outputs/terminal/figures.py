@@ -84,11 +84,15 @@ def classification_report(
     if "negative_class" in figures:
         (positive,), name = classes.values(), settings.class_names[0]
         classes[name], support[name] = figures["negative_class"], positive["fp"] + positive["tn"]
+
+    def supported(count: float) -> str:  # counts of the labeled cases do not support an estimate
+        return cases(count if figures["basis"] == figures["counts_basis"] else None, settings)
+
     rows = [
-        [name, *(decimal(rates[rate]) for rate in _RATES), cases(support[name], settings)]
+        [name, *(decimal(rates[rate]) for rate in _RATES), supported(support[name])]
         for name, rates in classes.items()
     ]
-    events = cases(sum(support.values()), settings)
+    events = supported(sum(support.values()))
     averages = [
         [f"{kind} average", *(decimal(figures[f"{kind}_{rate}"]) for rate in _RATES), events]
         for kind in ("micro", "macro", "weighted")
