@@ -48,6 +48,11 @@ def comparison_of(comparison: ComparisonView) -> Json:
 
 
 def window_of(window: ComparedWindow) -> Json:
+    worse = [segment.as_json for segment in window.worse_segments()]
+    return differences_of(window) | {"worse_segments": worse}
+
+
+def differences_of(window: ComparedWindow) -> Json:
     model, is_unpaired = window.champion, window.cases and not window.is_paired
     why = _APPROXIMATE if window.is_approximate and window.pairs else _UNPAIRED
     notes = [why if window.is_side_by_side else _APART] if is_unpaired else []
@@ -63,11 +68,7 @@ def window_of(window: ComparedWindow) -> Json:
     metrics = _OF_A_CLASS if model.settings.classes else binary
     classes = {c: {m: _difference(window, m, c) for m in metrics} for c in model.classes}
     found |= dict.fromkeys(binary, _UNDEFINED) if model.has_averages else classes.popitem()[1]
-    return found | {
-        "accuracy": _difference(window, "accuracy", None),
-        "classes": classes,
-        "worse_segments": [worse.as_json for worse in window.worse_segments()],
-    }
+    return found | {"accuracy": _difference(window, "accuracy", None), "classes": classes}
 
 
 def decided(window: Json) -> str:

@@ -61,7 +61,7 @@ def labeled_history(
                 settings, development, cohort, cohort, reference.until
             )
             if unknown := estimate.reason(0):
-                reason = f"history cannot be calibrated on yet: {unknown}"
+                reason = f"the history to calibrate on has no estimate yet: {unknown}"
                 continue
             counts = estimate.by_band()
         else:

@@ -20,12 +20,13 @@ from monitor.events.feed import DELAY_BUCKETS, ID_STATES, Feed
 from monitor.events.rejections import REASONS
 from monitor.figures.basis import Basis
 from monitor.figures.breakdown import BreakdownView
+from monitor.figures.comparisons.view import ComparisonView
 from monitor.figures.labelers import labelers_of
 from monitor.figures.selection import Selection
 from monitor.figures.table import MetricColumn, MetricTable
 from monitor.figures.values import Json
 from monitor.figures.window import WindowView
-from monitor.outputs.comparisons import COMPARED, VERDICTS, comparison_of
+from monitor.outputs.comparisons import COMPARED, VERDICTS, differences_of
 from monitor.outputs.prometheus.families import OUTCOMES, Labels, empty_family, outcome_totals
 from monitor.stats.cells import Cells
 from monitor.stats.metrics.declarations import (
@@ -74,7 +75,7 @@ class ModelFamilies:
                 labels = {"model": model.name, "version": name or "", "action": action}
                 self._add("release_timestamp_seconds", labels, time / SECOND)
         for comparison in snapshot.comparisons:
-            self._comparison(comparison_of(comparison))
+            self._comparison(comparison)
         if any(model == "" for model, _, _ in snapshot.unnamed_labels.counts):
             self._join_counts(snapshot.unnamed_labels, ["label"])
         for reason in REASONS:
@@ -161,9 +162,10 @@ class ModelFamilies:
             for name in FEATURE_METRICS if made else ():
                 self._metric(window.column(name, class_id, feature), of_feature)
 
-    def _comparison(self, found: Json) -> None:
-        for name, window in found["windows"].items():
-            labels = {key: found[key] for key in ("champion", "challenger")} | {"window": name}
+    def _comparison(self, comparison: ComparisonView) -> None:
+        pair = {"champion": comparison.champion, "challenger": comparison.challenger}
+        for name, compared in comparison.windows.items():
+            labels, window = pair | {"window": name}, differences_of(compared)
             self._add("comparison_pairs", labels, window["pairs"])
             by_class = [({"class": c}, figures) for c, figures in window["classes"].items()]
             for of_class, figures in [({}, window), *by_class]:
