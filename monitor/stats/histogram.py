@@ -36,6 +36,7 @@ UNLIMITED = 1 << 30  # as a budget, for merging histograms that have had theirs
 
 _SIGN_BIT = np.int64(-(2**63))
 _WORTH_SORTING_APART = 200  # cases in a segment
+_BINS_AT_A_TIME = 1 << 16
 _EXPONENT_OF_A_HALF = 1022
 _SPLIT_LEVELS = 66  # `_split_levels` runs from -1 to 64
 
@@ -126,6 +127,20 @@ class Histograms:
 
     @classmethod
     def merged(cls, parts: Sequence[Self], budget: int) -> Self:
+        """A few segments at a time, since a merge takes three times the memory of its parts."""
+        if (total := sum(map(len, parts))) <= _BINS_AT_A_TIME:
+            return cls._merged_at_once(parts, budget)
+        segments = np.arange(max(part.segment[-1] for part in parts if len(part)) + 2)
+        starts = np.array([part.segment.searchsorted(segments.astype(np.int16)) for part in parts])
+        blocks = starts.sum(axis=0).searchsorted([*range(0, total, _BINS_AT_A_TIME), total])
+        pieces = (
+            [part.where(slice(*ends)) for part, ends in zip(parts, starts[:, block], strict=True)]
+            for block in map(list, pairwise(np.unique(blocks)))
+        )
+        return cls.stacked([cls._merged_at_once(piece, budget) for piece in pieces])
+
+    @classmethod
+    def _merged_at_once(cls, parts: Sequence[Self], budget: int) -> Self:
         table = cls.stacked(parts)
         if table.segment.any():  # complex numbers sort by two keys, and a stable sort merges runs
             order = np.argsort(table.segment + 1j * table.low, kind="stable")
@@ -154,10 +169,10 @@ class Histograms:
         return self.where(slice(*np.searchsorted(self.segment, [segment, segment + 1])))
 
     def renumbered(self, ids: Ints) -> Self:
-        """With a new id for each segment, or -1 to drop it. They are no longer in order."""
-        return replace(self, segment=ids[self.segment].astype(np.int16)).where(
-            ids[self.segment] >= 0
-        )
+        """With a new id for each segment, or -1 to drop it. Joined segments still need a merge."""
+        segment = ids[self.segment].astype(np.int16)
+        order = np.argsort(segment, kind="stable")
+        return replace(self, segment=segment).where(order[segment[order] >= 0])
 
     def where(self, rows: Ints | Bools | slice) -> Self:
         segment, level, low, high, negatives, positives = (taken(c, rows) for c in self._columns)

@@ -99,3 +99,22 @@ def test_a_bin_holds_the_scores_whose_keys_are_equal_at_its_level():
         keys = order_keys(scores) >> np.uint64(bins.level[0] - 1)
         sizes = np.unique(keys, return_counts=True)[1]
         assert (bins.negatives + bins.positives).tolist() == sizes.tolist()
+
+
+@pytest.mark.parametrize("segments", [1, 2, 300])
+def test_a_large_merge_of_renumbered_parts_gives_the_bins_of_its_cases(segments):
+    random, size = np.random.default_rng(0), 240_000
+    scores, weights = random.random(size), random.integers(1, 5, size).astype(float)
+    segment = (random.random(size) ** 4 * segments).astype(int)  # the first are large
+    ids = random.integers(-1, segments, segments) if segments > 2 else np.arange(segments)[::-1]
+
+    def bins(rows, numbers, budget):
+        cases = scores[rows], scores[rows] > 0.7, np.ones(len(rows), int), numbers[rows]
+        return Histograms.of(*cases, budget, {"weight": weights[rows]})
+
+    parts = [bins(rows, segment, size) for rows in np.split(np.arange(size), [0, 10, 90_000])]
+    merged = Histograms.merged([part.renumbered(ids) for part in parts], 64)
+    whole = bins(np.flatnonzero(ids[segment] >= 0), ids[segment], 64)
+    for column in ("segment", "level", "low", "high", "negatives", "positives"):
+        assert getattr(merged, column).tolist() == getattr(whole, column).tolist()
+    assert merged.sums["weight"].tolist() == whole.sums["weight"].tolist()
