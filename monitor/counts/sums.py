@@ -21,6 +21,11 @@ class _RunningSum:
 
     def __init__(self) -> None:
         self._last: dict[str, tuple[tuple[ref[Summaries], ...], int, Summaries]] = {}
+        self._rows: dict[str, int] = {}  # of the last sum, whether it was kept or not
+
+    def is_worth_keeping(self, name: str, parts: Sequence[Summaries]) -> bool:
+        size = sum(part.size for part in parts)
+        return self._rows.get(name, 0) <= max(size / _WORTH_KEEPING, _SMALL)
 
     def of(self, name: str, parts: Sequence[Summaries], schema: WindowSchema) -> Summaries:
         """The parts' summaries of that name, merged. It is the same object while they are."""
@@ -31,12 +36,12 @@ class _RunningSum:
             total = None
         if total and summed == given and segments == schema.segments:
             return total
-        size = sum(part.size for part in parts)
+        terms = parts
         if total and summed <= given:
-            parts = [total, *(part for part in parts if ref(part) not in summed)]
-        total = Summaries({name: schema.merge_one(name, parts)}, size)
-        rows = schema.summarizers[name].size(total.by_name[name])
-        if rows <= max(size / _WORTH_KEEPING, _SMALL):
+            terms = [total, *(part for part in parts if ref(part) not in summed)]
+        total = Summaries({name: schema.merge_one(name, terms)}, sum(part.size for part in parts))
+        self._rows[name] = schema.summarizers[name].size(total.by_name[name])
+        if self.is_worth_keeping(name, parts):
             self._last[name] = tuple(given), schema.segments, total
         else:
             self._last.pop(name, None)
@@ -77,4 +82,8 @@ class BucketSums:
         for period, parts in buckets:
             groups[period.since // self._group_length] += parts
         sums = self._groups = {key: self._groups.get(key) or _RunningSum() for key in groups}
-        return [sums[key].of(name, parts, schema) for key, parts in groups.items()]
+        terms: list[Summaries] = []
+        for key, parts in groups.items():  # a sum that is not kept would be new at every read
+            is_kept = sums[key].is_worth_keeping(name, parts)
+            terms += [sums[key].of(name, parts, schema)] if is_kept else parts
+        return terms

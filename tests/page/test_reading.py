@@ -258,4 +258,5 @@ def test_a_class_without_an_estimate_has_no_support(page, tmp_path):
     report(*files, "--format", "html", "--output", tmp_path / "r.html")
     page.goto((tmp_path / "r.html").as_uri())
     expect(page.locator("#classes .tag")).to_have_text("no estimate")
-    expect(page.locator("#classes tbody tr > :last-child")).to_have_text(["–"] * 3 + [""] * 3)
+    cells = ["\N{EN DASH}"] * 3 + [""] * 3  # the averages have none
+    expect(page.locator("#classes tbody tr > :last-child")).to_have_text(cells)

@@ -4,6 +4,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from monitor.counts import sums
 from monitor.counts.summaries.losses import Losses
+from monitor.stats.histogram import Histograms
 from tests.support.stepped import Stepped
 
 
@@ -31,6 +32,27 @@ def test_the_sums_kept_for_readers_change_no_figure(monkeypatch, worth_grouping)
         for window in often.durable.snapshot().models["default"].by_field["g"].windows.values():
             assert window.table.column("roc_auc", 1).values[0]
     assert often.scrape().text == once.scrape().text
+
+
+def test_a_read_does_not_merge_again_the_buckets_whose_groups_are_not_kept(monkeypatch):
+    """Each group has about as many bins as its buckets, and the whole window has far fewer."""
+    monkeypatch.setattr(sums, "_WORTH_GROUPING", 0)
+    monitor = Stepped("{windows: [1h], auc_bins: 4096, alerts: []}")
+    random, merges, merged = np.random.default_rng(1), [], Histograms.merged
+
+    def send_and_read(ages):
+        times = (monitor.seconds - ages).tolist()
+        monitor.send(*({"score": random.random(), "label": 1, "timestamp": t} for t in times))
+        (view,) = monitor.durable.snapshot().models["default"].overall.windows.values()
+        return view.table.histograms(1).positives.sum()
+
+    send_and_read(np.arange(20_000)[::-1] // 6)
+    send_and_read(np.zeros(10))
+    monkeypatch.setattr(
+        Histograms, "merged", lambda parts, n: merges.extend(map(len, parts)) or merged(parts, n)
+    )
+    assert send_and_read(np.zeros(10)) == 20_020
+    assert 0 < sum(merges) < 5000
 
 
 @pytest.mark.parametrize("window", ["all", "1m"])
