@@ -96,7 +96,7 @@ def pending():
         show("  ready after kill -9", "", ready, at_most=10, unit=" s")
         show("  pairs joined", rates(rate, with_fewer), rate / with_fewer, at_least=0.5)
         show("  peak memory as labels come", "the highest", max(peaks), at_most=500, unit=" MB")
-        later = Stepped("segments: [region]", copy / "state", time.time() + 31 * 86_400)
+        later = Stepped("segments: [region]", copy / "state", time.time() + 361 * 86_400)
         assert later.feed("fraud")["expired_predictions"] == waiting
         for _ in range(60):  # what the monitor does once a second
             later.store.tidy(later.durable.engine.now)

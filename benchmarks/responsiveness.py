@@ -13,12 +13,12 @@ import polars as pl
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.rig import RUNS, fresh_monitor, medians, rates, scratch, show
+from benchmarks.rig import fresh_monitor, medians, rates, scratch, show
 from benchmarks.traffic import as_lines, known_counts, labeled_events, shown_counts
 from tests.support.processes import eventually
 
 _BLOCK = 10_000
-_SCRAPES_UNDER_LOAD = 9  # some meet a checkpoint, so three would be a lottery
+_SCRAPES = 9  # some meet a checkpoint, so three would be a lottery
 
 
 @contextmanager
@@ -28,7 +28,8 @@ def _at_half_load(segments):
     Gives the monitor, that rate, and when each block was written. Counts are checked at the end.
     """
     events, written, stop = labeled_events(2_000_000, segments), [], threading.Event()
-    blocks = [(as_lines(block), known_counts(block)) for block in events.iter_slices(_BLOCK)]
+    undated = events.drop("timestamp")  # they are written again and again, and take their arrival
+    blocks = [(as_lines(block), known_counts(block)) for block in undated.iter_slices(_BLOCK)]
     expected = known_counts(events)
     with scratch() as folder, fresh_monitor() as monitor:
         events.write_ndjson(folder / "first.jsonl")
@@ -73,23 +74,28 @@ def _against_the_library(work, scrapes, at_most):
     show(f"Scrape, 1,000 segments, {work}", figures, ours / writing, at_most=at_most)
 
 
-def scrape():
-    """On 2 million events. The idle monitor gets 10,000 new ones, in all segments, before each."""
+def _scrapes_after_rows(days):
+    """On a day of 2 million events. Before each, 10,000 more come, dated over the last `days`."""
     events, scrapes = labeled_events(2_000_000, segments=1000), []
     expected = known_counts(events)
     with scratch() as folder, fresh_monitor() as monitor:
         events.write_ndjson(folder / "first.jsonl")
         monitor.follow(folder / "first.jsonl")
-        for run in range(RUNS):
-            more = labeled_events(_BLOCK, segments=1000, seed=2 + run)
+        for run in range(_SCRAPES):
+            more = labeled_events(_BLOCK, segments=1000, seed=2 + run, days=days)
             more.write_ndjson(folder / f"{run}.jsonl")
             monitor.follow(folder / f"{run}.jsonl")
             scrapes.append(_timed_scrape(monitor))
             expected += known_counts(more)
         assert (shown_counts(monitor) == expected).all()
-    _against_the_library("after new events", scrapes, at_most=1)
+    return scrapes
+
+
+def scrape():
+    _against_the_library("after new events", _scrapes_after_rows(days=0), at_most=1)
+    _against_the_library("after late rows", _scrapes_after_rows(days=1), at_most=1)
     with _at_half_load(segments=1000) as load:
-        scrapes = [_timed_scrape(load.monitor) for _ in range(_SCRAPES_UNDER_LOAD)]
+        scrapes = [_timed_scrape(load.monitor) for _ in range(_SCRAPES)]
     _against_the_library("under load", scrapes, at_most=2)
     show("  the slowest", "", max(seconds for _, seconds in scrapes), unit=" s")
 

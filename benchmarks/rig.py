@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from monitor.store import codec
-from tests.support.processes import Server
+from tests.support.processes import Server, eventually
 
 RUNS = 3
 
@@ -22,14 +22,14 @@ def scratch():
 
 
 class Monitor(Server):
-    """With the default windows and alert. It follows the files that `follow` shows it."""
+    """With the default clock, windows and rules. It follows the files that `follow` shows it."""
 
     def __init__(self, folder, *flags):
         self.folder = folder
         flags += ("--state-dir", folder / "state", "--segment", "region")
-        flags += ("--clock", "arrival")  # the rows have fixed dates, which no time window reaches
         super().__init__(folder / "log", folder / "*.jsonl", *flags)
-        self.wait_until_listening().http.get("/-/ready").raise_for_status()
+        self.wait_until_listening()
+        eventually(lambda: self.http.get("/-/ready").is_success)
 
     def follow(self, path):
         """Seconds from the file's appearance until all of it is counted and stored."""

@@ -1,5 +1,7 @@
 """Seeded events, and the counts that they must give."""
 
+import time
+
 import numpy as np
 import polars as pl
 from scipy.special import expit
@@ -8,13 +10,15 @@ OUTCOMES = ("true_positive", "false_positive", "false_negative", "true_negative"
 
 
 def labeled_events(rows, segments=4, seed=1, days=1, ids=False):
+    """They are dated evenly over the days that end now, so that they fill the time windows."""
     random = np.random.default_rng(seed)
     label = random.random(rows) < 0.2
-    seconds = pl.Series(np.arange(rows) * 86_400_000_000 // rows * days + 1_767_225_600_000_000)
+    ages = np.arange(rows)[::-1] * 86_400_000_000 // rows * days
+    times = pl.Series(time.time_ns() // 1000 - ages)
     events = pl.DataFrame(
         {
             "id": random.permutation(rows) + seed * 10**9,
-            "timestamp": seconds.cast(pl.Datetime("us")).dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "timestamp": times.cast(pl.Datetime("us")).dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
             "model": pl.repeat("fraud", rows, eager=True),
             "score": expit(random.normal(size=rows) + 2.5 * label - 1.25).round(6),
             "label": label.astype(np.int8),
