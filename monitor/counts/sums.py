@@ -83,7 +83,7 @@ class BucketSums:
             groups[period.since // self._group_length] += parts
         sums = self._groups = {key: self._groups.get(key) or _RunningSum() for key in groups}
         terms: list[Summaries] = []
-        for key, parts in groups.items():  # a sum that is not kept would be new at every read
-            is_kept = sums[key].is_worth_keeping(name, parts)
-            terms += [sums[key].of(name, parts, schema)] if is_kept else parts
+        for key, group in groups.items():  # a sum that is not kept would be new at every read
+            is_kept = sums[key].is_worth_keeping(name, group)
+            terms += [sums[key].of(name, group, schema)] if is_kept else group
         return terms
