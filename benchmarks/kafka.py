@@ -1,11 +1,10 @@
-"""The Kafka source beside a consumer loop with river, and a worker beside the first release's.
+"""The Kafka source beside a consumer loop with river, and what workers join and store.
 
 The broker is librdkafka's mock, in this process, unless KAFKA_BROKERS names a real one.
 """
 
 import random
 import signal
-import subprocess
 import time
 import uuid
 from contextlib import ExitStack, closing, contextmanager
@@ -20,13 +19,11 @@ from benchmarks.rig import fresh_monitor, medians, rates, scratch, show
 from benchmarks.traffic import as_lines, known_counts, labeled_events, shown_counts
 from tests.kafka.broker import PARTITIONS, Broker
 from tests.kafka.workers import Worker
-from tests.support.outside import ROOT
 from tests.support.processes import eventually
 
 EVENTS, TOPICS = 1_500_000, 15  # the mock holds about 5 MB in a partition
 LOOP_EVENTS = 200_000
 PAIRS = 50_000
-RELEASE = "095d65b"
 _WARM_UP = 1000  # pairs
 _WORKER_RUNS = 7  # each takes two seconds, of which waiting for a fetch is a varying part
 
@@ -78,7 +75,7 @@ def _wait_for(monitor, counts, every=0.3):
 class _WorkerGroup:
     """Workers with stored state, and the monitor that shows their results."""
 
-    def __init__(self, stack, size, code):
+    def __init__(self, stack, size):
         self._broker = broker = stack.enter_context(closing(Broker()))
         folder = stack.enter_context(scratch())
         self._topics = [broker.topic("predictions"), broker.topic("labels")]
@@ -90,8 +87,7 @@ class _WorkerGroup:
             f"workers: {{results: {broker.topic('results')}, partitions: {PARTITIONS}}}\n"
         )
         self._workers = [
-            Worker(broker, config.read_text(), folder / str(n), code, hurried=False)
-            for n in range(size)
+            Worker(broker, config.read_text(), folder / str(n), hurried=False) for n in range(size)
         ]
         for worker in self._workers:
             stack.callback(worker.kill)
@@ -143,29 +139,20 @@ class _WorkerGroup:
 
 
 @contextmanager
-def _cluster(size, code=ROOT):
+def _cluster(size):
     with ExitStack() as stack:
-        yield _WorkerGroup(stack, size, code)
-
-
-@contextmanager
-def _released_code():
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
-    with scratch() as folder:
-        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        yield folder
+        yield _WorkerGroup(stack, size)
 
 
 def workers():
     with _cluster(2) as cluster:
         (two,) = medians(lambda: [cluster.join(PAIRS)], _WORKER_RUNS)
-    with _released_code() as code, _cluster(1, code) as release, _cluster(1) as cluster:
-        one, released = medians(lambda: [cluster.join(PAIRS), release.join(PAIRS)], _WORKER_RUNS)
+    with _cluster(1) as cluster:
+        (one,) = medians(lambda: [cluster.join(PAIRS)], _WORKER_RUNS)
         labeled = cluster.stored_bytes() / (_WORKER_RUNS * PAIRS + _WARM_UP)
     with _cluster(1) as cluster:
         cluster.hold(PAIRS)
         pending = (cluster.stored_bytes() - labeled * _WARM_UP) / PAIRS
-    show("One worker, and the first release's", rates(one, released), one / released, at_least=2)
     show("Messages joined, two workers and one", rates(two, one), two / one)
     show("A worker's state for an id", "a pending prediction", pending, unit=" B")
     show("", "once it has its label", labeled, unit=" B")

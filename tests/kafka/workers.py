@@ -14,15 +14,14 @@ from tests.support.processes import eventually
 class Worker:
     """With a disk of its own, as on a machine of its own. `hurried` shortens its pauses."""
 
-    def __init__(self, broker, config, folder, code=ROOT, hurried=True):
+    def __init__(self, broker, config, folder, hurried=True):
         folder.mkdir(exist_ok=True)
-        listen = ["--listen", "127.0.0.1:0"] if code == ROOT else []
         (folder / "monitor.yaml").write_text(config + "state_dir: state")
         module = __name__ if broker.is_mock else "monitor"
         env = os.environ | ({"HURRIED": "1"} if hurried else {})
         self._folder, self._log = folder, folder / "log"
-        arguments = ["worker", "--config", folder / "monitor.yaml", *listen]
-        self.process = start(module, arguments, self._log, cwd=code, env=env, may_fork=code == ROOT)
+        arguments = ["worker", "--config", folder / "monitor.yaml", "--listen", "127.0.0.1:0"]
+        self.process = start(module, arguments, self._log, cwd=ROOT, env=env)
 
     @property
     def log(self):

@@ -18,12 +18,12 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["monitor.app.cli.commands", "monitor.app.serve", "river.metrics"])
 
 
-def start(module, arguments, output, errors=None, cwd=None, env=None, may_fork=True, **options):
+def start(module, arguments, output, errors=None, cwd=None, env=None, **options):
     """As `python -m`, writing to these paths. With more `options` for Popen it is never forked."""
     command, paths = [module, *map(str, arguments)], (output, errors or output)
     for path in paths:
         path.write_text("")
-    if is_on and may_fork and not options:
+    if is_on and not options:
         return _Forked(command, paths, cwd or Path.cwd(), dict(env or os.environ))
     with paths[0].open("a") as stdout, paths[1].open("a") as stderr:
         options = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr} | options
