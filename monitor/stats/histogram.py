@@ -30,7 +30,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.stats.arrays import Bools, Floats, Ints, run_starts, stacked_sums, taken
+from monitor.stats.arrays import Bools, Floats, Ints, run_starts, stable_order, stacked_sums, taken
 
 UNLIMITED = 1 << 30  # as a budget, for merging histograms that have had theirs
 
@@ -130,12 +130,13 @@ class Histograms:
         """A few segments at a time, since a merge takes three times the memory of its parts."""
         if (total := sum(map(len, parts))) <= _BINS_AT_A_TIME:
             return cls._merged_at_once(parts, budget)
-        segments = np.arange(max(part.segment[-1] for part in parts if len(part)) + 2)
-        starts = np.array([part.segment.searchsorted(segments.astype(np.int16)) for part in parts])
-        blocks = starts.sum(axis=0).searchsorted([*range(0, total, _BINS_AT_A_TIME), total])
+        last = max(part.segment[-1] for part in parts if len(part))
+        segments = np.arange(last + 2, dtype=np.int16)
+        starts = np.array([part.segment.searchsorted(segments) for part in parts])
+        cuts = starts.sum(axis=0).searchsorted([*range(0, total, _BINS_AT_A_TIME), total])
         pieces = (
-            [part.where(slice(*ends)) for part, ends in zip(parts, starts[:, block], strict=True)]
-            for block in map(list, pairwise(np.unique(blocks)))
+            [part.where(rows) for part, rows in zip(parts, map(slice, firsts, ends), strict=True)]
+            for firsts, ends in pairwise(starts.T[np.unique(cuts)])
         )
         return cls.stacked([cls._merged_at_once(piece, budget) for piece in pieces])
 
@@ -171,7 +172,7 @@ class Histograms:
     def renumbered(self, ids: Ints) -> Self:
         """With a new id for each segment, or -1 to drop it. Joined segments still need a merge."""
         segment = ids[self.segment].astype(np.int16)
-        order = np.argsort(segment, kind="stable")
+        order = stable_order(segment)
         return replace(self, segment=segment).where(order[segment[order] >= 0])
 
     def where(self, rows: Ints | Bools | slice) -> Self:
