@@ -72,7 +72,7 @@ def differences_of(window: ComparedWindow) -> Json:
 
 
 def decided(window: Json) -> str:
-    """Puts the verdicts of `window_of` in words, such as "worse recall; better precision"."""
+    """Words the verdicts of `differences_of`, such as "worse recall; better precision"."""
     rows = titled_rows(window)
     found = {
         word: [_in_a_sentence(title) for title, of in rows if of["verdict"] == word]
@@ -87,7 +87,7 @@ def _in_a_sentence(title: str) -> str:
 
 
 def titled_rows(window: Json) -> list[tuple[str, Json]]:
-    """Lists the defined differences of `window_of`. A class's needs a verdict to be listed."""
+    """Lists those of `differences_of` that are defined. A class's also needs a verdict."""
     rows = [(title, window[metric]) for metric, title in COMPARED.items()] + [
         (f"{COMPARED[metric]} of {name}", difference)
         for name, by_metric in window["classes"].items()

@@ -6,7 +6,7 @@ from rich.console import RenderableType
 
 from monitor.figures.comparisons.view import ComparisonView
 from monitor.figures.values import Json
-from monitor.outputs.comparisons import COMPARED, decided, titled_rows, window_of
+from monitor.outputs.comparisons import COMPARED, decided, differences_of, titled_rows, window_of
 from monitor.outputs.terminal.cells import (
     Cell,
     TextTable,
@@ -56,7 +56,7 @@ def parts(comparison: ComparisonView) -> Iterator[RenderableType]:
         ]
         headers = ["Segment", "Metric", champion, challenger, "Gain"]
         yield TextTable(f"Where {challenger} is worse", headers, lines, words=(0, 1))
-    if periods := {name: window_of(window) for name, window in comparison.periods.items()}:
+    if periods := {name: differences_of(window) for name, window in comparison.periods.items()}:
         metrics = ["accuracy"] if found["classes"] else ["recall", "precision", "roc_auc"]
         lines = [
             [name, f"{of['cases']:,}", *(_gain(of[m]) for m in metrics), decided(of) or "undecided"]
