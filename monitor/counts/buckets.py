@@ -134,7 +134,8 @@ class BucketStore:
         if period not in buckets and buckets:  # time has moved on, so the last one is complete
             last, parts = next(reversed(buckets.items()))
             buckets[last] = self._schema.compacted(parts)
-        buckets[period] = self._schema.append_and_compact(buckets.get(period, ()), more)
+        parts, is_newest = buckets.get(period, ()), period == next(reversed(buckets), None)
+        buckets[period] = self._schema.append_and_compact(parts, more, is_newest)
 
     def _bucket_finder(self, layer: Layer) -> Callable[[int], tuple[Period, bool]]:
         cell_of = self._cell_finder(layer)

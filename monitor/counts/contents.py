@@ -41,6 +41,11 @@ class Summaries:
         return cls({name: summary_of(columns) for name, columns in stored.items()}, size)
 
     @property
+    def may_grow(self) -> bool:
+        """Whether it is so few rows that its bucket's next ones would be joined to it."""
+        return isinstance(self.by_name, Deferred) and len(self.by_name.rows) < _FEWEST_ROWS
+
+    @property
     def total(self) -> int:
         """Of rows."""
         made = self.by_name
@@ -116,13 +121,17 @@ class WindowSchema:
             return self._deferred(rows)
         return self._sized({name: self.merge_one(name, parts) for name in self.summarizers})
 
-    def append_and_compact(self, parts: Parts, more: Summaries) -> Parts:
-        """Merges only once the new parts are large enough to be worth its cost."""
-        rows = parts and self._few_rows([parts[-1], more])
+    def append_and_compact(self, parts: Parts, more: Summaries, is_newest: bool) -> Parts:
+        """Merges only once the new parts are large enough to be worth its cost.
+
+        Late rows can reach all of a store's buckets, so only the newest may grow far unmerged.
+        """
+        rows = parts and parts[-1].may_grow and self._few_rows([parts[-1], more])
         parts = (*parts[:-1], self._deferred(rows)) if rows else (*parts, more)
         deferred = sum(len(p.by_name.rows) for p in parts if isinstance(p.by_name, Deferred))
         are_many = len(parts) > _MOST_PARTS or deferred > 3 * worth_summarizing(self.segments)
-        are_large = sum(p.size for p in parts) > 3 * parts[0].size + 20_000
+        made = sum(p.size for p in parts[1:] if not isinstance(p.by_name, Deferred))
+        are_large = made > (2 * parts[0].size + 20_000 if is_newest else parts[0].size // 2)
         return (self.merge(parts),) if are_many or are_large else parts
 
     def compacted(self, parts: Sequence[Summaries]) -> Parts:

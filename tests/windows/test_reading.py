@@ -2,16 +2,17 @@ import numpy as np
 import pytest
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
-from monitor.counts import sums
+from monitor.counts import contents, sums
 from monitor.counts.summaries.losses import Losses
 from monitor.stats.histogram import Histograms
 from tests.support.stepped import Stepped
 
 
-@pytest.mark.parametrize("worth_grouping", [0, 10**9])
-def test_the_sums_kept_for_readers_change_no_figure(monkeypatch, worth_grouping):
+@pytest.mark.parametrize(("worth_grouping", "few_rows"), [(0, 50), (10**9, 50), (0, 2000)])
+def test_the_sums_kept_for_readers_change_no_figure(monkeypatch, worth_grouping, few_rows):
     """Buckets come and leave, events come late, and each new segment lowers the others' bins."""
     monkeypatch.setattr(sums, "_WORTH_GROUPING", worth_grouping)
+    monkeypatch.setattr(contents, "_FEWEST_ROWS", few_rows)
     monkeypatch.setattr("monitor.counts.summaries.scores._BINS_FOR_ALL_SEGMENTS", 400)
     config = "{windows: [1m, all], segments: [g], clock: event, alerts: []}"
     often, once, random = Stepped(config), Stepped(config), np.random.default_rng(1)
@@ -34,24 +35,26 @@ def test_the_sums_kept_for_readers_change_no_figure(monkeypatch, worth_grouping)
     assert often.scrape().text == once.scrape().text
 
 
-def test_a_read_does_not_merge_again_the_buckets_whose_groups_are_not_kept(monkeypatch):
+@pytest.mark.parametrize("ages", [np.zeros(10), np.arange(10) * 300], ids=["new", "late"])
+def test_a_read_does_not_merge_again_the_buckets_whose_groups_are_not_kept(monkeypatch, ages):
     """Each group has about as many bins as its buckets, and the whole window has far fewer."""
     monkeypatch.setattr(sums, "_WORTH_GROUPING", 0)
+    monkeypatch.setattr(contents, "_FEWEST_ROWS", 100)
     monitor = Stepped("{windows: [1h], auc_bins: 4096, alerts: []}")
     random, merges, merged = np.random.default_rng(1), [], Histograms.merged
 
-    def send_and_read(ages):
-        times = (monitor.seconds - ages).tolist()
+    def send_and_read(seconds_ago):
+        times = (monitor.seconds - seconds_ago).tolist()
         monitor.send(*({"score": random.random(), "label": 1, "timestamp": t} for t in times))
         (view,) = monitor.durable.snapshot().models["default"].overall.windows.values()
         return view.table.histograms(1).positives.sum()
 
     send_and_read(np.arange(20_000)[::-1] // 6)
-    send_and_read(np.zeros(10))
+    send_and_read(ages)
     monkeypatch.setattr(
         Histograms, "merged", lambda parts, n: merges.extend(map(len, parts)) or merged(parts, n)
     )
-    assert send_and_read(np.zeros(10)) == 20_020
+    assert send_and_read(ages) == 20_020
     assert 0 < sum(merges) < 5000
 
 

@@ -175,6 +175,23 @@ def arrays_in(record):
             yield from arrays_in(inner)
 
 
+def bytes_held(monitor):
+    stored = codec.decode(codec.encode(monitor.durable.engine.checkpoint()))
+    return sum(array.nbytes for array in arrays_in(stored))
+
+
+def test_a_window_does_not_grow_with_late_events(monkeypatch):
+    monkeypatch.setattr("monitor.counts.contents._FEWEST_ROWS", 100)
+    monitor = Stepped("{windows: [1h], auc_bins: 64, max_cases: 0, alerts: []}")
+    chance, sizes = random.Random(1), []
+    times = [monitor.seconds - row // 200 * 60 for row in range(4000)]
+    for _ in range(6):
+        monitor.send(*({"label": 1, "score": chance.random(), "timestamp": t} for t in times))
+        sizes.append(bytes_held(monitor))
+    assert sizes[-1] < 2 * sizes[0]
+    assert monitor.window("1h")["events"] == 24_000
+
+
 @pytest.mark.parametrize("window", ["1h", "all"])
 def test_a_window_does_not_grow_with_its_events(window):
     """What it holds is measured, not what it shows, which is merged when it is read."""
@@ -185,14 +202,7 @@ def test_a_window_does_not_grow_with_its_events(window):
     sizes = []
     for _ in range(200):
         monitor.send(*({"label": 1, "score": chance.random()} for _ in range(256)))
-        sizes.append(
-            sum(
-                each.nbytes
-                for each in arrays_in(
-                    codec.decode(codec.encode(monitor.durable.engine.checkpoint()))
-                )
-            )
-        )
+        sizes.append(bytes_held(monitor))
     assert max(sizes[100:]) < 1.2 * max(sizes[:50])
     assert monitor.window(window)["events"] == 51_200
 
