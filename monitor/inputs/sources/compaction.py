@@ -33,6 +33,8 @@ GONE_SECONDS = 600  # for which the rows of a file that has gone are remembered
 # For a merged file's originals to be deleted: where it is clearly one, and where it may be.
 LONG_WAIT_SECONDS, SHORT_WAIT_SECONDS = 60, 10
 
+_SEARCHED_AT_A_TIME = 1 << 18
+
 Digests = NDArray[np.uint64]
 
 
@@ -126,13 +128,12 @@ class Compaction:
         of the files that have gone are known to have moved.
         """
         may_wait = not (self._waits.pop(key, None) or is_certain)
-        parts = [_digests(next(batches, Batch()))]
-        suspects = self._starting_in(parts[0][0]) if may_wait else []
+        first = _digests(next(batches, Batch()))[:2]
+        suspects = self._starting_in(first[0]) if may_wait else []
         if not (suspects or self._gone_at):
             return True
-        digests, are_unique, _ = map(
-            np.concatenate, zip(*parts, *map(_digests, batches), strict=True)
-        )
+        rest = (_digests(batch)[:2] for batch in batches)
+        digests, are_unique = map(np.concatenate, zip(first, *rest, strict=True))
         if not (suspects or self._any_has_gone(digests)):
             return True
         # A file that goes on from a position has the rows that were read under its own key.
@@ -174,8 +175,9 @@ class Compaction:
             found = _among(digests, self._digests_of(siblings))
             repeats |= found & (found.sum() == size)
         before = self._files.get(earlier or "")
-        if before and not before.checksum and digests.tobytes().startswith(before.digests):
-            repeats[: len(before.digests) // 8] = True
+        if before and not before.checksum:
+            start = slice(len(before.digests) // 8)
+            repeats[start] |= digests[start].tobytes() == before.digests
         return repeats
 
     def _is_made_of(self, digests: Digests, keys: list[str]) -> bool:
@@ -184,11 +186,11 @@ class Compaction:
         if not any(rows.checksum for rows in files):
             return False
         firsts = np.frombuffer(b"".join(rows.digests[:8] for rows in files), np.uint64)
-        files = [*compress(files, np.isin(firsts, digests))]
+        files = [*compress(files, np.isin(firsts, digests[_are_in(np.sort(firsts), digests)]))]
         sizes, sums = np.array(
             [rows.checksum or _checksum(rows.digests) for rows in files] or [(0, 0)], np.uint64
         ).T
-        return len(files) > 1 and (sizes.sum(), sums.sum()) == _checksum(digests.tobytes())
+        return len(files) > 1 and (sizes.sum(), sums.sum()) == (len(digests), digests.sum())
 
     def without_repeats(self, key: str, folder: bytes, batch: Batch) -> Batch:
         """Remembers the rows of a file's next batch, and removes those that are repeats."""
@@ -226,7 +228,7 @@ class Compaction:
     def _any_has_gone(self, digests: Digests) -> bool:
         if self._sorted_gone is None:
             self._sorted_gone = np.sort(self._digests_of([*self._gone_at]))
-        return bool(_counts_in(self._sorted_gone, digests).any())
+        return bool(_are_in(self._sorted_gone, digests).any())
 
     def _digests_of(self, keys: list[str]) -> Digests:
         return np.frombuffer(b"".join(self._files[key].digests for key in keys), np.uint64)
@@ -281,17 +283,22 @@ def _checksum(digests: bytes) -> tuple[int, int]:
 
 def _among(digests: Digests, others: Digests) -> Bools:
     """Which of the digests have a partner among the others, each of which serves once."""
-    if not len(others):
-        return np.zeros(len(digests), bool)
-    order, others = np.argsort(digests, kind="stable"), np.sort(others)
-    ranked, found = digests[order], np.empty(len(digests), bool)
-    earlier = np.arange(len(ranked)) - np.searchsorted(ranked, ranked)
-    found[order] = earlier < _counts_in(others, ranked)
+    found = _are_in(others := np.sort(others), digests)
+    rows = np.flatnonzero(found)
+    rows = rows[np.argsort(digests[rows], kind="stable")]
+    ranked = digests[rows]
+    earlier = np.arange(len(ranked)) - ranked.searchsorted(ranked)
+    found[rows] = earlier < others.searchsorted(ranked, "right") - others.searchsorted(ranked)
     return found
 
 
-def _counts_in(ranked: Digests, digests: Digests) -> Ints:
-    return np.searchsorted(ranked, digests, "right") - np.searchsorted(ranked, digests)
+def _are_in(ranked: Digests, digests: Digests) -> Bools:
+    """A piece at a time, since a merged file can have many times the rows that are remembered."""
+    found = np.zeros(len(digests), bool)
+    for start in range(0, len(digests) if len(ranked) else 0, _SEARCHED_AT_A_TIME):
+        piece = digests[rows := slice(start, start + _SEARCHED_AT_A_TIME)]
+        found[rows] = ranked[ranked[:-1].searchsorted(piece)] == piece
+    return found
 
 
 def _digests(batch: Batch) -> tuple[Digests, Bools, Ints]:
