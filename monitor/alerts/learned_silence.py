@@ -15,7 +15,7 @@ from monitor.alerts.evaluator import (
 )
 from monitor.alerts.silence import KINDS, Silence, SilenceEvaluator, Silences, SilenceState
 from monitor.config.rules import SilenceRule
-from monitor.events.outcomes import Outcomes, new_predictions
+from monitor.events.outcomes import ArrivedPredictions, Outcomes
 from monitor.stats.arrays import Ints
 from monitor.times import DAY, HOUR, NEVER, NO_TIME, WEEK
 
@@ -124,17 +124,14 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
         return not (self.rule.per or self._context.settings.classes)
 
     def look_ahead(self, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> None:
-        new = new_predictions(outcomes, unlabeled)
-        times = [rows.processed_at[at] for rows, at in new]
-        self._predictions = _in_order([np.array([self.state.last_prediction]), *times])
+        times, predicted, _ = ArrivedPredictions.among(outcomes, unlabeled)
+        last = self.state.last_prediction
+        self._predictions = np.insert(times, times.searchsorted(last), last)
         self.state.last_prediction = int(self._predictions[-1])
-        for gaps in self.state.gaps.values() if new else ():
+        for gaps in self.state.gaps.values() if len(times) else ():
             if gaps.silent_since == NEVER:
                 gaps.silent_since = int(self._predictions[1]) + gaps.delay
-        self._by_kind = [
-            _in_order([rows.processed_at[at[rows.predicted[at] == kind]] for rows, at in new])
-            for kind in range(len(self.state.kinds))
-        ]
+        self._by_kind = [times.compress(predicted == kind) for kind in range(len(self.state.kinds))]
         for feed, newest in zip(self.state.kinds, self._by_kind, strict=True):
             feed.predictions += len(newest)
             feed.expect_labels(newest)
@@ -149,8 +146,9 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
 
     def _note_run(self, key: Key, rows: Ints, outcomes: Outcomes) -> None:
         super()._note_run(key, rows, outcomes)
-        times, came = outcomes.processed_at[rows], outcomes.prediction_counted_at[rows]
-        delays = np.where((came > NO_TIME) & (came < times), times - came, 0)
+        columns = outcomes.processed_at, outcomes.prediction_counted_at, outcomes.predicted
+        times, came, predicted = (column.take(rows) for column in columns)
+        delays = (times - came) * ((came > NO_TIME) & (came < times))
         if not (gaps := self.state.gaps.get(key)):
             gaps = self.state.gaps[key] = FeedGaps(int(times[0]), int(times[0]), int(delays[0]))
         gaps.add(times)
@@ -160,10 +158,10 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
         else:
             gaps.silent_since = int(later[0]) + gaps.delay if len(later) else NEVER
         for kind, (feed, newest) in enumerate(zip(self.state.kinds, self._by_kind, strict=True)):
-            if len(own := times[is_own := outcomes.predicted[rows] == kind]):
+            if len(own := times.take(at := np.flatnonzero(predicted == kind))):
                 feed.gaps = feed.gaps or FeedGaps(int(own[0]), int(own[0]), NEVER)
                 feed.gaps.add(own)
-                feed.gaps.delay = min(feed.gaps.delay, int(delays[is_own].min()))
+                feed.gaps.delay = min(feed.gaps.delay, int(delays.take(at).min()))
                 feed.before_last_label = feed.predictions - len(newest)
                 feed.expect_labels(newest)
 
@@ -195,7 +193,3 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
     @property
     def _meaning(self) -> list[Any]:
         return ["learned silence"]
-
-
-def _in_order(times: list[Ints]) -> Ints:
-    return np.sort(np.concatenate([np.zeros(0, np.int64), *times]), kind="stable")

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from monitor.events.outcomes import Outcomes, new_predictions
-from monitor.stats.arrays import Floats, Ints, run_starts, sums_at
+from monitor.events.outcomes import ArrivedPredictions, Outcomes
+from monitor.stats.arrays import Floats, Ints
 from monitor.stats.trend import PeriodSums
 from monitor.times import DAY, HOUR, MINUTE, NEVER, WEEK
 
@@ -75,34 +75,37 @@ class FirstDay:
         return is_young and (self.trend_at <= began or self.has_cycle(now))
 
     def add(self, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> None:
-        is_done = self.sums is None and self.leap is None
-        if is_done or not (new := new_predictions(outcomes, unlabeled)):
+        if self.sums is None and self.leap is None:
             return
-        columns = ((r.processed_at[at], r.predicted[at], r.values[0][at]) for r, at in new)
-        times, predicted, scores = map(np.concatenate, zip(*columns, strict=True))
-        left = np.argsort(times, kind="stable")
-        while len(left) and (self.leap or self.sums is not None):
+        times, predicted, scores = ArrivedPredictions.among(outcomes, unlabeled)
+        first = 0
+        while first < len(times) and (self.leap or self.sums is not None):
             if self.leap:
-                if not len(left := left[self.leap.rows_before(times[left]) :]):
+                if (first := first + self.leap.rows_before(times[first:])) == len(times):
                     return
-                self.pilot_ended, self.sums, self.leap = int(times[left[0]]), _no_sums(), None
-            self.began = min(self.began, int(times[left[0]]))
+                self.pilot_ended, self.sums, self.leap = int(times[first]), _no_sums(), None
+            self.began = min(self.began, int(times[first]))
             start = int(self.start(NEVER))
-            end = times[left].searchsorted(start + DAY)
-            rows, left = left[: end + 1], left[end:]  # the row after the day ends its last period
+            end = max(int(times.searchsorted(start + DAY)), first)
+            rows, first = slice(first, end + 1), end  # the row after the day ends its last period
             self._count(start, times[rows], predicted[rows], scores[rows])
 
     def _count(self, start: int, times: Ints, predicted: Ints, scores: Floats) -> None:
         assert self.sums is not None
+        edges = np.append(times.searchsorted(start + np.arange(_PERIODS + 1) * _PERIOD), len(times))
+        starts = edges[periods := np.flatnonzero(np.diff(edges))]
         scores = np.arcsinh(np.nan_to_num(scores))  # so that no square overflows
-        periods = np.minimum((times - start) // _PERIOD, _PERIODS)
-        places, size = (predicted > 0) * (_PERIODS + 1) + periods, 2 * (_PERIODS + 1)
-        more = np.reshape([sums_at(places, scores**power, size) for power in range(3)], (3, 2, -1))
+        more = np.zeros((3, 2, _PERIODS + 1))
+        for group, is_in_group in enumerate((predicted <= 0, predicted > 0)):
+            term = is_in_group.astype(float)
+            for power in range(3):
+                more[power, group, periods] = np.add.reduceat(term, starts)
+                term *= scores
         first_new = self.sums[0].nonzero()[1].max(initial=0) + 1
         self.sums = sums = self.sums + more[..., :_PERIODS]
-        for at in run_starts(periods):
-            if periods[at] >= first_new:
-                self._look(PeriodSums(*sums[..., : periods[at]]), int(times[at]))
+        for period, time in zip(periods, times[starts].tolist(), strict=True):
+            if period >= first_new:
+                self._look(PeriodSums(*sums[..., :period]), time)
         if periods[-1] == _PERIODS:
             by_hour, self.sums = sums[0].sum(axis=0).reshape(24, -1).sum(axis=1), None
             if by_hour.sum() < _PILOT and self.pilot_ended == self.jump_at == NEVER:

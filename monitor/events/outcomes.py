@@ -1,12 +1,12 @@
 """Predictions whose label is known: what the windows count."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from monitor.events.batch import UNCHECKED, Columns, Events, no_ids
-from monitor.stats.arrays import Bools, Ints
+from monitor.stats.arrays import Bools, Floats, Ints, stable_order
 from monitor.times import NEVER
 
 DISPUTED, UNANSWERED = 0, 1  # the labelers are tied; the model gave no answer
@@ -94,3 +94,25 @@ def new_predictions(
     found = [(unlabeled, unlabeled.are_new.nonzero()[0])] if unlabeled else []
     found += [(outcomes, outcomes.came_with_label.nonzero()[0])] if outcomes else []
     return [(rows, places) for rows, places in found if len(places)]
+
+
+class ArrivedPredictions(NamedTuple):
+    """The predictions that are seen for the first time, in the order of `processed_at`."""
+
+    processed_at: Ints
+    predicted: Ints
+    score: Floats  # of the first reported class
+
+    @classmethod
+    def among(cls, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> Self:
+        parts = []
+        for rows, at in new_predictions(outcomes, unlabeled):
+            part = cls(rows.processed_at, rows.predicted, rows.values[0])
+            parts.append(part if len(at) == len(rows) else part.taken(at))
+        if len(parts) <= 1:
+            return parts[0] if parts else cls(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+        both = cls(*map(np.concatenate, zip(*parts, strict=True)))
+        return both.taken(stable_order(both.processed_at))
+
+    def taken(self, rows: Ints) -> Self:
+        return self._make(column.take(rows) for column in self)

@@ -45,7 +45,7 @@ def read_times(
     else:
         column = column.cast(pl.String)
         values = _iso_by_runs(column)
-        left = np.flatnonzero(values < _YEAR_1000)  # `05-01-30` is not the year 5
+        left = np.flatnonzero(is_written & (values < _YEAR_1000))  # `05-01-30` is not the year 5
         if len(left):
             text = (
                 column[left].str.strip_chars().str.to_lowercase().replace(["", "nan", "nat"], None)
