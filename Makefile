@@ -3,6 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Idle BLAS threads spin, and take the cores from the other workers.
 export OPENBLAS_NUM_THREADS ?= 1
+# With this set, each process that a test starts would compile SciPy anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-long test-lowest lint bench
 
