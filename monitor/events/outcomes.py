@@ -115,4 +115,4 @@ class ArrivedPredictions(NamedTuple):
         return both.taken(stable_order(both.processed_at))
 
     def taken(self, rows: Ints) -> Self:
-        return self._make(column.take(rows) for column in self)
+        return type(self)(self.processed_at[rows], self.predicted[rows], self.score[rows])
