@@ -138,15 +138,21 @@ class Variation:
         weights = sizes / spans * (sizes >= _FEWEST_RISES)
         squares = rises**2 if is_young else 2 * np.maximum(rises, 0) ** 2
         sampling = _quantiles(variances, 0.5)
-        seen, by_chance = _excess(squares, variances, sampling, weights)
+        seen, error = _excess(squares, variances, sampling, weights)
         # A history that began high has few rises, but has steps.
         by_steps = (_quantiles(_steps(rises, spans), 0.5) / _MEDIAN_STEP) ** 2 - sampling
         seen = np.where(weights >= _FEWEST_RISES, np.maximum(seen, by_steps), seen)
-        by_chance *= _STANDARD_ERRORS * np.maximum(_FEWEST_RISES / np.maximum(weights, 1), 1) ** 2
+        by_chance = error * _STANDARD_ERRORS
+        by_chance *= np.maximum(_FEWEST_RISES / np.maximum(weights, 1), 1) ** 2
         if not is_young:  # a variance's error is skewed, and that of its root is not
             by_chance += by_chance**2 / (4 * sampling)
         counts = np.logical_or.accumulate((weights > 0) & (seen > by_chance)) | is_clustered
-        seen, excess = np.where(counts & (weights > 0), seen, 0), np.zeros(len(spans))
+        # One that may be chance is not ruled out either. It counts with its standard error, up to
+        # the prior, and only as far as the spans have the cases to show the prior.
+        most = prior / np.sqrt(spans)
+        doubtful = np.minimum(seen + error, most) * most**2 / (most**2 + error**2)
+        seen = np.where(weights > 0, np.where(counts, seen, doubtful), 0)
+        excess = np.zeros(len(spans))
         for at, weight in enumerate(weights):
             prior = excess[at - 1] * (spans[at - 1] / spans[at]) ** 0.5 if at else prior
             excess[at] = (weight * seen[at] + _PRIOR_WEIGHT * prior) / (weight + _PRIOR_WEIGHT)

@@ -76,7 +76,7 @@ def test_a_rise_that_recurs_is_learned_and_does_not_hide_a_break(is_high, known_
 
     found = incidents(traffic(shift, a_day=a_day, days=42))
     ((name, day),) = (each for each in found if "Spike" in each[0] and each[1] > known_after)
-    assert name == "FalseNegativeSpike" and 40.2 < day < 41.3
+    assert name == "FalseNegativeSpike" and 40.2 < day < 41
 
 
 @pytest.mark.long
@@ -106,3 +106,13 @@ def test_weekdays_are_no_spike_after_two_weekends_with_fewer_false_flags():
     )
     days = [day for run in runs for name, day in run if name == "FalsePositiveSpike"]
     assert len(days) <= 12 * 40 / 90
+
+
+@pytest.mark.long
+def test_days_that_differ_a_little_do_not_page_many_times_the_budget():
+    """The budget allows 15 incidents in these runs. Days differ about as much as by chance."""
+    found = []
+    for run in range(8):
+        shifts = np.random.default_rng(run).normal(0, 0.1, 92)
+        found += incidents(traffic(lambda day, of=shifts: of[day.astype(int)], run, 2000, 91))
+    assert sum("Spike" in name and day > 7 for name, day in found) <= 22

@@ -152,7 +152,9 @@ def test_an_outage_pages_at_once_after_two_incidents_at_one_time_of_day():
     rate = np.where((day > 4) & (day < 6) & (day % 1 > 0.5) & (day % 1 < 0.55), 0.2, 0.1)
     missed = np.random.default_rng(0).random(len(day)) < np.where(day > 7.2, 0.9, rate)
     alarms = Rig(monitoring_with()).feed(missed, time_of(day)).alarms
-    assert [day_of(alarm.time) for alarm in alarms] == pytest.approx([4.5, 5.5, 7.2], abs=0.02)
+    starts = [day_of(alarm.time) for alarm in alarms if not alarm.is_update]
+    assert starts == pytest.approx([4.51, 5.51, 7.2], abs=0.02)
+    assert len(alarms) <= 4  # the first page is of an hour that was mostly healthy, so one is worse
 
 
 def test_an_outage_pages_on_the_first_day():

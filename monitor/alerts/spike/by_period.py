@@ -269,7 +269,7 @@ class PeriodSeries:
         if margins[at := int(margins.argmax())] <= 0:
             return whole._replace(whole=whole.incident)
         incident.told = odds_ratio(rates[at], baselines[at])
-        incident.told_from = review.time - int(spans[at])
+        incident.told_from = (newest + 1) * period - int(spans[at])
         incident.times_worse += 1
         return verdict_of(review, comparison, at, began)._replace(
             whole=whole.incident, is_worse=True

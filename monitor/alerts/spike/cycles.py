@@ -28,9 +28,9 @@ def _by_hour(table: AgeTable, day: int, spans: Ints, cases: Floats) -> Floats:
     places = np.arange(counts.shape[1]) % day
     sums = sums_before(np.array([sums_at(places, kind, day) for kind in counts]))
     days = sums_at(places, counts.sum(axis=0) > 0).max(initial=0)
-    return _odds_ratios(
-        sums.take(spans, axis=1, mode="clip"), sums[:, -1], cases * days, _Z_OF_ALL_DAYS
-    )
+    same = sums.take(spans, axis=1, mode="clip")
+    so_far = np.maximum(cases * days, same.sum(axis=0) - sums[:, 1].sum())
+    return _odds_ratios(same, sums[:, -1], so_far, _Z_OF_ALL_DAYS)
 
 
 def _by_weekday(
@@ -47,7 +47,9 @@ def _by_weekday(
     newest = np.array([day, 8 * day])[:, None, None] - more * np.array([[0], [0], [1]])
     oldest = newest + spans + more * np.array([[0], [1], [1]])
     same = sums.take(oldest, axis=1, mode="clip") - sums.take(newest, axis=1, mode="clip")
-    so_far = np.vstack([cases, np.full((2, len(spans)), np.inf)])
+    so_far = np.full(same.shape[1:], np.inf)
+    ended = sums.take(oldest[:, 0], 1, mode="clip") - sums.take(newest[:, 0] + 1, 1, mode="clip")
+    so_far[:, 0] = np.maximum(cases, ended.sum(axis=0))
     ratios = _odds_ratios(same, counts @ is_healthy, so_far, _Z_OF_EACH_WEEK)
     if reference is not None:  # it may hold more than its share of a better weekend
         whole = reference[: MISS + 1, :, min(6 * day, reference.shape[2]) - 1]
@@ -66,6 +68,7 @@ def _odds_ratios(same: Floats, whole: Floats, so_far: Floats | float, z: float) 
     """Of the spans that have clearly more misses than the whole; else 1.
 
     A span that has had only some of its cases so far may already have had all its extra misses.
+    Only its newest period can be unfinished: fewer cases in the others may be due to a break.
     """
     cases, rate = same.sum(axis=0), (whole[MISS] + 0.5) / (whole.sum(axis=0) + 1)
     extra = same[MISS] - rate * cases

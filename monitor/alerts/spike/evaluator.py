@@ -22,6 +22,7 @@ from monitor.alerts.spike import releases
 from monitor.alerts.spike.backfills import OLD, lateness_of
 from monitor.alerts.spike.budget import Budget
 from monitor.alerts.spike.evidence import Evidence, Wording
+from monitor.alerts.spike.incident import is_clear
 from monitor.alerts.spike.label_shares import better_labeled
 from monitor.alerts.spike.mode import Mode
 from monitor.alerts.spike.reviews import Reviews
@@ -332,16 +333,22 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
                 self._refresh(key, point, summary, evidence, is_worse)
         elif key in self._firing:
             if mode and not by_period:
-                began = words.time_of(self._firing[key].evidence["began"])
-                review = self._reviews.review_of(key, point.time + 1, mode.period)
-                self._reviews.series_of(key).end_incident(
-                    review, began, True, evidence["rate"], evidence["baseline"]
-                )
+                self._end_incident_in_order(key, point.time + 1, mode.period, evidence)
             wording = Wording(self.rule.spike, bool(mode and mode.has_stand_in))
             summary = words.resolved_summary(wording, evidence, by_period)
             self._resolve(key, point, summary, evidence)
         else:
             self._fire(key, point, self._firing_summary(key, point, evidence), evidence)
+
+    def _end_incident_in_order(self, key: Key, now: int, period: int, evidence: Evidence) -> None:
+        began, series = (
+            words.time_of(self._firing[key].evidence["began"]),
+            self._reviews.series_of(key),
+        )
+        rates = evidence["rate"], evidence["baseline"]
+        whole = np.array([[max(now - began, 1), evidence["cases"], *rates]], float).T
+        was_clear = not series.usual.by_period or is_clear(series.usual, *whole)
+        series.end_incident(self._reviews.review_of(key, now, period), began, was_clear, *rates)
 
     def _firing_summary(self, key: Key, point: Point, evidence: Evidence) -> str:
         if not (mode := self.state.modes.get(key[0])):

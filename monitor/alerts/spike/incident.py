@@ -33,7 +33,7 @@ class OpenIncident:
     is_relapse: bool = False  # one of several days ended just before it
     # By kind and lag. It is kept once the incident has outlasted the periods that can be compared.
     reference: Floats | None = None
-    is_fixed: bool = False
+    is_fixed: bool = False  # it is a slow decline, which a few good days do not end
     was_clear: bool = False  # it has been far beyond the limit, and not just over it
 
     @classmethod
@@ -71,23 +71,29 @@ class OpenIncident:
             is_back |= (rises < error) & (rises < peak - _BACK_BY * error)
         elif usual.is_clustered and (is_whole_days := spans % DAY == 0).any():
             is_back &= is_whole_days  # nor are the good hours of a daily cycle
-        is_back &= (cases > 0) & (spans >= RECURS_WITHIN * self.is_relapse)
+        is_back &= (cases > 0) & (
+            spans >= max(RECURS_WITHIN * self.is_relapse, _LONG * self.is_fixed)
+        )
         return bool(is_back.any()) and review.time >= self.earliest_end
 
     def note_size(
         self, review: Review, usual: Usual, spans: Floats, comparison: AgeComparison
     ) -> None:
         cases, rates, baselines = comparison.totals
-        rises = angle(rates) - angle(baselines)
-        limits = angle(usual.limits(spans, cases, baselines)) - angle(baselines)
         age = ((review.time - 1) // self.period - self.began // self.period) * self.period
-        self.was_clear |= bool(((rises > _CLEARLY * limits) & (cases > 0)).any() or age >= _LONG)
+        self.was_clear |= is_clear(usual, spans, cases, rates, baselines) or age >= _LONG
         if self.times_worse >= _MOST_CORRECTIONS:  # or each peak of a cycle would be news
             return
         # What receivers were told is a first, high guess. The cases since then correct it.
         since = min(int(spans.searchsorted(review.time - self.told_from)), len(spans) - 1)
         known = rate_at(angle(rates) + BEYOND_DOUBT * _errors(usual, spans, cases))[since]
         self.told = min(self.told, odds_ratio(known, baselines[since]))
+
+
+def is_clear(usual: Usual, spans: Floats, cases: Floats, rates: Floats, baselines: Floats) -> bool:
+    """Whether the rate over any of these spans is far beyond its limit, and not just over it."""
+    limits = angle(usual.limits(spans, cases, baselines)) - angle(baselines)
+    return bool(((angle(rates) - angle(baselines) > _CLEARLY * limits) & (cases > 0)).any())
 
 
 def _errors(usual: Usual, spans: Floats, cases: Floats) -> Floats:

@@ -11,7 +11,7 @@ from monitor.counts.triangle import PERIODS
 from monitor.stats.arrays import Floats
 from monitor.stats.label_ages import MISS, REFERENCE_PERIODS, AgeTable
 from monitor.stats.variation import Variation, angle, rate_at
-from monitor.times import DAY, HOUR, NO_TIME
+from monitor.times import DAY, HOUR, NO_TIME, WEEK
 
 TIME_TO_LEARN_A_CYCLE = 7 * DAY
 
@@ -21,10 +21,9 @@ _PRIOR_EXCESS = 0.04**2
 _STRONG_CYCLE = 0.1**2  # hours that differ by ten points; less is only a prior, which fades
 _LEAST_KEPT = 0.75  # of the periods that were learned from, for the next learning to replace it
 _ORDINARY_DAY = 2  # standard deviations
-_SAMPLING_Z, _CLUSTERED_Z = (
-    2.5,
-    3,
-)  # the tests ask for more; this is what must be left beside the excess
+_TESTS_Z = 4.3  # about what the tests ask of independent cases, at the default budget
+_SAMPLING_Z, _CLUSTERED_Z = 2.5, 3  # what must be left beside the excess
+_MOST_FOR_LOOKS = 4  # times the square of the reach, so independent cases are not slowed
 # Over a day or more, a rate this far from the baseline toward 100% is never usual.
 _OUTAGE = 0.75
 
@@ -122,10 +121,13 @@ class Usual:
     ) -> Floats:
         """The rates above which so many cases in each span are unusual; 1 if none is."""
         reach, start = self.over(spans)[1], angle(baseline)
-        z = max(z, _CLUSTERED_Z * self.is_clustered)
         outage = angle(baseline + _OUTAGE * (1 - baseline)) - start
         reach = np.where(spans >= DAY, np.minimum(reach, outage), reach)
-        return np.asarray(rate_at(start + np.sqrt(reach**2 + z**2 / (4 * np.maximum(cases, 0.01)))))
+        z, sampling = max(z, _CLUSTERED_Z * self.is_clustered), 1 / (4 * np.maximum(cases, 0.01))
+        # Short spans are looked at often, and on a high day each look may pass the tests.
+        for_looks = np.clip(3 * np.log(WEEK / spans), 0, max(_TESTS_Z**2 - z**2, 0)) * sampling
+        for_looks = np.minimum(for_looks, _MOST_FOR_LOOKS * reach**2)
+        return np.asarray(rate_at(start + np.sqrt(reach**2 + z**2 * sampling + for_looks)))
 
     def lowest_limit(self, baseline: float) -> float:
         """No span of however many cases is unusual below this rate."""
