@@ -57,6 +57,10 @@ def weekly(day, flagged):
     return np.where(flagged, day, np.ceil((day - 0.1) / 7) * 7 + 0.1)
 
 
+def monthly(day, flagged):
+    return np.where(flagged, day, np.ceil((day - 0.1) / 30) * 30 + 0.1)
+
+
 def stopping(stops_flagged, stops_passed):
     """A feed that stops for a week, and then catches up."""
 
@@ -81,6 +85,7 @@ USUAL = {
 UNUSUAL = {
     "Misses are labeled first": World(**MISSES_FIRST),
     "Misses come in a weekly file": World(arrival=weekly),
+    "Misses come in a monthly file": World(arrival=monthly),
     "Misses' delays double": World(passed_delay=Delay(changing(20, 40), 0.7, 180)),
     "Catches' delays go from 4 hours to 4 days": World(
         flagged_delay=Delay(changing(1 / 6, 4), 0.8)

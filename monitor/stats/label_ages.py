@@ -17,6 +17,7 @@ import numpy as np
 
 from monitor.stats import chain_ladder, spike
 from monitor.stats.arrays import Bools, Floats, Ints, sums_before
+from monitor.stats.deliveries import spread_back
 from monitor.stats.spike import RISES
 from monitor.stats.variation import PastRises, angle, angle_of_counts
 
@@ -51,6 +52,7 @@ class AgeTable:
 
     new: Floats  # those whose label came so many periods later
     is_healthy: Bools  # by age; the others are neither tested nor a reference
+    last_delivery: int | None = None  # of misses, as in `Spread`
 
     @property
     def lags(self) -> int:
@@ -86,7 +88,16 @@ class AgeTable:
         )
         new[:, :-periods, 0] = old[:, :, : periods + 1].sum(axis=2)
         new[:, :-periods, 1:] = old[:, :, periods + 1 :]
-        return AgeTable(new, np.append(self.is_healthy[periods:], np.ones(periods, bool)))
+        is_healthy = np.append(self.is_healthy[periods:], np.ones(periods, bool))
+        return AgeTable(new, is_healthy, self.last_delivery)
+
+    def with_deliveries_spread(self, longest_pause: float) -> "AgeTable":
+        cases = [spread_back(kind, longest_pause) for kind in self.new[: MISS + 1]]
+        if not any(kind.has_deliveries for kind in cases):
+            return self
+        others = [spread_back(kind, longest_pause) for kind in self.new[MISS + 1 :]]
+        new = np.array([kind.new for kind in cases + others])
+        return AgeTable(new, self.is_healthy, cases[MISS].last_delivery)
 
     def _reference_ends(self, starts: Ints, periods: Ints | int) -> Ints:
         healthy = self.healthy_periods
@@ -161,7 +172,8 @@ class AgeTable:
         )
         usual = chain_ladder.development(*_as_triangle(misses), enough=np.inf).shares
         hazards = np.zeros(len(ages))  # beyond the usual, in each period, by its age
-        for length in (n for n in _HASTENED_NOW_Z if n < self.lags):
+        is_steady = self.last_delivery is None  # a delivery has been spread back already
+        for length in (n for n in _HASTENED_NOW_Z if n < self.lags and is_steady):
             before = lags[(usual >= _SETTLED_SHARE) & (usual < 0.999) & (lags + length < self.lags)]
             ends = ages[: min(SPANS[-1], len(ages) - length - before.max(initial=0))]
             made = ends[:, None] + length + before

@@ -20,7 +20,7 @@ from benchmarks.fraud_world import (
     day_of,
     time_of,
 )
-from benchmarks.late_pages import GIVEN, MISSES_FIRST, began, nightly, pages, transitions
+from benchmarks.late_pages import GIVEN, MISSES_FIRST, began, monthly, nightly, pages, transitions
 from benchmarks.spike_rig import Rig, misses, monitoring_with
 from monitor.app.replay.run import replay
 from monitor.config.loading import config_of
@@ -113,6 +113,13 @@ def test_shorter_delays_page_once_and_hide_no_later_break(rule):
 def test_a_slow_decline_pages_though_its_labels_are_late():
     (page,) = pages(World(recall=lambda day: 0.8 - (day.clip(100) - 100) / 3000), 0, 480)
     assert 200 < day_of(page.time) < 350
+
+
+@pytest.mark.long
+def test_misses_in_a_monthly_file_page_once_for_a_break_with_the_first_file_that_shows_it():
+    world = World(arrival=monthly, recall=changing(0.8, 0.5, 180, 280))
+    fired, resolved = (day_of(change.time) for change in transitions(world, 0, 400))
+    assert 210 < fired < 218 and 300 < resolved < 340
 
 
 def test_only_the_broken_segment_pages():

@@ -252,7 +252,8 @@ class PeriodSeries:
         (cases, rates, baselines), spans = comparison.totals, (starts + 1.0) * period
         usual = self.usual if given is None else Usual()
         whole = verdict_of(review, comparison, -1, began)
-        if incident.has_ended(review, usual, starts, comparison):
+        # Between two deliveries, the newest periods only seem to have no misses.
+        if not table.last_delivery and incident.has_ended(review, usual, starts, comparison):
             self.incident, self.slack = None, 0
             # If its first periods now look healthy, their misses only came sooner.
             has_faded = review.labels.is_late and comparison.is_healthy_from(2 * starts[-1] // 3)

@@ -28,6 +28,7 @@ _TP, _FP, _FN, _TN, _ASSUMED_FP, _ASSUMED_TN, _FLAGGED, _PASSED, _NOTHING = rang
 _FLAGGED_LABELS = np.eye(_ROLES)[[_TP, _FP, _ASSUMED_FP]].sum(axis=0, keepdims=True)
 _PASSED_LABELS = np.eye(_ROLES)[[_FN, _TN]].sum(axis=0, keepdims=True)
 _MOST_KEPT = 4  # of what was last read
+_LONGEST_PAUSE = 8 * DAY  # a period holds a weekly file whole, and none holds a rarer one
 _BRIEF = 10 * MINUTE
 _LATELY, _A_YEAR = 35 * DAY, 365 * DAY  # the first holds a monthly file of labels
 
@@ -55,7 +56,8 @@ class ClassLabels:
         ended: bool = False,
     ) -> AgeTable:
         """Its newest period is the one in which `time` falls or ends; with `ended`, a whole one."""
-        return self._table(self._kinds, time, segment, period, left_out, ended)
+        table = self._table(self._kinds, time, segment, period, left_out, ended)
+        return table.with_deliveries_spread(_LONGEST_PAUSE / period) if self.is_late else table
 
     def predictions(self, time: int, segment: int, left_out: list[tuple[int, int]]) -> Floats:
         """Those of the class and the others, by the hour's age."""
