@@ -47,7 +47,7 @@ def views(world, seed, days, settings):
 
 def played(payments, days, settings):
     engine = Engine(config_of(settings).monitoring)
-    for command in payments.commands(time_of(days)):
+    for command in payments.commands(time_of(days), by_region="segments" in settings):
         engine.apply(command)
         engine.apply(Tick(command.now))
         yield engine.snapshot().models["default"]

@@ -1,6 +1,6 @@
 """When a model's labels come: its delay triangles, and the gaps between their arrivals."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -35,17 +35,35 @@ class Arrivals:
     labels: int = 0
     first: int = 0
     last: int = 0
-    squared_gaps: int = 0
+    squared_gaps: int = 0  # each counts as a week at most, so that one outage is not the rule
     corrected: int = 0  # of its labels, those that were later replaced by another
     began: int = NEVER  # when its first label was counted, in microseconds
+    long_gaps: int = 0  # those of over a week
+    in_long_gaps: int = 0
 
     def with_more(self, times: Ints) -> "Arrivals":
         times = times // GAP_UNIT
         first, last = (self.first, self.last) if self.labels else (int(times[0]),) * 2
         newest = np.maximum.accumulate(np.append(last, times))
-        squared = int((np.minimum(np.diff(newest), _LONGEST_GAP) ** 2).sum())
-        labels, squared = self.labels + len(times), self.squared_gaps + squared
-        return replace(self, labels=labels, first=first, last=int(newest[-1]), squared_gaps=squared)
+        gaps = np.diff(newest)
+        long = gaps.compress(gaps > _LONGEST_GAP)
+        return replace(
+            self,
+            labels=self.labels + len(times),
+            first=first,
+            last=int(newest[-1]),
+            squared_gaps=self.squared_gaps + int((np.minimum(gaps, _LONGEST_GAP) ** 2).sum()),
+            long_gaps=self.long_gaps + len(long),
+            in_long_gaps=self.in_long_gaps + int(long.sum()),
+        )
+
+    @property
+    def mean_wait(self) -> float:
+        """For the next label, from a random time. Long gaps count in full if they are the rule."""
+        span = self.last - self.first
+        if self.long_gaps > 1 and self.in_long_gaps > span / 2:
+            return self.in_long_gaps / self.long_gaps / 2
+        return self.squared_gaps / (2 * span)
 
 
 class DelaysView(NamedTuple):
@@ -54,8 +72,7 @@ class DelaysView(NamedTuple):
     parts: tuple[Triangle, ...]
     last_prediction: int
     arrivals: tuple[Arrivals, ...]
-    by_version: tuple[Triangle, ...] = ()
-    versions: list[str] = []  # by segment
+    predictions: Mapping[str, tuple[tuple[Triangle, ...], list[str]]] = {}  # with segments' names
     is_audited: bool = False
 
 
@@ -70,6 +87,7 @@ class GrowingTriangle:
 
     parts: tuple[Triangle, ...] = ()  # merged; the first is the largest
     new: list[tuple[Ints, Triangle]] = field(default_factory=list)  # with when each row came
+    is_fine: bool = True  # as in `Triangle.merged`
 
     @classmethod
     def joined(cls, triangles: list["GrowingTriangle"]) -> "GrowingTriangle":
@@ -102,12 +120,15 @@ class GrowingTriangle:
         self.new = [(arrived, rows) for arrived, rows in self.new if arrived[-1] > now]
         if not settled:
             return
-        first, *later = *self.parts, Triangle.joined(settled).merged(now)
+        first, *later = *self.parts, self.merged(settled, now)
         if sum(map(len, later)) > len(first):
-            first, later = Triangle.joined([first, *later]).merged(now), []
+            first, later = self.merged([first, *later], now), []
         elif len(later) >= _MOST_PARTS:
-            later = [Triangle.joined(later).merged(now)]
+            later = [self.merged(later, now)]
         self.parts = first, *later
+
+    def merged(self, parts: Sequence[Triangle], now: int) -> Triangle:
+        return Triangle.joined(parts).merged(now, self.is_fine)
 
     @property
     def rows(self) -> tuple[Triangle, ...]:
@@ -134,24 +155,34 @@ class LabelDelays:
     # With `trusted_labelers`: the same triangles without the approximate labels, and their share.
     trusted: dict[str | None, GrowingTriangle] = field(default_factory=dict)
     audit: AuditShare | None = None
+    # Only the predictions, by segment. One that is younger than its model has more labels to come.
+    predictions: dict[str | None, GrowingTriangle] = field(default_factory=dict)
 
     @property
     def is_audited(self) -> bool:
         return bool(self.audit and self.audit.is_enough)
 
-    def keep(self, fields: Iterable[str | None], has_trusted: bool, now: int) -> None:
-        """From now on it has the triangles of these fields."""
+    def keep(
+        self, fields: Iterable[str | None], segments: Iterable[str], has_trusted: bool, now: int
+    ) -> None:
+        """From now on it has the triangles of these fields, and the predictions of `segments`."""
+        known = self.predictions
+        self.predictions = {f: known.get(f) or GrowingTriangle(is_fine=False) for f in segments}
         self.audit = (self.audit or AuditShare(now, now)) if has_trusted else None
         self.triangles = {f: self.triangles.get(f) or GrowingTriangle() for f in fields}
         self.trusted = {f: self.trusted.get(f) or GrowingTriangle() for f in fields if has_trusted}
 
     def drop(self, name: str | None) -> None:
-        self.triangles.pop(name, None)
-        self.trusted.pop(name, None)
+        for by_field in self._kinds:
+            by_field.pop(name, None)
+
+    @property
+    def _kinds(self) -> list[_ByField]:
+        return [self.triangles, self.trusted, self.predictions]
 
     @property
     def _all(self) -> list[GrowingTriangle]:
-        return [*self.triangles.values(), *self.trusted.values()]
+        return [triangle for by_field in self._kinds for triangle in by_field.values()]
 
     def add_predictions(self, rows: Outcomes, segments: SegmentIds, which: Ints) -> None:
         if len(which):
@@ -161,7 +192,7 @@ class LabelDelays:
             age = np.full(len(which), PREDICTED, np.int16)
             signs = rows.sign[which] | 1  # a labeled event takes its prediction back with it
             columns = times, times, age, rows.predicted[which], signs
-            for triangles in self.triangles, self.trusted:
+            for triangles in self._kinds:
                 self._add(triangles, arrived, Triangle(age, *columns), segments, which)
 
     def add_labels(self, rows: Outcomes, segments: SegmentIds, held_since: int) -> None:
@@ -256,16 +287,16 @@ class LabelDelays:
                 triangle.settle(self.last_row)
 
     def renumber(self, name: str, ids: Ints) -> None:
-        for triangle in filter(None, (self.triangles.get(name), self.trusted.get(name))):
+        for triangle in filter(None, (by_field.get(name) for by_field in self._kinds)):
             rows = Triangle.joined(triangle.parts or [Triangle.empty()])
-            triangle.parts = (rows.renumbered(ids).merged(self.last_row),)
+            triangle.parts = (triangle.merged([rows.renumbered(ids)], self.last_row),)
 
     def rewind_clock(self, now: int) -> None:
         self.flush()
         for triangle in self._all:
             rows = Triangle.joined(triangle.parts or [Triangle.empty()])
             times = {name: np.minimum(getattr(rows, name), now) for name in ("period", "labeled")}
-            triangle.parts = (replace(rows, **times).merged(now),)
+            triangle.parts = (triangle.merged([replace(rows, **times)], now),)
         self.since = self.since if self.since == NEVER else min(self.since, now)
         self.last_prediction, self.last_row = min(self.last_prediction, now), now
         self.arrivals = [Arrivals()] * 4

@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 from msgspec import structs
 
-from monitor.config.models import VERSION, ModelSettings
+from monitor.config.models import ModelSettings
 from monitor.config.values import Span
 from monitor.counts.breakdown import HISTORY, Breakdown, BreakdownState, Readers, kept_states
 from monitor.counts.buckets import Bucket
@@ -140,8 +140,9 @@ class CountedModel:
             self.stated = Period(*(calendar.parse(text, 0) for _, text in settings.reference))
         for kind, stored in state.breakdowns.items():
             state.breakdowns[kind] = kept_states(stored, segments, now)
-        for field in [f for f in self.delays.triangles if f not in segments or segments[f].is_new]:
-            self.delays.drop(field)
+        for field in {*self.delays.triangles, *self.delays.predictions}:
+            if field not in segments or segments[field].is_new:
+                self.delays.drop(field)
         self._build(now)
 
     def _build(self, now: int) -> None:
@@ -153,7 +154,7 @@ class CountedModel:
         # The whole model's triangle outlasts its rules, since it is their baseline if they return.
         has_delays = self._delays_by or self.has_unlabeled or self.delays.triangles
         fields = [None, *self._delays_by] if has_delays else []
-        self.delays.keep(fields, bool(settings.trusted_labelers), now)
+        self.delays.keep(fields, settings.segments, bool(settings.trusted_labelers), now)
         for kind in kinds:
             if kind not in state.breakdowns:
                 state.breakdowns[kind] = kept_states({}, self.segments, now)
@@ -206,8 +207,7 @@ class CountedModel:
         whole = (model.delays.triangles.get(None, none).rows for model in (self, *predecessors))
         return DelaysView(
             *(sum(whole, ()), delays.last_prediction, tuple(delays.arrivals)),
-            delays.triangles.get(VERSION, none).rows,
-            self.segments[VERSION].names if VERSION in self.segments else [],
+            {f: (of.rows, self.segments[f].names) for f, of in delays.predictions.items() if f},
             delays.is_audited,
         )
 

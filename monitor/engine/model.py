@@ -405,7 +405,10 @@ class Model:
     def estimator(self, fields: Iterable[str | None]) -> Estimator:
         earlier = [model.counts for model in self._predecessors]
         whole = None if self._whole_model is self else self._whole_model.counts
-        return estimator_of(self.counts, fields, self.now, self.context.timed, earlier, whole)
+        models = {} if whole or not self.counts.has_unlabeled else self.context.models
+        others = {name: model.counts for name, model in models.items() if model is not self}
+        timed = self.context.timed
+        return estimator_of(self.counts, fields, self.now, timed, earlier, whole, others)
 
     def window(self, field: str | None, span: Span, with_estimates: bool = True) -> WindowView:
         estimator = self.estimator({None, field}) if with_estimates else None

@@ -1,17 +1,17 @@
 """The figures of one model's windows, from its counts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
 from monitor.config.values import Span
 from monitor.counts.calendar import Period
 from monitor.counts.model import CountedModel
-from monitor.counts.window import WindowContents
 from monitor.figures.breakdown import BreakdownView, table_of
+from monitor.figures.estimates.cohort import Cohort, FieldCohort
+from monitor.figures.estimates.decider import decider_of
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.reference import References
-from monitor.figures.estimates.table import Cohort
 from monitor.figures.estimates.views import Estimator
 from monitor.figures.window import WindowView
 from monitor.times import NEVER, NO_TIME
@@ -24,15 +24,19 @@ def estimator_of(
     timed: bool,
     predecessors: Sequence[CountedModel] = (),
     whole: CountedModel | None = None,
+    others: Mapping[str, CountedModel] = {},
 ) -> Estimator:
-    """Makes a model's estimator. For a tag, `whole` is the model that it belongs to."""
+    """Makes a model's estimator. For a tag, `whole` is the model that it belongs to.
+
+    `others` are the models that may have scored the same cases.
+    """
     development = None
     if counts.has_unlabeled:
         delays = counts.delays_view(predecessors)
         arrivals = tuple(whole.delays.arrivals if whole else ())
         development = cache(partial(Development, delays, counts.settings, now, timed, arrivals))
     references = {field: References.of(counts, field, now) for field in fields}
-    return Estimator(counts.settings, development, references)
+    return Estimator(counts.settings, development, references, decider_of(counts, others, now))
 
 
 def window_view(
@@ -47,18 +51,15 @@ def window_view(
     if left_out := counts.by_kind.get("left_out"):
         view = replace(view, left_out=table_of(left_out[field].window(span).contents(now)))
 
-    def kinds(field: str | None) -> list[WindowContents]:
-        return [kind.window(span).contents(now) for kind in counts.by_prediction(field).values()]
-
     made = Period(now - span.duration if span.duration else NO_TIME, NEVER)
-    cohorts = None
-    if counts.has_unlabeled:
-        of_field, of_whole = kinds(field), kinds(None)
-        cohorts = Cohort(*map(table_of, of_field)), Cohort(*map(table_of, of_whole))
-        view = replace(view, by_prediction=tuple(kind.trend for kind in of_field))
-    return estimator.completed(
-        view, field, made, cohorts, span.definition, counts.segments[field].names
-    )
+    cohorts, fields = {}, {None, *([field] if field else counts.settings.segments)}
+    for name in fields if counts.has_unlabeled else ():
+        of_kinds = [kind.window(span).contents(now) for kind in counts.by_prediction(name).values()]
+        cohort = Cohort(*map(table_of, of_kinds))
+        cohorts[name] = FieldCohort(name, counts.segments[name].names, cohort)
+        if name == field:
+            view = replace(view, by_prediction=tuple(kind.trend for kind in of_kinds))
+    return estimator.completed(view, field, made, cohorts, span.definition)
 
 
 def breakdown_view(

@@ -15,8 +15,9 @@ from monitor.counts.summaries.confusion import CONFUSION
 from monitor.counts.summaries.weighting import Weighting
 from monitor.counts.window import TrendPoint
 from monitor.figures.differences import SMALLEST_GAP
+from monitor.figures.estimates.cohort import Cohort
 from monitor.figures.estimates.points import EstimatedPoints, shares_of_steps
-from monitor.figures.estimates.table import Cohort, EstimatedTable
+from monitor.figures.estimates.table import EstimatedTable
 from monitor.figures.selection import Selection
 from monitor.figures.steps import Steps, summed
 from monitor.figures.table import LabeledTable, MetricColumn, MetricTable

@@ -1,10 +1,12 @@
 """What a model's history says of the labels that are still to come."""
 
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from monitor.config.models import VERSION
 from monitor.counts.delays import DelaysView, feed_of
 from monitor.counts.triangle import AGES, PREDICTED, Triangle, delay_cells
 from monitor.figures.estimates.coverage import Coverage
@@ -15,13 +17,16 @@ from monitor.figures.estimates.label_feeds import (
     shares_without_times,
 )
 from monitor.figures.estimates.pattern import DelayPattern, PeriodAges, feed_progress
+from monitor.figures.estimates.segment_traffic import SegmentTraffic
 from monitor.stats import chain_ladder
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
+from monitor.stats.pooling import PooledPeriods
 from monitor.times import DAY, NO_TIME, SECOND
 
 _OWN_PATTERN_FROM = 50  # labels; a rarer cell of a multi-class model goes with its feed
 _SHOW_THE_END = 100  # old predictions that all have a label
 _TELLING_ERRORS = 100  # labels, none of which bears a prediction out
+_NEARLY_NONE = 0.001
 _AT_ONCE, _PERIODS_OF_A_STREAM = 10 * SECOND, 8
 
 
@@ -33,40 +38,66 @@ class Shares(NamedTuple):
     upper_variance: Floats  # what errors add to that, only toward there being more of them
 
 
+class _Window(NamedTuple):
+    """Its periods begin with one for the predictions that are older than the triangle."""
+
+    shares: Shares
+    held: Floats  # predictions, by period and class
+    late: list[tuple[Bools, int, PooledPeriods]]  # for some labels of one predicted class
+
+
 class Development(LabelCounts):
     """It learns one model's delays from its triangle, at one time."""
 
     @cached_property
-    def _shares(self) -> dict[tuple[bytes, int, str | None], Shares]:
+    def _windows(self) -> dict[tuple[bytes, int, str | None], _Window]:
         return {}
+
+    def _window(self, predictions: Floats, until: int, version: str | None = None) -> _Window:
+        key = predictions.tobytes(), until, version  # every field of a window asks for the same
+        if key not in self._windows:
+            self._windows[key] = self._pooled(predictions, until, version)
+        return self._windows[key]
 
     def shares(self, predictions: Floats, until: int, version: str | None = None) -> Shares:
         """For the newest so many predictions of each class that were made before `until`."""
-        key = predictions.tobytes(), until, version  # every field of a window asks for the same
-        if key not in self._shares:
-            self._shares[key] = self._pooled(predictions, until, version)
-        return self._shares[key]
+        return self._window(predictions, until, version).shares
+
+    def shares_by_segment(
+        self, whole: Floats, until: int, field: str, names: Sequence[str], predictions: Floats
+    ) -> Shares:
+        """With an axis for the segments first. Each has the model's delays, but its own ages."""
+        shares, held, late = self._window(whole, until)
+        if not late:
+            return shares
+        rows, times = self._traffic(field, names), np.ones((2, len(names), *shares.share.shape))
+        for labels, predicted, periods in late:
+            made = np.append(1, self._predictions[:, predicted])
+            of_class = rows.of_class(predicted)
+            own = of_class.shares(periods, made, held[:, predicted], predictions[:, predicted])
+            to_come = np.maximum((1 - own) / max(1 - periods.share, _NEARLY_NONE), 1)
+            times[:, :, labels, predicted] = np.array([own / periods.share, to_come**2])[..., None]
+        share = np.minimum(shares.share * times[0], np.maximum(shares.share, 1))
+        return Shares(share, shares.variance * times[1], shares.upper_variance * times[1])
+
+    def _traffic(self, field: str, names: Sequence[str]) -> SegmentTraffic:
+        parts, known = self._delays.predictions.get(field, ((), []))
+        return SegmentTraffic.of(parts, known, names, self._now - self._oldest)
 
     def _predictions_of(self, version: str | None) -> Floats:
         """By period and class."""
-        if version not in self._delays.versions:
+        if version is None or not len((rows := self._traffic(VERSION, [version])).period):
             return self._predictions
-        rows = self._by_version
-        rows = rows.where(rows.segment == self._delays.versions.index(version))
-        at = np.maximum((self._now - self._oldest).searchsorted(rows.period, "right") - 1, 0)
-        sums = sums_at(at * self._classes + rows.cell, rows.counts, self._predictions.size)
+        sums = sums_at(
+            rows.period * self._classes + rows.predicted, rows.counts, self._predictions.size
+        )
         return np.asarray(sums.reshape(-1, self._classes).clip(0, self._predictions))
 
-    @cached_property
-    def _by_version(self) -> Triangle:
-        rows = Triangle.joined(self._delays.by_version or [Triangle.empty()])
-        return rows.where(rows.age == PREDICTED)
-
-    def _pooled(self, predictions: Floats, until: int, version: str | None) -> Shares:
-        shape = self._classes, self._classes
+    def _pooled(self, predictions: Floats, until: int, version: str | None) -> _Window:
+        shape, late = (self._classes, self._classes), []
         found = Shares(np.ones(shape), np.zeros(shape), np.zeros(shape))
         if version is not None and not (predictions.any() and len(self._oldest)):
-            return found
+            return _Window(found, self._predictions, [])
         length = np.maximum(self._oldest - self._youngest, 1)
         share = np.clip((self._oldest - max(self._now - until, -1.0)) / length, 0, 1)
         earlier = self._predictions_of(version) * (share[:, None] if until < self._now else 1)
@@ -80,19 +111,21 @@ class Development(LabelCounts):
                 labels = self._pattern_of[:, predicted] == number
                 periods = (table[:, predicted] for table in (self._predictions, held, before))
                 pooled = pattern.pooled(settled[predicted], *periods)
-                for table, value in zip(found, pooled, strict=True):
+                for table, value in zip(found, pooled[:3], strict=True):
                     table[labels, predicted] = value
+                if pooled.periods and pooled.periods.share < 1 - _NEARLY_NONE:
+                    late.append((labels, predicted, pooled.periods))
         for predicted, shares in self.without_times.items():
-            share = np.append(1, shares) @ (
-                made := np.append(settled[predicted], held[:, predicted])
-            )
-            found.share[1, predicted] = share = share / made.sum() if made.any() else 1
+            made = np.append(settled[predicted], held[:, predicted])
+            untimed = PooledPeriods(np.append(1, shares), made, np.nan * made)
+            found.share[1, predicted] = share = untimed.share
             found.variance[1, predicted] = ((1 - share) / 2) ** 2  # there may be no more to come
+            late += [(np.arange(2) == 1, predicted, untimed)] * (0 < share < 1 - _NEARLY_NONE)
         for predicted, (share, variance) in self._reviewed.items():
             found.share[1, predicted] /= share
             found.variance[1, predicted] += variance
         np.fill_diagonal(found.upper_variance, 0)
-        return found
+        return _Window(found, np.vstack([settled, held]), late)
 
     @cached_property
     def without_times(self) -> dict[int, Floats]:
@@ -111,6 +144,17 @@ class Development(LabelCounts):
                         shares, self._youngest >= self._settings.label_wait
                     )
         return found
+
+    @property
+    def has_stopped(self) -> Bools:
+        """For each predicted class, whether one of its feeds is long overdue."""
+        stopped = [n for n, pattern in self._patterns.items() if pattern.progress.has_stopped]
+        return np.asarray(np.isin(self._pattern_of, stopped).any(axis=0))
+
+    @property
+    def has_reported_positives(self) -> Bools:
+        """For each predicted class, whether positives report themselves beside a review."""
+        return np.array([self._reviewed.get(at, (1, 0))[0] < 1 for at in range(self._classes)])
 
     @cached_property
     def _reviewed(self) -> dict[int, tuple[float, float]]:

@@ -13,9 +13,10 @@ import numpy as np
 
 from monitor.config.models import ModelSettings
 from monitor.counts.summaries.bands import NO_SCORE, PARTS_IN_A_SEGMENT, coarsened
+from monitor.figures.estimates.cohort import Cohort, FieldCohort, counts_by_band
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.reasons import predictions_named
-from monitor.figures.estimates.table import Cohort, EstimatedTable, counts_by_band
+from monitor.figures.estimates.table import EstimatedTable
 from monitor.figures.predictions import Predictions, Reference
 from monitor.figures.table import MetricTable
 from monitor.stats.arrays import Bools, Floats, Ints, rows_by_value, sums_at
@@ -47,6 +48,7 @@ def labeled_history(
     candidates: Iterable[Reference],
     settings: ModelSettings,
     development: Callable[[], Development] | None,
+    decider: Callable[[], str | None],
 ) -> LabeledHistory | str:
     """The first that can be calibrated on; or why none can."""
     reason = "there is no labeled history with scores to calibrate on"
@@ -58,7 +60,12 @@ def labeled_history(
         if development and (sum(unlabeled[0].events) or settings.trusted_labelers):
             cohort = Cohort(labeled, *unlabeled)
             table = estimate = EstimatedTable(
-                settings, development, cohort, cohort, reference.until
+                settings,
+                development,
+                FieldCohort(None, [""], cohort),
+                cohort,
+                reference.until,
+                decider=decider,
             )
             if unknown := estimate.reason(0):
                 reason = f"the history to calibrate on has no estimate yet: {unknown}"

@@ -16,7 +16,8 @@ from monitor.times import DAY, HOUR
 
 _ENOUGH_ARRIVALS = 30
 _BATCHED, _STOPPED = 3, 8  # times the mean gap, and times the mean wait, between a feed's labels
-_DAILY_WAIT = 10 * HOUR  # a feed whose mean wait is longer has one delivery a day at most
+_DAILY, _SEVERAL_DAYS = 20 * HOUR, 5 * DAY  # between deliveries; the first allows one a day at most
+_LONG_WEEKEND = 4 * DAY
 _FEWEST_DAYS, _FEWEST_LABELS = 28, 100  # for a ladder by the day
 _MOSTLY = 0.9  # where less than this has come within a day, labels take days
 _LABELS_LIKE_THE_CLOCK = 15  # so many say as much of a day's progress as the time of day does
@@ -43,7 +44,20 @@ class FeedProgress(NamedTuple):
 
     until: int
     lag: float = 0  # to take off an age, before that is looked up in the delays
-    is_daily: bool = False
+    interval: float = 0  # between its deliveries, if it comes in batches
+
+    @property
+    def is_daily(self) -> bool:
+        return self.interval > _DAILY
+
+    @property
+    def has_stopped(self) -> bool:
+        return self.lag > max(self.interval, _LONG_WEEKEND)
+
+    @property
+    def skips_days(self) -> bool:
+        """Then the day of a delivery says more than a ladder by the day can."""
+        return self.interval > _SEVERAL_DAYS
 
 
 class FeedTiming(NamedTuple):
@@ -66,7 +80,7 @@ def feed_timing(arrivals: Arrivals, counts: Floats) -> FeedTiming | None:
     return FeedTiming(
         GAP_UNIT * arrivals.last,
         GAP_UNIT * span / arrivals.labels,
-        GAP_UNIT * arrivals.squared_gaps / (2 * span),
+        GAP_UNIT * arrivals.mean_wait,
         counts.sum(axis=0) @ AGES / max(counts.sum(), 1),
     )
 
@@ -86,7 +100,16 @@ def feed_progress(
         gap = min(max(now - last, 0), gap + round(2 * mean_wait))
     elif gap <= _STOPPED * max(mean_wait, mean_gap):
         return FeedProgress(now)
-    return FeedProgress(min(last, now), gap - mean_wait, is_batched and mean_wait > _DAILY_WAIT)
+    return FeedProgress(min(last, now), gap - mean_wait, 2 * mean_wait * is_batched)
+
+
+class Pooled(NamedTuple):
+    """The share of a window's labels that has come, and its two variances as in `Shares`."""
+
+    share: float
+    variance: float = 0
+    upper_variance: float = 0
+    periods: pooling.PooledPeriods | None = None  # unless all have the same share
 
 
 class _Days(NamedTuple):
@@ -120,10 +143,8 @@ class DelayPattern:
             self.development, AGES, self.periods.reached(self.progress).max(initial=0)
         )
 
-    def pooled(
-        self, settled: float, predictions: Floats, held: Floats, before: Floats
-    ) -> tuple[float, float, float]:
-        """The share of a window's labels that has come, and its two variances as in `Shares`.
+    def pooled(self, settled: float, predictions: Floats, held: Floats, before: Floats) -> Pooled:
+        """For one predicted class in one window.
 
         Args:
             settled: The window's predictions that are older than all periods.
@@ -132,7 +153,7 @@ class DelayPattern:
             before: Those that are before it.
         """
         if self.development.shares[0] == 1 and not self._lost.any():
-            return 1, 0, 0
+            return Pooled(1)
         shares = np.maximum(self._shares(predictions) - self._lost, 0)
         tail = self.tail or chain_ladder.Tail()
         seen = self.seen if self.is_one_cell else np.nan
@@ -144,7 +165,7 @@ class DelayPattern:
             return pooling.PooledPeriods(*columns, dispersion)
 
         if not (plain := window_of(held, settled)).share > 0:
-            return 0, 0, 0
+            return Pooled(0)
         window, variance = pooling.in_parts(plain)
         ages, expected = np.append(2 * AGES[-1], self._ages), window.exposure * window.shares
         variance += max(
@@ -159,7 +180,7 @@ class DelayPattern:
             pooling.variance_of_a_young_rise(window, variance),
             pooling.variance_of_longer_delays(plain, window.share, earlier, slower),
         )
-        return window.share * tail.share, variance, upper
+        return Pooled(window.share * tail.share, variance, upper, window)
 
     @cached_property
     def _ages(self) -> Floats:
@@ -177,7 +198,15 @@ class DelayPattern:
     def _by_age(self) -> Floats:
         """Each period's share by its age alone; if delays were longer; and in its first hour."""
         ages = np.array([self._ages, self._ages / _SLOWER, np.minimum(self._ages, HOUR)])
-        return chain_ladder.shares_at(self.development, AGES, ages)
+        shares = chain_ladder.shares_at(self.development, AGES, ages)
+        if self.progress.skips_days:
+            interval = self.progress.interval
+            ages = (self._ages - interval / 2) / np.array([[1], [_SLOWER]])
+            shares[:2] = [
+                chain_ladder.shares_at_a_delivery(self.development, AGES, of, interval)
+                for of in ages
+            ]
+        return shares
 
     @cached_property
     def _days(self) -> _Days | None:
@@ -188,6 +217,8 @@ class DelayPattern:
         today = self.progress.until // DAY - first
         within_a_day, within_kept = shares[AGES.searchsorted([DAY, KEPT[DAY] // 2 * DAY])]
         if today < _FEWEST_DAYS or within_a_day >= _MOSTLY or within_kept < _MOSTLY:
+            return None
+        if self.progress.skips_days:
             return None
         rows = self.labels()
         day, came = rows.period // DAY - first, rows.labeled // DAY - first

@@ -4,7 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.figures.estimates.table import Cohort, EstimatedTable
+from monitor.figures.estimates.cohort import Cohort, FieldCohort
+from monitor.figures.estimates.segment_coverage import Reweighting
+from monitor.figures.estimates.table import EstimatedTable
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.imputation import Knowledge
 
@@ -14,7 +16,8 @@ class EstimatedPoints(EstimatedTable):
 
     def __init__(self, window: EstimatedTable, points: Cohort, shares: Floats) -> None:
         """`shares` are by point, as `shares_of_steps` gives them."""
-        super().__init__(window._settings, window._development, points, window._whole_model)
+        given = window._settings, window._development, FieldCohort(None, (), points)
+        super().__init__(*given, window._whole_model, decider=window._decider)
         self._window, self._shares = window, shares
 
     @property
@@ -26,6 +29,10 @@ class EstimatedPoints(EstimatedTable):
     @cached_property
     def seems_blocked(self) -> bool:
         return self._window.seems_blocked
+
+    @cached_property
+    def _reweighting(self) -> Reweighting | None:
+        return self._window._reweighting
 
     @cached_property
     def _by_segment(self) -> Knowledge:

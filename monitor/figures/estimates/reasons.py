@@ -45,6 +45,7 @@ _ONLY_ERRORS = (
     "label a sample of them either way"
 )
 _TOO_SHORT = "the window is too short: hardly any late label for {predicted} can have come yet"
+_STOPPED = "the labels have stopped coming for {predicted}; look at their feed"
 _NEGATIVES_TO_COME = "only positives have a label so far among {predicted}; negatives take longer"
 _BEFORE_THE_LABELS = (
     "the labels begin only after these predictions, so those for {predicted} are lacking"
@@ -88,6 +89,7 @@ def unknown_groups(
     share_of_slowest = np.where(
         known.rest_is_negative, known.share[..., -1, :], known.share.min(axis=-2)
     )
+    may_come_later = development.has_unknown_tail(labeled.label * classes + labeled.group % classes)
     is_early = until <= development.labels_began
     reasons = {_BEFORE_THE_LABELS: is_open & is_early & (share_of_slowest < _MOSTLY_IN)}
     if not settings.classes:
@@ -101,6 +103,7 @@ def unknown_groups(
         reason = _only_positives(settings, few_flags_left, are_blocked)
         only_positives &= is_sampled & ~known.labels_all
         are_due = known.share[..., 0, :] >= _MOSTLY_IN
+        are_due &= ~(may_come_later & (negatives > 0))
         reasons[reason] = only_positives & are_due
         reasons[_NEGATIVES_TO_COME] = only_positives & ~are_due
         if development.labels_only_tagged_rows:  # a tag's negatives then all have another tag
@@ -108,22 +111,22 @@ def unknown_groups(
         reasons[_BLOCKED] = is_open & np.array([False, seems_blocked])
         is_blocked = is_open & np.array([False, are_blocked])
         reasons[_UNREPORTED_FLAGS] = is_blocked & known.rest_is_negative
-        reasons[_ALL_BLOCKED] = is_blocked & is_sampled & (seen[:, 1].sum() == 0)
+        reasons[_ALL_BLOCKED] = is_blocked & is_sampled & (not development.labels[:, 1].any())
     reasons[_ONLY_ERRORS] = is_sampled & development.labels_only_errors
     reasons["no label has come yet for {predicted}"] = has_no_label
     history, wait = rough_duration(development.history), rough_duration(settings.label_wait)
     reasons[
         f"too little history: after {history}, labels for {{predicted}} may still come later than "
         f"any has yet; that is known once they stop, or after `label_wait` ({wait})"
-    ] = (is_open | may_be_corrected) & development.has_unknown_tail(
-        labeled.label * classes + labeled.group % classes
-    )
+    ] = (is_open | may_be_corrected) & may_come_later
     share = in_cells(known.share, labeled.group, labeled.label)
     is_young = total(labeled, share < _SMALLEST_SHARE) < _FEWEST_LABELS
     is_young &= (left > 0.1 * seen) | may_be_corrected
     is_untimed = np.isin(np.arange(classes), [*development.without_times])
     reasons[_NO_TIMES] = is_open & is_untimed & (share_of_slowest < _MOSTLY_IN)
-    reasons[_TOO_SHORT] = is_young & (share_of_slowest < _SMALLEST_SHARE)
+    is_too_short = is_young & (share_of_slowest < _SMALLEST_SHARE)
+    reasons = {_STOPPED: (is_too_short | has_no_label) & development.has_stopped} | reasons
+    reasons[_TOO_SHORT] = is_too_short
     lowest, highest = np.full(segments * classes, np.inf), np.full(segments * classes, -np.inf)
     np.minimum.at(lowest, labeled.group, labeled.band)
     np.maximum.at(highest, labeled.group, labeled.band)
@@ -153,6 +156,18 @@ def unchecked_groups(
     ) * (classes > 2)
     reason = "no trusted labeler has checked the labels of {predicted}"
     return {reason: matters & (2 * left > seen)}
+
+
+def unchecked_segment(name: str) -> str:
+    return f"no label has come for the {{predicted}} of {quoted(name)}; label a sample of them"
+
+
+def chosen_by(model: str) -> str:
+    return (
+        f"cases get a label by what {quoted(model)} predicts, so the labels are no sample of this "
+        "model's {predicted}; give each label a `weight`, or set `unlabeled: negative` for this "
+        "model if every positive is reported"
+    )
 
 
 def _only_positives(settings: ModelSettings, few_flags_left: bool, are_blocked: bool) -> str:

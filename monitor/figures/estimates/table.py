@@ -2,27 +2,35 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from itertools import chain
 
 import numpy as np
 
 from monitor.config.models import ModelSettings
 from monitor.counts.audit_share import FEWEST_CHECKS
-from monitor.counts.summaries.bands import BANDS, NO_SCORE, ScoreBands, split_keys
-from monitor.counts.summaries.confusion import CONFUSION
+from monitor.counts.summaries.bands import NO_SCORE
 from monitor.counts.summaries.scores import histogram_name
 from monitor.figures.estimates.checks import ApproximateLabels, checks_of
+from monitor.figures.estimates.cohort import Cohort, FieldCohort, counts_by_band, keyed_counts
 from monitor.figures.estimates.coverage import Coverage
-from monitor.figures.estimates.development import Development
-from monitor.figures.estimates.reasons import predictions_named, unchecked_groups, unknown_groups
+from monitor.figures.estimates.development import Development, Shares
+from monitor.figures.estimates.reasons import (
+    chosen_by,
+    predictions_named,
+    unchecked_groups,
+    unchecked_segment,
+    unknown_groups,
+)
 from monitor.figures.estimates.score_ranges import (
     falls_at_the_threshold,
     highest_lost_labels,
     lacks_labels,
 )
 from monitor.figures.estimates.scores import estimated_bins
+from monitor.figures.estimates.segment_coverage import Reweighting, reweighting
+from monitor.figures.place import Place
 from monitor.figures.predictions import Reference
-from monitor.figures.table import LabeledTable, MetricTable
+from monitor.figures.table import MetricTable
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.stats.cells import Cells
 from monitor.stats.double_sampling import Corrected, correct
@@ -36,33 +44,6 @@ _BEHIND, _FAR_BEHIND = 0.9, 0.25  # one label's share that has come, over anothe
 _PRIOR_LABELS = 0.5  # added to each cell, since one without a label is uncertain too
 
 
-class Cohort(NamedTuple):
-    """A cohort is the predictions that were made in a window or a range."""
-
-    labeled: LabeledTable
-    unlabeled: LabeledTable
-
-
-def counts_by_band(table: LabeledTable, settings: ModelSettings) -> Counts:
-    return _keyed_counts(table, settings)[1]
-
-
-def _keyed_counts(table: LabeledTable, settings: ModelSettings) -> tuple[Ints, Counts]:
-    cells: Cells = table.summary(ScoreBands.name)
-    is_binary, classes = not settings.classes, table.classes
-    # Outcomes that were stored before bands were kept are in none.
-    banded = Cells(split_keys(cells.keys, is_binary)[0], -cells.counts)
-    unbanded = Cells.sum([table.summary(CONFUSION.name), banded])
-    scale = BANDS if is_binary else BANDS**2
-    cells = Cells.sum([cells, Cells(unbanded.keys * scale, unbanded.counts)])
-    rest, band, own_band = split_keys(cells.keys, is_binary)
-    rest, predicted = np.divmod(rest, classes)
-    segment, label = np.divmod(rest, classes)
-    weight, _ = table.weighting.totals(cells.counts, cells.sums)
-    columns = segment * classes + predicted, label, band, own_band, cells.counts, weight
-    return cells.keys[cells.counts > 0], Counts(*columns).where(cells.counts > 0)
-
-
 class EstimatedTable(MetricTable):
     """Gives a cohort's metrics after sharing its unlabeled predictions out among the labels.
 
@@ -73,24 +54,32 @@ class EstimatedTable(MetricTable):
         self,
         settings: ModelSettings,
         development: Callable[[], Development],
-        cohort: Cohort,
+        of_field: FieldCohort,
         whole_model: Cohort,
         until: int = NEVER,
         earlier: Callable[[], Reference | None] = lambda: None,
-        versions: Sequence[str] = (),
+        by_field: Sequence[FieldCohort] = (),
+        decider: Callable[[], str | None] = lambda: None,
     ) -> None:
-        """`until` is when the last of the predictions was made. `earlier` is the whole model's.
+        """Most arguments are what the model's other counts say of its labels.
 
-        If the segments have `versions`, each of those has its own times and share of labels.
+        Args:
+            until: When the last of the predictions was made.
+            earlier: The whole model's predictions before these.
+            by_field: The same predictions by segment, if these are a whole model's.
+            decider: Another model, by whose predictions cases are chosen for a label.
         """
-        self._until, self._earlier, self._versions = until, earlier, versions
-        super().__init__(cohort.labeled.segments, len(settings.class_names), settings.beta, False)
-        self._settings, self._development = settings, development
-        self._input, self._whole_model = cohort, whole_model
+        self._until, self._earlier, self._by_field = until, earlier, by_field
+        self._field, self._names, self._input = of_field
+        super().__init__(
+            self._input.labeled.segments, len(settings.class_names), settings.beta, False
+        )
+        self._settings, self._development, self._decider = settings, development, decider
+        self._whole_model = whole_model
 
     def release(self) -> None:
         super().release()
-        for table in *self._input, *self._whole_model:
+        for table in chain(self._input, self._whole_model, *(of.cohort for of in self._by_field)):
             table.release()
 
     def reason(self, segment: int) -> str | None:
@@ -262,13 +251,31 @@ class EstimatedTable(MetricTable):
 
     @cached_property
     def _by_segment(self) -> Knowledge:
-        if not self._versions:
+        if self._field is None:
             return self._knowledge
-        shares_of, made = self._development().shares, dict[str, Floats]()
-        for name, predictions in zip(self._versions, self.predictions, strict=True):
-            made[name] = made.get(name, 0) + predictions
-        shares = np.array([shares_of(made[name], self._until, name) for name in self._versions])
-        return Knowledge(shares[:, 0], shares[:, 1], shares[:, 2], *self._knowledge[3:])
+        development, until = self._development(), self._until
+        if versions := [v for name in self._names if (v := Place.of(self._field, name).version)]:
+            made = dict[str, Floats]()
+            for name, predictions in zip(versions, self.predictions, strict=True):
+                made[name] = made.get(name, 0) + predictions
+            by_version = np.array([development.shares(made[v], until, v) for v in versions])
+            shares = Shares(*by_version.swapaxes(0, 1))
+        else:
+            own = self._field, self._names, self.predictions
+            shares = development.shares_by_segment(self._whole_predictions, until, *own)
+        return Knowledge(*shares, *self._knowledge[3:])
+
+    @cached_property
+    def _reweighting(self) -> Reweighting | None:
+        if not self._by_field:
+            return None
+        is_sampled = self._is_sampled & ~self._development().has_reported_positives
+        return reweighting(self._by_field, self._settings, is_sampled)
+
+    @property
+    def _is_sampled(self) -> Bools:
+        """For each predicted class, whether its labels stand for the cases that get none."""
+        return ~(self._knowledge.labels_all | self._knowledge.rest_is_negative)
 
     @cached_property
     def seems_blocked(self) -> bool:
@@ -291,16 +298,18 @@ class EstimatedTable(MetricTable):
     @cached_property
     def _as_labeled(self) -> Imputed:
         """The labels as they will stand once all have come, approximate or not."""
-        return impute(
-            self._labeled, self._unlabeled, self._by_segment, self.segments * self.classes
-        )
+        known = self._by_segment
+        if found := self._reweighting:
+            variance = known.share_variance + found.variances
+            known = known._replace(share=known.share / found.factors, share_variance=variance)
+        return impute(self._labeled, self._unlabeled, known, self.segments * self.classes)
 
     @cached_property
     def _corrected(self) -> Corrected:
         if not self.is_corrected:
             return Corrected.unchanged(self._labeled, self._as_labeled)
         table = self._input.labeled
-        checks = checks_of(table, _keyed_counts(table, self._settings)[0])
+        checks = checks_of(table, keyed_counts(table, self._settings)[0])
         return correct(self._labeled, self._as_labeled, checks, self.classes)
 
     @property
@@ -317,6 +326,11 @@ class EstimatedTable(MetricTable):
         reasons = unknown_groups(
             self._labeled, self._unlabeled, *known, self.seems_blocked, self._until
         )
+        is_sampled = self._is_sampled & (self._rows(self._unlabeled) > 0)
+        for segment, classes in self._reweighting.unchecked.items() if self._reweighting else ():
+            reasons[unchecked_segment(segment)] = is_sampled & classes
+        if is_sampled.any() and (decider := self._decider()):
+            reasons = {chosen_by(decider): is_sampled} | reasons
         if self.is_corrected:
             left = self._corrected.uncorrected
             reasons |= unchecked_groups(self._labeled, left, self._settings, self.segments)

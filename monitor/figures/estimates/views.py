@@ -1,16 +1,16 @@
 """Gives a window or a range what is known of the predictions made in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from monitor.config.models import ModelSettings
 from monitor.counts.calendar import Period
+from monitor.figures.estimates.cohort import FieldCohort
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.expected import ExpectedTable, LabeledHistory, labeled_history
 from monitor.figures.estimates.reference import References
-from monitor.figures.estimates.table import Cohort, EstimatedTable
-from monitor.figures.place import Place
+from monitor.figures.estimates.table import EstimatedTable
 from monitor.figures.predictions import Predictions, PredictionTable
 from monitor.figures.table import MetricTable
 from monitor.figures.window import WindowView
@@ -23,6 +23,7 @@ class Estimator:
     settings: ModelSettings
     development: Callable[[], Development] | None  # None while every prediction had its label
     references: dict[str | None, References]  # by field
+    decider: Callable[[], str | None]  # as in `EstimatedTable`
     _histories: dict[int, LabeledHistory | str] = field(default_factory=dict)
 
     def completed(
@@ -30,21 +31,19 @@ class Estimator:
         view: WindowView,
         field: str | None,
         made: Period,
-        cohorts: tuple[Cohort, Cohort] | None,
+        cohorts: Mapping[str | None, FieldCohort],
         window: str,
-        segments: list[str],
     ) -> WindowView:
-        """`cohorts` are of the field and of the whole model; None if nothing is unlabeled."""
-        settings, predictions = self.settings, Predictions(cohorts[0] if cohorts else [view.table])
+        """`cohorts` are by field, and empty if nothing is unlabeled. A whole model needs all."""
+        settings = self.settings
+        predictions = Predictions(cohorts[field].cohort if cohorts else [view.table])
         estimate: MetricTable = view.table
         if cohorts and self.development:
             earlier = partial(self.references[None].before, made.since, window)
-            of_versions = segments if Place.of(field, "").version is not None else ()
-            versions = [
-                name for segment in of_versions if (name := Place.of(field, segment).version)
-            ]
+            by_field = [] if field else [cohorts[f] for f in settings.segments if f in cohorts]
             estimate = EstimatedTable(
-                settings, self.development, *cohorts, made.until, earlier, versions
+                *(settings, self.development, cohorts[field], cohorts[None].cohort),
+                *(made.until, earlier, by_field, self.decider),
             )
         reference = partial(self.references[field].before, made.since, window)
         first_class = min(settings.reported_classes.values())
@@ -58,7 +57,7 @@ class Estimator:
 
     def for_range(self, segments: dict[str | None, list[str]]) -> "Estimator":
         references = {f: self.references[f].for_range(names) for f, names in segments.items()}
-        return Estimator(self.settings, self.development, references)
+        return Estimator(self.settings, self.development, references, self.decider)
 
     def release(self) -> None:
         self._histories.clear()
@@ -66,6 +65,6 @@ class Estimator:
     def _history(self, before: int, window: str) -> LabeledHistory | str:
         if (found := self._histories.get(before)) is None:
             candidates = self.references[None].to_calibrate_on(before, window)
-            found = labeled_history(candidates, self.settings, self.development)
+            found = labeled_history(candidates, self.settings, self.development, self.decider)
             self._histories[before] = found
         return found

@@ -16,7 +16,7 @@ from monitor.engine.snapshot import Mark, ModelView, Snapshot
 from monitor.figures.breakdown import BreakdownView, table_of
 from monitor.figures.comparisons.view import ComparedPart, ComparisonView
 from monitor.figures.comparisons.window import ComparedTables, ComparedWindow
-from monitor.figures.estimates.table import Cohort
+from monitor.figures.estimates.cohort import Cohort, FieldCohort
 from monitor.figures.table import LabeledTable
 from monitor.figures.window import WindowView
 from monitor.stats.arrays import Ints
@@ -111,10 +111,12 @@ def range_view(
         for field in (None, *model.by_field, *model.by_version)
     }
     cohorts = {
-        field: Cohort(by_kind.get("labeled", by_kind["outcomes"]), by_kind["unlabeled"])
-        for field, (_, by_kind) in tables.items()
+        field: FieldCohort(
+            field, rows.shown(ids), Cohort(of.get("labeled", of["outcomes"]), of["unlabeled"])
+        )
+        for field, (ids, of) in tables.items()
     }
-    has_unlabeled = bool(len(cohorts[None].unlabeled.summary(CONFUSION.name).keys))
+    has_unlabeled = bool(len(cohorts[None].cohort.unlabeled.summary(CONFUSION.name).keys))
     has_unlabeled |= bool(model.settings.trusted_labelers)  # an approximate label is not yet known
     if development := model.estimator.development:  # nor is one that is often corrected
         has_unlabeled |= bool(development().are_corrections.any())
@@ -130,8 +132,7 @@ def range_view(
         )
         if has_unlabeled:
             window = replace(window, by_prediction=kinds, development=estimator.development)
-        made = (cohorts[field], cohorts[None]) if has_unlabeled else None
-        window = estimator.completed(window, field, period, made, RANGE, rows.shown(ids))
+        window = estimator.completed(window, field, period, cohorts if has_unlabeled else {}, RANGE)
         totals = model.breakdown(field)
         cells = totals.counted, totals.retracted
         views[field] = BreakdownView(field, rows.shown(ids), *cells, {RANGE: window})

@@ -30,17 +30,21 @@ def delays(model: Plain, classes: int, now: int) -> Plain:
     for (field, kind, class_id), late in by_cases.items():
         triangles.setdefault(field, []).append(_of_spike(late, kind, class_id, classes, now))
     merged = {field: vars(Triangle.joined(parts).merged(now)) for field, parts in triangles.items()}
+    unknown = dict.fromkeys(("corrected", "long_gaps", "in_long_gaps"), 0)
     return {
         "classes": classes,
         "since": since,
-        "triangles": {field: {"parts": [rows], "new": []} for field, rows in merged.items()},
+        "triangles": {
+            field: {"parts": [rows], "new": [], "is_fine": True} for field, rows in merged.items()
+        },
         "last_prediction": last_prediction,
         "last_row": now,
         "arrivals": [
-            feed | {"corrected": 0, "began": 0 if feed["labels"] else NEVER} for feed in arrivals
+            feed | unknown | {"began": 0 if feed["labels"] else NEVER} for feed in arrivals
         ],
         "trusted": {},
         "audit": None,
+        "predictions": {},
     }
 
 

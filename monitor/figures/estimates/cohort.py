@@ -1,0 +1,56 @@
+"""The predictions that were made in a window or a range, as an estimate reads them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.config.models import ModelSettings
+from monitor.counts.summaries.bands import BANDS, ScoreBands, split_keys
+from monitor.counts.summaries.confusion import CONFUSION
+from monitor.figures.table import LabeledTable
+from monitor.stats.arrays import Floats, Ints, sums_at
+from monitor.stats.cells import Cells
+from monitor.stats.imputation import Counts
+
+
+class Cohort(NamedTuple):
+    """A cohort is the predictions that were made in a window or a range."""
+
+    labeled: LabeledTable
+    unlabeled: LabeledTable
+
+
+class FieldCohort(NamedTuple):
+    """A cohort by the segments of one field, or the whole model's under None."""
+
+    field: str | None
+    segments: Sequence[str]
+    cohort: Cohort
+
+
+def counts_by_band(table: LabeledTable, settings: ModelSettings) -> Counts:
+    return keyed_counts(table, settings)[1]
+
+
+def rows_by_class(table: LabeledTable) -> Floats:
+    """By segment and predicted class."""
+    cells, classes = table.summary(CONFUSION.name), table.classes
+    groups = cells.keys // classes**2 * classes + cells.keys % classes
+    return sums_at(groups, cells.counts, table.segments * classes).reshape(-1, classes)
+
+
+def keyed_counts(table: LabeledTable, settings: ModelSettings) -> tuple[Ints, Counts]:
+    cells: Cells = table.summary(ScoreBands.name)
+    is_binary, classes = not settings.classes, table.classes
+    # Outcomes that were stored before bands were kept are in none.
+    banded = Cells(split_keys(cells.keys, is_binary)[0], -cells.counts)
+    unbanded = Cells.sum([table.summary(CONFUSION.name), banded])
+    scale = BANDS if is_binary else BANDS**2
+    cells = Cells.sum([cells, Cells(unbanded.keys * scale, unbanded.counts)])
+    rest, band, own_band = split_keys(cells.keys, is_binary)
+    rest, predicted = np.divmod(rest, classes)
+    segment, label = np.divmod(rest, classes)
+    weight, _ = table.weighting.totals(cells.counts, cells.sums)
+    columns = segment * classes + predicted, label, band, own_band, cells.counts, weight
+    return cells.keys[cells.counts > 0], Counts(*columns).where(cells.counts > 0)

@@ -1,0 +1,59 @@
+"""When each segment's predictions were made, which decides how many of its labels have come."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from monitor.counts.triangle import Triangle
+from monitor.stats.arrays import Floats, Ints, sums_at
+from monitor.stats.pooling import PooledPeriods
+
+
+class SegmentTraffic(NamedTuple):
+    """Counts of predictions. Segments and periods are numbered as their reader has them."""
+
+    segment: Ints
+    period: Ints
+    predicted: Ints
+    counts: Ints
+
+    @classmethod
+    def of(
+        cls, parts: Sequence[Triangle], known: list[str], names: Sequence[str], starts: Ints
+    ) -> Self:
+        """Of the segments `names`, in periods with these starts. `known` are those of `parts`."""
+        rows = Triangle.joined(parts or [Triangle.empty()])
+        places = {name: at for at, name in enumerate(names)}
+        rows = rows.renumbered(np.array([places.get(name, -1) for name in known], int))
+        period = np.maximum(starts.searchsorted(rows.period, "right") - 1, 0)
+        return cls(rows.segment, period, rows.cell, rows.counts)
+
+    def of_class(self, predicted: int) -> Self:
+        rows = np.flatnonzero(self.predicted == predicted)
+        return type(self)(*(column.take(rows) for column in self))
+
+    def shares(self, window: PooledPeriods, made: Floats, held: Floats, own: Floats) -> Floats:
+        """For each segment, the share of its labels in a window that has come.
+
+        Periods are as in `window`, whose first is older than these rows. A segment's predictions
+        that these rows lack are taken to be spread like all such predictions.
+
+        Args:
+            made: By period, the model's predictions.
+            held: Those of them that are in the window.
+            own: By segment, its predictions in the window.
+        """
+        period = self.period + 1
+        part = self.counts / np.maximum(made, 1).take(period)  # of its period's predictions
+        lacking = 1 - sums_at(period, part, len(made)).clip(0, 1).round(9)
+
+        def by_segment(values: Floats) -> Floats:
+            return sums_at(self.segment, part * values.take(period), len(own))
+
+        rest = np.maximum(own - by_segment(held), 0) / max(held @ lacking, 1)
+        come, total = (
+            by_segment(labels) + rest * (labels @ lacking)
+            for labels in (window.exposure * window.shares, window.exposure)
+        )
+        return np.where(total > 0, come / np.maximum(total, 1e-300), window.share).clip(0, 1)

@@ -1,0 +1,144 @@
+"""Labels that depend on more than a model's own prediction: on a segment, or on another model."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import ndtr, ndtri
+
+from benchmarks import real
+from benchmarks.estimates import played
+from benchmarks.fraud_world import day_of, time_of
+from benchmarks.label_feeds import (
+    DAYS,
+    UNLESS_FLAGGED,
+    WORLD,
+    audited_by_region,
+    chargebacks,
+    model_by_region,
+    recall_of,
+    with_a_new_region,
+)
+from monitor.figures.selection import Selection
+from monitor.times import DAY, NEVER
+from tests.support.reports import report_json
+
+PAYMENTS = WORLD.payments(0, DAYS)
+
+
+def recall(payments, among=True):
+    return payments.flagged[payments.fraud & among].mean()
+
+
+def holds(selection, truth, widest):
+    _, _, low, high = recall_of(selection)
+    return low < truth < high and high - low < widest
+
+
+def reported(folder, tables, *flags):
+    for number, table in enumerate(tables):
+        table.write_parquet(folder / f"{number}.parquet")
+    (folder / "monitor.yaml").write_text("{alerts: [], windows: [all]}")
+    files = [folder / f"{number}.parquet" for number in range(len(tables))]
+    return report_json(*files, "--config", folder / "monitor.yaml", *flags)["models"]
+
+
+def test_a_new_segment_is_not_flattered_by_the_misses_that_it_has_yet_to_get(tmp_path):
+    payments = with_a_new_region(PAYMENTS, np.random.default_rng(0))
+    flags = "--segment", "region", "--unlabeled", "negative"
+    for more in (), ("--since", "2030-03"):
+        (model,) = reported(tmp_path, payments.tables(time_of(DAYS)), *flags, *more).values()
+        (window,) = model["windows"].values()
+        for name, segment in window["segments"]["region"].items():
+            low, high = segment["classes"]["1"]["intervals"]["recall"]
+            assert low < recall(payments, payments.region == int(name)) < high < 0.92
+
+
+def test_a_segment_that_has_ended_is_not_charged_with_misses_to_come():
+    payments = with_a_new_region(PAYMENTS, np.random.default_rng(0))
+    payments = replace(payments, region=(day_of(payments.predicted_at) > 60).astype(int))
+    found = Selection(model_by_region(payments, "negative"), "all", "region", 0)
+    assert found.value("recall", "1") == pytest.approx(recall(payments, payments.region == 0), 1e-3)
+
+
+def test_segments_that_are_audited_unevenly_count_by_their_traffic():
+    model = model_by_region(audited_by_region(PAYMENTS, np.random.default_rng(0)))
+    assert holds(Selection(model, "all"), recall(PAYMENTS), widest=0.08)
+
+
+@pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
+def test_airports_that_are_audited_unevenly_count_by_their_traffic():
+    flights = real.flights()
+    flights = flights.where(flights.predicted_at < time_of(DAYS - 1))
+    by_airport = [recall(flights, flights.region == airport) for airport in range(3)]
+    rates = np.where(np.arange(3) == np.argmin(by_airport), 0.02, 0.5)
+    lot = np.random.default_rng(0).random(len(flights.score))
+    is_checked = flights.flagged | (lot < rates[flights.region])
+    audited = replace(flights, labeled_at=np.where(is_checked, flights.predicted_at + 1, NEVER))
+    assert holds(Selection(model_by_region(audited), "all"), recall(flights), widest=0.03)
+
+
+def test_an_audit_by_the_score_is_not_corrected_again_for_segments_with_other_scores():
+    lot, other_lot = np.random.default_rng(0).random((2, len(PAYMENTS.score)))
+    is_checked = PAYMENTS.flagged | (lot < 0.02 + PAYMENTS.score)
+    labeled_at = np.where(is_checked, PAYMENTS.predicted_at + DAY // 8, NEVER)
+    region = (other_lot < 2 * PAYMENTS.score).astype(int)
+    payments = replace(PAYMENTS, labeled_at=labeled_at, region=region)
+    (whole,) = played(payments, [DAYS], {"windows": ["all"], "alerts": []})
+    found = (Selection(m, "all").value("recall", "1") for m in (model_by_region(payments), whole))
+    assert next(found) == pytest.approx(next(found))
+
+
+def test_a_large_segment_that_is_never_checked_leaves_the_whole_unknown():
+    model = model_by_region(audited_by_region(PAYMENTS, np.random.default_rng(0), rates=(0.4, 0)))
+    whole = Selection(model, "all")
+    assert whole.value("recall", "1") is None and "'region=1'" in whole.basis.reason
+    assert whole.value("precision", "1") == pytest.approx(0.39, abs=0.02)
+
+
+@pytest.mark.parametrize("stopped", ["flagged", "passed"])
+def test_a_feed_that_has_stopped_is_given_as_the_reason(stopped):
+    reports = chargebacks(PAYMENTS, np.random.default_rng(0))
+    labeled_at = np.where(PAYMENTS.flagged, PAYMENTS.labeled_at, reports)
+    labeled_at[(PAYMENTS.flagged == (stopped == "flagged")) & (labeled_at > time_of(150))] = NEVER
+    model = model_by_region(replace(PAYMENTS, labeled_at=labeled_at), UNLESS_FLAGGED)
+    assert f"have stopped coming for {stopped} cases" in Selection(model, "30d").basis.reason
+
+
+class TestAShadow:
+    """It is as good as its champion. All of the champion's flags are reviewed, and a tenth more."""
+
+    random = np.random.default_rng(0)
+    centre = ndtri(np.where(PAYMENTS.fraud, 0.8, 0.25))
+    noise = 0.6 * (ndtri(PAYMENTS.score) - centre) + 0.8 * random.standard_normal(len(centre))
+    is_checked = PAYMENTS.flagged | (random.random(len(centre)) < 0.1)
+    champion = replace(PAYMENTS, labeled_at=np.where(is_checked, PAYMENTS.predicted_at + 1, NEVER))
+    shadow = replace(champion, score=ndtr(centre + noise))
+
+    def tables(self):
+        (scores, labels), (others, _) = self.champion.tables(), self.shadow.tables()
+        weights = pl.Series(np.where(PAYMENTS.flagged, 1, 10))[labels["id"]]
+        named = [scores.with_columns(model=pl.lit("a")), others.with_columns(model=pl.lit("b"))]
+        return *named, labels.with_columns(stands_for=weights)
+
+    def test_it_gets_no_figures_from_labels_that_its_champion_chose(self, tmp_path):
+        models = reported(tmp_path, self.tables())
+        champion, shadow = (models[name]["windows"]["all"] for name in "ab")
+        assert champion["classes"]["1"]["recall"] == pytest.approx(0.8, abs=0.03)
+        assert shadow["classes"]["1"]["recall"] is shadow["classes"]["1"]["precision"] is None
+        assert "what 'a' predicts" in shadow["reason"]
+
+    def test_weights_give_its_figures(self, tmp_path):
+        window = reported(tmp_path, self.tables(), "--weight", "stands_for")["b"]["windows"]["all"]
+        assert window["classes"]["1"]["recall"] == pytest.approx(recall(self.shadow), abs=0.02)
+
+    def test_a_model_with_cases_of_its_own_keeps_its_figures(self, tmp_path):
+        other = audited_by_region(WORLD.payments(1, DAYS), np.random.default_rng(1), (0.3, 0.3))
+        tables = [
+            table.with_columns(model=pl.lit(name))
+            for name, payments in (("a", self.champion), ("b", other))
+            for table in payments.tables()
+        ]
+        for model in reported(tmp_path, tables).values():
+            assert model["windows"]["all"]["classes"]["1"]["recall"] == pytest.approx(0.8, abs=0.03)
