@@ -25,6 +25,7 @@ _LABELS_DUE = 10  # from a kind's predictions since its last label, before its s
 _LEAST_LIMIT = HOUR
 _SHORTEST_GAP = HOUR // 2
 _REMEMBERED = 56 * DAY
+_LAST_LABELS, _FAR_THINNER = 12, 2  # by chance, one steady feed in 400 ends so much thinner
 _WEEKEND = 64 * HOUR  # from Friday at 17:00 to Monday at 9:00
 
 
@@ -40,13 +41,26 @@ class FeedGaps:
     labels_before: dict[int, int] = field(default_factory=dict)  # the first gap of each such day
     limit: int = _LEAST_LIMIT
     silent_since: int = NEVER
+    # For each of the last labels, the unlabeled predictions before it; -1 if it has its own time.
+    unlabeled_before: list[int] = field(default_factory=list)
 
     @property
     def history(self) -> int:
         return min(self.last_label - self.first_label, _REMEMBERED)
 
-    def add(self, times: Ints) -> None:
+    @property
+    def counts_from(self) -> int:
+        """NEVER if labels without times had thinned out, as in the young rows of a joined table."""
+        before = self.unlabeled_before
+        if len(before) <= _LAST_LABELS or min(before) < 0:
+            return self.silent_since
+        usual = _LAST_LABELS * max(before[-1] / self.labels, 1)
+        return NEVER if before[-1] - before[0] > _FAR_THINNER * usual else self.silent_since
+
+    def add(self, times: Ints, unlabeled_before: Ints) -> None:
         """Takes a run of labels, and sets the limit of the silence that follows them."""
+        self.unlabeled_before += unlabeled_before[-_LAST_LABELS - 1 :].tolist()
+        del self.unlabeled_before[: -_LAST_LABELS - 1]
         first, now = int(times[0]), int(times[-1])
         if (gap := first - self.last_label) > _SHORTEST_GAP:
             self.longest[first // DAY] = max(gap, self.longest.get(first // DAY, 0))
@@ -101,6 +115,7 @@ class LearnedSilenceState(SilenceState, tag="learned silence"):
     last_prediction: int = NO_TIME
     kinds: list[KindFeed] = []  # by predicted class
     resolved_at: int = NO_TIME
+    unlabeled: int = 0  # predictions that came without a label
 
 
 class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
@@ -125,6 +140,8 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
 
     def look_ahead(self, outcomes: Outcomes | None, unlabeled: Outcomes | None) -> None:
         times, predicted, _ = ArrivedPredictions.among(outcomes, unlabeled)
+        self._unlabeled = ArrivedPredictions.among(None, unlabeled).processed_at
+        self.state.unlabeled += len(self._unlabeled)
         last = self.state.last_prediction
         self._predictions = np.insert(times, times.searchsorted(last), last)
         self.state.last_prediction = int(self._predictions[-1])
@@ -151,7 +168,9 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
         delays = (times - came) * ((came > NO_TIME) & (came < times))
         if not (gaps := self.state.gaps.get(key)):
             gaps = self.state.gaps[key] = FeedGaps(int(times[0]), int(times[0]), int(delays[0]))
-        gaps.add(times)
+        to_come = len(self._unlabeled) - self._unlabeled.searchsorted(times, "right")
+        unlabeled_before = np.where(delays > 0, -1, self.state.unlabeled - to_come)
+        gaps.add(times, unlabeled_before)
         later = self._predictions[self._predictions.searchsorted(gaps.last_label - gaps.limit) :]
         if len(later) and later[0] <= gaps.last_label:
             gaps.silent_since = gaps.last_label
@@ -160,7 +179,7 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
         for kind, (feed, newest) in enumerate(zip(self.state.kinds, self._by_kind, strict=True)):
             if len(own := times.take(at := np.flatnonzero(predicted == kind))):
                 feed.gaps = feed.gaps or FeedGaps(int(own[0]), int(own[0]), NEVER)
-                feed.gaps.add(own)
+                feed.gaps.add(own, unlabeled_before.take(at))
                 feed.gaps.delay = min(feed.gaps.delay, int(delays.take(at).min()))
                 feed.before_last_label = feed.predictions - len(newest)
                 feed.expect_labels(newest)
@@ -173,11 +192,11 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
     def _silences(self, segment: int) -> Silences:
         if not (gaps := self.state.gaps.get((ALL_CLASSES, segment))):
             return {None: Silence(NO_TIME, NEVER, _LEAST_LIMIT)}
-        found: Silences = {None: Silence(gaps.last_label, gaps.silent_since, gaps.limit)}
+        found: Silences = {None: Silence(gaps.last_label, gaps.counts_from, gaps.limit)}
         for kind, feed in zip(KINDS, self.state.kinds, strict=False):
             if (own := feed.gaps) and own.labels < gaps.labels:
                 is_steady = own.history > 2 * own.limit  # unlike an audit now and then
-                since = max(own.silent_since, self.state.resolved_at) if is_steady else NEVER
+                since = max(own.counts_from, self.state.resolved_at) if is_steady else NEVER
                 found[kind] = Silence(own.last_label, since, own.limit)
         return found
 

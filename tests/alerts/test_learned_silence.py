@@ -15,7 +15,8 @@ from monitor.errors import MonitorError
 from monitor.store import codec
 from monitor.times import NEVER
 from tests.alerts.watched import Watched
-from tests.support.stepped import TP
+from tests.support.reports import report_json
+from tests.support.stepped import START, TP
 
 AUTO = "models: {fraud: {}}\nalerts: [{name: Stalled, silent_for: auto}]"
 DAYS = 140
@@ -190,3 +191,36 @@ def test_a_stall_of_both_kinds_is_one_incident():
     payments = reviews_and_chargebacks(70)
     payments = without_labels(without_labels(payments, False, 40, 55), True, 40, 55)
     assert len(warnings(payments, 70)) == 1
+
+
+def joined_table(folder, has_label, seed=0):
+    """The incidents of rows that have their label or a blank, as `has_label` says."""
+    random = np.random.default_rng(seed)
+    flagged = random.random(len(MADE)) < 0.1
+    is_known = has_label(DAYS - MADE, flagged, random)
+    rows = [
+        f"{at},{START + round(day * 86_400)},{int(flag)},{'1' * known}"
+        for at, (day, flag, known) in enumerate(zip(MADE, flagged, is_known.tolist(), strict=True))
+    ]
+    (folder / "table.csv").write_text("\n".join(["id,timestamp,prediction,label", *rows]))
+    (folder / "rules.yaml").write_text("alerts: [{name: Stalled, silent_for: auto}]")
+    found = report_json(folder / "table.csv", "--config", folder / "rules.yaml")
+    return found["backtest"]["incidents"]
+
+
+@pytest.mark.parametrize("are_reviewed", [True, False], ids=["reviewed flags", "blocked flags"])
+def test_the_young_rows_of_a_joined_table_are_no_stall(tmp_path, are_reviewed):
+    def has_label(age, flagged, random):
+        is_reported = (random.random(len(age)) < 0.03) & (5 + random.gamma(3, 8, len(age)) < age)
+        return np.where(flagged, are_reviewed, is_reported)
+
+    assert joined_table(tmp_path, has_label) == []
+
+
+@pytest.mark.parametrize("share", [1, 0.03])
+@pytest.mark.parametrize("flags_go_on", [True, False])
+def test_events_that_cease_to_carry_their_label_are_a_stall(tmp_path, share, flags_go_on):
+    def has_label(age, flagged, random):
+        return (random.random(len(age)) < share) & (age > 10) | flagged & flags_go_on
+
+    assert len(joined_table(tmp_path, has_label)) == 1
