@@ -56,6 +56,7 @@ class ModelView:
     versions: VersionsView | None = None
     periods: dict[str, "ModelView"] = field(default_factory=dict)  # each has the window `range`
     range: Period | None = None  # of that window, which is then its only one
+    wait_needed: str | None = None  # in a replay, if `label_wait` left many labels out
 
     tags: dict[str, "ModelView"] = field(default_factory=dict)  # each as a binary model
 

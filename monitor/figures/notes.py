@@ -130,6 +130,8 @@ def _on_absent_labels(selection: Selection) -> Iterator[str]:
             for table, outcome in product(filter(None, (view.table, view.estimate)), outcomes)
         )
 
+    if selection.is_wait_short:  # the absent ones may be among those left out
+        return
     absent = [name for name in selection.classes if lacks(name, "tp", "fn")]
     if absent and len(selection.classes) == 1:
         yield (

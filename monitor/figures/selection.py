@@ -1,5 +1,6 @@
 """Gives access to a model's figures, in the same way whether it has classes or tags."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 
 from monitor.config.models import VERSION, ModelSettings
 from monitor.counts.summaries.confusion import CONFUSION
+from monitor.events.feed import Feed
 from monitor.events.observations import Observed
 from monitor.events.outcomes import DISPUTED, UNANSWERED
 from monitor.figures.basis import Basis, choose_basis
@@ -19,7 +21,12 @@ from monitor.figures.table import MetricColumn, MetricTable
 from monitor.figures.window import WindowView
 from monitor.stats.metrics.declarations import RATES
 from monitor.stats.metrics.metric import Metric
+from monitor.times import rough_duration
 
+MANY_LATE = 0.05  # of the labels, or of the errors
+
+_FEWEST_LATE = 5
+_ON_WHAT_GETS_A_LABEL = re.compile("only .* get a label|be blocked|too few labels|has come for the")
 _ENOUGH_POSITIVES, _ENOUGH_PREDICTIONS = 100, 1000
 
 
@@ -32,6 +39,10 @@ class ModelWindows(Protocol):
     def configured(self) -> ModelSettings: ...
     @property
     def observed(self) -> Observed: ...
+    @property
+    def feed(self) -> Feed: ...
+    @property
+    def wait_needed(self) -> str | None: ...
     @property
     def tags(self) -> Mapping[str, "ModelWindows"]: ...
     @property
@@ -57,7 +68,24 @@ class Selection:
     @cached_property
     def basis(self) -> Basis:
         views = {tag: self.view(tag) for tag in (None, *self.model.tags)}
-        return choose_basis(views, self.segment_id, self.model.settings, self.follows)
+        basis = choose_basis(views, self.segment_id, self.model.settings, self.follows)
+        return basis._replace(reason=self.cause(basis.reason), withheld=self.cause(basis.withheld))
+
+    @property
+    def is_wait_short(self) -> bool:
+        """Whether `label_wait` left many labels out. A running monitor knows only late errors."""
+        late, errors = (self.model.feed.count("errors", which) for which in ("late", "all"))
+        return bool(self.model.wait_needed) or late >= max(_FEWEST_LATE, MANY_LATE * errors)
+
+    def cause(self, reason: str | None) -> str | None:
+        """Replaces a reason that says which cases get a label, if late labels may belie it."""
+        if not (reason and self.is_wait_short):
+            return reason
+        ratios = map(self.model.feed.labeled_ratio, self.settings.class_names)
+        if not (_ON_WHAT_GETS_A_LABEL.search(reason) or ("no label" in reason and 0 in ratios)):
+            return reason
+        wait, needed = rough_duration(self.settings.label_wait), self.model.wait_needed
+        return f"many labels came after `label_wait` ({wait}); make it {needed or 'longer'}"
 
     @property
     def settings(self) -> ModelSettings:

@@ -48,6 +48,11 @@ class Report:
     files: list[InputFile]
     audits: list[Audit]
 
+    def on_late_labels(self, model: ModelView) -> list[str]:
+        """Gives the note that goes first, since late labels can be the cause of all the others."""
+        late = self.late_labels.get(model.name)
+        return [late.note(model.settings.label_wait)] if late else []
+
     def without_prediction(self, feed: Feed) -> int:
         """Counts the labels that no `label_wait` would have matched."""
         return unmatched_labels(feed) - self.late_by_named_model.get(feed.model, 0)
@@ -92,12 +97,11 @@ def report_json(report: Report) -> Json:
 
 
 def notes_on_labels(model: ModelView, report: Report) -> Iterator[str]:
-    """Says which labels were missing, late or unmatched. In a replay no more will come."""
+    """Says which labels were missing or unmatched. In a replay no more will come."""
     feed = model.feed
     late = report.late_labels.get(model.name)
     if model.range:  # the feed's counts are of the whole input
         yield from notes_on_ids(feed, model.settings)
-        yield from [late.note(model.settings.label_wait)] if late else []
         return
     if feed.never_labeled and not Selection(model, "all").basis.is_estimated:
         total = sum(feed.count("predictions", name) for name in model.settings.class_names)
@@ -112,8 +116,6 @@ def notes_on_labels(model: ModelView, report: Report) -> Iterator[str]:
             f"and {'was' if feed.never_labeled == 1 else 'were'} {fate}."
         )
     yield from notes_on_ids(feed, model.settings)
-    if late:
-        yield late.note(model.settings.label_wait)
     for labels, which in ((feed, ""), (report.snapshot.unnamed_labels, " without a model")):
         if unmatched := report.without_prediction(labels):
             yield f"{counted(unmatched, 'label')}{which} matched no prediction."

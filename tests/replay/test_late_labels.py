@@ -9,7 +9,7 @@ from monitor.app.replay import spool
 from monitor.app.replay.spool import Spool
 from tests.support import reports
 from tests.support.reports import report, report_json
-from tests.support.stepped import START
+from tests.support.stepped import START, Stepped
 
 DAY = 86_400
 
@@ -130,3 +130,34 @@ def test_a_label_without_a_model_is_late_for_each_model_that_has_its_id(tmp_path
 def test_an_input_that_can_have_no_late_label_is_read_once(tmp_path, monkeypatch, events):
     monkeypatch.delattr(Spool, "joined_rows_by_id")
     assert feed_of(report_json(*files_of(tmp_path, events)))["late_labels"] == 0
+
+
+def loans(folder):
+    """Declined ones get no label. A default shows within the wait, and a repayment after it."""
+    events = [predicted(n, n / 10, float(n % 10 == 0)) for n in range(1000)]
+    events += [labeled(n, n / 10 + 10) for n in range(1, 1000, 10)]
+    events += [labeled(n, n / 10 + 70, 0) for n in range(1000) if n % 10 > 1]
+    return files_of(folder, events)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["", "--since 2000-01", "--format json", "--format csv", "--by month --format html"],
+)
+def test_negatives_that_come_late_are_not_said_to_be_absent(tmp_path, flags):
+    text = text_of(*loans(tmp_path), *flags.split())
+    assert "many labels came after `label_wait` (30d); make it 70d" in text
+    for untrue in "only positives", "no negatives", "set `unlabeled":
+        assert untrue not in text
+    if "json" not in flags and "csv" not in flags:
+        assert re.search("(Note: |<li>)(.{20})", text)[2] == "800 labels came afte"
+
+
+def test_a_running_monitor_names_the_wait_where_errors_come_late():
+    monitor = Stepped("{label_wait: 1h, windows: [all]}")
+    monitor.send(*({"id": n, "score": 0.1} for n in range(200)))
+    monitor.send(*({"id": n, "label": 1} for n in range(20)))
+    monitor.wait(1.5 * 3600)
+    assert "only positives" in monitor.window("all")["estimated"]["reason"]
+    monitor.send(*({"id": n, "label": int(n < 30)} for n in range(20, 200)))
+    assert monitor.window("all")["estimated"]["reason"].endswith("(60m); make it longer")

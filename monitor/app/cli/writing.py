@@ -60,7 +60,9 @@ def _rendered(result: Report, settings: Monitoring, format: str, curves: bool) -
         return [saved_page(result).encode()]
     from monitor.outputs.periodic.document import periodic_html  # it loads Jinja
 
-    origin = Origin(settings, wall_clock(), result.files, result.span, result.notes)
+    origin = Origin(
+        settings, wall_clock(), result.files, result.span, result.notes, result.on_late_labels
+    )
     return periodic_html(result.snapshot, origin)
 
 

@@ -5,6 +5,7 @@ again, a part of the ids at a time, and the few that span more than a wait are j
 """
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from monitor.config.monitoring import Monitoring
 from monitor.engine.snapshot import Snapshot
 from monitor.events.batch import ABSENT, ANY_MODEL, Events
 from monitor.events.columns.factor import Factor
+from monitor.figures.selection import MANY_LATE, Selection
 from monitor.join.inputs import Arriving, JoinInputs
 from monitor.join.rules import Joiner
 from monitor.join.state import ASSUMED
@@ -47,6 +49,15 @@ def find_late_labels(
             late.before_prediction += int(of_model["is_before"].sum())
             late.longest_delay = max(late.longest_delay, int(of_model["wait"].to_numpy().max()))
     return dict(for_model), dict(naming_model)
+
+
+def with_needed_waits(snapshot: Snapshot, late: dict[str, ExpiredLabels]) -> Snapshot:
+    models = {
+        name: replace(model, wait_needed=late[name].label_wait)
+        for name, model in snapshot.models.items()
+        if name in late and late[name].labels >= MANY_LATE * Selection(model, "all").events
+    }
+    return replace(snapshot, models=snapshot.models | models)
 
 
 def _candidates(rows: pl.DataFrame, wait: int) -> pl.DataFrame:

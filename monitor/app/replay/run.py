@@ -11,7 +11,7 @@ from monitor.app.replay.dates import by_whole_days
 from monitor.app.replay.file_fields import with_file_fields
 from monitor.app.replay.inputs import InputFiles, OnProgress
 from monitor.app.replay.join_store import ReplayStore
-from monitor.app.replay.late_labels import find_late_labels
+from monitor.app.replay.late_labels import find_late_labels, with_needed_waits
 from monitor.app.replay.loop import replay_spool
 from monitor.app.replay.ranges import grid_for, of_range
 from monitor.app.replay.settings import for_replay
@@ -77,6 +77,7 @@ def replay(
             snapshot, on_dates = by_whole_days(snapshot)
             notes += on_dates
         late_labels, late_by_name = find_late_labels(spool, monitoring, snapshot)
+        snapshot = with_needed_waits(snapshot, late_labels)
         notes += note_on_unmatched_ids(spool, snapshot)
         within = (query and query.range) or Period(NO_TIME, NEVER)
         audits = audits_of_spool(spool, monitoring, audit_size, within) if audit_size else []

@@ -75,6 +75,7 @@ def saved_data(report: Report) -> Json:
         "span": report.span,
         "version": version("classifier-monitor"),
         "notes": report.notes + [_IN_PART] * (not is_whole),
+        "late_labels": [(name, report.on_late_labels(m)) for name, m in models.items()],
         "notes_on_labels": [(name, list(notes_on_labels(m, report))) for name, m in models.items()],
         "spike_rules": list(map(sensitivity_of, report.sensitivities(MOST_CLASSES))),
     }

@@ -1,6 +1,7 @@
 """What both forms of the periodic report go through, and in which order."""
 
 import re
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ class Origin(NamedTuple):
     inputs: list[InputFile] | None = None  # None for the history of a running monitor
     span: Period = ALL_TIME  # of their timestamps
     notes: list[str] = []
+    on_late_labels: Callable[[ModelView], list[str]] = lambda _: []
 
 
 def periods_of(model: ModelView, snapshot: Snapshot) -> list[PeriodFigures]:

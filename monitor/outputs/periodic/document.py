@@ -91,7 +91,7 @@ def _model(model: ModelView, snapshot: Snapshot, origin: Origin) -> dict[str, An
     events = _events(marks, incidents, snapshot)
     return {
         "name": model.name,
-        "summary": [*summary_of(sections, periods, by), had],
+        "summary": [*origin.on_late_labels(model), *summary_of(sections, periods, by), had],
         "notes": read["notes"],
         "sections": sections,
         "events": events[-_MOST_EVENTS:],

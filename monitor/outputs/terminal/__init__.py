@@ -53,7 +53,7 @@ def _model(model: ModelView, report: Report, all_classes: bool) -> Iterator[Rend
     read = interpretation_json(model)
     if read["summary"]:
         yield plain(read["summary"])
-    yield from map(note, read["notes"])
+    yield from map(note, (*read["notes"], *report.on_late_labels(model)))
     yield from map(note, (*notes_on(selection), *notes_on_labels(model, report)))
     shown = figures.weakest_first(whole)[:MOST_CLASSES]
     is_brief = len(shown) < len(whole["classes"]) and not all_classes

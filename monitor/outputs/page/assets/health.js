@@ -65,9 +65,10 @@ function showRejections({ data, wanted }) {
 
 function showNotes({ data, model, board, figures, wanted }) {
   // A report has seen the labels that came too late. Live, there is only a warning that some may.
-  const onLabels = data.backtest ? new Map(data.backtest.notes_on_labels).get(model?.name) : model?.feed.warning;
+  const late = data.backtest ? new Map(data.backtest.late_labels).get(model?.name) : model?.feed.warning;
+  const onLabels = new Map(data.backtest?.notes_on_labels).get(model?.name);
   const uncounted = board?.uncounted.map((field) => `Some of this version's cases are missing from its segments by ${field}: \`max_segments\` was reached, or the field was added later.`);
-  const notes = present([uncounted, model?.interpretation.notes, figures?.notes, onLabels, data.backtest?.notes]);
+  const notes = present([uncounted, model?.interpretation.notes, late, figures?.notes, onLabels, data.backtest?.notes]);
   const isOpen = wanted.more === "notes" || isPrinting();
   const more = notes.length > NOTES_SHOWN && !isPrinting() && chooser("button.link", { more: isOpen ? null : "notes" }, isOpen ? "Fewer notes" : `${counted(notes.length - NOTES_SHOWN, "more note")}`);
   show("notes", notes.slice(0, isOpen ? Infinity : NOTES_SHOWN).map((text) => el("p.note", prose(text))), more && el("p", more));
