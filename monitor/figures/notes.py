@@ -7,17 +7,19 @@ from itertools import product
 from monitor.config.models import BY_VERSION
 from monitor.figures.estimates.checks import ApproximateLabels
 from monitor.figures.estimates.expected import ExpectedTable
+from monitor.figures.estimates.reasons import predictions_named
 from monitor.figures.selection import Selection
 from monitor.text import counted, listed, quoted
 
 _LARGE_AUC_ERROR = 0.005
 _NEXT_TO_CHANCE, _NEARLY_ALL = 0.1, 0.95
 _SMALLEST_GAP, _SMALLEST_DRIFT = 0.02, 0.05
+_A_SAMPLE = 0.5  # of a predicted class has a label, at most
 
 
 def notes_on(selection: Selection) -> Iterator[str]:
     if selection.events:
-        for notes in _on_basis, _on_accuracy, _on_absent_labels, _on_auc:
+        for notes in _on_basis, on_sampling, _on_accuracy, _on_absent_labels, _on_auc:
             yield from notes(selection)
     yield from _on_left_out(selection)
     if selection.window == "all" and not selection.field:
@@ -90,6 +92,26 @@ def _on_basis(selection: Selection) -> Iterator[str]:
         )
 
 
+def on_sampling(selection: Selection) -> Iterator[str]:
+    """No count tells a random sample from one to which errors have added themselves."""
+    development, basis = selection.view().development, selection.basis
+    if not development or basis.reason or basis.name == "weighted":
+        return
+    settings, found = selection.model.settings, development()
+    sampled = [
+        predictions_named(at, settings)
+        for at, ratio in enumerate(found.coverage.labeled_ratios)
+        if ratio < _A_SAMPLE and not (settings.assumes_negative(at) or found.labels_all[at])
+    ]
+    if sampled:
+        which = "cases" if sampled[1:] else sampled[0]
+        yield (
+            f"Unlabeled {which} are taken to be like the labeled ones. If errors among them are "
+            "likelier to get a label, as when people report them, these figures are too harsh. "
+            f"For {which}, give only the labels of a random sample then."
+        )
+
+
 def _on_left_out(selection: Selection) -> Iterator[str]:
     if unanswered := selection.unanswered:
         yield (
@@ -115,7 +137,7 @@ def _on_accuracy(selection: Selection) -> Iterator[str]:
         return
     # Accuracy alone cannot tell: a good model of a rare event often trails a constant answer.
     balanced, mcc = (selection.value(metric) or 0 for metric in ("balanced_accuracy", "mcc"))
-    if max(balanced - 1 / occurring, mcc) < _NEXT_TO_CHANCE:
+    if max(balanced - 1 / occurring, mcc) < _NEXT_TO_CHANCE and _has_nearly_all_labels(selection):
         yield (
             f"Accuracy ({selection.value('accuracy'):.1%}) is no better than always answering "
             f"{quoted(commonest)}, the commonest class ({largest / sum(sizes):.1%})."
@@ -160,7 +182,7 @@ def _on_auc(selection: Selection) -> Iterator[str]:
 
 
 def _has_nearly_all_labels(selection: Selection) -> bool:
-    """Otherwise, which cases get a label can reverse the ranking by itself."""
+    """Otherwise, which cases get a label can make a good model look bad."""
     development = selection.view().development
     ratios = development().coverage.labeled_ratios if development else ()
     return not any(ratio < _NEARLY_ALL for ratio in ratios)

@@ -1,5 +1,7 @@
 """Some predictions are never checked. The truth is known, since the test withholds it."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,8 +9,9 @@ from pytest import approx
 from scipy.special import expit
 from sklearn.metrics import confusion_matrix, recall_score, roc_auc_score
 
+from tests.support import reports
 from tests.support.reading import report
-from tests.support.stepped import Stepped
+from tests.support.stepped import START, Stepped
 
 # Label, prediction and cases (Drum and Christacopoulos, 1972).
 LIVER = [(1, 1, 231), (0, 1, 32), (None, 1, 166), (1, 0, 27), (0, 0, 54), (None, 0, 140)]
@@ -196,3 +199,31 @@ def test_where_no_negative_is_seen_or_expected_there_is_no_estimated_auc():
     for each in (window, *window["segments"]["region"].values()):
         estimated = each["estimated"]["classes"]["1"]
         assert (estimated["recall"] > 0, estimated["roc_auc"]) == (True, None)
+
+
+def routed(tmp_path, share_of_errors, share_of_others, *flags):
+    """The report on a model of accuracy 0.85, of whose cases these shares have a label."""
+    random = np.random.default_rng(0)
+    truth = random.choice(3, 6000, p=[0.6, 0.3, 0.1])
+    is_wrong = random.random(6000) < 0.15
+    predicted = (truth + is_wrong * random.integers(1, 3, 6000)) % 3
+    has_label = random.random(6000) < np.where(is_wrong, share_of_errors, share_of_others)
+    columns = {"timestamp": START + 600 * np.arange(6000), "prediction": predicted, "label": truth}
+    frame = pl.DataFrame(columns).with_columns(label=pl.when(pl.Series(has_label)).then("label"))
+    frame.write_csv(tmp_path / "events.csv")
+    return " ".join(reports.report(tmp_path / "events.csv", "--classes=0,1,2", *flags).split())
+
+
+@pytest.mark.parametrize("flags", ["", "--by month --format html"])
+def test_a_sample_that_errors_may_have_joined_says_so_once_and_gets_no_verdict(tmp_path, flags):
+    text = routed(tmp_path, 1, 0.05, *flags.split())
+    assert text.count("taken to be like the labeled ones") == 1 and "no better than" not in text
+
+
+def test_the_sample_alone_gives_the_accuracy(tmp_path):
+    low, high = re.search(r"Accuracy \S+ (\S+) to (\S+)", routed(tmp_path, 0.05, 0.05)).groups()
+    assert float(low) < 0.85 < float(high)
+
+
+def test_nearly_complete_labels_are_no_sample(tmp_path):
+    assert "taken to be like" not in routed(tmp_path, 0.9, 0.9)

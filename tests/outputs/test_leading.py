@@ -28,7 +28,12 @@ def cases(*cells):
 def test_the_liver_scan(read):
     flagged = cases((1, 1, 231), (1, 0, 32), (1, None, 166))
     prose, rows = read(flagged + cases((0, 1, 27), (0, 0, 54), (0, None, 140)))
-    assert "recall 0.895 where it is probably 0.836. Confusion matrix (estimated)" in prose
+    assert (
+        "recall 0.895 where it is probably 0.836. Note: Unlabeled passed cases are taken to be "
+        "like the labeled ones. If errors among them are likelier to get a label, as when people "
+        "report them, these figures are too harsh. For passed cases, give only the labels of a "
+        "random sample then. Confusion matrix (estimated)"
+    ) in prose
     metrics = {row[0]: (row[1], row[-1]) for row in rows if len(row) == 4}
     assert metrics["Recall"] == ("0.8365", "0.8953")
     assert metrics["Specificity"] == ("0.7384", "0.6279")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from monitor.figures.notes import on_sampling
 from monitor.figures.periodic import FEWEST_CASES, NO_GROUPS, Groups, PeriodFigures
 from monitor.outputs.periodic.cells import TITLES, group_cells, group_title, points
 from monitor.outputs.periodic.contents import pauses_in
@@ -24,6 +25,7 @@ def summary_of(sections: Sections, periods: list[PeriodFigures], by: str) -> Ite
     if pauses := pauses_in(parts):
         yield f"It made none between {listed((around for _, around in pauses), 3)}."
     yield f"Over the whole range{which}: {', '.join(rates)}."
+    yield from on_sampling(whole.whole)
     for field in sections.fields:
         yield _on_gaps(field, sections.groups(None, field, class_name))
     if awaiting := [period.name or "" for period in parts if period.awaits_labels]:
