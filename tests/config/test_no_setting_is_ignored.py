@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix
+from typer.testing import CliRunner
 
+from monitor.app.cli.commands import app
 from monitor.config.loading import config_of
 from monitor.errors import MonitorError
 from tests.alerts.watched import Watched
@@ -69,6 +71,67 @@ def test_a_flag_that_the_rows_have_no_use_for_gets_a_note(tmp_path, event, flags
     files = files_of(tmp_path, [event])
     assert note in " ".join(report(*files, *flags.split()).split())
     assert "no use for" not in " ".join(report(*files).split())
+
+
+def standard_error(tmp_path, flags, **fields):
+    event = {"timestamp": "2020-01-02", "score": 0.4, "prediction": 0, "label": 1, "age": 3}
+    arguments = [*map(str, files_of(tmp_path, [event | fields])), *flags.split()]
+    result = CliRunner().invoke(app, ["report", *arguments], catch_exceptions=False)
+    assert result.exit_code == 0
+    return result.stderr
+
+
+SHOWN_IN_TEXT = (
+    "--window 7d --threshold 0.3 --feature age --cost-fn 5 --cost-fp 1 --target-recall 1"
+)
+ELEVEN = "--classes 0,1,2,3,4,5,6,7,8,9,10"
+
+
+@pytest.mark.parametrize(
+    ("output", "flags", "are_named"),
+    [
+        ("--format csv", SHOWN_IN_TEXT, True),
+        ("--format html --by month", SHOWN_IN_TEXT, True),
+        ("--by month", SHOWN_IN_TEXT, False),
+        ("--format json", SHOWN_IN_TEXT, False),
+        ("--since 2020-01", "--window 7d", True),
+        ("--until 2020-02 --format json", "--window 7d", True),
+        (f"{ELEVEN} --format csv", "--top-k 2 --all-classes", True),
+        (ELEVEN, "--feature age", True),
+        (ELEVEN, "--feature age --all-classes", False),
+        ("", "--all-classes --unlabeled negative --trusted-labeler ann", True),
+        ("--segment age", "--rename age:4=old --missing-label x --prediction-alias x=1", True),
+    ],
+)
+def test_a_flag_that_the_output_has_no_use_for_is_named(tmp_path, output, flags, are_named):
+    said = standard_error(
+        tmp_path, f"{output} {flags}", **{"score": None} if ELEVEN in output else {}
+    )
+    assert {flag in said for flag in flags.split() if flag[:2] == "--"} == {are_named}
+
+
+@pytest.mark.parametrize(
+    ("flags", "fields"),
+    [
+        ("--threshold 0.3", {"prediction": None}),
+        ("--segment age --rename age:3=young --prediction-alias x=1", {"prediction": "x"}),
+        ("--trusted-labeler ann", {"labeler": "Ann"}),
+        ("--missing-label x --unlabeled negative", {"label": "x"}),
+    ],
+)
+def test_a_flag_that_acts_on_the_csv_is_not_named(tmp_path, flags, fields):
+    assert standard_error(tmp_path, f"--format csv {flags}", **fields) == ""
+
+
+def test_the_notes_of_a_csv_go_to_standard_error(tmp_path):
+    said = standard_error(tmp_path, "--format csv --labeler who --threshold 0.3", score=None)
+    assert "No row has the field 'who'" in said and "no use for `threshold`" in said
+
+
+def test_the_document_refers_to_no_threshold_advice(tmp_path):
+    files = files_of(tmp_path, [TP | {"timestamp": "2020-01-02", "prediction": 1, "score": 0.9}])
+    text = report(*files, "--by=month", "--format=html", "--threshold=0.3")
+    assert "given threshold" in text and "advice" not in text
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ _MOST_CASES = 1_000_000
 @with_settings
 def report(
     load: Loader,
+    context: typer.Context,
     files: Annotated[
         list[str] | None,
         typer.Argument(
@@ -77,7 +78,14 @@ def report(
     for flag, path in ("output", output), ("cases", cases), ("audit-file", audit_file):
         if path and path.exists() and any(Path(f).exists() and path.samefile(f) for f in files):
             raise MonitorError(f"--{flag} would overwrite the input {printable(str(path))}")
-    from monitor.app.cli.writing import opened, write_audits, write_cases, write_report
+    from monitor.app.cli.unused_flags import unused_flags
+    from monitor.app.cli.writing import (
+        notes_beside_csv,
+        opened,
+        write_audits,
+        write_cases,
+        write_report,
+    )
     from monitor.app.replay.run import describe_rejections, replay
     from monitor.counts.calendar import Calendar
     from monitor.outputs.terminal import print_report
@@ -93,8 +101,13 @@ def report(
         write_cases(result.snapshot, cases)
     if audit_file:
         result = write_audits(result, audit_file)
-    for line in describe_rejections(result.snapshot.rejected, result.snapshot.recent_rejections):
+    for line in (
+        *describe_rejections(result.snapshot.rejected, result.snapshot.recent_rejections),
+        *unused_flags(context.params, [*result.snapshot.models.values()]),
+    ):
         print(f"warning: {line}", file=sys.stderr)
+    for line in notes_beside_csv(result) if format == "csv" else ():
+        print(f"note: {line}", file=sys.stderr)
     if format == "text":
         with opened(output) as file:
             print_report(result, file, all_classes)

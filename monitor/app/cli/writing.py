@@ -11,12 +11,16 @@ from typing import TextIO
 import msgspec
 
 from monitor.app.cli.progress import progress_bar
+from monitor.app.replay.settings import NO_DEFAULT_RULES
 from monitor.config.monitoring import Monitoring
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import MonitorError
+from monitor.figures.notes import on_sampling
+from monitor.figures.selection import Selection
 from monitor.outputs.audit import audit_csv, audit_summary
 from monitor.outputs.cases import chosen_cases
 from monitor.outputs.curves import curves_of, whole_models
+from monitor.outputs.interpretation import interpretation_json
 from monitor.outputs.page import saved_page
 from monitor.outputs.periodic.contents import Origin
 from monitor.outputs.periodic.table import periodic_csv
@@ -64,6 +68,15 @@ def _rendered(result: Report, settings: Monitoring, format: str, curves: bool) -
         settings, wall_clock(), result.files, result.span, result.notes, result.on_late_labels
     )
     return periodic_html(result.snapshot, origin)
+
+
+def notes_beside_csv(result: Report) -> Iterator[str]:
+    """Gives those that the printable document has, since a table has no place for them."""
+    for name, model in (models := result.snapshot.models).items():
+        notes = [*interpretation_json(model)["notes"], *result.on_late_labels(model)]
+        notes += on_sampling(Selection(model, model.main_window))
+        yield from (f"Model {printable(name)}: " * (len(models) > 1) + note for note in notes)
+    yield from (note for note in result.notes if note != NO_DEFAULT_RULES)
 
 
 def write_cases(snapshot: Snapshot, path: Path) -> None:

@@ -8,7 +8,7 @@ from monitor.config.monitoring import Monitoring
 from monitor.config.rules import DriftRule, Rule, SilenceRule, SpikeRule, ThresholdRule
 from monitor.config.values import Span, parse_window
 
-_NO_DEFAULT_RULES = (
+NO_DEFAULT_RULES = (
     "The default rules were not run: the input has no timestamps, so the order of its rows may "
     "mean nothing. Name a --timestamp field, or list `alerts` in a --config to run rules in the "
     "order of the rows."
@@ -28,7 +28,7 @@ def for_replay(monitoring: Monitoring, timed: bool) -> tuple[Monitoring, list[st
     }
     adapted = [(rule, "") if timed else _without_time(rule) for rule in monitoring.alerts]
     if monitoring.has_default_rules and not timed:
-        adapted = [(None, _NO_DEFAULT_RULES)]
+        adapted = [(None, NO_DEFAULT_RULES)]
     alerts = [rule for rule, _ in adapted if rule]
     notes = ([] if timed else _unused(monitoring)) + [note for _, note in adapted if note]
     return monitoring.changed(windows=windows(monitoring), models=models, alerts=alerts), notes

@@ -80,10 +80,7 @@ class Interpretation:
             ]
         is_set = "threshold" in self.settings.model_fields_set and not self.settings.classes
         if is_set and {"prediction", "score"} <= self.fields.keys():
-            sentences += [
-                "The figures are those of the logged predictions; the threshold advice has those "
-                "of the given threshold beside them"
-            ]
+            sentences += ["Logged predictions count as they are, whatever the given threshold"]
         return ". ".join(sentences) + "."
 
     def as_json(self, by_class: ByClass) -> list[Json]:
