@@ -134,7 +134,7 @@ class Selection:
     def wants_labels(self) -> bool:
         """Whether an audit would give it figures that it lacks, or check those that it has."""
         view, basis = self.view(), self.basis
-        if basis.is_estimated or self.settings.unlabeled == "negative":
+        if basis.is_estimated or self.settings.unlabeled == "negative" or self.is_wait_short:
             return False
         has_predictions = (
             view.estimate and view.estimate.column("predictions").array[self.segment_id]

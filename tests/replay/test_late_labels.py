@@ -161,3 +161,9 @@ def test_a_running_monitor_names_the_wait_where_errors_come_late():
     assert "only positives" in monitor.window("all")["estimated"]["reason"]
     monitor.send(*({"id": n, "label": int(n < 30)} for n in range(20, 200)))
     assert monitor.window("all")["estimated"]["reason"].endswith("(60m); make it longer")
+
+
+def test_the_page_advises_no_audit_for_labels_that_are_only_late(tmp_path):
+    packed = re.search('id="saved">([^<]*)', report(*loans(tmp_path), "--format", "html"))[1]
+    data = gzip.decompress(base64.b64decode(packed)).decode()
+    assert '"wants_labels":false' in data and '"wants_labels":true' not in data
