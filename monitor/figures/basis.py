@@ -17,6 +17,8 @@ from monitor.figures.estimates.table import EstimatedTable
 from monitor.figures.table import MetricTable
 from monitor.figures.window import WindowView
 
+_FAR_MORE = 1.25
+
 _Estimates = Mapping[str | None, EstimatedTable]  # by tag
 
 
@@ -29,7 +31,8 @@ class Basis(NamedTuple):
     withheld: str | None = None  # why no threshold advice can be given
     # The labels mislead and there is no whole estimate: a rate is estimated, or else undefined.
     lacks_estimate: bool = False
-    has_tags: bool = False  # what is unknown of one tag leaves the others' estimates wrong
+    # Then no rate is estimated either: what is unknown of one tag leaves the others' wrong, say.
+    lacks_all_rates: bool = False
     is_approximate: bool = False  # it has labels that trusted ones correct, or would
 
     @property
@@ -57,7 +60,7 @@ class Basis(NamedTuple):
 
     def table(self, view: WindowView) -> MetricTable:
         if self.lacks_estimate:
-            return view.without_rates if self.has_tags else view.with_estimated_rates
+            return view.without_rates if self.lacks_all_rates else view.with_estimated_rates
         return view.estimate if self.is_estimated and view.estimate else view.table
 
 
@@ -72,6 +75,10 @@ def choose_basis(
     With `follows`, its rates are labeled or not as that one's are, so that they can be compared.
     """
     estimates = {t: v.estimate for t, v in views.items() if isinstance(v.estimate, EstimatedTable)}
+    if _weights_stand_for_all(views[None], estimates.get(None), settings):
+        misleads = not views[None].span and any(table.is_late for table in estimates.values())
+        reason = "labels with weights have no estimate, and more are to come" if misleads else None
+        return Basis("weighted", None, reason, None, misleads, lacks_all_rates=True)
     reasons = (about(tag, table.reason(segment)) for tag, table in estimates.items())
     differences = (
         difference_of(views[tag].table, table, segment, settings, tag)
@@ -104,6 +111,18 @@ def choose_basis(
     return Basis(
         "labeled", difference, reason, withheld or (reason if misleads else None), *lacking
     )
+
+
+def _weights_stand_for_all(
+    view: WindowView, estimate: EstimatedTable | None, settings: ModelSettings
+) -> bool:
+    """Whether the labels' weights, which an estimate ignores, make up for the unlabeled."""
+    if not (estimate and settings.fields.weight) or settings.trusted_labelers:
+        return False
+    labeled, unlabeled = estimate.total_weights
+    by_label = view.table.cells.counts.sum() / max(sum(view.table.events), 1)
+    made_up = by_label * estimate.labels
+    return bool(made_up > _FAR_MORE * labeled and 0.5 < made_up / (labeled + unlabeled) < 2)
 
 
 def _why_no_estimate(view: WindowView, segment: int) -> str | None:

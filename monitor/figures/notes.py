@@ -108,7 +108,7 @@ def on_sampling(selection: Selection) -> Iterator[str]:
         yield (
             f"Unlabeled {which} are taken to be like the labeled ones. If errors among them are "
             "likelier to get a label, as when people report them, these figures are too harsh. "
-            f"For {which}, give only the labels of a random sample then."
+            "Then give each label a weight, or give only those of a random sample."
         )
 
 

@@ -1,6 +1,5 @@
 """Gives access to a model's figures, in the same way whether it has classes or tags."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +15,7 @@ from monitor.events.outcomes import DISPUTED, UNANSWERED
 from monitor.figures.basis import Basis, choose_basis
 from monitor.figures.breakdown import BreakdownView
 from monitor.figures.estimates.checks import ApproximateLabels
+from monitor.figures.estimates.reasons import is_on_coverage
 from monitor.figures.place import Place
 from monitor.figures.table import MetricColumn, MetricTable
 from monitor.figures.window import WindowView
@@ -26,7 +26,6 @@ from monitor.times import rough_duration
 MANY_LATE = 0.05  # of the labels, or of the errors
 
 _FEWEST_LATE = 5
-_ON_WHAT_GETS_A_LABEL = re.compile("only .* get a label|be blocked|too few labels|has come for the")
 _ENOUGH_POSITIVES, _ENOUGH_PREDICTIONS = 100, 1000
 
 
@@ -82,7 +81,7 @@ class Selection:
         if not (reason and self.is_wait_short):
             return reason
         ratios = map(self.model.feed.labeled_ratio, self.settings.class_names)
-        if not (_ON_WHAT_GETS_A_LABEL.search(reason) or ("no label" in reason and 0 in ratios)):
+        if not is_on_coverage(reason, lacks_a_class=0 in ratios):
             return reason
         wait, needed = rough_duration(self.settings.label_wait), self.model.wait_needed
         return f"many labels came after `label_wait` ({wait}); make it {needed or 'longer'}"

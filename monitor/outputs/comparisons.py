@@ -56,6 +56,8 @@ def differences_of(window: ComparedWindow) -> Json:
     model, is_unpaired = window.champion, window.cases and not window.is_paired
     why = _APPROXIMATE if window.is_approximate and window.pairs else _UNPAIRED
     notes = [why if window.is_side_by_side else _APART] if is_unpaired else []
+    if window.is_paired and window.pairs and not window.champion.basis.has_labeled_rates:
+        notes += ["These figures are of the labeled cases only, and not those of either model."]
     notes += [f"There is no verdict: {window.withheld}."] * bool(window.withheld)
     found: Json = {
         "pairs": window.pairs,

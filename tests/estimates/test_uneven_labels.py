@@ -22,7 +22,7 @@ from benchmarks.label_feeds import (
 )
 from monitor.figures.selection import Selection
 from monitor.times import DAY, NEVER
-from tests.support.reports import report_json
+from tests.support.reports import report, report_json
 
 PAYMENTS = WORLD.payments(0, DAYS)
 
@@ -106,6 +106,20 @@ def test_a_feed_that_has_stopped_is_given_as_the_reason(stopped):
     assert f"have stopped coming for {stopped} cases" in Selection(model, "30d").basis.reason
 
 
+def test_weights_on_labels_make_up_for_errors_that_report_themselves(tmp_path):
+    is_missed = PAYMENTS.fraud & ~PAYMENTS.flagged
+    chance = np.select([PAYMENTS.flagged, is_missed], [1, 0.5], 0.05)
+    is_checked = np.random.default_rng(0).random(len(chance)) < chance
+    payments = replace(PAYMENTS, labeled_at=np.where(is_checked, PAYMENTS.predicted_at + 1, NEVER))
+    predictions, labels = payments.tables()
+    tables = predictions, labels.with_columns(stands_for=pl.Series(1 / chance)[labels["id"]])
+    flags = "--weight", "stands_for", "--by", "month", "--segment", "region"
+    (model,) = reported(tmp_path, tables, *flags).values()
+    whole = model["windows"]["all"]
+    for found in whole, whole["segments"]["region"]["0"], model["periods"]["2030-03"]:
+        assert found["classes"]["1"]["recall"] == pytest.approx(0.8, abs=0.04)
+
+
 class TestAShadow:
     """It is as good as its champion. All of the champion's flags are reviewed, and a tenth more."""
 
@@ -128,6 +142,11 @@ class TestAShadow:
         assert champion["classes"]["1"]["recall"] == pytest.approx(0.8, abs=0.03)
         assert shadow["classes"]["1"]["recall"] is shadow["classes"]["1"]["precision"] is None
         assert "what 'a' predicts" in shadow["reason"]
+
+    def test_its_comparison_says_that_it_has_only_the_labeled_cases(self, tmp_path):
+        reported(tmp_path, self.tables())
+        text = report(*sorted(tmp_path.glob("*.parquet")), "--compare", "a,b")
+        assert "of the labeled cases only" in text.partition("Is b better?")[0]
 
     def test_weights_give_its_figures(self, tmp_path):
         window = reported(tmp_path, self.tables(), "--weight", "stands_for")["b"]["windows"]["all"]

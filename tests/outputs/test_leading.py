@@ -31,8 +31,8 @@ def test_the_liver_scan(read):
     assert (
         "recall 0.895 where it is probably 0.836. Note: Unlabeled passed cases are taken to be "
         "like the labeled ones. If errors among them are likelier to get a label, as when people "
-        "report them, these figures are too harsh. For passed cases, give only the labels of a "
-        "random sample then. Confusion matrix (estimated)"
+        "report them, these figures are too harsh. Then give each label a weight, or give only "
+        "those of a random sample. Confusion matrix (estimated)"
     ) in prose
     metrics = {row[0]: (row[1], row[-1]) for row in rows if len(row) == 4}
     assert metrics["Recall"] == ("0.8365", "0.8953")

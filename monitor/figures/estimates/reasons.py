@@ -44,6 +44,8 @@ _ONLY_ERRORS = (
     "only errors get a label, so nothing tells how many of the other {predicted} are right; "
     "label a sample of them either way"
 )
+_NO_LABEL = "no label has come yet for {predicted}"
+_NONE_FOR_SOME = "no label has come for the {part}"
 _TOO_SHORT = "the window is too short: hardly any late label for {predicted} can have come yet"
 _STOPPED = "the labels have stopped coming for {predicted}; look at their feed"
 _NEGATIVES_TO_COME = "only positives have a label so far among {predicted}; negatives take longer"
@@ -113,7 +115,7 @@ def unknown_groups(
         reasons[_UNREPORTED_FLAGS] = is_blocked & known.rest_is_negative
         reasons[_ALL_BLOCKED] = is_blocked & is_sampled & (not development.labels[:, 1].any())
     reasons[_ONLY_ERRORS] = is_sampled & development.labels_only_errors
-    reasons["no label has come yet for {predicted}"] = has_no_label
+    reasons[_NO_LABEL] = has_no_label
     history, wait = rough_duration(development.history), rough_duration(settings.label_wait)
     reasons[
         f"too little history: after {history}, labels for {{predicted}} may still come later than "
@@ -135,7 +137,7 @@ def unknown_groups(
         ("highest", unlabeled.band > highest[unlabeled.group]),
     ):
         is_unchecked = total(unlabeled, beyond) > _LARGEST_UNCHECKED_END * (seen + left)
-        reasons[f"no label has come for the {end} scores among {{predicted}}"] = (
+        reasons[_NONE_FOR_SOME.format(part=f"{end} scores among {{predicted}}")] = (
             is_sampled & is_unchecked & (seen >= 30) & ~known.labels_all
         )
     return reasons
@@ -158,8 +160,15 @@ def unchecked_groups(
     return {reason: matters & (2 * left > seen)}
 
 
+def is_on_coverage(text: str, lacks_a_class: bool) -> bool:
+    """Whether it has a reason on which cases get a label. With `lacks_a_class`, some get none."""
+    reasons = [_ONLY_POSITIVES, _ONLY_ERRORS, _ONLY_TAGGED, _UNREPORTED_FLAGS, _BLOCKED]
+    reasons += [_NONE_FOR_SOME, *[_NO_LABEL] * lacks_a_class]
+    return any(reason.partition("{")[0] in text for reason in reasons)
+
+
 def unchecked_segment(name: str) -> str:
-    return f"no label has come for the {{predicted}} of {quoted(name)}; label a sample of them"
+    return _NONE_FOR_SOME.format(part=f"{{predicted}} of {quoted(name)}; label a sample of them")
 
 
 def chosen_by(model: str) -> str:

@@ -107,6 +107,15 @@ class EstimatedTable(MetricTable):
             return unchecked > 0
         return min(unchecked, checked) >= FEWEST_CHECKS
 
+    @property
+    def labels(self) -> int:
+        return int(self._labeled.rows.sum())
+
+    @property
+    def total_weights(self) -> tuple[float, float]:
+        """Of its labeled and its unlabeled predictions, without the weights of the labels."""
+        return float(self._labeled.weight.sum()), float(self._unlabeled.weight.sum())
+
     def coverage(self, segment: int, tag: str | None = None) -> Coverage:
         return Coverage(
             self.labeled_ratio[segment].tolist(), self.predictions[segment].tolist(), tag
