@@ -24,7 +24,7 @@ from monitor.engine.commands import (
 from monitor.engine.engine import Effects, Engine
 from monitor.engine.model_eviction import next_eviction
 from monitor.errors import NotFound, Refused
-from monitor.events.batch import ANY_MODEL, Batch, Events
+from monitor.events.batch import ABSENT, ANY_MODEL, Batch, Events
 from monitor.join.entries import Entries
 from monitor.join.results import feed_of_forgotten
 from monitor.join.runs.store import RunStore
@@ -136,8 +136,8 @@ class Driver:
             nonlocal waiting
             # The whole model keeps the counted ones, so a repeat must still find them.
             gone = entries.in_segment(model, settings, field, segment)
-            gone &= entries.counted_at == NO_TIME
-            waiting += int(gone.sum())
+            gone &= (entries.counted_class == ABSENT) & (entries.label.time == NO_TIME)
+            waiting += int((gone & (entries.counted_at == NO_TIME)).sum())
             return entries.where(~gone)
 
         self._rewrite(without)

@@ -54,6 +54,7 @@ _WARNED_OF = (
     "late_relabelings",
     "same_day_labels",
     "alike_events",
+    "old_labels",
 )
 _WHY_FORGOTTEN = {
     "config": "was removed or changed its classes",
@@ -109,9 +110,10 @@ class Engine(Models):
 
     def _with_late_labels(self, added: FeedCounts) -> list[tuple[Feed, ModelSettings]]:
         return [
-            (Feed(self._state.feed, key[0]), self.monitoring.settings_of(key[0]))
+            (Feed(self._state.feed, name), self.monitoring.settings_of(name))
             for key, count in added.items()
-            if count and key[0] and (key[1] in _WARNED_OF or key[1:] == ("errors", "late"))
+            if count and (key[1] in _WARNED_OF or key[1:] == ("errors", "late"))
+            for name in (self.models if key[0] == ANY_MODEL else key[:1])
         ]
 
     def _ingest(self, command: Ingest) -> None:

@@ -36,7 +36,8 @@ FeedCounter = Literal[
     "unreadable_labels",  # they named no model, and are none of this model's classes
     "delays",  # by bucket
     "delay_seconds",
-    "labeled_after_wait",  # assumed negatives that a label then replaced
+    "labeled_after_wait",  # assumed negatives that got a label after all, and "expired" cases
+    "old_labels",  # over a `label_wait` old when they came, and have met no prediction
     "errors",  # first labels that showed one since `label_wait` was set: "all", and "late" for it
     "forgotten",  # ids, at `max_join_mb`: "waiting", or "finished" if their wait was over
     "forgotten_at_this_size",  # the same, since `max_join_mb` was set
@@ -103,6 +104,7 @@ class Feed:
     def never_labeled(self) -> int:
         waiting, expired = self.count("pending", "prediction"), self.count("expired", "prediction")
         assumed = self.count("assumed_negative") - self.count("labeled_after_wait")
+        expired -= self.count("labeled_after_wait", "expired")
         return waiting + expired + assumed + self.count("without_id")
 
     @property

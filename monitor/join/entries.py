@@ -35,8 +35,8 @@ class Entries(Table):
     ids: Blobs
     model: Factor
     until: Ints  # when the label timeout ends
-    counted_at: Ints  # of the outcome; NO_TIME without one
-    counted_class: Ints  # ABSENT if its labelers are tied
+    counted_at: Ints  # of the outcome or the expiry; NO_TIME while it waits
+    counted_class: Ints  # ABSENT if its labelers are tied, or it has expired
     token: Ints
     approximate: Ints
     lead: Ints  # by which the outcome's time is before that of `label`

@@ -5,7 +5,7 @@
 | `id` | bytes | |
 | `model` | texts | "" for a label that names no model |
 | `until` | integers | When its label timeout ends, or it is forgotten |
-| `counted_at`, `counted_class`, `token` | integers | Its outcome; `NO_TIME`, -1 and 0 without one |
+| `counted_at`, `counted_class`, `token` | integers | Its outcome or expiry; else `NO_TIME`, -1, 0 |
 | `approximate` | integers | The untrusted labelers' class; -1 if that is the outcome's, or -2 |
 | `lead` | integers | By how much the outcome's time is before `labeled_at` |
 | `number` | integers | It orders the cases of one id and model |

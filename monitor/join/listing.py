@@ -32,10 +32,9 @@ class KnownCases(Table):
 
 
 def cases_in(entries: Entries, monitoring: Monitoring) -> Iterator[KnownCases]:
-    """It leaves out ties, and cases that were stored under other classes."""
-    has_label = entries.label.time != NO_TIME
-    is_tie = has_label & (entries.counted_class == ABSENT)
-    entries = entries.where((entries.prediction.predicted != ABSENT) & ~is_tie)
+    """It leaves out ties, expired cases, and those that were stored under other classes."""
+    is_left_out = (entries.counted_at != NO_TIME) & (entries.counted_class == ABSENT)
+    entries = entries.where((entries.prediction.predicted != ABSENT) & ~is_left_out)
     entries = entries.where(~are_foreign(entries, monitoring))
     models = entries.model.distinct()
     for code, some in entries.by_value(models.codes):

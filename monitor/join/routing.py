@@ -10,7 +10,9 @@ from monitor.stats.arrays import Bools, Ints, ranges
 from monitor.times import NEVER
 
 
-def route(state: JoinState, groups: Ints, causes: Ints, time: Ints) -> Ints:
+def route(
+    state: JoinState, groups: Ints, causes: Ints, time: Ints, with_closed: bool = False
+) -> Ints:
     """The case of each group that a label of this time is for, or NO_ROW if it has none.
 
     A retraction that holds a version or a prediction prefers the cases that have the same.
@@ -21,7 +23,10 @@ def route(state: JoinState, groups: Ints, causes: Ints, time: Ints) -> Ints:
     if state.may_expire_meanwhile:
         state.expire(cases, inputs.processed_at[causes[places]])
         state.expire(groups, inputs.processed_at[causes])
-    cases, places = cases[state.exists[cases]], places[state.exists[cases]]
+    is_open = state.exists[cases]
+    if state.has_timeouts and not with_closed:
+        is_open &= ~state.are_closed(cases, causes[places])
+    cases, places = cases[is_open], places[is_open]
     if (places[1:] == places[:-1]).any():
         rows, by = state.prediction[cases], causes[places]
         is_named = inputs.is_retraction[by] & (inputs.rows.prediction.predicted[by] != ABSENT)

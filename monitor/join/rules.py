@@ -73,7 +73,8 @@ class Joiner(JoinState):
         if self.may_expire_meanwhile:
             self.expire(cases, inputs.processed_at[rows])
         if self.has_timeouts:
-            self.forget(cases[self.has_timed_out(cases) & ~has_label])
+            is_over = self.has_timed_out(cases) & ~has_label
+            self.forget(cases[is_over | self.are_closed(cases, rows)])
         earlier, is_new = np.full(len(rows), NO_ROW), ~self.exists[cases]
         is_shared = is_new & (self.case_counts[inputs.group[rows]] > 1)
         if len(places := np.flatnonzero(is_shared)):
@@ -138,8 +139,6 @@ class Joiner(JoinState):
     def _open_cases(self, rows: Ints, has_label: Bools, earlier: Ints) -> None:
         """Opens a case for each row. `earlier` are the cases that had the labels of their times."""
         cases, groups = self.inputs.entry[rows], self.inputs.group[rows]
-        if self.has_timeouts:
-            self.forget(groups[self.has_timed_out(groups)])
         self.exists[cases], self.prediction[cases] = True, rows
         self.start_timeouts(cases, rows)
         self.count("pending", "prediction", cases)
@@ -168,7 +167,7 @@ class Joiner(JoinState):
             return labels
         found = sharing[self.counted_at[unnamed[sharing]] == NO_TIME]
         self.counted_at[unnamed[found]] = inputs.processed_at[causes[found]]
-        self.count("pending", "label", np.append(unnamed[found], groups[holding]), -1)
+        self._count_found(np.append(unnamed[found], groups[holding]))
         self.forget(groups[holding])
         is_readable = inputs.class_of(groups[labels.owner], labels.row) >= 0
         self.count("unreadable_labels", "", groups[labels.owner[~is_readable]])
@@ -205,12 +204,12 @@ class Joiner(JoinState):
         groups, causes = groups_addressed(self, rows)
         cases = route(self, groups, causes, routing_time(self, causes))
         if self.has_timeouts:
-            is_late = (cases == NO_ROW) & self.has_timed_out(groups)
-            late = groups[is_late]
-            is_error = self._are_errors(late, causes[is_late], self.counted_class[late])
-            self.count("errors", "late", late[is_error])
-            self.count("errors", "all", late[is_error])
-            self.forget(late)
+            is_first = (cases == NO_ROW) & ~self.exists[inputs.group[causes]]  # none is held yet
+            some = causes[is_first]
+            closed = route(self, groups[is_first], some, routing_time(self, some), with_closed=True)
+            errors = self._errors_among(closed[closed != NO_ROW], some[closed != NO_ROW])
+            self.count("errors", "late", errors)
+            self.count("errors", "all", errors)
         met = causes[cases != NO_ROW]
         self._count_same_day_labels(cases[cases != NO_ROW], met)
         self._add_labels(*with_other_versions(self, cases[cases != NO_ROW], met))
@@ -237,13 +236,25 @@ class Joiner(JoinState):
         is_new = ~self.exists[groups]
         self.exists[groups] = True
         self.start_timeouts(groups[is_new], rows[is_new])
+        self._count_found(groups[has_met & ~is_new & (self.counted_at[groups] == NO_TIME)])
         self.counted_at[groups[has_met]] = inputs.processed_at[rows[has_met]]
         added = with_label(inputs, groups, self.labels.of(groups), rows)
         self.count("pending", "label", groups[is_new & ~has_met])
+        is_old = self._are_old(groups, inputs.labels.time[rows])
+        self.count("old_labels", "", groups[is_new & ~has_met & is_old])
         self.count("duplicates", "label", groups[added.is_repeat & ~has_met])
         self.count("corrections", "", groups[added.is_correction & ~has_met])
         self.labels.set(groups, added.labels)
         self._show_held(groups[~added.is_repeat], rows[~added.is_repeat])
+
+    def _count_found(self, groups: Ints) -> None:
+        """Their labels waited, and have met a prediction."""
+        self.count("pending", "label", groups, -1)
+        self.count("old_labels", "", groups[self._are_old(groups, self.time[groups])], -1)
+
+    def _are_old(self, groups: Ints, time: Ints) -> Bools:
+        """Whether labels were over a wait old when they came, so their cases may be forgotten."""
+        return np.asarray(time < self.until[groups] - 2 * self.inputs.timeout[groups])
 
     def _show_held(self, groups: Ints, labels: Ints) -> None:
         """The last label of each group stands for all that it holds."""
@@ -254,21 +265,23 @@ class Joiner(JoinState):
         if not len(cases):
             return
         inputs = self.inputs
-        is_readable = inputs.class_of(cases, rows) >= 0
-        self.count("unreadable_labels", "", cases[~is_readable])
-        cases, rows = cases[is_readable], rows[is_readable]
+        is_taken = inputs.class_of(cases, rows) >= 0
+        self.count("unreadable_labels", "", cases[~is_taken])
+        is_taken &= ~self.are_closed(cases, rows)  # as that of another version may be
+        cases, rows = cases[is_taken], rows[is_taken]
         added = with_label(inputs, cases, self.labels.of(cases), rows)
         self.count("duplicates", "label", cases[added.is_repeat])
         self.count("corrections", "", cases[added.is_correction])
-        if self.has_timeouts and (is_late := self.has_timed_out(cases)).any():
-            late, causes = cases[is_late], rows[is_late]
-            predicted = inputs.rows.prediction.predicted[self.prediction[late]]
-            self.count("errors", "late", late[self._are_errors(late, causes, predicted)])
-            self.add_results(WITHDRAWN, late, causes)
-            self.count("labeled_after_wait", "", late)
-            self.count("pending", "prediction", late)
-            self.counted_at[late] = NO_TIME
-            self.token[late[self.token[late] >= NEVER_LABELED]] = 0
+        if self.has_timeouts and (is_over := self.has_timed_out(cases)).any():
+            over, causes = cases[is_over], rows[is_over]
+            is_late, is_assumed = self.are_late(over, causes), ~self.has_expired(over)
+            self.count("errors", "late", self._errors_among(over[is_late], causes[is_late]))
+            self.add_results(WITHDRAWN, over[is_assumed], causes[is_assumed])
+            self.count("labeled_after_wait", "", over[is_assumed])
+            self.count("labeled_after_wait", "expired", over[~is_assumed])
+            self.count("pending", "prediction", over)
+            self.counted_at[over] = NO_TIME
+            self.token[over[self.token[over] >= NEVER_LABELED]] = 0
         self._settle(cases, added.labels, rows)
 
     def _retract(self, rows: Ints) -> None:
@@ -346,8 +359,7 @@ class Joiner(JoinState):
     def _names_none(self, rows: Ints) -> Bools:
         return np.asarray(self.inputs.labels.flags[rows] & NAMES_LABELER == 0)
 
-    def _are_errors(self, entries: Ints, labels: Ints, predicted: Ints) -> Bools:
-        class_id = self.inputs.class_of(entries, labels)
-        return np.asarray(
-            (class_id >= 0) & (self.inputs.as_predicted(entries, class_id) != predicted)
-        )
+    def _errors_among(self, cases: Ints, labels: Ints) -> Ints:
+        inputs, class_id = self.inputs, self.inputs.class_of(cases, labels)
+        predicted = inputs.rows.prediction.predicted[self.prediction[cases]]
+        return cases.compress((class_id >= 0) & (inputs.as_predicted(cases, class_id) != predicted))

@@ -3,8 +3,8 @@
 An entry refers to its prediction and labels by row, so a change is one of numbers only.
 
 A case is remembered for one more label timeout after its outcome, and after its prediction timed
-out. An entry that timed out has a `counted_at` and no label. If it was taken as negative, it keeps
-its prediction. Otherwise its group keeps only the predicted class, which tells a late error.
+out. A case that timed out has no label, and the end of its wait as `counted_at`. One that was not
+taken as negative has expired: it has no class, and takes only a label dated within its wait.
 """
 
 from collections import Counter, defaultdict
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.events.batch import ABSENT, EXACT
+from monitor.events.batch import ABSENT, DATED, EXACT
 from monitor.events.columns.table import Table
 from monitor.events.feed import FeedCounter, FeedCounts
 from monitor.join.inputs import NO_ROW, JoinInputs
@@ -77,14 +77,25 @@ class JoinState:
     def has_timed_out(self, entries: Ints) -> Bools:
         return np.asarray((self.counted_at[entries] != NO_TIME) & (self.label[entries] == NO_ROW))
 
+    def has_expired(self, cases: Ints) -> Bools:
+        return np.asarray(self.has_timed_out(cases) & (self.counted_class[cases] == ABSENT))
+
+    def are_late(self, cases: Ints, rows: Ints) -> Bools:
+        """Whether each case has timed out, and its row holds no label from within its wait."""
+        time, flags = self.inputs.labels.time[rows], self.inputs.labels.flags[rows]
+        is_in_time = (flags & DATED > 0) & (time != NO_TIME) & (time <= self.counted_at[cases])
+        return np.asarray(self.has_timed_out(cases) & ~is_in_time)
+
+    def are_closed(self, cases: Ints, rows: Ints) -> Bools:
+        """Whether each case can no longer take the label of its row."""
+        return self.has_expired(cases) & self.are_late(cases, rows)
+
     def expire(self, entries: Ints, now: Ints | int) -> None:
         end = np.minimum(now, self._watermark)
         over = entries[self.exists[entries] & (self.until[entries] < end)]
         if len(over):
             self._end_waits(over[self.counted_at[over] == NO_TIME])
             self.forget(entries[self.exists[entries] & (self.until[entries] < end)])
-            groups = self.inputs.group_of[entries]
-            self.forget(groups[self.has_timed_out(groups) & (self.until[groups] < end)])
 
     def _end_waits(self, waiting: Ints) -> None:
         """Times these entries out. A prediction's deadline moves on, to when it is forgotten."""
@@ -94,21 +105,15 @@ class JoinState:
         self.count("expired", "label", labels)
         self.expired_labels.append(self.label[labels])
         is_assumed = inputs.is_assumed_negative(self.prediction[cases])
-        self.count("pending", "prediction", assumed := cases[is_assumed], -1)
-        self.count("assumed_negative", "", assumed)
+        self.count("pending", "prediction", cases, -1)
+        self.count("expired", "prediction", cases[~is_assumed])
+        self.count("assumed_negative", "", assumed := cases[is_assumed])
         rows, self.counted_class[assumed] = self.prediction[assumed], 0
         first_tokens = inputs.tokens(rows, rows) | NEVER_LABELED
         self.token[assumed] = np.where(self.token[assumed], self.token[assumed] + 1, first_tokens)
-        self.counted_at[assumed] = self.time[assumed] = self.until[assumed]
+        self.counted_at[cases] = self.time[cases] = self.until[cases]
         self.add_results(ASSUMED, assumed, np.full(len(assumed), NO_ROW), self.until[assumed])
-        self.until[assumed] += inputs.timeout[assumed]
-        expired = cases[~is_assumed]
-        expired = expired[np.argsort(self.until[expired], kind="stable")]  # the last write stays
-        groups = inputs.group_of[expired]
-        self.counted_class[groups] = inputs.rows.prediction.predicted[self.prediction[expired]]
-        self.exists[groups], self.counted_at[groups] = True, self.until[expired]
-        self.until[groups] = self.until[expired] + inputs.timeout[expired]
-        self.drop(expired)
+        self.until[cases] += inputs.timeout[cases]
         self.has_timeouts |= bool(len(cases))
 
     def drop(self, cases: Ints) -> None:

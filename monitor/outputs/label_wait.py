@@ -1,8 +1,9 @@
-"""Words the warnings about a label feed: too short a wait, or a full join."""
+"""Words the warnings about a label feed: too short a wait, old labels, or a full join."""
 
 from dataclasses import dataclass
 
 from monitor.config.models import ModelSettings
+from monitor.events.batch import ANY_MODEL
 from monitor.events.feed import ID_STATES, Feed
 from monitor.outputs.repeated_ids import warnings_on_ids
 from monitor.text import counted
@@ -56,6 +57,20 @@ def label_wait_warning(feed: Feed, wait: int) -> str | None:
     )
 
 
+def old_labels_warning(feed: Feed, settings: ModelSettings) -> str | None:
+    """No wait would bring back an id that is forgotten, but a replay with its label does."""
+    old = feed.count("old_labels") + feed.counts[ANY_MODEL, "old_labels", ""]
+    labeled = sum(feed.count("labeled", name) for name in settings.class_names)
+    has_timeouts = feed.count("expired", "prediction") or feed.count("assumed_negative")
+    if not has_timeouts or old < max(_FEWEST_LATE, _LOWEST_LATE_RATE * labeled):
+        return None
+    return (
+        f"{old:,} labels came more than a `label_wait` after their own timestamps, and are left "
+        "out: their predictions were forgotten by then, or never came. To count them, start with "
+        "a new --state-dir and the files of both predictions and labels."
+    )
+
+
 def full_join_warning(feed: Feed) -> str | None:
     waiting, finished = (feed.count("forgotten_at_this_size", state) for state in ID_STATES)
     losses = [
@@ -70,8 +85,8 @@ def full_join_warning(feed: Feed) -> str | None:
 
 
 def feed_warnings(feed: Feed, settings: ModelSettings) -> list[str]:
-    warnings = label_wait_warning(feed, settings.label_wait), full_join_warning(feed)
-    return [*filter(None, warnings), *warnings_on_ids(feed, settings)]
+    warnings = label_wait_warning(feed, settings.label_wait), old_labels_warning(feed, settings)
+    return [*filter(None, [*warnings, full_join_warning(feed)]), *warnings_on_ids(feed, settings)]
 
 
 def _rounded_up(length: int) -> str:

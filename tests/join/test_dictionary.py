@@ -49,6 +49,12 @@ class Entry:
         self.prediction, self.until, self.labels = prediction, until, []
         self.outcome = None  # its class, its time, the untrusted class, and the label that counted
         self.is_found = self.is_assumed = False
+        self.expired_at = None
+
+    def takes(self, row):
+        if self.expired_at is None:
+            return True
+        return row.is_dated and bool(row.label or row.retracts) and row.time <= self.expired_at
 
 
 def majority(votes):
@@ -86,7 +92,7 @@ class Dictionary:
     def route(self, model, row, time=None):
         time = time or (row.time if row.is_dated else np.inf)
         return max(
-            reversed(self.cases[model, row.id]),
+            (case for case in reversed(self.cases[model, row.id]) if case.takes(row)),
             key=lambda c: (row.retracts and c.prediction.score == row.score, closeness(c, time)),
             default=None,
         )
@@ -98,9 +104,9 @@ class Dictionary:
             is_close = not row.is_dated or abs(known.time - row.time) < 30 * MINUTE
             if known.score != row.score or not is_close:
                 continue
-            if row.label:
+            if row.label and case.takes(row):
                 return self.label(case, row)
-            if not case.is_assumed:
+            if not (case.is_assumed or case.expired_at):
                 self.feed[row.model, "duplicates", "prediction"] += 1
                 return None
             cases.remove(case)
@@ -112,23 +118,22 @@ class Dictionary:
             self.feed[row.model, "duplicates", "prediction"] += 1
             return None
         cases.append(case := Entry(row, row.now + TIMEOUTS[row.model]))
-        if not earlier:
-            for held in self.held.get(("", row.id)), self.held.pop((row.model, row.id), None):
-                if held:
-                    held.is_found = True
-                    labels += held.labels
-            unreadable = [label for label in labels if label.label not in CLASSES]
-            self.feed[row.model, "unreadable_labels", ""] += len(unreadable)
-            labels = [label for label in labels if label not in unreadable]
-        elif labels := [
+        unnamed = None if earlier else self.held.get(("", row.id))
+        for held in filter(None, [unnamed, self.held.pop((row.model, row.id), None)]):
+            held.is_found = True
+            labels += held.labels
+        unreadable = [label for label in labels if label.label not in CLASSES]
+        self.feed[row.model, "unreadable_labels", ""] += len(unreadable)
+        labels = [label for label in labels if label not in unreadable]
+        if moved := [
             label
-            for label in earlier.labels
+            for label in (earlier.labels if earlier else [])
             if label.is_dated
             and label.score is None
             and closeness(case, label.time) > closeness(earlier, label.time)
         ]:
-            self.settle(earlier, [label for label in earlier.labels if label not in labels], row)
-        return self.settle(case, labels + [row] * bool(row.label), row)
+            self.settle(earlier, [label for label in earlier.labels if label not in moved], row)
+        return self.settle(case, labels + moved + [row] * bool(row.label), row)
 
     def with_label(self, labels, row, model):
         """It counts a repeat or a correction for `model`, unless that is None."""
@@ -152,6 +157,7 @@ class Dictionary:
         if row.label not in CLASSES:
             self.feed[case.prediction.model, "unreadable_labels", ""] += 1
             return
+        case.expired_at = None
         if case.is_assumed:
             self.count(case, row.now, -1)
             case.outcome, case.is_assumed = None, False
@@ -227,15 +233,18 @@ class Dictionary:
                     case.outcome, case.is_assumed = (0, case.until, None, None), True
                     self.count(case, case.until, 1)
                     case.until += TIMEOUTS[model]
+                elif not (case.outcome or case.expired_at):
+                    case.expired_at, case.until = case.until, case.until + TIMEOUTS[model]
+                    self.feed[model, "expired", "prediction"] += 1
                 if case.until < now:
                     cases.remove(case)
-                    self.feed[model, "expired", "prediction"] += not case.outcome
         for key, held in [(key, held) for key, held in self.held.items() if held.until < now]:
             del self.held[key]
             self.feed[key[0], "expired", "label"] += not held.is_found
 
     def counters(self):
         cases = [(model, case) for (model, _), cases in self.cases.items() for case in cases]
+        cases = [(model, case) for model, case in cases if not case.expired_at]
         waiting = [(model, "pending", "prediction") for model, case in cases if not case.outcome]
         waiting += [(m, "pending", "label") for (m, _), e in self.held.items() if not e.is_found]
         return self.feed + Counter(waiting)
@@ -296,12 +305,13 @@ def outcomes_of(joined):
             )
 
 
-@pytest.mark.parametrize("assumes_negative", [False, True])
+# From the later start, some labels are dated within the wait of a case that has timed out.
+@pytest.mark.parametrize(("assumes_negative", "now"), [(False, 0), (True, 0), (False, 2 * HOUR)])
 @pytest.mark.parametrize("labelers", ["one", "several", "trusted"])
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 1))))
-def test_the_join_agrees_with_a_plain_dictionary(seed, labelers, assumes_negative):
+def test_the_join_agrees_with_a_plain_dictionary(seed, labelers, assumes_negative, now):
     trusted = ["audit"] * (labelers == "trusted")
-    chance, plain, now = random.Random(seed), Dictionary(assumes_negative, trusted), 0
+    chance, plain = random.Random(seed), Dictionary(assumes_negative, trusted)
     settings = {"models": {"a": {"label_wait": "100ms"}, "b": {"label_wait": "60ms"}}}
     settings |= {"trusted_labelers": trusted, "unlabeled": "negative" if assumes_negative else None}
     monitoring, numbers = config_of(settings).monitoring, iter(range(2000))

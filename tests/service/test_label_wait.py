@@ -1,7 +1,8 @@
 import pytest
 
 from monitor.outputs.page.overview import overview_of
-from tests.support.stepped import Stepped
+from tests.end_to_end.test_catching_up import backfilled
+from tests.support.stepped import START, Stepped
 
 HOUR = 3600
 
@@ -81,6 +82,62 @@ def test_a_label_corrects_an_assumed_negative_in_every_window_after_a_restart(tm
     monitor.wait(10 * HOUR)
     monitor.send({"id": 1, "label": 1, "model": "default"})
     assert (monitor.counts(), monitor.feed()["pending_labels"]) == ((1, 0, 5, 5), 1)
+
+
+def cases_made(hours_ago):
+    """Ten of each confusion cell, and their labels of an hour later."""
+    made, ids = START - hours_ago * HOUR, range(40)
+    return (
+        [{"id": f"{made} {n}", "score": 0.1 + n % 2 * 0.8, "timestamp": made} for n in ids],
+        [{"id": f"{made} {n}", "label": n // 20, "timestamp": made + HOUR} for n in ids],
+    )
+
+
+@pytest.mark.parametrize("unlabeled", ["null", "negative", "negative_unless_flagged"])
+@pytest.mark.parametrize("add", [backfilled, Stepped.send])
+def test_a_label_dated_within_the_wait_counts_after_the_timeout(tmp_path, caplog, unlabeled, add):
+    config = f"{{windows: [24h, all], label_wait: 10h, unlabeled: {unlabeled}}}"
+    predictions, labels = cases_made(hours_ago=15)
+    backfilled(monitor := Stepped(config, tmp_path), *predictions)
+    assert monitor.feed()["pending_predictions"] == 0
+    monitor.store.close()
+    add(monitor := Stepped(config, tmp_path, START + 60), *labels)
+    assert monitor.counts() == monitor.counts("24h") == (10, 10, 10, 10)
+    feed = monitor.feed()
+    assert (feed["never_labeled"], feed["pending_predictions"], feed["warning"]) == (0, 0, None)
+    assert warnings_in(caplog) == []
+
+
+def test_a_label_dated_after_the_wait_is_late_once_and_leaves_its_case_for_one_in_time():
+    predictions, labels = cases_made(hours_ago=15)
+    backfilled(monitor := Stepped("{windows: [all], label_wait: 10h}"), *predictions)
+    for _ in range(2):
+        monitor.send(*(label | {"timestamp": START - HOUR} for label in labels))
+    assert monitor.counts() == (0, 0, 0, 0)
+    assert "20 of the 20 labels" in monitor.feed()["warning"]
+    monitor.send(*labels)
+    assert monitor.counts() == (10, 10, 10, 10)
+
+
+@pytest.mark.parametrize("named", [{}, {"model": "default"}])
+def test_labels_of_forgotten_ids_are_told_with_advice_that_counts_them(caplog, named):
+    config, (predictions, labels) = "{windows: [all], label_wait: 10h}", cases_made(hours_ago=25)
+    backfilled(monitor := Stepped(config), *predictions)
+    backfilled(monitor, *(label | named for label in labels))
+    warning = monitor.feed()["warning"]
+    assert warning.startswith("40 labels came more than a `label_wait` after their own")
+    assert "new --state-dir" in warning
+    assert warnings_in(caplog) == [f"model default: {warning}"]
+    backfilled(monitor := Stepped(config), *predictions, *labels)
+    assert (monitor.counts(), monitor.feed()["warning"]) == ((10, 10, 10, 10), None)
+
+
+def test_old_labels_that_meet_their_predictions_later_are_no_warning():
+    predictions, labels = cases_made(hours_ago=25)
+    backfilled(monitor := Stepped("label_wait: 10h"), *cases_made(hours_ago=15)[0])
+    monitor.send(*labels)
+    monitor.send(*predictions)
+    assert monitor.feed()["warning"] is None
 
 
 def test_an_id_can_be_used_again_once_its_wait_is_over():
