@@ -79,6 +79,8 @@ class RuleContext(NamedTuple):
     releases: list[Release] = []  # the oldest first
     predecessors: Callable[[], list[CountedModel]] = list  # the models that it took over from
     evaluators: "Sequence[RuleEvaluator[Any, Any]]" = ()  # of all its rules, once they are made
+    # Incoming rows of this time are a backlog without timestamps, whose order may mean nothing.
+    untested_at: Callable[[], int] = lambda: NEVER
 
     @property
     def settings(self) -> ModelSettings:

@@ -46,11 +46,12 @@ class Tick:
 
     "resume" ends a time in which no label could reach the monitor; "will_resume" says so ahead of
     a backfill, and leaves the clock where it is. "set_back" is the only way back in time, and "end"
-    is the last tick of a replay.
+    is the last tick of a replay. "untimed" moves nothing: a backlog's rows without timestamps
+    follow, and take this time.
     """
 
     now: int
-    cause: Literal["time", "resume", "will_resume", "set_back", "end"] = "time"
+    cause: Literal["time", "resume", "will_resume", "set_back", "end", "untimed"] = "time"
     cost = _BYTES_PER_COMMAND
 
 

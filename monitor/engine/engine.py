@@ -33,7 +33,7 @@ from monitor.events.batch import ANY_MODEL
 from monitor.events.feed import Feed, FeedCounts, add_counts
 from monitor.events.outcomes import Outcomes, new_predictions
 from monitor.events.rejections import MOST_EXAMPLES
-from monitor.times import NO_TIME
+from monitor.times import NEVER, NO_TIME
 
 
 class Effects(NamedTuple):
@@ -80,6 +80,8 @@ class Engine(Models):
                 self._ingest(command)
                 late_labels = self._with_late_labels(command.feed)
                 observed_anew = self._state.observe(command.observations)
+            case Tick(cause="untimed"):
+                self._untested_at = command.now if self.monitoring.has_default_rules else NEVER
             case Tick():
                 self._tick(command)
             case Configure():

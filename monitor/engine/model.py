@@ -52,6 +52,7 @@ class EngineContext(NamedTuple):
     has_trends: bool
     may_compare_versions: bool
     is_replay: Callable[[], bool]  # whether the rows that are being added are those of a replay
+    untested_at: Callable[[], int]  # as in `RuleContext`
 
 
 class ModelState(Record):
@@ -148,6 +149,7 @@ class Model:
             *(name, self.counts, self._transitions, context.timed, self.window),
             releases=self._whole_model.state.releases,
             predecessors=lambda: [model.counts for model in self._predecessors],
+            untested_at=context.untested_at,
         )
         self.evaluators = evaluators_for(rules, of_rules, state.rules)
 

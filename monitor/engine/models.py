@@ -46,6 +46,7 @@ class Models:
         self._transitions: list[AlertTransition] = []  # the rules add to this
         self.comparisons: list[Comparison] = []
         self._is_replay = False  # of the rows that are being added
+        self._untested_at = NEVER  # as in `RuleContext`; it matters only within one commit
         self._build()
 
     @property
@@ -112,6 +113,7 @@ class Models:
             self._options.has_trends,
             any(pair.model in (None, name) for pair in monitoring.compare),
             lambda: self._is_replay,
+            lambda: self._untested_at,
         )
         rules = [rule for rule in monitoring.rules_of(name) if not isinstance(rule, WorseRule)]
         state = self._state.models[name] = state or ModelState.empty(settings, since)

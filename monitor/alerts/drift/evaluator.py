@@ -111,6 +111,7 @@ class DriftEvaluator(RuleEvaluator[DriftRule, DriftState]):
         for rows, segment in zip(kinds, self._segment_ids(kinds), strict=True):
             state.known_until = max(state.known_until, int(rows.processed_at[-1]))
             is_new = rows.are_new if rows is unlabeled else rows.came_with_label
+            is_new &= rows.predicted_at != self._context.untested_at()
             if is_new.any():
                 new = NewPredictions.of(rows, segment, inputs, weight)
                 state.buffered.append(new if is_new.all() else new[np.flatnonzero(is_new)])

@@ -110,8 +110,12 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             counts = outcomes.sign[start:end] > 0
             if lateness is not None:
                 counts &= ~state.backfills.hold(times[start:end], lateness[start:end])
+            untested = counts & (outcomes.time[start:end] == self._context.untested_at())
+            counts &= ~untested
             for class_id in self._class_ids:
                 self._take_back(class_id, incoming, gone)
+                if untested.any():
+                    self._learn(class_id, self._cases(class_id, incoming, start, untested, gone))
                 self._take(class_id, self._cases(class_id, incoming, start, counts, gone))
                 self._reviews.catch_up(class_id, int(times[end - 1]))
         self._reviews.look_at(None)
@@ -250,6 +254,15 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
                 mode.look_for_catches(int(times[end - 1]))
             done = end
 
+    def _learn(self, class_id: int, cases: SpikeCases) -> None:
+        for segment, its in [] if self._is_by_period(class_id) else self._by_segment(cases):
+            self._series((class_id, segment)).learn(its)
+
+    def _series(self, key: Key) -> Series:
+        if key not in self.state.series:
+            self.state.series[key] = Series(SpikeTest(Baseline(self.rule.baseline)))
+        return self.state.series[key]
+
     def _take_back(self, class_id: int, incoming: IncomingOutcomes, rows: Ints) -> None:
         """Retractions of one instant, ahead of its cases. The triangle counts them itself."""
         if not len(rows):
@@ -281,9 +294,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         """Gives the rows that start, update or end an incident, with the evidence."""
         changes = []
         for segment, of_segment in self._by_segment(cases):
-            if (key := (class_id, segment)) not in self.state.series:
-                self.state.series[key] = Series(SpikeTest(Baseline(self.rule.baseline)))
-            series = self.state.series[key]
+            series = self._series(key := (class_id, segment))
             if self._step:
                 series.add_to_step(of_segment, self._fields)
             else:

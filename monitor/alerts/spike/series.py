@@ -70,6 +70,15 @@ class Series:
                 yield int(read.rows[-1]), True
             cases, blocks = cases.part(slice(taken, None)), blocks.part(taken)
 
+    def learn(self, cases: SpikeCases) -> None:
+        """Untested cases of one instant. They may hold a fault, so an earlier baseline stays."""
+        baseline, now = self.test.baseline, cases.incoming.point(int(cases.rows[0])).time
+        if not baseline.learned.cases or baseline.learned.began == now:
+            baseline.learned.cases += len(cases.rows)
+            baseline.learned.misses += int(cases.missed.sum())
+            baseline.learned.began, self.suspect_from = now, now + 1
+            self.cases += len(cases.rows)
+
     def add_to_step(self, cases: SpikeCases, fields: list[str]) -> None:
         self._note(cases)
         self.step = self.step or Block()

@@ -10,8 +10,10 @@ import threading
 import time
 from collections.abc import Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,18 +25,24 @@ from monitor.app.service.absent_fields import AbsentFields
 from monitor.app.service.clock import Clock
 from monitor.app.service.durable import HTTP_SEEN, DurableEngine
 from monitor.app.service.quarantine import is_unforeseen, quarantine
-from monitor.config.schema import Config
+from monitor.config.schema import Config, SourceSettings
 from monitor.engine import intake
-from monitor.engine.commands import Ingest
+from monitor.engine.commands import Ingest, Tick
 from monitor.events.batch import Batch
 from monitor.events.rejections import MOST_EXAMPLES
+from monitor.inputs.compression import decompressed
+from monitor.inputs.failures import UNFORESEEN
+from monitor.inputs.hints.unused import time_fields
+from monitor.inputs.mapping import mapping_of
+from monitor.inputs.preview import preview_of_text
 from monitor.inputs.sources.base import Delivery
-from monitor.text import counted
+from monitor.text import counted, quoted
 from monitor.times import DAY, HOUR, NO_TIME, iso
 
 log = logging.getLogger(__name__)
 
 _LOG_EVERY = 5  # seconds
+_MOST_PREVIEWS, _PREVIEW_BYTES = 4, 1 << 20
 
 
 class BackfillCancelled(Exception):
@@ -54,8 +62,9 @@ class Backfill:
         self._monitoring, self._absent_fields = config.monitoring, AbsentFields()
         with temporary_space(self._folder):
             self._spool = Spool(config.monitoring, self._folder, self._stop_if_cancelled)
-        self._has_untimed_rows = False
-        self._too_old = self._unnotified = self._redated = 0
+        self._mapping = mapping_of(config, SourceSettings())
+        self._untimed_sources: set[str] = set()
+        self._too_old = self._unnotified = self._redated = self._untimed = 0
         self._behind, self._lock = set(sources), threading.Lock()
         self._positions: dict[str, Any] = {}
         self._read_through: dict[object, float] = {}
@@ -94,7 +103,9 @@ class Backfill:
         intake.reject_future(batch, now, self._max_future)
         self._redated += intake.redate_future(batch, now)
         self._spool.add(batch, delivery.place_of)
-        self._has_untimed_rows |= any(events.time.min() == NO_TIME for events in batch.events)
+        for events in batch.events:
+            for line in events.line[events.time == NO_TIME][:1].tolist():
+                self._untimed_sources.add(delivery.place_of(line)[0])
         rejected = intake.with_rejections(Ingest(now), batch.rejections, "")
         self._findings.rejected.update(rejected.rejected)
         self._findings.rejections.extend(intake.located(rejected, delivery.place_of).rejections)
@@ -114,6 +125,8 @@ class Backfill:
                 "range on the page or run `monitor report`",
                 iso(newest),
             )
+        if self._untimed:
+            log.warning("%s", self._note_on_untimed())
         if self._redated:
             log.warning(
                 "%s had a timestamp in the future, and counted as of now; check the clock and the "
@@ -128,6 +141,22 @@ class Backfill:
                 "saw those as late; an empty state directory would replay them in their own time",
                 counted(self._too_old, "backfilled event"),
             )
+
+    def _note_on_untimed(self) -> str:
+        fields = []
+        for path in map(Path, sorted(self._untimed_sources)[:_MOST_PREVIEWS]):
+            with suppress(*UNFORESEEN):  # it only serves a hint
+                if path.is_file():  # a pipe cannot be read again
+                    with path.open("rb") as file:
+                        start = decompressed(file, file.peek(8)).read(_PREVIEW_BYTES)
+                    fields += time_fields(preview_of_text(start, self._mapping))
+        untested = "; the default rules did not test them, as their order may mean nothing"
+        return (
+            f"{counted(self._untimed, 'backfilled event')} had no timestamp, and counted as of now"
+            f"{untested * self._monitoring.has_default_rules}. If "
+            f"{f'the field {quoted(fields[0])}' if fields else 'a field'} holds their time, name "
+            "it with --timestamp (`fields.timestamp`), and start with a new --state-dir"
+        )
 
     def cancel(self) -> None:
         """Stops it. Nothing of it is stored, so the next start reads it again."""
@@ -154,20 +183,21 @@ class Backfill:
         now, firing = durable.now(), durable.engine.firing()
         driver, spool, engine = durable.driver, self._spool, durable.engine
         # Labels that come by HTTP, or have no time, cannot be placed in the downtime.
-        is_resumed = engine.has_events and (
-            HTTP_SEEN in durable.positions or self._has_untimed_rows
-        )
+        is_resumed = engine.has_events and (HTTP_SEEN in durable.positions or self._untimed_sources)
         if is_resumed or not spool.timed:
             durable.resume(after_backfill=spool.timed)
+        if self._untimed_sources:
+            driver.apply(Tick(now := max(now, engine.now), "untimed"))
         for source, read_through in self._read_through.items():
             durable.watermarks.advance(source, durable.clock.at(read_through))
         stored_until, self._too_old = {name: engine.earliest(name) for name in engine.models}, 0
-        numbers = itertools.count()
+        numbers, self._untimed = itertools.count(), 0 if spool.timed else spool.rows
 
         def apply(batch: Batch) -> None:
             self._stop_if_cancelled()
             number = next(numbers)
             for events in batch.events if spool.timed else ():
+                self._untimed += int((events.time == now).sum()) if self._untimed_sources else 0
                 self._too_old += int(
                     (events.time < stored_until.get(events.model, NO_TIME) - HOUR).sum()
                 )

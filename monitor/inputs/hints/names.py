@@ -15,7 +15,7 @@ _SCORE = re.compile(
 )
 _CONFIDENCE = re.compile(r"\b(conf|confidence|prediction score|(max|top) \w+)\b|^prediction$")
 _TIME = re.compile(r"\b(timestamp|time|date ?time|date|ts)( utc)?$|^(day|dt|ds|month|when)$")
-_MADE_AT = re.compile(r"^(created|predicted|scored|logged) (at|on)$")
+_MADE_AT = re.compile(r"^(created|predicted|scored|logged) (at|on)$|^created$")
 _YES = re.compile(r"1|t|y|p|\+|(\w+ )?(true|yes|pos|positive)|(label|class) 1")
 _NO = re.compile(r"-?[01]|f|n|-|(\w+ )?(false|no|neg|negative)|(label|class) 0")
 _EVENT = re.compile(r"fraud\w*|spam|sick|malignant|churn\w*|default\w*|toxic|anomal\w+|attack")

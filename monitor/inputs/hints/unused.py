@@ -37,6 +37,11 @@ def unused_fields(previews: list[Preview], used: set[str], timed: bool, scored: 
     return notes
 
 
+def time_fields(preview: Preview) -> list[str]:
+    sample = Sample({name: values for name, values in preview.items() if names.is_time(name)})
+    return [name for name in sample.names if _holds_times(name, sample)]
+
+
 def _holds_times(name: str, sample: Sample) -> bool:
     written = pl.Series([text for text in sample.columns[name] if text], dtype=pl.String)
     if not (names.is_time(name) and len(written)):
