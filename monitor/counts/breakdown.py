@@ -137,6 +137,9 @@ class Breakdown:
         )
         return counted - retracted
 
+    def has_window(self, span: Span) -> bool:
+        return span.definition in self._windows
+
     def window(self, span: Span) -> Window:
         """It is up to date until the next batch."""
         self.flush()

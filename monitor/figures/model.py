@@ -52,7 +52,8 @@ def window_view(
         view = replace(view, left_out=table_of(left_out[field].window(span).contents(now)))
 
     made = Period(now - span.duration if span.duration else NO_TIME, NEVER)
-    cohorts, fields = {}, {None, *([field] if field else counts.settings.segments)}
+    segments = (f for f in counts.settings.segments if counts.outcomes[f].has_window(span))
+    cohorts, fields = {}, {None, *([field] if field else segments)}
     for name in fields if counts.has_unlabeled else ():
         of_kinds = [kind.window(span).contents(now) for kind in counts.by_prediction(name).values()]
         cohort = Cohort(*map(table_of, of_kinds))

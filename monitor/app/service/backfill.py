@@ -213,7 +213,7 @@ class Backfill:
                     batch.events = [replace(e, time=np.full(len(e), NO_TIME)) for e in batch.events]
                     driver.ingest(batch, lambda line: ("backfill", line), now, None, NO_TIME)
             except BaseException as error:
-                if not is_unforeseen(error):
+                if number in failed or not is_unforeseen(error):
                     raise
                 failed[number] = quarantine(Delivery("backfill", batch), error)
                 raise _BatchFailed from None
