@@ -74,7 +74,7 @@ def traffic(now):
 
 def expire_some(monitor, config_file, now):
     """Halves that come after this wait for longer than the test runs."""
-    unmatched = [{"score": 0.1}] * 40 + [{"label": 0}] * 3
+    unmatched = [{"score": 0.1, "region": LOOKALIKE}] * 40 + [{"label": 0}] * 3
     lost = {"model": MODEL, "timestamp": now - 3000}
     monitor.post(lost | event | {"id": f"lost-{n}"} for n, event in enumerate(unmatched))
     eventually(lambda: sum(monitor.scrape().values("classifier_expired_total")) == len(unmatched))

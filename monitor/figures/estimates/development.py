@@ -82,7 +82,15 @@ class Development(LabelCounts):
 
     def _traffic(self, field: str, names: Sequence[str]) -> SegmentTraffic:
         parts, known = self._delays.predictions.get(field, ((), []))
-        return SegmentTraffic.of(parts, known, names, self._now - self._oldest)
+        if field not in self._by_field:
+            self._by_field[field] = SegmentTraffic.of(
+                parts, self._now - self._oldest, self._classes
+            )
+        return self._by_field[field].renumbered(known, names)
+
+    @cached_property
+    def _by_field(self) -> dict[str, SegmentTraffic]:
+        return {}
 
     def _predictions_of(self, version: str | None) -> Floats:
         """By period and class."""

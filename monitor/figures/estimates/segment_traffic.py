@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from monitor.counts.triangle import Triangle
-from monitor.stats.arrays import Floats, Ints, sums_at
+from monitor.stats.arrays import Bools, Floats, Ints, sums_at
+from monitor.stats.cells import Cells
 from monitor.stats.pooling import PooledPeriods
 
 
@@ -19,19 +20,26 @@ class SegmentTraffic(NamedTuple):
     counts: Ints
 
     @classmethod
-    def of(
-        cls, parts: Sequence[Triangle], known: list[str], names: Sequence[str], starts: Ints
-    ) -> Self:
-        """Of the segments `names`, in periods with these starts. `known` are those of `parts`."""
-        rows = Triangle.joined(parts or [Triangle.empty()])
-        places = {name: at for at, name in enumerate(names)}
-        rows = rows.renumbered(np.array([places.get(name, -1) for name in known], int))
+    def of(cls, parts: Sequence[Triangle], starts: Ints, classes: int) -> Self:
+        """In the periods with these starts. It does not depend on how the parts were merged."""
+        rows, periods = Triangle.joined(parts or [Triangle.empty()]), max(len(starts), 1)
         period = np.maximum(starts.searchsorted(rows.period, "right") - 1, 0)
-        return cls(rows.segment, period, rows.cell, rows.counts)
+        keys = (rows.segment * np.int64(periods) + period) * classes + rows.cell
+        cells = Cells.of(keys, rows.counts)
+        rest, predicted = np.divmod(cells.keys, classes)
+        return cls(rest // periods, rest % periods, predicted, cells.counts)
+
+    def renumbered(self, known: Sequence[str], names: Sequence[str]) -> Self:
+        """From the segments `known` to those of `names`."""
+        places = {name: at for at, name in enumerate(names)}
+        segment = np.array([places.get(name, -1) for name in known], int).take(self.segment)
+        return self._replace(segment=segment)._where(segment >= 0)
 
     def of_class(self, predicted: int) -> Self:
-        rows = np.flatnonzero(self.predicted == predicted)
-        return type(self)(*(column.take(rows) for column in self))
+        return self._where(self.predicted == predicted)
+
+    def _where(self, is_kept: Bools) -> Self:
+        return type(self)(*(column.compress(is_kept) for column in self))
 
     def shares(self, window: PooledPeriods, made: Floats, held: Floats, own: Floats) -> Floats:
         """For each segment, the share of its labels in a window that has come.
