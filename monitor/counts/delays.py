@@ -22,7 +22,7 @@ from monitor.times import DAY, NEVER, NO_TIME
 
 GAP_UNIT = 10_000  # microseconds; in these, squared gaps add up exactly
 
-_LONGEST_GAP = 7 * DAY // GAP_UNIT
+_LONGEST_GAP, _LONGEST_DELIVERY = 7 * DAY // GAP_UNIT, 3 * DAY // GAP_UNIT
 _MOST_PARTS, _MOST_NEW_PARTS, _MOST_NEW_ROWS = 8, 32, 8192
 
 SegmentIds = Mapping[str | None, Ints]  # of some rows, by field
@@ -38,32 +38,43 @@ class Arrivals:
     squared_gaps: int = 0  # each counts as a week at most, so that one outage is not the rule
     corrected: int = 0  # of its labels, those that were later replaced by another
     began: int = NEVER  # when its first label was counted, in microseconds
-    long_gaps: int = 0  # those of over a week
+    # The latest gaps of over a week that had only a delivery between them, and when the last ended.
+    long_gaps: int = 0
     in_long_gaps: int = 0
+    delivered_at: int = 0
 
     def with_more(self, times: Ints) -> "Arrivals":
         times = times // GAP_UNIT
         first, last = (self.first, self.last) if self.labels else (int(times[0]),) * 2
         newest = np.maximum.accumulate(np.append(last, times))
-        gaps = np.diff(newest)
-        long = gaps.compress(gaps > _LONGEST_GAP)
+        gaps, (count, total, end) = (
+            np.diff(newest),
+            (self.long_gaps, self.in_long_gaps, self.delivered_at),
+        )
+        for at in np.flatnonzero(gaps > _LONGEST_GAP).tolist():
+            follows = int(newest[at]) - end <= _LONGEST_DELIVERY
+            count, total, end = (
+                count * follows + 1,
+                total * follows + int(gaps[at]),
+                int(newest[at + 1]),
+            )
         return replace(
             self,
             labels=self.labels + len(times),
             first=first,
             last=int(newest[-1]),
             squared_gaps=self.squared_gaps + int((np.minimum(gaps, _LONGEST_GAP) ** 2).sum()),
-            long_gaps=self.long_gaps + len(long),
-            in_long_gaps=self.in_long_gaps + int(long.sum()),
+            long_gaps=count,
+            in_long_gaps=total,
+            delivered_at=end,
         )
 
     @property
     def mean_wait(self) -> float:
-        """For the next label, from a random time. Long gaps count in full if they are the rule."""
-        span = self.last - self.first
-        if self.long_gaps > 1 and self.in_long_gaps > span / 2:
+        """For the next label, from a random time. Long gaps count fully while they recur."""
+        if self.long_gaps > 1 and self.last - self.delivered_at <= _LONGEST_DELIVERY:
             return self.in_long_gaps / self.long_gaps / 2
-        return self.squared_gaps / (2 * span)
+        return self.squared_gaps / (2 * (self.last - self.first))
 
 
 class DelaysView(NamedTuple):

@@ -9,15 +9,19 @@ A model with tags has one basis for all of them. Nothing else makes this choice.
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from monitor.config.models import ModelSettings
+from monitor.counts.summaries.confusion import CONFUSION
 from monitor.figures.differences import about, coverage_text, difference_of
 from monitor.figures.estimates.checks import ApproximateLabels
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.table import EstimatedTable
-from monitor.figures.table import MetricTable
+from monitor.figures.table import LabeledTable, MetricTable
 from monitor.figures.window import WindowView
+from monitor.stats.arrays import Floats, sums_at
 
-_FAR_MORE = 1.25
+_FAR_MORE, _NEARLY, _SURE_Z = 1.25, 0.03, 3
 
 _Estimates = Mapping[str | None, EstimatedTable]  # by tag
 
@@ -31,8 +35,7 @@ class Basis(NamedTuple):
     withheld: str | None = None  # why no threshold advice can be given
     # The labels mislead and there is no whole estimate: a rate is estimated, or else undefined.
     lacks_estimate: bool = False
-    # Then no rate is estimated either: what is unknown of one tag leaves the others' wrong, say.
-    lacks_all_rates: bool = False
+    has_tags: bool = False  # what is unknown of one tag leaves the others' estimates wrong
     is_approximate: bool = False  # it has labels that trusted ones correct, or would
 
     @property
@@ -60,7 +63,7 @@ class Basis(NamedTuple):
 
     def table(self, view: WindowView) -> MetricTable:
         if self.lacks_estimate:
-            return view.without_rates if self.lacks_all_rates else view.with_estimated_rates
+            return view.without_rates if self.has_tags else view.with_estimated_rates
         return view.estimate if self.is_estimated and view.estimate else view.table
 
 
@@ -75,10 +78,9 @@ def choose_basis(
     With `follows`, its rates are labeled or not as that one's are, so that they can be compared.
     """
     estimates = {t: v.estimate for t, v in views.items() if isinstance(v.estimate, EstimatedTable)}
-    if _weights_stand_for_all(views[None], estimates.get(None), settings):
-        misleads = not views[None].span and any(table.is_late for table in estimates.values())
-        reason = "labels with weights have no estimate, and more are to come" if misleads else None
-        return Basis("weighted", None, reason, None, misleads, lacks_all_rates=True)
+    may_be_labeled = not follows or follows.has_labeled_rates
+    if may_be_labeled and _weights_stand_for_all(views[None], estimates.get(None), settings):
+        return Basis("weighted")
     reasons = (about(tag, table.reason(segment)) for tag, table in estimates.items())
     differences = (
         difference_of(views[tag].table, table, segment, settings, tag)
@@ -117,12 +119,21 @@ def _weights_stand_for_all(
     view: WindowView, estimate: EstimatedTable | None, settings: ModelSettings
 ) -> bool:
     """Whether the labels' weights, which an estimate ignores, make up for the unlabeled."""
-    if not (estimate and settings.fields.weight) or settings.trusted_labelers:
+    if not (estimate and settings.fields.weight) or settings.unlabeled or settings.trusted_labelers:
         return False
-    labeled, unlabeled = estimate.total_weights
-    by_label = view.table.cells.counts.sum() / max(sum(view.table.events), 1)
-    made_up = by_label * estimate.labels
-    return bool(made_up > _FAR_MORE * labeled and 0.5 < made_up / (labeled + unlabeled) < 2)
+    if estimate.is_late and not (view.span and view.span.duration):
+        return False  # unlike a sliding window, it has no older cases' labels in place of its own
+    (labeled, unlabeled), (weights, squares) = estimate.weights, _weights_of_labels(view.table)
+    made = labeled + unlabeled
+    is_close = np.abs(weights - made) <= _NEARLY * made + _SURE_Z * np.sqrt(squares)
+    return bool(is_close.all() and weights.sum() > _FAR_MORE * labeled.sum())
+
+
+def _weights_of_labels(table: LabeledTable) -> tuple[Floats, Floats]:
+    """By predicted class: their sum, and that of their squares."""
+    cells, classes = table.summary(CONFUSION.name), table.classes
+    weights, squares = (sums_at(cells.keys % classes, of, classes) for of in table.weights(cells))
+    return weights, squares
 
 
 def _why_no_estimate(view: WindowView, segment: int) -> str | None:
@@ -146,6 +157,10 @@ def _are_partial(
     """Whether some cases will never get a label, and no weights make up for them."""
     is_partial = any(v.development and v.development().is_partial for v in views.values())
     is_partial |= any(table.seems_blocked for table in estimates.values())
+    if (development := views[None].development) and settings.unlabeled != "negative":
+        is_partial = is_partial or bool(
+            not development().labels_all.all() and views[None].decider()
+        )
     return is_partial and not settings.fields.weight
 
 

@@ -46,6 +46,7 @@ def window_view(
     contents = counts.outcomes[field].window(span).contents(now)
     development = estimator.development if estimator else None
     view = WindowView(table_of(contents), contents.trend, development=development, span=span)
+    view = replace(view, decider=estimator.decider) if estimator else view
     if span.count or not estimator:
         return view
     if left_out := counts.by_kind.get("left_out"):

@@ -34,6 +34,7 @@ class WindowView:
     predictions: PredictionTable | None = None
     expected: MetricTable | None = None
     development: Callable[[], Development] | None = None  # if any prediction lacked its label
+    decider: Callable[[], str | None] = lambda: None  # the model whose flags get the labels
     by_prediction: tuple[Trend, ...] = ()  # the labeled predictions and the others, if any are
     span: Span | None = None  # None for a range
     left_out: LabeledTable | None = None  # None for a count window, and before the first such case

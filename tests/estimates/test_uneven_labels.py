@@ -20,6 +20,7 @@ from benchmarks.label_feeds import (
     recall_of,
     with_a_new_region,
 )
+from monitor.counts.delays import GAP_UNIT, Arrivals
 from monitor.figures.selection import Selection
 from monitor.times import DAY, NEVER
 from tests.support.reports import report, report_json
@@ -79,6 +80,26 @@ def test_airports_that_are_audited_unevenly_count_by_their_traffic():
     assert holds(Selection(model_by_region(audited), "all"), recall(flights), widest=0.03)
 
 
+def test_flags_that_are_reviewed_unevenly_give_the_precision_of_all():
+    """The regions differ in their scores too, so a score's coverage is partly its region's."""
+    lot, other_lot = np.random.default_rng(0).random((2, len(PAYMENTS.score)))
+    region = (lot < PAYMENTS.score**3 * np.where(PAYMENTS.fraud, 1, 0.5)).astype(int)
+    is_checked = other_lot < np.where(region, 0.8, 0.2)
+    labeled_at = np.where(is_checked, PAYMENTS.predicted_at + DAY // 8, NEVER)
+    model = model_by_region(replace(PAYMENTS, region=region, labeled_at=labeled_at))
+    precision = PAYMENTS.fraud[PAYMENTS.flagged].mean()
+    assert Selection(model, "all").value("precision", "1") == pytest.approx(precision, abs=0.015)
+
+
+def test_a_new_segment_whose_audits_are_not_due_is_not_taken_to_lack_them():
+    random = np.random.default_rng(0)
+    is_checked = random.random(len(PAYMENTS.score)) < 0.3
+    audited_at = PAYMENTS.predicted_at + (random.uniform(26, 30, len(is_checked)) * DAY).astype(int)
+    labeled_at = np.select([PAYMENTS.flagged, is_checked], [PAYMENTS.labeled_at, audited_at], NEVER)
+    payments = replace(with_a_new_region(PAYMENTS, random), labeled_at=labeled_at)
+    assert holds(Selection(model_by_region(payments), "all"), recall(PAYMENTS), widest=0.1)
+
+
 def test_an_audit_by_the_score_is_not_corrected_again_for_segments_with_other_scores():
     lot, other_lot = np.random.default_rng(0).random((2, len(PAYMENTS.score)))
     is_checked = PAYMENTS.flagged | (lot < 0.02 + PAYMENTS.score)
@@ -120,6 +141,23 @@ def test_weights_on_labels_make_up_for_errors_that_report_themselves(tmp_path):
         assert found["classes"]["1"]["recall"] == pytest.approx(0.8, abs=0.04)
 
 
+def test_weights_of_an_audit_that_began_late_do_not_replace_the_estimate(tmp_path):
+    lot = np.random.default_rng(0).random(len(PAYMENTS.score))
+    is_checked = PAYMENTS.flagged | ((lot < 0.2) & (PAYMENTS.predicted_at > time_of(80)))
+    payments = replace(PAYMENTS, labeled_at=np.where(is_checked, PAYMENTS.predicted_at + 1, NEVER))
+    predictions, labels = payments.tables()
+    weights = pl.Series(np.where(PAYMENTS.flagged, 1, 5))[labels["id"]]
+    tables = predictions, labels.with_columns(stands_for=weights)
+    (model,) = reported(tmp_path, tables, "--weight", "stands_for").values()
+    assert model["windows"]["all"]["classes"]["1"]["recall"] == pytest.approx(0.8, abs=0.03)
+
+
+def test_a_feed_that_goes_from_monthly_to_daily_files_is_no_longer_taken_for_monthly():
+    days = np.append(np.arange(30, 181, 30), np.arange(181, 190))
+    monthly, daily = (Arrivals().with_more(time_of(of.repeat(50))) for of in (days[:6], days))
+    assert monthly.mean_wait * GAP_UNIT == 15 * DAY and daily.mean_wait * GAP_UNIT < DAY
+
+
 class TestAShadow:
     """It is as good as its champion. All of the champion's flags are reviewed, and a tenth more."""
 
@@ -147,6 +185,15 @@ class TestAShadow:
         reported(tmp_path, self.tables())
         text = report(*sorted(tmp_path.glob("*.parquet")), "--compare", "a,b")
         assert "of the labeled cases only" in text.partition("Is b better?")[0]
+
+    def test_nor_from_those_of_the_cases_that_its_champion_let_through(self, tmp_path):
+        """It flags few of those that are blocked, so its own classes are labeled about evenly."""
+        lot = np.random.default_rng(1).random((2, len(PAYMENTS.score)))
+        labeled_at = np.where(PAYMENTS.flagged & (lot[0] < 0.9), NEVER, PAYMENTS.predicted_at + 1)
+        self.champion = replace(PAYMENTS, labeled_at=labeled_at)
+        self.shadow = replace(self.champion, score=lot[1] * 0.6 + 0.1 * PAYMENTS.fraud)
+        window = reported(tmp_path, self.tables())["b"]["windows"]["all"]
+        assert window["classes"]["1"]["precision"] is None
 
     def test_weights_give_its_figures(self, tmp_path):
         window = reported(tmp_path, self.tables(), "--weight", "stands_for")["b"]["windows"]["all"]

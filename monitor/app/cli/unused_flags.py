@@ -1,4 +1,4 @@
-"""Names the flags of `monitor report` on which no figure of the chosen output depends."""
+"""Names the flags of `monitor report` that add nothing to the chosen output."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -18,7 +18,7 @@ def unused_flags(flags: Mapping[str, Any], models: list[ModelView]) -> Iterator[
     for why, names in by_model[0].items() if models else ():
         unused = [n for n in names if flags[n] and all(n in of.get(why, ()) for of in by_model)]
         if spelled := ", ".join(f"--{name.replace('_', '-')}" for name in unused):
-            yield f"no figure depends on {spelled}: {why}"
+            yield f"nothing is added by {spelled}: {why}"
 
 
 def _without_use(flags: Mapping[str, Any], model: ModelView) -> dict[str, list[str]]:

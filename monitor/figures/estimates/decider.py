@@ -41,14 +41,17 @@ def _last_label(model: CountedModel) -> int:
 def _decider(parts: _Parts, others: dict[str, _Parts], classes: int, now: int) -> str | None:
     """It has the same labels, and they reach its predicted classes more unevenly."""
 
-    def merged(of: _Parts) -> Triangle:
+    def counted(of: _Parts) -> Triangle:
         rows = Triangle.joined(of or [Triangle.empty()])
-        rows = rows.where((rows.age <= PREDICTED) & (rows.cell < classes**2))
-        return replace(rows, labeled=rows.period).merged(now, is_fine=False)
+        return rows.where((rows.age <= PREDICTED) & (rows.cell < classes**2))
 
-    if not others or not are_uneven(*_coverage(of_model := merged(parts), classes)):
-        return None
-    for name, of_other in zip(others, map(merged, others.values()), strict=True):
+    for name, of_other in zip(others, map(counted, others.values()), strict=True):
+        if not are_uneven(*_coverage(of_other, classes)):
+            continue
+        of_model, of_other = (
+            replace(rows, labeled=rows.period).merged(now, is_fine=False)
+            for rows in (counted(parts), of_other)
+        )
         since = max(rows.period.min(initial=now) for rows in (of_model, of_other))
         own, other = (rows.where(rows.period > since) for rows in (of_model, of_other))
         if _have_same_labels(own, other, classes) and (

@@ -108,13 +108,13 @@ class EstimatedTable(MetricTable):
         return min(unchecked, checked) >= FEWEST_CHECKS
 
     @property
-    def labels(self) -> int:
-        return int(self._labeled.rows.sum())
-
-    @property
-    def total_weights(self) -> tuple[float, float]:
-        """Of its labeled and its unlabeled predictions, without the weights of the labels."""
-        return float(self._labeled.weight.sum()), float(self._unlabeled.weight.sum())
+    def weights(self) -> tuple[Floats, Floats]:
+        """By predicted class: of its labeled and its unlabeled predictions, not of their labels."""
+        labeled, unlabeled = (
+            sums_at(of.group % self.classes, of.weight, self.classes)
+            for of in (self._labeled, self._unlabeled)
+        )
+        return labeled, unlabeled
 
     def coverage(self, segment: int, tag: str | None = None) -> Coverage:
         return Coverage(
@@ -262,24 +262,32 @@ class EstimatedTable(MetricTable):
     def _by_segment(self) -> Knowledge:
         if self._field is None:
             return self._knowledge
-        development, until = self._development(), self._until
-        if versions := [v for name in self._names if (v := Place.of(self._field, name).version)]:
-            made = dict[str, Floats]()
-            for name, predictions in zip(versions, self.predictions, strict=True):
-                made[name] = made.get(name, 0) + predictions
-            by_version = np.array([development.shares(made[v], until, v) for v in versions])
-            shares = Shares(*by_version.swapaxes(0, 1))
-        else:
-            own = self._field, self._names, self.predictions
-            shares = development.shares_by_segment(self._whole_predictions, until, *own)
+        shares = self._shares_of(self._field, self._names, self.predictions)
         return Knowledge(*shares, *self._knowledge[3:])
+
+    def _shares_of(self, field: str | None, names: Sequence[str], predictions: Floats) -> Shares:
+        development, until = self._development(), self._until
+        if not (versions := [v for name in names if (v := Place.of(field, name).version)]):
+            own = field or "", names, predictions
+            return development.shares_by_segment(self._whole_predictions, until, *own)
+        made = dict[str, Floats]()
+        for name, of_segment in zip(versions, predictions, strict=True):
+            made[name] = made.get(name, 0) + of_segment
+        by_version = np.array([development.shares(made[name], until, name) for name in versions])
+        return Shares(*by_version.swapaxes(0, 1))
 
     @cached_property
     def _reweighting(self) -> Reweighting | None:
         if not self._by_field:
             return None
         is_sampled = self._is_sampled & ~self._development().has_reported_positives
-        return reweighting(self._by_field, self._settings, is_sampled)
+        return reweighting(
+            self._input,
+            self._by_field,
+            self._settings,
+            is_sampled,
+            lambda of, made: self._shares_of(of.field, of.segments, made).share,
+        )
 
     @property
     def _is_sampled(self) -> Bools:

@@ -30,7 +30,7 @@ def delays(model: Plain, classes: int, now: int) -> Plain:
     for (field, kind, class_id), late in by_cases.items():
         triangles.setdefault(field, []).append(_of_spike(late, kind, class_id, classes, now))
     merged = {field: vars(Triangle.joined(parts).merged(now)) for field, parts in triangles.items()}
-    unknown = dict.fromkeys(("corrected", "long_gaps", "in_long_gaps"), 0)
+    unknown = dict.fromkeys(("corrected", "long_gaps", "in_long_gaps", "delivered_at"), 0)
     return {
         "classes": classes,
         "since": since,
