@@ -98,7 +98,7 @@ class GrowingTriangle:
 
     parts: tuple[Triangle, ...] = ()  # merged; the first is the largest
     new: list[tuple[Ints, Triangle]] = field(default_factory=list)  # with when each row came
-    is_fine: bool = True  # as in `Triangle.merged`
+    has_only_predictions: bool = False  # no rule reads it then, so its periods are coarse
 
     @classmethod
     def joined(cls, triangles: list["GrowingTriangle"]) -> "GrowingTriangle":
@@ -139,7 +139,12 @@ class GrowingTriangle:
         self.parts = first, *later
 
     def merged(self, parts: Sequence[Triangle], now: int) -> Triangle:
-        return Triangle.joined(parts).merged(now, self.is_fine)
+        rows = Triangle.joined(parts).merged(now, is_fine=not self.has_only_predictions)
+        if not self.has_only_predictions:
+            return rows
+        # It has a row for each segment and period, and this takes over a third off their size.
+        age, cell = np.broadcast_to(np.int16(PREDICTED), len(rows)), rows.cell.astype(np.int16)
+        return replace(rows, labeled=rows.period, age=age, cell=cell)
 
     @property
     def rows(self) -> tuple[Triangle, ...]:
@@ -178,7 +183,9 @@ class LabelDelays:
     ) -> None:
         """From now on it has the triangles of these fields, and the predictions of `segments`."""
         known = self.predictions
-        self.predictions = {f: known.get(f) or GrowingTriangle(is_fine=False) for f in segments}
+        self.predictions = {
+            f: known.get(f) or GrowingTriangle(has_only_predictions=True) for f in segments
+        }
         self.audit = (self.audit or AuditShare(now, now)) if has_trusted else None
         self.triangles = {f: self.triangles.get(f) or GrowingTriangle() for f in fields}
         self.trusted = {f: self.trusted.get(f) or GrowingTriangle() for f in fields if has_trusted}

@@ -50,24 +50,21 @@ class Development(LabelCounts):
     """It learns one model's delays from its triangle, at one time."""
 
     @cached_property
-    def _windows(self) -> dict[tuple[bytes, int, str | None], _Window]:
+    def _shares(self) -> dict[tuple[bytes, int, str | None], Shares]:
         return {}
-
-    def _window(self, predictions: Floats, until: int, version: str | None = None) -> _Window:
-        key = predictions.tobytes(), until, version  # every field of a window asks for the same
-        if key not in self._windows:
-            self._windows[key] = self._pooled(predictions, until, version)
-        return self._windows[key]
 
     def shares(self, predictions: Floats, until: int, version: str | None = None) -> Shares:
         """For the newest so many predictions of each class that were made before `until`."""
-        return self._window(predictions, until, version).shares
+        key = predictions.tobytes(), until, version  # every field of a window asks for the same
+        if key not in self._shares:
+            self._shares[key] = self._pooled(predictions, until, version).shares
+        return self._shares[key]
 
     def shares_by_segment(
         self, whole: Floats, until: int, field: str, names: Sequence[str], predictions: Floats
     ) -> Shares:
         """With an axis for the segments first. Each has the model's delays, but its own ages."""
-        shares, held, late = self._window(whole, until)
+        shares, held, late = self._pooled(whole, until, None)
         if not late:
             return shares
         rows, times = self._traffic(field, names), np.ones((2, len(names), *shares.share.shape))
@@ -82,15 +79,8 @@ class Development(LabelCounts):
 
     def _traffic(self, field: str, names: Sequence[str]) -> SegmentTraffic:
         parts, known = self._delays.predictions.get(field, ((), []))
-        if field not in self._by_field:
-            self._by_field[field] = SegmentTraffic.of(
-                parts, self._now - self._oldest, self._classes
-            )
-        return self._by_field[field].renumbered(known, names)
-
-    @cached_property
-    def _by_field(self) -> dict[str, SegmentTraffic]:
-        return {}
+        rows = SegmentTraffic.of(parts, self._now - self._oldest, self._classes)
+        return rows.renumbered(known, names)
 
     def _predictions_of(self, version: str | None) -> Floats:
         """By period and class."""

@@ -35,7 +35,8 @@ def delays(model: Plain, classes: int, now: int) -> Plain:
         "classes": classes,
         "since": since,
         "triangles": {
-            field: {"parts": [rows], "new": [], "is_fine": True} for field, rows in merged.items()
+            field: {"parts": [rows], "new": [], "has_only_predictions": False}
+            for field, rows in merged.items()
         },
         "last_prediction": last_prediction,
         "last_row": now,
