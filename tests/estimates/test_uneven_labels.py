@@ -20,7 +20,9 @@ from benchmarks.label_feeds import (
     recall_of,
     with_a_new_region,
 )
+from monitor.config.loading import config_of
 from monitor.counts.delays import GAP_UNIT, Arrivals
+from monitor.engine.engine import Engine
 from monitor.figures.selection import Selection
 from monitor.times import DAY, NEVER
 from tests.support.reports import report, report_json
@@ -180,6 +182,18 @@ class TestAShadow:
         assert champion["classes"]["1"]["recall"] == pytest.approx(0.8, abs=0.03)
         assert shadow["classes"]["1"]["recall"] is shadow["classes"]["1"]["precision"] is None
         assert "what 'a' predicts" in shadow["reason"]
+
+    def test_the_page_offers_it_no_audit_that_would_not_help(self):
+        engine = Engine(config_of({"alerts": []}).monitoring)
+        for name, payments in ("a", self.champion), ("b", self.shadow):
+            (command,) = payments.commands([time_of(DAYS)])
+            kinds = (
+                [replace(r, model=name) for r in of] for of in (command.outcomes, command.unlabeled)
+            )
+            named = dict(zip(("outcomes", "unlabeled"), kinds, strict=True))
+            engine.apply(replace(command, **named, first_seen={name: time_of(0)}))
+        shadow = Selection(engine.snapshot().models["b"], "30d")
+        assert "what 'a' predicts" in shadow.basis.reason and not shadow.wants_labels
 
     def test_its_comparison_says_that_it_has_only_the_labeled_cases(self, tmp_path):
         reported(tmp_path, self.tables())
