@@ -47,17 +47,12 @@ class Arrivals:
         times = times // GAP_UNIT
         first, last = (self.first, self.last) if self.labels else (int(times[0]),) * 2
         newest = np.maximum.accumulate(np.append(last, times))
-        gaps, (count, total, end) = (
-            np.diff(newest),
-            (self.long_gaps, self.in_long_gaps, self.delivered_at),
-        )
+        gaps = np.diff(newest)
+        count, total, end = self.long_gaps, self.in_long_gaps, self.delivered_at
         for at in np.flatnonzero(gaps > _LONGEST_GAP).tolist():
-            follows = int(newest[at]) - end <= _LONGEST_DELIVERY
-            count, total, end = (
-                count * follows + 1,
-                total * follows + int(gaps[at]),
-                int(newest[at + 1]),
-            )
+            if newest[at] - end > _LONGEST_DELIVERY:
+                count = total = 0
+            count, total, end = count + 1, total + int(gaps[at]), int(newest[at + 1])
         return replace(
             self,
             labels=self.labels + len(times),

@@ -45,13 +45,15 @@ def _decider(parts: _Parts, others: dict[str, _Parts], classes: int, now: int) -
         rows = Triangle.joined(of or [Triangle.empty()])
         return rows.where((rows.age <= PREDICTED) & (rows.cell < classes**2))
 
+    def merged(rows: Triangle) -> Triangle:
+        return replace(rows, labeled=rows.period).merged(now, is_fine=False)
+
+    of_model = None
     for name, of_other in zip(others, map(counted, others.values()), strict=True):
         if not are_uneven(*_coverage(of_other, classes)):
             continue
-        of_model, of_other = (
-            replace(rows, labeled=rows.period).merged(now, is_fine=False)
-            for rows in (counted(parts), of_other)
-        )
+        of_model = merged(counted(parts)) if of_model is None else of_model
+        of_other = merged(of_other)
         since = max(rows.period.min(initial=now) for rows in (of_model, of_other))
         own, other = (rows.where(rows.period > since) for rows in (of_model, of_other))
         if _have_same_labels(own, other, classes) and (

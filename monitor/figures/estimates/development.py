@@ -67,7 +67,8 @@ class Development(LabelCounts):
         shares, held, late = self._pooled(whole, until, None)
         if not late:
             return shares
-        rows, times = self._traffic(field, names), np.ones((2, len(names), *shares.share.shape))
+        rows = self._traffic(field).only(names)
+        times = np.ones((2, len(names), *shares.share.shape))
         for labels, predicted, periods in late:
             made = np.append(1, self._predictions[:, predicted])
             of_class = rows.of_class(predicted)
@@ -77,14 +78,18 @@ class Development(LabelCounts):
         share = np.minimum(shares.share * times[0], np.maximum(shares.share, 1))
         return Shares(share, shares.variance * times[1], shares.upper_variance * times[1])
 
-    def _traffic(self, field: str, names: Sequence[str]) -> SegmentTraffic:
-        parts, known = self._delays.predictions.get(field, ((), []))
-        rows = SegmentTraffic.of(parts, self._now - self._oldest, self._classes)
-        return rows.renumbered(known, names)
+    def _traffic(self, field: str) -> SegmentTraffic:
+        parts, names = self._delays.predictions.get(field, ((), []))
+        return SegmentTraffic.of(parts, names, self._now - self._oldest, self._classes)
+
+    @cached_property
+    def _by_version(self) -> SegmentTraffic:
+        """It is read for each version and each point of a trend. Other fields' are too large."""
+        return self._traffic(VERSION)
 
     def _predictions_of(self, version: str | None) -> Floats:
         """By period and class."""
-        if version is None or not len((rows := self._traffic(VERSION, [version])).period):
+        if version is None or not len((rows := self._by_version.only([version])).period):
             return self._predictions
         sums = sums_at(
             rows.period * self._classes + rows.predicted, rows.counts, self._predictions.size

@@ -211,14 +211,14 @@ class DelayPattern:
     @cached_property
     def _days(self) -> _Days | None:
         """None unless labels take days, and there are enough of them and of whole days."""
+        if self.progress.skips_days:
+            return None
         (now, oldest, youngest, of_labels), shares = self.periods, self.development.shares
         made = (now - (oldest + youngest) // 2) // DAY
         first = max((now - min(int(oldest[0]), of_labels - DAY)) // DAY, now // DAY - KEPT[DAY] + 1)
         today = self.progress.until // DAY - first
         within_a_day, within_kept = shares[AGES.searchsorted([DAY, KEPT[DAY] // 2 * DAY])]
         if today < _FEWEST_DAYS or within_a_day >= _MOSTLY or within_kept < _MOSTLY:
-            return None
-        if self.progress.skips_days:
             return None
         rows = self.labels()
         day, came = rows.period // DAY - first, rows.labeled // DAY - first

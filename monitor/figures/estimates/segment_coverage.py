@@ -99,7 +99,9 @@ def _of_field(
     if not is_off.any():
         return None
     factors = chances.by_segment(is_off)
-    plain, weighed = (labeled.weight / chances.of_labels(f) for f in (0 * factors + 1, factors))
+    plain, weighed = (
+        labeled.weight / chances.of_labels(f) for f in (np.ones_like(factors), factors)
+    )
     (share, variance), (plain_share, plain_variance) = (
         _by_cell(labeled, weights, classes) for weights in (weighed, plain)
     )

@@ -12,34 +12,37 @@ from monitor.stats.pooling import PooledPeriods
 
 
 class SegmentTraffic(NamedTuple):
-    """Counts of predictions. Segments and periods are numbered as their reader has them."""
+    """Counts of predictions. Segments are numbered as `names`, and periods as their reader's."""
 
+    names: Sequence[str]
     segment: Ints
     period: Ints
     predicted: Ints
     counts: Ints
 
     @classmethod
-    def of(cls, parts: Sequence[Triangle], starts: Ints, classes: int) -> Self:
+    def of(
+        cls, parts: Sequence[Triangle], names: Sequence[str], starts: Ints, classes: int
+    ) -> Self:
         """In the periods with these starts. It does not depend on how the parts were merged."""
         rows, periods = Triangle.joined(parts or [Triangle.empty()]), max(len(starts), 1)
         period = np.maximum(starts.searchsorted(rows.period, "right") - 1, 0)
         keys = (rows.segment * np.int64(periods) + period) * classes + rows.cell
         cells = Cells.of(keys, rows.counts)
         rest, predicted = np.divmod(cells.keys, classes)
-        return cls(rest // periods, rest % periods, predicted, cells.counts)
+        return cls(names, rest // periods, rest % periods, predicted, cells.counts)
 
-    def renumbered(self, known: Sequence[str], names: Sequence[str]) -> Self:
-        """From the segments `known` to those of `names`."""
+    def only(self, names: Sequence[str]) -> Self:
+        """Of these segments, in their order."""
         places = {name: at for at, name in enumerate(names)}
-        segment = np.array([places.get(name, -1) for name in known], int).take(self.segment)
-        return self._replace(segment=segment)._where(segment >= 0)
+        segment = np.array([places.get(name, -1) for name in self.names], int).take(self.segment)
+        return self._replace(names=names, segment=segment)._where(segment >= 0)
 
     def of_class(self, predicted: int) -> Self:
         return self._where(self.predicted == predicted)
 
     def _where(self, is_kept: Bools) -> Self:
-        return type(self)(*(column.compress(is_kept) for column in self))
+        return type(self)(self.names, *(column.compress(is_kept) for column in self[1:]))
 
     def shares(self, window: PooledPeriods, made: Floats, held: Floats, own: Floats) -> Floats:
         """For each segment, the share of its labels in a window that has come.

@@ -190,7 +190,7 @@ class Compaction:
         sizes, sums = np.array(
             [rows.checksum or _checksum(rows.digests) for rows in files] or [(0, 0)], np.uint64
         ).T
-        return len(files) > 1 and (sizes.sum(), sums.sum()) == (len(digests), digests.sum())
+        return len(files) > 1 and (sizes.sum(), sums.sum()) == _checksum(digests.data)
 
     def without_repeats(self, key: str, folder: bytes, batch: Batch) -> Batch:
         """Remembers the rows of a file's next batch, and removes those that are repeats."""
@@ -276,9 +276,10 @@ class Compaction:
         self.store(KEY_PREFIX + key, rows)
 
 
-def _checksum(digests: bytes) -> tuple[int, int]:
+def _checksum(digests: bytes | memoryview) -> tuple[int, int]:
     """The number of the rows and the sum of their digests, which is the same in any order."""
-    return len(digests) // 8, int(np.frombuffer(digests, np.uint64).sum())
+    values = np.frombuffer(digests, np.uint64)
+    return len(values), int(values.sum())
 
 
 def _among(digests: Digests, others: Digests) -> Bools:
