@@ -8,7 +8,7 @@ import pytest
 from scipy.special import ndtr, ndtri
 
 from benchmarks import real
-from benchmarks.estimates import played
+from benchmarks.estimates import judged, played
 from benchmarks.fraud_world import day_of, time_of
 from benchmarks.label_feeds import (
     DAYS,
@@ -80,6 +80,21 @@ def test_airports_that_are_audited_unevenly_count_by_their_traffic():
     is_checked = flights.flagged | (lot < rates[flights.region])
     audited = replace(flights, labeled_at=np.where(is_checked, flights.predicted_at + 1, NEVER))
     assert holds(Selection(model_by_region(audited), "all"), recall(flights), widest=0.03)
+
+
+@pytest.mark.long
+def test_uneven_audits_count_by_their_traffic_while_they_are_still_coming():
+    rows = []
+    for seed in range(20):
+        random = np.random.default_rng([seed, 2])
+        payments = audited_by_region(WORLD.payments(seed, DAYS), random)
+        delays = (random.uniform(8, 16, len(payments.score)) * DAY).astype(int)
+        is_audit = ~payments.flagged & (payments.labeled_at < NEVER)
+        labeled_at = np.where(is_audit, payments.predicted_at + delays, payments.labeled_at)
+        model = model_by_region(replace(payments, labeled_at=labeled_at))
+        rows.append(recall_of(Selection(model, "30d")))
+    _, bias, _, coverage, given = judged(rows, 0.8)
+    assert abs(bias) < 0.03 and coverage >= 0.85 and given == 1
 
 
 def test_flags_that_are_reviewed_unevenly_give_the_precision_of_all():

@@ -20,7 +20,8 @@ from monitor.stats.imputation import Counts, in_cells
 
 _CLEAR_Z, _UNEVEN = 4, 1.25
 _FEW_LEFT = 0.05  # of a class's predictions; segments without labels then hardly matter
-_MOSTLY_IN = 0.8  # of a segment's slowest labels
+_ENOUGH_IN = 0.25  # of a segment's slowest labels
+_ABOUT_AS_FAR = 0.8  # the share of its slowest labels that has come, over that of its quickest
 _ROUNDS, _TINY = 20, 1e-9
 
 
@@ -92,10 +93,12 @@ def _of_field(
     labeled, unlabeled = map(partial(_counts_with_rest, settings), whole, cohort)
     shares = np.broadcast_to(shares, (segments, classes, classes))
     shares = np.concatenate([shares, shares.max(axis=0, keepdims=True)])
-    is_judged = (shares.min(axis=1) >= _MOSTLY_IN) & is_sampled
-    eventual = labeled.rows / np.maximum(in_cells(shares, labeled.group, labeled.label), _MOSTLY_IN)
+    slowest = shares.min(axis=1)
+    is_judged = (slowest >= np.maximum(_ABOUT_AS_FAR * shares.max(axis=1), _ENOUGH_IN)) & is_sampled
+    eventual = labeled.rows / np.maximum(in_cells(shares, labeled.group, labeled.label), _ENOUGH_IN)
     chances = _Chances(labeled._replace(weight=eventual), unlabeled, is_judged)
-    is_off = _clearly_differ(*chances.labels_and_due(chances.by_score(1.0))) & is_judged
+    labels, due = chances.labels_and_due(chances.by_score(1.0))
+    is_off = _clearly_differ(labels * slowest, due * slowest) & is_judged
     if not is_off.any():
         return None
     factors = chances.by_segment(is_off)
