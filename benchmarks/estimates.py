@@ -11,6 +11,7 @@ from benchmarks.fraud_world import (
     BREAK,
     CHANGE_DAY,
     PROMPT,
+    WEEK,
     Constant,
     Delay,
     World,
@@ -232,6 +233,22 @@ def first_year(runs, world=CHARGEBACKS):
             show(f"Chargebacks, day {day}, {name}", np.array(rows)[:, at, number], truth)
 
 
+def auc_after_a_break(runs, days=(180, 187, 194, 210, 240)):
+    """Yields the day, the window, its readings and the truth. Recall falls to 0.5 on day 180."""
+    world = replace(CHARGEBACKS, recall=BREAK.recall, legitimate=600, specificity=Constant(0.9))
+    lengths, rows = {"30d": 30, "all": max(days)}, []
+    for seed in range(runs):
+        payments = chargebacks(seed, max(days) + 1, world)
+        models = played(payments, np.array(days), YEAR | {"windows": [*lengths]})
+        rows.append([[readings(m, window, "roc_auc") for window in lengths] for m in models])
+    for at, day in enumerate(days):
+        for number, (window, length) in enumerate(lengths.items()):
+            made = np.arange(max(day - length, 0), day)
+            by_day = ndtr((ndtri(world.recall(made)) + ndtri(0.9)) / np.sqrt(2))
+            truth = np.average(by_day, weights=WEEK[made % 7])
+            yield day, window, np.array(rows)[:, at, number], truth
+
+
 def main():
     heading()
     real_delays(seeds=2)
@@ -240,3 +257,5 @@ def main():
     broken_assumptions(runs=20)
     blocked_scores(runs=4)
     first_year(runs=20)
+    for day, window, rows, truth in auc_after_a_break(runs=60):
+        show(f"Chargebacks, AUC of {window}, {day - CHANGE_DAY}d after a break", rows, truth)

@@ -94,6 +94,15 @@ class Ranking:
         total = _sums_between(pos * precision, np.searchsorted(rows, self._edges))
         return (total / self.positives).clip(0, 1)
 
+    @np.errstate(divide="ignore", invalid="ignore")
+    def rank_of_lowest(self, share: Floats) -> Floats:
+        """Gives the mean rank, from 0 to 1, of that share of each segment's positives."""
+        positives, cases = self._bins.positives, self._bins.positives + self._bins.negatives
+        spared = self._by_bin((1 - share) * self.positives) - self._above(positives)
+        lowest = positives - spared.clip(0, positives)
+        above = self._total(lowest * (self._above(cases) + cases / 2)) / self._total(lowest)
+        return np.asarray(1 - above / (self.positives + self.negatives))
+
     def _beaten(self) -> Floats:
         """For each bin: the negatives below it, and half of its own."""
         negatives = self._bins.negatives

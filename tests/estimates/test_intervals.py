@@ -68,6 +68,12 @@ def test_where_the_labels_cannot_tell_it_reaches_down_to_the_truth(world, day, t
     assert np.mean([high - value for _, value, _, high in rows]) < 0.035
 
 
+def test_auc_allows_for_misses_that_are_still_to_come():
+    for _, window, rows, truth in estimates.auc_after_a_break(runs=10, days=(194, 240)):
+        assert judged(rows, truth)[3] >= 0.9
+        assert width(rows) < {"30d": 0.2, "all": 0.05}[window]
+
+
 @pytest.mark.parametrize("unlabeled", ["negative", "negative_unless_flagged", None])
 def test_scores_that_start_to_be_blocked(unlabeled):
     world = replace(estimates.REVIEWED, legitimate=600, specificity=Constant(0.75))

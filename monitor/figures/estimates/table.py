@@ -35,7 +35,8 @@ from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.stats.cells import Cells
 from monitor.stats.double_sampling import Corrected, correct
 from monitor.stats.histogram import Histograms
-from monitor.stats.imputation import Counts, Imputed, Knowledge, impute
+from monitor.stats.imputation import Counts, Imputed, Knowledge, impute, in_cells
+from monitor.stats.late_misses import LateMisses
 from monitor.stats.metrics.counts import ModelCounts, against_rest
 from monitor.times import NEVER
 
@@ -170,6 +171,7 @@ class EstimatedTable(MetricTable):
             upper_scales,
             rows=ModelCounts(rows),
             estimate=(predictions, np.where(predictions > 0, completeness, np.nan)),
+            late_misses=self._late_misses(),
         )
 
     def histograms(self, class_id: int, feature: str | None = None) -> Histograms:
@@ -385,6 +387,14 @@ class EstimatedTable(MetricTable):
         factor = np.clip(factor / np.stack(by_outcome, axis=2), 1, most)
         prior = _PRIOR_LABELS * factor
         return np.asarray((variance + prior * (factor - 1)) / (totals + prior))
+
+    def _late_misses(self) -> list[LateMisses]:
+        imputed, known = self._imputed, self._by_segment
+        share, error = (in_cells(of, imputed.group, imputed.label) for of in known[:2])
+        of_delays = np.minimum(imputed.total**2 * error, imputed.variance)
+        columns = imputed.total * (1 - share).clip(0), of_delays, imputed.upper_variance
+        by_class = (self._by_outcome(column)[:, :, 2].T for column in columns)
+        return list(map(LateMisses, *by_class))
 
     def _by_outcome(self, values: Floats) -> Floats:
         keys = self._cell_keys(self._imputed.group, self._imputed.label)

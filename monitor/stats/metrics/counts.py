@@ -17,6 +17,7 @@ from monitor.stats.arrays import Floats, Ints, sums_at
 from monitor.stats.intervals import scaled_wilson_bounds, wilson
 
 if TYPE_CHECKING:
+    from monitor.stats.late_misses import LateMisses
     from monitor.stats.ranking import Ranking
 
 Terms = tuple[int, int, int, int]  # how often each of tp, fp, fn and tn is in a sum
@@ -36,6 +37,7 @@ class ClassCounts:
     imputed_scales: Floats | None = None  # from the estimate, on top of those
     upper_scales: Floats | None = None  # on top of both, but only toward more errors
     rows: ClassCounts | None = None  # the labeled rows, if the cells are something else
+    late_misses: LateMisses | None = None  # of an estimate
 
     def sum_of(self, terms: Terms) -> Floats:
         """Only the cells that are in the sum are read, since the others may be unknown."""
@@ -90,6 +92,7 @@ class ModelCounts:
     upper_scales: Floats | None = None
     rows: ModelCounts | None = None
     estimate: tuple[Floats, Floats] | None = None  # by segment: predictions, and completeness
+    late_misses: list[LateMisses] | None = None  # by class
 
     @property
     def correct(self) -> Floats:
@@ -109,7 +112,8 @@ class ModelCounts:
 
     def of_class(self, class_id: int, **more: Any) -> ClassCounts:
         scales = self._scales(lambda scale: scale[:, class_id])
-        return ClassCounts(self.by_class[:, class_id], **scales, **more)
+        late = self.late_misses[class_id] if self.late_misses else None
+        return ClassCounts(self.by_class[:, class_id], **scales, late_misses=late, **more)
 
     def right_and_wrong(self) -> ClassCounts:
         """As the tp and fp of one class."""

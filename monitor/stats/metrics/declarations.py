@@ -65,10 +65,11 @@ def _rarer_class(counts: ClassCounts) -> Floats:
 
 
 def _auc_interval(counts: ClassCounts) -> Bounds:
-    ranking = counts.ranking
-    return auc_interval(
+    ranking, late = counts.ranking, counts.late_misses
+    bounds = auc_interval(
         ranking.auc, ranking.variance, counts.effective_positives, ranking.effective_negatives
     )
+    return late.widened(bounds, ranking, counts.cells) if late else bounds
 
 
 # fmt: off
