@@ -6,7 +6,7 @@ which goes by the time of the label, unless its kinds of label are of unlike len
 A model with tags has one basis for all of them. Nothing else makes this choice.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from monitor.figures.differences import about, coverage_text, difference_of
 from monitor.figures.estimates.checks import ApproximateLabels
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.table import EstimatedTable
+from monitor.figures.reason import Reason, text_of
 from monitor.figures.table import LabeledTable, MetricTable
 from monitor.figures.window import WindowView
 from monitor.stats.arrays import Floats, sums_at
@@ -72,6 +73,7 @@ def choose_basis(
     segment: int,
     settings: ModelSettings,
     follows: Basis | None = None,
+    explain: Callable[[Reason | None], str | None] = text_of,
 ) -> Basis:
     """`views` has the model's view under None, and the view of each of its tags.
 
@@ -81,7 +83,7 @@ def choose_basis(
     may_be_labeled = not follows or follows.has_labeled_rates
     if may_be_labeled and _weights_stand_for_all(views[None], estimates.get(None), settings):
         return Basis("weighted")
-    reasons = (about(tag, table.reason(segment)) for tag, table in estimates.items())
+    reasons = (about(tag, explain(table.reason(segment))) for tag, table in estimates.items())
     differences = (
         difference_of(views[tag].table, table, segment, settings, tag)
         for tag, table in estimates.items()

@@ -15,8 +15,8 @@ from monitor.events.outcomes import DISPUTED, UNANSWERED
 from monitor.figures.basis import Basis, choose_basis
 from monitor.figures.breakdown import BreakdownView
 from monitor.figures.estimates.checks import ApproximateLabels
-from monitor.figures.estimates.reasons import is_on_coverage
 from monitor.figures.place import Place
+from monitor.figures.reason import Reason, text_of
 from monitor.figures.table import MetricColumn, MetricTable
 from monitor.figures.window import WindowView
 from monitor.stats.metrics.declarations import RATES
@@ -67,8 +67,7 @@ class Selection:
     @cached_property
     def basis(self) -> Basis:
         views = {tag: self.view(tag) for tag in (None, *self.model.tags)}
-        basis = choose_basis(views, self.segment_id, self.model.settings, self.follows)
-        return basis._replace(reason=self.cause(basis.reason), withheld=self.cause(basis.withheld))
+        return choose_basis(views, self.segment_id, self.model.settings, self.follows, self.explain)
 
     @property
     def is_wait_short(self) -> bool:
@@ -76,13 +75,13 @@ class Selection:
         late, errors = (self.model.feed.count("errors", which) for which in ("late", "all"))
         return bool(self.model.wait_needed) or late >= max(_FEWEST_LATE, MANY_LATE * errors)
 
-    def cause(self, reason: str | None) -> str | None:
-        """Replaces a reason that says which cases get a label, if late labels may belie it."""
-        if not (reason and self.is_wait_short):
-            return reason
+    def explain(self, reason: Reason | None) -> str | None:
+        """Gives its text; or names `label_wait`, if labels that came too late may be the cause."""
+        if not (reason and reason.kind and self.is_wait_short):
+            return text_of(reason)
         ratios = map(self.model.feed.labeled_ratio, self.settings.class_names)
-        if not is_on_coverage(reason, lacks_a_class=0 in ratios):
-            return reason
+        if reason.kind == "no_label" and 0 not in ratios:
+            return reason.text
         wait, needed = rough_duration(self.settings.label_wait), self.model.wait_needed
         return f"many labels came after `label_wait` ({wait}); make it {needed or 'longer'}"
 

@@ -14,6 +14,7 @@ from monitor.counts.summaries.confusion import CONFUSION
 from monitor.counts.summaries.scores import histogram_name
 from monitor.counts.summaries.weighting import Weighting
 from monitor.counts.window import MergedSummaries
+from monitor.figures.reason import Reason
 from monitor.stats.arrays import Floats
 from monitor.stats.cells import Cells
 from monitor.stats.histogram import Histograms
@@ -97,7 +98,7 @@ class MetricTable(ABC):
     def histograms(self, class_id: int, feature: str | None = None) -> Histograms:
         """Gives the histograms of all segments, in the same units as the counts."""
 
-    def reason(self, segment: int) -> str | None:
+    def reason(self, segment: int) -> Reason | None:
         """Why some of a segment's figures are unknown, if they are."""
         return None
 

@@ -112,7 +112,7 @@ def _expected(selection: Selection) -> Json | None:
     tables = (selection.view(tag).expected for tag in selection.model.tags or [None])
     reasons = (table.reason(selection.segment_id) for table in tables if table)
     figures = _projected(selection, attrgetter("expected"), MODEL_METRICS)
-    reason = selection.cause(next(filter(None, reasons), None))
+    reason = selection.explain(next(filter(None, reasons), None))
     return figures and figures | {"reason": reason, "caveat": CAVEAT}
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.estimates import CHARGEBACK_TRUTHS, CHARGEBACKS, played, readings
 from benchmarks.fraud_world import Constant
+from monitor.figures.reason import text_of
 from monitor.figures.selection import Selection
 from monitor.times import DAY, NEVER
 from tests.support.reports import files_of, report
@@ -30,7 +31,7 @@ def model_of(reviewed, passing, unlabeled=None, window="30d"):
 
 
 def reason_of(model):
-    return Selection(model, "30d").view("1").estimate.reason(0)
+    return text_of(Selection(model, "30d").view("1").estimate.reason(0))
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,7 @@ def test_the_hint_names_the_setting_or_asks(reviewed, passing, advice):
 
 def test_a_window_without_flags_gets_the_same_hint():
     view = Selection(model_of(0, 0, window="5m"), "5m").view("1")
-    assert UNLESS_FLAGGED in view.estimate.reason(0)
+    assert UNLESS_FLAGGED in view.estimate.reason(0).text
 
 
 @pytest.mark.parametrize("reviewed", [0, 0.1, 0.6])

@@ -18,6 +18,7 @@ from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.reasons import predictions_named
 from monitor.figures.estimates.table import EstimatedTable
 from monitor.figures.predictions import Predictions, Reference
+from monitor.figures.reason import Reason
 from monitor.figures.table import MetricTable
 from monitor.stats.arrays import Bools, Floats, Ints, rows_by_value, sums_at
 from monitor.stats.cells import Cells
@@ -49,9 +50,9 @@ def labeled_history(
     settings: ModelSettings,
     development: Callable[[], Development] | None,
     decider: Callable[[], str | None],
-) -> LabeledHistory | str:
+) -> LabeledHistory | Reason:
     """The first that can be calibrated on; or why none can."""
-    reason = "there is no labeled history with scores to calibrate on"
+    reason = Reason("there is no labeled history with scores to calibrate on")
     for reference in candidates:
         labeled, *unlabeled = reference.predictions.tables
         table: MetricTable = labeled
@@ -68,7 +69,8 @@ def labeled_history(
                 decider=decider,
             )
             if unknown := estimate.reason(0):
-                reason = f"the history to calibrate on has no estimate yet: {unknown}"
+                text = f"the history to calibrate on has no estimate yet: {unknown.text}"
+                reason = unknown._replace(text=text)
                 continue
             counts = estimate.by_band()
         else:
@@ -86,7 +88,7 @@ class ExpectedTable(MetricTable):
         self,
         settings: ModelSettings,
         predictions: Predictions,
-        history: Callable[[], LabeledHistory | str],
+        history: Callable[[], LabeledHistory | Reason],
         is_whole_model: bool,
     ) -> None:
         super().__init__(predictions.segments, len(settings.class_names), settings.beta, False)
@@ -98,16 +100,16 @@ class ExpectedTable(MetricTable):
     @property
     def history(self) -> LabeledHistory | None:
         found = self._history()
-        return None if isinstance(found, str) else found
+        return None if isinstance(found, Reason) else found
 
-    def reason(self, segment: int) -> str | None:
-        if isinstance(found := self._history(), str):
+    def reason(self, segment: int) -> Reason | None:
+        if isinstance(found := self._history(), Reason):
             return found
         if self._lacks_scores[segment].any():
-            return "most of these predictions have no score"
+            return Reason("most of these predictions have no score")
         if (unknown := self._is_unknown[segment]).any():
             predicted = predictions_named(int(unknown.argmax()), self._settings)
-            return f"history has fewer than {_FEWEST_LABELS} labels for {predicted}"
+            return Reason(f"history has fewer than {_FEWEST_LABELS} labels for {predicted}")
         return None
 
     @cached_property

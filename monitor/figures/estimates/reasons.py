@@ -4,6 +4,7 @@ import numpy as np
 
 from monitor.config.models import SOME_TAG, ModelSettings
 from monitor.figures.estimates.development import Development
+from monitor.figures.reason import Reason
 from monitor.stats.arrays import Bools, Floats, sums_at
 from monitor.stats.imputation import Counts, Knowledge, in_cells
 from monitor.text import quoted
@@ -24,41 +25,51 @@ _ARE_FLAGS_BLOCKED = (
     ". Are flagged cases blocked, so that a positive among them can go unreported? If so, set "
     "`unlabeled: negative_unless_flagged`; if every positive is reported, `unlabeled: negative`"
 )
-_UNREPORTED_FLAGS = (
+_UNREPORTED_FLAGS = Reason(
     "flagged cases are not reported as the misses are, so they seem to be blocked; "
-    "set `unlabeled: negative_unless_flagged`"
+    "set `unlabeled: negative_unless_flagged`",
+    "coverage",
 )
-_ALL_BLOCKED = (
+_ALL_BLOCKED = Reason(
     "no label has come yet for {predicted}, which seem to be blocked; "
-    "review a sample of them, or let one through"
+    "review a sample of them, or let one through",
+    "no_label",
 )
-_ONLY_POSITIVE_FLAGS = (
+_ONLY_POSITIVE_FLAGS = Reason(
     "only positives get a label among {predicted}, so nothing tells how many of the others are "
-    "positive; label a sample of them either way"
+    "positive; label a sample of them either way",
+    "coverage",
 )
-_BLOCKED = (
+_BLOCKED = Reason(
     "the highest scores get too few labels among {predicted}; "
-    "if they are blocked, set `unlabeled: negative_unless_flagged`"
+    "if they are blocked, set `unlabeled: negative_unless_flagged`",
+    "coverage",
 )
-_ONLY_ERRORS = (
+_ONLY_ERRORS = Reason(
     "only errors get a label, so nothing tells how many of the other {predicted} are right; "
-    "label a sample of them either way"
+    "label a sample of them either way",
+    "coverage",
 )
-_NO_LABEL = "no label has come yet for {predicted}"
-_NONE_FOR_SOME = "no label has come for the {part}"
-_TOO_SHORT = "the window is too short: hardly any late label for {predicted} can have come yet"
-_STOPPED = "the labels have stopped coming for {predicted}; look at their feed"
-_NEGATIVES_TO_COME = "only positives have a label so far among {predicted}; negatives take longer"
-_BEFORE_THE_LABELS = (
+_NO_LABEL = Reason("no label has come yet for {predicted}", "no_label")
+_NONE_FOR_SOME = Reason("no label has come for the {part}", "coverage")
+_TOO_SHORT = Reason(
+    "the window is too short: hardly any late label for {predicted} can have come yet"
+)
+_STOPPED = Reason("the labels have stopped coming for {predicted}; look at their feed")
+_NEGATIVES_TO_COME = Reason(
+    "only positives have a label so far among {predicted}; negatives take longer"
+)
+_BEFORE_THE_LABELS = Reason(
     "the labels begin only after these predictions, so those for {predicted} are lacking"
 )
-_NO_TIMES = (
+_NO_TIMES = Reason(
     "the labels have no times of their own, and the newest {predicted} have so few positives "
     "that more seem to be on their way; give each label a timestamp"
 )
-_ONLY_TAGGED = (
+_ONLY_TAGGED = Reason(
     "only rows with a tag get a label among {predicted}; "
-    "if the others are clean, label them `[]` or set `unlabeled: negative`"
+    "if the others are clean, label them `[]` or set `unlabeled: negative`",
+    "coverage",
 )
 
 
@@ -71,7 +82,7 @@ def unknown_groups(
     segments: int,
     seems_blocked: bool,
     until: int,
-) -> dict[str, Bools]:
+) -> dict[Reason, Bools]:
     """For each reason, where it holds, by segment and predicted class. The plainest comes first.
 
     `until` is when the last prediction was made. In a reason, `{predicted}` stands for the
@@ -117,10 +128,11 @@ def unknown_groups(
     reasons[_ONLY_ERRORS] = is_sampled & development.labels_only_errors
     reasons[_NO_LABEL] = has_no_label
     history, wait = rough_duration(development.history), rough_duration(settings.label_wait)
-    reasons[
+    too_little_history = Reason(
         f"too little history: after {history}, labels for {{predicted}} may still come later than "
         f"any has yet; that is known once they stop, or after `label_wait` ({wait})"
-    ] = (is_open | may_be_corrected) & may_come_later
+    )
+    reasons[too_little_history] = (is_open | may_be_corrected) & may_come_later
     share = in_cells(known.share, labeled.group, labeled.label)
     is_young = total(labeled, share < _SMALLEST_SHARE) < _FEWEST_LABELS
     is_young &= (left > 0.1 * seen) | may_be_corrected
@@ -137,7 +149,7 @@ def unknown_groups(
         ("highest", unlabeled.band > highest[unlabeled.group]),
     ):
         is_unchecked = total(unlabeled, beyond) > _LARGEST_UNCHECKED_END * (seen + left)
-        reasons[_NONE_FOR_SOME.format(part=f"{end} scores among {{predicted}}")] = (
+        reasons[_NONE_FOR_SOME.replacing("{part}", f"{end} scores among {{predicted}}")] = (
             is_sampled & is_unchecked & (seen >= 30) & ~known.labels_all
         )
     return reasons
@@ -145,7 +157,7 @@ def unknown_groups(
 
 def unchecked_groups(
     labeled: Counts, uncorrected: Floats, settings: ModelSettings, segments: int
-) -> dict[str, Bools]:
+) -> dict[Reason, Bools]:
     """Likewise, where most labels are approximate ones that no trusted label bears on."""
     classes = len(settings.class_names)
     seen, left = (
@@ -156,38 +168,31 @@ def unchecked_groups(
     matters = np.maximum(left, left.sum(axis=1, keepdims=True) / 10) > _FEW_LEFT * seen.sum(
         axis=1, keepdims=True
     ) * (classes > 2)
-    reason = "no trusted labeler has checked the labels of {predicted}"
+    reason = Reason("no trusted labeler has checked the labels of {predicted}")
     return {reason: matters & (2 * left > seen)}
 
 
-def is_on_coverage(text: str, lacks_a_class: bool) -> bool:
-    """Whether it has a reason on which cases get a label. With `lacks_a_class`, some get none."""
-    reasons = [_ONLY_POSITIVES, _ONLY_ERRORS, _ONLY_TAGGED, _UNREPORTED_FLAGS, _BLOCKED]
-    reasons += [_NONE_FOR_SOME, *[_NO_LABEL] * lacks_a_class]
-    return any(reason.partition("{")[0] in text for reason in reasons)
+def unchecked_segment(name: str) -> Reason:
+    part = f"{{predicted}} of {quoted(name)}; label a sample of them"
+    return _NONE_FOR_SOME.replacing("{part}", part)
 
 
-def unchecked_segment(name: str) -> str:
-    return _NONE_FOR_SOME.format(part=f"{{predicted}} of {quoted(name)}; label a sample of them")
-
-
-def chosen_by(model: str) -> str:
-    return (
+def chosen_by(model: str) -> Reason:
+    return Reason(
         f"cases get a label by what {quoted(model)} predicts, so the labels are no sample of this "
         "model's {predicted}; give each label a `weight`, or set `unlabeled: negative` for this "
         "model if every positive is reported"
     )
 
 
-def _only_positives(settings: ModelSettings, few_flags_left: bool, are_blocked: bool) -> str:
+def _only_positives(settings: ModelSettings, few_flags_left: bool, are_blocked: bool) -> Reason:
     """Names the value of `unlabeled` where the labels tell it, and otherwise asks."""
     if settings.unlabeled:
         return _ONLY_POSITIVE_FLAGS
     if settings.positive == SOME_TAG:
         return _ONLY_TAGGED
-    if few_flags_left:
-        return _ONLY_POSITIVES + _IF_NEGATIVE
-    return _ONLY_POSITIVES + (_IF_PASSED_ARE_NEGATIVE if are_blocked else _ARE_FLAGS_BLOCKED)
+    advice = _IF_PASSED_ARE_NEGATIVE if are_blocked else _ARE_FLAGS_BLOCKED
+    return Reason(_ONLY_POSITIVES + (_IF_NEGATIVE if few_flags_left else advice), "coverage")
 
 
 def predictions_named(class_id: int, settings: ModelSettings) -> str:

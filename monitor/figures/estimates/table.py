@@ -30,6 +30,7 @@ from monitor.figures.estimates.scores import estimated_bins
 from monitor.figures.estimates.segment_coverage import Reweighting, reweighting
 from monitor.figures.place import Place
 from monitor.figures.predictions import Reference
+from monitor.figures.reason import Reason
 from monitor.figures.table import MetricTable
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.stats.cells import Cells
@@ -83,11 +84,11 @@ class EstimatedTable(MetricTable):
         for table in chain(self._input, self._whole_model, *(of.cohort for of in self._by_field)):
             table.release()
 
-    def reason(self, segment: int) -> str | None:
+    def reason(self, segment: int) -> Reason | None:
         for reason, holds in self._reasons.items():
             if holds[segment].any():
                 predicted = predictions_named(int(holds[segment].argmax()), self._settings)
-                return reason.replace("{predicted}", predicted)
+                return reason.replacing("{predicted}", predicted)
         return None
 
     @property
@@ -340,7 +341,7 @@ class EstimatedTable(MetricTable):
         return np.asarray(self._labeled.rows - self._corrected.unchecked, np.int64)
 
     @cached_property
-    def _reasons(self) -> dict[str, Bools]:
+    def _reasons(self) -> dict[Reason, Bools]:
         known = self._by_segment, self._development(), self._settings, self.segments
         reasons = unknown_groups(
             self._labeled, self._unlabeled, *known, self.seems_blocked, self._until

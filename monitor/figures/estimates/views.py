@@ -12,6 +12,7 @@ from monitor.figures.estimates.expected import ExpectedTable, LabeledHistory, la
 from monitor.figures.estimates.reference import References
 from monitor.figures.estimates.table import EstimatedTable
 from monitor.figures.predictions import Predictions, PredictionTable
+from monitor.figures.reason import Reason
 from monitor.figures.table import MetricTable
 from monitor.figures.window import WindowView
 
@@ -24,7 +25,7 @@ class Estimator:
     development: Callable[[], Development] | None  # None while every prediction had its label
     references: dict[str | None, References]  # by field
     decider: Callable[[], str | None]  # as in `EstimatedTable`
-    _histories: dict[int, LabeledHistory | str] = field(default_factory=dict)
+    _histories: dict[int, LabeledHistory | Reason] = field(default_factory=dict)
 
     def completed(
         self,
@@ -62,7 +63,7 @@ class Estimator:
     def release(self) -> None:
         self._histories.clear()
 
-    def _history(self, before: int, window: str) -> LabeledHistory | str:
+    def _history(self, before: int, window: str) -> LabeledHistory | Reason:
         if (found := self._histories.get(before)) is None:
             candidates = self.references[None].to_calibrate_on(before, window)
             found = labeled_history(candidates, self.settings, self.development, self.decider)
