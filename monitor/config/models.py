@@ -162,6 +162,7 @@ class ModelSettings(Section):
             numbers |= {number_key(key, weight): weight for key in ("weight", "prediction weight")}
         costs = self.costs.fields if self.costs else []
         numbers |= {number_key("cost", field): field for field in costs}
+        numbers |= {HAS_ANY_FLAG: ""} if isinstance(self, TagSettings) else {}
         numbers |= {APPROXIMATE: ""} if self.trusted_labelers else {}
         return numbers | dict.fromkeys(TAG_SETS if self.tags else (), "")
 
@@ -233,6 +234,15 @@ class ModelSettings(Section):
         return self.unlabeled == "negative" or (self.unlabeled is not None and predicted == 0)
 
 
+class TagSettings(ModelSettings):
+    """Settings of the binary model that counts one tag."""
+
+    @classmethod
+    def of(cls, tag: str, whole: ModelSettings) -> "TagSettings":
+        same = cls.model_construct(None, **whole.given(cls))
+        return same.changed(tags=None, positive=tag, threshold=whole.threshold_of(tag))
+
+
 def parts_of(segment: str) -> list[str]:
     """The fields of `site*sex`."""
     return [part.strip() for part in segment.split(CROSSED) if part.strip()] or [segment]
@@ -244,4 +254,5 @@ def number_key(role: str, field: str) -> str:
 
 
 APPROXIMATE = number_key("label", "approximate")  # what the labelers that are not trusted said
+HAS_ANY_FLAG = number_key("tags", "any predicted")  # only in the model of one tag
 TAG_SETS = number_key("tags", "predicted"), number_key("tags", "labeled")  # the last numbers

@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 from msgspec import structs
 
-from monitor.config.models import ModelSettings
+from monitor.config.models import SOME_TAG, ModelSettings
 from monitor.config.values import Span
 from monitor.counts.breakdown import HISTORY, Breakdown, BreakdownState, Readers, kept_states
 from monitor.counts.buckets import Bucket
@@ -24,6 +24,7 @@ from monitor.counts.contents import WindowSchema
 from monitor.counts.delays import DelaysView, GrowingTriangle, LabelDelays
 from monitor.counts.first_day import FirstDay
 from monitor.counts.grids import Grid, OnePeriod
+from monitor.counts.label_sample import LabelSample
 from monitor.counts.recent import AbnormalPeriods, RecentGrid
 from monitor.counts.schemas import (
     cohort_schema,
@@ -54,6 +55,7 @@ class CountsState(Record):
     breakdowns: dict[Kind, dict[str | None, BreakdownState]] = {}
     abnormal: AbnormalPeriods = msgspec.field(default_factory=AbnormalPeriods)
     first_day: FirstDay = msgspec.field(default_factory=FirstDay)
+    label_sample: LabelSample = LabelSample()  # while some predictions are unlabeled
 
 
 class Unarchived(NamedTuple):
@@ -248,6 +250,9 @@ class CountedModel:
         if not self.has_unlabeled:
             return
         outcomes, labeled = by_field[None].outcomes, self.by_kind["labeled"]
+        if self.settings.positive != SOME_TAG:
+            scores = len(self.settings.reported_classes)
+            self.state.label_sample = self.state.label_sample.with_more(outcomes, scores)
         counted = outcomes.labeled & (outcomes.prediction_counted_at >= labeled[None].state.since)
         if counted.any():
             rows = outcomes.where(counted)
@@ -298,6 +303,7 @@ class CountedModel:
     def rewind_clock(self, now: int) -> None:
         self.recent.rewind_clock(now)
         self.state.first_day.rewind_clock(now)
+        self.state.label_sample = LabelSample()  # its keys of later days would keep new ones out
         for breakdown in self._breakdowns:
             breakdown.rewind_clock(now)
         for segments in self.segments.values():

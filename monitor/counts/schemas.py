@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from monitor.config.models import APPROXIMATE, ModelSettings, number_key
+from monitor.config.models import APPROXIMATE, HAS_ANY_FLAG, ModelSettings, number_key
 from monitor.counts.contents import WindowSchema
 from monitor.counts.summaries.bands import PARTS_IN_A_SEGMENT, ScoreBands
 from monitor.counts.summaries.base import Summarizer
@@ -12,6 +12,7 @@ from monitor.counts.summaries.checks import APPROXIMATE_LABEL, CheckedLabels
 from monitor.counts.summaries.confusion import CONFUSION, ConfusionCounts
 from monitor.counts.summaries.losses import Losses
 from monitor.counts.summaries.missing import MissingCounts
+from monitor.counts.summaries.other_tags import ANY_FLAG, FlaggedForOtherTags
 from monitor.counts.summaries.pairs import CHALLENGER, PairCounts, PairedScores
 from monitor.counts.summaries.ranks import Ranks
 from monitor.counts.summaries.scores import ScoreHistogram, input_name
@@ -99,6 +100,8 @@ def _schema(
     by_band = [ScoreBands]
     if labeled and settings.trusted_labelers:
         by_band, inputs[APPROXIMATE_LABEL] = [ScoreBands, CheckedLabels], index[APPROXIMATE]
+    if HAS_ANY_FLAG in index:
+        by_band, inputs[ANY_FLAG] = [*by_band, FlaggedForOtherTags], index[HAS_ANY_FLAG]
     summarizers: list[Summarizer[Any]] = [
         ConfusionCounts(weighting),
         *(kind(weighting, class_ids, parts=PARTS_IN_A_SEGMENT if field else 8) for kind in by_band),

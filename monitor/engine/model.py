@@ -407,8 +407,13 @@ class Model:
     def estimator(self, fields: Iterable[str | None]) -> Estimator:
         earlier = [model.counts for model in self._predecessors]
         whole = None if self._whole_model is self else self._whole_model.counts
-        models = {} if whole or not self.counts.has_unlabeled else self.context.models
-        others = {name: model.counts for name, model in models.items() if model is not self}
+        models = self.context.models if self.counts.has_unlabeled else {}
+        tag = self.settings.positive if whole else None
+        others = {
+            name: alike.counts
+            for name, model in models.items()
+            if (alike := model.tags.get(tag) if tag else model) and alike is not self
+        }
         timed = self.context.timed
         return estimator_of(self.counts, fields, self.now, timed, earlier, whole, others)
 

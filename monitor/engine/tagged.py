@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.config.models import APPROXIMATE, NO_TAG, SOME_TAG, ModelSettings
+from monitor.config.models import APPROXIMATE, NO_TAG, SOME_TAG, ModelSettings, TagSettings
 from monitor.config.rules import Rule
 from monitor.config.values import Span
 from monitor.engine.model import EngineContext, Model, ModelState
@@ -34,7 +34,7 @@ class TaggedModel(Model):
         super().__init__(name, whole, [r for r in rules if not r.is_by_class], state, context, now)
         self.configured = settings
         for tag, of_tag in state.tags.items():
-            binary = settings.changed(tags=None, positive=tag, threshold=settings.threshold_of(tag))
+            binary = TagSettings.of(tag, settings)
             its_rules = [rule for rule in rules if rule.is_by_class and rule.class_ in (None, tag)]
             self.tags[tag] = Model(name, binary, its_rules, of_tag, context, now, self)
         # The rows that the tags have not had yet, and how many of the outcomes this model has.
@@ -74,9 +74,10 @@ class TaggedModel(Model):
         predicted, label = (
             (s.astype(np.int64) >> at & 1).astype(np.int16) for s in rows.values[-2:]
         )
-        values = [rows.values[at], *rows.values[len(self.tags) : -2]]
-        if self.settings.trusted_labelers:
-            values[-1] = np.where(values[-1] >= 0, values[-1] // 2**at % 2, values[-1])
+        values = [rows.values[at], *rows.values[len(self.tags) : -2], np.sign(rows.values[-2])]
+        if self.settings.trusted_labelers:  # their number stays the last
+            tags = values.pop(-2)
+            values.append(np.where(tags >= 0, tags // 2**at % 2, tags))
         return replace(rows, predicted=predicted, label=label * has_labels, values=values)
 
     def outcomes_by_part(self, outcomes: Outcomes) -> list[Outcomes]:

@@ -1,6 +1,6 @@
 """The figures of one model's windows, from its counts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -9,7 +9,7 @@ from monitor.counts.calendar import Period
 from monitor.counts.model import CountedModel
 from monitor.figures.breakdown import BreakdownView, table_of
 from monitor.figures.estimates.cohort import Cohort, FieldCohort
-from monitor.figures.estimates.decider import decider_of
+from monitor.figures.estimates.decider import RecentLabels, decider_of, with_same_labels
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.reference import References
 from monitor.figures.estimates.views import Estimator
@@ -31,12 +31,15 @@ def estimator_of(
     `others` are the models that may have scored the same cases.
     """
     development = None
+    decider: Callable[[], str | None] = lambda: None  # noqa: E731
     if counts.has_unlabeled:
         delays = counts.delays_view(predecessors)
         arrivals = tuple(whole.delays.arrivals if whole else ())
         development = cache(partial(Development, delays, counts.settings, now, timed, arrivals))
+        if sharing := with_same_labels(counts, others, now):
+            decider = cache(partial(decider_of, RecentLabels(counts, now), sharing, development))
     references = {field: References.of(counts, field, now) for field in fields}
-    return Estimator(counts.settings, development, references, decider_of(counts, others, now))
+    return Estimator(counts.settings, development, references, decider)
 
 
 def window_view(

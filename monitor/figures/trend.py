@@ -97,7 +97,8 @@ def trend_of(
         found["arrived"] = [
             share if share < _COMPLETE else None for share in table.arrived.tolist()
         ]
-    found["left_out"] = _left_out(whole, class_name, columns, steps if is_estimated else None)
+    names = [column.metric.name for column in columns]
+    found["left_out"] = _left_out(whole, class_name, names, steps if is_estimated else None)
     lines = (_line(c, is_estimated) for c in columns if c.metric.name not in found["left_out"])
     basis = "estimated" if is_estimated else whole.basis.labeled_mark
     is_plain = whole.basis.has_labeled_rates and is_estimated and not any(found["arrived"])
@@ -180,21 +181,24 @@ def _line(column: MetricColumn[Any], is_estimated: bool) -> Json:
 
 
 def _left_out(
-    whole: Selection, name: str | None, lines: list[MetricColumn[Any]], estimated: Steps | None
+    whole: Selection, name: str | None, lines: list[str], estimated: Steps | None
 ) -> list[str]:
     """Names the lines that would mislead. Points have no scores, which an audit may go by."""
     view, found = whole.view(name), []
     table: MetricTable = view.table
     # Tags then have no rate at all. Approximate labels would show a change of their labeler.
     if (whole.basis.lacks_estimate and whole.model.tags) or whole.basis.is_approximate:
-        return [line.metric.name for line in lines]
-    if whole.basis.has_labeled_rates or (estimated and whole.model.tags and name is None):
+        return lines
+    if whole.basis.has_labeled_rates:
         return []
+    if estimated and whole.model.tags and name is None:
+        is_off = any(_left_out(whole, tag, ["recall"], estimated) for tag in whole.model.tags)
+        return ["macro_recall"] * is_off
     if estimated:
         if not isinstance(view.estimate, EstimatedTable) or view.estimate.is_late:
             return []
         table = _estimated(whole, name, estimated, [np.arange(len(estimated.since))])
-    for metric in (line.metric.name for line in lines):
+    for metric in lines:
         drawn = table.column(metric, whole.class_id(name)).array[0]
         figure = whole.column(metric, name)
         low, high = figure.intervals[0] or (figure.array[0], figure.array[0])

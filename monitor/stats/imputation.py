@@ -26,6 +26,8 @@ import numpy as np
 
 from monitor.stats.arrays import Bools, Floats, Ints, running_sums, sums_at
 
+APART = 1 << 11  # added to the band of cases that are checked by another rule than their neighbours
+
 _LABELS_IN_A_STRATUM = 20
 _TINY = 1e-6
 
@@ -171,7 +173,7 @@ def _reconciled(
 def strata_of(
     labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int
 ) -> tuple[Ints, Ints, Ints]:
-    """Neighbouring bands, joined until they have enough labels.
+    """Neighbouring bands, joined until they have enough labels, on each side of `APART`.
 
     Returns the stratum of each labeled and each unlabeled row, and the group of each stratum.
     """
@@ -187,12 +189,14 @@ def strata_of(
     needed = np.where(
         known.labels_all | known.rest_is_negative, np.inf, _LABELS_IN_A_STRATUM / evenness**2
     )
-    number = ((running_sums(labels, group) - labels) // needed.ravel()[group % needed.size]).astype(
-        np.int64
-    )
-    last = np.zeros(groups, np.int64)
-    np.maximum.at(last, group[labels > 0], number[labels > 0])
-    number = np.minimum(number, last[group])  # bands above the last label join its stratum
-    is_new = np.diff(group, prepend=-1).astype(bool) | np.diff(number, prepend=-1).astype(bool)
+    needed = needed.ravel()[group % needed.size]
+    part = 2 * group + (distinct % bands >= APART)
+    has_labels = sums_at(part, labels, 2 * groups).reshape(-1, 2).min(axis=1) > 0
+    part = np.where(has_labels[group] & (needed < np.inf), part, 2 * group)
+    number = ((running_sums(labels, part) - labels) // needed).astype(np.int64)
+    last = np.zeros(2 * groups, np.int64)
+    np.maximum.at(last, part[labels > 0], number[labels > 0])
+    number = np.minimum(number, last[part])  # bands above the last label join its stratum
+    is_new = np.diff(part, prepend=-1).astype(bool) | np.diff(number, prepend=-1).astype(bool)
     stratum = (np.cumsum(is_new) - 1)[place]
     return stratum[: len(labeled.rows)], stratum[len(labeled.rows) :], group[is_new]

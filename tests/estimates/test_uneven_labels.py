@@ -20,9 +20,9 @@ from benchmarks.label_feeds import (
     recall_of,
     with_a_new_region,
 )
+from monitor.app.replay.run import replay
 from monitor.config.loading import config_of
 from monitor.counts.delays import GAP_UNIT, Arrivals
-from monitor.engine.engine import Engine
 from monitor.figures.selection import Selection
 from monitor.times import DAY, NEVER
 from tests.support.reports import report, report_json
@@ -198,17 +198,43 @@ class TestAShadow:
         assert shadow["classes"]["1"]["recall"] is shadow["classes"]["1"]["precision"] is None
         assert "what 'a' predicts" in shadow["reason"]
 
-    def test_the_page_offers_it_no_audit_that_would_not_help(self):
-        engine = Engine(config_of({"alerts": []}).monitoring)
-        for name, payments in ("a", self.champion), ("b", self.shadow):
-            (command,) = payments.commands([time_of(DAYS)])
-            kinds = (
-                [replace(r, model=name) for r in of] for of in (command.outcomes, command.unlabeled)
-            )
-            named = dict(zip(("outcomes", "unlabeled"), kinds, strict=True))
-            engine.apply(replace(command, **named, first_seen={name: time_of(0)}))
-        shadow = Selection(engine.snapshot().models["b"], "30d")
+    def test_the_page_offers_it_no_audit_that_would_not_help(self, tmp_path):
+        reported(tmp_path, self.tables())
+        found = replay([*map(str, tmp_path.glob("*.parquet"))], config_of({"alerts": []}))
+        shadow = Selection(found.snapshot.models["b"], "30d")
         assert "what 'a' predicts" in shadow.basis.reason and not shadow.wants_labels
+
+    def test_nor_if_it_scores_only_some_of_the_cases(self, tmp_path):
+        champion, shadow, labels = self.tables()
+        models = reported(tmp_path, [champion, shadow.sample(fraction=0.05, seed=0), labels])
+        assert models["a"]["windows"]["all"]["reason"] is None
+        assert "what 'a' predicts" in models["b"]["windows"]["all"]["reason"]
+
+    def test_if_the_flags_of_both_are_reviewed_each_has_only_its_precision(self, tmp_path):
+        is_checked = self.is_checked | self.shadow.flagged
+        labeled_at = np.where(is_checked, PAYMENTS.predicted_at + 1, NEVER)
+        self.champion = replace(PAYMENTS, labeled_at=labeled_at)
+        models = reported(tmp_path, self.tables())
+        for name, payments in ("a", self.champion), ("b", self.shadow):
+            figures = models[name]["windows"]["all"]["classes"]["1"]
+            assert figures["recall"] is None
+            assert figures["precision"] == pytest.approx(payments.fraud[payments.flagged].mean())
+
+    @pytest.mark.parametrize("by_flag", [False, True], ids=["an even audit", "the shadow breaks"])
+    def test_a_model_whose_labels_do_not_follow_the_other_keeps_its_figures(
+        self, tmp_path, by_flag
+    ):
+        is_checked = np.random.default_rng(2).random(len(self.centre)) < 0.2
+        delays = np.where(PAYMENTS.flagged & by_flag, 1, 10 * DAY)
+        is_checked = (is_checked | (delays == 1)) & (day_of(PAYMENTS.predicted_at + delays) < DAYS)
+        labeled_at = np.where(is_checked, PAYMENTS.predicted_at + delays, NEVER)
+        is_broken = by_flag & (day_of(PAYMENTS.predicted_at) > DAYS - 8)
+        self.champion = replace(PAYMENTS, labeled_at=labeled_at)
+        self.shadow = replace(self.shadow, score=np.where(is_broken, 0.01, self.shadow.score))
+        models = reported(tmp_path, self.tables())
+        for name in "a" if by_flag else "ab":
+            figures = models[name]["windows"]["all"]["classes"]["1"]
+            assert figures["recall"] == pytest.approx(0.8, abs=0.03)
 
     def test_its_comparison_says_that_it_has_only_the_labeled_cases(self, tmp_path):
         reported(tmp_path, self.tables())

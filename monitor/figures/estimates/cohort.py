@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.config.models import ModelSettings
+from monitor.config.models import ModelSettings, TagSettings
 from monitor.counts.summaries.bands import BANDS, ScoreBands, split_keys
 from monitor.counts.summaries.confusion import CONFUSION
+from monitor.counts.summaries.other_tags import FlaggedForOtherTags
 from monitor.figures.table import LabeledTable
 from monitor.stats.arrays import Floats, Ints, sums_at
 from monitor.stats.cells import Cells
-from monitor.stats.imputation import Counts
+from monitor.stats.imputation import APART, Counts
 
 
 class Cohort(NamedTuple):
@@ -31,6 +32,23 @@ class FieldCohort(NamedTuple):
 
 def counts_by_band(table: LabeledTable, settings: ModelSettings) -> Counts:
     return keyed_counts(table, settings)[1]
+
+
+def counts_by_stratum(table: LabeledTable, settings: ModelSettings) -> Counts:
+    """Likewise, but a tag's cases that are flagged for another tag are `APART`."""
+    keys, counts = keyed_counts(table, settings)
+    if not isinstance(settings, TagSettings) or settings.trusted_labelers:
+        return counts  # the checks of trusted labelers go by these rows
+    cells: Cells = table.summary(FlaggedForOtherTags.name)
+    _, places, found = np.intersect1d(keys, cells.keys, assume_unique=True, return_indices=True)
+    weights, _ = table.weighting.totals(cells.counts, cells.sums)
+    rows = sums_at(places, cells.counts[found], len(keys)).astype(np.int64).clip(0, counts.rows)
+    weight = sums_at(places, weights[found], len(keys)).clip(0, counts.weight)
+    rest = counts._replace(rows=counts.rows - rows, weight=counts.weight - weight)
+    both = Counts.joined(
+        [rest, counts._replace(band=counts.band + APART, rows=rows, weight=weight)]
+    )
+    return both.where(both.rows > 0)
 
 
 def rows_by_class(table: LabeledTable) -> Floats:

@@ -6,7 +6,7 @@ from monitor.config.models import SOME_TAG, ModelSettings
 from monitor.figures.estimates.development import Development
 from monitor.figures.reason import Reason
 from monitor.stats.arrays import Bools, Floats, sums_at
-from monitor.stats.imputation import Counts, Knowledge, in_cells
+from monitor.stats.imputation import APART, Counts, Knowledge, in_cells
 from monitor.text import quoted
 from monitor.times import rough_duration
 
@@ -52,6 +52,9 @@ _ONLY_ERRORS = Reason(
 )
 _NO_LABEL = Reason("no label has come yet for {predicted}", "no_label")
 _NONE_FOR_SOME = Reason("no label has come for the {part}", "coverage")
+_NO_FLAG_NO_LABEL = _NONE_FOR_SOME.replacing(
+    "{part}", "rows with no predicted tag; label a sample of them"
+)
 _TOO_SHORT = Reason(
     "the window is too short: hardly any late label for {predicted} can have come yet"
 )
@@ -141,6 +144,9 @@ def unknown_groups(
     is_too_short = is_young & (share_of_slowest < _SMALLEST_SHARE)
     reasons = {_STOPPED: (is_too_short | has_no_label) & development.has_stopped} | reasons
     reasons[_TOO_SHORT] = is_too_short
+    labeled, unlabeled = (of.where(of.band < APART) for of in (labeled, unlabeled))
+    reasons[_NO_FLAG_NO_LABEL] = is_sampled & (total(labeled) == 0) & (total(unlabeled) > 0)
+    reasons[_NO_FLAG_NO_LABEL] &= ~known.labels_all
     lowest, highest = np.full(segments * classes, np.inf), np.full(segments * classes, -np.inf)
     np.minimum.at(lowest, labeled.group, labeled.band)
     np.maximum.at(highest, labeled.group, labeled.band)

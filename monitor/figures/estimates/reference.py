@@ -46,6 +46,10 @@ class Periods:
         ]
         return cls(kinds, grid, now, counts.segments[field].names)
 
+    @classmethod
+    def recent(cls, counts: CountedModel, field: str | None, now: int) -> Self:
+        return cls.of(counts, field, RECENT, counts.recent.copy(), now)
+
     @cached_property
     def _by_period(self) -> dict[Period, list[list[Bucket]]]:
         """The buckets of each kind."""
@@ -96,10 +100,10 @@ class References:
 
     @classmethod
     def of(cls, counts: CountedModel, field: str | None, now: int) -> Self:
-        grid, stated = counts.recent.copy(), None
+        stated = None
         if period := counts.stated:
             stated = Periods.of(counts, field, stated_name(period), OnePeriod(period), now)
-        return cls(Periods.of(counts, field, RECENT, grid, now), stated, grid.abnormal)
+        return cls(Periods.recent(counts, field, now), stated, replace(counts.recent.abnormal))
 
     def for_range(self, segments: list[str]) -> Self:
         stated = self.stated and replace(self.stated, wanted=segments)

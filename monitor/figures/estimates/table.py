@@ -6,12 +6,18 @@ from itertools import chain
 
 import numpy as np
 
-from monitor.config.models import ModelSettings
+from monitor.config.models import ModelSettings, TagSettings
 from monitor.counts.audit_share import FEWEST_CHECKS
 from monitor.counts.summaries.bands import NO_SCORE
 from monitor.counts.summaries.scores import histogram_name
 from monitor.figures.estimates.checks import ApproximateLabels, checks_of
-from monitor.figures.estimates.cohort import Cohort, FieldCohort, counts_by_band, keyed_counts
+from monitor.figures.estimates.cohort import (
+    Cohort,
+    FieldCohort,
+    counts_by_band,
+    counts_by_stratum,
+    keyed_counts,
+)
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.development import Development, Shares
 from monitor.figures.estimates.reasons import (
@@ -36,7 +42,7 @@ from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.stats.cells import Cells
 from monitor.stats.double_sampling import Corrected, correct
 from monitor.stats.histogram import Histograms
-from monitor.stats.imputation import Counts, Imputed, Knowledge, impute, in_cells
+from monitor.stats.imputation import APART, Counts, Imputed, Knowledge, impute, in_cells
 from monitor.stats.late_misses import LateMisses
 from monitor.stats.metrics.counts import ModelCounts, against_rest
 from monitor.times import NEVER
@@ -178,7 +184,7 @@ class EstimatedTable(MetricTable):
     def histograms(self, class_id: int, feature: str | None = None) -> Histograms:
         name, cohort, labeled = histogram_name(class_id), self._input, self._labeled
         seen, left = (table.summary(name) for table in cohort)
-        rows = np.flatnonzero((labeled.label == class_id) & (labeled.band != NO_SCORE))
+        rows = np.flatnonzero((labeled.label == class_id) & (labeled.band % APART != NO_SCORE))
         segment, predicted = np.divmod(labeled.group[rows], self.classes)
         # The surer the model was of another class, the lower it tends to have scored this one.
         rises_with_band = (predicted == class_id) | (self.classes == 2)
@@ -210,20 +216,21 @@ class EstimatedTable(MetricTable):
         )
         assumed = known.rest_is_negative & ~known.labels_all
         negatives = Counts.joined([unlabeled, taken])
-        return Counts.joined([estimated, negatives.where(assumed[negatives.group % self.classes])])
+        both = Counts.joined([estimated, negatives.where(assumed[negatives.group % self.classes])])
+        return both._replace(band=both.band % APART)
 
     @cached_property
     def _labeled(self) -> Counts:
-        return counts_by_band(self._input.labeled, self._settings)
+        return counts_by_stratum(self._input.labeled, self._settings)
 
     @cached_property
     def _unlabeled(self) -> Counts:
-        return counts_by_band(self._input.unlabeled, self._settings)
+        return counts_by_stratum(self._input.unlabeled, self._settings)
 
     @cached_property
     def _whole_counts(self) -> list[Counts]:
         """The whole model's labeled and unlabeled predictions."""
-        if self._whole_model == self._input:
+        if self._whole_model == self._input and not isinstance(self._settings, TagSettings):
             return [self._labeled, self._unlabeled]
         return [counts_by_band(table, self._settings) for table in self._whole_model]
 

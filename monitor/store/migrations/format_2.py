@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.recfunctions import append_fields
 
+from monitor.counts.label_sample import LabelSample
 from monitor.store.migrations import format_2_delays, format_2_rules
 from monitor.store.migrations.format_2_rules import transition
 from monitor.store.migrations.plain import Plain, fields, renamed
@@ -52,6 +53,7 @@ def _model(old: Plain, now: int, parent: Plain | None = None) -> Plain:
             "delays": delays,
             "abnormal": abnormal,
             "first_day": first_day,
+            "label_sample": vars(LabelSample()),
         },
         "segments": {} if parent else _segments(old["segments"]),
         "cases": [_cases(*fields(kind, "chunks dropped_through")) for kind in old["cases"]],

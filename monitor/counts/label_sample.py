@@ -1,0 +1,74 @@
+"""Samples a model's latest labels, so that models which get the same labels sample the same ones.
+
+A label's key is its day, and then a hash of its id, class and minute. The highest keys are kept,
+so neither batches nor the order of rows change the sample.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from monitor.counts.summaries.bands import band_of
+from monitor.events.columns.blobs import Blobs
+from monitor.events.columns.table import Table
+from monitor.events.outcomes import Outcomes
+from monitor.stats.arrays import Bools, Ints
+from monitor.times import DAY, MINUTE
+
+_SIZE = 4096
+_HASH_BITS = 40
+_NEWEST, _FEWEST_COMPARED, _MOST = 32, 8, 0.75
+
+
+def _no_rows() -> Ints:
+    return np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True)
+class LabelSample(Table):
+    """Its rows are in the order of their keys."""
+
+    key: Ints = field(default_factory=_no_rows)
+    label: Ints = field(default_factory=_no_rows)
+    predicted: Ints = field(default_factory=_no_rows)
+    band: Ints = field(default_factory=_no_rows)  # of the predicted class's score, or the only one
+    predicted_at: Ints = field(default_factory=_no_rows)
+
+    def __len__(self) -> int:
+        return len(self.key)
+
+    def with_more(self, outcomes: Outcomes, scores: int) -> "LabelSample":
+        """The first `scores` values of the outcomes are their scores."""
+        if not outcomes.ids.count():
+            return self
+        hashes = Blobs.of_text(outcomes.ids.fill_null("")).hashes()
+        hashes = (hashes >> 64 - _HASH_BITS).view(np.int64)
+        keys = hashes ^ (outcomes.time % DAY // MINUTE << 16 | outcomes.label)
+        keys |= outcomes.time // DAY << _HASH_BITS
+        is_taken = outcomes.labeled & (outcomes.sign > 0) & (hashes != 0)  # 0 is that of no id
+        if len(self) == _SIZE:
+            is_taken &= keys > self.key[0]
+        if not len(rows := np.flatnonzero(is_taken)):
+            return self
+        rows = rows[np.unique(keys[rows], return_index=True)[1][-_SIZE:]]
+        predicted = outcomes.predicted[rows]
+        by_class = np.array([column[rows] for column in outcomes.values[:scores]])
+        bands = band_of(by_class[predicted * (scores > 1), np.arange(len(rows))])
+        columns = keys[rows], outcomes.label[rows], predicted, bands, outcomes.predicted_at[rows]
+        both = LabelSample.joined(
+            [self, LabelSample(*columns)] if self else [LabelSample(*columns)]
+        )
+        return both[np.unique(both.key, return_index=True)[1][-_SIZE:]]
+
+    def places_of(self, keys: Ints) -> tuple[Ints, Bools]:
+        """Gives the row of each key, and whether it is here at all. It must have rows."""
+        rows = self.key.searchsorted(keys).clip(max=len(self) - 1)
+        return rows, self.key[rows] == keys
+
+    def has_most_of(self, other: "LabelSample") -> bool:
+        """Whether most of the other model's newest labels went to this one too."""
+        if not self:
+            return False
+        keys = other.key[-_NEWEST:]
+        keys = keys[keys >= self.key[0]]
+        return len(keys) >= _FEWEST_COMPARED and self.places_of(keys)[1].sum() >= _MOST * len(keys)
