@@ -143,6 +143,11 @@ class ModelSettings(Section):
         """The classes or tags of a model that has a score for each; none for a binary model."""
         return self.classes or self.tags or []
 
+    @property
+    def has_confidence(self) -> bool:
+        """Whether one number may stand in place of the scores, since it does not imply them."""
+        return len(self.class_names) > 2
+
     def threshold_of(self, name: str) -> float:
         given = self.threshold
         return given.get(name, DEFAULT_THRESHOLD) if isinstance(given, dict) else given
@@ -162,6 +167,7 @@ class ModelSettings(Section):
             numbers |= {number_key(key, weight): weight for key in ("weight", "prediction weight")}
         costs = self.costs.fields if self.costs else []
         numbers |= {number_key("cost", field): field for field in costs}
+        numbers |= {CONFIDENCE: ""} if self.has_confidence else {}
         numbers |= {HAS_ANY_FLAG: ""} if isinstance(self, TagSettings) else {}
         numbers |= {APPROXIMATE: ""} if self.trusted_labelers else {}
         return numbers | dict.fromkeys(TAG_SETS if self.tags else (), "")
@@ -170,7 +176,7 @@ class ModelSettings(Section):
     def label_numbers(self) -> list[str]:
         """The keys of the numbers that a label may bring."""
         weight = number_key("prediction weight", self.fields.weight or "")
-        of_predictions = {*self.features, *TAG_SETS, APPROXIMATE, weight}
+        of_predictions = {*self.features, *TAG_SETS, APPROXIMATE, CONFIDENCE, weight}
         return [key for key in self.numbers if key not in of_predictions]
 
     @cached_property
@@ -254,5 +260,6 @@ def number_key(role: str, field: str) -> str:
 
 
 APPROXIMATE = number_key("label", "approximate")  # what the labelers that are not trusted said
+CONFIDENCE = number_key("score", "of the prediction")
 HAS_ANY_FLAG = number_key("tags", "any predicted")  # only in the model of one tag
 TAG_SETS = number_key("tags", "predicted"), number_key("tags", "labeled")  # the last numbers

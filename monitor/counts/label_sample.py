@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from monitor.config.models import ModelSettings
 from monitor.counts.summaries.bands import band_of
 from monitor.events.columns.blobs import Blobs
 from monitor.events.columns.table import Table
 from monitor.events.outcomes import Outcomes
+from monitor.events.scores import deciding_scores
 from monitor.stats.arrays import Bools, Ints
 from monitor.times import DAY, MINUTE
 
@@ -31,14 +33,13 @@ class LabelSample(Table):
     key: Ints = field(default_factory=_no_rows)
     label: Ints = field(default_factory=_no_rows)
     predicted: Ints = field(default_factory=_no_rows)
-    band: Ints = field(default_factory=_no_rows)  # of the predicted class's score, or the only one
+    band: Ints = field(default_factory=_no_rows)
     predicted_at: Ints = field(default_factory=_no_rows)
 
     def __len__(self) -> int:
         return len(self.key)
 
-    def with_more(self, outcomes: Outcomes, scores: int) -> "LabelSample":
-        """The first `scores` values of the outcomes are their scores."""
+    def with_more(self, outcomes: Outcomes, settings: ModelSettings) -> "LabelSample":
         if not outcomes.ids.count():
             return self
         hashes = Blobs.of_text(outcomes.ids.fill_null("")).hashes()
@@ -52,8 +53,8 @@ class LabelSample(Table):
             return self
         rows = rows[np.unique(keys[rows], return_index=True)[1][-_SIZE:]]
         predicted = outcomes.predicted[rows]
-        by_class = np.array([column[rows] for column in outcomes.values[:scores]])
-        bands = band_of(by_class[predicted * (scores > 1), np.arange(len(rows))])
+        values = [column[rows] for column in outcomes.values]
+        bands = band_of(deciding_scores(values, predicted, settings))
         columns = keys[rows], outcomes.label[rows], predicted, bands, outcomes.predicted_at[rows]
         both = LabelSample.joined(
             [self, LabelSample(*columns)] if self else [LabelSample(*columns)]

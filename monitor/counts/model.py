@@ -251,8 +251,7 @@ class CountedModel:
             return
         outcomes, labeled = by_field[None].outcomes, self.by_kind["labeled"]
         if self.settings.positive != SOME_TAG:
-            scores = len(self.settings.reported_classes)
-            self.state.label_sample = self.state.label_sample.with_more(outcomes, scores)
+            self.state.label_sample = self.state.label_sample.with_more(outcomes, self.settings)
         counted = outcomes.labeled & (outcomes.prediction_counted_at >= labeled[None].state.since)
         if counted.any():
             rows = outcomes.where(counted)

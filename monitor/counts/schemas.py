@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from monitor.config.models import APPROXIMATE, HAS_ANY_FLAG, ModelSettings, number_key
+from monitor.config.models import APPROXIMATE, CONFIDENCE, HAS_ANY_FLAG, ModelSettings, number_key
 from monitor.counts.contents import WindowSchema
-from monitor.counts.summaries.bands import PARTS_IN_A_SEGMENT, ScoreBands
+from monitor.counts.summaries.bands import CONFIDENCE_INPUT, PARTS_IN_A_SEGMENT, ScoreBands
 from monitor.counts.summaries.base import Summarizer
 from monitor.counts.summaries.checks import APPROXIMATE_LABEL, CheckedLabels
 from monitor.counts.summaries.confusion import CONFUSION, ConfusionCounts
@@ -84,6 +84,7 @@ def _schema(
     index = {key: at for at, key in enumerate(settings.numbers, len(class_ids))}
     inputs = {input_name(class_id): at for at, class_id in enumerate(class_ids)}
     inputs |= {input_name(0, feature): index[feature] for feature in features}
+    inputs |= {CONFIDENCE_INPUT: index[CONFIDENCE]} if settings.has_confidence else {}
 
     def number(name: str, role: str, field: object) -> str | None:
         if not isinstance(field, str):

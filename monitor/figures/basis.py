@@ -17,6 +17,7 @@ from monitor.figures.differences import about, coverage_text, difference_of
 from monitor.figures.estimates.checks import ApproximateLabels
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.table import EstimatedTable
+from monitor.figures.estimates.tiers import Tiers
 from monitor.figures.reason import Reason, text_of
 from monitor.figures.table import LabeledTable, MetricTable
 from monitor.figures.window import WindowView
@@ -36,7 +37,7 @@ class Basis(NamedTuple):
     withheld: str | None = None  # why no threshold advice can be given
     # The labels mislead and there is no whole estimate: a rate is estimated, or else undefined.
     lacks_estimate: bool = False
-    has_tags: bool = False  # what is unknown of one tag leaves the others' estimates wrong
+    has_tags: bool = False  # what is unknown of one tag leaves the others only their precision
     is_approximate: bool = False  # it has labels that trusted ones correct, or would
 
     @property
@@ -64,7 +65,7 @@ class Basis(NamedTuple):
 
     def table(self, view: WindowView) -> MetricTable:
         if self.lacks_estimate:
-            return view.without_rates if self.has_tags else view.with_estimated_rates
+            return view.with_estimated_precision if self.has_tags else view.with_estimated_rates
         return view.estimate if self.is_estimated and view.estimate else view.table
 
 
@@ -93,7 +94,9 @@ def choose_basis(
     uneven = _uneven_coverage(views[None], estimates, segment)
     missing = _why_no_estimate(views[None], segment) or reason
     is_corrected = any(table.is_corrected for table in estimates.values())
-    is_off = bool(uneven or difference or is_corrected)
+    is_off = bool(uneven or difference or is_corrected) or any(
+        t.has_tiers for t in estimates.values()
+    )
     is_approximate = is_corrected or _are_unchecked(views[None], settings)
     if follows:
         misleads = not follows.has_labeled_rates
@@ -158,12 +161,21 @@ def _are_partial(
 ) -> bool:
     """Whether some cases will never get a label, and no weights make up for them."""
     is_partial = any(v.development and v.development().is_partial for v in views.values())
-    is_partial |= any(table.seems_blocked for table in estimates.values())
-    if (development := views[None].development) and settings.unlabeled != "negative":
-        is_partial = is_partial or bool(
-            not development().labels_all.all() and views[None].decider()
-        )
+    is_partial |= any(table.seems_blocked or table.has_tiers for table in estimates.values())
+    is_partial = is_partial or any(_is_chosen_unevenly(view, settings) for view in views.values())
     return is_partial and not settings.fields.weight
+
+
+def _is_chosen_unevenly(view: WindowView, settings: ModelSettings) -> bool:
+    """Whether labels have lately gone by the score, or by another model's predictions."""
+    if not view.development:
+        return False
+    labels_all = view.development().labels_all
+    is_sampled = ~labels_all & ~np.array([*map(settings.assumes_negative, range(len(labels_all)))])
+    if not (is_sampled.any() and (recent := view.sampling.recent())):
+        return False
+    tiers = Tiers.of(recent, is_sampled, not settings.classes)
+    return bool(tiers.number.any() or view.sampling.has_self_reports() or view.sampling.decider())
 
 
 def _are_unchecked(view: WindowView, settings: ModelSettings) -> bool:

@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+import numpy as np
+
+from monitor.config.models import ModelSettings
 from monitor.config.values import Span
 from monitor.counts.calendar import Period
 from monitor.counts.model import CountedModel
@@ -12,8 +15,12 @@ from monitor.figures.estimates.cohort import Cohort, FieldCohort
 from monitor.figures.estimates.decider import RecentLabels, decider_of, with_same_labels
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.reference import References
+from monitor.figures.estimates.sampling import Sampling
+from monitor.figures.estimates.self_reports import errors_report_themselves
 from monitor.figures.estimates.views import Estimator
 from monitor.figures.window import WindowView
+from monitor.stats.arrays import sums_at
+from monitor.stats.imputation import Counts
 from monitor.times import NEVER, NO_TIME
 
 
@@ -30,16 +37,30 @@ def estimator_of(
 
     `others` are the models that may have scored the same cases.
     """
-    development = None
-    decider: Callable[[], str | None] = lambda: None  # noqa: E731
-    if counts.has_unlabeled:
-        delays = counts.delays_view(predecessors)
-        arrivals = tuple(whole.delays.arrivals if whole else ())
-        development = cache(partial(Development, delays, counts.settings, now, timed, arrivals))
-        if sharing := with_same_labels(counts, others, now):
-            decider = cache(partial(decider_of, RecentLabels(counts, now), sharing, development))
     references = {field: References.of(counts, field, now) for field in fields}
-    return Estimator(counts.settings, development, references, decider)
+    if not counts.has_unlabeled:
+        return Estimator(counts.settings, None, references, Sampling())
+    delays = counts.delays_view(predecessors)
+    arrivals = tuple(whole.delays.arrivals if whole else ())
+    development = cache(partial(Development, delays, counts.settings, now, timed, arrivals))
+    recent = RecentLabels(counts, references[None].recent)
+    decider = partial(decider_of, recent, with_same_labels(counts, others, now), development)
+    strata = cache(recent.strata)
+    has_self_reports = partial(_has_self_reports, strata, development, counts.settings)
+    sampling = Sampling(cache(decider), cache(has_self_reports), strata)
+    return Estimator(counts.settings, development, references, sampling)
+
+
+def _has_self_reports(
+    recent: Callable[[], list[Counts]],
+    development: Callable[[], Development],
+    settings: ModelSettings,
+) -> bool:
+    if not (counts := recent()):
+        return False
+    made = sum(sums_at(of.group, of.rows, len(settings.class_names)) for of in counts)
+    shares = development().shares(np.asarray(made), NEVER).share
+    return errors_report_themselves(counts, shares, not settings.classes)
 
 
 def window_view(
@@ -49,7 +70,7 @@ def window_view(
     contents = counts.outcomes[field].window(span).contents(now)
     development = estimator.development if estimator else None
     view = WindowView(table_of(contents), contents.trend, development=development, span=span)
-    view = replace(view, decider=estimator.decider) if estimator else view
+    view = replace(view, sampling=estimator.sampling) if estimator else view
     if span.count or not estimator:
         return view
     if left_out := counts.by_kind.get("left_out"):

@@ -134,7 +134,7 @@ class Selection:
         view, basis = self.view(), self.basis
         if basis.is_estimated or self.settings.unlabeled == "negative" or self.is_wait_short:
             return False
-        if basis.lacks_estimate and view.decider():
+        if basis.lacks_estimate and view.sampling.decider():
             return False  # the other labels would still follow another model's flags
         has_predictions = (
             view.estimate and view.estimate.column("predictions").array[self.segment_id]

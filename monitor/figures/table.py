@@ -2,7 +2,7 @@
 
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
@@ -128,10 +128,15 @@ class MetricTable(ABC):
         table._tags, table._columns = tags, {}
         return table
 
-    def with_rates_of(self, other: "MetricTable | None") -> Self:
+    def with_rates_of(self, other: "MetricTable | None", names: Container[str] = RATES) -> Self:
         """Keeps its counts and scores, and takes the other's rates, or leaves them undefined."""
+
+        def rate(name: str, class_id: int | None) -> MetricColumn[Any]:
+            column = other.column if other and name in names else self._undefined
+            return column(name, class_id)
+
         table = copy(self)
-        table._rates = other.column if other else self._undefined
+        table._rates = rate
         table._columns, table._classes = {}, {}
         return table
 

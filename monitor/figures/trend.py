@@ -186,7 +186,7 @@ def _left_out(
     """Names the lines that would mislead. Points have no scores, which an audit may go by."""
     view, found = whole.view(name), []
     table: MetricTable = view.table
-    # Tags then have no rate at all. Approximate labels would show a change of their labeler.
+    # Points take reviews of other tags for a sample, and would show a change of a labeler.
     if (whole.basis.lacks_estimate and whole.model.tags) or whole.basis.is_approximate:
         return lines
     if whole.basis.has_labeled_rates:

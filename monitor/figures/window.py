@@ -11,6 +11,7 @@ from typing import Any
 from monitor.config.values import Span
 from monitor.counts.window import Trend
 from monitor.figures.estimates.development import Development
+from monitor.figures.estimates.sampling import Sampling
 from monitor.figures.predictions import PredictionTable
 from monitor.figures.table import LabeledTable, MetricColumn, MetricTable, clear_cached_properties
 from monitor.stats.metrics.declarations import (
@@ -34,7 +35,7 @@ class WindowView:
     predictions: PredictionTable | None = None
     expected: MetricTable | None = None
     development: Callable[[], Development] | None = None  # if any prediction lacked its label
-    decider: Callable[[], str | None] = lambda: None  # the model whose flags get the labels
+    sampling: Sampling = Sampling()  # noqa: RUF009 (it is a tuple)
     by_prediction: tuple[Trend, ...] = ()  # the labeled predictions and the others, if any are
     span: Span | None = None  # None for a range
     left_out: LabeledTable | None = None  # None for a count window, and before the first such case
@@ -48,6 +49,10 @@ class WindowView:
     def with_estimated_rates(self) -> LabeledTable:
         """The labeled counts and scores, with whichever rates can be estimated."""
         return self.table.with_rates_of(self.estimate)
+
+    @cached_property
+    def with_estimated_precision(self) -> LabeledTable:
+        return self.table.with_rates_of(self.estimate, ["precision"])
 
     @cached_property
     def without_rates(self) -> LabeledTable:

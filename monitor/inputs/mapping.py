@@ -23,6 +23,7 @@ USUAL_NAMES = {
     "model": ["model"],
     "version": ["model_version", "modelVersion", "model version", "model-version"],
     "score": ["score", "y_score", "y_pred_proba"],
+    "confidence": ["confidence"],
     "prediction": ["prediction", "y_pred"],
     "label": ["label", "y_true"],
     "labeler": ["labeler", "rater", "annotator", "label_source"],
@@ -76,6 +77,8 @@ class FieldMapping:
         if (role == "timestamp" and not self.reads_time) or (role == "model" and self.source.model):
             return []
         stated = self.stated(settings)
+        if role == "confidence" and ("score" in stated or not settings.has_confidence):
+            return []
         if role in stated:
             return stated[role]
         if self.from_server and role != "weight":
@@ -147,7 +150,7 @@ class FieldMapping:
     @cached_property
     def numeric(self) -> list[str]:
         """The wanted fields that are never needed as text."""
-        roles = [role for role in USUAL_NAMES if role not in ("score", "weight")]
+        roles = [role for role in USUAL_NAMES if role not in ("score", "confidence", "weight")]
         texts = {name for role in roles for name in self.names_in_any_model(role)}
         texts.update(*(settings.segment_fields for settings in self.all_settings))
         texts.update(

@@ -9,6 +9,7 @@ from monitor.config.monitoring import Monitoring
 from monitor.events.batch import ABSENT, DATED, UNCHECKED
 from monitor.events.columns.blobs import Blobs
 from monitor.events.columns.table import Table
+from monitor.events.scores import deciding_scores
 from monitor.join.entries import Entries
 from monitor.join.inputs import are_foreign
 from monitor.stats.arrays import Bools, Floats, Ints
@@ -24,7 +25,7 @@ class KnownCases(Table):
     time: Ints  # of the prediction
     needs_time: Bools  # its id has an earlier case, from which only its own time tells it
     predicted: Ints
-    score: Floats  # of a binary model's positive class, else of the predicted one; NaN without
+    score: Floats  # as `deciding_scores` gives it; NaN without
     label: Ints  # ABSENT if it has none, or only an approximate one
 
     def __len__(self) -> int:
@@ -40,11 +41,10 @@ def cases_in(entries: Entries, monitoring: Monitoring) -> Iterator[KnownCases]:
     for code, some in entries.by_value(models.codes):
         settings = monitoring.settings_of(name := models.names[code])
         made = some.prediction
-        scores = made.values.first_floats(len(settings.reported_classes))
         is_true = (some.label.time != NO_TIME) & (some.approximate != UNCHECKED)
         yield KnownCases(
             *(name, some.ids, made.time, (made.number > 0) & (made.flags & DATED > 0)),
             made.predicted.astype(np.int64),
-            scores[np.arange(len(some)), made.predicted * bool(settings.classes)],
+            deciding_scores(made.columns(settings)[0], made.predicted, settings),
             np.where(is_true, some.counted_class, ABSENT),
         )

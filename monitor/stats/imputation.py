@@ -26,7 +26,7 @@ import numpy as np
 
 from monitor.stats.arrays import Bools, Floats, Ints, running_sums, sums_at
 
-APART = 1 << 11  # added to the band of cases that are checked by another rule than their neighbours
+TIER = 1 << 11  # a band has its tier's number times this added to it
 
 _LABELS_IN_A_STRATUM = 20
 _TINY = 1e-6
@@ -76,7 +76,13 @@ class Imputed(NamedTuple):
     variance: Floats  # of the error in the total, if every weight were 1
     upper_variance: Floats  # more of it, which is only toward more errors
     factor: Floats  # for each row of the labeled counts: how many cases one of them stands for
-    audit_factor: Floats  # for each group: the mean of that over its predictions, delay aside
+    audit_factor: Floats  # for each group: the mean of that over its unlabeled, delay aside
+
+    def doubting(self, unchecked: Floats) -> "Imputed":
+        """So much of each group's weight is no surer than one label would have made it."""
+        chance = self.total / np.maximum(sums_at(self.group, self.total)[self.group], _TINY)
+        doubt = unchecked[self.group] ** 2 * (chance * (1 - chance)).clip(0)
+        return self._replace(variance=self.variance + doubt)
 
 
 def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) -> Imputed:
@@ -122,8 +128,8 @@ def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) ->
         others = np.where(by_delays, np.inf, in_stratum(seen)[its_stratum] - seen)
         variance = slope + np.where(slope > 0, slope**2 * (1 / seen + 1 / others), 0)
         variance = np.maximum(variance, in_stratum(variance * corrects)[its_stratum] * (added < 0))
-        audit_factor = sums_at(group, np.where(audited > 0, size / audited, size), groups)
-        audit_factor = np.fmax(audit_factor / sums_at(group, size, groups), 1)
+        audit_factor = sums_at(group, np.where(audited > 0, left / audited, left), groups)
+        audit_factor = np.fmax(audit_factor / sums_at(group, left, groups), 1)
         factor = np.nan_to_num((seen + added) / seen)[entry]
 
     rest = np.flatnonzero(assumed[group % classes])
@@ -173,7 +179,7 @@ def _reconciled(
 def strata_of(
     labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int
 ) -> tuple[Ints, Ints, Ints]:
-    """Neighbouring bands, joined until they have enough labels, on each side of `APART`.
+    """Neighbouring bands of one tier, joined until they have enough labels.
 
     Returns the stratum of each labeled and each unlabeled row, and the group of each stratum.
     """
@@ -190,13 +196,15 @@ def strata_of(
         known.labels_all | known.rest_is_negative, np.inf, _LABELS_IN_A_STRATUM / evenness**2
     )
     needed = needed.ravel()[group % needed.size]
-    part = 2 * group + (distinct % bands >= APART)
-    has_labels = sums_at(part, labels, 2 * groups).reshape(-1, 2).min(axis=1) > 0
-    part = np.where(has_labels[group] & (needed < np.inf), part, 2 * group)
-    number = ((running_sums(labels, part) - labels) // needed).astype(np.int64)
-    last = np.zeros(2 * groups, np.int64)
-    np.maximum.at(last, part[labels > 0], number[labels > 0])
-    number = np.minimum(number, last[part])  # bands above the last label join its stratum
-    is_new = np.diff(part, prepend=-1).astype(bool) | np.diff(number, prepend=-1).astype(bool)
+    is_first = np.diff(group, prepend=-1) > 0
+    tier = np.cumsum(is_first | (np.diff(distinct % bands // TIER, prepend=0) > 0)) - 1
+    is_apart = (sums_at(tier, labels)[tier] > 0) & (running_sums(labels, group) > labels)
+    is_first |= is_apart & (np.diff(tier, prepend=0) > 0) & (needed < np.inf)
+    tier = np.cumsum(is_first) - 1  # one without labels has joined its neighbour
+    number = ((running_sums(labels, tier) - labels) // needed).astype(np.int64)
+    last = np.zeros(len(tier), np.int64)
+    np.maximum.at(last, tier[labels > 0], number[labels > 0])
+    number = np.minimum(number, last[tier])  # bands above the last label join its stratum
+    is_new = is_first | np.diff(number, prepend=-1).astype(bool)
     stratum = (np.cumsum(is_new) - 1)[place]
     return stratum[: len(labeled.rows)], stratum[len(labeled.rows) :], group[is_new]

@@ -63,6 +63,7 @@ def test_each_tag_shows_its_given_threshold(tmp_path):
         ({"label": 1, "prediction": 1}, "--cost-fn 9 --cost-fp 1", "no use for `costs`"),
         (TP, "--prediction-alias block=1", "no use for `prediction_aliases`"),
         (TP, "--window 1h --label-wait 1d", "no use for the window 1h, `label_wait`"),
+        (TP, "--date-order dmy", "no use for --date-order"),
         (TP, "--repeated-ids separate", "No row has an id, so there is no use for `repeated_ids`"),
         (TP | {"timestamp": "2020-01-01"}, "--label-wait 1d", "no use for `label_wait`"),
     ],

@@ -47,7 +47,7 @@ from monitor.times import NO_TIME
 log = logging.getLogger(__name__)
 
 _MOST_PREVIEWS, _BLOCK = 4, 1 << 20
-_FORMAT_SETTINGS = "encoding", "delimiter", "records"
+_FORMAT_SETTINGS = "encoding", "delimiter", "records", "date_order"
 
 OnProgress = Callable[[str, float], None]  # what is being done, and the fraction that is done
 
@@ -124,10 +124,9 @@ class InputFiles:
         """Gives notes on the fields, flags and files that were not used."""
         scored = any(("field", "score") in groups for groups in self.observations.by_model.values())
         notes = unused_fields([*self._previews.values()], self._fields, timed, scored)
-        if idle := sorted(self._settings_given - self._settings_used):
-            notes.append(
-                f"The input's format has no use for {listed(f'--{name}' for name in idle)}."
-            )
+        if idle := sorted(self._settings_given - {*self._settings_used, *["date_order"] * timed}):
+            flags = listed(f"--{name.replace('_', '-')}" for name in idle)
+            notes.append(f"The input's format has no use for {flags}.")
         return notes + self._note_without_ids(timed) + self._skipped_note()
 
     def _note_without_ids(self, timed: bool) -> list[str]:

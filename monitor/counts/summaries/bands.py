@@ -19,6 +19,7 @@ from monitor.stats.cells import Cells
 BANDS = 1025
 NO_SCORE = 0
 PARTS_IN_A_SEGMENT = 4
+CONFIDENCE_INPUT = "confidence"
 
 _LEVELS = 256  # 32 doublings in 8 parts, from 2**-16 up
 _LOWEST_LEVEL = (127 - 16) * 8
@@ -29,8 +30,8 @@ _INFINITY = 255 * 8  # NaN lies above it
 class ScoreBands(ConfusionCounts):
     """A binary model's key is `cell * BANDS + band`.
 
-    With more classes that band is of the predicted class's score, on which audits depend. The key
-    then ends in a second band, of the labeled class's score, which tells how the misses rank.
+    With more classes that band is of the predicted class's score or the confidence, on which audits
+    depend. The key then ends in the band of the labeled class's score, which tells how misses rank.
     """
 
     class_ids: tuple[int, ...] = (1,)
@@ -39,7 +40,8 @@ class ScoreBands(ConfusionCounts):
 
     @property
     def inputs(self) -> Sequence[str]:
-        return [*map(input_name, self.class_ids), *super().inputs]
+        confidence = [CONFIDENCE_INPUT] * (len(self.class_ids) > 2)
+        return [*map(input_name, self.class_ids), *confidence, *super().inputs]
 
     def keys_in_a_segment(self, classes: int) -> int:
         return classes**2 * (BANDS if len(self.class_ids) == 1 else BANDS**2)
@@ -56,6 +58,8 @@ class ScoreBands(ConfusionCounts):
             predicted, labeled = np.array(columns)[
                 [rows.predicted, rows.label], np.arange(len(rows.keys))
             ]
+            if len(columns) > 2:
+                predicted = np.where(np.isnan(predicted), rows.values[CONFIDENCE_INPUT], predicted)
             keys = (rows.keys * BANDS + band_of(predicted, self.parts)) * BANDS + band_of(
                 labeled, 1
             )

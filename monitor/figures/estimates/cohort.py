@@ -12,7 +12,9 @@ from monitor.counts.summaries.other_tags import FlaggedForOtherTags
 from monitor.figures.table import LabeledTable
 from monitor.stats.arrays import Floats, Ints, sums_at
 from monitor.stats.cells import Cells
-from monitor.stats.imputation import APART, Counts
+from monitor.stats.imputation import TIER, Counts
+
+OTHER_TAGS = TIER * BANDS  # added to a band: a tier above all those of the scores
 
 
 class Cohort(NamedTuple):
@@ -35,7 +37,7 @@ def counts_by_band(table: LabeledTable, settings: ModelSettings) -> Counts:
 
 
 def counts_by_stratum(table: LabeledTable, settings: ModelSettings) -> Counts:
-    """Likewise, but a tag's cases that are flagged for another tag are `APART`."""
+    """Likewise, but a tag's cases that are flagged for another tag are a tier apart."""
     keys, counts = keyed_counts(table, settings)
     if not isinstance(settings, TagSettings) or settings.trusted_labelers:
         return counts  # the checks of trusted labelers go by these rows
@@ -46,7 +48,7 @@ def counts_by_stratum(table: LabeledTable, settings: ModelSettings) -> Counts:
     weight = sums_at(places, weights[found], len(keys)).clip(0, counts.weight)
     rest = counts._replace(rows=counts.rows - rows, weight=counts.weight - weight)
     both = Counts.joined(
-        [rest, counts._replace(band=counts.band + APART, rows=rows, weight=weight)]
+        [rest, counts._replace(band=counts.band + OTHER_TAGS, rows=rows, weight=weight)]
     )
     return both.where(both.rows > 0)
 

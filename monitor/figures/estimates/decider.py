@@ -14,7 +14,7 @@ from monitor.counts.calendar import Period
 from monitor.counts.label_sample import LabelSample
 from monitor.counts.model import CountedModel
 from monitor.counts.summaries.bands import BANDS, coarsened
-from monitor.figures.estimates.cohort import counts_by_band, rows_by_class
+from monitor.figures.estimates.cohort import counts_by_band, counts_by_stratum, rows_by_class
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.reference import Periods
@@ -30,9 +30,15 @@ _OVERSTATED, _SURE_Z = 1.1, 3
 class RecentLabels:
     """Holds a model's sample of labels and its recent predictions, at one time."""
 
-    def __init__(self, counts: CountedModel, now: int) -> None:
+    def __init__(self, counts: CountedModel, periods: Periods) -> None:
         self.sample, self.settings = counts.state.label_sample, counts.settings
-        self.periods = Periods.recent(counts, None, now)
+        self.periods = periods
+
+    def strata(self) -> list[Counts]:
+        """Gives the labeled and the unlabeled predictions, unless there are none at all."""
+        found = self.periods.reference(self.periods.all, "sampling")
+        tables = found.predictions.tables if found else ()
+        return [counts_by_stratum(table, self.settings) for table in tables]
 
     @cached_property
     def since(self) -> int:
@@ -72,7 +78,10 @@ def with_same_labels(
     """Gives the models that got most of this one's labels too."""
     sample = model.state.label_sample
     names = [name for name in sorted(others) if others[name].state.label_sample.has_most_of(sample)]
-    return {name: RecentLabels(others[name], now) for name in names[:_MOST_COMPARED]}
+    return {
+        name: RecentLabels(others[name], Periods.recent(others[name], None, now))
+        for name in names[:_MOST_COMPARED]
+    }
 
 
 def decider_of(

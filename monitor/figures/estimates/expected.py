@@ -16,6 +16,7 @@ from monitor.counts.summaries.bands import NO_SCORE, PARTS_IN_A_SEGMENT, coarsen
 from monitor.figures.estimates.cohort import Cohort, FieldCohort, counts_by_band
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.reasons import predictions_named
+from monitor.figures.estimates.sampling import Sampling
 from monitor.figures.estimates.table import EstimatedTable
 from monitor.figures.predictions import Predictions, Reference
 from monitor.figures.reason import Reason
@@ -49,7 +50,7 @@ def labeled_history(
     candidates: Iterable[Reference],
     settings: ModelSettings,
     development: Callable[[], Development] | None,
-    decider: Callable[[], str | None],
+    sampling: Sampling,
 ) -> LabeledHistory | Reason:
     """The first that can be calibrated on; or why none can."""
     reason = Reason("there is no labeled history with scores to calibrate on")
@@ -63,10 +64,10 @@ def labeled_history(
             table = estimate = EstimatedTable(
                 settings,
                 development,
+                sampling,
                 FieldCohort(None, [""], cohort),
                 cohort,
                 reference.until,
-                decider=decider,
             )
             if unknown := estimate.reason(0):
                 text = f"the history to calibrate on has no estimate yet: {unknown.text}"

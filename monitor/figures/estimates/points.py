@@ -16,8 +16,8 @@ class EstimatedPoints(EstimatedTable):
 
     def __init__(self, window: EstimatedTable, points: Cohort, shares: Floats) -> None:
         """`shares` are by point, as `shares_of_steps` gives them."""
-        given = window._settings, window._development, FieldCohort(None, (), points)
-        super().__init__(*given, window._whole_model, decider=window._decider)
+        given = window._settings, window._development, window._sampling
+        super().__init__(*given, FieldCohort(None, (), points), window._whole_model)
         self._window, self._shares = window, shares
 
     @property

@@ -3,10 +3,11 @@
 import numpy as np
 
 from monitor.config.models import SOME_TAG, ModelSettings
+from monitor.figures.estimates.cohort import OTHER_TAGS
 from monitor.figures.estimates.development import Development
 from monitor.figures.reason import Reason
 from monitor.stats.arrays import Bools, Floats, sums_at
-from monitor.stats.imputation import APART, Counts, Knowledge, in_cells
+from monitor.stats.imputation import Counts, Knowledge, in_cells
 from monitor.text import quoted
 from monitor.times import rough_duration
 
@@ -54,6 +55,12 @@ _NO_LABEL = Reason("no label has come yet for {predicted}", "no_label")
 _NONE_FOR_SOME = Reason("no label has come for the {part}", "coverage")
 _NO_FLAG_NO_LABEL = _NONE_FOR_SOME.replacing(
     "{part}", "rows with no predicted tag; label a sample of them"
+)
+_NONE_FOR_LOWEST = _NONE_FOR_SOME.replacing("{part}", "lowest scores among {predicted}")
+_NONE_FOR_HIGHEST = _NONE_FOR_SOME.replacing("{part}", "highest scores among {predicted}")
+_SELF_REPORTED = (
+    "errors seem to report themselves among {predicted}, so their labels are no sample of them; "
+    "label a sample either way and give each label a `weight`"
 )
 _TOO_SHORT = Reason(
     "the window is too short: hardly any late label for {predicted} can have come yet"
@@ -144,21 +151,30 @@ def unknown_groups(
     is_too_short = is_young & (share_of_slowest < _SMALLEST_SHARE)
     reasons = {_STOPPED: (is_too_short | has_no_label) & development.has_stopped} | reasons
     reasons[_TOO_SHORT] = is_too_short
-    labeled, unlabeled = (of.where(of.band < APART) for of in (labeled, unlabeled))
-    reasons[_NO_FLAG_NO_LABEL] = is_sampled & (total(labeled) == 0) & (total(unlabeled) > 0)
-    reasons[_NO_FLAG_NO_LABEL] &= ~known.labels_all
-    lowest, highest = np.full(segments * classes, np.inf), np.full(segments * classes, -np.inf)
-    np.minimum.at(lowest, labeled.group, labeled.band)
-    np.maximum.at(highest, labeled.group, labeled.band)
-    for end, beyond in (
-        ("lowest", unlabeled.band < lowest[unlabeled.group]),
-        ("highest", unlabeled.band > highest[unlabeled.group]),
-    ):
-        is_unchecked = total(unlabeled, beyond) > _LARGEST_UNCHECKED_END * (seen + left)
-        reasons[_NONE_FOR_SOME.replacing("{part}", f"{end} scores among {{predicted}}")] = (
-            is_sampled & is_unchecked & (seen >= 30) & ~known.labels_all
-        )
     return reasons
+
+
+def unchecked_scores(
+    labeled: Counts, unlabeled: Counts, unchecked: Counts, segments: int, classes: int
+) -> dict[Reason, Bools]:
+    """Likewise, where many of a class's predictions are `unchecked`: unlike any with a label."""
+
+    def total(counts: Counts, rows: Bools | bool = True) -> Floats:
+        sums = sums_at(counts.group, counts.rows * rows, segments * classes)
+        return sums.reshape(segments, classes)
+
+    made, lowest = total(labeled) + total(unlabeled), np.full(segments * classes, np.inf)
+    np.minimum.at(lowest, labeled.group, labeled.band)
+    many, is_low = _LARGEST_UNCHECKED_END * made, unchecked.band < lowest[unchecked.group]
+    # A rare one of many classes only widens the intervals, or it would hide the others' figures.
+    matters = (total(unchecked).sum(axis=1) > many.sum(axis=1) / 2)[:, None] | (classes == 2)
+    has_only_other_tags = (lowest.reshape(made.shape) >= OTHER_TAGS) & (total(labeled) > 0)
+    has_only_other_tags &= total(unlabeled, unlabeled.band < OTHER_TAGS) > 0
+    return {
+        _NO_FLAG_NO_LABEL: has_only_other_tags,
+        _NONE_FOR_LOWEST: matters & (total(unchecked, is_low) > many),
+        _NONE_FOR_HIGHEST: matters & (total(unchecked, ~is_low) > many),
+    }
 
 
 def unchecked_groups(
@@ -181,6 +197,11 @@ def unchecked_groups(
 def unchecked_segment(name: str) -> Reason:
     part = f"{{predicted}} of {quoted(name)}; label a sample of them"
     return _NONE_FOR_SOME.replacing("{part}", part)
+
+
+def self_reported(settings: ModelSettings) -> Reason:
+    advice = ", or set `unlabeled: negative` if every positive is reported" * (not settings.classes)
+    return Reason(_SELF_REPORTED + advice)
 
 
 def chosen_by(model: str) -> Reason:

@@ -6,9 +6,9 @@ from itertools import chain
 
 import numpy as np
 
-from monitor.config.models import ModelSettings, TagSettings
+from monitor.config.models import ModelSettings
 from monitor.counts.audit_share import FEWEST_CHECKS
-from monitor.counts.summaries.bands import NO_SCORE
+from monitor.counts.summaries.bands import NO_SCORE, PARTS_IN_A_SEGMENT
 from monitor.counts.summaries.scores import histogram_name
 from monitor.figures.estimates.checks import ApproximateLabels, checks_of
 from monitor.figures.estimates.cohort import (
@@ -23,10 +23,13 @@ from monitor.figures.estimates.development import Development, Shares
 from monitor.figures.estimates.reasons import (
     chosen_by,
     predictions_named,
+    self_reported,
     unchecked_groups,
+    unchecked_scores,
     unchecked_segment,
     unknown_groups,
 )
+from monitor.figures.estimates.sampling import Sampling
 from monitor.figures.estimates.score_ranges import (
     falls_at_the_threshold,
     highest_lost_labels,
@@ -34,6 +37,7 @@ from monitor.figures.estimates.score_ranges import (
 )
 from monitor.figures.estimates.scores import estimated_bins
 from monitor.figures.estimates.segment_coverage import Reweighting, reweighting
+from monitor.figures.estimates.tiers import Tiers
 from monitor.figures.place import Place
 from monitor.figures.predictions import Reference
 from monitor.figures.reason import Reason
@@ -42,7 +46,7 @@ from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.stats.cells import Cells
 from monitor.stats.double_sampling import Corrected, correct
 from monitor.stats.histogram import Histograms
-from monitor.stats.imputation import APART, Counts, Imputed, Knowledge, impute, in_cells
+from monitor.stats.imputation import TIER, Counts, Imputed, Knowledge, impute, in_cells
 from monitor.stats.late_misses import LateMisses
 from monitor.stats.metrics.counts import ModelCounts, against_rest
 from monitor.times import NEVER
@@ -62,12 +66,12 @@ class EstimatedTable(MetricTable):
         self,
         settings: ModelSettings,
         development: Callable[[], Development],
+        sampling: Sampling,
         of_field: FieldCohort,
         whole_model: Cohort,
         until: int = NEVER,
         earlier: Callable[[], Reference | None] = lambda: None,
         by_field: Sequence[FieldCohort] = (),
-        decider: Callable[[], str | None] = lambda: None,
     ) -> None:
         """Most arguments are what the model's other counts say of its labels.
 
@@ -75,14 +79,13 @@ class EstimatedTable(MetricTable):
             until: When the last of the predictions was made.
             earlier: The whole model's predictions before these.
             by_field: The same predictions by segment, if these are a whole model's.
-            decider: Another model, by whose predictions cases are chosen for a label.
         """
         self._until, self._earlier, self._by_field = until, earlier, by_field
         self._field, self._names, self._input = of_field
         super().__init__(
             self._input.labeled.segments, len(settings.class_names), settings.beta, False
         )
-        self._settings, self._development, self._decider = settings, development, decider
+        self._settings, self._development, self._sampling = settings, development, sampling
         self._whole_model = whole_model
 
     def release(self) -> None:
@@ -101,6 +104,11 @@ class EstimatedTable(MetricTable):
     def is_late(self) -> bool:
         """Whether a good part of some cell's labels is still on its way."""
         return self.share_arrived < 0.9
+
+    @property
+    def has_tiers(self) -> bool:
+        """Whether some scores clearly get labels far more often than others."""
+        return bool(self._tiers.number.any())
 
     @property
     def share_arrived(self) -> float:
@@ -184,7 +192,7 @@ class EstimatedTable(MetricTable):
     def histograms(self, class_id: int, feature: str | None = None) -> Histograms:
         name, cohort, labeled = histogram_name(class_id), self._input, self._labeled
         seen, left = (table.summary(name) for table in cohort)
-        rows = np.flatnonzero((labeled.label == class_id) & (labeled.band % APART != NO_SCORE))
+        rows = np.flatnonzero((labeled.label == class_id) & (labeled.band % TIER != NO_SCORE))
         segment, predicted = np.divmod(labeled.group[rows], self.classes)
         # The surer the model was of another class, the lower it tends to have scored this one.
         rises_with_band = (predicted == class_id) | (self.classes == 2)
@@ -217,22 +225,48 @@ class EstimatedTable(MetricTable):
         assumed = known.rest_is_negative & ~known.labels_all
         negatives = Counts.joined([unlabeled, taken])
         both = Counts.joined([estimated, negatives.where(assumed[negatives.group % self.classes])])
-        return both._replace(band=both.band % APART)
+        return both._replace(band=both.band % TIER)
 
     @cached_property
     def _labeled(self) -> Counts:
-        return counts_by_stratum(self._input.labeled, self._settings)
+        return self._in_tiers(0)
 
     @cached_property
     def _unlabeled(self) -> Counts:
-        return counts_by_stratum(self._input.unlabeled, self._settings)
+        return self._in_tiers(1)
+
+    def _in_tiers(self, kind: int) -> Counts:
+        if self._whole_model == self._input:
+            return self._tiers.added_to(self._whole_strata[kind])
+        return self._tiers.added_to(counts_by_stratum(self._input[kind], self._settings))
+
+    @cached_property
+    def _unchecked(self) -> Counts:
+        """The unlabeled predictions that are estimated from labels at other scores."""
+        is_sampled = self._is_sampled[self._unlabeled.group % self.classes]
+        return self._unlabeled.where(
+            is_sampled & self._tiers.are_unchecked(self._labeled, self._unlabeled)
+        )
+
+    @cached_property
+    def _tiers(self) -> Tiers:
+        """Those of recent history, unless the window's own labels show some."""
+        given = self._is_sampled, not self._settings.classes
+        parts = PARTS_IN_A_SEGMENT if self._field else 8
+        own = Tiers.of(self._whole_strata, *given, parts)
+        if own.number.any() or not (self._is_sampled.any() and (recent := self._sampling.recent())):
+            return own
+        return Tiers.of(recent, *given, parts)
+
+    @cached_property
+    def _whole_strata(self) -> list[Counts]:
+        """The whole model's labeled and unlabeled predictions."""
+        return [counts_by_stratum(table, self._settings) for table in self._whole_model]
 
     @cached_property
     def _whole_counts(self) -> list[Counts]:
-        """The whole model's labeled and unlabeled predictions."""
-        if self._whole_model == self._input and not isinstance(self._settings, TagSettings):
-            return [self._labeled, self._unlabeled]
-        return [counts_by_band(table, self._settings) for table in self._whole_model]
+        """The same, by their scores alone."""
+        return [counts._replace(band=counts.band % TIER) for counts in self._whole_strata]
 
     @cached_property
     def _whole_predictions(self) -> Floats:
@@ -329,7 +363,9 @@ class EstimatedTable(MetricTable):
         if found := self._reweighting:
             variance = known.share_variance + found.variances
             known = known._replace(share=known.share / found.factors, share_variance=variance)
-        return impute(self._labeled, self._unlabeled, known, self.segments * self.classes)
+        groups = self.segments * self.classes
+        imputed = impute(self._labeled, self._unlabeled, known, groups)
+        return imputed.doubting(sums_at(self._unchecked.group, self._unchecked.weight, groups))
 
     @cached_property
     def _corrected(self) -> Corrected:
@@ -354,9 +390,15 @@ class EstimatedTable(MetricTable):
             self._labeled, self._unlabeled, *known, self.seems_blocked, self._until
         )
         is_sampled = self._is_sampled & (self._rows(self._unlabeled) > 0)
+        counts = self._labeled, self._unlabeled, self._unchecked
+        for reason, holds in unchecked_scores(*counts, self.segments, self.classes).items():
+            reasons[reason] = holds & is_sampled
+        may_be_missed = is_sampled & (bool(self._settings.classes) | (np.arange(self.classes) == 0))
+        if may_be_missed.any() and self._sampling.has_self_reports():
+            reasons[self_reported(self._settings)] = may_be_missed
         for segment, classes in self._reweighting.unchecked.items() if self._reweighting else ():
             reasons[unchecked_segment(segment)] = is_sampled & classes
-        if is_sampled.any() and (decider := self._decider()):
+        if is_sampled.any() and (decider := self._sampling.decider()):
             reasons = {chosen_by(decider): is_sampled} | reasons
         if self.is_corrected:
             left = self._corrected.uncorrected

@@ -10,6 +10,7 @@ from monitor.figures.estimates.cohort import FieldCohort
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.expected import ExpectedTable, LabeledHistory, labeled_history
 from monitor.figures.estimates.reference import References
+from monitor.figures.estimates.sampling import Sampling
 from monitor.figures.estimates.table import EstimatedTable
 from monitor.figures.predictions import Predictions, PredictionTable
 from monitor.figures.reason import Reason
@@ -24,7 +25,7 @@ class Estimator:
     settings: ModelSettings
     development: Callable[[], Development] | None  # None while every prediction had its label
     references: dict[str | None, References]  # by field
-    decider: Callable[[], str | None]  # as in `EstimatedTable`
+    sampling: Sampling
     _histories: dict[int, LabeledHistory | Reason] = field(default_factory=dict)
 
     def completed(
@@ -43,8 +44,8 @@ class Estimator:
             earlier = partial(self.references[None].before, made.since, window)
             by_field = [] if field else [cohorts[f] for f in settings.segments if f in cohorts]
             estimate = EstimatedTable(
-                *(settings, self.development, cohorts[field], cohorts[None].cohort),
-                *(made.until, earlier, by_field, self.decider),
+                *(settings, self.development, self.sampling, cohorts[field], cohorts[None].cohort),
+                *(made.until, earlier, by_field),
             )
         reference = partial(self.references[field].before, made.since, window)
         first_class = min(settings.reported_classes.values())
@@ -58,7 +59,7 @@ class Estimator:
 
     def for_range(self, segments: dict[str | None, list[str]]) -> "Estimator":
         references = {f: self.references[f].for_range(names) for f, names in segments.items()}
-        return Estimator(self.settings, self.development, references, self.decider)
+        return Estimator(self.settings, self.development, references, self.sampling)
 
     def release(self) -> None:
         self._histories.clear()
@@ -66,6 +67,6 @@ class Estimator:
     def _history(self, before: int, window: str) -> LabeledHistory | Reason:
         if (found := self._histories.get(before)) is None:
             candidates = self.references[None].to_calibrate_on(before, window)
-            found = labeled_history(candidates, self.settings, self.development, self.decider)
+            found = labeled_history(candidates, self.settings, self.development, self.sampling)
             self._histories[before] = found
         return found

@@ -27,7 +27,7 @@ from monitor.inputs.fields.ids import read_ids
 from monitor.inputs.fields.models import NAMED_VERSION, by_model
 from monitor.inputs.fields.numbers import read_amounts
 from monitor.inputs.fields.observer import observe, observe_unreadable
-from monitor.inputs.fields.predictions import read_predictions
+from monitor.inputs.fields.predictions import read_confidence, read_predictions
 from monitor.inputs.fields.segments import banded, crossed
 from monitor.inputs.fields.timestamps import read_times
 from monitor.inputs.inferred import InferredFormat
@@ -93,6 +93,7 @@ def _add_events(rows: CheckedRows) -> None:
     if settings.fields.weight:
         values += [_weights(rows, are_needed=~(no_label | no_output | retracts))] * 2
     values += [_amounts(rows, name) for name in (settings.costs.fields if settings.costs else [])]
+    values += [read_confidence(rows, said)] if settings.has_confidence else []
     if settings.trusted_labelers:
         values.append(np.where((labeler.map(settings.trusts) > 0) | no_label, np.nan, UNCHECKED))
     values += [bits.clip(0).astype(float) for bits in tag_sets]

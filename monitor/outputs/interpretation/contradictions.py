@@ -73,7 +73,7 @@ def _one_score_for_all_classes(read: Interpretation) -> str | None:
         return None
     return (
         f"No row has a score for each class in {quoted(named)}, so there is no AUC. A single "
-        "number, such as the confidence in the predicted class, is not used."
+        "number is taken as the confidence in the predicted class, which only estimates use."
     )
 
 

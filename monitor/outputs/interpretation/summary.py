@@ -10,7 +10,7 @@ from monitor.events.observations import OTHER_VALUES, Kind, Observed
 from monitor.figures.values import Json
 from monitor.text import counted, quoted
 
-_ROLES = ("label", "prediction", "score", "weight", "timestamp")
+_ROLES = ("label", "prediction", "score", "confidence", "weight", "timestamp")
 _VALUES_SHOWN = 8
 
 ByClass = dict[int, Counter[str]]  # the values that were read as each class id

@@ -129,7 +129,7 @@ def range_view(
             by_kind["outcomes"],
             trends["outcomes"],
             left_out=by_kind["left_out"],
-            decider=estimator.decider,
+            sampling=estimator.sampling,
         )
         if has_unlabeled:
             window = replace(window, by_prediction=kinds, development=estimator.development)

@@ -1,0 +1,46 @@
+"""Notices errors that report themselves beside an audit, and so are no sample of the other cases.
+
+An error gets no likelier as the score gets surer. If the labels say that it does, just where fewer
+cases get one, the errors there have another way to a label than the right predictions.
+"""
+
+import numpy as np
+
+from monitor.counts.summaries.bands import BANDS, NO_SCORE
+from monitor.figures.estimates.cohort import OTHER_TAGS
+from monitor.stats.arrays import Bools, Floats, Ints, sums_at
+from monitor.stats.imputation import Counts, in_cells
+from monitor.stats.intervals import wilson
+
+_LABELS = 20 * 3 ** np.arange(6)[:, None]  # on each side of a score, in the ranges that are tried
+_SURE_Z, _LIKELIER, _SPARSER = 3, 2, 1.5
+
+
+def errors_report_themselves(counts: list[Counts], shares: Floats, is_binary: bool) -> bool:
+    """`counts` are a whole model's labeled and unlabeled, and `shares` how much of each has come.
+
+    In a binary model the errors are the positives, and a lower score is a surer one.
+    """
+    labeled, unlabeled = (of.where((of.band != NO_SCORE) & (of.band < OTHER_TAGS)) for of in counts)
+    is_error = labeled.label > 0 if is_binary else labeled.label != labeled.group
+    eventual = labeled.rows / np.maximum(in_cells(shares, labeled.group, labeled.label), 1e-6)
+
+    def up_to(of: Counts, rows: Floats | Ints) -> Floats:
+        """From the surest score on."""
+        by_band = sums_at(of.band, rows, BANDS)
+        return np.append(0, (by_band if is_binary else by_band[::-1]).cumsum())
+
+    seen = up_to(labeled, labeled.rows)
+    made = seen + up_to(unlabeled, unlabeled.rows)
+    due, errors = (up_to(labeled, eventual * rows) for rows in (True, is_error))
+    (at,) = np.diff(seen).nonzero()
+    first = (seen.searchsorted(seen[at] - _LABELS, "right") - 1).clip(0)
+    last = seen.searchsorted(seen[at] + _LABELS).clip(max=BANDS)
+    # By side, range and score. The surer side comes first.
+    labels, cases, due, errors = (
+        np.array([of[at] - of[first], of[last] - of[at]]) for of in (seen, made, due, errors)
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        low, high = wilson((errors / due).clip(0, 1) * labels, labels, _SURE_Z)
+    is_likelier: Bools = low[0] * (1 - high[1]) > _LIKELIER * high[1] * (1 - low[0])
+    return bool((is_likelier & (due[1] * cases[0] > _SPARSER * due[0] * cases[1])).any())

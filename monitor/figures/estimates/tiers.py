@@ -1,0 +1,85 @@
+"""Divides scores into tiers, where a whole model's labels clearly reach some far more often.
+
+A review of the doubtful cases beside a thin audit gives two. The labels of one tier never stand for
+the cases of another, however few a segment or a day has of its own.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import rel_entr
+
+from monitor.counts.summaries.bands import BANDS, coarsened
+from monitor.figures.estimates.cohort import OTHER_TAGS
+from monitor.stats.arrays import Bools, Floats, Ints, sums_at
+from monitor.stats.imputation import TIER, Counts
+
+_FAR_MORE = 3  # times as often
+_CLEAR_G, _FURTHER_G = 14, 8  # for the first cut, and for those beside it
+_MANY_LABELS = 30
+
+
+@dataclass(frozen=True)
+class Tiers:
+    """Gives the tier of each predicted class and band."""
+
+    number: Ints
+
+    @classmethod
+    def of(cls, counts: list[Counts], is_sampled: Bools, is_binary: bool, parts: int = 8) -> Self:
+        """`counts` are the labeled and the unlabeled. Bands have so many `parts` in a doubling."""
+
+        def by_band(of: Counts) -> Floats:
+            rows = of.rows * (is_sampled[of.group] & (of.band < OTHER_TAGS))
+            # Classes are reviewed below one confidence, and each alone may have too few labels.
+            places = of.group * is_binary * BANDS + coarsened(of.band % TIER, parts)
+            return sums_at(places, rows, (1 + is_binary) * BANDS).reshape(-1, BANDS)
+
+        seen, left = map(by_band, counts)
+        return cls(np.array([*map(_numbered, seen, seen + left)]) * is_sampled[:, None])
+
+    def added_to(self, counts: Counts) -> Counts:
+        number = self.number[counts.group % len(self.number), counts.band % TIER]
+        return counts._replace(band=counts.band + TIER * number * (counts.band < OTHER_TAGS))
+
+    def are_unchecked(self, labeled: Counts, unlabeled: Counts) -> Bools:
+        """Which unlabeled rows have no label like them: none in their tier, if there are tiers.
+
+        Otherwise they lie beyond the lowest or the highest of many labels.
+        """
+        group = unlabeled.group
+        size = int(np.append(labeled.group, group).max(initial=0)) + 1
+        lowest, highest = np.full(size, np.inf), np.full(size, -np.inf)
+        by_score = labeled.where(labeled.band < OTHER_TAGS)
+        np.minimum.at(lowest, by_score.group, by_score.band)
+        np.maximum.at(highest, by_score.group, by_score.band)
+        band = unlabeled.band % TIER
+        is_beyond = (band < lowest[group]) | (band > highest[group])
+        is_beyond &= sums_at(by_score.group, by_score.rows, size)[group] >= _MANY_LABELS
+        own, checked = (of.group * (BANDS + 1) + of.band // TIER for of in (unlabeled, labeled))
+        has_tiers = self.number.max(axis=1)[group % len(self.number)] > 0
+        return np.where(has_tiers, ~np.isin(own, checked), is_beyond)
+
+
+def _numbered(seen: Floats, made: Floats) -> Ints:
+    is_cut, (bands,) = np.zeros(BANDS, bool), made.nonzero()
+    is_cut[bands[_cuts(seen[bands], made[bands], _CLEAR_G)]] = True
+    return is_cut.cumsum()
+
+
+def _cuts(seen: Floats, made: Floats, least: float) -> list[int]:
+    """Gives the first place of each further tier, by binary segmentation."""
+    if len(made) < 2:
+        return []
+    labels, cases = (
+        np.array([of.cumsum()[:-1], of.sum() - of.cumsum()[:-1]]) for of in (seen, made)
+    )
+    shares, mean = labels / cases, seen.sum() / made.sum()
+    g = 2 * (cases * (rel_entr(shares, mean) + rel_entr(1 - shares, 1 - mean))).sum(axis=0)
+    g *= shares.max(axis=0) > _FAR_MORE * shares.min(axis=0)
+    if g[at := int(g.argmax())] < least:
+        return []
+    below = _cuts(seen[: at + 1], made[: at + 1], _FURTHER_G)
+    above = _cuts(seen[at + 1 :], made[at + 1 :], _FURTHER_G)
+    return [*below, *(at + 1 + cut for cut in (0, *above))]

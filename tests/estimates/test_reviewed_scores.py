@@ -1,0 +1,91 @@
+"""Some scores are all reviewed, such as a confidence below 0.7, and few others get a label."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import softmax
+
+from benchmarks import real
+from benchmarks.estimates import played
+from benchmarks.fraud_world import time_of
+from monitor.figures.selection import Selection
+from monitor.times import NEVER
+from tests.support.reports import report_json
+
+TEAMS, TICKETS = np.array(["billing", "bugs", "sales", "legal"]), 24_000
+RANDOM = np.random.default_rng(0)
+TRUTH = RANDOM.integers(len(TEAMS), size=TICKETS)
+SCORES = softmax(2 * (RANDOM.normal(size=(TICKETS, 4)) + 2 * np.eye(4)[TRUTH]), axis=1)
+IS_RIGHT, IS_REVIEWED = SCORES.argmax(axis=1) == TRUTH, SCORES.max(axis=1) < 0.7
+IS_AUDITED = RANDOM.random(TICKETS) < 0.05
+TIMES = np.sort(RANDOM.uniform(1.7e9, 1.7e9 + 30 * 86400, TICKETS))
+
+
+def model_of(folder, is_labeled, *flags, confidence=None):
+    said = {f"p_{team}": SCORES[:, at] for at, team in enumerate(TEAMS)}
+    if confidence:
+        said = {"prediction": TEAMS[SCORES.argmax(axis=1)], confidence: SCORES.max(axis=1)}
+    rows = pl.DataFrame({"id": np.arange(TICKETS), "timestamp": TIMES})
+    files = folder / "predictions.parquet", folder / "labels.parquet"
+    rows.with_columns(desk=pl.col("id") % 40, **said).write_parquet(files[0])
+    labels = rows.with_columns(pl.col("timestamp") + 60, label=TEAMS[TRUTH])
+    labels.filter(is_labeled).write_parquet(files[1])
+    return report_json(*files, "--classes", ",".join(TEAMS), *flags)["models"]["default"]
+
+
+def test_reviewed_cases_do_not_stand_for_the_others_in_a_day_or_a_segment(tmp_path):
+    model = model_of(tmp_path, IS_REVIEWED | IS_AUDITED, "--segment", "desk", "--by", "day")
+    for parts in model["periods"], model["windows"]["all"]["segments"]["desk"]:
+        shown = [part for part in parts.values() if part["accuracy"] is not None]
+        low, high = np.array([part["intervals"]["accuracy"] for part in shown]).T
+        assert len(shown) > 0.8 * len(parts)
+        assert np.mean([p["accuracy"] for p in shown]) == pytest.approx(IS_RIGHT.mean(), abs=0.02)
+        assert np.mean((low < IS_RIGHT.mean()) & (IS_RIGHT.mean() < high)) >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("others", "reason"),
+    [
+        (False, "no label has come for the highest scores"),
+        (~IS_RIGHT, "errors seem to report themselves"),
+        (~IS_RIGHT | IS_AUDITED, "errors seem to report themselves"),
+    ],
+    ids=["no other label", "wrong routes are corrected", "and a few others are audited"],
+)
+def test_without_a_sample_of_the_others_there_is_no_figure(tmp_path, others, reason):
+    windows = model_of(tmp_path, IS_REVIEWED | others)["windows"]
+    assert [window["accuracy"] for window in windows.values()][2:] == [None] * 5
+    assert windows["all"]["reason"].startswith(reason)
+
+
+@pytest.mark.parametrize(
+    ("field", "flags"), [("confidence", []), ("score", []), ("sure", ["--score", "sure"])]
+)
+def test_the_confidence_alone_tells_which_cases_were_reviewed(tmp_path, field, flags):
+    model = model_of(tmp_path, IS_REVIEWED | IS_AUDITED, *flags, confidence=field)
+    window = model["windows"]["all"]
+    low, high = window["intervals"]["accuracy"]
+    assert high - 0.04 < low < IS_RIGHT.mean() < high
+    assert window["classes"]["bugs"]["roc_auc"] is None
+    assert model["interpretation"]["fields"]["confidence"] == [field]
+
+
+@pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
+@pytest.mark.parametrize("reported", [0, 0.5])
+def test_flights_whose_misses_may_be_reported_as_quickly_as_the_audit(reported):
+    flights = real.flights()
+    flights = flights.where(flights.predicted_at < time_of(90))
+    audit, report = np.random.default_rng(0).random((2, len(flights.score)))
+    is_labeled = flights.flagged | (audit < 0.05) | (flights.fraud & (report < reported))
+    labeled = replace(flights, labeled_at=np.where(is_labeled, flights.predicted_at + 1, NEVER))
+    (model,) = played(labeled, np.array([90]), {"windows": ["all"], "alerts": []})
+    whole = Selection(model, "all")
+    assert whole.value("precision", "1") == pytest.approx(flights.fraud[flights.flagged].mean())
+    if reported:
+        assert whole.value("recall", "1") is None
+        assert whole.basis.reason.startswith("errors seem to report themselves among passed cases")
+    else:
+        low, high = whole.column("recall", "1").intervals[0]
+        assert high - 0.08 < low < flights.flagged[flights.fraud].mean() < high
