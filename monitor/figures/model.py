@@ -1,26 +1,22 @@
 """The figures of one model's windows, from its counts."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-import numpy as np
-
-from monitor.config.models import ModelSettings
 from monitor.config.values import Span
 from monitor.counts.calendar import Period
 from monitor.counts.model import CountedModel
 from monitor.figures.breakdown import BreakdownView, table_of
 from monitor.figures.estimates.cohort import Cohort, FieldCohort
-from monitor.figures.estimates.decider import RecentLabels, decider_of, with_same_labels
+from monitor.figures.estimates.decider import decider_of
 from monitor.figures.estimates.development import Development
+from monitor.figures.estimates.recent_labels import RecentLabels, with_same_labels
 from monitor.figures.estimates.reference import References
 from monitor.figures.estimates.sampling import Sampling
 from monitor.figures.estimates.self_reports import errors_report_themselves
 from monitor.figures.estimates.views import Estimator
 from monitor.figures.window import WindowView
-from monitor.stats.arrays import sums_at
-from monitor.stats.imputation import Counts
 from monitor.times import NEVER, NO_TIME
 
 
@@ -45,22 +41,9 @@ def estimator_of(
     development = cache(partial(Development, delays, counts.settings, now, timed, arrivals))
     recent = RecentLabels(counts, references[None].recent)
     decider = partial(decider_of, recent, with_same_labels(counts, others, now), development)
-    strata = cache(recent.strata)
-    has_self_reports = partial(_has_self_reports, strata, development, counts.settings)
-    sampling = Sampling(cache(decider), cache(has_self_reports), strata)
+    has_self_reports = partial(errors_report_themselves, recent, development)
+    sampling = Sampling(cache(decider), cache(has_self_reports), lambda: recent.strata)
     return Estimator(counts.settings, development, references, sampling)
-
-
-def _has_self_reports(
-    recent: Callable[[], list[Counts]],
-    development: Callable[[], Development],
-    settings: ModelSettings,
-) -> bool:
-    if not (counts := recent()):
-        return False
-    made = sum(sums_at(of.group, of.rows, len(settings.class_names)) for of in counts)
-    shares = development().shares(np.asarray(made), NEVER).share
-    return errors_report_themselves(counts, shares, not settings.classes)
 
 
 def window_view(

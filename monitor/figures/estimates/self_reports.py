@@ -4,23 +4,30 @@ An error gets no likelier as the score gets surer. If the labels say that it doe
 cases get one, the errors there have another way to a label than the right predictions.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from monitor.counts.summaries.bands import BANDS, NO_SCORE
 from monitor.figures.estimates.cohort import OTHER_TAGS
+from monitor.figures.estimates.development import Development
+from monitor.figures.estimates.recent_labels import RecentLabels
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.stats.imputation import Counts, in_cells
 from monitor.stats.intervals import wilson
+from monitor.times import NEVER
 
 _LABELS = 20 * 3 ** np.arange(6)[:, None]  # on each side of a score, in the ranges that are tried
 _SURE_Z, _LIKELIER, _SPARSER = 3, 2, 1.5
 
 
-def errors_report_themselves(counts: list[Counts], shares: Floats, is_binary: bool) -> bool:
-    """`counts` are a whole model's labeled and unlabeled, and `shares` how much of each has come.
-
-    In a binary model the errors are the positives, and a lower score is a surer one.
-    """
+def errors_report_themselves(recent: RecentLabels, development: Callable[[], Development]) -> bool:
+    """In a binary model the errors are the positives, and a lower score is a surer one."""
+    if not (counts := recent.strata):
+        return False
+    both, is_binary = Counts.joined(counts), not recent.settings.classes
+    predictions = sums_at(both.group, both.rows, len(recent.settings.class_names))
+    shares = development().shares(predictions, NEVER).share
     labeled, unlabeled = (of.where((of.band != NO_SCORE) & (of.band < OTHER_TAGS)) for of in counts)
     is_error = labeled.label > 0 if is_binary else labeled.label != labeled.group
     eventual = labeled.rows / np.maximum(in_cells(shares, labeled.group, labeled.label), 1e-6)
