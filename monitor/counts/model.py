@@ -251,7 +251,8 @@ class CountedModel:
             return
         outcomes, labeled = by_field[None].outcomes, self.by_kind["labeled"]
         if self.settings.positive != SOME_TAG:
-            self.state.label_sample = self.state.label_sample.with_more(outcomes, self.settings)
+            later = outcomes[int(outcomes.processed_at.searchsorted(self.delays.since)) :]
+            self.state.label_sample = self.state.label_sample.with_more(later, self.settings)
         counted = outcomes.labeled & (outcomes.prediction_counted_at >= labeled[None].state.since)
         if counted.any():
             rows = outcomes.where(counted)

@@ -1,7 +1,9 @@
 import pytest
 
 from monitor.counts.breakdown import Breakdown
-from tests.support.stepped import FN, TP, Stepped
+from monitor.engine.driver import Driver
+from tests.end_to_end.test_catching_up import backfilled
+from tests.support.stepped import FN, START, TP, Stepped
 
 CONFIG = "{windows: [1h, all], alerts: [{name: Low, metric: recall, window: all, below: 0.1}]}"
 
@@ -46,3 +48,26 @@ def test_a_wait_whose_end_raises_is_quarantined_and_time_goes_on(monkeypatch):
     monitor.seconds += 120
     assert monitor.send(TP).accepted == 1
     assert (monitor.counts(), monitor.status()["rejected"]) == ((1, 0, 0, 0), {"internal_error": 1})
+
+
+def fail(*_):
+    raise ZeroDivisionError
+
+
+def test_a_backfill_starts_again_without_a_batch_that_raises(monkeypatch):
+    monkeypatch.setattr(Breakdown, "add", fail)
+    backfilled(monitor := Stepped(CONFIG), TP | {"timestamp": START - 60})
+    assert monitor.status()["rejected"] == {"internal_error": 1}
+
+
+def test_a_backfill_ends_if_even_its_rejections_raise(monkeypatch):
+    monitor, calls = Stepped(CONFIG), []
+
+    def fail_thrice(*_):
+        calls.append(None)
+        raise ZeroDivisionError if len(calls) < 3 else KeyboardInterrupt
+
+    monkeypatch.setattr(Driver, "apply", fail_thrice)
+    with pytest.raises(BaseException) as raised:
+        backfilled(monitor, TP | {"timestamp": START - 60})
+    assert raised.type is ZeroDivisionError
