@@ -26,6 +26,7 @@ from benchmarks import (
     releases,
     report,
     responsiveness,
+    reviews,
     spike,
     throughput,
 )
@@ -55,6 +56,7 @@ ALL = USUAL | {
     "spike": spike.main,
     "estimates": estimates.main,
     "labelers": labelers.main,
+    "reviews": reviews.main,
     "late_pages": late_pages.main,
     "real_pages": real_pages.main,
     "young_pages": real_pages.young,
