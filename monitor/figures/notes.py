@@ -3,12 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
+from typing import Any
+
+from scipy.special import ndtri
 
 from monitor.config.models import BY_VERSION
 from monitor.figures.estimates.checks import ApproximateLabels
 from monitor.figures.estimates.expected import ExpectedTable
 from monitor.figures.estimates.reasons import predictions_named
 from monitor.figures.selection import Selection
+from monitor.figures.table import MetricColumn
+from monitor.stats.intervals import Z_95
 from monitor.text import counted, listed, quoted
 
 _LARGE_AUC_ERROR = 0.005
@@ -45,7 +50,7 @@ def uncounted_in(version: Selection) -> list[str]:
 
 def disagreement_of(whole: Selection) -> str | None:
     """Gives a sentence if a whole model's labels rule out what its scores imply."""
-    gaps = []
+    gaps, tests = [], len(whole.classes)
     for (name, class_id), metric in product(whole.classes.items(), ("recall", "precision")):
         view = whole.view(name)
         expected, labels, predictions = view.expected, view.estimate, view.predictions
@@ -54,8 +59,7 @@ def disagreement_of(whole: Selection) -> str | None:
         if not (predictions and predictions.reference):  # history is then the window itself
             continue
         seen, implied = (table.column(metric, class_id) for table in (labels, expected))
-        one, other = seen.intervals[0], implied.intervals[0]
-        if one and other and (one[1] < other[0] or other[1] < one[0]):
+        if _gap(seen, implied, tests) > 0 or _gap(implied, seen, tests) > 0:
             gap = abs(seen.array[0] - implied.array[0])
             gaps.append((gap, name, metric, seen.array[0], implied.array[0], predictions))
     if not gaps or max(gaps)[0] < _SMALLEST_GAP:
@@ -195,9 +199,19 @@ def _on_recent_fall(whole: Selection) -> Iterator[str]:
         difference = Selection(whole.model, window).basis.difference
         for name, class_id in whole.classes.items() if difference else ():
             tables = whole.view(name).estimate, whole.view(name, window).estimate
-            usual, recent = (t and t.column("recall", class_id).intervals[0] for t in tables)
-            if usual and recent and recent[1] < usual[0]:
-                falls.append((usual[0] - recent[1], window, difference))
-    if falls:
-        _, window, difference = max(falls)
+            usual, recent = (table and table.column("recall", class_id) for table in tables)
+            if usual and recent and (gap := _gap(recent, usual, len(whole.classes))) > 0:
+                falls.append((gap, window, name, recent.array[0], difference))
+    if not falls:
+        return
+    _, window, name, recall, difference = max(falls)
+    if whole.has_averages:  # the difference may be in another class
+        yield f"Recall for {quoted(name)} is lower in the last {window}: probably {recall:.3f}."
+    else:
         yield f"Recall is lower in the last {window}. {difference}"
+
+
+def _gap(lower: MetricColumn[Any], higher: MetricColumn[Any], tests: int) -> float:
+    """Gives the room between their intervals, once those are widened for so many tests."""
+    margins = lower.bounds[1] - lower.array + higher.array - higher.bounds[0]
+    return float((higher.array - lower.array + margins * ndtri(0.025 / tests) / Z_95)[0])

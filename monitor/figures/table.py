@@ -161,9 +161,18 @@ class MetricTable(ABC):
                 return MetricColumn(metric, metric.read(self, *keys), argument=argument)
         if self._tags and name in MODEL_METRICS and name != "accuracy":
             return self._over_tags(metric)
-        counts = self.model_counts if class_id is None else self.class_counts(class_id, argument)
+        counts = self._of_model() if class_id is None else self.class_counts(class_id, argument)
         river = self._river(class_id) if self._uses_river and metric.river else None
         return MetricColumn(metric, counts, river)
+
+    def _of_model(self) -> ModelCounts:
+        """Exact matches are unknown where some tag's errors are."""
+        counts = self.model_counts
+        if not (self._tags and counts.estimate):
+            return counts
+        unknown = 0 * np.sum([tag.model_counts.total for tag in self._tags], axis=0)  # 0 or NaN
+        estimate = counts.estimate[0], counts.estimate[1] + unknown
+        return replace(counts, by_class=counts.by_class + unknown[:, None, None], estimate=estimate)
 
     def _over_tags(self, metric: Metric[ModelCounts]) -> MetricColumn[Any]:
         """Only averages are defined over tags; MCC and the like are not."""

@@ -12,7 +12,7 @@ from benchmarks.estimates import played
 from benchmarks.fraud_world import time_of
 from monitor.figures.selection import Selection
 from monitor.times import NEVER
-from tests.support.reports import report_json
+from tests.support.reports import report, report_json
 
 TEAMS, TICKETS = np.array(["billing", "bugs", "sales", "legal"]), 24_000
 RANDOM = np.random.default_rng(0)
@@ -72,13 +72,23 @@ def test_the_confidence_alone_tells_which_cases_were_reviewed(tmp_path, field, f
     assert model["interpretation"]["fields"]["confidence"] == [field]
 
 
+def test_a_note_on_a_recent_fall_names_the_class_that_fell(tmp_path):
+    model_of(tmp_path, IS_REVIEWED | IS_AUDITED)
+    arguments = *sorted(tmp_path.glob("*.parquet")), "--classes", ",".join(TEAMS)
+    assert "is lower in the last" not in report(*arguments)
+    is_missed = (TIMES[-1] - 6 * 86400 < TIMES) & (TRUTH == 1) & (np.arange(TICKETS) % 2 == 0)
+    scores = pl.read_parquet(arguments[1])
+    scores.with_columns(p_bugs=pl.col("p_bugs") * ~pl.Series(is_missed)).write_parquet(arguments[1])
+    assert "Recall for 'bugs' is lower in the last 7d" in report(*arguments)
+
+
 @pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
 @pytest.mark.parametrize("reported", [0, 0.5])
 def test_flights_whose_misses_may_be_reported_as_quickly_as_the_audit(reported):
     flights = real.flights()
     flights = flights.where(flights.predicted_at < time_of(90))
-    audit, report = np.random.default_rng(0).random((2, len(flights.score)))
-    is_labeled = flights.flagged | (audit < 0.05) | (flights.fraud & (report < reported))
+    audit, lot = np.random.default_rng(0).random((2, len(flights.score)))
+    is_labeled = flights.flagged | (audit < 0.05) | (flights.fraud & (lot < reported))
     labeled = replace(flights, labeled_at=np.where(is_labeled, flights.predicted_at + 1, NEVER))
     (model,) = played(labeled, np.array([90]), {"windows": ["all"], "alerts": []})
     whole = Selection(model, "all")

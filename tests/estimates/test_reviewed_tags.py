@@ -42,5 +42,5 @@ def test_an_audit_of_the_other_posts_gives_each_tags_figures(tmp_path):
 def test_without_an_audit_there_is_no_recall(tmp_path):
     window = window_of(tmp_path, audited=0)
     found = window["classes"]["toxic"]
-    assert found["recall"] is None
+    assert found["recall"] is window["estimated"]["accuracy"] is None
     assert found["precision"] == pytest.approx(precision_score(TRUTH[0], FLAGS[0]))
