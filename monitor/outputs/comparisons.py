@@ -29,6 +29,11 @@ _APPROXIMATE = (
     "Approximate labels may lean to either model. So each one's figures are corrected by the "
     "trusted labels, and this comparison is unpaired."
 )
+_EVEN = 0.95
+_LATE = (
+    "Labels that are still to come depend on what the champion predicted, which skews these "
+    "figures. The verdicts allow for that."
+)
 _APART = (
     "The two served mostly at different times, so this comparison is unpaired. It allows for the "
     "usual ups and downs from day to day, but not for a lasting change in the traffic."
@@ -58,6 +63,9 @@ def differences_of(window: ComparedWindow) -> Json:
     notes = [why if window.is_side_by_side else _APART] if is_unpaired else []
     if window.is_paired and window.pairs and not window.champion.basis.has_labeled_rates:
         notes += ["These figures are of the labeled cases only, and not those of either model."]
+    if window.is_paired and window.pairs and not window.withheld:
+        evenness = min(window.evenness("accuracy", name) for name in model.class_choices)
+        notes += [_LATE] * (evenness < _EVEN)
     notes += [f"There is no verdict: {window.withheld}."] * bool(window.withheld)
     found: Json = {
         "pairs": window.pairs,

@@ -55,6 +55,11 @@ class Difference:
         """Gives the evidence that suits a segment, which has fewer cases than a model."""
         return replace(self, prior_size=min(self.prior_size, _OF_A_SEGMENT))
 
+    def discounted(self, evenness: float) -> "Difference":
+        """Without the evidence that comes of one side's cases having only that share of labels."""
+        bias = (1 - evenness) / (1 + evenness) * np.sqrt(self.size)
+        return replace(self, z=np.sign(self.z) * np.maximum(np.abs(self.z) - bias, 0))
+
     def verdicts(self, alpha: float) -> Ints:
         """1 if the challenger is better, -1 if it is worse, and 0 while undecided."""
         return np.where(self._log_evidence(1.0) >= -np.log(alpha), np.sign(self.z), 0).astype(int)

@@ -72,6 +72,18 @@ def test_the_confidence_alone_tells_which_cases_were_reviewed(tmp_path, field, f
     assert model["interpretation"]["fields"]["confidence"] == [field]
 
 
+def test_a_model_that_is_confidently_wrong_keeps_its_figures(tmp_path):
+    model_of(tmp_path, IS_REVIEWED | IS_AUDITED)
+    labels, predictions = sorted(tmp_path.glob("*.parquet"))
+    is_lost = ~IS_REVIEWED & (np.arange(TICKETS) % 5 > 0) & (SCORES.max(axis=1) < 0.97)
+    wrong = np.where(is_lost[:, None], np.roll(SCORES, 1, axis=1), SCORES)
+    scores = {f"p_{team}": wrong[:, at] for at, team in enumerate(TEAMS)}
+    pl.read_parquet(predictions).with_columns(**scores).write_parquet(predictions)
+    found = report_json(labels, predictions, "--classes", ",".join(TEAMS))["models"]["default"]
+    low, high = found["windows"]["all"]["intervals"]["accuracy"]
+    assert low < np.mean(wrong.argmax(axis=1) == TRUTH) < high
+
+
 def test_a_note_on_a_recent_fall_names_the_class_that_fell(tmp_path):
     model_of(tmp_path, IS_REVIEWED | IS_AUDITED)
     arguments = *sorted(tmp_path.glob("*.parquet")), "--classes", ",".join(TEAMS)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.models import BY_VERSION
-from monitor.figures.comparisons.paired import PairedTable
+from monitor.figures.comparisons.paired import SAME_SHARE, PairedTable
 from monitor.figures.comparisons.unpaired import TableRows, Unpaired
 from monitor.figures.estimates.table import EstimatedTable
 from monitor.figures.selection import Selection
@@ -108,7 +108,8 @@ class ComparedWindow:
             if isinstance(table := champion.view(tag).estimate, EstimatedTable):
                 at = champion.segment_id
                 is_complete = table.column("completeness").array[at] >= _NEARLY_COMPLETE
-                if not is_complete and are_uneven(table.labeled_ratio[at], table.predictions[at]):
+                is_uneven = are_uneven(table.labeled_ratio[at], table.predictions[at])
+                if not is_complete and (is_uneven or table.has_tiers):
                     return (
                         "which cases have a label depends on what the champion predicted, so the "
                         "labels favour it; wait for the late ones, or weight an audit"
@@ -150,7 +151,30 @@ class ComparedWindow:
 
     def _of_pairs(self, field: str | None, class_name: str | None, metric: str) -> Difference:
         table = PairedTable(self.tables[self._tag(class_name), field][1])
-        return table.difference(metric, self.champion.class_id(class_name))
+        found = table.difference(metric, self.champion.class_id(class_name))
+        return found.discounted(self.evenness(metric, class_name))
+
+    def evenness(self, metric: str, class_name: str | None) -> float:
+        """Of the labels that have come for the champion's right and wrong cases: less over more.
+
+        Its misses are often labeled last, and the challenger's credit for them is missing so long.
+        """
+        timed = self if self.champion.view().estimate else self.all_time or self
+        sides = timed.unpaired.selections if timed.unpaired else []
+        tables = [(side.view(class_name).estimate, side.segment_id) for side in sides]
+        awaited = [table.awaited[at] for table, at in tables if isinstance(table, EstimatedTable)]
+        if len(awaited) < 2 or not awaited[0].any():
+            return 1
+        pairs = timed.tables[self._tag(class_name), None][1].model_counts
+        seen = (pairs.rows or pairs).by_class[0]
+        # The challenger may score only some of the champion's cases.
+        late = awaited[0] * min(awaited[1].sum() / awaited[0].sum(), 1)
+        class_id = self.champion.class_id(class_name) if self.champion.settings.classes else 1
+        rows = slice(None) if class_id is None else [class_id]
+        tp, fp, fn, tn = (seen[rows].sum(axis=0) + 1) / ((seen + late)[rows].sum(axis=0) + 1)
+        of_positives, of_negatives = min(tp / fn, fn / tp), min(tn / fp, fp / tn)
+        by_metric = {"recall": of_positives, SAME_SHARE: of_positives, "specificity": of_negatives}
+        return float(by_metric.get(metric, min(of_positives, of_negatives)))
 
     def _in_segments(self, class_name: str | None) -> Iterator[_InSegments]:
         for (tag, field), (segments, _) in self.tables.items():

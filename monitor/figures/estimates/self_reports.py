@@ -1,7 +1,8 @@
 """Notices errors that report themselves beside an audit, and so are no sample of the other cases.
 
-An error gets no likelier as the score gets surer. If the labels say that it does, just where fewer
-cases get one, the errors there have another way to a label than the right predictions.
+Two signs must meet, just beyond a score at which the labels thin out. Errors grow likelier there,
+though the scores are surer. And errors alone bring more labels than all cases do at the surest
+scores, which an audit would not, however confidently wrong the model is.
 """
 
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from monitor.counts.summaries.bands import BANDS, NO_SCORE
 from monitor.figures.estimates.cohort import OTHER_TAGS
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.recent_labels import RecentLabels
-from monitor.stats.arrays import Bools, Floats, Ints, sums_at
+from monitor.stats.arrays import Floats, Ints, sums_at
 from monitor.stats.imputation import Counts, in_cells
 from monitor.stats.intervals import wilson
 from monitor.times import NEVER
@@ -39,15 +40,18 @@ def errors_report_themselves(recent: RecentLabels, development: Callable[[], Dev
 
     seen = up_to(labeled, labeled.rows)
     made = seen + up_to(unlabeled, unlabeled.rows)
-    due, errors = (up_to(labeled, eventual * rows) for rows in (True, is_error))
+    all_due, errors = (up_to(labeled, eventual * rows) for rows in (True, is_error))
     (at,) = np.diff(seen).nonzero()
     first = (seen.searchsorted(seen[at] - _LABELS, "right") - 1).clip(0)
     last = seen.searchsorted(seen[at] + _LABELS).clip(max=BANDS)
     # By side, range and score. The surer side comes first.
     labels, cases, due, errors = (
-        np.array([of[at] - of[first], of[last] - of[at]]) for of in (seen, made, due, errors)
+        np.array([of[at] - of[first], of[last] - of[at]]) for of in (seen, made, all_due, errors)
     )
     with np.errstate(divide="ignore", invalid="ignore"):
         low, high = wilson((errors / due).clip(0, 1) * labels, labels, _SURE_Z)
-    is_likelier: Bools = low[0] * (1 - high[1]) > _LIKELIER * high[1] * (1 - low[0])
-    return bool((is_likelier & (due[1] * cases[0] > _SPARSER * due[0] * cases[1])).any())
+        is_likelier = low[0] * (1 - high[1]) > _LIKELIER * high[1] * (1 - low[0])
+        reported, _ = wilson(errors[0] / due[0] * labels[0], cases[0], _SURE_Z)
+        _, audited = wilson(np.minimum(all_due[first], made[first]), made[first], _SURE_Z)
+    is_sparser = due[1] * cases[0] > _SPARSER * due[0] * cases[1]
+    return bool((is_likelier & is_sparser & (reported > audited)).any())

@@ -132,6 +132,14 @@ class EstimatedTable(MetricTable):
         )
         return labeled, unlabeled
 
+    @cached_property
+    def awaited(self) -> Floats:
+        """The labels that are on their way, by segment, class and outcome."""
+        labeled = self._labeled
+        share = in_cells(self._by_segment.share, labeled.group, labeled.label).clip(1e-3, 1)
+        keys = self._cell_keys(labeled.group, labeled.label)
+        return against_rest(keys, labeled.rows * (1 / share - 1), self.segments, self.classes)
+
     def coverage(self, segment: int, tag: str | None = None) -> Coverage:
         return Coverage(
             self.labeled_ratio[segment].tolist(), self.predictions[segment].tolist(), tag

@@ -1,0 +1,36 @@
+"""Every case gets a label: the champion's flags within hours, and its misses after weeks."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+
+from tests.support.reports import report_json
+
+CASES, DAY = 60_000, 86_400
+
+
+@pytest.mark.parametrize(("skill", "verdict"), [(2, "undecided"), (1.4, "worse"), (2.6, "better")])
+def test_a_young_shadow_is_not_called_worse_for_the_misses_that_are_to_come(
+    tmp_path, skill, verdict
+):
+    random = np.random.default_rng(0)
+    day, label = np.sort(random.uniform(0, 75, CASES)), random.random(CASES) < 0.2
+    noise = random.normal(size=CASES)
+    champion = expit(noise + 2 * label - 2)
+    shadow = expit(0.8 * noise + 0.6 * random.normal(size=CASES) + skill * label - 2)
+    delay = np.where(label & (champion < 0.5), random.gamma(2, 5, CASES), 0.1)
+    rows = pl.DataFrame({"id": np.arange(CASES), "timestamp": 1.7e9 + day * DAY})
+    tables = {
+        "a": rows.with_columns(model=pl.lit("a"), score=champion),
+        "b": rows.with_columns(model=pl.lit("b"), score=shadow).filter(day > 50),
+        "labels": rows.with_columns(pl.col("timestamp") + delay * DAY, label=label).filter(
+            day + delay < 75
+        ),
+    }
+    for name, table in tables.items():
+        table.write_parquet(tmp_path / f"{name}.parquet")
+    (found,) = report_json(*tmp_path.glob("*.parquet"), "--compare", "a,b")["comparisons"]
+    window = found["windows"]["all"]
+    assert window["recall"]["verdict"] == window["roc_auc"]["verdict"] == verdict
+    assert window["recall"]["p_value"] < 1e-6 and "still to come" in window["note"]
