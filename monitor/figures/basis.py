@@ -94,9 +94,8 @@ def choose_basis(
     uneven = _uneven_coverage(views[None], estimates, segment)
     missing = _why_no_estimate(views[None], segment) or reason
     is_corrected = any(table.is_corrected for table in estimates.values())
-    is_off = bool(uneven or difference or is_corrected) or any(
-        t.has_tiers for t in estimates.values()
-    )
+    is_in_doubt = any(table.is_in_doubt or table.has_tiers for table in estimates.values())
+    is_off = bool(uneven or difference or is_corrected or is_in_doubt)
     is_approximate = is_corrected or _are_unchecked(views[None], settings)
     if follows:
         misleads = not follows.has_labeled_rates

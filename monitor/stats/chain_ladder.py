@@ -27,7 +27,7 @@ ENOUGH_LABELS = 2000
 _LARGEST_TAIL = 0.3  # for each label that has come; three times that, if its errors are against it
 _SLOWEST_FALL = 0.8  # or a thin flow would never end, whenever chance hides its fall
 _TAIL_ERROR = 0.6  # relative, since no tail is truly exponential
-_DELIVERIES, _SMOOTHING = 6, 0.25  # told apart on each side of an age; of an interval
+_ROUNDS, _TINY = 150, 1e-12
 
 
 class Ladder(NamedTuple):
@@ -75,23 +75,27 @@ def shares_at(found: Ladder, ends: Ints, ages: Floats) -> Floats:
     return np.asarray(PchipInterpolator(ends, found.shares)(ages.clip(ends[0], ends[-1])))
 
 
-def shares_at_a_delivery(found: Ladder, ends: Ints, ages: Floats, interval: float) -> Floats:
-    """For labels that come every `interval`: the shares of periods that have these ages at one.
+def when_ready(counts: Floats, reached: Bools, ends: Ints, interval: float) -> Floats:
+    """Moves labels that are delivered every `interval` to the ages at which they were ready.
 
-    A period's delays can only be its age plus or minus whole intervals. Of the labels with such
-    delays, those up to its age have come. Here the delays are even from 10 to 40:
+    Each was ready within the interval before it came, and is shared out over that by how common
+    each age is. The two are found in turn. Here all were ready at about 2:
 
-    >>> ends = np.arange(1, 60)
-    >>> found = Ladder(np.clip((ends - 10) / 30, 0, 1), 0 * ends)
-    >>> shares_at_a_delivery(found, ends, np.array([5.0, 15, 25, 35]), 10).round(2).tolist()
-    [0.0, 0.33, 0.67, 1.0]
+    >>> counts, ends = np.array([[0.0, 0, 3, 3, 3, 3, 0]]), np.arange(1, 8)
+    >>> when_ready(counts, counts >= 0, ends, 4).round().tolist()
+    [[0.0, 6.0, 6.0, 0.0, 0.0, 0.0, 0.0]]
     """
-    steps = np.arange(-_DELIVERIES, _DELIVERIES + 1)[:, None] + np.array([-0.5, 0.5]) * _SMOOTHING
-    edges = np.r_[-_DELIVERIES - 0.5, steps.ravel(), _DELIVERIES + 0.5, 0.5][:, None] * interval
-    first, *around, last, on_average = shares_at(found, ends, ages + edges) * (ages + edges > 0)
-    each = np.diff(around, axis=0)[::2] / _SMOOTHING
-    come = first + each[: _DELIVERIES + 1].sum(axis=0) + 1e-9 * on_average
-    return np.asarray(come / (first + each.sum(axis=0) + 1 - last + 1e-9))
+    edges = np.append(0, ends)
+    middles = (edges[:-1] + ends) / 2
+    comes_at = np.diff(np.clip((edges - middles[:, None]) / interval, 0, 1))  # by age when ready
+    came, labels, is_due = counts.sum(axis=0), counts.sum(axis=1), reached.astype(float)
+    ready = np.diff(edges) * (comes_at @ came > 0)
+    for _ in range(_ROUNDS):
+        # Young periods have only their early labels, so those count for less.
+        eventual = labels / np.maximum(is_due @ ready, _TINY)
+        ready = ready * (comes_at @ (came / np.maximum(ready @ comes_at, _TINY)))
+        ready /= np.maximum(eventual @ is_due, _TINY)
+    return np.asarray(counts / np.maximum(ready @ comes_at, _TINY) @ comes_at.T * ready)
 
 
 def tail(found: Ladder, ends: Ints, oldest: float) -> Tail | None:

@@ -25,6 +25,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.stats.arrays import Bools, Floats, Ints, running_sums, sums_at
+from monitor.stats.intervals import Z_95
 
 TIER = 1 << 11  # a band has its tier's number times this added to it
 
@@ -77,6 +78,7 @@ class Imputed(NamedTuple):
     upper_variance: Floats  # more of it, which is only toward more errors
     factor: Floats  # for each row of the labeled counts: how many cases one of them stands for
     audit_factor: Floats  # for each group: the mean of that over its unlabeled, delay aside
+    overdue: Floats | float = 0  # unlabeled cases that went to other labels, but may have this one
 
     def doubting(self, unchecked: Floats) -> "Imputed":
         """So much of each group's weight is no surer than one label would have made it."""
@@ -114,11 +116,11 @@ def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) ->
         late = np.minimum(developed - seen, left[its_stratum]) * (label == 1)
         added = np.where(assumed[predicted], late, left[its_stratum] * chance)
         corrects = known.are_corrections[label, predicted]
+        at_most = added
         if (is_complete := known.labels_all[predicted]).any():
             error = in_cells(known.share_variance + known.upper_variance, group[its_stratum], label)
-            added = np.where(
-                is_complete, _reconciled(seen, developed, error, corrects, its_stratum, left), added
-            )
+            gains = _reconciled(seen, developed, error, corrects, its_stratum, left)
+            added, at_most = np.where(is_complete, gains, added)
             chance = np.where(
                 is_complete, np.nan_to_num(added / left[its_stratum]).clip(0, 1), chance
             )
@@ -146,34 +148,42 @@ def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) ->
         in_cell(slope / missing) ** 2 * in_cells(relative, cell_group, cell_label)
         for relative in (known.share_variance, known.upper_variance)
     )
+    overdue = in_cell(at_most - added).clip(0)
+    upper += (overdue / Z_95) ** 2
     variances = in_cell(variance, in_stratum(variance)[rest])
     if classes == 2:  # what one label gains, the other loses
         from_share = sums_at(cell_group, from_share, groups)[cell_group]
     total = in_cell(seen + added, (left - in_stratum(added))[rest])
     variances += from_share
-    return Imputed(cell_group, cell_label, total, variances, upper, factor, audit_factor)
+    return Imputed(cell_group, cell_label, total, variances, upper, factor, audit_factor, overdue)
 
 
 def _reconciled(
     seen: Floats, developed: Floats, error: Floats, corrects: Bools, stratum: Ints, left: Floats
-) -> Floats:
+) -> tuple[Floats, Floats]:
     """What each entry gains, where all that are `left` in its stratum will get a label.
 
     The delays say how many are due of each, with that relative `error`. The least certain make up
-    for the difference. Corrections can also take cases that have another label now.
+    for the difference, as far as their errors explain it. Beyond that, labels are taken to be held
+    up, most of all the commonest. They may also be a young rise of the least certain, so the second
+    result is the gain in that case. Corrections can take cases that have another label now.
     """
 
     def in_stratum(values: Floats) -> Floats:
         return sums_at(stratum, values, len(left))[stratum]
 
-    due = developed - seen
-    spread = (due * developed / seen + error * developed**2 + _TINY * seen) * np.where(
-        corrects, _TINY**3, 1
-    )
-    added = due + (left[stratum] - in_stratum(due)) * spread / in_stratum(spread)
-    lost = np.clip(added, -seen * (in_stratum(corrects.astype(float)) > 0), 0)
-    gained = np.maximum(added, 0)
-    return np.nan_to_num(gained * (left[stratum] - in_stratum(lost)) / in_stratum(gained)) + lost
+    def gains(spread: Floats) -> Floats:
+        added = due + gap * spread / in_stratum(spread)
+        lost = np.clip(added, -seen * (in_stratum(corrects.astype(float)) > 0), 0)
+        gained = np.maximum(added, 0)
+        rest = left[stratum] - in_stratum(lost)
+        return np.nan_to_num(gained * rest / in_stratum(gained)) + lost
+
+    due, can_give = developed - seen, np.where(corrects, _TINY**3, 1)
+    gap = left[stratum] - in_stratum(due)
+    spread = (due * developed / seen + error * developed**2 + _TINY * seen) * can_give
+    unexplained, size = np.maximum(gap**2 - in_stratum(spread), 0), developed**2 * can_give
+    return gains(spread + unexplained * size / in_stratum(size)), gains(spread)
 
 
 def strata_of(

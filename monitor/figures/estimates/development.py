@@ -185,9 +185,12 @@ class Development(LabelCounts):
     @cached_property
     def _all_labeled(self) -> Floats:
         """For each predicted class: its old predictions if they all have a label, or else 0."""
-        ends = {n: np.argmax(p.development.shares >= 0.999) for n, p in self._patterns.items()}
+        ends = {
+            number: AGES[np.argmax(p.development.shares >= 0.999)] + p.progress.gathers_for
+            for number, p in self._patterns.items()
+        }
         longest = [max(ends[number] for number in np.unique(of)) for of in self._pattern_of.T]
-        is_old = self._youngest[:, None] >= AGES[longest]
+        is_old = self._youngest[:, None] >= longest
         wrong = self._is_label & (
             self._triangle.cell // self._classes != self._triangle.cell % self._classes
         )
@@ -279,8 +282,7 @@ class Development(LabelCounts):
             patterns[number] = DelayPattern(
                 feed,
                 periods,
-                chain_ladder.development(counts, periods.reached(progress)[:, None] >= AGES),
-                counts.sum(axis=1),
+                counts,
                 partial(_labels_of_pattern, self._delays, number, self._classes),
                 progress,
                 is_one_cell=number >= 0,

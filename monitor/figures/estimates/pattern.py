@@ -16,8 +16,8 @@ from monitor.times import DAY, HOUR
 
 _ENOUGH_ARRIVALS = 30
 _BATCHED, _STOPPED = 3, 8  # times the mean gap, and times the mean wait, between a feed's labels
-_DAILY, _SEVERAL_DAYS = 20 * HOUR, 5 * DAY  # between deliveries; the first allows one a day at most
-_LONG_WEEKEND = 4 * DAY
+_DAILY, _SEVERAL_DAYS = 20 * HOUR, 3 * DAY  # between deliveries; the first allows one a day at most
+_LONG_WEEKEND, _OVERDUE = 4 * DAY, 1.5  # the second is in intervals between deliveries
 _FEWEST_DAYS, _FEWEST_LABELS = 28, 100  # for a ladder by the day
 _MOSTLY = 0.9  # where less than this has come within a day, labels take days
 _LABELS_LIKE_THE_CLOCK = 15  # so many say as much of a day's progress as the time of day does
@@ -34,10 +34,6 @@ class PeriodAges(NamedTuple):
     youngest: Ints
     of_labels: int  # the age of the label feed, if it began late; older periods lost some labels
 
-    def reached(self, progress: "FeedProgress") -> Floats:
-        """The age up to which that feed has delivered all of each period's labels."""
-        return np.where(self.oldest > self.of_labels, -1, self.youngest - max(progress.lag, 0))
-
 
 class FeedProgress(NamedTuple):
     """It says how far a feed has delivered its labels."""
@@ -52,12 +48,17 @@ class FeedProgress(NamedTuple):
 
     @property
     def has_stopped(self) -> bool:
-        return self.lag > max(self.interval, _LONG_WEEKEND)
+        return self.lag > max(_OVERDUE * self.interval, _LONG_WEEKEND)
 
     @property
     def skips_days(self) -> bool:
         """Then the day of a delivery says more than a ladder by the day can."""
         return self.interval > _SEVERAL_DAYS
+
+    @property
+    def gathers_for(self) -> float:
+        """The longest wait for a delivery that its learned delays leave out."""
+        return self.interval * self.skips_days
 
 
 class FeedTiming(NamedTuple):
@@ -91,16 +92,16 @@ def feed_progress(
     """A feed that comes in batches, or has stopped, is only as far as its last label.
 
     The delays that were learned include the mean wait for the next batch, so that is taken off.
+    Those of a feed that skips days are learned without it.
     """
     if not (timed and (timing := feed_timing(delays.arrivals[feed], counts))):
         return FeedProgress(now)
-    (last, mean_gap, mean_wait, _), is_batched = timing, timing.is_batched
-    gap = max(delays.last_prediction - last, 0)
-    if is_batched:  # predictions may come in batches too, so for one batch's time the clock counts
-        gap = min(max(now - last, 0), gap + round(2 * mean_wait))
-    elif gap <= _STOPPED * max(mean_wait, mean_gap):
+    (last, mean_gap, mean_wait, mean_delay), is_batched = timing, timing.is_batched
+    gap = max(min(delays.last_prediction + mean_delay, now) - last, 0)  # while labels were due
+    if not is_batched and gap <= _STOPPED * max(mean_wait, mean_gap):
         return FeedProgress(now)
-    return FeedProgress(min(last, now), gap - mean_wait, 2 * mean_wait * is_batched)
+    progress = FeedProgress(min(last, now), max(now - last, 0), 2 * mean_wait * is_batched)
+    return progress if progress.skips_days else progress._replace(lag=progress.lag - mean_wait)
 
 
 class Pooled(NamedTuple):
@@ -127,21 +128,36 @@ class DelayPattern:
 
     feed: int
     periods: PeriodAges
-    development: chain_ladder.Ladder
-    seen: Floats  # its labels, by period
+    counts: Floats  # its labels, by period and delay
     labels: Callable[[], Triangle]  # the same, with the times at which they came
     progress: FeedProgress
     is_one_cell: bool  # otherwise each cell has too few labels to show a change
     has_tail: bool  # labels may come later than the history is long
 
     @cached_property
+    def seen(self) -> Floats:
+        return np.asarray(self.counts.sum(axis=1))
+
+    @cached_property
+    def reached(self) -> Floats:
+        """The age up to which the feed has delivered all of each period's labels."""
+        _, oldest, youngest, of_labels = self.periods
+        return np.where(oldest > of_labels, -1, youngest - max(self.progress.lag, 0))
+
+    @cached_property
+    def development(self) -> chain_ladder.Ladder:
+        counts = self.counts
+        if self.progress.skips_days:
+            is_due = self._ages[:, None] >= AGES
+            counts = chain_ladder.when_ready(counts, is_due, AGES, self.progress.interval)
+        return chain_ladder.development(counts, self.reached[:, None] >= AGES)
+
+    @cached_property
     def tail(self) -> chain_ladder.Tail | None:
         """None while it cannot be told how many labels will come later than any has yet."""
         if not self.has_tail:
             return chain_ladder.Tail()
-        return chain_ladder.tail(
-            self.development, AGES, self.periods.reached(self.progress).max(initial=0)
-        )
+        return chain_ladder.tail(self.development, AGES, self.reached.max(initial=0))
 
     def pooled(self, settled: float, predictions: Floats, held: Floats, before: Floats) -> Pooled:
         """For one predicted class in one window.
@@ -154,7 +170,7 @@ class DelayPattern:
         """
         if self.development.shares[0] == 1 and not self._lost.any():
             return Pooled(1)
-        shares = np.maximum(self._shares(predictions) - self._lost, 0)
+        shares = np.maximum(self._shares(predictions) - self._lost, 0) * self._covered
         tail = self.tail or chain_ladder.Tail()
         seen = self.seen if self.is_one_cell else np.nan
         dispersion = self._days.ladder.dispersion if self._days else 1
@@ -184,12 +200,21 @@ class DelayPattern:
 
     @cached_property
     def _ages(self) -> Floats:
-        return np.asarray((self.periods.oldest + self.periods.youngest) / 2 - self.progress.lag)
+        """Of the part of each period that `_covered` gives."""
+        _, oldest, youngest, _ = self.periods
+        return np.asarray(oldest - self._covered * (oldest - youngest) / 2 - self.progress.lag)
+
+    @cached_property
+    def _covered(self) -> Floats:
+        """By period, the part that is before the feed's last label. The rest can have none yet."""
+        now, oldest, youngest, _ = self.periods
+        after = np.maximum(now - self.progress.until - youngest, 0)
+        return np.asarray(1 - np.minimum(after / np.maximum(oldest - youngest, 1), 1))
 
     @cached_property
     def _lost(self) -> Floats:
         """By period, the share of its labels that was due before the feed began."""
-        ages = self._ages - self.periods.of_labels
+        ages = self._ages + self.progress.lag - self.periods.of_labels - self.progress.gathers_for
         if not (ages > 0).any():
             return np.zeros(len(ages))
         return chain_ladder.shares_at(self.development, AGES, ages) * (ages > 0)
@@ -198,15 +223,7 @@ class DelayPattern:
     def _by_age(self) -> Floats:
         """Each period's share by its age alone; if delays were longer; and in its first hour."""
         ages = np.array([self._ages, self._ages / _SLOWER, np.minimum(self._ages, HOUR)])
-        shares = chain_ladder.shares_at(self.development, AGES, ages)
-        if self.progress.skips_days:
-            interval = self.progress.interval
-            ages = (self._ages - interval / 2) / np.array([[1], [_SLOWER]])
-            shares[:2] = [
-                chain_ladder.shares_at_a_delivery(self.development, AGES, of, interval)
-                for of in ages
-            ]
-        return shares
+        return chain_ladder.shares_at(self.development, AGES, ages)
 
     @cached_property
     def _days(self) -> _Days | None:
@@ -245,15 +262,14 @@ class DelayPattern:
         exposure = float((predictions * start) @ is_open)
         rate = float(seen @ is_open - labels_today) / max(exposure, _TINY)
         due_today = max(rate, 0) * (predictions * (end - start)) @ is_earlier
-        by_clock = self.progress.until % DAY / DAY
+        # A day's delivery may only be its first part, as where labels are dated by the day.
+        by_clock = 1 if self.progress.is_daily else self.progress.until % DAY / DAY
         passed = (max(labels_today, 0) + _LABELS_LIKE_THE_CLOCK * by_clock) / (
             due_today + _LABELS_LIKE_THE_CLOCK
         )
-        by_day = start + np.maximum(end - start, 0) * (
-            1 if self.progress.is_daily else min(passed, 1)
-        )
-        day = day - day[0]
-        means = sums_at(day, predictions * by_age) / np.maximum(sums_at(day, predictions), 1)
+        by_day = start + np.maximum(end - start, 0) * min(passed, 1)
+        day, covered = day - day[0], predictions * self._covered
+        means = sums_at(day, covered * by_age) / np.maximum(sums_at(day, covered), 1)
         within_day = np.where(means[day] > 0, by_age / np.maximum(means[day], _TINY), 1)
         return np.asarray(np.minimum(by_day * within_day, 1))
 

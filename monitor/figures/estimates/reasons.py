@@ -144,7 +144,8 @@ def unknown_groups(
     )
     reasons[too_little_history] = (is_open | may_be_corrected) & may_come_later
     share = in_cells(known.share, labeled.group, labeled.label)
-    is_young = total(labeled, share < _SMALLEST_SHARE) < _FEWEST_LABELS
+    is_slowest = share <= share_of_slowest.ravel()[labeled.group % share_of_slowest.size]
+    is_young = total(labeled, is_slowest) < _FEWEST_LABELS
     is_young &= (left > 0.1 * seen) | may_be_corrected
     is_untimed = np.isin(np.arange(classes), [*development.without_times])
     reasons[_NO_TIMES] = is_open & is_untimed & (share_of_slowest < _MOSTLY_IN)

@@ -47,6 +47,7 @@ from monitor.stats.cells import Cells
 from monitor.stats.double_sampling import Corrected, correct
 from monitor.stats.histogram import Histograms
 from monitor.stats.imputation import TIER, Counts, Imputed, Knowledge, impute, in_cells
+from monitor.stats.intervals import Z_95
 from monitor.stats.late_misses import LateMisses
 from monitor.stats.metrics.counts import ModelCounts, against_rest
 from monitor.times import NEVER
@@ -114,6 +115,12 @@ class EstimatedTable(MetricTable):
     def share_arrived(self) -> float:
         """Of the labels that will come, in the slowest cell."""
         return float(self._by_segment.share.min())
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether labels are lacking that the labeled figures' intervals do not allow for."""
+        imputed = self._as_labeled
+        return bool((imputed.overdue**2 > Z_95**2 * (imputed.total + imputed.variance)).any())
 
     @cached_property
     def is_corrected(self) -> bool:
