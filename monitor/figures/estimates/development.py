@@ -13,13 +13,21 @@ from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.label_counts import LabelCounts
 from monitor.figures.estimates.label_feeds import (
     Delays,
+    are_still_coming,
+    newest_have_hardly_any,
     reviewed_share,
     shares_without_times,
 )
-from monitor.figures.estimates.pattern import DelayPattern, PeriodAges, feed_progress
+from monitor.figures.estimates.pattern import (
+    DelayPattern,
+    PeriodAges,
+    feed_progress,
+    pooled_without_times,
+)
 from monitor.figures.estimates.segment_traffic import SegmentTraffic
 from monitor.stats import chain_ladder
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
+from monitor.stats.intervals import Z_95
 from monitor.stats.pooling import PooledPeriods
 from monitor.times import DAY, NO_TIME, SECOND
 
@@ -113,17 +121,19 @@ class Development(LabelCounts):
             for predicted in np.flatnonzero((self._pattern_of == number).any(axis=0)).tolist():
                 labels = self._pattern_of[:, predicted] == number
                 periods = (table[:, predicted] for table in (self._predictions, held, before))
-                pooled = pattern.pooled(settled[predicted], *periods)
+                if (shares := self._untimed.get(number)) is None:
+                    pooled = pattern.pooled(settled[predicted], *periods)
+                else:
+                    pooled = pooled_without_times(shares, settled[predicted], held[:, predicted])
                 for table, value in zip(found, pooled[:3], strict=True):
                     table[labels, predicted] = value
-                if pooled.periods and pooled.periods.share < 1 - _NEARLY_NONE:
+                if pooled.periods and 0 < pooled.periods.share < 1 - _NEARLY_NONE:
                     late.append((labels, predicted, pooled.periods))
-        for predicted, shares in self.without_times.items():
-            made = np.append(settled[predicted], held[:, predicted])
-            untimed = PooledPeriods(np.append(1, shares), made, np.nan * made)
-            found.share[1, predicted] = share = untimed.share
-            found.variance[1, predicted] = ((1 - share) / 2) ** 2  # there may be no more to come
-            late += [(np.arange(2) == 1, predicted, untimed)] * (0 < share < 1 - _NEARLY_NONE)
+        for at in np.flatnonzero(
+            self.without_times
+        ).tolist():  # all that lack a label may be errors
+            odds = self.labels[at, at] / max(self.labels[:, at].sum() - self.labels[at, at], 1)
+            found.upper_variance[:, at] = (odds * (1 - found.share[at, at]) / Z_95) ** 2
         for predicted, (share, variance) in self._reviewed.items():
             found.share[1, predicted] /= share
             found.variance[1, predicted] += variance
@@ -131,21 +141,32 @@ class Development(LabelCounts):
         return _Window(found, np.vstack([settled, held]), late)
 
     @cached_property
-    def without_times(self) -> dict[int, Floats]:
-        """For each class whose positives seem to be still coming, though they show no delay."""
+    def without_times(self) -> Bools:
+        """For each predicted class, whether labels seem to be still coming, with no delay shown."""
+        return np.asarray(np.isin(self._pattern_of, [*self._untimed]).any(axis=0))
+
+    @cached_property
+    def _untimed(self) -> dict[int, Floats]:
+        """For each such pattern, its shares by period."""
+        if not self._timed or self.labels_began != NO_TIME or not self._unlabeled.any():
+            return {}
+        instant = [n for n, p in self._patterns.items() if p.development.shares[0] == 1]
+        are_assumed = np.array(list(map(self._settings.assumes_negative, range(self._classes))))
+        # Where the rest is negative, an unlabeled case is no sign of a label to come.
+        judged = np.isin(self._pattern_of, instant).all(axis=0) & ~are_assumed
+        right = self._predictions - self._unlabeled - self._errors
+        judged &= are_still_coming(
+            *(counts[:, judged] for counts in (right, self._errors, self._predictions))
+        )
         found = {}
-        for predicted in filter(self._settings.assumes_negative, range(2) if self._timed else ()):
-            pattern = self._patterns[2 + predicted]
-            if (
-                pattern.development.shares[0] == 1
-                and self.labels_began == NO_TIME
-                and pattern.seen.any()
-            ):
-                shares = shares_without_times(pattern.seen, self._predictions[:, predicted])
-                if shares is not None:
-                    found[predicted] = np.maximum(
-                        shares, self._youngest >= self._settings.label_wait
-                    )
+        for number in instant:
+            of, seen = (self._pattern_of == number).any(axis=0), self._patterns[number].seen
+            are_positives = number >= 2 and are_assumed[of].any()
+            if seen.any() and (are_positives or judged[of].any()):
+                made, left = self._predictions @ of, self._unlabeled @ of
+                shares = shares_without_times(seen, made, left)
+                if not are_positives or newest_have_hardly_any(seen, shares, made):
+                    found[number] = np.maximum(shares, self._youngest >= self._settings.label_wait)
         return found
 
     @property
@@ -191,15 +212,18 @@ class Development(LabelCounts):
         }
         longest = [max(ends[number] for number in np.unique(of)) for of in self._pattern_of.T]
         is_old = self._youngest[:, None] >= longest
-        wrong = self._is_label & (
-            self._triangle.cell // self._classes != self._triangle.cell % self._classes
-        )
-        errors = self._by_period(wrong, self._triangle.cell % self._classes, self._classes)
         made, left, errors = (
-            (counts * is_old).sum(axis=0) for counts in (self._predictions, self._unlabeled, errors)
+            (counts * is_old).sum(axis=0)
+            for counts in (self._predictions, self._unlabeled, self._errors)
         )
         rarer = np.minimum(errors, made - left - errors)
         return np.asarray(made * (left <= 0.1 * rarer))
+
+    @cached_property
+    def _errors(self) -> Floats:
+        """Labels that are not as predicted, by period and predicted class."""
+        label, predicted = np.divmod(self._triangle.cell, self._classes)
+        return self._by_period(self._is_label & (label != predicted), predicted, self._classes)
 
     @property
     def labels_only_errors(self) -> bool:
@@ -209,10 +233,13 @@ class Development(LabelCounts):
 
     @cached_property
     def is_partial(self) -> bool:
-        """Whether some predicted class gets clearly fewer labels, and not only later ones."""
-        if self.labels_only_errors or (
-            self._settings.assumes_negative(1) and self.flags_seem_blocked
-        ):
+        """Whether some predicted class gets clearly fewer labels, and not only later ones.
+
+        Late labels without times count as fewer, since a window gets no older ones in their place.
+        """
+        if self.labels_only_errors or self.without_times.any():
+            return True
+        if self._settings.assumes_negative(1) and self.flags_seem_blocked:
             return True
         # After a long wait, the negatives are those of other traffic than the labels beside them.
         has_waited = not self._timed or self._settings.label_wait <= min(self.history, DAY)

@@ -7,6 +7,7 @@ themselves, or give its labels no times of their own.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
 from monitor.counts.triangle import AGES, EARLY, PREDICTED, Triangle
 from monitor.stats.arrays import Floats
@@ -16,6 +17,10 @@ _CLEARLY_MISSING = 20  # labels
 _FEWEST_REVIEWED = 30
 _MOST_OF_A_REVIEW, _DOUBLING, _FAR_LATER = 0.9, 4, 13  # bins of delays; the last are tenfold
 _HARDLY_ANY, _FEW = 0.05, 0.25
+_CLEAR_Z, _LIKELY_Z = 4, 2.5  # for the best of all splits of the periods
+_BY_CHANCE = 0.05
+_TELLS_THE_MIX = 100  # errors; fewer can hide a fifth of them
+_TINY = 1e-9
 
 
 def late_start(rows: Triangle) -> int:
@@ -60,18 +65,57 @@ def reviewed_share(negatives: Delays, positives: Delays) -> tuple[float, float]:
     return float(share), float((1 - share) / reviewed)
 
 
-def shares_without_times(positives: Floats, predictions: Floats) -> Floats | None:
-    """By period, the oldest first: how much of its positives seems to have come.
+def are_still_coming(right: Floats, wrong: Floats, predictions: Floats) -> bool:
+    """Whether the newest predictions clearly have fewer labels, and may lack one kind above all.
 
-    Labels without times show no delays. It is None unless the newest predictions have clearly
-    fewer positives than the older half, as if those were still on their way.
+    All are by period, the oldest first, and predicted class. A change of the model keeps the number
+    of labels. A smaller audit keeps the mix of right and wrong, and its rate falls only once.
+    """
+    # From each period on, so the first row has the totals.
+    errors, labels, made = (
+        of[::-1].cumsum(axis=0)[::-1] for of in (wrong, right + wrong, predictions)
+    )
+    start, lacking, evidence = _clearest_fall(labels, made)
+    if lacking < _CLEARLY_MISSING or evidence < _CLEAR_Z:
+        return False
+    fewer, variance = (of[start] for of in _shortfall(errors, labels))
+    if chdtrc(max(np.count_nonzero(variance), 1), fewer**2 @ (1 / (variance + _TINY))) < _BY_CHANCE:
+        return True
+    after = min(start + 1, len(made) - 1)  # a single fall may be within its period
+    falls_again = _clearest_fall(labels[after:], made[after:])[2] > _LIKELY_Z
+    return bool(falls_again and variance.sum() < _TELLS_THE_MIX)
+
+
+def _clearest_fall(labels: Floats, predictions: Floats) -> tuple[int, float, float]:
+    """Its row, how many labels that lacks, and the same in standard errors."""
+    lacking, variance = (of.sum(axis=1) for of in _shortfall(labels, predictions))
+    evidence = lacking / np.sqrt(variance + 1)
+    return (at := int(evidence.argmax())), lacking[at], evidence[at]
+
+
+def _shortfall(some: Floats, of_all: Floats) -> tuple[Floats, Floats]:
+    """How far each row has less than its part of the first, and the variance of that by chance."""
+    rate, part = (of / np.maximum(of_all[0], 1) for of in (some[0], of_all))
+    return rate * of_all - some, (rate * (1 - rate) * of_all * (1 - part)).clip(0)
+
+
+def shares_without_times(labels: Floats, predictions: Floats, unlabeled: Floats) -> Floats:
+    """By period, the oldest first: how much of one kind of label seems to have come.
+
+    Labels without times show no delays, so a period is taken to lack those that it has fewer of
+    than the older half, as far as it has `unlabeled` predictions.
     """
     from scipy.optimize import isotonic_regression  # slow to import
 
-    weights = np.maximum(predictions, 1e-9)
+    weights = np.maximum(predictions, _TINY)
     is_old = weights.cumsum() - weights < weights.sum() / 2
-    usual = positives[is_old].sum() / weights[is_old].sum()
-    fit = isotonic_regression(positives / weights, weights=weights, increasing=False).x
-    if usual * weights[fit < _FEW * usual].sum() < _CLEARLY_MISSING:
-        return None
-    return np.asarray(np.minimum(fit / usual, 1))
+    usual = max(labels[is_old].sum() / weights[is_old].sum(), _TINY)
+    fit = isotonic_regression(labels / weights, weights=weights, increasing=False).x
+    left = isotonic_regression(unlabeled / weights, weights=weights).x
+    return np.asarray(np.minimum((fit + _TINY) / np.minimum(usual, fit + left + _TINY), 1))
+
+
+def newest_have_hardly_any(labels: Floats, shares: Floats, predictions: Floats) -> bool:
+    """Whether many labels of one kind are lacking where under a quarter seems to have come."""
+    usual = labels.sum() / max(predictions @ shares, _TINY)
+    return bool(usual * predictions[shares < _FEW].sum() >= _CLEARLY_MISSING)

@@ -113,6 +113,13 @@ class Pooled(NamedTuple):
     periods: pooling.PooledPeriods | None = None  # unless all have the same share
 
 
+def pooled_without_times(shares: Floats, settled: float, held: Floats) -> Pooled:
+    """As `DelayPattern.pooled`, from shares that rest on the usual rate of such labels."""
+    made = np.append(settled, held)
+    periods = pooling.PooledPeriods(np.append(1, shares), made, np.nan * made)
+    return Pooled(periods.share, ((1 - periods.share) / 2) ** 2, 0, periods)  # none may be to come
+
+
 class _Days(NamedTuple):
     """It holds a ladder by the day. Days are numbered as its rows, and `today` is the next."""
 

@@ -73,8 +73,8 @@ _BEFORE_THE_LABELS = Reason(
     "the labels begin only after these predictions, so those for {predicted} are lacking"
 )
 _NO_TIMES = Reason(
-    "the labels have no times of their own, and the newest {predicted} have so few positives "
-    "that more seem to be on their way; give each label a timestamp"
+    "the labels have no times of their own, and the newest {predicted} have so few that more "
+    "seem to be on their way; give each label a timestamp"
 )
 _ONLY_TAGGED = Reason(
     "only rows with a tag get a label among {predicted}; "
@@ -147,8 +147,7 @@ def unknown_groups(
     is_slowest = share <= share_of_slowest.ravel()[labeled.group % share_of_slowest.size]
     is_young = total(labeled, is_slowest) < _FEWEST_LABELS
     is_young &= (left > 0.1 * seen) | may_be_corrected
-    is_untimed = np.isin(np.arange(classes), [*development.without_times])
-    reasons[_NO_TIMES] = is_open & is_untimed & (share_of_slowest < _MOSTLY_IN)
+    reasons[_NO_TIMES] = is_open & development.without_times & (share_of_slowest < _MOSTLY_IN)
     is_too_short = is_young & (share_of_slowest < _SMALLEST_SHARE)
     reasons = {_STOPPED: (is_too_short | has_no_label) & development.has_stopped} | reasons
     reasons[_TOO_SHORT] = is_too_short

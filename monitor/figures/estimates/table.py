@@ -119,6 +119,8 @@ class EstimatedTable(MetricTable):
     @property
     def is_in_doubt(self) -> bool:
         """Whether labels are lacking that the labeled figures' intervals do not allow for."""
+        if self._development().without_times.any() and self.share_arrived < _NEARLY_ALL:
+            return True
         imputed = self._as_labeled
         return bool((imputed.overdue**2 > Z_95**2 * (imputed.total + imputed.variance)).any())
 
