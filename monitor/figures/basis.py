@@ -94,7 +94,7 @@ def choose_basis(
     uneven = _uneven_coverage(views[None], estimates, segment)
     missing = _why_no_estimate(views[None], segment) or reason
     is_corrected = any(table.is_corrected for table in estimates.values())
-    is_in_doubt = any(table.is_in_doubt or table.has_tiers for table in estimates.values())
+    is_in_doubt = any(table.is_in_doubt or table.tiers for table in estimates.values())
     is_off = bool(uneven or difference or is_corrected or is_in_doubt)
     is_approximate = is_corrected or _are_unchecked(views[None], settings)
     if follows:
@@ -160,7 +160,7 @@ def _are_partial(
 ) -> bool:
     """Whether some cases will never get a label, and no weights make up for them."""
     is_partial = any(v.development and v.development().is_partial for v in views.values())
-    is_partial |= any(table.seems_blocked or table.has_tiers for table in estimates.values())
+    is_partial |= any(table.labeling.seems_blocked or table.tiers for table in estimates.values())
     is_partial = is_partial or any(_is_chosen_unevenly(view, settings) for view in views.values())
     return is_partial and not settings.fields.weight
 
@@ -174,7 +174,7 @@ def _is_chosen_unevenly(view: WindowView, settings: ModelSettings) -> bool:
     if not (is_sampled.any() and (recent := view.sampling.recent())):
         return False
     tiers = Tiers.of(recent, is_sampled, not settings.classes)
-    return bool(tiers.number.any() or view.sampling.has_self_reports() or view.sampling.decider())
+    return bool(tiers or view.sampling.has_self_reports() or view.sampling.decider())
 
 
 def _are_unchecked(view: WindowView, settings: ModelSettings) -> bool:

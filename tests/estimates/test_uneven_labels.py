@@ -70,6 +70,16 @@ def test_segments_that_are_audited_unevenly_count_by_their_traffic():
     assert holds(Selection(model, "all"), recall(PAYMENTS), widest=0.08)
 
 
+def test_a_segment_whose_reviews_begin_at_a_lower_score_does_not_flatter_the_model():
+    random = np.random.default_rng(0)
+    region = (random.random(len(PAYMENTS.score)) < 0.2).astype(int)
+    is_checked = PAYMENTS.score >= np.where(region, 0.25, 0.5)
+    is_checked |= random.random(len(region)) < 0.05
+    labeled_at = np.where(is_checked, PAYMENTS.predicted_at + 1, NEVER)
+    model = model_by_region(replace(PAYMENTS, region=region, labeled_at=labeled_at))
+    assert holds(Selection(model, "all"), recall(PAYMENTS), widest=0.07)
+
+
 @pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
 def test_airports_that_are_audited_unevenly_count_by_their_traffic():
     flights = real.flights()

@@ -109,7 +109,7 @@ class ComparedWindow:
                 at = champion.segment_id
                 is_complete = table.column("completeness").array[at] >= _NEARLY_COMPLETE
                 is_uneven = are_uneven(table.labeled_ratio[at], table.predictions[at])
-                if not is_complete and (is_uneven or table.has_tiers):
+                if not is_complete and (is_uneven or table.tiers):
                     return (
                         "which cases have a label depends on what the champion predicted, so the "
                         "labels favour it; wait for the late ones, or weight an audit"

@@ -15,6 +15,7 @@ from monitor.config.models import ModelSettings
 from monitor.counts.summaries.bands import NO_SCORE, PARTS_IN_A_SEGMENT, coarsened
 from monitor.figures.estimates.cohort import Cohort, FieldCohort, counts_by_band
 from monitor.figures.estimates.development import Development
+from monitor.figures.estimates.labeling import Labeling
 from monitor.figures.estimates.reasons import predictions_named
 from monitor.figures.estimates.sampling import Sampling
 from monitor.figures.estimates.table import EstimatedTable
@@ -61,14 +62,8 @@ def labeled_history(
             continue
         if development and (sum(unlabeled[0].events) or settings.trusted_labelers):
             cohort = Cohort(labeled, *unlabeled)
-            table = estimate = EstimatedTable(
-                settings,
-                development,
-                sampling,
-                FieldCohort(None, [""], cohort),
-                cohort,
-                reference.until,
-            )
+            labeling = Labeling(settings, development, sampling, cohort, reference.until)
+            table = estimate = EstimatedTable(labeling, FieldCohort(None, [""], cohort))
             if unknown := estimate.reason(0):
                 text = f"the history to calibrate on has no estimate yet: {unknown.text}"
                 reason = unknown._replace(text=text)

@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 
 from monitor.figures.estimates.cohort import Cohort, FieldCohort
-from monitor.figures.estimates.segment_coverage import Reweighting
 from monitor.figures.estimates.table import EstimatedTable
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.imputation import Knowledge
@@ -16,9 +15,8 @@ class EstimatedPoints(EstimatedTable):
 
     def __init__(self, window: EstimatedTable, points: Cohort, shares: Floats) -> None:
         """`shares` are by point, as `shares_of_steps` gives them."""
-        given = window._settings, window._development, window._sampling
-        super().__init__(*given, FieldCohort(None, (), points), window._whole_model)
-        self._window, self._shares = window, shares
+        super().__init__(window.labeling, FieldCohort(None, (), points))
+        self._shares = shares
 
     @property
     def arrived(self) -> Floats:
@@ -27,22 +25,14 @@ class EstimatedPoints(EstimatedTable):
         return np.asarray(np.where(is_waiting, self._shares[:, 0], 1).min(axis=(1, 2)))
 
     @cached_property
-    def seems_blocked(self) -> bool:
-        return self._window.seems_blocked
-
-    @cached_property
-    def _reweighting(self) -> Reweighting | None:
-        return self._window._reweighting
-
-    @cached_property
     def _by_segment(self) -> Knowledge:
         share, variance, upper = self._shares.swapaxes(0, 1)
-        return self._window._knowledge._replace(
+        return self.labeling.knowledge._replace(
             share=share, share_variance=variance, upper_variance=upper
         )
 
 
 def shares_of_steps(window: EstimatedTable, predictions: Floats, ends: Ints) -> Floats:
     """By step, the three tables of `Shares`. `predictions` are the whole model's, by class."""
-    shares = window._development().shares
+    shares = window.labeling.development().shares
     return np.array([shares(*step) for step in zip(predictions, ends.tolist(), strict=True)])

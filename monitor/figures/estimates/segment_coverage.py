@@ -1,8 +1,9 @@
 """Corrects a whole model's estimate where some segments get their cases checked more than others.
 
 Labels then come from those segments too often. A case's chance of a label is taken to be a factor
-for its score times one for its segment, which are found by raking. Each label is weighed by the
-inverse. Segments whose coverage may be chance are pooled, and those that await labels not judged.
+for its score times one for its segment in that tier, which are found by raking. Each label is
+weighed by the inverse. Segments whose coverage may be chance are pooled, and those that await
+labels not judged.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,9 +15,10 @@ import numpy as np
 from monitor.config.models import ModelSettings
 from monitor.counts.summaries.bands import BANDS, PARTS_IN_A_SEGMENT, coarsened
 from monitor.figures.estimates.cohort import Cohort, FieldCohort, counts_by_band, rows_by_class
+from monitor.figures.estimates.tiers import Tiers
 from monitor.figures.table import LabeledTable
 from monitor.stats.arrays import Bools, Floats, Ints, numbered, sums_at
-from monitor.stats.imputation import Counts, in_cells
+from monitor.stats.imputation import TIER, Counts, in_cells
 
 _CLEAR_Z, _UNEVEN = 4, 1.25
 _FEW_LEFT = 0.05  # of a class's predictions; segments without labels then hardly matter
@@ -42,6 +44,7 @@ def reweighting(
     by_field: Sequence[FieldCohort],
     settings: ModelSettings,
     is_sampled: Bools,
+    tiers: Tiers,
     shares_of: Callable[[FieldCohort, Floats], Floats],
 ) -> Reweighting | None:
     """By the field that changes the estimate most, if any has a clearly uneven coverage.
@@ -49,13 +52,13 @@ def reweighting(
     `shares_of` takes each segment's predictions, and gives how much of its labels has come.
     """
     found = []
-    for of_field in by_field if is_sampled.any() else ():
+    for of_field in by_field:
         labels, left = map(_rows_with_rest, whole, of_field.cohort)
         made = labels + left
         due = made * labels.sum(axis=0) / np.maximum(made.sum(axis=0), 1)
         if (_clearly_differ(labels, due) & is_sampled).any():  # only then are its bands merged
             shares = shares_of(of_field, made[:-1])
-            found.append(_of_field(whole, of_field, settings, is_sampled, shares))
+            found.append(_of_field(whole, of_field, settings, is_sampled, tiers, shares))
     return max(filter(None, found), key=lambda reweighted: reweighted.size, default=None)
 
 
@@ -86,7 +89,12 @@ def _clearly_differ(labels: Floats, due: Floats) -> Bools:
 
 
 def _of_field(
-    whole: Cohort, of_field: FieldCohort, settings: ModelSettings, is_sampled: Bools, shares: Floats
+    whole: Cohort,
+    of_field: FieldCohort,
+    settings: ModelSettings,
+    is_sampled: Bools,
+    tiers: Tiers,
+    shares: Floats,
 ) -> Reweighting | None:
     field, names, cohort = of_field
     segments, classes = cohort.labeled.segments, len(is_sampled)
@@ -96,7 +104,13 @@ def _of_field(
     slowest = shares.min(axis=1)
     is_judged = (slowest >= np.maximum(_ABOUT_AS_FAR * shares.max(axis=1), _ENOUGH_IN)) & is_sampled
     eventual = labeled.rows / np.maximum(in_cells(shares, labeled.group, labeled.label), _ENOUGH_IN)
-    chances = _Chances(labeled._replace(weight=eventual), unlabeled, is_judged)
+    count = int(tiers.number.max()) + 1  # each tier of a class then serves as a class
+    by_tier = (
+        of._replace(group=of.group * count + tiers.added_to(of).band // TIER)
+        for of in (labeled._replace(weight=eventual), unlabeled)
+    )
+    slowest, is_judged = (of.repeat(count, axis=1) for of in (slowest, is_judged))
+    chances = _Chances(next(by_tier), next(by_tier), is_judged)
     labels, due = chances.labels_and_due(chances.by_score(1.0))
     is_off = _clearly_differ(labels * slowest, due * slowest) & is_judged
     if not is_off.any():
@@ -109,7 +123,8 @@ def _of_field(
         _by_cell(labeled, weights, classes) for weights in (weighed, plain)
     )
     left = chances.predictions * (factors == 0) * (np.arange(segments + 1) < segments)[:, None]
-    left *= left.sum(axis=0) > _FEW_LEFT * chances.predictions.sum(axis=0)
+    left, made = (of.reshape(-1, classes, count).sum(axis=2) for of in (left, chances.predictions))
+    left *= left.sum(axis=0) > _FEW_LEFT * made.sum(axis=0)
     largest = (at for at in np.unique(left.argmax(axis=0)).tolist() if left[at].any())
     unchecked = {f"{field}={names[at]}": left[at] > 0 for at in largest}
     return Reweighting(share / plain_share, np.maximum(variance - plain_variance, 0), unchecked)

@@ -1,8 +1,8 @@
 """Notices errors that report themselves beside an audit, and so are no sample of the other cases.
 
 Two signs must meet, just beyond a score at which the labels thin out. Errors grow likelier there,
-though the scores are surer. And errors alone bring more labels than all cases do at the surest
-scores, which an audit would not, however confidently wrong the model is.
+though the scores are surer. And more cases get a label there than at the surest scores, which an
+even audit would not give, however confidently wrong the model is.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from monitor.stats.intervals import wilson
 from monitor.times import NEVER
 
 _LABELS = 20 * 3 ** np.arange(6)[:, None]  # on each side of a score, in the ranges that are tried
-_SURE_Z, _LIKELIER, _SPARSER = 3, 2, 1.5
+_SURE_Z, _LIKELIER, _SPARSER = 2.5, 2, 1.5
 
 
 def errors_report_themselves(recent: RecentLabels, development: Callable[[], Development]) -> bool:
@@ -40,18 +40,25 @@ def errors_report_themselves(recent: RecentLabels, development: Callable[[], Dev
 
     seen = up_to(labeled, labeled.rows)
     made = seen + up_to(unlabeled, unlabeled.rows)
-    all_due, errors = (up_to(labeled, eventual * rows) for rows in (True, is_error))
+    due, errors = (up_to(labeled, eventual * rows) for rows in (True, is_error))
+
+    def share(of: Floats, among: Floats, rows: Floats, *ends: Ints) -> tuple[Floats, Floats]:
+        """Its bounds between those two places, where it rests on so many `rows`."""
+        hits, cases, size = (sums[ends[1]] - sums[ends[0]] for sums in (of, among, rows))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return wilson((hits / cases).clip(0, 1) * size, size, _SURE_Z)
+
     (at,) = np.diff(seen).nonzero()
-    first = (seen.searchsorted(seen[at] - _LABELS, "right") - 1).clip(0)
-    last = seen.searchsorted(seen[at] + _LABELS).clip(max=BANDS)
-    # By side, range and score. The surer side comes first.
-    labels, cases, due, errors = (
-        np.array([of[at] - of[first], of[last] - of[at]]) for of in (seen, made, all_due, errors)
+    first, middle = (
+        (seen.searchsorted(seen[at] - labels, "right") - 1).clip(0)
+        for labels in (_LABELS, _LABELS // 2)
     )
-    with np.errstate(divide="ignore", invalid="ignore"):
-        low, high = wilson((errors / due).clip(0, 1) * labels, labels, _SURE_Z)
-        is_likelier = low[0] * (1 - high[1]) > _LIKELIER * high[1] * (1 - low[0])
-        reported, _ = wilson(errors[0] / due[0] * labels[0], cases[0], _SURE_Z)
-        _, audited = wilson(np.minimum(all_due[first], made[first]), made[first], _SURE_Z)
-    is_sparser = due[1] * cases[0] > _SPARSER * due[0] * cases[1]
-    return bool((is_likelier & is_sparser & (reported > audited)).any())
+    last = seen.searchsorted(seen[at] + _LABELS).clip(max=BANDS)
+    surer, other = share(errors, due, seen, first, at)[0], share(errors, due, seen, at, last)[1]
+    is_likelier = surer * (1 - other) > _LIKELIER * other * (1 - surer)
+    # The half next to that score is left out, since a review may reach into its bands.
+    low, high = share(due, made, made, first, middle)
+    surest = np.minimum(seen.searchsorted(_LABELS), first)
+    is_between = low > share(due, made, made, 0 * first, surest)[1]
+    is_between &= _SPARSER * high < share(due, made, made, at, last)[0]
+    return bool((is_likelier & is_between).any())

@@ -1,25 +1,19 @@
 """Estimates the metrics of a window's predictions, as they will stand once all are labeled."""
 
-from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 
-from monitor.config.models import ModelSettings
-from monitor.counts.audit_share import FEWEST_CHECKS
-from monitor.counts.summaries.bands import NO_SCORE, PARTS_IN_A_SEGMENT
+from monitor.counts.summaries.bands import NO_SCORE
 from monitor.counts.summaries.scores import histogram_name
-from monitor.figures.estimates.checks import ApproximateLabels, checks_of
+from monitor.figures.estimates.checks import checks_of
 from monitor.figures.estimates.cohort import (
-    Cohort,
     FieldCohort,
-    counts_by_band,
     counts_by_stratum,
     keyed_counts,
 )
 from monitor.figures.estimates.coverage import Coverage
-from monitor.figures.estimates.development import Development, Shares
+from monitor.figures.estimates.labeling import NEARLY_ALL, Labeling
 from monitor.figures.estimates.reasons import (
     chosen_by,
     predictions_named,
@@ -29,17 +23,8 @@ from monitor.figures.estimates.reasons import (
     unchecked_segment,
     unknown_groups,
 )
-from monitor.figures.estimates.sampling import Sampling
-from monitor.figures.estimates.score_ranges import (
-    falls_at_the_threshold,
-    highest_lost_labels,
-    lacks_labels,
-)
 from monitor.figures.estimates.scores import estimated_bins
-from monitor.figures.estimates.segment_coverage import Reweighting, reweighting
 from monitor.figures.estimates.tiers import Tiers
-from monitor.figures.place import Place
-from monitor.figures.predictions import Reference
 from monitor.figures.reason import Reason
 from monitor.figures.table import MetricTable
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
@@ -50,10 +35,7 @@ from monitor.stats.imputation import TIER, Counts, Imputed, Knowledge, impute, i
 from monitor.stats.intervals import Z_95
 from monitor.stats.late_misses import LateMisses
 from monitor.stats.metrics.counts import ModelCounts, against_rest
-from monitor.times import NEVER
 
-_NEARLY_ALL = 0.999
-_BEHIND, _FAR_BEHIND = 0.9, 0.25  # one label's share that has come, over another's
 _PRIOR_LABELS = 0.5  # added to each cell, since one without a label is uncertain too
 
 
@@ -63,35 +45,16 @@ class EstimatedTable(MetricTable):
     Approximate labels are then corrected by the trusted ones.
     """
 
-    def __init__(
-        self,
-        settings: ModelSettings,
-        development: Callable[[], Development],
-        sampling: Sampling,
-        of_field: FieldCohort,
-        whole_model: Cohort,
-        until: int = NEVER,
-        earlier: Callable[[], Reference | None] = lambda: None,
-        by_field: Sequence[FieldCohort] = (),
-    ) -> None:
-        """Most arguments are what the model's other counts say of its labels.
-
-        Args:
-            until: When the last of the predictions was made.
-            earlier: The whole model's predictions before these.
-            by_field: The same predictions by segment, if these are a whole model's.
-        """
-        self._until, self._earlier, self._by_field = until, earlier, by_field
-        self._field, self._names, self._input = of_field
-        super().__init__(
-            self._input.labeled.segments, len(settings.class_names), settings.beta, False
-        )
-        self._settings, self._development, self._sampling = settings, development, sampling
-        self._whole_model = whole_model
+    def __init__(self, labeling: Labeling, of_field: FieldCohort) -> None:
+        self.labeling, settings = labeling, labeling.settings
+        self._settings, (self._field, self._names, self._input) = settings, of_field
+        segments = self._input.labeled.segments
+        super().__init__(segments, len(settings.class_names), settings.beta, False)
 
     def release(self) -> None:
         super().release()
-        for table in chain(self._input, self._whole_model, *(of.cohort for of in self._by_field)):
+        self.labeling.release()
+        for table in self._input:
             table.release()
 
     def reason(self, segment: int) -> Reason | None:
@@ -107,11 +70,6 @@ class EstimatedTable(MetricTable):
         return self.share_arrived < 0.9
 
     @property
-    def has_tiers(self) -> bool:
-        """Whether some scores clearly get labels far more often than others."""
-        return bool(self._tiers.number.any())
-
-    @property
     def share_arrived(self) -> float:
         """Of the labels that will come, in the slowest cell."""
         return float(self._by_segment.share.min())
@@ -119,18 +77,14 @@ class EstimatedTable(MetricTable):
     @property
     def is_in_doubt(self) -> bool:
         """Whether labels are lacking that the labeled figures' intervals do not allow for."""
-        if self._development().without_times.any() and self.share_arrived < _NEARLY_ALL:
+        if self.labeling.development().without_times.any() and self.share_arrived < NEARLY_ALL:
             return True
         imputed = self._as_labeled
         return bool((imputed.overdue**2 > Z_95**2 * (imputed.total + imputed.variance)).any())
 
-    @cached_property
+    @property
     def is_corrected(self) -> bool:
-        """Whether it has approximate labels, and trusted ones are to say what those are worth."""
-        unchecked, checked = ApproximateLabels.of(self._whole_model.labeled, self._settings)
-        if not unchecked or self._development().is_audited:
-            return unchecked > 0
-        return min(unchecked, checked) >= FEWEST_CHECKS
+        return self.labeling.is_corrected
 
     @property
     def weights(self) -> tuple[Floats, Floats]:
@@ -234,7 +188,7 @@ class EstimatedTable(MetricTable):
 
     def by_band(self) -> Counts:
         """The labeled rows, each with the weight of all the predictions that it stands for."""
-        labeled, unlabeled, known = self._labeled, self._unlabeled, self._knowledge
+        labeled, unlabeled, known = self._labeled, self._unlabeled, self.labeling.knowledge
         estimated = labeled._replace(weight=labeled.weight * self._imputed.factor)
         taken = labeled._replace(
             label=0 * labeled.label, rows=0 * labeled.rows, weight=labeled.weight - estimated.weight
@@ -253,131 +207,34 @@ class EstimatedTable(MetricTable):
         return self._in_tiers(1)
 
     def _in_tiers(self, kind: int) -> Counts:
-        if self._whole_model == self._input:
-            return self._tiers.added_to(self._whole_strata[kind])
-        return self._tiers.added_to(counts_by_stratum(self._input[kind], self._settings))
+        if self.labeling.cohort == self._input:
+            return self.tiers.added_to(self.labeling.strata[kind])
+        return self.tiers.added_to(counts_by_stratum(self._input[kind], self._settings))
 
     @cached_property
     def _unchecked(self) -> Counts:
         """The unlabeled predictions that are estimated from labels at other scores."""
-        is_sampled = self._is_sampled[self._unlabeled.group % self.classes]
+        is_sampled = self.labeling.is_sampled[self._unlabeled.group % self.classes]
         return self._unlabeled.where(
-            is_sampled & self._tiers.are_unchecked(self._labeled, self._unlabeled)
+            is_sampled & self.tiers.are_unchecked(self._labeled, self._unlabeled)
         )
 
-    @cached_property
-    def _tiers(self) -> Tiers:
-        """Those of recent history, unless the window's own labels show some."""
-        given = self._is_sampled, not self._settings.classes
-        parts = PARTS_IN_A_SEGMENT if self._field else 8
-        own = Tiers.of(self._whole_strata, *given, parts)
-        if own.number.any() or not (self._is_sampled.any() and (recent := self._sampling.recent())):
-            return own
-        return Tiers.of(recent, *given, parts)
-
-    @cached_property
-    def _whole_strata(self) -> list[Counts]:
-        """The whole model's labeled and unlabeled predictions."""
-        return [counts_by_stratum(table, self._settings) for table in self._whole_model]
-
-    @cached_property
-    def _whole_counts(self) -> list[Counts]:
-        """The same, by their scores alone."""
-        return [counts._replace(band=counts.band % TIER) for counts in self._whole_strata]
-
-    @cached_property
-    def _whole_predictions(self) -> Floats:
-        counts = Counts.joined(self._whole_counts)
-        return sums_at(counts.group, counts.rows, self.classes)
-
-    @cached_property
-    def _knowledge(self) -> Knowledge:
-        development = self._development()
-        shares = development.shares(self._whole_predictions, self._until)
-        # Negatives that get their label only at a horizon are the cases that the positives leave.
-        is_rest = development.labels_all & self._lacks_negatives(shares.share)
-        labels_all = development.labels_all & ~is_rest
-        for predicted in np.flatnonzero(labels_all).tolist():  # it may no longer be so
-            labels_all[predicted] = not any(
-                lacks_labels(self._whole_counts, predicted, shares.share[:, predicted], end)
-                for end in ("lowest", "highest")
-            )
-        assumed = np.array(list(map(self._settings.assumes_negative, range(self.classes))))
-        is_slower = shares.share < _NEARLY_ALL * shares.share.max(axis=0)
-        return Knowledge(
-            *shares,
-            labels_all,
-            assumed | is_rest,
-            development.are_corrections & is_slower & labels_all,
-        )
-
-    def _lacks_negatives(self, share: Floats) -> Bools:
-        """For each predicted class, whether its negatives are too far behind to go by."""
-        if self._settings.classes:
-            return np.zeros(self.classes, bool)
-        labeled = self._whole_counts[0]
-        has_negatives = np.isin([0, 1], labeled.group[labeled.label == 0])
-        return np.asarray(share[0] < share[1] * np.where(has_negatives, _FAR_BEHIND, _BEHIND))
+    @property
+    def tiers(self) -> Tiers:
+        return self.labeling.tiers_of_segments if self._field else self.labeling.tiers
 
     @cached_property
     def _by_segment(self) -> Knowledge:
         if self._field is None:
-            return self._knowledge
-        shares = self._shares_of(self._field, self._names, self.predictions)
-        return Knowledge(*shares, *self._knowledge[3:])
-
-    def _shares_of(self, field: str | None, names: Sequence[str], predictions: Floats) -> Shares:
-        development, until = self._development(), self._until
-        if not (versions := [v for name in names if (v := Place.of(field, name).version)]):
-            own = field or "", names, predictions
-            return development.shares_by_segment(self._whole_predictions, until, *own)
-        made = dict[str, Floats]()
-        for name, of_segment in zip(versions, predictions, strict=True):
-            made[name] = made.get(name, 0) + of_segment
-        by_version = np.array([development.shares(made[name], until, name) for name in versions])
-        return Shares(*by_version.swapaxes(0, 1))
-
-    @cached_property
-    def _reweighting(self) -> Reweighting | None:
-        if not self._by_field:
-            return None
-        is_sampled = self._is_sampled & ~self._development().has_reported_positives
-        return reweighting(
-            self._input,
-            self._by_field,
-            self._settings,
-            is_sampled,
-            lambda of, made: self._shares_of(of.field, of.segments, made).share,
-        )
-
-    @property
-    def _is_sampled(self) -> Bools:
-        """For each predicted class, whether its labels stand for the cases that get none."""
-        return ~(self._knowledge.labels_all | self._knowledge.rest_is_negative)
-
-    @cached_property
-    def seems_blocked(self) -> bool:
-        """Whether the highest scores lack labels for another cause than that they are negative."""
-        if not self._settings.assumes_negative(1):
-            return False
-        development = self._development()
-        if development.has_grown(self._whole_predictions)[1] and not development.labels_all[1]:
-            return False  # more flags without more labels are false flags
-        counts, shares = self._whole_counts, self._knowledge.share[:, 1]
-        if lacks_labels(counts, 1, shares, "highest") or falls_at_the_threshold(
-            counts, self._knowledge.share[1]
-        ):
-            return True
-        if self._knowledge.labels_all[1] or not (earlier := self._earlier()):
-            return False
-        before = [counts_by_band(table, self._settings) for table in earlier.predictions.tables]
-        return len(before) == 2 and highest_lost_labels(counts, before, shares[1])
+            return self.labeling.knowledge
+        shares = self.labeling.shares_of(self._field, self._names, self.predictions)
+        return Knowledge(*shares, *self.labeling.knowledge[3:])
 
     @cached_property
     def _as_labeled(self) -> Imputed:
         """The labels as they will stand once all have come, approximate or not."""
         known = self._by_segment
-        if found := self._reweighting:
+        if found := self.labeling.reweighting:
             variance = known.share_variance + found.variances
             known = known._replace(share=known.share / found.factors, share_variance=variance)
         groups = self.segments * self.classes
@@ -402,20 +259,22 @@ class EstimatedTable(MetricTable):
 
     @cached_property
     def _reasons(self) -> dict[Reason, Bools]:
-        known = self._by_segment, self._development(), self._settings, self.segments
+        known = self._by_segment, self.labeling.development(), self._settings, self.segments
         reasons = unknown_groups(
-            self._labeled, self._unlabeled, *known, self.seems_blocked, self._until
+            self._labeled, self._unlabeled, *known, self.labeling.seems_blocked, self.labeling.until
         )
-        is_sampled = self._is_sampled & (self._rows(self._unlabeled) > 0)
+        is_sampled = self.labeling.is_sampled & (self._rows(self._unlabeled) > 0)
         counts = self._labeled, self._unlabeled, self._unchecked
         for reason, holds in unchecked_scores(*counts, self.segments, self.classes).items():
             reasons[reason] = holds & is_sampled
         may_be_missed = is_sampled & (bool(self._settings.classes) | (np.arange(self.classes) == 0))
-        if may_be_missed.any() and self._sampling.has_self_reports():
+        if may_be_missed.any() and self.labeling.sampling.has_self_reports():
             reasons[self_reported(self._settings)] = may_be_missed
-        for segment, classes in self._reweighting.unchecked.items() if self._reweighting else ():
+        for segment, classes in (
+            self.labeling.reweighting.unchecked.items() if self.labeling.reweighting else ()
+        ):
             reasons[unchecked_segment(segment)] = is_sampled & classes
-        if is_sampled.any() and (decider := self._sampling.decider()):
+        if is_sampled.any() and (decider := self.labeling.sampling.decider()):
             reasons = {chosen_by(decider): is_sampled} | reasons
         if self.is_corrected:
             left = self._corrected.uncorrected
@@ -436,7 +295,7 @@ class EstimatedTable(MetricTable):
         variance = self._by_outcome(imputed.variance)[:, :, [0, 0, 2, 2]]
         audit, made = imputed.audit_factor.reshape(shape), self.predictions
         left = np.subtract(made, self._rows(self._labeled._replace(rows=self._trusted_rows)))
-        left = np.where(self._knowledge.are_corrections.any(axis=0), made, left)
+        left = np.where(self.labeling.knowledge.are_corrections.any(axis=0), made, left)
 
         def of_others(values: Floats) -> Floats:
             return np.asarray(values.sum(axis=1, keepdims=True) - values)
@@ -444,7 +303,7 @@ class EstimatedTable(MetricTable):
         audit_of_others = of_others(audit * made) / np.maximum(of_others(made), 1)
         share = np.maximum(self._by_segment.share, 1e-6).reshape(-1, self.classes, self.classes)
         if not self._settings.classes:  # where all get a label, the positives tell the negatives
-            share[:, 0] = np.fmax(share[:, 0], share[:, 1] * self._development().labels_all)
+            share[:, 0] = np.fmax(share[:, 0], share[:, 1] * self.labeling.development().labels_all)
         right, pairs = share.diagonal(axis1=1, axis2=2), self.classes - 1
         by_outcome = [right, (share.sum(1) - right) / pairs, (share.sum(2) - right) / pairs]
         by_outcome.append(of_others(right) / pairs)

@@ -26,6 +26,14 @@ class Tiers:
 
     number: Ints
 
+    def __bool__(self) -> bool:
+        """Whether any class has more than one."""
+        return bool(self.number[:, -1].any())
+
+    @classmethod
+    def none(cls, classes: int) -> Self:
+        return cls(np.broadcast_to(0, (classes, BANDS)))
+
     @classmethod
     def of(cls, counts: list[Counts], is_sampled: Bools, is_binary: bool, parts: int = 8) -> Self:
         """`counts` are the labeled and the unlabeled. Bands have so many `parts` in a doubling."""
@@ -40,6 +48,8 @@ class Tiers:
         return cls(np.array([*map(_numbered, seen, seen + left)]) * is_sampled[:, None])
 
     def added_to(self, counts: Counts) -> Counts:
+        if not self:
+            return counts
         number = self.number[counts.group % len(self.number), counts.band % TIER]
         return counts._replace(band=counts.band + TIER * number * (counts.band < OTHER_TAGS))
 
@@ -58,7 +68,7 @@ class Tiers:
         is_beyond = (band < lowest[group]) | (band > highest[group])
         is_beyond &= sums_at(by_score.group, by_score.rows, size)[group] >= _MANY_LABELS
         own, checked = (of.group * (BANDS + 1) + of.band // TIER for of in (unlabeled, labeled))
-        has_tiers = self.number.max(axis=1)[group % len(self.number)] > 0
+        has_tiers = self.number[group % len(self.number), -1] > 0
         return np.where(has_tiers, ~np.isin(own, checked), is_beyond)
 
 

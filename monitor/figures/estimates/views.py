@@ -9,6 +9,7 @@ from monitor.counts.calendar import Period
 from monitor.figures.estimates.cohort import FieldCohort
 from monitor.figures.estimates.development import Development
 from monitor.figures.estimates.expected import ExpectedTable, LabeledHistory, labeled_history
+from monitor.figures.estimates.labeling import Labeling
 from monitor.figures.estimates.reference import References
 from monitor.figures.estimates.sampling import Sampling
 from monitor.figures.estimates.table import EstimatedTable
@@ -43,10 +44,9 @@ class Estimator:
         if cohorts and self.development:
             earlier = partial(self.references[None].before, made.since, window)
             by_field = [] if field else [cohorts[f] for f in settings.segments if f in cohorts]
-            estimate = EstimatedTable(
-                *(settings, self.development, self.sampling, cohorts[field], cohorts[None].cohort),
-                *(made.until, earlier, by_field),
-            )
+            given = settings, self.development, self.sampling, cohorts[None].cohort
+            labeling = Labeling(*given, made.until, earlier, by_field)
+            estimate = EstimatedTable(labeling, cohorts[field])
         reference = partial(self.references[field].before, made.since, window)
         first_class = min(settings.reported_classes.values())
         history = partial(self._history, made.since, window)
