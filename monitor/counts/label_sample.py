@@ -20,6 +20,7 @@ from monitor.times import DAY, MINUTE
 _SIZE = 4096
 _HASH_BITS = 40
 _NEWEST, _FEWEST_COMPARED, _MOST = 32, 8, 0.75
+_FEW = 0.05
 
 
 def _no_rows() -> Ints:
@@ -48,10 +49,10 @@ class LabelSample(Table):
         keys |= outcomes.time // DAY << _HASH_BITS
         is_taken = outcomes.labeled & (outcomes.sign > 0) & (hashes != 0)  # 0 is that of no id
         if len(self) == _SIZE:
-            is_taken &= keys > self.key[0]
+            is_taken &= keys >= self.key[0]
         if not len(rows := np.flatnonzero(is_taken)):
             return self
-        rows = rows[np.unique(keys[rows], return_index=True)[1][-_SIZE:]]
+        rows = rows[_highest(keys[rows])]
         predicted = outcomes.predicted[rows]
         values = [column[rows] for column in outcomes.values]
         bands = band_of(deciding_scores(values, predicted, settings))
@@ -59,7 +60,12 @@ class LabelSample(Table):
         both = LabelSample.joined(
             [self, LabelSample(*columns)] if self else [LabelSample(*columns)]
         )
-        return both[np.unique(both.key, return_index=True)[1][-_SIZE:]]
+        return both[_highest(both.key)]
+
+    @property
+    def has_repeats(self) -> bool:
+        """Whether labels often count twice, as they do for two versions that score one case."""
+        return int((np.diff(self.key) == 0).sum()) > max(_FEWEST_COMPARED, _FEW * len(self))
 
     def places_of(self, keys: Ints) -> tuple[Ints, Bools]:
         """Gives the row of each key, and whether it is here at all. It must have rows."""
@@ -73,3 +79,10 @@ class LabelSample(Table):
         keys = other.key[-_NEWEST:]
         keys = keys[keys >= self.key[0]]
         return len(keys) >= _FEWEST_COMPARED and self.places_of(keys)[1].sum() >= _MOST * len(keys)
+
+
+def _highest(keys: Ints) -> Ints:
+    """Gives the places of those that are kept, in the order of the keys and then of arrival."""
+    lowest = np.partition(keys, -min(_SIZE, len(keys)))[-min(_SIZE, len(keys))]
+    (places,) = (keys >= lowest).nonzero()
+    return np.asarray(places[np.argsort(keys[places], kind="stable")][-_SIZE:])

@@ -220,6 +220,13 @@ class TestAShadow:
         assert models["a"]["windows"]["all"]["reason"] is None
         assert "what 'a' predicts" in models["b"]["windows"]["all"]["reason"]
 
+    def test_nor_if_it_is_logged_as_a_version(self, tmp_path):
+        *named, labels = self.tables()
+        versions = [table.rename({"model": "model_version"}) for table in named]
+        (model,) = reported(tmp_path, [*versions, labels]).values()
+        assert [version["recall"] for version in model["versions"]] == [None, None]
+        assert "a model name of its own" in model["windows"]["all"]["reason"]
+
     def test_if_the_flags_of_both_are_reviewed_each_has_only_its_precision(self, tmp_path):
         is_checked = self.is_checked | self.shadow.flagged
         labeled_at = np.where(is_checked, PAYMENTS.predicted_at + 1, NEVER)

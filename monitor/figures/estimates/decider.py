@@ -7,11 +7,14 @@ unlabeled cases. It is judged on recent history.
 
 from collections.abc import Callable, Mapping
 
+from monitor.config.models import VERSION
 from monitor.counts.calendar import Period
 from monitor.counts.label_sample import LabelSample
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.development import Development
+from monitor.figures.estimates.reasons import SHADOW_VERSION, chosen_by
 from monitor.figures.estimates.recent_labels import RecentLabels
+from monitor.figures.reason import Reason
 from monitor.stats.arrays import rows_by_value
 
 _FEWEST_LABELS = 100
@@ -21,9 +24,14 @@ _OVERSTATED, _SURE_Z = 1.1, 3
 
 def decider_of(
     model: RecentLabels, others: Mapping[str, RecentLabels], development: Callable[[], Development]
-) -> str | None:
+) -> Reason | None:
+    """Gives the reason why the model's labels are no sample, if there is such a one."""
+    has_versions = VERSION in model.settings.segments
+    if has_versions and model.sample.has_repeats and model.coverage(model.since).is_uneven:
+        return SHADOW_VERSION
     only_negatives = bool(model.settings.unlabeled or development().has_reported_positives.any())
-    return next((name for name in others if _decides(others[name], model, only_negatives)), None)
+    names = (name for name in others if _decides(others[name], model, only_negatives))
+    return next(map(chosen_by, names), None)
 
 
 def _decides(other: RecentLabels, model: RecentLabels, only_negatives: bool) -> bool:

@@ -81,6 +81,10 @@ _ONLY_TAGGED = Reason(
     "if the others are clean, label them `[]` or set `unlabeled: negative`",
     "coverage",
 )
+SHADOW_VERSION = Reason(
+    "two versions score the same cases, and labels follow the flags of one, so they are no sample "
+    "of the other's {predicted}; give the shadow a model name of its own"
+)
 
 
 def unknown_groups(

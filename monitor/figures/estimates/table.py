@@ -15,7 +15,6 @@ from monitor.figures.estimates.cohort import (
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.labeling import NEARLY_ALL, Labeling
 from monitor.figures.estimates.reasons import (
-    chosen_by,
     predictions_named,
     self_reported,
     unchecked_groups,
@@ -275,7 +274,7 @@ class EstimatedTable(MetricTable):
         ):
             reasons[unchecked_segment(segment)] = is_sampled & classes
         if is_sampled.any() and (decider := self.labeling.sampling.decider()):
-            reasons = {chosen_by(decider): is_sampled} | reasons
+            reasons = {decider: is_sampled} | reasons
         if self.is_corrected:
             left = self._corrected.uncorrected
             reasons |= unchecked_groups(self._labeled, left, self._settings, self.segments)
