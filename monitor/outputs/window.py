@@ -29,9 +29,9 @@ CAVEAT = (
 )
 
 
-def figures_shown(selection: Selection) -> Json:
+def figures_shown(selection: Selection, with_expected: bool = True) -> Json:
     """Gives the figures that a person reads, where an estimate has estimated counts too."""
-    basis, figures = selection.basis, figures_of(selection)
+    basis, figures = selection.basis, figures_of(selection, with_expected)
     figures |= {"basis": basis.rates_mark, "counts_basis": basis.mark}
     if basis.has_labeled_rates:
         return figures
@@ -56,7 +56,7 @@ def basis_of(selection: Selection) -> Json:
     }
 
 
-def figures_of(selection: Selection) -> Json:
+def figures_of(selection: Selection, with_expected: bool = True) -> Json:
     """Gives the counts of the labels, and the model's rates on their basis."""
     return {
         **basis_of(selection),
@@ -66,7 +66,7 @@ def figures_of(selection: Selection) -> Json:
         **_confusion(selection, selection.view().table),
         "classes": {name: _class(selection, name) for name in selection.classes},
         "estimated": estimate_of(selection),
-        "expected": _expected(selection),
+        "expected": _expected(selection) if with_expected else None,
     }
 
 

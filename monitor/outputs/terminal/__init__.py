@@ -66,7 +66,7 @@ def _model(model: ModelView, report: Report, all_classes: bool) -> Iterator[Rend
     yield from () if model.range else versions.parts(model, report.snapshot)
     if model.periods:
         periods = {
-            name: figures_shown(period)
+            name: figures_shown(period, with_expected=False)
             for name, period in on_one_basis(model.periods, RANGE).items()
         }
         title = f"By {report.snapshot.by} of the prediction, in {report.snapshot.calendar.zone}"
