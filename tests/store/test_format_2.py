@@ -24,7 +24,8 @@ def test_it_shows_what_it_showed_and_goes_on(tmp_path):
     del recorded[1]["comparisons"]  # a range had none
     # Estimates are not stored. Their method may get better, so they need only be close.
     changed = list(differences(recorded, shown := after(state)))
-    assert [each for each in changed if not re.search(r"\.(estimated|expected)\.", each)] == []
+    from_estimates = r"\.(estimated|expected)\.|\.cases_needed: was 5\d00, is 5\d00"
+    assert [each for each in changed if not re.search(from_estimates, each)] == []
     for then, now in zip(recorded, shown, strict=True):
         for name, window in then["models"]["v2"]["windows"].items():
             if estimate := window.get("estimated"):

@@ -1,10 +1,11 @@
-"""The checkpoint of format 2 as that of format 3. Each window's buckets become a layer."""
+"""The state of format 2 as that of format 3. Each window's buckets become a layer."""
 
 from typing import Any
 
 import numpy as np
 from numpy.lib.recfunctions import append_fields
 
+from monitor.config.monitoring import Monitoring
 from monitor.counts.label_sample import LabelSample
 from monitor.store.migrations import format_2_delays, format_2_rules
 from monitor.store.migrations.format_2_rules import transition
@@ -25,6 +26,14 @@ def checkpoint(old: Plain) -> Plain:
         "families": {},
         "replaced": [],
     }
+
+
+def command(old: Plain, config: Monitoring) -> Plain:
+    """The rows of a model with over two classes now end in a confidence."""
+    for rows in *old.get("outcomes", ()), *old.get("unlabeled", ()):
+        if config.settings_of(rows["model"]).has_confidence:
+            rows["values"] = [*rows["values"], np.full(len(rows["time"]), np.nan)]
+    return old
 
 
 def _classes(model: Plain) -> int:

@@ -47,7 +47,8 @@ def _from_format_1(db: sqlite3.Connection) -> None:
 
 def _from_format_2(db: sqlite3.Connection) -> None:
     def checked(old: Any) -> Any:
-        codec.convert(new := format_2.checkpoint(old), Checkpoint)
+        config = codec.convert(new := format_2.checkpoint(old), Checkpoint).config
+        _rewrite(db, "journal", "id", lambda _, command: format_2.command(command, config))
         return new
 
     _rewrite_checkpoint(db, checked)
