@@ -12,7 +12,7 @@ Kind = Literal[  # with what its groups and values are
     "label",  # a class id; the text that was read as it
     "prediction",  # likewise
     "passed_over",  # a field named like the truth and the label's class id; that field's text
-    "unreadable",  # a field of costs or bands; a text in it that is no number
+    "unreadable",  # a field of costs, bands or confidence; a text in it that is no number
     "cut",  # ""; where the scores lay that the threshold decided on
     "score",  # the class id that the row predicted; the lower edge of its score's band
     "misdated",  # "ahead" or "behind"; by how much live rows' timestamps were, in microseconds

@@ -12,7 +12,7 @@ from benchmarks.estimates import played
 from benchmarks.fraud_world import time_of
 from monitor.figures.selection import Selection
 from monitor.times import NEVER
-from tests.support.reports import report, report_json
+from tests.support.reports import files_of, report, report_json
 
 TEAMS, TICKETS = np.array(["billing", "bugs", "sales", "legal"]), 24_000
 RANDOM = np.random.default_rng(0)
@@ -70,6 +70,13 @@ def test_the_confidence_alone_tells_which_cases_were_reviewed(tmp_path, field, f
     assert high - 0.04 < low < IS_RIGHT.mean() < high
     assert window["classes"]["bugs"]["roc_auc"] is None
     assert model["interpretation"]["fields"]["confidence"] == [field]
+
+
+def test_a_confidence_that_is_no_number_is_named_and_its_row_counts(tmp_path):
+    events = [{"label": "bugs", "prediction": "bugs", "confidence": c} for c in ("0.9", "high")]
+    found = report_json(*files_of(tmp_path, events), "--classes", ",".join(TEAMS))
+    assert found["models"]["default"]["windows"]["all"]["events"] == 2
+    assert "'high' (1)" in found["models"]["default"]["interpretation"]["notes"][0]
 
 
 def test_a_model_that_is_confidently_wrong_keeps_its_figures(tmp_path):

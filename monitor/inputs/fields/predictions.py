@@ -42,17 +42,6 @@ def read_predictions(rows: CheckedRows) -> Predictions:
     return Predictions(written, stated, found, _predicted(rows, found, stated))
 
 
-def read_confidence(rows: CheckedRows, said: Predictions) -> Floats:
-    """Reads a single number where a row has no score for each class."""
-    found = np.full(len(rows), np.nan)
-    for names in map(rows.names, ("score", "confidence")):
-        lacking = np.flatnonzero(np.isnan(said.scores[0]) & np.isnan(found))
-        if len(lacking) and (column := rows.first_of(names)) is not None:
-            found[lacking] = values = rows.numbers(column[lacking]).values
-            rows.note_used("confidence", names * bool(np.isfinite(values).any()))
-    return found
-
-
 def _scores(rows: CheckedRows, stated: Ints | None) -> list[Floats]:
     settings = rows.settings
     if settings.score_of == "prediction" and len(settings.class_names) == 2 and not settings.tags:

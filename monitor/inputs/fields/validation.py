@@ -27,7 +27,7 @@ from monitor.inputs.fields.ids import read_ids
 from monitor.inputs.fields.models import NAMED_VERSION, by_model
 from monitor.inputs.fields.numbers import read_amounts
 from monitor.inputs.fields.observer import observe, observe_unreadable
-from monitor.inputs.fields.predictions import read_confidence, read_predictions
+from monitor.inputs.fields.predictions import read_predictions
 from monitor.inputs.fields.segments import banded, crossed
 from monitor.inputs.fields.timestamps import read_times
 from monitor.inputs.inferred import InferredFormat
@@ -93,7 +93,7 @@ def _add_events(rows: CheckedRows) -> None:
     if settings.fields.weight:
         values += [_weights(rows, are_needed=~(no_label | no_output | retracts))] * 2
     values += [_amounts(rows, name) for name in (settings.costs.fields if settings.costs else [])]
-    values += [read_confidence(rows, said)] if settings.has_confidence else []
+    values += [_confidence(rows, said.scores[0])] if settings.has_confidence else []
     if settings.trusted_labelers:
         values.append(np.where((labeler.map(settings.trusts) > 0) | no_label, np.nan, UNCHECKED))
     values += [bits.clip(0).astype(float) for bits in tag_sets]
@@ -129,6 +129,18 @@ def _labels(rows: CheckedRows, written: Factor, predicted: Ints) -> Ints:
 def _labelers(rows: CheckedRows) -> Factor:
     written = rows.texts(rows.column("labeler"))
     return Factor(written.codes, [name.strip() and segment_name(name) for name in written.names])
+
+
+def _confidence(rows: CheckedRows, scores: Floats) -> Floats:
+    """A single number, where a row has no score for each class. One that is none is noted."""
+    found = np.full(len(rows), np.nan)
+    for name in filter(rows.columns.__contains__, rows.names("score") + rows.names("confidence")):
+        if len(lacking := np.flatnonzero(np.isnan(scores) & np.isnan(found))):
+            found[lacking], bad = rows.numbers(column := rows.columns[name][lacking])
+            rows.note_used("confidence", [name] * bool(np.isfinite(found[lacking]).any()))
+            if bad.any():
+                observe_unreadable(rows, name, Factor.of(column.filter(bad)))
+    return found
 
 
 def _weights(rows: CheckedRows, are_needed: Bools) -> Floats:
