@@ -19,7 +19,7 @@ from monitor.counts.triangle import (
     Triangle,
 )
 from monitor.stats.arrays import Floats, Ints, sums_at
-from monitor.stats.label_ages import MISS, AgeTable
+from monitor.stats.label_ages import AUDITABLE, MISS, AgeTable
 from monitor.stats.label_timing import LabelTiming
 from monitor.times import DAY, HOUR, MINUTE, NO_TIME
 
@@ -164,15 +164,18 @@ class ClassLabels:
         return {at: float(cases[at] / cases.sum()) for at in np.flatnonzero(cases > 0).tolist()}
 
     def by_period(self, time: int, period: int, since: int) -> Floats:
-        """The catches and the misses so far: by segment, kind and period from that of `since`."""
-        parts, first = self._cases(time, None), since // period
-        periods, segments = time // period - first + 1, _segments_in(parts)
-        sums = self._sums(
+        """The counts so far: by segment, kind and period from that of `since`."""
+        parts, first = self.triangle.as_of(time, None, NO_TIME, NO_TIME), since // period
+        periods, segments, kinds = time // period - first + 1, _segments_in(parts), self._kinds
+        if self.has_unlabeled and not self.audits_find_misses:  # the reviews of flags find them
+            reviews = _kinds(self.classes > MOST_CLASSES_APART, False, True)[AUDITABLE:]
+            kinds = np.vstack([kinds[:AUDITABLE], reviews])
+        sums = self._by_role(
             [rows.where(rows.period >= first * period) for rows in parts],
             lambda rows: rows.segment * np.int64(periods) + rows.period // period - first,
             segments * periods,
         )
-        return sums.reshape(2, segments, periods).swapaxes(0, 1).clip(0)
+        return (kinds @ sums).reshape(-1, segments, periods).swapaxes(0, 1).clip(0)
 
     def _cases(self, time: int, segment: int | None, since: int = NO_TIME) -> list[Triangle]:
         """Without the large parts that have only predictions, unless those are cases."""
@@ -183,11 +186,16 @@ class ClassLabels:
 
     def _sums(self, parts: list[Triangle], places: Callable[[Triangle], Ints], size: int) -> Floats:
         """The catches and the misses at each of so many places."""
+        return self._kinds[: MISS + 1] @ self._by_role(parts, places, size)
+
+    def _by_role(
+        self, parts: list[Triangle], places: Callable[[Triangle], Ints], size: int
+    ) -> Floats:
         by_role = sum(
             sums_at(self._roles(rows) * size + places(rows), rows.counts, _ROLES * size)
             for rows in parts
         )
-        return np.asarray(self._kinds[: MISS + 1] @ np.reshape(by_role, (_ROLES, size)))
+        return np.reshape(by_role, (_ROLES, size))
 
     def _roles(self, rows: Triangle) -> Ints:
         table = _roles(self.classes, self.class_id, self.has_unlabeled, self.is_late)

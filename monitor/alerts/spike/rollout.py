@@ -50,7 +50,7 @@ class Rollout:
         """False if other versions serve too, and fail alike."""
         if not (found := self._compare(release, class_id, time)):
             return True
-        is_alone = found.group.sum() >= _NEARLY_ALL * (found.group.sum() + found.rest.sum())
+        is_alone = found.cases[0].sum() >= _NEARLY_ALL * found.cases.sum()
         return bool(is_alone or found.log_evidence > _LIKELY)
 
     def review(
