@@ -168,6 +168,9 @@ class LabelDelays:
     audit: AuditShare | None = None
     # Only the predictions, by segment. One that is younger than its model has more labels to come.
     predictions: dict[str | None, GrowingTriangle] = field(default_factory=dict)
+    by_band: GrowingTriangle = field(  # as in `band_labels`
+        default_factory=lambda: GrowingTriangle(has_only_predictions=True)
+    )
 
     @property
     def is_audited(self) -> bool:
@@ -195,7 +198,7 @@ class LabelDelays:
 
     @property
     def _all(self) -> list[GrowingTriangle]:
-        return [triangle for by_field in self._kinds for triangle in by_field.values()]
+        return [self.by_band, *(t for by_field in self._kinds for t in by_field.values())]
 
     def add_predictions(self, rows: Outcomes, segments: SegmentIds, which: Ints) -> None:
         if len(which):

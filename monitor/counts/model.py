@@ -17,6 +17,7 @@ from msgspec import structs
 
 from monitor.config.models import SOME_TAG, ModelSettings
 from monitor.config.values import Span
+from monitor.counts.band_labels import by_band
 from monitor.counts.breakdown import HISTORY, Breakdown, BreakdownState, Readers, kept_states
 from monitor.counts.buckets import Bucket
 from monitor.counts.calendar import Calendar, Period
@@ -36,7 +37,7 @@ from monitor.counts.segmented import SegmentedOutcomes
 from monitor.counts.segments import Segments
 from monitor.events.outcomes import Outcomes
 from monitor.events.records import Record
-from monitor.stats.arrays import Ints
+from monitor.stats.arrays import Bools, Ints
 from monitor.times import NEVER
 
 Kind = Literal["outcomes", "labeled", "unlabeled", "left_out"]
@@ -240,6 +241,16 @@ class CountedModel:
         held_since = next(iter(self.by_prediction(None).values())).state.since
         segments = {field: batch.segment for field, batch in by_field.items()}
         self.delays.add_labels(by_field[None].outcomes, segments, held_since)
+        if self.has_unlabeled:
+            rows = by_field[None].outcomes
+            is_label = rows.labeled & (rows.processed_at > self.delays.since)
+            self._add_by_band(rows, is_label & rows.came_with_label, are_labels=False)
+            self._add_by_band(rows, is_label, are_labels=True)
+
+    def _add_by_band(self, rows: Outcomes, kept: Bools, are_labels: bool) -> None:
+        if self._delays_by and len(which := np.flatnonzero(kept)):
+            found = by_band(rows, which, are_labels, self.settings)
+            self.delays.by_band.new.append((rows.processed_at[which], found))
 
     def add_outcomes(self, by_field: Mapping[str | None, SegmentedOutcomes]) -> None:
         """An assumed negative stays among the unlabeled, where the estimate deals with it."""
@@ -271,6 +282,7 @@ class CountedModel:
                 if rows.sign.any():
                     breakdown.add(batch if rows.sign.all() else batch[np.flatnonzero(rows.sign)])
             self.delays.add_predictions(rows, segments, np.flatnonzero(rows.are_new))
+            self._add_by_band(rows, rows.are_new, are_labels=False)
         return rows
 
     def add_left_out(self, rows: Outcomes) -> None:

@@ -24,6 +24,7 @@ from monitor.alerts.spike.series import LONGEST_ID, SHOWN_IDS, SpikeCases
 from monitor.alerts.spike.stand_in import needs_stand_in
 from monitor.alerts.spike.state import SpikeState
 from monitor.alerts.spike.usual import Usual, period_for
+from monitor.alerts.spike.wider_reviews import Widening, widening
 from monitor.config.rules import SpikeRule
 from monitor.counts.calendar import Period
 from monitor.counts.first_day import FirstDay
@@ -79,6 +80,8 @@ class Reviews:
             time + 1, span, self.labels_of(key[0], None), since
         ):
             mode.is_late = True
+        elif self._widening(key, began, time + 1):
+            pass
         elif self.given(mode):
             return False
         elif in_a_batch or (known and known.is_unordered and time - mode.since >= HOUR):
@@ -105,6 +108,28 @@ class Reviews:
         mode.by_period = True
         self._check(key[0], time, was_by_period=False)
         return True
+
+    def _widening(self, key: Key, began: int, now: int) -> Widening | None:
+        """Of the reviews, since the predictions that serve as a reference began."""
+        left_out = series.left_out if (series := self.state.periods.get(key)) else []
+        since = max((until for start, until in left_out if start == NO_TIME), default=NO_TIME)
+        bands, labels = self._context.counts.delays.by_band, self.labels_of(key[0], self.rule.per)
+        return widening(bands, labels, key[1], since, began, now)
+
+    def _judge(self, key: Key, time: int) -> Verdict | None:
+        """Predictions from before the reviews were widened are no reference for later ones."""
+        mode, series = self.state.modes[key[0]], self.series_of(key)
+        while True:
+            was_open = series.incident is not None
+            verdict = series.review(self.review_of(key, time, mode.period))
+            opened = None if was_open else series.incident
+            if not (opened and (wider := self._widening(key, opened.began, time))):
+                return verdict
+            series.incident = None
+            if not wider.is_sure:
+                return None
+            series.left_out.insert(0, (NO_TIME, wider.time))
+            mode.uses_given = False
 
     def labels_of(self, class_id: int, field: str | None) -> ClassLabels:
         counts, mode = self._context.counts, self.state.modes[class_id]
@@ -272,7 +297,7 @@ class Reviews:
         time, events = mode.due.pop(key[1]), self.events
         if incoming := self.incoming:
             events = incoming.events_before(int(incoming.outcomes.processed_at.searchsorted(time)))
-        if verdict := series.review(self.review_of(key, time, mode.period)):
+        if verdict := self._judge(key, time):
             evidence = self._evidence_by_period(key, verdict, time)
             self._announce(key, Point(time, events), evidence, verdict.is_worse)
         elif key in self.state.firing and not series.incident:

@@ -46,6 +46,7 @@ def delays(model: Plain, classes: int, now: int) -> Plain:
         "trusted": {},
         "audit": None,
         "predictions": {},
+        "by_band": {"parts": [], "new": [], "has_only_predictions": True},
     }
 
 
