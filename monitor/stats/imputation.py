@@ -30,6 +30,7 @@ from monitor.stats.intervals import Z_95
 TIER = 1 << 11  # a band has its tier's number times this added to it
 
 _LABELS_IN_A_STRATUM = 20
+_HELD_UP = 2  # times the labels that are due
 _TINY = 1e-6
 
 
@@ -182,7 +183,10 @@ def _reconciled(
     due, can_give = developed - seen, np.where(corrects, _TINY**3, 1)
     gap = left[stratum] - in_stratum(due)
     spread = (due * developed / seen + error * developed**2 + _TINY * seen) * can_give
-    unexplained, size = np.maximum(gap**2 - in_stratum(spread), 0), developed**2 * can_give
+    # A gap far beyond all that is due is no delay: such cases get no label, whatever their kind.
+    is_delay = np.fmin(_HELD_UP * in_stratum(due) / np.abs(gap), 1)
+    unexplained = np.maximum(gap**2 - in_stratum(spread), 0)
+    size = developed ** (1 + is_delay) * can_give
     return gains(spread + unexplained * size / in_stratum(size)), gains(spread)
 
 

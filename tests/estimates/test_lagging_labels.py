@@ -7,10 +7,11 @@ import polars as pl
 import pytest
 from scipy.special import ndtr, ndtri
 
+from benchmarks import real
 from benchmarks.estimates import played
 from benchmarks.fraud_world import Payments, day_of, time_of
 from monitor.figures.selection import Selection
-from monitor.times import NEVER
+from monitor.times import MINUTE, NEVER
 from tests.support.reports import report_json
 
 END, RECALL, ACCURACY = 90 + 1 / 3, 0.65, 0.8
@@ -165,3 +166,16 @@ def test_prompt_labels_that_became_a_sample_keep_their_figures():
     is_checked = (made < END - 15) | (np.arange(len(made)) % 3 == 0)
     _, low, high = recall_of(model_of(payments, np.where(is_checked, made, np.inf)), "7d")
     assert low < RECALL < high
+
+
+@pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
+@pytest.mark.parametrize(("a_day", "delay"), [(100, 0), (None, 0), (None, 10 * MINUTE)])
+def test_real_traffic_with_prompt_labels_keeps_its_figures(a_day, delay):
+    """So many a day are audited, or else a few labels are missing."""
+    flights = real.flights()
+    days = day_of(flights.predicted_at).astype(int)
+    chance = a_day / np.bincount(days)[days] if a_day else 0.97
+    is_labeled = np.random.default_rng(0).random(len(days)) < chance
+    flights = replace(flights, labeled_at=np.where(is_labeled, flights.predicted_at + delay, NEVER))
+    (model,) = played(flights, [days.max() + 1], {"windows": ["30d", "all"], "alerts": []})
+    assert [Selection(model, name).basis.name for name in ("30d", "all")] == ["labeled"] * 2

@@ -16,7 +16,7 @@ from monitor.times import NO_TIME
 _CLEARLY_MISSING = 20  # labels
 _FEWEST_REVIEWED = 30
 _MOST_OF_A_REVIEW, _DOUBLING, _FAR_LATER = 0.9, 4, 13  # bins of delays; the last are tenfold
-_HARDLY_ANY, _FEW = 0.05, 0.25
+_HARDLY_ANY, _FEW, _NEARLY_ALL = 0.05, 0.25, 0.9
 _CLEAR_Z, _LIKELY_Z = 4, 2.5  # for the best of all splits of the periods
 _BY_CHANCE = 0.05
 _TELLS_THE_MIX = 100  # errors; fewer can hide a fifth of them
@@ -69,8 +69,11 @@ def are_still_coming(right: Floats, wrong: Floats, predictions: Floats) -> bool:
     """Whether the newest predictions clearly have fewer labels, and may lack one kind above all.
 
     All are by period, the oldest first, and predicted class. A change of the model keeps the number
-    of labels. A smaller audit keeps the mix of right and wrong, and its rate falls only once.
+    of labels. A sample that begins keeps the mix of right and wrong, and its rate falls only once.
     """
+    # An audit's rate goes up and down with the traffic, so only a fall to hardly any tells there.
+    tells = [*map(_had_all_or_has_few, (right + wrong).T, predictions.T)]
+    right, wrong, predictions = (of[:, tells] for of in (right, wrong, predictions))
     # From each period on, so the first row has the totals.
     errors, labels, made = (
         of[::-1].cumsum(axis=0)[::-1] for of in (wrong, right + wrong, predictions)
@@ -84,6 +87,14 @@ def are_still_coming(right: Floats, wrong: Floats, predictions: Floats) -> bool:
     after = min(start + 1, len(made) - 1)  # a single fall may be within its period
     falls_again = _clearest_fall(labels[after:], made[after:])[2] > _LIKELY_Z
     return bool(falls_again and variance.sum() < _TELLS_THE_MIX)
+
+
+def _had_all_or_has_few(labels: Floats, predictions: Floats) -> bool:
+    is_old = predictions.cumsum() - predictions < predictions.sum() / 2
+    if labels @ is_old >= _NEARLY_ALL * predictions @ is_old:
+        return True
+    shares = shares_without_times(labels, predictions, predictions - labels)
+    return newest_have_hardly_any(labels, shares, predictions)
 
 
 def _clearest_fall(labels: Floats, predictions: Floats) -> tuple[int, float, float]:
