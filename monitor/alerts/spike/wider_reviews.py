@@ -81,5 +81,6 @@ def _evidence(counts: Floats, firsts: Ints) -> Floats:
         both = right[1] + right[0] + 1
         g = 2 * (rel_entr(right[1], both * part) + rel_entr(right[0] + 1, both * (1 - part)))
         explains = (wrong[1] > wrong_outside[1]) & (made_outside[1] > _LEAST_OUTSIDE * made[1])
+        explains &= made.min(axis=0) > 0  # labels may be of predictions from before these counts
         found = np.maximum(found, (g * (explains & (right[1] > _TIMES_AS_MANY * expected))).max(1))
     return found
