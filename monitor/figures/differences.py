@@ -48,7 +48,7 @@ def difference_of(
         elif not is_recall:
             cause = _NOT_YET_NEGATIVE
     return (
-        f"{cause}, so the labels alone give {gap.figure} {gap.labeled:.3f} "
+        f"{cause[0].upper()}{cause[1:]}, so the labels alone give {gap.figure} {gap.labeled:.3f} "
         f"where it is probably {gap.estimated:.3f}."
     )
 

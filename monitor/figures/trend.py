@@ -195,7 +195,10 @@ def _left_out(
         is_off = any(_left_out(whole, tag, ["recall"], estimated) for tag in whole.model.tags)
         return ["macro_recall"] * is_off
     if estimated:
-        if not isinstance(view.estimate, EstimatedTable) or view.estimate.is_late:
+        if not isinstance(window := view.estimate, EstimatedTable):
+            return []
+        may_go_by_flags = whole.model.tags and window.labeling.is_sampled.any()
+        if window.is_late and not (window.tiers or may_go_by_flags):
             return []
         table = _estimated(whole, name, estimated, [np.arange(len(estimated.since))])
     for metric in lines:

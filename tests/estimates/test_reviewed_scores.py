@@ -9,9 +9,10 @@ from scipy.special import softmax
 
 from benchmarks import real
 from benchmarks.estimates import played
-from benchmarks.fraud_world import time_of
+from benchmarks.fraud_world import Constant, World, time_of
 from monitor.figures.selection import Selection
-from monitor.times import NEVER
+from monitor.figures.trend import trend_of
+from monitor.times import DAY, NEVER
 from tests.support.reports import files_of, report, report_json
 
 TEAMS, TICKETS = np.array(["billing", "bugs", "sales", "legal"]), 24_000
@@ -89,6 +90,16 @@ def test_a_model_that_is_confidently_wrong_keeps_its_figures(tmp_path):
     found = report_json(labels, predictions, "--classes", ",".join(TEAMS))["models"]["default"]
     low, high = found["windows"]["all"]["intervals"]["accuracy"]
     assert low < np.mean(wrong.argmax(axis=1) == TRUTH) < high
+
+
+def test_a_trend_that_late_reviews_would_skew_is_not_drawn():
+    world = World(legitimate=1000, specificity=Constant(0.9))
+    payments = world.payments(0, 200)
+    is_checked = (payments.score > 0.3) | (np.arange(len(payments.score)) % 20 == 0)
+    came = payments.predicted_at + (1 + np.arange(len(is_checked)) % 9) * DAY
+    labeled = replace(payments, labeled_at=np.where(is_checked, came, NEVER))
+    (model,) = played(labeled, np.array([200]), {"windows": ["30d"], "alerts": []})
+    assert "recall" in trend_of(Selection(model, "30d"), "1", "30d")["left_out"]
 
 
 def test_a_note_on_a_recent_fall_names_the_class_that_fell(tmp_path):
