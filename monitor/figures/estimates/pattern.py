@@ -1,7 +1,7 @@
 """The delays of one kind of label, and what they say of a window's labels that are to come."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -129,35 +129,30 @@ class _Days(NamedTuple):
     labels_today: float  # of the earlier days' predictions
 
 
-@dataclass(frozen=True)
+@dataclass
 class DelayPattern:
     """It stands for the cells that are taken to have the same delays."""
 
     feed: int
     periods: PeriodAges
-    counts: Floats  # its labels, by period and delay
+    counts: InitVar[Floats]  # its labels, by period and delay; too large to keep
     labels: Callable[[], Triangle]  # the same, with the times at which they came
     progress: FeedProgress
     is_one_cell: bool  # otherwise each cell has too few labels to show a change
     has_tail: bool  # labels may come later than the history is long
 
-    @cached_property
-    def seen(self) -> Floats:
-        return np.asarray(self.counts.sum(axis=1))
+    def __post_init__(self, counts: Floats) -> None:
+        self.seen: Floats = counts.sum(axis=1)
+        if self.progress.skips_days:
+            is_due = self._ages[:, None] >= AGES
+            counts = chain_ladder.when_ready(counts, is_due, AGES, self.progress.interval)
+        self.development = chain_ladder.development(counts, self.reached[:, None] >= AGES)
 
     @cached_property
     def reached(self) -> Floats:
         """The age up to which the feed has delivered all of each period's labels."""
         _, oldest, youngest, of_labels = self.periods
         return np.where(oldest > of_labels, -1, youngest - max(self.progress.lag, 0))
-
-    @cached_property
-    def development(self) -> chain_ladder.Ladder:
-        counts = self.counts
-        if self.progress.skips_days:
-            is_due = self._ages[:, None] >= AGES
-            counts = chain_ladder.when_ready(counts, is_due, AGES, self.progress.interval)
-        return chain_ladder.development(counts, self.reached[:, None] >= AGES)
 
     @cached_property
     def tail(self) -> chain_ladder.Tail | None:
