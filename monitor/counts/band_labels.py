@@ -17,7 +17,7 @@ _PARTS = 2  # bands in a doubling
 def by_band(rows: Outcomes, which: Ints, are_labels: bool, settings: ModelSettings) -> Triangle:
     """The band is the segment. A cell is the kind and, with two classes, the predicted one."""
     predicted = rows.predicted[which]
-    scores = deciding_scores([column[which] for column in rows.values], predicted, settings)
+    scores = deciding_scores(rows.values, rows.predicted, settings, which)
     made = np.minimum(rows.predicted_at[which], rows.processed_at[which])
     kinds = np.where(rows.label[which] == predicted, RIGHT, WRONG) if are_labels else MADE
     cells = kinds + predicted * (KINDS * (len(settings.class_names) == 2))

@@ -54,8 +54,7 @@ class LabelSample(Table):
             return self
         rows = rows[_highest(keys[rows])]
         predicted = outcomes.predicted[rows]
-        values = [column[rows] for column in outcomes.values]
-        bands = band_of(deciding_scores(values, predicted, settings))
+        bands = band_of(deciding_scores(outcomes.values, outcomes.predicted, settings, rows))
         columns = keys[rows], outcomes.label[rows], predicted, bands, outcomes.predicted_at[rows]
         both = LabelSample.joined(
             [self, LabelSample(*columns)] if self else [LabelSample(*columns)]

@@ -17,7 +17,6 @@ from monitor.figures.differences import about, coverage_text, difference_of
 from monitor.figures.estimates.checks import ApproximateLabels
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.table import EstimatedTable
-from monitor.figures.estimates.tiers import Tiers
 from monitor.figures.reason import Reason, text_of
 from monitor.figures.table import LabeledTable, MetricTable
 from monitor.figures.window import WindowView
@@ -161,20 +160,19 @@ def _are_partial(
     """Whether some cases will never get a label, and no weights make up for them."""
     is_partial = any(v.development and v.development().is_partial for v in views.values())
     is_partial |= any(table.labeling.seems_blocked or table.tiers for table in estimates.values())
-    is_partial = is_partial or any(_is_chosen_unevenly(view, settings) for view in views.values())
+    is_partial = is_partial or any(map(_is_chosen_unevenly, views.values()))
     return is_partial and not settings.fields.weight
 
 
-def _is_chosen_unevenly(view: WindowView, settings: ModelSettings) -> bool:
+def _is_chosen_unevenly(view: WindowView) -> bool:
     """Whether labels have lately gone by the score, or by another model's predictions."""
     if not view.development:
         return False
-    labels_all = view.development().labels_all
-    is_sampled = ~labels_all & ~np.array([*map(settings.assumes_negative, range(len(labels_all)))])
-    if not (is_sampled.any() and (recent := view.sampling.recent())):
+    development, sampling = view.development(), view.sampling
+    is_sampled = ~(development.labels_all | development.are_assumed)
+    if not is_sampled.any() or (tiers := sampling.tiers(tuple(is_sampled), 8)) is None:
         return False
-    tiers = Tiers.of(recent, is_sampled, not settings.classes)
-    return bool(tiers or view.sampling.has_self_reports() or view.sampling.decider())
+    return bool(tiers or sampling.has_self_reports() or sampling.decider())
 
 
 def _are_unchecked(view: WindowView, settings: ModelSettings) -> bool:

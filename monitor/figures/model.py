@@ -42,7 +42,7 @@ def estimator_of(
     recent = RecentLabels(counts, references[None].recent)
     decider = partial(decider_of, recent, with_same_labels(counts, others, now), development)
     has_self_reports = partial(errors_report_themselves, recent, development)
-    sampling = Sampling(cache(decider), cache(has_self_reports), lambda: recent.strata)
+    sampling = Sampling(cache(decider), cache(has_self_reports), cache(recent.tiers))
     return Estimator(counts.settings, development, references, sampling)
 
 

@@ -45,6 +45,6 @@ def cases_in(entries: Entries, monitoring: Monitoring) -> Iterator[KnownCases]:
         yield KnownCases(
             *(name, some.ids, made.time, (made.number > 0) & (made.flags & DATED > 0)),
             made.predicted.astype(np.int64),
-            deciding_scores(made.columns(settings)[0], made.predicted, settings),
+            deciding_scores(made.numbers(settings), made.predicted, settings, slice(None)),
             np.where(is_true, some.counted_class, ABSENT),
         )

@@ -1,6 +1,7 @@
 """Packs predictions and labels for storage until they are matched, and unpacks their values."""
 
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Self
@@ -85,18 +86,31 @@ class StoredPredictions(Table):
 
     def columns(self, settings: ModelSettings) -> tuple[list[Floats], list[Factor]]:
         """Their values and segments under these settings, which may name other fields by now."""
-        size, scores = len(self.time), len(settings.reported_classes)
-        values = np.full((scores + len(settings.numbers), size), np.nan)
-        codes = np.zeros((len(settings.segment_columns), size), np.int32)
-        names: list[list[str]] = [[""] for _ in settings.segment_columns]
+        return self.numbers(settings), self._segments(settings)
+
+    def _by_layout(self) -> Iterator[tuple[Layout, Ints | slice]]:
         layouts = self.layout.distinct()
-        for code, some in rows_by_value(layouts.codes):
-            rows = some if len(some) < size else slice(None)
-            layout, stored = Layout.decode(layouts.names[code]), self.values[rows].to_floats().T
+        for code, rows in rows_by_value(layouts.codes):
+            yield (
+                Layout.decode(layouts.names[code]),
+                rows if len(rows) < len(self.time) else slice(None),
+            )
+
+    def numbers(self, settings: ModelSettings) -> list[Floats]:
+        scores = len(settings.reported_classes)
+        values = np.full((scores + len(settings.numbers), len(self.time)), np.nan)
+        for layout, rows in self._by_layout():
+            stored = self.values[rows].to_floats().T
             values[:scores, rows] = stored[:scores]
             for index, name in enumerate(settings.numbers, scores):
                 if name in layout.numbers:
                     values[index, rows] = stored[scores + layout.numbers.index(name)]
+        return list(values)
+
+    def _segments(self, settings: ModelSettings) -> list[Factor]:
+        codes = np.zeros((len(settings.segment_columns), len(self.time)), np.int32)
+        names: list[list[str]] = [[""] for _ in settings.segment_columns]
+        for layout, rows in self._by_layout():
             combined = self.segments[rows].to_factor()
             combinations = [decode_names(combination) for combination in combined.names]
             for index, name in enumerate(settings.segment_columns):
@@ -105,7 +119,7 @@ class StoredPredictions(Table):
                     names[index] += [
                         combination[layout.segments.index(name)] for combination in combinations
                     ]
-        return list(values), [Factor(*parts).distinct() for parts in zip(codes, names, strict=True)]
+        return [Factor(*parts).distinct() for parts in zip(codes, names, strict=True)]
 
 
 @dataclass(frozen=True)

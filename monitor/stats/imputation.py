@@ -47,6 +47,10 @@ class Counts(NamedTuple):
     def where(self, rows: Bools) -> "Counts":
         return Counts._make(column[rows] for column in self)
 
+    def totals(self, rows: Bools | bool = True, *, segments: int, classes: int) -> Floats:
+        """Sums the rows of those combinations, by segment and predicted class."""
+        return sums_at(self.group, self.rows * rows, segments * classes).reshape(segments, classes)
+
     @staticmethod
     def joined(parts: "list[Counts]") -> "Counts":
         return Counts._make(map(np.concatenate, zip(*parts, strict=True)))

@@ -92,10 +92,15 @@ class ComparedWindow:
         turns = max((ever.pairs if self.is_paired else sum(ever.events)) / max(self.cases, 1), 1)
         return ALPHA / turns**3 / len(self.champion.classes) / self.periods
 
+    @property
+    def _timed(self) -> "ComparedWindow":
+        """A count window has no estimate, so `all` tells of its labels."""
+        return self if self.champion.view().estimate else self.all_time or self
+
     @cached_property
     def withheld(self) -> str | None:
         """Why there can be no verdict: the labels favour the champion, or mislead for both."""
-        timed = self if self.champion.view().estimate else self.all_time or self  # not by count
+        timed = self._timed
         if not self.is_paired:
             if timed is not self and not self.is_side_by_side and timed.basis == "estimated":
                 return "the later one has had less time for its labels; use a time window or `all`"
@@ -159,7 +164,7 @@ class ComparedWindow:
 
         Its misses are often labeled last, and the challenger's credit for them is missing so long.
         """
-        timed = self if self.champion.view().estimate else self.all_time or self
+        timed = self._timed
         sides = timed.unpaired.selections if timed.unpaired else []
         tables = [(side.view(class_name).estimate, side.segment_id) for side in sides]
         awaited = [table.awaited[at] for table, at in tables if isinstance(table, EstimatedTable)]

@@ -129,9 +129,8 @@ class Development(LabelCounts):
                     table[labels, predicted] = value
                 if pooled.periods and 0 < pooled.periods.share < 1 - _NEARLY_NONE:
                     late.append((labels, predicted, pooled.periods))
-        for at in np.flatnonzero(
-            self.without_times
-        ).tolist():  # all that lack a label may be errors
+        # All that lack a label may be errors.
+        for at in np.flatnonzero(self.without_times).tolist():
             odds = self.labels[at, at] / max(self.labels[:, at].sum() - self.labels[at, at], 1)
             found.upper_variance[:, at] = (odds * (1 - found.share[at, at]) / Z_95) ** 2
         for predicted, (share, variance) in self._reviewed.items():
@@ -151,17 +150,16 @@ class Development(LabelCounts):
         if not self._timed or self.labels_began != NO_TIME or not self._unlabeled.any():
             return {}
         instant = [n for n, p in self._patterns.items() if p.development.shares[0] == 1]
-        are_assumed = np.array(list(map(self._settings.assumes_negative, range(self._classes))))
         # Where the rest is negative, an unlabeled case is no sign of a label to come.
-        judged = np.isin(self._pattern_of, instant).all(axis=0) & ~are_assumed
-        right = self._predictions - self._unlabeled - self._errors
+        judged = np.isin(self._pattern_of, instant).all(axis=0) & ~self.are_assumed
+        labels = self._predictions - self._unlabeled
         judged &= are_still_coming(
-            *(counts[:, judged] for counts in (right, self._errors, self._predictions))
+            *(counts[:, judged] for counts in (labels, self._errors, self._predictions))
         )
         found = {}
         for number in instant:
             of, seen = (self._pattern_of == number).any(axis=0), self._patterns[number].seen
-            are_positives = number >= 2 and are_assumed[of].any()
+            are_positives = number >= 2 and self.are_assumed[of].any()
             if seen.any() and (are_positives or judged[of].any()):
                 made, left = self._predictions @ of, self._unlabeled @ of
                 shares = shares_without_times(seen, made, left)
@@ -197,6 +195,11 @@ class Development(LabelCounts):
             for predicted in range(2 if self._classes == 2 else 0)
             if not (self._settings.assumes_negative(predicted) or self.labels_all[predicted])
         }
+
+    @cached_property
+    def are_assumed(self) -> Bools:
+        """For each predicted class, whether a case that gets no label is taken as negative."""
+        return np.array([*map(self._settings.assumes_negative, range(self._classes))])
 
     @cached_property
     def labels_all(self) -> Bools:
@@ -243,11 +246,10 @@ class Development(LabelCounts):
             return True
         # After a long wait, the negatives are those of other traffic than the labels beside them.
         has_waited = not self._timed or self._settings.label_wait <= min(self.history, DAY)
-        are_assumed = np.array(list(map(self._settings.assumes_negative, range(self._classes))))
         ratios, made, _ = self.coverage
         if not self.coverage.is_uneven:
             return False
-        in_the_end = np.where(self.labels_all | are_assumed & has_waited, 1, ratios)
+        in_the_end = np.where(self.labels_all | self.are_assumed & has_waited, 1, ratios)
         return Coverage(in_the_end.tolist(), made).is_uneven
 
     def has_unknown_tail(self, seen: Ints) -> Bools:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from monitor.counts.triangle import AGES, EARLY, PREDICTED, Triangle
-from monitor.stats.arrays import Floats
+from monitor.stats.arrays import Bools, Floats
 from monitor.times import NO_TIME
 
 _CLEARLY_MISSING = 20  # labels
@@ -65,18 +65,17 @@ def reviewed_share(negatives: Delays, positives: Delays) -> tuple[float, float]:
     return float(share), float((1 - share) / reviewed)
 
 
-def are_still_coming(right: Floats, wrong: Floats, predictions: Floats) -> bool:
+def are_still_coming(labels: Floats, errors: Floats, predictions: Floats) -> bool:
     """Whether the newest predictions clearly have fewer labels, and may lack one kind above all.
 
     All are by period, the oldest first, and predicted class. A change of the model keeps the number
     of labels. A sample that begins keeps the mix of right and wrong, and its rate falls only once.
     """
     # An audit's rate goes up and down with the traffic, so only a fall to hardly any tells there.
-    tells = [*map(_had_all_or_has_few, (right + wrong).T, predictions.T)]
-    right, wrong, predictions = (of[:, tells] for of in (right, wrong, predictions))
+    tells = [*map(_had_all_or_has_few, labels.T, predictions.T)]
     # From each period on, so the first row has the totals.
     errors, labels, made = (
-        of[::-1].cumsum(axis=0)[::-1] for of in (wrong, right + wrong, predictions)
+        of[::-1, tells].cumsum(axis=0)[::-1] for of in (errors, labels, predictions)
     )
     start, lacking, evidence = _clearest_fall(labels, made)
     if lacking < _CLEARLY_MISSING or evidence < _CLEAR_Z:
@@ -90,11 +89,15 @@ def are_still_coming(right: Floats, wrong: Floats, predictions: Floats) -> bool:
 
 
 def _had_all_or_has_few(labels: Floats, predictions: Floats) -> bool:
-    is_old = predictions.cumsum() - predictions < predictions.sum() / 2
+    is_old = _older_half(predictions)
     if labels @ is_old >= _NEARLY_ALL * predictions @ is_old:
         return True
     shares = shares_without_times(labels, predictions, predictions - labels)
     return newest_have_hardly_any(labels, shares, predictions)
+
+
+def _older_half(predictions: Floats) -> Bools:
+    return np.asarray(predictions.cumsum() - predictions < predictions.sum() / 2)
 
 
 def _clearest_fall(labels: Floats, predictions: Floats) -> tuple[int, float, float]:
@@ -119,7 +122,7 @@ def shares_without_times(labels: Floats, predictions: Floats, unlabeled: Floats)
     from scipy.optimize import isotonic_regression  # slow to import
 
     weights = np.maximum(predictions, _TINY)
-    is_old = weights.cumsum() - weights < weights.sum() / 2
+    is_old = _older_half(weights)
     usual = max(labels[is_old].sum() / weights[is_old].sum(), _TINY)
     fit = isotonic_regression(labels / weights, weights=weights, increasing=False).x
     left = isotonic_regression(unlabeled / weights, weights=weights).x

@@ -85,12 +85,11 @@ class Labeling:
                 lacks_labels(self._counts, predicted, shares.share[:, predicted], end)
                 for end in ("lowest", "highest")
             )
-        assumed = np.array(list(map(self.settings.assumes_negative, range(len(labels_all)))))
         is_slower = shares.share < NEARLY_ALL * shares.share.max(axis=0)
         return Knowledge(
             *shares,
             labels_all,
-            assumed | is_rest,
+            development.are_assumed | is_rest,
             development.are_corrections & is_slower & labels_all,
         )
 
@@ -131,9 +130,8 @@ class Labeling:
         """Those of recent history, unless the window's own labels show some."""
         if not self.is_sampled.any():
             return Tiers.none(len(self.is_sampled))
-        given = self.is_sampled, not self.settings.classes, parts
-        own = Tiers.of(self.strata, *given)
-        return own if own or not (recent := self.sampling.recent()) else Tiers.of(recent, *given)
+        own = Tiers.of(self.strata, self.is_sampled, not self.settings.classes, parts)
+        return own or self.sampling.tiers(tuple(self.is_sampled), parts) or own
 
     @cached_property
     def reweighting(self) -> Reweighting | None:

@@ -1,5 +1,7 @@
 """Finds where the labels of a predicted class cannot be estimated, and says why."""
 
+from functools import partial
+
 import numpy as np
 
 from monitor.config.models import SOME_TAG, ModelSettings
@@ -103,11 +105,7 @@ def unknown_groups(
     predictions that it is about.
     """
     classes = len(settings.class_names)
-
-    def total(counts: Counts, rows: Bools | bool = True) -> Floats:
-        sums = sums_at(counts.group, counts.rows * rows, segments * classes)
-        return sums.reshape(segments, classes)
-
+    total = partial(Counts.totals, segments=segments, classes=classes)
     seen, left = total(labeled), total(unlabeled)
     may_be_corrected = known.are_corrections.any(axis=0) & (seen > 0)
     is_open = left > 0
@@ -162,11 +160,7 @@ def unchecked_scores(
     labeled: Counts, unlabeled: Counts, unchecked: Counts, segments: int, classes: int
 ) -> dict[Reason, Bools]:
     """Likewise, where many of a class's predictions are `unchecked`: unlike any with a label."""
-
-    def total(counts: Counts, rows: Bools | bool = True) -> Floats:
-        sums = sums_at(counts.group, counts.rows * rows, segments * classes)
-        return sums.reshape(segments, classes)
-
+    total = partial(Counts.totals, segments=segments, classes=classes)
     made, lowest = total(labeled) + total(unlabeled), np.full(segments * classes, np.inf)
     np.minimum.at(lowest, labeled.group, labeled.band)
     many, is_low = _LARGEST_UNCHECKED_END * made, unchecked.band < lowest[unchecked.group]

@@ -12,6 +12,7 @@ from monitor.counts.summaries.bands import BANDS, coarsened
 from monitor.figures.estimates.cohort import counts_by_band, counts_by_stratum, rows_by_class
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.reference import Periods
+from monitor.figures.estimates.tiers import Tiers
 from monitor.stats.arrays import Floats, Ints, sums_at
 from monitor.stats.imputation import Counts
 
@@ -31,6 +32,11 @@ class RecentLabels:
         found = self.periods.reference(self.periods.all, "sampling")
         tables = found.predictions.tables if found else ()
         return [counts_by_stratum(table, self.settings) for table in tables]
+
+    def tiers(self, is_sampled: tuple[bool, ...], parts: int) -> Tiers | None:
+        if not self.strata:
+            return None
+        return Tiers.of(self.strata, np.array(is_sampled), not self.settings.classes, parts)
 
     @cached_property
     def since(self) -> int:

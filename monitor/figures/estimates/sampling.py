@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from monitor.figures.estimates.tiers import Tiers
 from monitor.figures.reason import Reason
-from monitor.stats.imputation import Counts
 
 
 class Sampling(NamedTuple):
@@ -12,4 +12,5 @@ class Sampling(NamedTuple):
 
     decider: Callable[[], Reason | None] = lambda: None  # labels follow another model or version
     has_self_reports: Callable[[], bool] = bool  # errors get a label that others would not
-    recent: Callable[[], list[Counts]] = list  # the labeled and the unlabeled, if there are any
+    # For the classes that are sampled, and the parts in a doubling. None without predictions.
+    tiers: Callable[[tuple[bool, ...], int], Tiers | None] = lambda *_: None

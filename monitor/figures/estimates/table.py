@@ -213,10 +213,12 @@ class EstimatedTable(MetricTable):
     @cached_property
     def _unchecked(self) -> Counts:
         """The unlabeled predictions that are estimated from labels at other scores."""
-        is_sampled = self.labeling.is_sampled[self._unlabeled.group % self.classes]
-        return self._unlabeled.where(
-            is_sampled & self.tiers.are_unchecked(self._labeled, self._unlabeled)
+        sampled = self._unlabeled.where(
+            self.labeling.is_sampled[self._unlabeled.group % self.classes]
         )
+        if not len(sampled.rows):
+            return sampled
+        return sampled.where(self.tiers.are_unchecked(self._labeled, sampled))
 
     @property
     def tiers(self) -> Tiers:
@@ -326,8 +328,7 @@ class EstimatedTable(MetricTable):
         return against_rest(keys, values, self.segments, self.classes)
 
     def _rows(self, counts: Counts) -> Floats:
-        sums = sums_at(counts.group, counts.rows, self.segments * self.classes)
-        return sums.reshape(self.segments, self.classes)
+        return counts.totals(segments=self.segments, classes=self.classes)
 
     def _cell_keys(self, group: Ints, label: Ints) -> Ints:
         segment, predicted = np.divmod(group, self.classes)

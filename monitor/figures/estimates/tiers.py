@@ -35,7 +35,7 @@ class Tiers:
         return cls(np.broadcast_to(0, (classes, BANDS)))
 
     @classmethod
-    def of(cls, counts: list[Counts], is_sampled: Bools, is_binary: bool, parts: int = 8) -> Self:
+    def of(cls, counts: list[Counts], is_sampled: Bools, is_binary: bool, parts: int) -> Self:
         """`counts` are the labeled and the unlabeled. Bands have so many `parts` in a doubling."""
 
         def by_band(of: Counts) -> Floats:
