@@ -6,6 +6,7 @@ import sys
 
 from benchmarks import (
     auc,
+    audited_pages,
     changing_traffic,
     comparison,
     corrections,
@@ -57,6 +58,7 @@ ALL = USUAL | {
     "estimates": estimates.main,
     "labelers": labelers.main,
     "reviews": reviews.main,
+    "audited_pages": audited_pages.main,
     "late_pages": late_pages.main,
     "real_pages": real_pages.main,
     "young_pages": real_pages.young,

@@ -93,7 +93,7 @@ class GrowingTriangle:
 
     parts: tuple[Triangle, ...] = ()  # merged; the first is the largest
     new: list[tuple[Ints, Triangle]] = field(default_factory=list)  # with when each row came
-    has_only_predictions: bool = False  # no rule reads it then, so its periods are coarse
+    fine_from: int = 0  # as in `Triangle.merged`; with any other value it holds no delays
 
     @classmethod
     def joined(cls, triangles: list["GrowingTriangle"]) -> "GrowingTriangle":
@@ -134,8 +134,8 @@ class GrowingTriangle:
         self.parts = first, *later
 
     def merged(self, parts: Sequence[Triangle], now: int) -> Triangle:
-        rows = Triangle.joined(parts).merged(now, is_fine=not self.has_only_predictions)
-        if not self.has_only_predictions:
+        rows = Triangle.joined(parts).merged(now, self.fine_from)
+        if not self.fine_from:
             return rows
         # It has a row for each segment and period, and this takes over a third off their size.
         age, cell = np.broadcast_to(np.int16(PREDICTED), len(rows)), rows.cell.astype(np.int16)
@@ -169,7 +169,7 @@ class LabelDelays:
     # Only the predictions, by segment. One that is younger than its model has more labels to come.
     predictions: dict[str | None, GrowingTriangle] = field(default_factory=dict)
     by_band: GrowingTriangle = field(  # as in `band_labels`
-        default_factory=lambda: GrowingTriangle(has_only_predictions=True)
+        default_factory=lambda: GrowingTriangle(fine_from=DAY)
     )
 
     @property
@@ -181,9 +181,7 @@ class LabelDelays:
     ) -> None:
         """From now on it has the triangles of these fields, and the predictions of `segments`."""
         known = self.predictions
-        self.predictions = {
-            f: known.get(f) or GrowingTriangle(has_only_predictions=True) for f in segments
-        }
+        self.predictions = {f: known.get(f) or GrowingTriangle(fine_from=NEVER) for f in segments}
         self.audit = (self.audit or AuditShare(now, now)) if has_trusted else None
         self.triangles = {f: self.triangles.get(f) or GrowingTriangle() for f in fields}
         self.trusted = {f: self.trusted.get(f) or GrowingTriangle() for f in fields if has_trusted}

@@ -249,8 +249,7 @@ class CountedModel:
 
     def _add_by_band(self, rows: Outcomes, kept: Bools, are_labels: bool) -> None:
         if self._delays_by and len(which := np.flatnonzero(kept)):
-            found = by_band(rows, which, are_labels, self.settings)
-            self.delays.by_band.new.append((rows.processed_at[which], found))
+            self.delays.by_band.new.append(by_band(rows, which, are_labels, self.settings))
 
     def add_outcomes(self, by_field: Mapping[str | None, SegmentedOutcomes]) -> None:
         """An assumed negative stays among the unlabeled, where the estimate deals with it."""

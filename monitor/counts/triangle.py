@@ -14,7 +14,7 @@ import numpy as np
 from monitor.events.columns.table import Table
 from monitor.stats.arrays import Ints, is_one_value
 from monitor.stats.cells import Cells
-from monitor.times import DAY, HOUR, MINUTE, SECOND
+from monitor.times import DAY, HOUR, MINUTE, NEVER, SECOND
 
 AGES = np.rint(2 ** (17 + np.arange(141) / 4)).astype(np.int64)  # where each bin of delays ends
 # In place of a bin: the row counts predictions, or those that were taken as negative, or labeled
@@ -33,6 +33,7 @@ MOST_CLASSES_APART = 8
 _WIDTHS = np.array(
     [SECOND // 8, SECOND // 2, *PERIODS, 28 * DAY, 196 * DAY]
 )  # each divides the next
+_KEPT_FOR = np.array([KEPT.get(width, 0) * width for width in _WIDTHS[:-1].tolist()])
 _PERIODS_IN_AN_AGE = 16  # a period is at most its age divided by this
 
 
@@ -44,17 +45,15 @@ def delay_cells(label: Ints, predicted: Ints, classes: int) -> Ints:
     return np.asarray(label * classes + predicted)
 
 
-def _starts_of_widths(now: int, is_fine: bool) -> Ints:
+def _starts_of_widths(now: int, fine_from: int) -> Ints:
     """From when on periods have each width, the widest first, and without the very widest."""
-    kept = _PERIODS_IN_AN_AGE * _WIDTHS[1:]
-    if is_fine:
-        kept = np.maximum(kept, [KEPT.get(width, 0) * width for width in _WIDTHS[:-1].tolist()])
+    kept = np.maximum(_PERIODS_IN_AN_AGE * _WIDTHS[1:], _KEPT_FOR * (_WIDTHS[:-1] >= fine_from))
     return np.asarray(((now - kept) // _WIDTHS[1:] * _WIDTHS[1:])[::-1])
 
 
-def period_lengths(times: Ints, now: int, is_fine: bool = False) -> Ints:
+def period_lengths(times: Ints, now: int, fine_from: int = NEVER) -> Ints:
     """The periods at a later `now` are unions of those at an earlier one."""
-    return _WIDTHS[::-1].take(_starts_of_widths(now, is_fine).searchsorted(times, "right"))
+    return _WIDTHS[::-1].take(_starts_of_widths(now, fine_from).searchsorted(times, "right"))
 
 
 @dataclass(frozen=True)
@@ -77,13 +76,13 @@ class Triangle(Table):
     def empty(cls) -> Self:
         return cls(*[np.empty(0, np.int64)] * 6)
 
-    def merged(self, now: int, is_fine: bool = True) -> Self:
-        """In the periods of `now`. Unless `is_fine`, they are only as short as their age asks."""
+    def merged(self, now: int, fine_from: int = 0) -> Self:
+        """In the periods of `now`. `KEPT` holds for the lengths from `fine_from` up."""
         if not len(self):
             return self
         is_instant = is_one_value(self.period) and is_one_value(self.labeled)  # as live events are
         times, labeled = (t[:1] if is_instant else t for t in (self.period, self.labeled))
-        starts, widths = _starts_of_widths(now, is_fine), _WIDTHS[::-1]
+        starts, widths = _starts_of_widths(now, fine_from), _WIDTHS[::-1]
         firsts = np.append(min(times.min(), starts[0]) // widths[0] * widths[0], starts)
         before = np.append(0, np.cumsum(np.diff(firsts) // widths[:-1]))  # periods, at each width
         level = starts.searchsorted(times, "right")

@@ -19,6 +19,7 @@ from monitor.alerts.evaluator import (
 )
 from monitor.alerts.spike import evidence as words
 from monitor.alerts.spike import releases
+from monitor.alerts.spike.audited import ONLY_AUDITED
 from monitor.alerts.spike.backfills import OLD, lateness_of
 from monitor.alerts.spike.budget import Budget
 from monitor.alerts.spike.evidence import Evidence, Wording
@@ -76,7 +77,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
 
     @property
     def next_evaluation(self) -> int:
-        due = (min(m.check_due, *m.due.values(), NEVER) for m in self.state.modes.values())
+        due = (min(m.check_due, m.audit_due, *m.due.values()) for m in self.state.modes.values())
         return min([self.state.open_step[1] if self.state.open_step else NEVER, *due])
 
     def _opposite_incidents(self, key: Key, time: int) -> list[tuple[int, int]]:
@@ -124,7 +125,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         """Adds what a link needs to find its cases."""
         if transition.state == "firing":
             metric = "false_negative_rate" if self._of_positives else "false_positive_rate"
-            by_prediction = "beside" in transition.evidence or self._is_by_period(key[0])
+            by_prediction = key[1] < 0 or self._is_by_period(key[0])
             more = {"metric": metric, "by_prediction": by_prediction}
             transition = replace(transition, evidence=transition.evidence | more)
         super()._emit(key, transition)
@@ -227,7 +228,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             self._reviews.catch_up(class_id, int(times[done]))
             is_checked = self._reviews.is_checked(mode)
             look = done + mode.cases_until_look(times[done:])
-            end = min(int(times.searchsorted(mode.check_due)), look)
+            end = min(int(times.searchsorted(min(mode.check_due, mode.audit_due))), look)
             if is_checked and mode.check_due == NEVER:
                 end = min(end, done + max(mode.check_at - mode.cases, 1))
             piece, counted = cases.part(slice(done, end)), done
@@ -252,6 +253,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
                 mode.check_after(int(times[end - 1]))
             if end == look:
                 mode.look_for_catches(int(times[end - 1]))
+                self._reviews.look_for_audit(mode, int(times[end - 1]))
             done = end
 
     def _learn(self, class_id: int, cases: SpikeCases) -> None:
@@ -277,7 +279,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         ]
         if (mode := self.state.modes.get(class_id)) and mode.by_period:
             self._reviews.catch_up(class_id, point.time)
-            for segment in (key[1] for key in self._firing if key[0] == class_id):
+            for segment in (key[1] for key in self._firing if key[0] == class_id and key[1] >= 0):
                 self._reviews.schedule(
                     mode, segment, mode.next_review(point.time, bool(self._step))
                 )
@@ -333,7 +335,8 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
 
     def _announce(self, key: Key, point: Point, evidence: Evidence, is_worse: bool = False) -> None:
         """The alert changes its state or, with `incident` in the evidence, is updated."""
-        mode, by_period = self.state.modes.get(key[0]), self._is_by_period(key[0])
+        mode = self.state.modes.get(key[0])
+        by_period = key[1] == ONLY_AUDITED or self._is_by_period(key[0])
         if "incident" in evidence:
             if key in self._firing:
                 before = self._firing[key].evidence
@@ -378,9 +381,9 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
     def _accept(self, key: Key, point: Point) -> str:
         if mode := self.state.modes.get(key[0]):
             mode.uses_given = False
-            self._reviews.series_of(key).accept(
-                self.began(self._firing[key]) or point.time, point.time
-            )
+            began = self.began(self._firing[key]) or point.time
+            for accepted in {key} | ({(key[0], ONLY_AUDITED)} & self.state.periods.keys()):
+                self._reviews.series_of(accepted).accept(began, point.time)
         if not (series := self.state.series.get(key)):
             return "the predictions since it began are the baseline"
         series.accept(point.time)
@@ -450,7 +453,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         span = now - state.began if self._context.timed and state.began is not None else 0
         for class_id, budget in state.budgets.items():
             tests = state.periods if self._is_by_period(class_id) else state.series
-            seen = {key: series.seen.cases for key, series in tests.items() if key[0] == class_id}
+            seen = {k: s.seen.cases for k, s in tests.items() if k[0] == class_id and k[1] >= 0}
             key = max(sorted(seen), key=seen.__getitem__, default=(class_id, 0))
             caveat = self._caveat(class_id, now)
             if seen and self._is_by_period(class_id):

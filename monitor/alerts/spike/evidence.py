@@ -147,6 +147,12 @@ def firing_summary(wording: Wording, evidence: Evidence, is_late: bool) -> str:
         f"{percent(evidence['rate'])} (95% interval {low} to {high}) "
         f"against {against}."
     )
+    if audited := evidence.get("audited"):
+        text = (
+            f"{counted(audited['misses'], _NOUNS[wording.kind][0])} among the cases that only the "
+            f"audit checks, where {audited['expected']:,.1f} were expected. "
+            f"With the reviewed cases, which hide this: {_seen(wording, evidence)}."
+        )
     if usual := evidence.get("usual"):
         low, high = (f"{rate:.0%}" if rate >= 0.095 else percent(rate) for rate in usual["range"])
         text += f" It is usually {low} to {high} in {_length(usual['seconds'] * SECOND)}."

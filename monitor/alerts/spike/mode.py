@@ -45,6 +45,7 @@ class Mode:
     misses: int = 0
     check_at: int = _FIRST_CHECK  # cases
     check_due: int = NEVER
+    audit_due: int = NEVER  # the next midnight at which the errors of an audit are tested
     due: dict[int, int] = field(default_factory=dict)  # the next review, by segment
     shares: dict[int, float] = field(default_factory=dict)  # of the budget in time, by segment
     shortest_delay: int = 0
@@ -149,6 +150,7 @@ class Mode:
         self.since, latest = min(self.since, now), (now // self.period + 1) * self.period
         self.last_look = min(self.last_look[0], now), *self.last_look[1:]
         self.check_due = self.check_due if self.check_due == NEVER else min(self.check_due, latest)
+        self.audit_due = NEVER  # until the next look
         self.due = {segment: min(due, latest) for segment, due in self.due.items()}
 
 

@@ -10,6 +10,7 @@ from itertools import zip_longest
 
 from monitor.alerts.evaluator import IncomingOutcomes, Key, Point
 from monitor.alerts.spike import evidence as words
+from monitor.alerts.spike.audited import ONLY_AUDITED
 from monitor.alerts.spike.evaluator import SpikeEvaluator
 from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.incident_log import IncidentLog
@@ -28,9 +29,10 @@ class OppositeSpikeEvaluator(SpikeEvaluator):
 
     def _opposite_incidents(self, key: Key, time: int) -> list[tuple[int, int]]:
         logs = (
-            other.state.logs.get(key if other.rule.per else (key[0], 0))
+            other.state.logs.get((key[0], segment))
             for other in self._spike_rules
             if other.rule.spike != self.rule.spike and other.rule.per in (None, self.rule.per)
+            for segment in ([key[1]] if other.rule.per else [0, ONLY_AUDITED])
         )
         return [incident for log in logs if log for incident in log.known_at(time)]
 

@@ -12,6 +12,7 @@ from monitor.alerts.spike.series import Series
 from monitor.alerts.spike.state import SpikeState
 from monitor.stats.arrays import Bools, Ints
 from monitor.stats.spike import SpikeTest
+from monitor.times import NEVER
 
 _MOST_LEFT_OUT = 20
 
@@ -49,7 +50,7 @@ def inherit(state: SpikeState, old: SpikeState, class_id: int, release: Release,
         return
     state.left_out, so_far = list(old.left_out), state.series.pop(key, None)
     if not (mode and mode.by_period):
-        state.modes[class_id] = replace(old.modes[class_id], due={}, shares={})
+        state.modes[class_id] = replace(old.modes[class_id], due={}, shares={}, audit_due=NEVER)
     if key in old.logs:
         state.logs[key] = old.logs[key].closed(release.since)
     if periods := deepcopy(old.periods.get(key)):

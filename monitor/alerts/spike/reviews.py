@@ -1,6 +1,7 @@
 """When a spike rule's classes go over to the test by period, and when each is reviewed."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from monitor.alerts.evaluator import (
     RuleContext,
 )
 from monitor.alerts.spike import evidence as words
+from monitor.alerts.spike.audited import ONLY_AUDITED, Audit, judge_audit, of_all_labels
 from monitor.alerts.spike.by_period import PeriodSeries
 from monitor.alerts.spike.comparing import Review, Verdict, odds_ratio, with_odds
 from monitor.alerts.spike.cycles import usual_odds
@@ -30,7 +32,7 @@ from monitor.counts.calendar import Period
 from monitor.counts.first_day import FirstDay
 from monitor.counts.triangle import LAGS
 from monitor.stats.improvement import CaseCounts
-from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND
+from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND, WEEK
 
 _MOST_RELEASES = 100
 _FLATTERED = 1.1  # in the odds
@@ -56,10 +58,11 @@ class Reviews:
         self.incoming: IncomingOutcomes | None = None  # while the rule looks at them
         self.events = 0  # the model's count of outcomes otherwise
         self._last_read: dict[Hashable, PeriodCounts] = {}
+        self._last_audit: tuple[int, Audit] | None = None  # all classes share it
 
     def look_at(self, incoming: IncomingOutcomes | None) -> None:
         """The triangle does not change until the next call."""
-        self.incoming, self._last_read = incoming, {}
+        self.incoming, self._last_read, self._last_audit = incoming, {}, None
 
     def takes_over(
         self, key: Key, point: Point, evidence: Evidence, in_a_batch: bool = False
@@ -161,7 +164,7 @@ class Reviews:
 
     def review_of(self, key: Key, time: int, period: int) -> Review:
         mode, labels = self.state.modes[key[0]], self.labels_of(key[0], self.rule.per)
-        share = 1.0
+        share = 0.5 if key[1] == ONLY_AUDITED else 1.0
         if self.rule.per:
             share = mode.shares.get(key[1], 1 / max(mode.cases, 1))
         credit_of = partial(self.state.budgets[key[0]].of_period, share, time - mode.since)
@@ -174,7 +177,7 @@ class Reviews:
             time,
             period,
             labels,
-            key[1],
+            max(key[1], 0),
             self.given(mode),
             credit_of,
             credits,
@@ -215,10 +218,13 @@ class Reviews:
     def catch_up(self, class_id: int, until: int) -> None:
         """Makes the reviews and the check that are due up to this time."""
         while mode := self.state.modes.get(class_id):
-            limit = min(until, mode.check_due)
+            limit = min(until, mode.check_due, mode.audit_due)
             while segments := sorted(s for s, due in mode.due.items() if due <= limit):
                 for segment in segments:
                     self._review((class_id, segment))
+            if mode.audit_due == limit:
+                self._review_audit(class_id)
+                continue
             if mode.check_due > until:
                 return
             time, mode.check_due = mode.check_due, NEVER
@@ -294,18 +300,58 @@ class Reviews:
 
     def _review(self, key: Key) -> None:
         mode, series = self.state.modes[key[0]], self.series_of(key)
-        time, events = mode.due.pop(key[1]), self.events
-        if incoming := self.incoming:
-            events = incoming.events_before(int(incoming.outcomes.processed_at.searchsorted(time)))
+        time = mode.due.pop(key[1])
         if verdict := self._judge(key, time):
             evidence = self._evidence_by_period(key, verdict, time)
-            self._announce(key, Point(time, events), evidence, verdict.is_worse)
+            self._announce(key, self._point(time), evidence, verdict.is_worse)
         elif key in self.state.firing and not series.incident:
             evidence = self.state.firing[key].evidence
             kept = {k: v for k, v in evidence.items() if k not in ("segments", "ids", "incident")}
-            self._supersede(key, Point(time, events), words.SUPERSEDED, kept)
+            self._supersede(key, self._point(time), words.SUPERSEDED, kept)
         if time % max(mode.period, DAY):  # the day's cases are still to be judged as a whole
             self.schedule(mode, key[1], mode.latest_review(time, is_firing=False))
+
+    def _point(self, time: int) -> Point:
+        if not (incoming := self.incoming):
+            return Point(time, self.events)
+        row = int(incoming.outcomes.processed_at.searchsorted(time))
+        return Point(time, incoming.events_before(row))
+
+    def look_for_audit(self, mode: Mode, time: int) -> None:
+        """At the next midnight. Where errors are assumed, no audit finds them."""
+        counts, rule = self._context.counts, self.rule
+        is_assumed = counts.settings.assumes_negative(not self._of_positives)
+        if counts.has_unlabeled and not (rule.per or rule.baseline or is_assumed):
+            mode.audit_due = min(mode.audit_due, (time // DAY + 1) * DAY)
+
+    def _review_audit(self, class_id: int) -> None:
+        key, mode = (class_id, ONLY_AUDITED), self.state.modes[class_id]
+        time, mode.audit_due, delays = mode.audit_due, NEVER, self._context.counts.delays
+        # A predecessor's scores are on another scale, so its labels are no reference.
+        own = delays.triangles[None]
+        labels = replace(self.labels_of(class_id, None), triangle=own, is_late=True, last_read={})
+        if not self._last_audit or self._last_audit[0] != time:
+            self._last_audit = time, Audit.of(delays.by_band, labels, time)
+        audit = self._last_audit[1]
+        if key not in self.state.firing and (
+            self.state.only_trusted or not audit.is_beside_reviews
+        ):
+            return
+        if time < mode.last_look[0] + 2 * WEEK:  # else labels have stopped, and the next one looks
+            mode.audit_due = time + DAY
+        series, review = self.series_of(key), self.review_of(key, time, DAY)._replace(labels=labels)
+        if verdict := judge_audit(series, review, audit, self.state.logs.get((class_id, 0))):
+            whole = of_all_labels(review, verdict)
+            evidence = words.figures(whole.incident, whole.baseline, timed=True)
+            evidence["audited"] = {
+                "misses": verdict.incident.misses,
+                "expected": verdict.baseline * verdict.incident.cases,
+            }
+            if series.incident:
+                evidence |= {"segments": [], "ids": []}
+                if key in self.state.firing:
+                    evidence["incident"] = {name: evidence[name] for name in ("misses", "cases")}
+            self._announce(key, self._point(time), evidence, verdict.is_worse)
 
     def _evidence_by_period(self, key: Key, verdict: Verdict, time: int) -> Evidence:
         series, (counts, rate, span, whole, _) = self.state.periods[key], verdict

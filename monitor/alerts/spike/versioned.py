@@ -13,6 +13,7 @@ from monitor.alerts.evaluator import (
 from monitor.alerts.releases import LONGEST_ROLLOUT, Release, release_at
 from monitor.alerts.spike import evidence as words
 from monitor.alerts.spike import releases
+from monitor.alerts.spike.audited import ONLY_AUDITED
 from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.opposite import OppositeSpikeEvaluator
 from monitor.alerts.spike.rollout import BESIDE, Rollout
@@ -21,7 +22,7 @@ from monitor.config.models import VERSION
 from monitor.config.rules import SpikeRule
 from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Ints
-from monitor.times import NEVER
+from monitor.times import DAY, NEVER
 
 
 class VersionedSpikeEvaluator(OppositeSpikeEvaluator):
@@ -121,7 +122,9 @@ class VersionedSpikeEvaluator(OppositeSpikeEvaluator):
                 if timed
                 else self.state.series[key].test.incident.began
             )
-            margin = mode.period if mode and mode.by_period else 0
+            margin = (
+                DAY if key[1] == ONLY_AUDITED else mode.period if mode and mode.by_period else 0
+            )
             release = release_at(self._context.releases, began or point.time, point.time, margin)
             is_cause = release and (not mode or self._rollout.is_cause(release, key[0], point.time))
             named = release.evidence(timed) if release and is_cause else None
@@ -131,29 +134,36 @@ class VersionedSpikeEvaluator(OppositeSpikeEvaluator):
         return evidence | {"release": named, "segments": segments}
 
     def _cause(self, key: Key) -> AlertTransition | None:
-        return self._firing.get(key) or self._firing.get((key[0], BESIDE))
+        return self._firing.get(key) or self._other_cause(key)
+
+    def _other_cause(self, key: Key) -> AlertTransition | None:
+        """All tests of a class in the whole model share one alert."""
+        tests = () if self.rule.per else (0, BESIDE, ONLY_AUDITED)
+        return next(
+            filter(None, (self._firing.get((key[0], t)) for t in tests if t != key[1])), None
+        )
 
     @property
     def causes(self) -> list[AlertTransition]:
         return list({cause.subject: cause for cause in self._firing.values()}.values())
 
     def _emit(self, key: Key, transition: AlertTransition) -> None:
-        """The test of the whole model and that of a version beside others share one alert."""
         metric = "recall" if self._of_positives else "specificity"
         for release in self._context.releases[::-1] if "release" in transition.evidence else ():
             if release.is_named_in(transition.evidence):
                 release.spikes = [*dict.fromkeys([*release.spikes, metric])]
                 break
-        other = not self.rule.per and self._firing.get((key[0], 0 if key[1] else BESIDE))
+        other = self._other_cause(key)
         if not other or transition.is_update:
             super()._emit(key, transition)
         elif transition.state == "firing":
-            if key[1] == 0 and transition.evidence.get("release") != other.evidence["release"]:
+            if key[1] == 0 and transition.evidence.get("release") != other.evidence.get("release"):
                 summary, evidence = f"Worse: {transition.summary}", transition.evidence
                 super()._emit(
                     key, replace(transition, summary=summary, evidence=evidence | {"worse": True})
                 )
-        elif key[1] == 0 and not self._judges_rollout:  # no other version is left to compare with
+        elif key[1] == 0 and "beside" in other.evidence and not self._judges_rollout:
+            # No other version is left to compare with.
             self._resolve(
                 (key[0], BESIDE),
                 Point(transition.time, transition.event),

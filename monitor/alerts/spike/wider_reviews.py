@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import rel_entr
 
+from monitor.alerts.spike.bands import BandCounts
 from monitor.alerts.spike.labels import ClassLabels
-from monitor.counts.band_labels import KINDS
 from monitor.counts.delays import GrowingTriangle
-from monitor.stats.arrays import Floats, Ints, sums_at, sums_before
-from monitor.times import DAY, HOUR, NO_TIME
+from monitor.counts.triangle import Triangle
+from monitor.stats.arrays import Floats, Ints, sums_before
+from monitor.times import DAY, HOUR, NEVER, NO_TIME
 
 _BEFORE = 28 * DAY  # with which the labels since a time are compared
 _LONGEST_WAIT = 3 * DAY  # for enough predictions of a rare class
@@ -35,16 +36,11 @@ def widening(
     bands: GrowingTriangle, labels: ClassLabels, segment: int, since: int, began: int, now: int
 ) -> Widening | None:
     """The likeliest after `since`, for an alarm on the predictions from `began` on."""
-    rows = bands.merged(bands.as_of(now, None, since, came_from=NO_TIME), now - 1)
-    is_of_side = (rows.cell // KINDS == labels.class_id) != labels.misses_are_passed
-    rows = rows.where((rows.period >= since) & (is_of_side | (labels.classes > 2)))
-    times, period = np.unique(rows.period, return_inverse=True)
-    seen, band = np.unique(rows.segment, return_inverse=True)
+    rows = Triangle.joined(bands.as_of(now, None, since, NO_TIME)).merged(now - 1, NEVER)
+    times, seen, counts = BandCounts.of(rows.where(rows.period >= since), labels)
     if min(len(times), len(seen)) < 2:
         return None
-    places = (rows.cell % KINDS * len(seen) + band) * len(times) + period
-    counts = sums_at(places, rows.counts, KINDS * len(seen) * len(times)).clip(0)
-    evidence = _evidence(counts.reshape(KINDS, len(seen), -1), times.searchsorted(times - _BEFORE))
+    evidence = _evidence(counts, times.searchsorted(times - _BEFORE))
     # Among all earlier times, chance would often give one that is merely likely.
     evidence *= (evidence >= _SURE_G) | (times >= min(2 * began - now, now - DAY))
     if evidence[at := int(evidence.argmax())] < _LIKELY_G:

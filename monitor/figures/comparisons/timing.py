@@ -40,7 +40,7 @@ class LabeledByPeriod:
         parts = [replace(t, segment=t.segment + n) for n, ts in enumerate(self._parts) for t in ts]
         rows = Triangle.joined(parts or [Triangle.empty()])
         rows = rows.where((rows.age != PREDICTED) & (rows.cell < self._classes**2))
-        lengths = period_lengths(rows.period, self._now, is_fine=True)
+        lengths = period_lengths(rows.period, self._now, fine_from=0)
         rows = replace(rows, period=rows.period // lengths * lengths)
         return rows[np.lexsort((rows.period, rows.segment))]
 

@@ -46,7 +46,7 @@ class LabelCounts:
         self._feed_age = NEVER if self.labels_began == NO_TIME else now - self.labels_began
         self._early = triangle.where((triangle.age == EARLY) & (triangle.cell < classes**2))
         triangle = triangle.where((triangle.age <= PREDICTED) & (triangle.cell < classes**2))
-        triangle = replace(triangle, labeled=triangle.period).merged(now, is_fine=False)
+        triangle = replace(triangle, labeled=triangle.period).merged(now, fine_from=NEVER)
         starts, self._period = np.unique(triangle.period, return_inverse=True)
         self._oldest = now - starts  # the ages of each period's first and last instant
         self._youngest = np.maximum(self._oldest - period_lengths(starts, now), 0)

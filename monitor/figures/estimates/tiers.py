@@ -8,15 +8,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import rel_entr
 
 from monitor.counts.summaries.bands import BANDS, coarsened
 from monitor.figures.estimates.cohort import OTHER_TAGS
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.stats.imputation import TIER, Counts
+from monitor.stats.label_tiers import tier_numbers
 
-_FAR_MORE = 3  # times as often
-_CLEAR_G, _FURTHER_G = 14, 8  # for the first cut, and for those beside it
 _MANY_LABELS = 30
 
 
@@ -45,7 +43,7 @@ class Tiers:
             return sums_at(places, rows, (1 + is_binary) * BANDS).reshape(-1, BANDS)
 
         seen, left = map(by_band, counts)
-        return cls(np.array([*map(_numbered, seen, seen + left)]) * is_sampled[:, None])
+        return cls(np.array([*map(tier_numbers, seen, seen + left)]) * is_sampled[:, None])
 
     def added_to(self, counts: Counts) -> Counts:
         if not self:
@@ -70,26 +68,3 @@ class Tiers:
         own, checked = (of.group * (BANDS + 1) + of.band // TIER for of in (unlabeled, labeled))
         has_tiers = self.number[group % len(self.number), -1] > 0
         return np.where(has_tiers, ~np.isin(own, checked), is_beyond)
-
-
-def _numbered(seen: Floats, made: Floats) -> Ints:
-    is_cut, (bands,) = np.zeros(BANDS, bool), made.nonzero()
-    is_cut[bands[_cuts(seen[bands], made[bands], _CLEAR_G)]] = True
-    return is_cut.cumsum()
-
-
-def _cuts(seen: Floats, made: Floats, least: float) -> list[int]:
-    """Gives the first place of each further tier, by binary segmentation."""
-    if len(made) < 2:
-        return []
-    labels, cases = (
-        np.array([of.cumsum()[:-1], of.sum() - of.cumsum()[:-1]]) for of in (seen, made)
-    )
-    shares, mean = labels / cases, seen.sum() / made.sum()
-    g = 2 * (cases * (rel_entr(shares, mean) + rel_entr(1 - shares, 1 - mean))).sum(axis=0)
-    g *= shares.max(axis=0) > _FAR_MORE * shares.min(axis=0)
-    if g[at := int(g.argmax())] < least:
-        return []
-    below = _cuts(seen[: at + 1], made[: at + 1], _FURTHER_G)
-    above = _cuts(seen[at + 1 :], made[at + 1 :], _FURTHER_G)
-    return [*below, *(at + 1 + cut for cut in (0, *above))]

@@ -4,7 +4,7 @@ import numpy as np
 
 from monitor.counts.triangle import AGES, PREDICTED, Triangle, delay_cells
 from monitor.store.migrations.plain import Plain, fields
-from monitor.times import NEVER, NO_TIME
+from monitor.times import DAY, NEVER, NO_TIME
 
 _PIECES = 16  # among which a row's count is spread, since its times are known only roughly
 _LONG_AGO, _AGES_APART = -(2**50), 128  # the period under which a spike rule summed its history
@@ -35,7 +35,7 @@ def delays(model: Plain, classes: int, now: int) -> Plain:
         "classes": classes,
         "since": since,
         "triangles": {
-            field: {"parts": [rows], "new": [], "has_only_predictions": False}
+            field: {"parts": [rows], "new": [], "fine_from": 0}
             for field, rows in merged.items()
         },
         "last_prediction": last_prediction,
@@ -46,7 +46,7 @@ def delays(model: Plain, classes: int, now: int) -> Plain:
         "trusted": {},
         "audit": None,
         "predictions": {},
-        "by_band": {"parts": [], "new": [], "has_only_predictions": True},
+        "by_band": {"parts": [], "new": [], "fine_from": DAY},
     }
 
 

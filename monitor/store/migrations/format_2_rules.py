@@ -141,6 +141,7 @@ def _mode(late: Plain) -> Plain:
         "misses": misses,
         "check_at": 0,
         "check_due": NEVER,
+        "audit_due": NEVER,
         "due": {segment: due for segment, _ in late["series"] if due},
         "shares": {},
         "shortest_delay": 0,
