@@ -26,6 +26,7 @@ class Release:
     successor: str | None = None
     is_rolled_back: bool = False
     spikes: list[str] = field(default_factory=list)  # the metrics for which an alert named it
+    shadow: tuple[int, int] | None = None  # the times of the predictions that it made as one
 
     @property
     def kind(self) -> str:

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from monitor.counts.delays import GAP_UNIT
+from monitor.counts.shadows import SharedLabels
 from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Ints, run_starts
 from monitor.times import DAY, NO_TIME
@@ -59,6 +60,7 @@ class Usage:
     service: ServingPeriod | None = None
     total_at_last: int = 0  # of all names, at the last of its service
     stragglers: list[tuple[int, int]] = field(default_factory=list)  # that total, and when made
+    shared_labels: SharedLabels = field(default_factory=SharedLabels)
 
 
 class Change(NamedTuple):
@@ -200,6 +202,7 @@ class Traffic:
                 min(usage.first_seen, now),
                 min(usage.last_seen, now),
             )
+            usage.shared_labels.newest = min(usage.shared_labels.newest, now)
             if service := usage.service:
                 service.since, service.last = min(service.since, now), min(service.last, now)
 

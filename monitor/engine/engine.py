@@ -11,6 +11,7 @@ from monitor.alerts.alert import AlertTransition
 from monitor.alerts.incidents import in_time_order
 from monitor.config.models import VERSION, ModelSettings
 from monitor.config.monitoring import Compared, Monitoring
+from monitor.counts.shadows import ShadowChange
 from monitor.counts.traffic import Change
 from monitor.engine import releases
 from monitor.engine.checkpoint import Checkpoint
@@ -173,6 +174,11 @@ class Engine(Models):
         for name, rows in new.items():
             changes = releases.changes_in_versions(self.models[name], rows)
             due += [(c.time - 1, partial(self._take_change, name, c)) for c in changes]
+        for name, of_model in outcomes.items():
+            due += [
+                (c.time, partial(self._take_shadow_change, name, version, c))
+                for version, c in releases.changes_in_shadows(self.models[name], of_model)
+            ]
         for family, change in changes_in_families(self._state.families, new):
             due.append((change.time - 1, partial(family.take_change, change, self.models)))
         return due
@@ -186,6 +192,9 @@ class Engine(Models):
             self._compare()
         releases.take_change(self.models[name], change)
         self._find_compared_versions()
+
+    def _take_shadow_change(self, name: str, version: str, change: ShadowChange) -> None:
+        releases.take_shadow_change(self.models[name], version, change)
 
     def _find_compared_versions(self) -> None:
         if any(c.state.model != self._state.model_of(c.pair) for c in self.comparisons):

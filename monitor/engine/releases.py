@@ -2,14 +2,17 @@
 
 import re
 
+import numpy as np
+
 from monitor.alerts.releases import Release
 from monitor.config.models import VERSION
 from monitor.config.spelling import MISSING, segment_name
+from monitor.counts.shadows import ShadowChange, are_shared
 from monitor.counts.traffic import Change, PredictionTimes
 from monitor.engine.model import Model
 from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Ints, rows_by_value
-from monitor.times import DAY, NEVER
+from monitor.times import DAY, NEVER, NO_TIME
 
 FEWEST_BEFORE = 200  # predictions; names that come within so many of the start came together
 
@@ -28,6 +31,40 @@ def changes_in_versions(model: Model, rows: list[tuple[Outcomes, Ints]]) -> list
     return traffic.add(by_version) if has_versions else []
 
 
+def changes_in_shadows(model: Model, outcomes: Outcomes) -> list[tuple[str, ShadowChange]]:
+    """After `changes_in_versions`."""
+    versions, found = model.state.traffic.names, list[tuple[str, ShadowChange]]()
+    if len(versions) < 2 or not outcomes.ids.count():
+        return found
+    if not (labels := outcomes.where(outcomes.labeled & (outcomes.sign > 0))):
+        return found
+    column = labels.segments[model.configured.segment_columns.index(VERSION)]
+    names = [_version_name(model, given) for given in column.names]
+    first_seen = np.array([versions[n].first_seen if n in versions else NO_TIME for n in names])
+    shared = are_shared(labels, first_seen[column.codes])
+    firsts = np.array([*map(names.index, names)])  # two spellings may name one version
+    for code, rows in rows_by_value(firsts[column.codes]):
+        if usage := versions.get(names[code]):
+            columns = shared[rows], labels.predicted_at[rows], labels.processed_at[rows]
+            found += [(names[code], change) for change in usage.shared_labels.changes(*columns)]
+    return found
+
+
+def take_shadow_change(model: Model, name: str, change: ShadowChange) -> None:
+    """Of two versions that came together, the newer is the shadow."""
+    model.advance(change.time)
+    for release in [r for r in model.state.releases if r.name == name and not r.is_model][-1:]:
+        if change.is_shadow and release.sole_since == NEVER:
+            release.shadow = max(change.made, release.since), NEVER
+        elif release.shadow and not change.is_shadow:
+            release.shadow = release.shadow[0], min(release.shadow[1], change.made)
+
+
+def _version_name(model: Model, given: str) -> str:
+    name = model.configured.renamed(VERSION, segment_name(given))
+    return "" if name == MISSING else name
+
+
 def _by_version(model: Model, rows: list[tuple[Outcomes, Ints]]) -> dict[str, PredictionTimes]:
     """Those without a version are under "". It is empty while the model has never had one."""
     settings, found = model.configured, dict[str, list[tuple[Outcomes, Ints]]]()
@@ -37,8 +74,8 @@ def _by_version(model: Model, rows: list[tuple[Outcomes, Ints]]) -> dict[str, Pr
         return {}
     for (kind, places), column in zip(rows, columns, strict=True):
         for code, some in rows_by_value(column.codes[places]):
-            name = settings.renamed(VERSION, segment_name(column.names[code]))
-            found.setdefault("" if name == MISSING else name, []).append((kind, places[some]))
+            name = _version_name(model, column.names[code])
+            found.setdefault(name, []).append((kind, places[some]))
     return {name: PredictionTimes.among(parts) for name, parts in found.items()}
 
 

@@ -12,7 +12,6 @@ import numpy as np
 from monitor.alerts.spike.bands import BandCounts
 from monitor.alerts.spike.by_period import PeriodSeries
 from monitor.alerts.spike.comparing import Review, Verdict, compare, verdict_of
-from monitor.alerts.spike.incident_log import IncidentLog
 from monitor.alerts.spike.labels import ClassLabels
 from monitor.counts.band_labels import KINDS, MADE, MISSED, RIGHT, WRONG
 from monitor.counts.delays import GrowingTriangle
@@ -20,7 +19,7 @@ from monitor.counts.triangle import KEPT, LAGS, Triangle
 from monitor.stats.arrays import Bools, Floats, sums_at
 from monitor.stats.label_ages import AUDITABLE, AUDITED, MISS, AgeTable
 from monitor.stats.label_tiers import FAR_MORE, tier_numbers
-from monitor.times import DAY, NEVER, NO_TIME
+from monitor.times import DAY, NO_TIME
 
 ONLY_AUDITED = -2  # in place of a segment, in the key of this test
 
@@ -106,14 +105,13 @@ class AuditedLabels(ClassLabels):
 
 
 def judge_audit(
-    series: PeriodSeries, review: Review, audit: Audit, log: IncidentLog | None
+    series: PeriodSeries, review: Review, audit: Audit, spans: list[tuple[int, int]]
 ) -> Verdict | None:
-    """`review` is of all labels, and `log` has the incidents that their own test found."""
+    """`review` is of all labels. `spans` are left out: the incidents of their test, and shadows."""
     errors = int(audit.errors_of(review.labels).counts.sum())
     has_news, series.seen.misses = errors != series.seen.misses, errors
     if not series.incident:
-        spans = [(found.began, found.resolved) for found in (log.incidents if log else [])]
-        if not (has_news and audit.is_beside_reviews) or any(end == NEVER for _, end in spans):
+        if not (has_news and audit.is_beside_reviews) or any(end >= review.now for _, end in spans):
             return None
         series.left_out += [span for span in spans if span not in series.left_out]
     return series.review(review._replace(labels=AuditedLabels(**vars(review.labels), audit=audit)))

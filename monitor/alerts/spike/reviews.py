@@ -19,14 +19,18 @@ from monitor.alerts.spike.comparing import Review, Verdict, odds_ratio, with_odd
 from monitor.alerts.spike.cycles import usual_odds
 from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.incident import OpenIncident
+from monitor.alerts.spike.incident_log import IncidentLog
+from monitor.alerts.spike.label_shares import better_labeled
 from monitor.alerts.spike.labels import ClassLabels
 from monitor.alerts.spike.mode import Mode
 from monitor.alerts.spike.period_counts import PeriodCounts
 from monitor.alerts.spike.series import LONGEST_ID, SHOWN_IDS, SpikeCases
+from monitor.alerts.spike.shadows import Shadow, WithoutShadows, shadows_of
 from monitor.alerts.spike.stand_in import needs_stand_in
 from monitor.alerts.spike.state import SpikeState
 from monitor.alerts.spike.usual import Usual, period_for
 from monitor.alerts.spike.wider_reviews import Widening, widening
+from monitor.config.models import VERSION
 from monitor.config.rules import SpikeRule
 from monitor.counts.calendar import Period
 from monitor.counts.first_day import FirstDay
@@ -79,11 +83,12 @@ class Reviews:
         since, known = counts.delays.since, self.state.periods.get(key)
         if known and 0 <= known.ended_at - time <= 1:
             known.is_unordered = True
+        self.starts_to_ignore_shadows(key[0], time)
         if time >= since and mode.distrusts_order(
             time + 1, span, self.labels_of(key[0], None), since
         ):
             mode.is_late = True
-        elif self._widening(key, began, time + 1):
+        elif self._shadows(key[0]) or self._widening(key, began, time + 1):
             pass
         elif self.given(mode):
             return False
@@ -114,6 +119,8 @@ class Reviews:
 
     def _widening(self, key: Key, began: int, now: int) -> Widening | None:
         """Of the reviews, since the predictions that serve as a reference began."""
+        if any(shadow.until > began for shadow in self._shadows(key[0])):
+            return None  # the counts by band hold its cases too
         left_out = series.left_out if (series := self.state.periods.get(key)) else []
         since = max((until for start, until in left_out if start == NO_TIME), default=NO_TIME)
         bands, labels = self._context.counts.delays.by_band, self.labels_of(key[0], self.rule.per)
@@ -126,6 +133,9 @@ class Reviews:
             was_open = series.incident is not None
             verdict = series.review(self.review_of(key, time, mode.period))
             opened = None if was_open else series.incident
+            if opened and self.starts_to_ignore_shadows(key[0], time):
+                series.incident = None
+                continue
             if not (opened and (wider := self._widening(key, opened.began, time))):
                 return verdict
             series.incident = None
@@ -134,14 +144,32 @@ class Reviews:
             series.left_out.insert(0, (NO_TIME, wider.time))
             mode.uses_given = False
 
+    def _shadows(self, class_id: int) -> list[Shadow]:
+        return shadows_of(self._context) if self.state.modes[class_id].ignores_shadows else []
+
+    def starts_to_ignore_shadows(self, class_id: int, time: int) -> bool:
+        """Before an alarm. Where labels reach all cases alike, a shadow's errors are true ones."""
+        mode = self.state.modes[class_id]
+        if mode.ignores_shadows or self.rule.per or not shadows_of(self._context):
+            return False
+        labels = self.labels_of(class_id, None)
+        mode.ignores_shadows = mode.is_late or bool(better_labeled(labels, time, mode.since))
+        return mode.ignores_shadows
+
     def labels_of(self, class_id: int, field: str | None) -> ClassLabels:
         counts, mode = self._context.counts, self.state.modes[class_id]
+        triangle = self._context.triangle(field, self.state.only_trusted)
+        if shadows := self._shadows(class_id):
+            by_version = self._context.triangle(VERSION, self.state.only_trusted)
+            triangle = WithoutShadows(
+                triangle.parts, triangle.new, by_version=by_version, shadows=shadows, field=field
+            )
         return ClassLabels(
-            self._context.triangle(field, self.state.only_trusted),
+            triangle,
             *(len(counts.settings.class_names), class_id),
             *(self._of_positives, counts.settings.assumes_negative(0)),
             *(counts.has_unlabeled, mode.is_late),
-            last_read=self._last_read if self.incoming else {},
+            last_read=self._last_read if self.incoming and not shadows else {},
             has_stand_in=mode.has_stand_in,
         )
 
@@ -340,7 +368,12 @@ class Reviews:
         if time < mode.last_look[0] + 2 * WEEK:  # else labels have stopped, and the next one looks
             mode.audit_due = time + DAY
         series, review = self.series_of(key), self.review_of(key, time, DAY)._replace(labels=labels)
-        if verdict := judge_audit(series, review, audit, self.state.logs.get((class_id, 0))):
+        found = self.state.logs.get((class_id, 0), IncidentLog()).incidents
+        spans = [
+            *((i.began, i.resolved) for i in found),
+            *(s[1:] for s in shadows_of(self._context)),
+        ]
+        if verdict := judge_audit(series, review, audit, spans):
             whole = of_all_labels(review, verdict)
             evidence = words.figures(whole.incident, whole.baseline, timed=True)
             evidence["audited"] = {

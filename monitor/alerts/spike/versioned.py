@@ -58,9 +58,8 @@ class VersionedSpikeEvaluator(OppositeSpikeEvaluator):
             cause = self._firing.get(key := (class_id, BESIDE))
             if cause and not release.is_named_in(cause.evidence):
                 continue
-            if evidence := self._rollout.review(
-                release, class_id, point.time, classes, bool(cause)
-            ):
+            evidence = self._rollout.review(release, class_id, point.time, classes, bool(cause))
+            if evidence and not self._reviews.starts_to_ignore_shadows(class_id, point.time):
                 summary = words.firing_summary(
                     words.Wording(self.rule.spike), evidence, is_late=False
                 )

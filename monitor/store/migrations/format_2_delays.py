@@ -35,8 +35,7 @@ def delays(model: Plain, classes: int, now: int) -> Plain:
         "classes": classes,
         "since": since,
         "triangles": {
-            field: {"parts": [rows], "new": [], "fine_from": 0}
-            for field, rows in merged.items()
+            field: {"parts": [rows], "new": [], "fine_from": 0} for field, rows in merged.items()
         },
         "last_prediction": last_prediction,
         "last_row": now,

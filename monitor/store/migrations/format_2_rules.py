@@ -152,6 +152,7 @@ def _mode(late: Plain) -> Plain:
         "last_look": [NO_TIME, 0, 0],
         "doubts_catches": False,
         "better_labeled": None,
+        "ignores_shadows": False,
     }
 
 

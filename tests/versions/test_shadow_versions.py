@@ -1,0 +1,77 @@
+"""Spike rules where a shadow is logged as a version, so that one label scores two predictions."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+
+from benchmarks.fraud_world import day_of, time_of
+from monitor.app.replay.run import replay
+from monitor.config.loading import config_of
+from monitor.counts.shadows import SharedLabels
+
+CAME, CHANGED, END = 15, 22, 30
+RULE = {"name": "Spike", "spike": "false_negatives"}
+
+
+def pages(folder, labels, broken=None, promoted=False):
+    """Two equal versions. From `CHANGED` on, one loses most of its flags or `v2` serves alone."""
+    random = np.random.default_rng(0)
+    day = np.sort(random.uniform(0, END, 1500 * END))
+    label, lost, audited = random.random((3, len(day))) < [[0.1], [0.7], [0.05]]
+    noise = 0.9 * random.normal(size=len(day)) + 0.44 * random.normal(size=(2, len(day)))
+    scores = dict(zip(["v1", "v2"], expit(2 * (noise + 2 * label) - 4.2), strict=True))
+    if broken:
+        scores[broken] *= np.where(lost & (day > CHANGED), 0.5, 1)
+    is_new = promoted & (day > CHANGED)
+    flagged, waits = (
+        np.where(is_new, *[*scores.values()][::-1]) >= 0.5,
+        random.exponential(size=len(day)),
+    )
+    waits *= np.where((labels == "late") & label & ~flagged, 4, 0.2)
+    cases = pl.DataFrame({"timestamp": time_of(day) / 1e6}).with_row_index("id")
+    pl.concat(
+        cases.with_columns(score=score, model_version=pl.lit(name)).filter(is_logged)
+        for (name, score), is_logged in zip(scores.items(), [~is_new, day > CAME], strict=True)
+    ).write_parquet(folder / "predictions.parquet")
+    has_label = (flagged | audited | (labels != "reviews")) & (day + waits < END)
+    cases = cases.with_columns(label=label * 1, timestamp=time_of(day + waits) / 1e6)
+    cases.filter(has_label).write_parquet(folder / "labels.parquet")
+    files = [str(folder / f"{name}.parquet") for name in ("predictions", "labels")]
+    found = replay(files, config_of({"alerts": [RULE], "windows": ["all"]})).snapshot.transitions
+    return [change for change in found if change.state == "firing" and not change.is_update]
+
+
+@pytest.mark.parametrize("promoted", [False, True])
+@pytest.mark.parametrize("labels", ["reviews", "late", "all"])
+def test_an_equal_shadow_pages_nobody(tmp_path, labels, promoted):
+    assert pages(tmp_path, labels, promoted=promoted) == []
+
+
+@pytest.mark.parametrize("labels", ["reviews", "late"])
+def test_the_version_that_serves_is_still_watched(tmp_path, labels):
+    (page,) = pages(tmp_path, labels, broken="v1")
+    assert CHANGED < day_of(page.time) < CHANGED + 4
+    assert "release" not in page.evidence
+
+
+@pytest.mark.parametrize("labels", ["reviews", "late"])
+def test_a_shadow_is_watched_once_it_serves(tmp_path, labels):
+    (page,) = pages(tmp_path, labels, broken="v2", promoted=True)
+    assert CHANGED < day_of(page.time) < CHANGED + 4
+
+
+def test_labels_that_favour_neither_show_a_broken_shadow(tmp_path):
+    page, *_ = pages(tmp_path, "all", broken="v2")
+    assert CHANGED < day_of(page.time) < CHANGED + 4
+
+
+@pytest.mark.parametrize("size", [1, 7, 1000])
+def test_eight_labels_in_a_row_show_a_change_however_they_are_batched(size):
+    """Seven are retries. The last ten are late labels of the shadow's time."""
+    shared = np.repeat([True, False, True, False, True], [7, 1, 20, 10, 10])
+    made, state = np.append(np.arange(38), np.full(10, 9)), SharedLabels()
+    columns = np.array([shared, made, np.arange(48)])
+    parts = (columns[:, at : at + size] for at in range(0, 48, size))
+    found = [change for part in parts for change in state.changes(part[0] > 0, *part[1:])]
+    assert found == [(15, True, 8), (35, False, 28)]
