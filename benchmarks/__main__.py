@@ -28,6 +28,7 @@ from benchmarks import (
     report,
     responsiveness,
     reviews,
+    shadows,
     spike,
     throughput,
 )
@@ -68,6 +69,7 @@ ALL = USUAL | {
     "label_feeds": label_feeds.main,
     "releases": releases.main,
     "comparison": comparison.main,
+    "shadows": shadows.main,
     "drift": drift.main,
     "history": history.main,
     "planned_memory": memory.planned,

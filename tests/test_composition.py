@@ -146,17 +146,32 @@ def assert_window(window, traffic, cases):
 def assert_status(status, traffic):
     for name, cases in traffic.windows.items():
         assert_window(status["models"]["a"]["windows"][name], traffic, cases)
-        assert_compared(status["comparisons"][0]["windows"][name], traffic, cases)
+        compared = status["comparisons"][0]["windows"][name]
+        if (name, traffic.labels) == ("1000", "partial"):  # a count window has no estimate
+            assert compared["accuracy"]["difference"] is None
+        else:
+            assert_compared(compared, traffic, cases)
 
 
 def assert_compared(compared, traffic, cases):
     assert compared["pairs"] == (cases & traffic.has_label).sum()
+    if traffic.labels == "partial":
+        assert compared["basis"] == "estimated"
+        assert_near_the_whole_gain(compared["accuracy"]["difference"], traffic, cases)
+        return
     assert compared["accuracy"]["champion"] == approx(traffic.accuracy(cases))
     assert compared["accuracy"]["challenger"] == approx(traffic.accuracy(cases, "b"))
     for name, (tp, _, fn, _) in traffic.counts(cases).items():
         assert compared["classes"].get(name, compared)["recall"]["champion"] == approx(
             tp / (tp + fn)
         )
+
+
+def assert_near_the_whole_gain(gain, traffic, cases):
+    """The labels of these tags go by the first one's flag, so the second has no fair sample."""
+    one, other = ((flags == traffic.truth).all(axis=1)[cases] for flags in traffic.flags.values())
+    if gain is not None or traffic.kind != "tags":
+        assert gain == approx(other.mean() - one.mean(), abs=2 / cases.sum() ** 0.5)
 
 
 def assert_history(status, traffic):
@@ -201,7 +216,10 @@ def test_the_service(traffic, tmp_path):
                 labels = {"model": "a", "window": window, "class_": name} | segment
                 assert [scrape.value(family, outcome=o, **labels) for o in OUTCOMES] == [*counts]
         gain = scrape.value("classifier_comparison_difference", window=window, metric="accuracy")
-        assert gain == approx(traffic.accuracy(cases, "b") - traffic.accuracy(cases))
+        if traffic.labels != "partial":
+            assert gain == approx(traffic.accuracy(cases, "b") - traffic.accuracy(cases))
+        elif window != "1000":
+            assert_near_the_whole_gain(gain, traffic, cases)
 
 
 def test_the_json_report(traffic, files):
@@ -228,7 +246,8 @@ def test_the_terminal_report(traffic, files):
     assert f"{traffic.accuracy(everything):.4f}" in text
     assert sum(row[0] in ("g=p", "g=q") for row in rows) == 2
     accuracies = [f"{traffic.accuracy(everything, model):.4f}" for model in "ab"]
-    assert ["Accuracy", *accuracies] in [row[:3] for row in rows_of(before)]
+    is_labeled = ["Accuracy", *accuracies] in [row[:3] for row in rows_of(before)]
+    assert is_labeled == (traffic.labels != "partial")
 
 
 def test_the_html_report(traffic, files):

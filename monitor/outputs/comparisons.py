@@ -30,10 +30,11 @@ _APPROXIMATE = (
     "trusted labels, and this comparison is unpaired."
 )
 _EVEN = 0.95
-_LATE = (
-    "Labels that are still to come depend on what the champion predicted, which skews these "
-    "figures. The verdicts allow for that."
-)
+_TO_COME = "Labels that are still to come depend on what the champion predicted"
+_LATE = {
+    "labeled": f"{_TO_COME}, which skews these figures. The verdicts allow for that.",
+    "estimated": f"{_TO_COME}. A verdict waits until they could not overturn it.",
+}
 _APART = (
     "The two served mostly at different times, so this comparison is unpaired. It allows for the "
     "usual ups and downs from day to day, but not for a lasting change in the traffic."
@@ -61,12 +62,11 @@ def differences_of(window: ComparedWindow) -> Json:
     model, is_unpaired = window.champion, window.cases and not window.is_paired
     why = _APPROXIMATE if window.is_approximate and window.pairs else _UNPAIRED
     notes = [why if window.is_side_by_side else _APART] if is_unpaired else []
-    if window.is_paired and window.pairs and not window.champion.basis.has_labeled_rates:
-        notes += ["These figures are of the labeled cases only, and not those of either model."]
     if window.is_paired and window.pairs and not window.withheld:
         evenness = min(window.evenness("accuracy", name) for name in model.class_choices)
-        notes += [_LATE] * (evenness < _EVEN)
-    notes += [f"There is no verdict: {window.withheld}."] * bool(window.withheld)
+        notes += [_LATE[window.basis]] * (evenness < _EVEN)
+    lacking = "are no figures and no verdict" if window.lacks_figures else "is no verdict"
+    notes += [f"There {lacking}: {window.withheld}."] * bool(window.withheld)
     found: Json = {
         "pairs": window.pairs,
         "paired": window.is_paired,
@@ -109,12 +109,14 @@ def titled_rows(window: Json) -> list[tuple[str, Json]]:
 
 def _difference(window: ComparedWindow, metric: str, class_name: str | None) -> Json:
     found = window.difference(metric, class_name)
+    names = "only_champion_right", "only_challenger_right"
+    counts = {n: count.item() for n, count in zip(names, found.only_right or (), strict=False)}
     if math.isnan(found.difference[0]):
-        return _UNDEFINED
+        return _UNDEFINED | (counts if window.pairs else {})
     verdict, is_tested = window.verdict(found), not math.isnan(found.z[0])
     is_a_matter_of_cases = window.is_side_by_side and not (verdict or window.withheld)
     growth = found.growth_needed(window.alpha, 0) if is_a_matter_of_cases else None
-    figures = {
+    return {
         "champion": found.champion.item(),
         "challenger": found.challenger.item(),
         "difference": found.difference.item(),
@@ -122,8 +124,4 @@ def _difference(window: ComparedWindow, metric: str, class_name: str | None) -> 
         "p_value": found.p_value.item() if is_tested else None,
         "cases_needed": growth and math.ceil(float(f"{(growth - 1) * window.cases:.2g}")),
         "verdict": VERDICTS[verdict],
-    }
-    names = "only_champion_right", "only_challenger_right"
-    return figures | {
-        n: count.item() for n, count in zip(names, found.only_right or (), strict=False)
-    }
+    } | counts

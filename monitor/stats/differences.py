@@ -60,6 +60,15 @@ class Difference:
         bias = (1 - evenness) / (1 + evenness) * np.sqrt(self.size)
         return replace(self, z=np.sign(self.z) * np.maximum(np.abs(self.z) - bias, 0))
 
+    def with_figures_of(self, other: "Difference") -> "Difference":
+        """It keeps its evidence, where the other's difference is defined."""
+        figures = other.champion, other.challenger, other.difference, *other.bounds, other.p_value
+        one, two, gain, low, high, p_value = np.broadcast_arrays(*figures, self.z)[:-1]
+        z = np.where(np.isnan(gain), np.nan, self.z)
+        return Difference(
+            one, two, gain, (low, high), z, p_value, self.size, self.prior_size, self.only_right
+        )
+
     def verdicts(self, alpha: float) -> Ints:
         """1 if the challenger is better, -1 if it is worse, and 0 while undecided."""
         return np.where(self._log_evidence(1.0) >= -np.log(alpha), np.sign(self.z), 0).astype(int)

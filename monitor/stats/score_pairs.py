@@ -61,6 +61,21 @@ class ScorePairs(NamedTuple):
         columns = *lowest, kind[first], *(sums_at(cell, values) for values in sums)
         return ScorePairs(level, *(column[columns[3] != 0] for column in columns))
 
+    def weighed(self, factors: Floats) -> "ScorePairs":
+        """The factors are by kind."""
+        more = factors[self.kind]
+        return self._replace(weights=self.weights * more, squares=self.squares * more**2)
+
+    def aucs(self) -> Floats:
+        """Of the champion and the challenger."""
+        is_positive = self.kind >= 2
+        weights, sides = self.weights * is_positive, (self.champion, self.challenger)
+        if not (weights.sum() > 0 and self.weights[~is_positive].sum() > 0):
+            return np.full(2, np.nan)
+        return np.array(
+            [np.average(self._below(of, ~is_positive), weights=weights) for of in sides]
+        )
+
     def variance_of_auc_difference(self) -> float:
         is_positive, variance = self.kind >= 2, 0.0
         for side in is_positive, ~is_positive:

@@ -144,7 +144,8 @@ def test_labels_that_follow_the_champions_flags_give_no_verdict():
     reviewed = np.flatnonzero(scores[0] >= 0.5)
     monitor.send(*rows(id=reviewed, label=label[reviewed]))
     found = monitor.status()["comparisons"][0]["windows"]["all"]
-    assert found["recall"]["p_value"] < 1e-6 and found["recall"]["verdict"] == "undecided"
+    assert found["recall"]["p_value"] is None and found["recall"]["verdict"] == "undecided"
+    assert found["recall"]["only_champion_right"] > 0 == found["recall"]["only_challenger_right"]
     assert "favour" in found["note"] and not monitor.notified
 
 

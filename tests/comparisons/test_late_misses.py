@@ -1,10 +1,11 @@
-"""Every case gets a label: the champion's flags within hours, and its misses after weeks."""
+"""The champion's flags get a label within hours, and its misses after weeks or by an audit."""
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit
 
+from benchmarks import shadows
 from tests.support.reports import report_json
 
 CASES, DAY = 60_000, 86_400
@@ -33,4 +34,16 @@ def test_a_young_shadow_is_not_called_worse_for_the_misses_that_are_to_come(
     (found,) = report_json(*tmp_path.glob("*.parquet"), "--compare", "a,b")["comparisons"]
     window = found["windows"]["all"]
     assert window["recall"]["verdict"] == window["roc_auc"]["verdict"] == verdict
-    assert window["recall"]["p_value"] < 1e-6 and "still to come" in window["note"]
+    assert (window["recall"]["p_value"] < 0.01) == (skill != 2)
+    assert window["basis"] == "estimated" and "still to come" in window["note"]
+
+
+@pytest.mark.parametrize(
+    ("world", "came"), [(shadows.simulated, 0), (shadows.after_a_break, shadows.CAME)]
+)
+@pytest.mark.parametrize("labels", [shadows.late_misses, shadows.audit])
+def test_the_differences_are_those_of_all_cases_since_the_shadow_came(labels, world, came):
+    window, truth = shadows.compared(world, labels, seed=0, came=came)
+    for metric, difference in truth.items():
+        low, high = window[metric]["interval"]
+        assert low < difference < high < low + 0.11

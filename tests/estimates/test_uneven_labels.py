@@ -253,10 +253,10 @@ class TestAShadow:
             figures = models[name]["windows"]["all"]["classes"]["1"]
             assert figures["recall"] == pytest.approx(0.8, abs=0.03)
 
-    def test_its_comparison_says_that_it_has_only_the_labeled_cases(self, tmp_path):
+    def test_its_comparison_is_estimated_and_says_so(self, tmp_path):
         reported(tmp_path, self.tables())
         text = report(*sorted(tmp_path.glob("*.parquet")), "--compare", "a,b")
-        assert "of the labeled cases only" in text.partition("Is b better?")[0]
+        assert "Is b better? (estimated)" in text
 
     def test_nor_from_those_of_the_cases_that_its_champion_let_through(self, tmp_path):
         """It flags few of those that are blocked, so its own classes are labeled about evenly."""

@@ -20,8 +20,9 @@ SAME_SHARE = "recall_at_same_share"
 class PairedTable:
     """Compares two models in each segment of their pairs; without a class, by accuracy."""
 
-    def __init__(self, pairs: LabeledTable) -> None:
-        self.pairs = pairs
+    def __init__(self, pairs: LabeledTable, factors: Floats | None = None) -> None:
+        """`factors` weigh the pairs, by their label and the champion's prediction."""
+        self.pairs, self._factors = pairs, factors
 
     def difference(self, metric: str, class_id: int | None) -> Difference:
         if class_id is None:
@@ -45,17 +46,17 @@ class PairedTable:
     @cached_property
     def _scores(self) -> ScorePairs:
         found: ScorePairs = self.pairs.summary(PairedScores.name)
-        return found
+        return found if self._factors is None else found.weighed(self._factors.ravel())
 
     def _counts(self, place_of: Callable[..., Ints]) -> tuple[Floats, Floats]:
         """Weights and squares by segment, in the eight places given to a label and predictions."""
         table, cells = self.pairs, cast(Cells, self.pairs.summary(PairCounts.name))
         segment, *classes = np.unravel_index(cells.keys, (table.segments, *[table.classes] * 3))
+        places = 8 * segment + place_of(*classes)
+        factors = 1 if self._factors is None else self._factors[classes[0], classes[1]]
         weights, squares = (
-            sums_at(8 * segment + place_of(*classes), values, 8 * table.segments).reshape(
-                -1, 2, 2, 2
-            )
-            for values in table.weights(cells)
+            sums_at(places, values * factors**power, 8 * table.segments).reshape(-1, 2, 2, 2)
+            for power, values in enumerate(table.weights(cells), 1)
         )
         return weights, squares
 
@@ -63,4 +64,5 @@ class PairedTable:
         one, other = (self.pairs.class_counts(1, feature).ranking for feature in (None, CHALLENGER))
         variance = np.array([self._scores.variance_of_auc_difference()])
         size = np.minimum(one.effective_positives, one.effective_negatives)
-        return differences.normal(one.auc, other.auc, variance, size)
+        aucs = [one.auc, other.auc] if self._factors is None else self._scores.aucs()[:, None]
+        return differences.normal(aucs[0], aucs[1], variance, size)

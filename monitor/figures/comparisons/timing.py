@@ -4,7 +4,7 @@ A model's rates go up and down from day to day. Two that share the traffic evenl
 days, so that cancels. Two that serve one after the other differ by it too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.counts.triangle import PREDICTED, Triangle, period_lengths
-from monitor.stats.arrays import Floats, Ints, sums_at
+from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.stats.variation import daily_excess
 from monitor.times import DAY
 
@@ -26,6 +26,13 @@ class Timing(NamedTuple):
     spells: float = 0  # the sum, over both, of one over its number of spells of days
 
 
+class SharedTime(NamedTuple):
+    """Counts the predictions of two sides, from the challenger's first on."""
+
+    of_champion: Floats  # by class
+    of_challenger: float
+
+
 class LabeledByPeriod:
     """Holds the labeled cases of some models or versions, each a segment of one triangle."""
 
@@ -37,12 +44,24 @@ class LabeledByPeriod:
     @cached_property
     def _rows(self) -> Triangle:
         """Joins the labeled rows of all triangles, in the order of segment and period."""
-        parts = [replace(t, segment=t.segment + n) for n, ts in enumerate(self._parts) for t in ts]
-        rows = Triangle.joined(parts or [Triangle.empty()])
-        rows = rows.where((rows.age != PREDICTED) & (rows.cell < self._classes**2))
-        lengths = period_lengths(rows.period, self._now, fine_from=0)
-        rows = replace(rows, period=rows.period // lengths * lengths)
+        rows = self._joined(lambda rows: (rows.age != PREDICTED) & (rows.cell < self._classes**2))
         return rows[np.lexsort((rows.period, rows.segment))]
+
+    @cached_property
+    def _predictions(self) -> Triangle:
+        return self._joined(lambda rows: rows.age == PREDICTED)
+
+    def _joined(self, is_kept: Callable[[Triangle], Bools]) -> Triangle:
+        parts = [replace(t, segment=t.segment + n) for n, ts in enumerate(self._parts) for t in ts]
+        rows = Triangle.joined([t.where(is_kept(t)) for t in parts] or [Triangle.empty()])
+        lengths = period_lengths(rows.period, self._now, fine_from=0)
+        return replace(rows, period=rows.period // lengths * lengths)
+
+    def shared_time(self, segments: Sequence[int], until: int) -> SharedTime:
+        rows = self._predictions
+        one, other = (rows.where((rows.segment == at) & (rows.period < until)) for at in segments)
+        one = one.where(one.period >= other.period.min(initial=until))
+        return SharedTime(sums_at(one.cell, one.counts, self._classes), float(other.counts.sum()))
 
     def excess(self, metric: str, class_id: int | None) -> float:
         """Gives the variance of a day's rate beyond sampling, on the arcsine scale."""

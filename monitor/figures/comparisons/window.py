@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.models import BY_VERSION
+from monitor.figures.comparisons.estimated import EstimatedPairs
 from monitor.figures.comparisons.paired import SAME_SHARE, PairedTable
 from monitor.figures.comparisons.unpaired import TableRows, Unpaired
 from monitor.figures.estimates.table import EstimatedTable
@@ -82,8 +83,38 @@ class ComparedWindow:
 
     @property
     def basis(self) -> str:
-        sides = self.unpaired.sides if self.unpaired and not self.is_paired else []
+        if self.is_paired:
+            return "estimated" if self._estimated or self.lacks_figures else "labeled"
+        sides = self.unpaired.sides if self.unpaired else []
         return "labeled" if all(side.basis.has_labeled_rates for side in sides) else "estimated"
+
+    @property
+    def _own_champion(self) -> Selection:
+        """Of two versions, that version alone."""
+        return self.unpaired.selections[0] if self.unpaired else self.champion
+
+    @cached_property
+    def _estimated(self) -> dict[str | None, EstimatedPairs]:
+        """By tag. Under reviews that go by the score, pairs are no fair sample of their cell."""
+        champion, sides, found = self._own_champion, self.unpaired, {}
+        if not (sides and self.pairs and champion.basis.is_estimated):
+            return {}
+        for tag in None, *champion.model.tags:
+            table = champion.view(tag).estimate
+            if (
+                not isinstance(table, EstimatedTable)
+                or table.tiers
+                or champion.settings.fields.weight
+            ):
+                return {}
+            shared = sides.by_period[tag].shared_time(sides.segments, sides.until)
+            found[tag] = EstimatedPairs(self.tables[tag, None][1], table, champion, shared)
+        return found
+
+    @property
+    def lacks_figures(self) -> bool:
+        """Whether the pairs favour the champion, and no estimate corrects that."""
+        return self.is_paired and bool(self.withheld) and not self._estimated
 
     @cached_property
     def alpha(self) -> float:
@@ -108,7 +139,7 @@ class ComparedWindow:
             return reason or (None if timed is self or self.is_side_by_side else timed.withheld)
         if self.champion.settings.fields.weight:
             return None
-        champion = timed.unpaired.selections[0] if timed.unpaired else timed.champion
+        champion = timed._own_champion
         for tag in champion.model.tags or [None]:
             if isinstance(table := champion.view(tag).estimate, EstimatedTable):
                 at = champion.segment_id
@@ -155,9 +186,16 @@ class ComparedWindow:
         return class_name if self.champion.model.tags else None
 
     def _of_pairs(self, field: str | None, class_name: str | None, metric: str) -> Difference:
-        table = PairedTable(self.tables[self._tag(class_name), field][1])
-        found = table.difference(metric, self.champion.class_id(class_name))
-        return found.discounted(self.evenness(metric, class_name))
+        """The evidence for a verdict is that of the labels so far, which needs no estimate."""
+        tag, class_id = self._tag(class_name), self.champion.class_id(class_name)
+        pairs = self.tables[tag, field][1]
+        found = PairedTable(pairs).difference(metric, class_id)
+        found = found.discounted(self.evenness(metric, class_name))
+        if self.lacks_figures:
+            return found.with_figures_of(UNDEFINED)
+        if estimated := self._estimated.get(tag):
+            return found.with_figures_of(estimated.difference(pairs, metric, class_id))
+        return found
 
     def evenness(self, metric: str, class_name: str | None) -> float:
         """Of the labels that have come for the champion's right and wrong cases: less over more.

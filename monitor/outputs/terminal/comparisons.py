@@ -39,7 +39,7 @@ def parts(comparison: ComparisonView) -> Iterator[RenderableType]:
     title = titled(f"Is {challenger} better?", "estimated" * (found["basis"] == "estimated"))
     footnote = "A verdict holds however often you look; p and the interval hold for one look."
     footnote += " 'Needs' is about how many more labeled cases a verdict takes, at this difference."
-    yield TextTable(title, headers, rows, footnote, (0, 6), ("p",))
+    yield from [TextTable(title, headers, rows, footnote, (0, 6), ("p",))] * bool(rows)
     if found["paired"]:
         one, other = (
             amount(found["accuracy"][f"only_{side}_right"]) for side in ("champion", "challenger")

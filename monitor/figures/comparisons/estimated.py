@@ -1,0 +1,84 @@
+"""Estimates a paired comparison where labels are late or partial by what the champion predicted.
+
+Within each of the champion's confusion cells, the pairs are taken to be a fair sample. So they are
+weighed up to an estimate of that cell.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from monitor.counts.summaries.confusion import CONFUSION
+from monitor.figures.comparisons.paired import SAME_SHARE, PairedTable
+from monitor.figures.comparisons.timing import SharedTime
+from monitor.figures.estimates.table import EstimatedTable
+from monitor.figures.selection import Selection
+from monitor.figures.table import LabeledTable
+from monitor.stats.arrays import Floats, sums_at
+from monitor.stats.differences import UNDEFINED, Difference
+from monitor.stats.intervals import Z_95
+
+_MOST_UNSEEN = 0.1  # of the cases that a metric is of, in cells that have no pair
+_NEARLY_ALL = 0.95
+
+
+class EstimatedPairs:
+    """Its tables are by label and the champion's prediction."""
+
+    def __init__(
+        self, whole: LabeledTable, estimate: EstimatedTable, champion: Selection, shared: SharedTime
+    ) -> None:
+        """`whole` are the pairs of all segments."""
+        self._estimate, self._segment, size = estimate, champion.segment_id, whole.classes**2
+        cells, (segments, keys) = whole.summary(CONFUSION.name), divmod(estimate.cells.keys, size)
+        self._seen = sums_at(cells.keys, cells.counts, size).reshape(whole.classes, -1)
+        self._wanted = sums_at(keys, estimate.cells.counts * (segments == self._segment), size)
+        self._wanted, self._errors = self._wanted.reshape(self._seen.shape), list[Floats]()
+        if 0 < shared.of_champion.sum() < _NEARLY_ALL * self._wanted.sum():
+            self._estimate_since_challenger(shared, champion.place.version)
+
+    def _estimate_since_challenger(self, shared: SharedTime, version: str | None) -> None:
+        """The champion's older predictions are no guide, since it may have changed."""
+        labeling, seen = self._estimate.labeling, self._seen
+        shares = labeling.development().shares(shared.of_champion, labeling.until, version)
+        made = shared.of_champion * min(shared.of_challenger / shared.of_champion.sum(), 1)
+        due = seen / shares.share.clip(1e-3)
+        mix = due + (due.sum(axis=0) == 0)  # a class without pairs still has its cases
+        wanted = made * mix / mix.sum(axis=0)
+        due[0] = (made - due[1:].sum(axis=0)).clip(0)
+        known = labeling.knowledge
+        self._wanted = np.where(known.rest_is_negative & ~known.labels_all, due, wanted)
+        down, up = np.sqrt([shares.variance, shares.variance + shares.upper_variance])
+        self._errors = [np.exp(-Z_95 * down), 1 + Z_95 * up]
+
+    def difference(self, pairs: LabeledTable, metric: str, class_id: int | None) -> Difference:
+        """Its interval also holds the error of the estimate."""
+        seen, wanted = self._seen, self._wanted
+        labels = class_id if metric == "recall" else slice(None)
+        if wanted[labels][seen[labels] <= 0].sum() > _MOST_UNSEEN * wanted[labels].sum():
+            return UNDEFINED
+        factors = np.divide(wanted, seen, out=np.zeros_like(wanted), where=seen > 0)
+        found, *at_bounds = (
+            PairedTable(pairs, factors * more).difference(metric, class_id)
+            for more in (1, *self._errors_at_bounds(metric, class_id))
+        )
+        gain, shifts = found.difference, np.array([of.difference for of in at_bounds])
+        down = np.hypot(gain - found.bounds[0], (gain - shifts.min(axis=0)).clip(0))
+        up = np.hypot(found.bounds[1] - gain, (shifts.max(axis=0) - gain).clip(0))
+        z = Z_95 * abs(gain) / np.maximum(np.where(gain > 0, down, up), 1e-12)
+        bounds = (gain - down).clip(-1, 1), (gain + up).clip(-1, 1)
+        return replace(found, bounds=bounds, p_value=2 * ndtr(-z))
+
+    def _errors_at_bounds(self, metric: str, class_id: int | None) -> list[Floats]:
+        """Gives factors on the cells of the champion's errors, for each end of their interval."""
+        label, predicted = np.indices(self._seen.shape)
+        rate, is_error = "accuracy", label != predicted
+        if class_id is not None:
+            is_of_misses = metric in ("recall", SAME_SHARE, "roc_auc")
+            rate = "recall" if is_of_misses else "precision"
+            is_error &= (label if is_of_misses else predicted) == class_id
+        column = self._estimate.column(rate, class_id)
+        rates = np.array([of[self._segment] for of in (column.array, *column.bounds)])
+        odds = 1 / np.nan_to_num(rates).clip(1e-6, 1 - 1e-6) - 1
+        return [np.where(is_error, more, 1) for more in self._errors or odds[1:] / odds[0]]
