@@ -179,3 +179,31 @@ def test_real_traffic_with_prompt_labels_keeps_its_figures(a_day, delay):
     flights = replace(flights, labeled_at=np.where(is_labeled, flights.predicted_at + delay, NEVER))
     (model,) = played(flights, [days.max() + 1], {"windows": ["30d", "all"], "alerts": []})
     assert [Selection(model, name).basis.name for name in ("30d", "all")] == ["labeled"] * 2
+
+
+@pytest.mark.parametrize("undated", [1, 0.5])
+@pytest.mark.parametrize("settings", [{}, {"unlabeled": "negative"}], ids=str)
+def test_nor_where_other_labels_have_times(settings, undated):
+    """Some of the misses are dated like their predictions. A tenth of the cases is audited."""
+    payments = world(0)
+    made, ready = day_of(payments.predicted_at), day_of(payments.labeled_at)
+    is_undated, is_audited = np.random.default_rng(1).random((2, len(made))) < [[undated], [0.1]]
+    came = np.where(payments.fraud & ~payments.flagged & is_undated & (ready < END), made, ready)
+    came = np.where(is_audited, made + 0.2, came)
+    model = model_of(payments, came, windows=["7d", "all"], **settings)
+    young = Selection(model, "7d")
+    assert young.value("recall", "1") is None and young.basis.reason.startswith(NO_TIMES)
+    assert_near_the_truth([recall_of(model, "all")])
+
+
+def test_a_model_that_got_better_is_not_taken_to_lack_such_labels():
+    """A third of the passed cases is audited at once, and half of those labels have times."""
+    payments = world(0)
+    made, lots = (
+        day_of(payments.predicted_at),
+        np.random.default_rng(1).random((3, len(payments.score))),
+    )
+    is_caught = payments.fraud & (made > END - 20) & (lots[0] < 0.9)
+    payments = replace(payments, score=np.where(is_caught, 0.9, payments.score))
+    came = np.where(payments.flagged | (lots[1] < 1 / 3), made + 0.01 * (lots[2] < 0.5), np.inf)
+    assert recall_of(model_of(payments, came), "7d")[0] == pytest.approx(0.965, abs=0.03)

@@ -14,9 +14,9 @@ from monitor.figures.estimates.label_counts import LabelCounts
 from monitor.figures.estimates.label_feeds import (
     Delays,
     are_still_coming,
-    newest_have_hardly_any,
     reviewed_share,
     shares_without_times,
+    undated_are_lacking,
 )
 from monitor.figures.estimates.pattern import (
     DelayPattern,
@@ -149,22 +149,30 @@ class Development(LabelCounts):
         """For each such pattern, its shares by period."""
         if not self._timed or self.labels_began != NO_TIME or not self._unlabeled.any():
             return {}
-        instant = [n for n, p in self._patterns.items() if p.development.shares[0] == 1]
+        instant = [number for number, pattern in self._patterns.items() if pattern.is_instant]
+        are_instant = np.isin(self._pattern_of, instant).all(axis=0)
         # Where the rest is negative, an unlabeled case is no sign of a label to come.
-        judged = np.isin(self._pattern_of, instant).all(axis=0) & ~self.are_assumed
+        judged = are_instant & ~self.are_assumed
         labels = self._predictions - self._unlabeled
         judged &= are_still_coming(
             *(counts[:, judged] for counts in (labels, self._errors, self._predictions))
         )
         found = {}
-        for number in instant:
-            of, seen = (self._pattern_of == number).any(axis=0), self._patterns[number].seen
-            are_positives = number >= 2 and self.are_assumed[of].any()
-            if seen.any() and (are_positives or judged[of].any()):
-                made, left = self._predictions @ of, self._unlabeled @ of
-                shares = shares_without_times(seen, made, left)
-                if not are_positives or newest_have_hardly_any(seen, shares, made):
-                    found[number] = np.maximum(shares, self._youngest >= self._settings.label_wait)
+        for number, pattern in self._patterns.items():
+            of = (self._pattern_of == number).any(axis=0)
+            made, left = self._predictions @ of, self._unlabeled @ of
+            if not pattern.at_once.any():
+                continue
+            if self.are_assumed[of].any():
+                are_coming = number >= 2 and undated_are_lacking(pattern, [pattern], made, left)
+            elif are_instant[of].all():
+                are_coming = judged[of].any()
+            else:  # a better model has fewer errors, but no fewer labels
+                of_class = [self._patterns[n] for n in np.unique(self._pattern_of[:, of]).tolist()]
+                are_coming = undated_are_lacking(pattern, of_class, made, left)
+            if are_coming:
+                shares = shares_without_times(pattern.seen, made, left)
+                found[number] = np.maximum(shares, self._youngest >= self._settings.label_wait)
         return found
 
     @property

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from monitor.counts.triangle import AGES, EARLY, PREDICTED, Triangle
+from monitor.figures.estimates.pattern import DelayPattern
 from monitor.stats.arrays import Bools, Floats
 from monitor.times import NO_TIME
 
@@ -93,7 +94,7 @@ def _had_all_or_has_few(labels: Floats, predictions: Floats) -> bool:
     if labels @ is_old >= _NEARLY_ALL * predictions @ is_old:
         return True
     shares = shares_without_times(labels, predictions, predictions - labels)
-    return newest_have_hardly_any(labels, shares, predictions)
+    return _newest_have_hardly_any(labels, shares, predictions)
 
 
 def _older_half(predictions: Floats) -> Bools:
@@ -129,7 +130,25 @@ def shares_without_times(labels: Floats, predictions: Floats, unlabeled: Floats)
     return np.asarray(np.minimum((fit + _TINY) / np.minimum(usual, fit + left + _TINY), 1))
 
 
-def newest_have_hardly_any(labels: Floats, shares: Floats, predictions: Floats) -> bool:
+def _newest_have_hardly_any(labels: Floats, shares: Floats, predictions: Floats) -> bool:
     """Whether many labels of one kind are lacking where under a quarter seems to have come."""
     usual = labels.sum() / max(predictions @ shares, _TINY)
     return bool(usual * predictions[shares < _FEW].sum() >= _CLEARLY_MISSING)
+
+
+def undated_are_lacking(
+    pattern: DelayPattern, judged: list[DelayPattern], predictions: Floats, unlabeled: Floats
+) -> bool:
+    """Whether the newest predictions lack the labels of `judged` that show no delay.
+
+    A feed that has begun to date its labels lacks them too, but then the delays explain that.
+    """
+    if (undated := np.sum([of.at_once for of in judged], axis=0)).sum() < _CLEARLY_MISSING:
+        return False
+    shares = shares_without_times(undated, predictions, unlabeled)
+    if not (are_few := _newest_have_hardly_any(undated, shares, predictions)) or pattern.is_instant:
+        return are_few
+    due, is_new = predictions * pattern.shares(predictions), shares < _FEW
+    is_old = _older_half(predictions) & ~is_new
+    expected = due @ is_new * (pattern.seen @ is_old) / max(due @ is_old, _TINY)
+    return bool(expected - pattern.seen @ is_new > _CLEAR_Z * np.sqrt(expected))

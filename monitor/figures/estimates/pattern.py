@@ -143,10 +143,15 @@ class DelayPattern:
 
     def __post_init__(self, counts: Floats) -> None:
         self.seen: Floats = counts.sum(axis=1)
+        self.at_once: Floats = counts[:, 0].copy()  # or dated like their predictions
         if self.progress.skips_days:
             is_due = self._ages[:, None] >= AGES
             counts = chain_ladder.when_ready(counts, is_due, AGES, self.progress.interval)
         self.development = chain_ladder.development(counts, self.reached[:, None] >= AGES)
+
+    @property
+    def is_instant(self) -> bool:
+        return bool(self.development.shares[0] == 1)
 
     @cached_property
     def reached(self) -> Floats:
@@ -161,6 +166,10 @@ class DelayPattern:
             return chain_ladder.Tail()
         return chain_ladder.tail(self.development, AGES, self.reached.max(initial=0))
 
+    def shares(self, predictions: Floats) -> Floats:
+        """By period: how much of its labels should have come, going by their delays."""
+        return np.asarray(np.maximum(self._shares(predictions) - self._lost, 0) * self._covered)
+
     def pooled(self, settled: float, predictions: Floats, held: Floats, before: Floats) -> Pooled:
         """For one predicted class in one window.
 
@@ -170,10 +179,9 @@ class DelayPattern:
             held: Those of them that are in the window.
             before: Those that are before it.
         """
-        if self.development.shares[0] == 1 and not self._lost.any():
+        if self.is_instant and not self._lost.any():
             return Pooled(1)
-        shares = np.maximum(self._shares(predictions) - self._lost, 0) * self._covered
-        tail = self.tail or chain_ladder.Tail()
+        shares, tail = self.shares(predictions), self.tail or chain_ladder.Tail()
         seen = self.seen if self.is_one_cell else np.nan
         dispersion = self._days.ladder.dispersion if self._days else 1
 
