@@ -19,7 +19,7 @@ from monitor.alerts.evaluator import (
 )
 from monitor.alerts.spike import evidence as words
 from monitor.alerts.spike import releases
-from monitor.alerts.spike.audited import ONLY_AUDITED
+from monitor.alerts.spike.audited_errors import ONLY_AUDITED
 from monitor.alerts.spike.backfills import OLD, lateness_of
 from monitor.alerts.spike.budget import Budget
 from monitor.alerts.spike.evidence import Evidence, Wording
@@ -253,7 +253,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
                 mode.check_after(int(times[end - 1]))
             if end == look:
                 mode.look_for_catches(int(times[end - 1]))
-                self._reviews.look_for_audit(mode, int(times[end - 1]))
+                self._reviews.audited.schedule(mode, int(times[end - 1]))
             done = end
 
     def _learn(self, class_id: int, cases: SpikeCases) -> None:

@@ -1,7 +1,6 @@
 """When a spike rule's classes go over to the test by period, and when each is reviewed."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,13 +12,12 @@ from monitor.alerts.evaluator import (
     RuleContext,
 )
 from monitor.alerts.spike import evidence as words
-from monitor.alerts.spike.audited import ONLY_AUDITED, Audit, judge_audit, of_all_labels
+from monitor.alerts.spike.audited_errors import ONLY_AUDITED, SHARE_OF_THE_BUDGET, AuditedErrors
 from monitor.alerts.spike.by_period import PeriodSeries
 from monitor.alerts.spike.comparing import Review, Verdict, odds_ratio, with_odds
 from monitor.alerts.spike.cycles import usual_odds
 from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.incident import OpenIncident
-from monitor.alerts.spike.incident_log import IncidentLog
 from monitor.alerts.spike.label_shares import better_labeled
 from monitor.alerts.spike.labels import ClassLabels
 from monitor.alerts.spike.mode import Mode
@@ -36,7 +34,7 @@ from monitor.counts.calendar import Period
 from monitor.counts.first_day import FirstDay
 from monitor.counts.triangle import LAGS
 from monitor.stats.improvement import CaseCounts
-from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND, WEEK
+from monitor.times import DAY, HOUR, NEVER, NO_TIME, SECOND
 
 _MOST_RELEASES = 100
 _FLATTERED = 1.1  # in the odds
@@ -62,11 +60,11 @@ class Reviews:
         self.incoming: IncomingOutcomes | None = None  # while the rule looks at them
         self.events = 0  # the model's count of outcomes otherwise
         self._last_read: dict[Hashable, PeriodCounts] = {}
-        self._last_audit: tuple[int, Audit] | None = None  # all classes share it
+        self.audited = AuditedErrors(rule, context, state)
 
     def look_at(self, incoming: IncomingOutcomes | None) -> None:
         """The triangle does not change until the next call."""
-        self.incoming, self._last_read, self._last_audit = incoming, {}, None
+        self.incoming, self._last_read, self.audited.last_read = incoming, {}, None
 
     def takes_over(
         self, key: Key, point: Point, evidence: Evidence, in_a_batch: bool = False
@@ -192,7 +190,7 @@ class Reviews:
 
     def review_of(self, key: Key, time: int, period: int) -> Review:
         mode, labels = self.state.modes[key[0]], self.labels_of(key[0], self.rule.per)
-        share = 0.5 if key[1] == ONLY_AUDITED else 1.0
+        share = SHARE_OF_THE_BUDGET if key[1] == ONLY_AUDITED else 1.0
         if self.rule.per:
             share = mode.shares.get(key[1], 1 / max(mode.cases, 1))
         credit_of = partial(self.state.budgets[key[0]].of_period, share, time - mode.since)
@@ -251,7 +249,7 @@ class Reviews:
                 for segment in segments:
                     self._review((class_id, segment))
             if mode.audit_due == limit:
-                self._review_audit(class_id)
+                self._review_audit((class_id, ONLY_AUDITED))
                 continue
             if mode.check_due > until:
                 return
@@ -345,46 +343,11 @@ class Reviews:
         row = int(incoming.outcomes.processed_at.searchsorted(time))
         return Point(time, incoming.events_before(row))
 
-    def look_for_audit(self, mode: Mode, time: int) -> None:
-        """At the next midnight. Where errors are assumed, no audit finds them."""
-        counts, rule = self._context.counts, self.rule
-        is_assumed = counts.settings.assumes_negative(not self._of_positives)
-        if counts.has_unlabeled and not (rule.per or rule.baseline or is_assumed):
-            mode.audit_due = min(mode.audit_due, (time // DAY + 1) * DAY)
-
-    def _review_audit(self, class_id: int) -> None:
-        key, mode = (class_id, ONLY_AUDITED), self.state.modes[class_id]
-        time, mode.audit_due, delays = mode.audit_due, NEVER, self._context.counts.delays
-        # A predecessor's scores are on another scale, so its labels are no reference.
-        own = delays.triangles[None]
-        labels = replace(self.labels_of(class_id, None), triangle=own, is_late=True, last_read={})
-        if not self._last_audit or self._last_audit[0] != time:
-            self._last_audit = time, Audit.of(delays.by_band, labels, time)
-        audit = self._last_audit[1]
-        if key not in self.state.firing and (
-            self.state.only_trusted or not audit.is_beside_reviews
-        ):
-            return
-        if time < mode.last_look[0] + 2 * WEEK:  # else labels have stopped, and the next one looks
-            mode.audit_due = time + DAY
-        series, review = self.series_of(key), self.review_of(key, time, DAY)._replace(labels=labels)
-        found = self.state.logs.get((class_id, 0), IncidentLog()).incidents
-        spans = [
-            *((i.began, i.resolved) for i in found),
-            *(s[1:] for s in shadows_of(self._context)),
-        ]
-        if verdict := judge_audit(series, review, audit, spans):
-            whole = of_all_labels(review, verdict)
-            evidence = words.figures(whole.incident, whole.baseline, timed=True)
-            evidence["audited"] = {
-                "misses": verdict.incident.misses,
-                "expected": verdict.baseline * verdict.incident.cases,
-            }
-            if series.incident:
-                evidence |= {"segments": [], "ids": []}
-                if key in self.state.firing:
-                    evidence["incident"] = {name: evidence[name] for name in ("misses", "cases")}
-            self._announce(key, self._point(time), evidence, verdict.is_worse)
+    def _review_audit(self, key: Key) -> None:
+        mode = self.state.modes[key[0]]
+        time, mode.audit_due = mode.audit_due, NEVER
+        if found := self.audited.review(self.review_of(key, time, DAY)):
+            self._announce(key, self._point(time), *found)
 
     def _evidence_by_period(self, key: Key, verdict: Verdict, time: int) -> Evidence:
         series, (counts, rate, span, whole, _) = self.state.periods[key], verdict

@@ -13,7 +13,7 @@ from monitor.alerts.evaluator import (
 from monitor.alerts.releases import LONGEST_ROLLOUT, Release, release_at
 from monitor.alerts.spike import evidence as words
 from monitor.alerts.spike import releases
-from monitor.alerts.spike.audited import ONLY_AUDITED
+from monitor.alerts.spike.audited_errors import ONLY_AUDITED
 from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.opposite import OppositeSpikeEvaluator
 from monitor.alerts.spike.rollout import BESIDE, Rollout

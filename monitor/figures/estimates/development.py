@@ -150,7 +150,7 @@ class Development(LabelCounts):
         if not self._timed or self.labels_began != NO_TIME or not self._unlabeled.any():
             return {}
         instant = [number for number, pattern in self._patterns.items() if pattern.is_instant]
-        are_instant = np.isin(self._pattern_of, instant).all(axis=0)
+        are_instant = np.asarray(np.isin(self._pattern_of, instant).all(axis=0))
         # Where the rest is negative, an unlabeled case is no sign of a label to come.
         judged = are_instant & ~self.are_assumed
         labels = self._predictions - self._unlabeled

@@ -150,5 +150,5 @@ def undated_are_lacking(
         return are_few
     due, is_new = predictions * pattern.shares(predictions), shares < _FEW
     is_old = _older_half(predictions) & ~is_new
-    expected = due @ is_new * (pattern.seen @ is_old) / max(due @ is_old, _TINY)
+    expected = due @ is_new * (pattern.seen @ is_old) / max(float(due @ is_old), _TINY)
     return bool(expected - pattern.seen @ is_new > _CLEAR_Z * np.sqrt(expected))

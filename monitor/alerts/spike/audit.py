@@ -1,8 +1,4 @@
-"""The errors at scores that are only audited, where the cases of other scores are all reviewed.
-
-Most labeled errors are then from the reviews, and hide a break at the other scores. So the audit's
-errors get a second test by period, each midnight, against the same catches.
-"""
+"""The labels at scores that are only audited, where the cases of other scores are all reviewed."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -10,18 +6,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from monitor.alerts.spike.bands import BandCounts
-from monitor.alerts.spike.by_period import PeriodSeries
-from monitor.alerts.spike.comparing import Review, Verdict, compare, verdict_of
 from monitor.alerts.spike.labels import ClassLabels
 from monitor.counts.band_labels import KINDS, MADE, MISSED, RIGHT, WRONG
 from monitor.counts.delays import GrowingTriangle
-from monitor.counts.triangle import KEPT, LAGS, Triangle
+from monitor.counts.triangle import KEPT, Triangle
 from monitor.stats.arrays import Bools, Floats, sums_at
 from monitor.stats.label_ages import AUDITABLE, AUDITED, MISS, AgeTable
 from monitor.stats.label_tiers import FAR_MORE, tier_numbers
 from monitor.times import DAY, NO_TIME
-
-ONLY_AUDITED = -2  # in place of a segment, in the key of this test
 
 # A score counts as reviewed if it was so in any of these last spans, since reviews change.
 _SPANS = DAY * np.array([1, 4, 16, 64])
@@ -102,24 +94,3 @@ class AuditedLabels(ClassLabels):
         tp, _, _, tn, _, _, flagged, passed, _ = self._cells
         of_side = [passed, tn] if self.misses_are_passed else [flagged, tp]
         return np.vstack([super()._kinds[:AUDITABLE], *of_side])
-
-
-def judge_audit(
-    series: PeriodSeries, review: Review, audit: Audit, spans: list[tuple[int, int]]
-) -> Verdict | None:
-    """`review` is of all labels. `spans` are left out: the incidents of their test, and shadows."""
-    errors = int(audit.errors_of(review.labels).counts.sum())
-    has_news, series.seen.misses = errors != series.seen.misses, errors
-    if not series.incident:
-        if not (has_news and audit.is_beside_reviews) or any(end >= review.now for _, end in spans):
-            return None
-        series.left_out += [span for span in spans if span not in series.left_out]
-    return series.review(review._replace(labels=AuditedLabels(**vars(review.labels), audit=audit)))
-
-
-def of_all_labels(review: Review, audited: Verdict) -> Verdict:
-    """The same predictions with all their errors, as a link lists them."""
-    series, start = PeriodSeries(), np.array([min(audited.span // DAY, LAGS) - 1])
-    table = series.table(review)
-    comparison = compare(review, table, start, series.reference(review, table, start))
-    return verdict_of(review, comparison, 0, audited.incident.began or 0)
