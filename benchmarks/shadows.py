@@ -1,6 +1,7 @@
 """A paired comparison under late or partial labels, against that of all cases since the shadow."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -52,10 +53,7 @@ def audit(random, label, flagged):
     return np.where(flagged | (random.random(len(label)) < 0.05), 0.1, np.inf)
 
 
-def compared(world, labels, seed, came=CAME):
-    """Gives each window's comparison as the JSON has it, and the true differences."""
-    random = np.random.default_rng(seed)
-    day, label, *scores = world(random)
+def replayed(random, day, label, scores, labels, came, alerts=()):
     comes = (day + labels(random, label, scores[0] >= 0.5)).clip(max=DAYS)
     rows = pl.DataFrame({"timestamp": time_of(day) / 1e6}).with_row_index("id")
     tables = {
@@ -70,8 +68,24 @@ def compared(world, labels, seed, came=CAME):
         for table, file in zip(tables.values(), files, strict=True):
             table.write_parquet(file)
         pair = {"champion": "a", "challenger": "b"}
-        config = config_of({"alerts": [], "windows": ["all"], "compare": [pair]})
-        (comparison,) = replay(files, config).snapshot.comparisons
+        config = config_of({"alerts": [*alerts], "windows": ["all"], "compare": [pair]})
+        return replay(files, config).snapshot
+
+
+def called_worse(world, labels, seed):
+    """Gives the first day on which a rule did so, for each metric. They look about 80 times."""
+    random = np.random.default_rng(seed)
+    day, label, *scores = world(random)
+    rules = [{"name": name, "worse": name} for name in METRICS]
+    changes = replayed(random, day, label, scores, labels, CAME, rules).transitions
+    return {c.subject.name: day_of(c.time) - CAME for c in changes[::-1] if c.state == "firing"}
+
+
+def compared(world, labels, seed, came=CAME):
+    """Gives the comparison as the JSON has it, and the true differences."""
+    random = np.random.default_rng(seed)
+    day, label, *scores = world(random)
+    (comparison,) = replayed(random, day, label, scores, labels, came).comparisons
     truth = {
         name: np.diff([metric(label[day > came], score[day > came]) for score in scores])[0]
         for name, metric in METRICS.items()
@@ -94,4 +108,12 @@ def main(runs=40):
                 ).T
                 covered = np.mean((low <= 0) & (high >= 0))
                 print(f"{error.mean():+12.3f} {covered:8.0%} {np.mean(high - low):5.3f}", end="")
+            print(flush=True)
+    for labels in late_misses, audit:
+        for skill in 2, 1.5:
+            found = [called_worse(partial(simulated, skill=skill), labels, n) for n in range(runs)]
+            print(f"skill {skill}, {labels.__name__}: called worse in", end="")
+            for name in METRICS:
+                days = [of[name] for of in found if name in of]
+                print(f"  {name} {len(days)}/{runs}, {np.median(days or [np.nan]):.1f}d", end="")
             print(flush=True)

@@ -30,11 +30,14 @@ _APPROXIMATE = (
     "trusted labels, and this comparison is unpaired."
 )
 _EVEN = 0.95
-_TO_COME = "Labels that are still to come depend on what the champion predicted"
-_LATE = {
-    "labeled": f"{_TO_COME}, which skews these figures. The verdicts allow for that.",
-    "estimated": f"{_TO_COME}. A verdict waits until they could not overturn it.",
-}
+_LATE = (
+    "Labels that are still to come depend on what the champion predicted, which skews these "
+    "figures. The verdicts allow for that."
+)
+_ESTIMATED = (
+    "Labels are late or partial by what the champion predicted, which would favour it. So each "
+    "pair is weighed by the cases that it stands for."
+)
 _APART = (
     "The two served mostly at different times, so this comparison is unpaired. It allows for the "
     "usual ups and downs from day to day, but not for a lasting change in the traffic."
@@ -64,7 +67,7 @@ def differences_of(window: ComparedWindow) -> Json:
     notes = [why if window.is_side_by_side else _APART] if is_unpaired else []
     if window.is_paired and window.pairs and not window.withheld:
         evenness = min(window.evenness("accuracy", name) for name in model.class_choices)
-        notes += [_LATE[window.basis]] * (evenness < _EVEN)
+        notes += [_ESTIMATED] if window.basis == "estimated" else [_LATE] * (evenness < _EVEN)
     lacking = "are no figures and no verdict" if window.lacks_figures else "is no verdict"
     notes += [f"There {lacking}: {window.withheld}."] * bool(window.withheld)
     found: Json = {

@@ -60,13 +60,14 @@ class Difference:
         bias = (1 - evenness) / (1 + evenness) * np.sqrt(self.size)
         return replace(self, z=np.sign(self.z) * np.maximum(np.abs(self.z) - bias, 0))
 
-    def with_figures_of(self, other: "Difference") -> "Difference":
-        """It keeps its evidence, where the other's difference is defined."""
-        figures = other.champion, other.challenger, other.difference, *other.bounds, other.p_value
-        one, two, gain, low, high, p_value = np.broadcast_arrays(*figures, self.z)[:-1]
-        z = np.where(np.isnan(gain), np.nan, self.z)
+    def replaced_by(self, other: "Difference") -> "Difference":
+        """It keeps its segments, and its counts of the cases that only one side got right."""
+        figures = other.champion, other.challenger, other.difference, *other.bounds
+        one, two, gain, low, high, z, p_value, size, _ = np.broadcast_arrays(
+            *figures, other.z, other.p_value, other.size, self.z
+        )
         return Difference(
-            one, two, gain, (low, high), z, p_value, self.size, self.prior_size, self.only_right
+            one, two, gain, (low, high), z, p_value, size, self.prior_size, self.only_right
         )
 
     def verdicts(self, alpha: float) -> Ints:

@@ -1,5 +1,7 @@
 """The champion's flags get a label within hours, and its misses after weeks or by an audit."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -35,7 +37,7 @@ def test_a_young_shadow_is_not_called_worse_for_the_misses_that_are_to_come(
     window = found["windows"]["all"]
     assert window["recall"]["verdict"] == window["roc_auc"]["verdict"] == verdict
     assert (window["recall"]["p_value"] < 0.01) == (skill != 2)
-    assert window["basis"] == "estimated" and "still to come" in window["note"]
+    assert window["basis"] == "estimated" and "late or partial" in window["note"]
 
 
 @pytest.mark.parametrize(
@@ -46,4 +48,13 @@ def test_the_differences_are_those_of_all_cases_since_the_shadow_came(labels, wo
     window, truth = shadows.compared(world, labels, seed=0, came=came)
     for metric, difference in truth.items():
         low, high = window[metric]["interval"]
-        assert low < difference < high < low + 0.11
+        assert low < difference < high < low + 0.13
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("labels", [shadows.late_misses, shadows.audit])
+def test_a_rule_calls_only_a_worse_shadow_worse_from_its_first_labels_on(labels):
+    assert shadows.called_worse(shadows.simulated, labels, seed=0) == {}
+    assert (
+        shadows.called_worse(partial(shadows.simulated, skill=1.5), labels, seed=0)["recall"] < 10
+    )

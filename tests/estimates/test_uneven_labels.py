@@ -280,3 +280,19 @@ class TestAShadow:
         ]
         for model in reported(tmp_path, tables).values():
             assert model["windows"]["all"]["classes"]["1"]["recall"] == pytest.approx(0.8, abs=0.03)
+
+
+def test_a_segment_that_lost_its_flags_has_a_recall_though_the_few_left_are_unchecked():
+    """Scores from 0.2 to 0.8 are reviewed, and the audit has none of that region's highest."""
+    random = np.random.default_rng(0)
+    region, lots = (
+        random.integers(2, size=len(PAYMENTS.score)),
+        random.random((2, len(PAYMENTS.score))),
+    )
+    score = PAYMENTS.score * np.where((region == 1) & (lots[0] < 0.97), 0.01, 1)
+    is_audited = (lots[1] < 0.1) & ~((region == 1) & (score >= 0.8))
+    comes = np.where(is_audited | ((score > 0.2) & (score < 0.8)), PAYMENTS.predicted_at + 1, NEVER)
+    payments = replace(PAYMENTS, score=score, region=region, labeled_at=comes)
+    segments = Selection(model_by_region(payments), "all").segments()
+    (found,) = (of for of in segments if of.segment == "1")
+    assert holds(found, recall(payments, region == 1), widest=0.08)

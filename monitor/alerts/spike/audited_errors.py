@@ -56,10 +56,8 @@ class AuditedErrors:
         if not (verdict := self._judge(series, review, audit)):
             return None
         evidence = _evidence(review, verdict)
-        if series.incident:
-            evidence |= {"segments": [], "ids": []}
-            if key in state.firing:
-                evidence["incident"] = {name: evidence[name] for name in ("misses", "cases")}
+        if series.incident and key in state.firing:
+            evidence["incident"] = {name: evidence[name] for name in ("misses", "cases")}
         return evidence, verdict.is_worse
 
     def _judge(self, series: PeriodSeries, review: Review, audit: Audit) -> Verdict | None:

@@ -347,7 +347,9 @@ class Reviews:
         mode = self.state.modes[key[0]]
         time, mode.audit_due = mode.audit_due, NEVER
         if found := self.audited.review(self.review_of(key, time, DAY)):
-            self._announce(key, self._point(time), *found)
+            evidence, is_worse = found
+            evidence |= self._where(key, time, evidence["baseline"])
+            self._announce(key, self._point(time), evidence, is_worse)
 
     def _evidence_by_period(self, key: Key, verdict: Verdict, time: int) -> Evidence:
         series, (counts, rate, span, whole, _) = self.state.periods[key], verdict
@@ -358,14 +360,21 @@ class Reviews:
             evidence["incident"] = {"misses": whole.misses, "cases": whole.cases}
         if not series.uses_given:
             evidence["usual"] = _usual(series.usual, span, counts.cases, rate)
+        return evidence | self._where(key, time, rate)
+
+    def _where(self, key: Key, time: int, rate: float) -> Evidence:
+        """Gives the worst segments and the latest ids of an incident that is open."""
+        if not (series := self.state.periods[key]).incident:
+            return {}
         made, fields = Period(series.incident.began, time), self._fields
         if self.state.modes[key[0]].has_stand_in:
             fields = []  # only labels are counted by segment
         kind = key[0], self._of_positives
         by_segment = words.counts_by_segment(self._context, fields, kind, made, self.incoming)
-        evidence["segments"] = words.worst_segments(by_segment, self._context, fields, rate)
-        evidence["ids"] = [id_ for made_at, id_ in series.ids if made_at >= made.since]
-        return evidence
+        return {
+            "segments": words.worst_segments(by_segment, self._context, fields, rate),
+            "ids": [id_ for made_at, id_ in series.ids if made_at >= made.since],
+        }
 
 
 def _usual(usual: Usual, span: int, cases: int, baseline: float) -> Evidence:

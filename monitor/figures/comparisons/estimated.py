@@ -44,11 +44,12 @@ class EstimatedPairs:
         shares = labeling.development().shares(shared.of_champion, labeling.until, version)
         made = shared.of_champion * min(shared.of_challenger / shared.of_champion.sum(), 1)
         due = seen / shares.share.clip(1e-3)
-        mix = due + (due.sum(axis=0) == 0)  # a class without pairs still has its cases
-        wanted = made * mix / mix.sum(axis=0)
+        wanted = made * due / due.sum(axis=0).clip(1e-9)
         due[0] = (made - due[1:].sum(axis=0)).clip(0)
         known = labeling.knowledge
-        self._wanted = np.where(known.rest_is_negative & ~known.labels_all, due, wanted)
+        wanted = np.where(known.rest_is_negative & ~known.labels_all, due, wanted)
+        # A cell that has no pair yet is taken to be as large as it usually is.
+        self._wanted = np.where(seen > 0, wanted, self._wanted * made.sum() / self._wanted.sum())
         down, up = np.sqrt([shares.variance, shares.variance + shares.upper_variance])
         self._errors = [np.exp(-Z_95 * down), 1 + Z_95 * up]
 
@@ -64,11 +65,33 @@ class EstimatedPairs:
             for more in (1, *self._errors_at_bounds(metric, class_id))
         )
         gain, shifts = found.difference, np.array([of.difference for of in at_bounds])
-        down = np.hypot(gain - found.bounds[0], (gain - shifts.min(axis=0)).clip(0))
-        up = np.hypot(found.bounds[1] - gain, (shifts.max(axis=0) - gain).clip(0))
-        z = Z_95 * abs(gain) / np.maximum(np.where(gain > 0, down, up), 1e-12)
+        margins = np.array([gain - found.bounds[0], found.bounds[1] - gain])
+        moves = np.array([gain - shifts.min(axis=0), shifts.max(axis=0) - gain]).clip(0)
+        unseen = self._unseen_pairs(pairs, factors, metric, class_id)
+        down, up = np.sqrt(margins**2 + moves**2 + unseen**2)
+        z = Z_95 * gain / np.maximum(np.where(gain > 0, down, up), 1e-12)
         bounds = (gain - down).clip(-1, 1), (gain + up).clip(-1, 1)
-        return replace(found, bounds=bounds, p_value=2 * ndtr(-z))
+        return replace(found, bounds=bounds, z=z, p_value=2 * ndtr(-abs(z)))
+
+    def _unseen_pairs(
+        self, pairs: LabeledTable, factors: Floats, metric: str, class_id: int | None
+    ) -> Floats:
+        """By segment: the shift from the few heavy pairs that chance may have kept out of an audit.
+
+        The variance of the pairs that were seen has nothing of them.
+        """
+        label, predicted = np.indices(factors.shape)
+        is_case = is_decisive = np.ones(factors.shape, bool)
+        if class_id is not None:
+            is_case = is_decisive = (label == class_id) != (metric == "specificity")
+        if metric == "precision":  # the challenger may flag any case
+            is_case, is_decisive = predicted == class_id, np.ones(factors.shape, bool)
+        cells = pairs.summary(CONFUSION.name)
+        segment, cell = np.divmod(cells.keys, factors.size)
+        cases = sums_at(segment, cells.counts * (factors * is_case).ravel()[cell], pairs.segments)
+        heaviest = (self._wanted / self._seen.clip(1))[is_decisive].max()
+        shift = Z_95**2 * max(heaviest - 1, 0) / cases.clip(1)
+        return np.asarray(shift / 2 if metric == "roc_auc" else shift)
 
     def _errors_at_bounds(self, metric: str, class_id: int | None) -> list[Floats]:
         """Gives factors on the cells of the champion's errors, for each end of their interval."""

@@ -114,7 +114,7 @@ class ComparedWindow:
     @property
     def lacks_figures(self) -> bool:
         """Whether the pairs favour the champion, and no estimate corrects that."""
-        return self.is_paired and bool(self.withheld) and not self._estimated
+        return self.is_paired and bool(self.withheld)
 
     @cached_property
     def alpha(self) -> float:
@@ -137,7 +137,7 @@ class ComparedWindow:
                 return "the later one has had less time for its labels; use a time window or `all`"
             reason = self.unpaired and self.unpaired.withheld
             return reason or (None if timed is self or self.is_side_by_side else timed.withheld)
-        if self.champion.settings.fields.weight:
+        if self.champion.settings.fields.weight or self._estimated:
             return None
         champion = timed._own_champion
         for tag in champion.model.tags or [None]:
@@ -186,16 +186,14 @@ class ComparedWindow:
         return class_name if self.champion.model.tags else None
 
     def _of_pairs(self, field: str | None, class_name: str | None, metric: str) -> Difference:
-        """The evidence for a verdict is that of the labels so far, which needs no estimate."""
         tag, class_id = self._tag(class_name), self.champion.class_id(class_name)
         pairs = self.tables[tag, field][1]
         found = PairedTable(pairs).difference(metric, class_id)
-        found = found.discounted(self.evenness(metric, class_name))
-        if self.lacks_figures:
-            return found.with_figures_of(UNDEFINED)
         if estimated := self._estimated.get(tag):
-            return found.with_figures_of(estimated.difference(pairs, metric, class_id))
-        return found
+            return found.replaced_by(estimated.difference(pairs, metric, class_id))
+        if self.lacks_figures:
+            return found.replaced_by(UNDEFINED)
+        return found.discounted(self.evenness(metric, class_name))
 
     def evenness(self, metric: str, class_name: str | None) -> float:
         """Of the labels that have come for the champion's right and wrong cases: less over more.

@@ -36,6 +36,7 @@ from monitor.stats.late_misses import LateMisses
 from monitor.stats.metrics.counts import ModelCounts, against_rest
 
 _PRIOR_LABELS = 0.5  # added to each cell, since one without a label is uncertain too
+_FEW_BESIDE_MISSES = 0.05
 
 
 class EstimatedTable(MetricTable):
@@ -267,7 +268,7 @@ class EstimatedTable(MetricTable):
         is_sampled = self.labeling.is_sampled & (self._rows(self._unlabeled) > 0)
         counts = self._labeled, self._unlabeled, self._unchecked
         for reason, holds in unchecked_scores(*counts, self.segments, self.classes).items():
-            reasons[reason] = holds & is_sampled
+            reasons[reason] = holds & is_sampled & self._do_unchecked_matter
         may_be_missed = is_sampled & (bool(self._settings.classes) | (np.arange(self.classes) == 0))
         if may_be_missed.any() and self.labeling.sampling.has_self_reports():
             reasons[self_reported(self._settings)] = may_be_missed
@@ -281,6 +282,16 @@ class EstimatedTable(MetricTable):
             left = self._corrected.uncorrected
             reasons |= unchecked_groups(self._labeled, left, self._settings, self.segments)
         return reasons
+
+    @property
+    def _do_unchecked_matter(self) -> Bools:
+        """Flags that are few beside the misses only widen intervals, so an outage has a recall."""
+        found = np.ones((self.segments, self.classes), bool)
+        if not self._settings.classes and len(self._unchecked.rows):
+            cells = self._as_labeled
+            misses = sums_at(cells.group, cells.total * cells.label, found.size)[::2]
+            found[:, 1] = self._rows(self._unchecked)[:, 1] > _FEW_BESIDE_MISSES * misses
+        return found
 
     @cached_property
     def _is_unknown(self) -> Bools:

@@ -44,7 +44,9 @@ def parts(comparison: ComparisonView) -> Iterator[RenderableType]:
         one, other = (
             amount(found["accuracy"][f"only_{side}_right"]) for side in ("champion", "challenger")
         )
-        yield plain(f"Only {champion} was right in {one} cases, and only {challenger} in {other}.")
+        yield plain(
+            f"Only {champion} was right in {one} labeled cases, and only {challenger} in {other}."
+        )
     if worse := found["worse_segments"][:_SEGMENTS_SHOWN]:
         lines = [
             [
