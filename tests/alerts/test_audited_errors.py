@@ -40,6 +40,12 @@ def test_lost_scores_page_once_with_the_audits_errors_and_all():
     assert page.summary.startswith(f"{audited} false negatives among the cases that only the audit")
 
 
+def test_scores_that_nobody_checks_do_not_make_the_audit_a_review():
+    rows = payments(0, scale=0.1)
+    rows = replace(rows, labeled_at=np.where(rows.score < 0.003, NEVER, rows.labeled_at))
+    assert "audited" in next(iter(changes(rows))).evidence
+
+
 def test_it_resolves_after_the_repair():
     fired, resolved = (c for c in changes(payments(0, REPAIRED)) if not c.is_update)
     assert (fired.state, resolved.state) == ("firing", "resolved")

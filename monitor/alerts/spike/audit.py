@@ -53,7 +53,8 @@ def _are_reviewed(counts: Floats) -> Bools:
     tier = tier_numbers(labels, counts[MADE])
     made, right, labels = (sums_at(tier, of) for of in (counts[MADE], counts[RIGHT], labels))
     made = made.clip(1)
-    return np.asarray(right / made > FAR_MORE * (labels / made).min(initial=1))[tier]
+    audit_rate = (labels / made).min(where=labels > 0, initial=1)
+    return np.asarray(right / made > FAR_MORE * audit_rate)[tier]
 
 
 @dataclass(frozen=True, kw_only=True)

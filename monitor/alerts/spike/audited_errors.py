@@ -36,7 +36,8 @@ class AuditedErrors:
         self.last_read: tuple[int, Audit] | None = None  # all classes share it
 
     def schedule(self, mode: Mode, time: int) -> None:
-        if self._applies and self._context.counts.has_unlabeled:
+        is_firing = any(test == ONLY_AUDITED for _, test in self._state.firing)
+        if is_firing or (self._applies and self._context.counts.has_unlabeled):
             mode.audit_due = min(mode.audit_due, (time // DAY + 1) * DAY)
 
     def review(self, review: Review) -> tuple[Evidence, bool] | None:
