@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from monitor.counts.calendar import Period
 from monitor.times import DAY, NEVER, iso
 
 LONGEST_ROLLOUT = 28 * DAY  # versions that share the traffic for longer simply run side by side
@@ -27,6 +28,10 @@ class Release:
     is_rolled_back: bool = False
     spikes: list[str] = field(default_factory=list)  # the metrics for which an alert named it
     shadow: tuple[int, int] | None = None  # the times of the predictions that it made as one
+
+    @property
+    def as_shadow(self) -> Period | None:
+        return self.shadow and Period(self.shadow[0], min(self.shadow[1], self.until + 1))
 
     @property
     def kind(self) -> str:

@@ -414,8 +414,9 @@ class Model:
             for name, model in models.items()
             if (alike := model.tags.get(tag) if tag else model) and alike is not self
         }
-        timed = self.context.timed
-        return estimator_of(self.counts, fields, self.now, timed, earlier, whole, others)
+        timed, releases = self.context.timed, self._whole_model.state.releases
+        shadows = {release.name: span for release in releases if (span := release.as_shadow)}
+        return estimator_of(self.counts, fields, self.now, timed, earlier, whole, others, shadows)
 
     def window(self, field: str | None, span: Span, with_estimates: bool = True) -> WindowView:
         estimator = self.estimator({None, field}) if with_estimates else None

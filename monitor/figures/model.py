@@ -28,10 +28,11 @@ def estimator_of(
     predecessors: Sequence[CountedModel] = (),
     whole: CountedModel | None = None,
     others: Mapping[str, CountedModel] = {},
+    shadows: Mapping[str, Period] = {},
 ) -> Estimator:
     """Makes a model's estimator. For a tag, `whole` is the model that it belongs to.
 
-    `others` are the models that may have scored the same cases.
+    `others` are the models that may have scored the same cases. `shadows` are versions.
     """
     references = {field: References.of(counts, field, now) for field in fields}
     if not counts.has_unlabeled:
@@ -40,10 +41,23 @@ def estimator_of(
     arrivals = tuple(whole.delays.arrivals if whole else ())
     development = cache(partial(Development, delays, counts.settings, now, timed, arrivals))
     recent = RecentLabels(counts, references[None].recent)
-    decider = partial(decider_of, recent, with_same_labels(counts, others, now), development)
+    decider = partial(
+        decider_of, recent, with_same_labels(counts, others, now), development, bool(shadows)
+    )
     has_self_reports = partial(errors_report_themselves, recent, development)
-    sampling = Sampling(cache(decider), cache(has_self_reports), cache(recent.tiers))
+    sampling = Sampling(
+        cache(decider),
+        cache(has_self_reports),
+        cache(recent.tiers),
+        partial(_overlaps, shadows, Period(counts.delays.since, now)),
+    )
     return Estimator(counts.settings, development, references, sampling)
+
+
+def _overlaps(spans: Mapping[str, Period], history: Period, made: Period) -> dict[str, float]:
+    since, until = max(made.since, history.since), min(made.until, history.until)
+    lengths = {name: min(of.until, until) - max(of.since, since) for name, of in spans.items()}
+    return {name: length / (until - since) for name, length in lengths.items() if length > 0}
 
 
 def window_view(

@@ -53,6 +53,13 @@ def test_it_resolves_after_the_repair():
     assert resolved.evidence["misses"] > fired.evidence["misses"]
 
 
+def test_days_that_the_audit_has_not_reached_are_no_recovery():
+    rows = payments(0)
+    is_audited = ((rows.score <= 0.2) | (rows.score >= 0.8)) & (rows.labeled_at < NEVER)
+    rows = replace(rows, labeled_at=rows.labeled_at + 6 * DAY * is_audited)
+    assert [change.state for change in changes(rows) if not change.is_update] == ["firing"]
+
+
 def test_a_break_that_the_reviews_show_pages_and_resolves_as_quickly():
     rows = payments(0, REPAIRED, scale=0.5, share=1)
     fired, resolved = (day_of(c.time) for c in changes(rows) if not c.is_update)

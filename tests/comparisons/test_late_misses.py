@@ -58,3 +58,32 @@ def test_a_rule_calls_only_a_worse_shadow_worse_from_its_first_labels_on(labels)
     assert (
         shadows.called_worse(partial(shadows.simulated, skill=1.5), labels, seed=0)["recall"] < 10
     )
+
+
+@pytest.mark.parametrize("choice", ["both are reviewed", "one segment", "audited by segment"])
+def test_pairs_that_are_no_fair_sample_give_no_figures(tmp_path, choice):
+    """The models are equal. Every miss is reported, except where the audit goes by the segment."""
+    random = np.random.default_rng(0)
+    day, is_hard = np.sort(random.uniform(0, 75, CASES)), random.random(CASES) < 0.25
+    label = random.random(CASES) < np.where(is_hard, 0.2, 0.05)
+    noise = 0.9 * random.normal(size=CASES) + 0.44 * random.normal(size=(2, CASES))
+    scores = expit(noise + np.where(is_hard, 1.5, 2.5) * label - 1.8)
+    is_checked, flags = label | (scores[0] >= 0.5), ["--unlabeled", "negative"]
+    if choice == "both are reviewed":
+        is_checked |= scores[1] >= 0.5
+    if choice == "audited by segment":
+        is_checked = (scores[0] >= 0.5) | (random.random(CASES) < np.where(is_hard, 0.3, 0.03))
+        flags = ["--segment", "hard"]
+    rows = pl.DataFrame({"id": np.arange(CASES), "timestamp": 1.7e9 + day * DAY, "hard": is_hard})
+    is_shadowed = is_hard | (choice != "one segment")
+    tables = {
+        "a": rows.with_columns(model=pl.lit("a"), score=scores[0]),
+        "b": rows.with_columns(model=pl.lit("b"), score=scores[1]).filter(is_shadowed),
+        "labels": rows.select("id", pl.col("timestamp") + 60, label=label).filter(is_checked),
+    }
+    for name, table in tables.items():
+        table.write_parquet(tmp_path / f"{name}.parquet")
+    (found,) = report_json(*tmp_path.glob("*.parquet"), "--compare", "a,b", *flags)["comparisons"]
+    window = found["windows"]["all"]
+    assert window["precision"]["difference"] is window["specificity"]["difference"] is None
+    assert "no figures" in window["note"] and window["worse_segments"] == []

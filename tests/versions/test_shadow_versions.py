@@ -9,12 +9,14 @@ from benchmarks.fraud_world import day_of, time_of
 from monitor.app.replay.run import replay
 from monitor.config.loading import config_of
 from monitor.counts.shadows import SharedLabels
+from monitor.figures.selection import Selection
+from monitor.outputs.versions import versions_of
 
 CAME, CHANGED, END = 15, 22, 30
 RULE = {"name": "Spike", "spike": "false_negatives"}
 
 
-def pages(folder, labels, broken=None, promoted=False):
+def replayed(folder, labels, broken=None, promoted=False):
     """Two equal versions. From `CHANGED` on, one loses most of its flags or `v2` serves alone."""
     random = np.random.default_rng(0)
     day = np.sort(random.uniform(0, END, 1500 * END))
@@ -38,7 +40,11 @@ def pages(folder, labels, broken=None, promoted=False):
     cases = cases.with_columns(label=label * 1, timestamp=time_of(day + waits) / 1e6)
     cases.filter(has_label).write_parquet(folder / "labels.parquet")
     files = [str(folder / f"{name}.parquet") for name in ("predictions", "labels")]
-    found = replay(files, config_of({"alerts": [RULE], "windows": ["all"]})).snapshot.transitions
+    return replay(files, config_of({"alerts": [RULE], "windows": ["3d", "all"]})).snapshot
+
+
+def pages(*given, **more):
+    found = replayed(*given, **more).transitions
     return [change for change in found if change.state == "firing" and not change.is_update]
 
 
@@ -61,9 +67,18 @@ def test_a_shadow_is_watched_once_it_serves(tmp_path, labels):
     assert CHANGED < day_of(page.time) < CHANGED + 4
 
 
+def test_a_promoted_shadow_has_no_recall_where_it_would_rest_on_the_others_reviews(tmp_path):
+    (model,) = replayed(tmp_path, "reviews", promoted=True).models.values()
+    old, new = versions_of(model)
+    assert old["recall"] == pytest.approx(0.46, abs=0.05)
+    assert new["recall"] is None and new["reason"].startswith("two versions score the same cases")
+    assert Selection(model, "all").value("recall", "1") is None
+    assert Selection(model, "3d").value("recall", "1") == pytest.approx(0.46, abs=0.15)
+
+
 def test_labels_that_favour_neither_show_a_broken_shadow(tmp_path):
-    page, *_ = pages(tmp_path, "all", broken="v2")
-    assert CHANGED < day_of(page.time) < CHANGED + 4
+    (page,) = pages(tmp_path, "all", broken="v2")
+    assert day_of(page.time) > CHANGED and page.evidence["release"]["version"] == "v2"
 
 
 @pytest.mark.parametrize("size", [1, 7, 1000])

@@ -17,6 +17,7 @@ from monitor.times import DAY, NO_TIME
 
 # A score counts as reviewed if it was so in any of these last spans, since reviews change.
 _SPANS = DAY * np.array([1, 4, 16, 64])
+_LONGEST_WAIT = 35 * DAY  # for a monthly audit
 
 
 class Audit(NamedTuple):
@@ -62,6 +63,7 @@ class AuditedLabels(ClassLabels):
     """Its misses are the audit's. They are taken to be as late as all misses of their period."""
 
     audit: Audit
+    skips_unaudited: bool  # the newest periods, whose lack of errors would look like a recovery
 
     def table(
         self,
@@ -82,6 +84,9 @@ class AuditedLabels(ClassLabels):
         new = table.new.copy()
         for kind, totals in (MISS, misses), (AUDITABLE, made), (AUDITED, right):
             new[kind] *= (totals / new[kind].sum(axis=1).clip(1))[:, None]
+        if self.skips_unaudited:
+            has_labels = right > made * right.sum() / max(made.sum(), 1) / 2
+            new[:, : has_labels[: _LONGEST_WAIT // period + 1].argmax()] = 0
         # The counts by band may have begun after the triangle, and within their first period.
         is_known = np.arange(size) < made.nonzero()[0].max(initial=0)
         return replace(table, new=new, is_healthy=table.is_healthy & is_known)

@@ -73,7 +73,8 @@ class AuditedErrors:
             if not has_news or any(end >= review.now for _, end in spans):
                 return None
             series.left_out += [span for span in spans if span not in series.left_out]
-        return series.review(review._replace(labels=AuditedLabels(**vars(labels), audit=audit)))
+        labels = AuditedLabels(**vars(labels), audit=audit, skips_unaudited=bool(series.incident))
+        return series.review(review._replace(labels=labels))
 
 
 def _evidence(review: Review, audited: Verdict) -> Evidence:

@@ -225,7 +225,8 @@ class PeriodSeries:
         limit = self.usual.limits(np.array([7.0 * DAY]), cases, baseline, _DECLINE_Z)
         if rate[0] <= limit[0] or odds_ratio(rate[0], baseline[0]) < _DECLINE_ODDS:
             return None
-        if not comparison.has_risen(np.ones(1)):  # a reference of few misses can be far too low
+        # A reference of few misses can be far too low.
+        if not comparison.has_risen(np.array([review.credit_of(DAY, _mean_cases(table))])):
             return None
         verdict = self._open(review, comparison, 0)
         assert self.incident

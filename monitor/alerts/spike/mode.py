@@ -56,7 +56,7 @@ class Mode:
     last_look: tuple[int, int, int] = NO_TIME, 0, 0  # for catches: the time, cases and misses
     doubts_catches: bool = False  # then the next check decides on a stand-in
     better_labeled: Side | None = None  # when an alert last began
-    ignores_shadows: bool = False
+    ignores_shadows: bool = False  # also when it compares versions
 
     @property
     def shortest_period(self) -> int:

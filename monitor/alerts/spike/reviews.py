@@ -81,12 +81,11 @@ class Reviews:
         since, known = counts.delays.since, self.state.periods.get(key)
         if known and 0 <= known.ended_at - time <= 1:
             known.is_unordered = True
-        self.starts_to_ignore_shadows(key[0], time)
         if time >= since and mode.distrusts_order(
             time + 1, span, self.labels_of(key[0], None), since
         ):
             mode.is_late = True
-        elif self._shadows(key[0]) or self._widening(key, began, time + 1):
+        elif self._shadows or self._widening(key, began, time + 1):
             pass
         elif self.given(mode):
             return False
@@ -117,7 +116,7 @@ class Reviews:
 
     def _widening(self, key: Key, began: int, now: int) -> Widening | None:
         """Of the reviews, since the predictions that serve as a reference began."""
-        if any(shadow.until > began for shadow in self._shadows(key[0])):
+        if any(shadow.until > began for shadow in self._shadows):
             return None  # the counts by band hold its cases too
         left_out = series.left_out if (series := self.state.periods.get(key)) else []
         since = max((until for start, until in left_out if start == NO_TIME), default=NO_TIME)
@@ -131,9 +130,6 @@ class Reviews:
             was_open = series.incident is not None
             verdict = series.review(self.review_of(key, time, mode.period))
             opened = None if was_open else series.incident
-            if opened and self.starts_to_ignore_shadows(key[0], time):
-                series.incident = None
-                continue
             if not (opened and (wider := self._widening(key, opened.began, time))):
                 return verdict
             series.incident = None
@@ -142,13 +138,14 @@ class Reviews:
             series.left_out.insert(0, (NO_TIME, wider.time))
             mode.uses_given = False
 
-    def _shadows(self, class_id: int) -> list[Shadow]:
-        return shadows_of(self._context) if self.state.modes[class_id].ignores_shadows else []
+    @property
+    def _shadows(self) -> list[Shadow]:
+        return [] if self.rule.per else shadows_of(self._context)
 
     def starts_to_ignore_shadows(self, class_id: int, time: int) -> bool:
-        """Before an alarm. Where labels reach all cases alike, a shadow's errors are true ones."""
+        """Before a version is called worse. Where labels favour neither, a shadow may be so too."""
         mode = self.state.modes[class_id]
-        if mode.ignores_shadows or self.rule.per or not shadows_of(self._context):
+        if mode.ignores_shadows or not self._shadows:
             return False
         labels = self.labels_of(class_id, None)
         mode.ignores_shadows = mode.is_late or bool(better_labeled(labels, time, mode.since))
@@ -157,7 +154,7 @@ class Reviews:
     def labels_of(self, class_id: int, field: str | None) -> ClassLabels:
         counts, mode = self._context.counts, self.state.modes[class_id]
         triangle = self._context.triangle(field, self.state.only_trusted)
-        if shadows := self._shadows(class_id):
+        if shadows := self._shadows * (not field or mode.ignores_shadows):
             by_version = self._context.triangle(VERSION, self.state.only_trusted)
             triangle = WithoutShadows(
                 triangle.parts, triangle.new, by_version=by_version, shadows=shadows, field=field

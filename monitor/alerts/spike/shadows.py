@@ -1,6 +1,6 @@
 """A delay triangle without the cases of shadow versions.
 
-Labels that follow the version that serves favour it, so an equal shadow would look like a rise.
+They would count a case twice, and look like a rise where labels follow the version that serves.
 """
 
 from dataclasses import dataclass, replace
@@ -24,9 +24,9 @@ class Shadow(NamedTuple):
 def shadows_of(context: RuleContext) -> list[Shadow]:
     names = versions.names if (versions := context.counts.segments.get(VERSION)) else []
     return [
-        Shadow(names.index(release.name), span[0], min(span[1], release.until + 1))
+        Shadow(names.index(release.name), *span)
         for release in context.releases
-        if (span := release.shadow) and release.name in names
+        if (span := release.as_shadow) and release.name in names
     ]
 
 

@@ -5,11 +5,13 @@ weighed up to an estimate of that cell.
 """
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
 
 from monitor.counts.summaries.confusion import CONFUSION
+from monitor.counts.summaries.pairs import PairCounts
 from monitor.figures.comparisons.paired import SAME_SHARE, PairedTable
 from monitor.figures.comparisons.timing import SharedTime
 from monitor.figures.estimates.table import EstimatedTable
@@ -20,7 +22,7 @@ from monitor.stats.differences import UNDEFINED, Difference
 from monitor.stats.intervals import Z_95
 
 _MOST_UNSEEN = 0.1  # of the cases that a metric is of, in cells that have no pair
-_NEARLY_ALL = 0.95
+_NEARLY_ALL, _SLIGHT, _SURE_Z = 0.95, 0.02, 3
 
 
 class EstimatedPairs:
@@ -30,6 +32,7 @@ class EstimatedPairs:
         self, whole: LabeledTable, estimate: EstimatedTable, champion: Selection, shared: SharedTime
     ) -> None:
         """`whole` are the pairs of all segments."""
+        self._whole, self._shared = whole, shared
         self._estimate, self._segment, size = estimate, champion.segment_id, whole.classes**2
         cells, (segments, keys) = whole.summary(CONFUSION.name), divmod(estimate.cells.keys, size)
         self._seen = sums_at(cells.keys, cells.counts, size).reshape(whole.classes, -1)
@@ -42,7 +45,7 @@ class EstimatedPairs:
         """The champion's older predictions are no guide, since it may have changed."""
         labeling, seen = self._estimate.labeling, self._seen
         shares = labeling.development().shares(shared.of_champion, labeling.until, version)
-        made = shared.of_champion * min(shared.of_challenger / shared.of_champion.sum(), 1)
+        made = shared.of_champion * min(shared.of_challenger.sum() / shared.of_champion.sum(), 1)
         due = seen / shares.share.clip(1e-3)
         wanted = made * due / due.sum(axis=0).clip(1e-9)
         due[0] = (made - due[1:].sum(axis=0)).clip(0)
@@ -53,16 +56,41 @@ class EstimatedPairs:
         down, up = np.sqrt([shares.variance, shares.variance + shares.upper_variance])
         self._errors = [np.exp(-Z_95 * down), 1 + Z_95 * up]
 
+    @cached_property
+    def _factors(self) -> Floats:
+        return np.asarray(self._wanted / self._seen.clip(1e-9) * (self._seen > 0))
+
+    def _lacks_pairs(self, labels: int | slice | None) -> bool:
+        wanted = self._wanted[labels]
+        return bool(wanted[self._seen[labels] <= 0].sum() > _MOST_UNSEEN * wanted.sum())
+
+    def are_fair(self, predicted: Floats) -> bool:
+        """Whether the weighed pairs have each class as often as the challenger `predicted` it.
+
+        They do not where its own flags are reviewed too, or where it scores only unusual cases.
+        """
+        if self._lacks_pairs(slice(None)):  # then nothing can show it
+            of_champion, of_challenger = (counts.sum() for counts in self._shared)
+            return bool(of_challenger >= _NEARLY_ALL * of_champion)
+        cells = self._whole.summary(PairCounts.name)
+        cell, of_challenger = np.divmod(cells.keys, len(predicted))
+        factors = self._factors.ravel()[cell]
+        found, variance = (
+            sums_at(of_challenger, cells.counts * factors**power, len(predicted))
+            for power in (1, 2)
+        )
+        due = predicted * found.sum() / max(predicted.sum(), 1)
+        error = np.sqrt(variance + self._factors.max() ** 2)
+        return bool((abs(found - due) <= np.maximum(_SURE_Z * error, _SLIGHT * due)).all())
+
     def difference(self, pairs: LabeledTable, metric: str, class_id: int | None) -> Difference:
         """Its interval also holds the error of the estimate."""
-        seen, wanted = self._seen, self._wanted
-        labels = class_id if metric == "recall" else slice(None)
-        if wanted[labels][seen[labels] <= 0].sum() > _MOST_UNSEEN * wanted[labels].sum():
+        if self._lacks_pairs(class_id if metric == "recall" else slice(None)):
             return UNDEFINED
-        factors = np.divide(wanted, seen, out=np.zeros_like(wanted), where=seen > 0)
+        factors = self._factors
         found, *at_bounds = (
             PairedTable(pairs, factors * more).difference(metric, class_id)
-            for more in (1, *self._errors_at_bounds(metric, class_id))
+            for more in (np.ones(1), *self._errors_at_bounds(metric, class_id))
         )
         gain, shifts = found.difference, np.array([of.difference for of in at_bounds])
         margins = np.array([gain - found.bounds[0], found.bounds[1] - gain])

@@ -27,10 +27,10 @@ class Timing(NamedTuple):
 
 
 class SharedTime(NamedTuple):
-    """Counts the predictions of two sides, from the challenger's first on."""
+    """Counts the predictions of two sides by class, from the challenger's first on."""
 
-    of_champion: Floats  # by class
-    of_challenger: float
+    of_champion: Floats
+    of_challenger: Floats
 
 
 class LabeledByPeriod:
@@ -61,7 +61,7 @@ class LabeledByPeriod:
         rows = self._predictions
         one, other = (rows.where((rows.segment == at) & (rows.period < until)) for at in segments)
         one = one.where(one.period >= other.period.min(initial=until))
-        return SharedTime(sums_at(one.cell, one.counts, self._classes), float(other.counts.sum()))
+        return SharedTime(*(sums_at(of.cell, of.counts, self._classes) for of in (one, other)))
 
     def excess(self, metric: str, class_id: int | None) -> float:
         """Gives the variance of a day's rate beyond sampling, on the arcsine scale."""

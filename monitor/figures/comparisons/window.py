@@ -94,22 +94,20 @@ class ComparedWindow:
         return self.unpaired.selections[0] if self.unpaired else self.champion
 
     @cached_property
-    def _estimated(self) -> dict[str | None, EstimatedPairs]:
-        """By tag. Under reviews that go by the score, pairs are no fair sample of their cell."""
-        champion, sides, found = self._own_champion, self.unpaired, {}
+    def _estimated(self) -> EstimatedPairs | None:
+        """Pairs are no fair sample of their cell if labels also go by a score, segment or tag."""
+        champion, sides = self._own_champion, self.unpaired
         if not (sides and self.pairs and champion.basis.is_estimated):
-            return {}
-        for tag in None, *champion.model.tags:
-            table = champion.view(tag).estimate
-            if (
-                not isinstance(table, EstimatedTable)
-                or table.tiers
-                or champion.settings.fields.weight
-            ):
-                return {}
-            shared = sides.by_period[tag].shared_time(sides.segments, sides.until)
-            found[tag] = EstimatedPairs(self.tables[tag, None][1], table, champion, shared)
-        return found
+            return None
+        one, other = (side.view().estimate for side in sides.selections)
+        if not (isinstance(one, EstimatedTable) and isinstance(other, EstimatedTable)):
+            return None
+        settings = champion.settings
+        if one.tiers or one.labeling.reweighting or settings.fields.weight or champion.model.tags:
+            return None
+        shared = sides.by_period[None].shared_time(sides.segments, sides.until)
+        found = EstimatedPairs(self.tables[None, None][1], one, champion, shared)
+        return found if found.are_fair(other.predictions[sides.selections[1].segment_id]) else None
 
     @property
     def lacks_figures(self) -> bool:
@@ -145,10 +143,11 @@ class ComparedWindow:
                 at = champion.segment_id
                 is_complete = table.column("completeness").array[at] >= _NEARLY_COMPLETE
                 is_uneven = are_uneven(table.labeled_ratio[at], table.predictions[at])
-                if not is_complete and (is_uneven or table.tiers):
+                is_fair = is_complete and champion.basis.has_labeled_rates
+                if not is_fair and (is_uneven or table.tiers):
                     return (
-                        "which cases have a label depends on what the champion predicted, so the "
-                        "labels favour it; wait for the late ones, or weight an audit"
+                        "which cases have a label depends on what was predicted, so the labels "
+                        "may favour one model; wait for any late ones, or weight an audit"
                     )
         return None
 
@@ -189,8 +188,8 @@ class ComparedWindow:
         tag, class_id = self._tag(class_name), self.champion.class_id(class_name)
         pairs = self.tables[tag, field][1]
         found = PairedTable(pairs).difference(metric, class_id)
-        if estimated := self._estimated.get(tag):
-            return found.replaced_by(estimated.difference(pairs, metric, class_id))
+        if self._estimated:
+            return found.replaced_by(self._estimated.difference(pairs, metric, class_id))
         if self.lacks_figures:
             return found.replaced_by(UNDEFINED)
         return found.discounted(self.evenness(metric, class_name))

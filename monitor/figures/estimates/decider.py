@@ -23,11 +23,15 @@ _OVERSTATED, _SURE_Z = 1.1, 3
 
 
 def decider_of(
-    model: RecentLabels, others: Mapping[str, RecentLabels], development: Callable[[], Development]
+    model: RecentLabels,
+    others: Mapping[str, RecentLabels],
+    development: Callable[[], Development],
+    knows_shadow: bool,
 ) -> Reason | None:
     """Gives the reason why the model's labels are no sample, if there is such a one."""
-    has_versions = VERSION in model.settings.segments
-    if has_versions and model.sample.has_repeats and model.coverage(model.since).is_uneven:
+    # Of two versions that came together under unlike names, either may be the shadow.
+    may_have_shadow = VERSION in model.settings.segments and not knows_shadow
+    if may_have_shadow and model.sample.has_repeats and model.coverage(model.since).is_uneven:
         return SHADOW_VERSION
     only_negatives = bool(model.settings.unlabeled or development().has_reported_positives.any())
     names = (name for name in others if _decides(others[name], model, only_negatives))

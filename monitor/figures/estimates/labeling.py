@@ -1,6 +1,6 @@
 """Works out how the predictions that a whole model made in one window get their labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -30,6 +30,7 @@ from monitor.times import NEVER
 NEARLY_ALL = 0.999
 
 _BEHIND, _FAR_BEHIND = 0.9, 0.25  # one label's share that has come, over another's
+_LONG_SHADOW = 0.05  # of a window's time
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Labeling:
     until: int = NEVER  # when the last of the predictions was made
     earlier: Callable[[], Reference | None] = lambda: None  # the predictions before these
     by_field: Sequence[FieldCohort] = ()  # the same by segment, for the whole model's estimate
+    shadows: Mapping[str, float] | None = None  # as `Sampling` gives them
 
     def release(self) -> None:
         clear_cached_properties(self)
@@ -117,6 +119,14 @@ class Labeling:
             made[name] = made.get(name, 0) + of_segment
         by_version = [development.shares(made[name], self.until, name) for name in versions]
         return Shares(*np.array(by_version).swapaxes(0, 1))
+
+    def have_shadow_cases(self, field: str | None, names: Sequence[str]) -> Bools:
+        """By segment: whether it has many of a shadow whose labels followed another version."""
+        if not self.shadows or not (self.development().coverage.is_uneven or self.tiers):
+            return np.zeros(len(names), bool)
+        is_long = sum(self.shadows.values()) > _LONG_SHADOW
+        versions = (Place.of(field, name).version for name in names)
+        return np.array([name in self.shadows if name else is_long for name in versions], bool)
 
     @cached_property
     def tiers(self) -> Tiers:

@@ -84,8 +84,8 @@ _ONLY_TAGGED = Reason(
     "coverage",
 )
 SHADOW_VERSION = Reason(
-    "two versions score the same cases, and labels follow the flags of one, so they are no sample "
-    "of the other's {predicted}; give the shadow a model name of its own"
+    "two versions score the same cases, or did so, and labels follow the flags of one, so they are "
+    "no sample of the other's {predicted}; give a shadow a model name of its own"
 )
 
 

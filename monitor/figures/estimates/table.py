@@ -15,6 +15,7 @@ from monitor.figures.estimates.cohort import (
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.labeling import NEARLY_ALL, Labeling
 from monitor.figures.estimates.reasons import (
+    SHADOW_VERSION,
     predictions_named,
     self_reported,
     unchecked_groups,
@@ -276,8 +277,12 @@ class EstimatedTable(MetricTable):
             self.labeling.reweighting.unchecked.items() if self.labeling.reweighting else ()
         ):
             reasons[unchecked_segment(segment)] = is_sampled & classes
+        if (shadowed := self.labeling.have_shadow_cases(self._field, self._names)).any():
+            reasons = {SHADOW_VERSION: is_sampled & shadowed[:, None]} | reasons
         if is_sampled.any() and (decider := self.labeling.sampling.decider()):
-            reasons = {decider: is_sampled} | reasons
+            reasons = {decider: is_sampled} | {
+                of: at for of, at in reasons.items() if of != decider
+            }
         if self.is_corrected:
             left = self._corrected.uncorrected
             reasons |= unchecked_groups(self._labeled, left, self._settings, self.segments)

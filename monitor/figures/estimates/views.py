@@ -45,7 +45,7 @@ class Estimator:
             earlier = partial(self.references[None].before, made.since, window)
             by_field = [] if field else [cohorts[f] for f in settings.segments if f in cohorts]
             given = settings, self.development, self.sampling, cohorts[None].cohort
-            labeling = Labeling(*given, made.until, earlier, by_field)
+            labeling = Labeling(*given, made.until, earlier, by_field, self.sampling.shadows(made))
             estimate = EstimatedTable(labeling, cohorts[field])
         reference = partial(self.references[field].before, made.since, window)
         first_class = min(settings.reported_classes.values())

@@ -40,7 +40,7 @@ def parts(comparison: ComparisonView) -> Iterator[RenderableType]:
     footnote = "A verdict holds however often you look; p and the interval hold for one look."
     footnote += " 'Needs' is about how many more labeled cases a verdict takes, at this difference."
     yield from [TextTable(title, headers, rows, footnote, (0, 6), ("p",))] * bool(rows)
-    if found["paired"]:
+    if found["paired"] and rows:
         one, other = (
             amount(found["accuracy"][f"only_{side}_right"]) for side in ("champion", "challenger")
         )

@@ -67,7 +67,7 @@ function comparisonCard(found) {
     rows.length > 0 && list("Comparison", ["Metric", "Verdict<", "Difference, points", `${champion} ?`, `${challenger} ?`], rows),
     worse.length > 0 && el("p", el("b.bad", "Worse in "), worse.join(", ")),
     found.other_windows.map(([name, verdicts]) => el("p", `In the window ${name} alone: ${verdicts}.`)),
-    el("small", lost != null && `Only ${champion} was right in ${amount(lost)} labeled cases, and only ${challenger} in ${amount(won)}. `,
+    rows.length > 0 && el("small", lost != null && `Only ${champion} was right in ${amount(lost)} labeled cases, and only ${challenger} in ${amount(won)}. `,
       "A verdict holds however often you look; the 95% interval holds for one look."));
 }
 
