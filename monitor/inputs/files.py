@@ -20,7 +20,6 @@ from monitor.inputs.formats.lines import count_lines
 from monitor.inputs.inferred import InferredFormat
 from monitor.inputs.limits import BLOCK_LINES, UNDATED_IN_A_REPLAY
 from monitor.inputs.mapping import FieldMapping
-from monitor.inputs.prefetch import read_prefetching
 from monitor.inputs.preview import PREVIEW_ROWS, Preview, preview_of, preview_of_text
 from monitor.inputs.reader import Reader
 
@@ -104,31 +103,11 @@ def _text(
 
 
 def _fed(reader: Reader, blocks: Iterable[bytes]) -> Iterator[Batch]:
-    """An error in the data is raised only after the rows before it, which may be read ahead."""
-    errors: list[MonitorError] = []
-    pieces = _cut_at_lines(blocks, errors.append)
-    for _, batch in read_prefetching(reader, lambda _: next(pieces, b""), waits_for_join=False):
-        yield batch
-    if errors:
-        raise errors[0]
+    """A batch has at most about BLOCK_LINES lines."""
+    for block in blocks:
+        size = len(block) // (count_lines(block) // BLOCK_LINES + 1) + 1
+        yield from (reader.feed(block[at : at + size]) for at in range(0, len(block), size))
     yield reader.feed(b"", final=True)
-
-
-def _cut_at_lines(
-    blocks: Iterable[bytes], on_error: Callable[[MonitorError], None]
-) -> Iterator[bytes]:
-    """Pieces of at most about BLOCK_LINES lines. Only whole lines can be read ahead."""
-    rest = b""
-    try:
-        for block in blocks:
-            size = len(block) // (count_lines(block) // BLOCK_LINES + 1) + 1
-            for at in range(0, len(block), size):
-                piece = memoryview(block)[at : block.rfind(b"\n", at, at + size) + 1 or at + size]
-                yield rest + piece
-                rest = block[at + len(piece) : at + size]
-    except MonitorError as error:
-        on_error(error)
-    yield rest
 
 
 def _with_settings(mapping: FieldMapping, **settings: Any) -> FieldMapping:

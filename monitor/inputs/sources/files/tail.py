@@ -3,9 +3,8 @@
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from copy import copy
 from io import BufferedIOBase
 from pathlib import Path
 from typing import IO, cast
@@ -19,7 +18,6 @@ from monitor.inputs.formats import avro, columnar
 from monitor.inputs.formats.json_text import parse_object
 from monitor.inputs.limits import BLOCK_BYTES
 from monitor.inputs.mapping import FieldMapping
-from monitor.inputs.prefetch import read_prefetching
 from monitor.inputs.reader import Reader
 from monitor.inputs.sources.files.position import CHECKED_BYTES, FilePosition
 
@@ -79,9 +77,16 @@ def finish(position: FilePosition, mapping: FieldMapping) -> Batch:
 def _read_plain(
     file: IO[bytes], position: FilePosition, mapping: FieldMapping, last: bytes
 ) -> Iterator[Batch]:
-    reader = Reader(mapping, position.reader)
-    for data, batch in read_prefetching(reader, _block_reader(file, position, last)):
-        last, position.reader = position.advance(last, data), reader.state
+    reader, size = Reader(mapping, position.reader), os.fstat(file.fileno()).st_size
+    full = BLOCK_BYTES
+    while data := _next_block(file, position.offset, size, full):
+        # Checked after the read: the file may have been truncated and refilled just before it.
+        if os.pread(file.fileno(), len(last), position.offset - len(last)) != last:
+            raise Rewritten
+        last, batch = position.advance(last, data), reader.feed(data)
+        del data  # the batch may wait long for the writer
+        # A larger block costs less for each row, but the join would need too much memory for it.
+        full = BLOCK_BYTES * (2 if all(events.whole.all() for events in batch.events) else 1)
         yield batch
     # An object shows where it ends. A table's row does not: 0.9 may be the start of 0.91.
     rest = position.reader.unfinished_line.strip() or position.reader.before_format
@@ -89,33 +94,15 @@ def _read_plain(
         yield finish(position, mapping)
 
 
-def _block_reader(file: IO[bytes], position: FilePosition, last: bytes) -> Callable[[int], bytes]:
-    ahead = copy(position)  # the real one moves only as batches are handed on
-    size = os.fstat(file.fileno()).st_size
-
-    def read(blocks: int) -> bytes:
-        nonlocal last
-        length = _next_length(file, ahead.offset, size, blocks * BLOCK_BYTES)
-        if data := os.pread(file.fileno(), length, ahead.offset):
-            # Checked after the read: the file may have been truncated and refilled just before it.
-            if os.pread(file.fileno(), len(last), ahead.offset - len(last)) != last:
-                raise Rewritten
-            last = ahead.advance(last, data)
-        return data
-
-    return read
-
-
-def _next_length(file: IO[bytes], offset: int, size: int, full: int) -> int:
+def _next_block(file: IO[bytes], offset: int, size: int, full: int) -> bytes:
     """A full block is cut at the end of a line, which saves the reader two copies of it.
 
     They would add 0.12 µs to the 0.5 µs that a labeled event takes to decode.
     """
-    left = max(size - offset, 0)
-    if left <= full:
-        return left
-    end = os.pread(file.fileno(), CHECKED_BYTES, offset + full - CHECKED_BYTES)
-    return full - CHECKED_BYTES + end.rfind(b"\n") + 1
+    if (length := max(size - offset, 0)) > full:
+        end = os.pread(file.fileno(), CHECKED_BYTES, offset + full - CHECKED_BYTES)
+        length = full - CHECKED_BYTES + end.rfind(b"\n") + 1
+    return os.pread(file.fileno(), length, offset)
 
 
 def _read_compressed(
