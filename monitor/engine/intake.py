@@ -53,7 +53,10 @@ def arriving(
     """The command for a batch that arrives now. What is refused here moves to its rejections."""
     now = max(now, engine.now)
     reject_future(batch, now, max_future)
-    dated = [replace(e, time=np.where(e.time == NO_TIME, now, e.time)) for e in _by_model(batch)]
+    dated = [
+        replace(e, time=np.where(e.time == NO_TIME, now, e.time)) if NO_TIME in e.time else e
+        for e in _by_model(batch)
+    ]
     batch.events = _admitted(dated, engine, batch.rejections)
     for events in batch.events:
         _observe_misdated(events, now, engine.monitoring, batch.observations)

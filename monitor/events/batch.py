@@ -19,11 +19,12 @@ JOINED, DATED, RETRACTS = 1, 2, 4
 # they gave none; the label is theirs. A number has NaN for the first.
 EXACT, UNCHECKED = -2, -1
 
-_NO_ID = pl.Series([None], dtype=pl.String)
+_NO_IDS = pl.Series([None], dtype=pl.String).new_from_index(0, 1 << 17)
 
 
 def no_ids(rows: int) -> pl.Series:
-    return _NO_ID.new_from_index(0, rows)
+    """Batches share one column if it is long enough, since a missing text takes 16 bytes."""
+    return _NO_IDS.slice(0, rows) if rows <= len(_NO_IDS) else _NO_IDS.new_from_index(0, rows)
 
 
 @dataclass(frozen=True)

@@ -30,14 +30,14 @@ class Outcomes(Columns):
 
     @classmethod
     def of_labeled(cls, events: Events, processed_at: Ints) -> Self:
-        rows, never = len(events), np.full(len(events), NEVER)
+        rows, never = len(events), np.broadcast_to(NEVER, len(events))
         return cls(
             *(events.model, events.time, events.label, events.predicted),
             *(events.values, events.segments, events.ids),
             processed_at=processed_at,
             sign=np.ones(rows, np.int8),
             replaced=np.zeros(rows, bool),
-            token=np.zeros(rows, np.int64),
+            token=np.broadcast_to(0, rows),
             first_counted_at=never,
             labeled=np.ones(rows, bool),
             predicted_at=events.time,
