@@ -27,17 +27,17 @@ def merged_by_name(
 ) -> WindowContents:
     """`ids` numbers each name, or leaves it out with -1. A summary is merged when first read."""
     schema = replace(schema, segments=segments)
-    numbering = cache(lambda at: np.array([*map(ids, parts[at].segments)], np.int64))
+    names = {id(part.segments): part.segments for part in parts}  # the parts in memory share one
+    numbering = cache(lambda key: np.array([*map(ids, names[key])], np.int64))
 
     @cache
     def summary(name: str) -> Any:
         kind, summaries = schema.summarizers[name], []
-        for at, part in enumerate(parts):
+        for part in parts:
             if (found := part.summary(name)) is not None:
-                is_same = (numbering(at) == np.arange(len(part.segments))).all()
-                summaries.append(
-                    found if is_same else kind.renumbered(found, numbering(at), schema.classes)
-                )
+                new = numbering(id(part.segments))
+                is_same = (new == np.arange(len(new))).all()
+                summaries.append(found if is_same else kind.renumbered(found, new, schema.classes))
         return kind.merge(summaries, segments)
 
     return WindowContents(schema, summary)

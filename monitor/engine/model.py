@@ -230,6 +230,7 @@ class Model:
         if self._queued:
             self._evaluate_until(int(self._queued.processed_at[-1]))
             self._add_unlabeled(before=NEVER)
+        self._queued = None  # even an empty slice keeps its batch
         self.counts.delays.settle(self.counts.delays.last_row)
 
     def _add_unlabeled(self, before: int) -> None:

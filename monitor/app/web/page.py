@@ -94,6 +94,9 @@ class _PageSnapshots:
         elif self._current:
             snapshot = self._current[-1]
         else:
+            for model in (m for earlier in self._shown.values() for m in earlier.models.values()):
+                for window in model.overall.windows:  # few are read again, so they keep no figures
+                    model.release(window, with_overall=True)
             began = time.monotonic()
             self._current.append(snapshot := await present(writer, request, most))
             # Pages then take about a tenth of the writer's time at most.

@@ -53,9 +53,9 @@ class Periods:
     @cached_property
     def _by_period(self) -> dict[Period, list[list[Bucket]]]:
         """The buckets of each kind."""
-        found = defaultdict[Period, list[list[Bucket]]](lambda: [[] for _ in self.kinds])
-        kept = self.grid.kept(self.now)
-        for number, kind in enumerate(self.kinds):
+        kinds, kept = self.kinds, self.grid.kept(self.now)
+        found = defaultdict[Period, list[list[Bucket]]](lambda: [[] for _ in kinds])
+        for number, kind in enumerate(kinds):
             for bucket in kind.buckets:
                 if kept.since <= (since := bucket[0].since) < kept.until:
                     found[self.grid.cell(since, self.now)][number].append(bucket)

@@ -52,15 +52,13 @@ class Sections:
     ) -> None:
         """The first of `periods` is the whole range. `marks` and `events` are by period."""
         self._model, (self._whole, *self._periods), self._by = model, periods, by
-        self._events = events
-        self._marks, self._by_name = marks, {period.name: period for period in periods}
+        self._events, self._marks = events, marks
         self.fields = [field for field in model.by_field if field != VERSION]
         self._kind, classes = "tag" if model.tags else "class", periods[0].whole.class_choices
         self._detailed = classes if len(classes) <= _MOST_CLASSES + 1 else classes[:1]
-        self.groups = cache(self._groups)
-
-    def _groups(self, period: str | None, field: str | None, class_name: str | None) -> Groups:
-        return self._by_name[period].groups(field, class_name)
+        # It does not refer to `self`, since a cycle would keep the figures of every model.
+        by_name = {period.name: period for period in periods}
+        self.groups = cache(lambda period, field, name: by_name[period].groups(field, name))
 
     def __iter__(self) -> Iterator[DocumentSection]:
         for class_name in self._detailed:
