@@ -24,6 +24,7 @@ ORIGIN = ""
 
 _LONGEST_JOURNAL = 1000  # commands; this and the next bound the time that a restart takes
 _LARGEST_JOURNAL = 64 << 20
+_SMALL_COMMIT = 8 << 20
 _SMALLEST_CHECKPOINT = 1 << 20
 _CHECKPOINT_COST = 4  # of writing one of its bytes, in bytes of the journal
 
@@ -34,13 +35,13 @@ class Journal:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db, self._arrays = db, StoredArrays(db)
         self._unwritten: list[Command] = []
-        self._room = self._entries = 0
+        self._room = self._entries = self._cost = self._most_cost = 0
         self._wants_checkpoint = False
         self.last_number = 0  # of the commands that are stored
 
     def load(self) -> tuple[Checkpoint | None, Iterator[Command]]:
         self._arrays, self._unwritten = StoredArrays(self._db), []
-        self._room = self._entries = 0
+        self._room = self._entries = self._cost = self._most_cost = 0
         self.last_number = last_number(self._db)
         row = self._db.execute("SELECT crc, data FROM checkpoint").fetchone()
         self._wants_checkpoint = row is None
@@ -60,9 +61,10 @@ class Journal:
         return checkpoint, (command_of(*entry) for entry in entries)
 
     def append(self, command: Command) -> None:
-        self._room, self._entries = self._room - command.cost, self._entries + 1
+        self._cost, self._entries = self._cost + command.cost, self._entries + 1
         self._unwritten.append(command)
-        if self._room < 0 or self._entries > _LONGEST_JOURNAL or self._wants_checkpoint:
+        is_full = self._cost > self._most_cost or self._entries > _LONGEST_JOURNAL
+        if is_full or self._wants_checkpoint:
             self.request_checkpoint()
 
     def request_checkpoint(self) -> None:
@@ -95,8 +97,12 @@ class Journal:
             self._db.executemany("INSERT INTO journal VALUES (?, ?, ?)", entries)
             yield
             self.last_number, self._unwritten = self.last_number + len(self._unwritten), []
+            self._room -= self._cost
         else:
             yield
+        # If a commit like this one would not fit, the next holds few commands before it gives up.
+        self._most_cost = self._room if self._cost <= self._room else min(self._room, _SMALL_COMMIT)
+        self._cost = 0
 
 
 def needs_checkpoint(db: sqlite3.Connection) -> bool:
