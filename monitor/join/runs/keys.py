@@ -8,6 +8,7 @@ from monitor.stats.arrays import Bools, Ints, run_starts
 
 _BITS = 32  # so an id shares its key with few others, if any
 _SPARE_BITS = 5  # of a `KeySet`'s table, which is then at least 31/32 empty
+_LOOKED_UP_AT_A_TIME = 1 << 16  # keys; the slots of a whole run would take 8 bytes for each
 
 
 def keys_of(ids: Blobs) -> Ints:
@@ -32,9 +33,9 @@ class KeySet:
 
     def among(self, others: NDArray[np.uint32]) -> Ints:
         """The places of those that are in the set."""
-        likely = np.flatnonzero(
-            self._table.take(np.right_shift(others, self._shift, dtype=np.intp))
-        )
+        pieces = np.array_split(others, len(others) // _LOOKED_UP_AT_A_TIME + 1)
+        slots = (np.right_shift(piece, self._shift, dtype=np.intp) for piece in pieces)
+        likely = np.flatnonzero(np.concatenate([*map(self._table.take, slots)]))
         candidates = others.take(likely)
         return likely.compress(
             self.keys.take(np.searchsorted(self.keys[:-1], candidates)) == candidates

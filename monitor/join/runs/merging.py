@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from monitor.events.columns.table import joined
+from monitor.events.records import Array
 from monitor.join.runs.encoding import Column
 from monitor.join.runs.run import DEADLINE, Run, order_of
 from monitor.stats.arrays import Ints, taken
@@ -42,7 +43,7 @@ class Merge:
         self.is_quick = sum(run.live_bytes for run in runs) <= _SIZE_CLASSES[-1]
         self._live = [(run, run.live_rows()) for run in runs]
 
-    def keys(self) -> Ints:
+    def keys(self) -> Array:
         return taken(np.concatenate([run.keys(rows) for run, rows in self._live]), self._order)
 
     def columns(self) -> Iterator[tuple[str, Column]]:

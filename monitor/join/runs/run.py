@@ -26,11 +26,13 @@ def order_of(deadlines: Ints) -> Ints | slice:
 
 
 def write_run(
-    file: IO[bytes], keys: Ints, columns: Iterable[tuple[str, Column]]
+    file: IO[bytes], keys: Array, columns: Iterable[tuple[str, Column]]
 ) -> layout.RunLayout:
-    writer = ColumnWriter(file)
-    written = {name: writer.write(column) for name, column in columns}
-    index = np.sort(keys << 31 | np.arange(len(keys)))
+    writer, written = ColumnWriter(file), {}
+    for name, column in columns:
+        written[name] = writer.write(column)
+        del column  # before a merge makes the next
+    index = np.sort(keys.astype(np.int64) << 31 | np.arange(len(keys)))
     by_key = writer.integers(index >> 31), writer.integers(index & (1 << 31) - 1)
     return layout.RunLayout(len(keys), writer.size, writer.crc, written, *by_key)
 
@@ -111,14 +113,14 @@ class Run:
             self._release()
         return found
 
-    def keys(self, rows: Ints) -> Ints:
+    def keys(self, rows: Ints) -> Array:
         data, record = self._data, self.record
         by_row, places = np.empty(record.rows, np.uint32), record.rows_by_key
         by_row[encoding.read_index(data, places, record.rows)] = encoding.read_index(
             data, record.keys, record.rows
         )
         self._release()
-        return by_row.take(rows).astype(np.int64)
+        return by_row.take(rows)
 
     def _release(self) -> None:
         """Leaves the pages that were read to the system's cache, so they are not our memory.

@@ -21,6 +21,7 @@ import numpy as np
 
 from monitor.events.columns.blobs import Blobs
 from monitor.events.crc import add_crc, verify_crc
+from monitor.events.records import Array
 from monitor.join.runs import layout
 from monitor.join.runs.encoding import Column, Rows
 from monitor.join.runs.files import RunFiles, mapped
@@ -193,7 +194,7 @@ class RunStore:
         self._last_number += 1
         return self._last_number
 
-    def _write(self, number: int, keys: Ints, columns: Iterable[tuple[str, Column]]) -> Run:
+    def _write(self, number: int, keys: Array, columns: Iterable[tuple[str, Column]]) -> Run:
         if len(keys) <= _MOST_ROWS_IN_THE_DATABASE:
             record = write_run(buffer := io.BytesIO(), keys, columns)
             return Run.of(number, record, buffer.getvalue())
