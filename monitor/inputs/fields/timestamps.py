@@ -82,7 +82,7 @@ def _typed(column: pl.Series) -> Ints:
     unit = column.dtype.time_unit if isinstance(column.dtype, pl.Datetime) else "d"
     if unit == "ns":
         return _filled(column.to_physical() // 1000)
-    counts = _filled(column.to_physical().cast(pl.Int64))
+    counts = _filled(column)
     scale = {"d": DAY, "ms": 1000, "us": 1}[unit]
     fits = (counts >= _YEAR_1 // scale) & (counts < _YEAR_10000 // scale)
     return np.where(fits, counts * scale, NO_TIME)
@@ -104,7 +104,8 @@ def _iso(text: pl.Series) -> Ints:
 
     def parsed(column: pl.Series, rest: str) -> pl.Series:
         form = f"%Y-%m-%d{start[1]}%H:%M:%S{rest}"
-        return column.str.to_datetime(form, time_unit="us", strict=False, cache=False).to_physical()
+        times = column.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        return times.cast(pl.Int64)
 
     zone = first[start.end() :].lstrip(".0123456789")
     if zone not in ("", "Z", "+00:00"):
@@ -120,7 +121,8 @@ def _iso(text: pl.Series) -> Ints:
 
 
 def _filled(times: pl.Series) -> Ints:
-    return times.to_physical().fill_null(NO_TIME).to_numpy(writable=True)
+    times = times.cast(pl.Int64)
+    return (times.fill_null(NO_TIME) if times.has_nulls() else times).to_numpy(writable=True)
 
 
 def _numbers_and_dates(

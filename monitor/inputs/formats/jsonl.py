@@ -215,7 +215,7 @@ def _frame(block: bytes, spellings: Spellings, types: Types) -> pl.DataFrame:
         whole = frame[key].cast(pl.Int8, strict=False)
         if not whole.cast(pl.Float64).equals(frame[key]):
             return _frame(block, spellings, {k: t for k, t in types.items() if k != key})
-        frame = frame.with_columns(whole)
+        frame.replace_column(frame.get_column_index(key), whole)
     paths = {_PATH + name: steps for name in spellings if len(steps := steps_of(name)) > 1}
     if not paths:
         return frame
