@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.events.outcomes import Outcomes
-from monitor.stats.arrays import Bools, Ints
+from monitor.stats.arrays import Bools, Ints, run_starts
 from monitor.times import HOUR, NO_TIME
 
 _IN_A_ROW = 8  # labels that show a change; a retry may reach two versions of a canary
@@ -50,7 +50,8 @@ def are_shared(labels: Outcomes, first_seen: Ints) -> Bools:
     is_repeat = (np.diff(labels.time) == 0) & (np.diff(labels.processed_at) == 0)
     (rows,) = is_repeat.nonzero()
     is_repeat[rows] = (labels.ids.gather(rows) == labels.ids.gather(rows + 1)).fill_null(False)
-    case, starts = np.append(0, np.cumsum(~is_repeat)), np.append(0, np.flatnonzero(~is_repeat) + 1)
+    case = np.append(0, np.cumsum(~is_repeat))
+    starts = run_starts(case)
     oldest, newest = (of.reduceat(first_seen, starts)[case] for of in (np.minimum, np.maximum))
     is_the_elder = (first_seen == oldest) & (newest - oldest > HOUR)
     return np.asarray((np.bincount(case)[case] > 1) & ~is_the_elder)

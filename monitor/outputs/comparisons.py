@@ -65,9 +65,11 @@ def differences_of(window: ComparedWindow) -> Json:
     model, is_unpaired = window.champion, window.cases and not window.is_paired
     why = _APPROXIMATE if window.is_approximate and window.pairs else _UNPAIRED
     notes = [why if window.is_side_by_side else _APART] if is_unpaired else []
-    if window.is_paired and window.pairs and not window.withheld:
+    if window.is_paired and window.basis == "estimated":
+        notes += [_ESTIMATED] * (not window.withheld)
+    elif window.is_paired and window.pairs:
         evenness = min(window.evenness("accuracy", name) for name in model.class_choices)
-        notes += [_ESTIMATED] if window.basis == "estimated" else [_LATE] * (evenness < _EVEN)
+        notes += [_LATE] * (evenness < _EVEN)
     lacking = "are no figures and no verdict" if window.lacks_figures else "is no verdict"
     notes += [f"There {lacking}: {window.withheld}."] * bool(window.withheld)
     found: Json = {

@@ -17,7 +17,6 @@ from monitor.alerts.spike.incident_log import IncidentLog
 from monitor.alerts.spike.mode import Mode
 from monitor.alerts.spike.shadows import shadows_of
 from monitor.alerts.spike.state import SpikeState
-from monitor.alerts.spike.usual import Usual
 from monitor.config.rules import SpikeRule
 from monitor.counts.triangle import LAGS
 from monitor.times import DAY, WEEK
@@ -53,7 +52,7 @@ class AuditedErrors:
             return None
         if time < mode.last_look[0] + 2 * WEEK:  # else labels have stopped, and the next one looks
             mode.audit_due = time + DAY
-        series = state.periods.setdefault(key, PeriodSeries(usual=Usual(first_case=mode.since)))
+        series = state.series_by_period(key)
         if not (verdict := self._judge(series, review, audit)):
             return None
         evidence = _evidence(review, verdict)

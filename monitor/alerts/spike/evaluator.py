@@ -357,7 +357,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
     def _end_incident_in_order(self, key: Key, now: int, period: int, evidence: Evidence) -> None:
         began, series = (
             words.time_of(self._firing[key].evidence["began"]),
-            self._reviews.series_of(key),
+            self.state.series_by_period(key),
         )
         rates = evidence["rate"], evidence["baseline"]
         whole = np.array([[max(now - began, 1), evidence["cases"], *rates]], float).T
@@ -383,7 +383,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             mode.uses_given = False
             began = self.began(self._firing[key]) or point.time
             for accepted in {key} | ({(key[0], ONLY_AUDITED)} & self.state.periods.keys()):
-                self._reviews.series_of(accepted).accept(began, point.time)
+                self.state.series_by_period(accepted).accept(began, point.time)
         if not (series := self.state.series.get(key)):
             return "the predictions since it began are the baseline"
         series.accept(point.time)

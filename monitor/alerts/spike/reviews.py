@@ -13,7 +13,6 @@ from monitor.alerts.evaluator import (
 )
 from monitor.alerts.spike import evidence as words
 from monitor.alerts.spike.audited_errors import ONLY_AUDITED, SHARE_OF_THE_BUDGET, AuditedErrors
-from monitor.alerts.spike.by_period import PeriodSeries
 from monitor.alerts.spike.comparing import Review, Verdict, odds_ratio, with_odds
 from monitor.alerts.spike.cycles import usual_odds
 from monitor.alerts.spike.evidence import Evidence
@@ -94,7 +93,7 @@ class Reviews:
         elif self._first_day(mode).may_explain(began, time):
             pass  # it is not known yet how far the cycle reaches
         elif not known or time >= known.usual.cycle_known_at:
-            series, mode.shares = self.series_of(key), self._shares(key[0], time)
+            series, mode.shares = self.state.series_by_period(key), self._shares(key[0], time)
             period = max(period_for(span, 8), mode.shortest_period)
             series.learn_usual(self.review_of(key, time, period), None, began)
             spans, cases, rate = np.array([float(span)]), evidence["cases"], evidence["baseline"]
@@ -125,7 +124,7 @@ class Reviews:
 
     def _judge(self, key: Key, time: int) -> Verdict | None:
         """Predictions from before the reviews were widened are no reference for later ones."""
-        mode, series = self.state.modes[key[0]], self.series_of(key)
+        mode, series = self.state.modes[key[0]], self.state.series_by_period(key)
         while True:
             was_open = series.incident is not None
             verdict = series.review(self.review_of(key, time, mode.period))
@@ -179,12 +178,6 @@ class Reviews:
         has_baseline = self.given(mode) or (not self.rule.per and self._context.predecessors())
         return FirstDay() if has_baseline else self._context.first_day
 
-    def series_of(self, key: Key) -> PeriodSeries:
-        if key not in self.state.periods:
-            usual = Usual(first_case=self.state.modes[key[0]].since)
-            self.state.periods[key] = PeriodSeries(usual=usual)
-        return self.state.periods[key]
-
     def review_of(self, key: Key, time: int, period: int) -> Review:
         mode, labels = self.state.modes[key[0]], self.labels_of(key[0], self.rule.per)
         share = SHARE_OF_THE_BUDGET if key[1] == ONLY_AUDITED else 1.0
@@ -216,7 +209,7 @@ class Reviews:
     def take(self, key: Key, cases: SpikeCases) -> None:
         mode, series, outcomes = (
             self.state.modes[key[0]],
-            self.series_of(key),
+            self.state.series_by_period(key),
             cases.incoming.outcomes,
         )
         times, done = outcomes.processed_at[cases.rows], 0
@@ -312,7 +305,7 @@ class Reviews:
 
     def _hand_over(self, key: Key, seen: CaseCounts, review: int) -> None:
         """From the test in order to that by period."""
-        mode, series = self.state.modes[key[0]], self.series_of(key)
+        mode, series = self.state.modes[key[0]], self.state.series_by_period(key)
         del self.state.series[key]
         series.seen, mode.due[key[1]] = seen, review
         if key in self.state.firing and not mode.is_late:
@@ -322,7 +315,7 @@ class Reviews:
             series.incident = OpenIncident(began, mode.period, told)
 
     def _review(self, key: Key) -> None:
-        mode, series = self.state.modes[key[0]], self.series_of(key)
+        mode, series = self.state.modes[key[0]], self.state.series_by_period(key)
         time = mode.due.pop(key[1])
         if verdict := self._judge(key, time):
             evidence = self._evidence_by_period(key, verdict, time)

@@ -12,6 +12,7 @@ from monitor.alerts.spike.by_period import PeriodSeries
 from monitor.alerts.spike.incident_log import IncidentLog
 from monitor.alerts.spike.mode import Mode
 from monitor.alerts.spike.series import Series
+from monitor.alerts.spike.usual import Usual
 from monitor.events.records import Record
 
 
@@ -40,6 +41,11 @@ class SpikeState(RuleState, tag="spike"):
     only_trusted: bool = False  # whether it leaves approximate labels out
     rollout: RolloutState = field(default_factory=RolloutState)
     backfills: Backfills = field(default_factory=Backfills)
+
+    def series_by_period(self, key: Key) -> PeriodSeries:
+        if key not in self.periods:
+            self.periods[key] = PeriodSeries(usual=Usual(first_case=self.modes[key[0]].since))
+        return self.periods[key]
 
     def close_incidents(self, now: int) -> None:
         for key in self.firing.keys() & self.series.keys():

@@ -85,7 +85,7 @@ class VersionedSpikeEvaluator(OppositeSpikeEvaluator):
         was_all &= release.until - release.since <= LONGEST_ROLLOUT
         if was_all or any(segment != BESIDE for _, segment in ended):
             for key in self.state.series:
-                _ = key[0] in self.state.modes and self._reviews.series_of(key)
+                _ = key[0] in self.state.modes and self.state.series_by_period(key)
             releases.leave_out(self.state, release, ended, point.time)
         for key in ended:
             summary = f"{release.ending[0].upper()}{release.ending[1:]}."

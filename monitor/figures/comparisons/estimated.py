@@ -129,7 +129,12 @@ class EstimatedPairs:
             is_of_misses = metric in ("recall", SAME_SHARE, "roc_auc")
             rate = "recall" if is_of_misses else "precision"
             is_error &= (label if is_of_misses else predicted) == class_id
+        factors = self._errors or self._odds_at_bounds(rate, class_id)
+        return [np.where(is_error, more, 1) for more in factors]
+
+    def _odds_at_bounds(self, rate: str, class_id: int | None) -> Floats:
+        """Of the champion's errors, over those at its estimate."""
         column = self._estimate.column(rate, class_id)
         rates = np.array([of[self._segment] for of in (column.array, *column.bounds)])
         odds = 1 / np.nan_to_num(rates).clip(1e-6, 1 - 1e-6) - 1
-        return [np.where(is_error, more, 1) for more in self._errors or odds[1:] / odds[0]]
+        return np.asarray(odds[1:] / odds[0])

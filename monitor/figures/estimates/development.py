@@ -159,10 +159,10 @@ class Development(LabelCounts):
         )
         found = {}
         for number, pattern in self._patterns.items():
-            of = (self._pattern_of == number).any(axis=0)
-            made, left = self._predictions @ of, self._unlabeled @ of
             if not pattern.at_once.any():
                 continue
+            of = (self._pattern_of == number).any(axis=0)
+            made, left = self._predictions @ of, self._unlabeled @ of
             if self.are_assumed[of].any():
                 are_coming = number >= 2 and undated_are_lacking(pattern, [pattern], made, left)
             elif are_instant[of].all():

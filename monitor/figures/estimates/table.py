@@ -268,8 +268,9 @@ class EstimatedTable(MetricTable):
         )
         is_sampled = self.labeling.is_sampled & (self._rows(self._unlabeled) > 0)
         counts = self._labeled, self._unlabeled, self._unchecked
+        matters = is_sampled & self._do_unchecked_matter
         for reason, holds in unchecked_scores(*counts, self.segments, self.classes).items():
-            reasons[reason] = holds & is_sampled & self._do_unchecked_matter
+            reasons[reason] = holds & matters
         may_be_missed = is_sampled & (bool(self._settings.classes) | (np.arange(self.classes) == 0))
         if may_be_missed.any() and self.labeling.sampling.has_self_reports():
             reasons[self_reported(self._settings)] = may_be_missed
@@ -280,9 +281,8 @@ class EstimatedTable(MetricTable):
         if (shadowed := self.labeling.have_shadow_cases(self._field, self._names)).any():
             reasons = {SHADOW_VERSION: is_sampled & shadowed[:, None]} | reasons
         if is_sampled.any() and (decider := self.labeling.sampling.decider()):
-            reasons = {decider: is_sampled} | {
-                of: at for of, at in reasons.items() if of != decider
-            }
+            reasons.pop(decider, None)  # it holds for all segments, and comes first
+            reasons = {decider: is_sampled} | reasons
         if self.is_corrected:
             left = self._corrected.uncorrected
             reasons |= unchecked_groups(self._labeled, left, self._settings, self.segments)
