@@ -59,8 +59,8 @@ class WorseEvaluator(RuleEvaluator[WorseRule, WorseState]):
                 "champion": self._context.champion,
                 "paired": window.is_paired,
                 "cases": window.cases,
-                "difference": found.difference.item(),
-                "interval": [bound.item() for bound in found.bounds],
+                "difference": None if window.lacks_figures else found.difference.item(),
+                "interval": None if window.lacks_figures else [b.item() for b in found.bounds],
                 "segments": [
                     segment.as_json
                     for segment in window.worse_segments()
@@ -72,6 +72,12 @@ class WorseEvaluator(RuleEvaluator[WorseRule, WorseState]):
                 f"{self.rule.worse} is {found.challenger[0]:.4g} against "
                 f"{found.champion[0]:.4g} of {self._context.champion}, on {cases}."
             )
+            if window.lacks_figures:
+                how = "not shown to be lower" if z > -_GONE_BELOW_Z else "lower"
+                summary = (
+                    f"{self.rule.worse} is {how} than that of {self._context.champion}, on "
+                    f"{cases}. There are no figures while labels are still to come."
+                )
             if where := [
                 f"{segment['field']}={segment['segment']}" for segment in evidence["segments"]
             ]:

@@ -29,10 +29,13 @@ _APPROXIMATE = (
     "Approximate labels may lean to either model. So each one's figures are corrected by the "
     "trusted labels, and this comparison is unpaired."
 )
-_EVEN = 0.95
 _LATE = (
     "Labels that are still to come depend on what the champion predicted, which skews these "
     "figures. The verdicts allow for that."
+)
+_ONLY_VERDICTS = (
+    "There are no figures, since labels that are still to come depend on what the champion "
+    "predicted. A verdict is given once they could not overturn it."
 )
 _ESTIMATED = (
     "Labels are late or partial by what the champion predicted, which would favour it. So each "
@@ -65,11 +68,10 @@ def differences_of(window: ComparedWindow) -> Json:
     model, is_unpaired = window.champion, window.cases and not window.is_paired
     why = _APPROXIMATE if window.is_approximate and window.pairs else _UNPAIRED
     notes = [why if window.is_side_by_side else _APART] if is_unpaired else []
-    if window.is_paired and window.basis == "estimated":
-        notes += [_ESTIMATED] * (not window.withheld)
-    elif window.is_paired and window.pairs:
-        evenness = min(window.evenness("accuracy", name) for name in model.class_choices)
-        notes += [_LATE] * (evenness < _EVEN)
+    if window.is_skewed:
+        notes += [_ONLY_VERDICTS if window.lacks_figures else _LATE]
+    elif window.is_paired and window.basis == "estimated" and not window.withheld:
+        notes += [_ESTIMATED]
     lacking = "are no figures and no verdict" if window.lacks_figures else "is no verdict"
     notes += [f"There {lacking}: {window.withheld}."] * bool(window.withheld)
     found: Json = {
@@ -109,16 +111,21 @@ def titled_rows(window: Json) -> list[tuple[str, Json]]:
         for metric, difference in by_metric.items()
         if difference["verdict"] != VERDICTS[0]
     ]
-    return [row for row in rows if row[1]["difference"] is not None]
+    return [row for row in rows if is_known(row[1])]
+
+
+def is_known(found: Json) -> bool:
+    """Whether one metric's comparison has figures, or at least a verdict."""
+    return found["difference"] is not None or found["verdict"] != VERDICTS[0]
 
 
 def _difference(window: ComparedWindow, metric: str, class_name: str | None) -> Json:
     found = window.difference(metric, class_name)
     names = "only_champion_right", "only_challenger_right"
     counts = {n: count.item() for n, count in zip(names, found.only_right or (), strict=False)}
-    if math.isnan(found.difference[0]):
-        return _UNDEFINED | (counts if window.pairs else {})
     verdict, is_tested = window.verdict(found), not math.isnan(found.z[0])
+    if math.isnan(found.difference[0]):
+        return _UNDEFINED | {"verdict": VERDICTS[verdict]} | (counts if window.pairs else {})
     is_a_matter_of_cases = window.is_side_by_side and not (verdict or window.withheld)
     growth = found.growth_needed(window.alpha, 0) if is_a_matter_of_cases else None
     return {

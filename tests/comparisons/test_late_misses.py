@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit
 
 from benchmarks import shadows
-from tests.support.reports import report_json
+from tests.support.reports import report, report_json
 
 CASES, DAY = 60_000, 86_400
 
@@ -87,3 +87,32 @@ def test_pairs_that_are_no_fair_sample_give_no_figures(tmp_path, choice):
     window = found["windows"]["all"]
     assert window["precision"]["difference"] is window["specificity"]["difference"] is None
     assert "no figures" in window["note"] and window["worse_segments"] == []
+
+
+@pytest.mark.parametrize(("skill", "verdict"), [(1.5, "undecided"), (0.3, "worse")])
+def test_late_pairs_that_cannot_be_estimated_give_a_verdict_and_no_figures(
+    tmp_path, skill, verdict
+):
+    """The shadow scores only the hard cases, on which the champion's skill is 1.5."""
+    random = np.random.default_rng(0)
+    day, is_hard = np.sort(random.uniform(0, 75, CASES)), random.random(CASES) < 0.25
+    label = random.random(CASES) < np.where(is_hard, 0.4, 0.05)
+    noise = 0.9 * random.normal(size=CASES) + 0.44 * random.normal(size=(2, CASES))
+    scores = expit(noise + np.where(is_hard, [[1.5], [skill]], 2.5) * label - 1.8)
+    delay = np.where(label & (scores[0] < 0.5), random.gamma(2, 5, CASES), 0.1)
+    rows = pl.DataFrame({"id": np.arange(CASES), "timestamp": 1.7e9 + day * DAY, "hard": is_hard})
+    labels = rows.select("id", pl.col("timestamp") + delay * DAY, label=label)
+    tables = {
+        "a": rows.with_columns(model=pl.lit("a"), score=scores[0]),
+        "b": rows.with_columns(model=pl.lit("b"), score=scores[1]).filter(is_hard & (day > 45)),
+        "labels": labels.filter(day + delay < 75),
+    }
+    for name, table in tables.items():
+        table.write_parquet(tmp_path / f"{name}.parquet")
+    (tmp_path / "monitor.yaml").write_text("{alerts: [{name: W, worse: recall}], segments: [hard]}")
+    given = *tmp_path.glob("*.parquet"), "--compare", "a,b", "--config", tmp_path / "monitor.yaml"
+    found, text = report_json(*given), report(*given)
+    recall = found["comparisons"][0]["windows"]["all"]["recall"]
+    assert (recall["difference"], recall["p_value"], recall["verdict"]) == (None, None, verdict)
+    assert bool(found["alerts"]) == (verdict == "worse")
+    assert "There are no figures" in text and "nan" not in text.split() and "+nan" not in text

@@ -13,7 +13,7 @@ from scipy.special import ndtr
 from monitor.counts.summaries.confusion import CONFUSION
 from monitor.counts.summaries.pairs import PairCounts
 from monitor.figures.comparisons.paired import SAME_SHARE, PairedTable
-from monitor.figures.comparisons.timing import SharedTime
+from monitor.figures.comparisons.timing import NEARLY_ALL, SharedTime
 from monitor.figures.estimates.table import EstimatedTable
 from monitor.figures.selection import Selection
 from monitor.figures.table import LabeledTable
@@ -22,7 +22,7 @@ from monitor.stats.differences import UNDEFINED, Difference
 from monitor.stats.intervals import Z_95
 
 _MOST_UNSEEN = 0.1  # of the cases that a metric is of, in cells that have no pair
-_NEARLY_ALL, _SLIGHT, _SURE_Z = 0.95, 0.02, 3
+_SLIGHT, _SURE_Z = 0.02, 3
 
 
 class EstimatedPairs:
@@ -32,13 +32,13 @@ class EstimatedPairs:
         self, whole: LabeledTable, estimate: EstimatedTable, champion: Selection, shared: SharedTime
     ) -> None:
         """`whole` are the pairs of all segments."""
-        self._whole, self._shared = whole, shared
+        self._whole = whole
         self._estimate, self._segment, size = estimate, champion.segment_id, whole.classes**2
         cells, (segments, keys) = whole.summary(CONFUSION.name), divmod(estimate.cells.keys, size)
         self._seen = sums_at(cells.keys, cells.counts, size).reshape(whole.classes, -1)
         self._wanted = sums_at(keys, estimate.cells.counts * (segments == self._segment), size)
         self._wanted, self._errors = self._wanted.reshape(self._seen.shape), list[Floats]()
-        if 0 < shared.of_champion.sum() < _NEARLY_ALL * self._wanted.sum():
+        if 0 < shared.of_champion.sum() < NEARLY_ALL * self._wanted.sum():
             self._estimate_since_challenger(shared, champion.place.version)
 
     def _estimate_since_challenger(self, shared: SharedTime, version: str | None) -> None:
@@ -67,11 +67,10 @@ class EstimatedPairs:
     def are_fair(self, predicted: Floats) -> bool:
         """Whether the weighed pairs have each class as often as the challenger `predicted` it.
 
-        They do not where its own flags are reviewed too, or where it scores only unusual cases.
+        They do not where its own flags are reviewed too.
         """
         if self._lacks_pairs(slice(None)):  # then nothing can show it
-            of_champion, of_challenger = (counts.sum() for counts in self._shared)
-            return bool(of_challenger >= _NEARLY_ALL * of_champion)
+            return True
         cells = self._whole.summary(PairCounts.name)
         cell, of_challenger = np.divmod(cells.keys, len(predicted))
         factors = self._factors.ravel()[cell]

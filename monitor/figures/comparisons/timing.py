@@ -16,6 +16,8 @@ from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.stats.variation import daily_excess
 from monitor.times import DAY
 
+NEARLY_ALL = 0.95
+
 _ALIKE_DAYS = 3  # a spell of days goes the same way, and so counts as one
 
 
@@ -31,6 +33,11 @@ class SharedTime(NamedTuple):
 
     of_champion: Floats
     of_challenger: Floats
+
+    @property
+    def is_a_part(self) -> bool:
+        """Whether the challenger scores only some cases, which may be unlike the others."""
+        return bool(self.of_challenger.sum() < NEARLY_ALL * self.of_champion.sum())
 
 
 class LabeledByPeriod:

@@ -1,7 +1,7 @@
 """Decides, for one window, how two models are compared and whether there is a verdict."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from monitor.stats.contrasts import are_uneven
 from monitor.stats.differences import ALPHA, UNDEFINED, Difference
 
 _OF_SEGMENTS = 0.05  # for all together
-_NEARLY_COMPLETE = 0.9
+_NEARLY_COMPLETE, _EVEN = 0.9, 0.95
 
 # The pairs, by tag and field: the segments, and their table.
 ComparedTables = dict[tuple[str | None, str | None], tuple[list[str], LabeledTable]]
@@ -33,10 +33,10 @@ class WorseSegment(NamedTuple):
     segment: str
     metric: str
     class_name: str | None  # a tag
-    champion: float
-    challenger: float
-    difference: float
-    p_value: float
+    champion: float | None  # None where the comparison has no figures
+    challenger: float | None
+    difference: float | None
+    p_value: float | None
 
     @property
     def as_json(self) -> Json:
@@ -106,12 +106,23 @@ class ComparedWindow:
         if one.tiers or one.labeling.reweighting or settings.fields.weight or champion.model.tags:
             return None
         shared = sides.by_period[None].shared_time(sides.segments, sides.until)
+        if shared.is_a_part:
+            return None
         found = EstimatedPairs(self.tables[None, None][1], one, champion, shared)
         return found if found.are_fair(other.predictions[sides.selections[1].segment_id]) else None
 
+    @cached_property
+    def is_skewed(self) -> bool:
+        """Whether labels that are still to come favour one model, and no estimate corrects that."""
+        if not (self.is_paired and self.pairs) or self.withheld or self._estimated:
+            return False
+        return any(self.evenness("accuracy", name) < _EVEN for name in self.champion.class_choices)
+
     @property
     def lacks_figures(self) -> bool:
-        """Whether the pairs favour the champion, and no estimate corrects that."""
+        """Skewed pairs keep theirs only where the champion's own are those of its labels too."""
+        if self.is_skewed:
+            return not self._own_champion.basis.has_labeled_rates
         return self.is_paired and bool(self.withheld)
 
     @cached_property
@@ -175,11 +186,12 @@ class ComparedWindow:
         for name, metric, field, segments, compare in tests:
             of, tag = compare(metric).in_segments(), self._tag(name)
             figures = np.stack([of.champion, of.challenger, of.difference, of.p_value], axis=1)
+            figures = np.where(np.isnan(figures), np.array(None), figures)
             found += [
                 WorseSegment(field, segments[at], metric, tag, *figures[at].tolist())
                 for at in np.flatnonzero(of.verdicts(alpha) < 0).tolist()
             ]
-        return sorted(found, key=lambda worse: worse.p_value)
+        return sorted(found, key=lambda worse: worse.p_value or 0)
 
     def _tag(self, class_name: str | None) -> str | None:
         return class_name if self.champion.model.tags else None
@@ -190,9 +202,12 @@ class ComparedWindow:
         found = PairedTable(pairs).difference(metric, class_id)
         if self._estimated:
             return found.replaced_by(self._estimated.difference(pairs, metric, class_id))
-        if self.lacks_figures:
+        if self.withheld:
             return found.replaced_by(UNDEFINED)
-        return found.discounted(self.evenness(metric, class_name))
+        found = found.discounted(self.evenness(metric, class_name))
+        if self.lacks_figures:  # the evidence allows for the labels to come, and so it stays
+            return found.replaced_by(replace(UNDEFINED, z=found.z, size=found.size))
+        return found
 
     def evenness(self, metric: str, class_name: str | None) -> float:
         """Of the labels that have come for the champion's right and wrong cases: less over more.
@@ -200,11 +215,18 @@ class ComparedWindow:
         Its misses are often labeled last, and the challenger's credit for them is missing so long.
         """
         timed = self._timed
-        sides = timed.unpaired.selections if timed.unpaired else []
-        tables = [(side.view(class_name).estimate, side.segment_id) for side in sides]
+        selections = timed.unpaired.selections if timed.unpaired else []
+        tables = [(side.view(class_name).estimate, side.segment_id) for side in selections]
         awaited = [table.awaited[at] for table, at in tables if isinstance(table, EstimatedTable)]
         if len(awaited) < 2 or not awaited[0].any():
             return 1
+        if (sides := timed.unpaired) and isinstance(table := tables[0][0], EstimatedTable):
+            shared = sides.by_period[None].shared_time(sides.segments, sides.until)
+            if shared.is_a_part and not self.champion.model.tags:
+                # Its cases may hold more of the late kinds, so only the delays are a guide.
+                labeling, version = table.labeling, timed._own_champion.place.version
+                shares = labeling.development().shares(shared.of_champion, labeling.until, version)
+                return float(shares.share.min() / max(shares.share.max(), 1e-9))
         pairs = timed.tables[self._tag(class_name), None][1].model_counts
         seen = (pairs.rows or pairs).by_class[0]
         # The challenger may score only some of the champion's cases.

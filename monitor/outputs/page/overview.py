@@ -104,7 +104,9 @@ def _comparison(comparison: ComparisonView) -> Json:
         "challenger": comparison.challenger,
         "models": comparison.models,
         "window": comparison.main_window,
-        "rows": [row for row in titled_rows(main) if row[1]["interval"]],
+        "rows": [
+            row for row in titled_rows(main) if row[1]["interval"] or row[1]["difference"] is None
+        ],
         "classes": None,
         "other_windows": news,
     }

@@ -26,7 +26,7 @@ from monitor.figures.selection import Selection
 from monitor.figures.table import MetricColumn, MetricTable
 from monitor.figures.values import Json
 from monitor.figures.window import WindowView
-from monitor.outputs.comparisons import COMPARED, VERDICTS, differences_of
+from monitor.outputs.comparisons import COMPARED, VERDICTS, differences_of, is_known
 from monitor.outputs.prometheus.families import OUTCOMES, Labels, empty_family, outcome_totals
 from monitor.stats.cells import Cells
 from monitor.stats.metrics.declarations import (
@@ -173,7 +173,7 @@ class ModelFamilies:
                     self._difference(labels | of_class | {"metric": metric}, figures[metric])
 
     def _difference(self, labels: Labels, found: Json) -> None:
-        if found["difference"] is None:
+        if not is_known(found):
             return
         for key in ("difference", "p_value", "cases_needed"):
             self._add(f"comparison_{key}", labels, found[key])

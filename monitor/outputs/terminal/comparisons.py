@@ -52,7 +52,7 @@ def parts(comparison: ComparisonView) -> Iterator[RenderableType]:
             [
                 f"{s['field']}={s['segment']}",
                 " of ".join(filter(None, [s["metric"], s["class"]])),
-                *(decimal(s["champion"]), decimal(s["challenger"]), f"{s['difference']:+.4f}"),
+                *(decimal(s["champion"]), decimal(s["challenger"]), _gain(s)),
             ]
             for s in worse
         ]
@@ -74,7 +74,7 @@ def _gain(of: Json) -> str:
 
 def _row(title: str, of: Json) -> list[Cell]:
     return [
-        *(title, decimal(of["champion"]), decimal(of["challenger"]), f"{of['difference']:+.4f}"),
+        *(title, decimal(of["champion"]), decimal(of["challenger"]), _gain(of)),
         "{:+.3f} to {:+.3f}".format(*of["interval"]) if of["interval"] else "",
         "" if of["p_value"] is None else f"{of['p_value']:.2g}",
         plain(of["verdict"], _TONES[of["verdict"]]),

@@ -55,7 +55,7 @@ function comparisonCard(found) {
   const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(100 * value).toFixed(1)}`;
   const rows = found.rows.map(([title, of]) => [
     title, [el(`b${VERDICT_TONES[of.verdict]}`, of.verdict), of.cases_needed && el("small", `about ${count(of.cases_needed)} more cases`)],
-    [signed(of.difference), el("small", of.interval.map(signed).join(" to "))],
+    of.interval ? [signed(of.difference), el("small", of.interval.map(signed).join(" to "))] : UNDEFINED,
     ...[of.champion, of.challenger].map(title === "ROC AUC" ? decimal : percent),
   ]);
   const { only_champion_right: lost, only_challenger_right: won } = found.accuracy;
