@@ -21,7 +21,7 @@ from monitor.times import DAY, HOUR, NEVER, NO_TIME, WEEK
 
 _MARGIN = 1.5  # so a usual weekend covers a long one, and a nightly file may be half a day late
 _MEAN_GAPS = 3  # added to the limit, for the gaps that chance makes among few labels
-_LABELS_DUE = 10  # from a kind's predictions since its last label, before its silence counts
+_LABELS_DUE = 10  # from the predictions since the last label, before a silence counts
 _LEAST_LIMIT = HOUR
 _SHORTEST_GAP = HOUR // 2
 _REMEMBERED = 56 * DAY
@@ -87,6 +87,31 @@ class FeedGaps:
 
 
 @dataclass
+class QuietTime:
+    """While predictions go on, a stall waits until they should have brought several labels."""
+
+    at_first_label: int  # the unlabeled predictions so far
+    at_last_label: int = 0
+    since: int = NO_TIME  # the silence counts from no earlier
+
+    def add(self, gaps: FeedGaps, newest: Ints, total: int) -> None:
+        """Takes the times of the newest of so many unlabeled predictions."""
+        first = self.at_last_label - (total - len(newest))
+        # Usual traffic must bring them within the limit.
+        share = min(
+            _LABELS_DUE / gaps.labels, gaps.limit / (gaps.last_label - gaps.first_label + 1)
+        )
+        end = first + round(share * (self.at_last_label - self.at_first_label))
+        if gaps.silent_since == NEVER or not len(times := newest[max(first, 0) : max(end, 0)]):
+            return
+        since = np.append(self.since, times).clip(gaps.silent_since)
+        if len(stops := np.flatnonzero(times > since[:-1] + gaps.limit)):
+            self.since = int(since[stops[0]])
+        else:
+            self.since = int(times[-1]) - gaps.limit * (end <= len(newest))
+
+
+@dataclass
 class KindFeed:
     """The predictions and the labels of the passed, or of the flagged, cases."""
 
@@ -109,9 +134,10 @@ class KindFeed:
 class LearnedSilenceState(SilenceState, tag="learned silence"):
     """It adds the usual gaps of each segment that has had a label, and of each kind of case."""
 
-    by_key = ("last_label", "gaps")
+    by_key = ("last_label", "gaps", "quiet")
 
     gaps: dict[Key, FeedGaps] = {}
+    quiet: dict[Key, QuietTime] = {}
     last_prediction: int = NO_TIME
     kinds: list[KindFeed] = []  # by predicted class
     resolved_at: int = NO_TIME
@@ -145,9 +171,10 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
         last = self.state.last_prediction
         self._predictions = np.insert(times, times.searchsorted(last), last)
         self.state.last_prediction = int(self._predictions[-1])
-        for gaps in self.state.gaps.values() if len(times) else ():
+        for key, gaps in self.state.gaps.items() if len(times) else ():
             if gaps.silent_since == NEVER:
                 gaps.silent_since = int(self._predictions[1]) + gaps.delay
+            self.state.quiet[key].add(gaps, self._unlabeled, self.state.unlabeled)
         self._by_kind = [times.compress(predicted == kind) for kind in range(len(self.state.kinds))]
         for feed, newest in zip(self.state.kinds, self._by_kind, strict=True):
             feed.predictions += len(newest)
@@ -160,6 +187,8 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
         state.resolved_at = min(state.resolved_at, now)
         for gaps in *state.gaps.values(), *filter(None, (feed.gaps for feed in state.kinds)):
             gaps.rewind_clock(now)
+        for quiet in state.quiet.values():
+            quiet.since = min(quiet.since, now)
 
     def _note_run(self, key: Key, rows: Ints, outcomes: Outcomes) -> None:
         super()._note_run(key, rows, outcomes)
@@ -169,13 +198,17 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
         if not (gaps := self.state.gaps.get(key)):
             gaps = self.state.gaps[key] = FeedGaps(int(times[0]), int(times[0]), int(delays[0]))
         to_come = len(self._unlabeled) - self._unlabeled.searchsorted(times, "right")
-        unlabeled_before = np.where(delays > 0, -1, self.state.unlabeled - to_come)
+        so_far = self.state.unlabeled - to_come
+        unlabeled_before = np.where(delays > 0, -1, so_far)
         gaps.add(times, unlabeled_before)
         later = self._predictions[self._predictions.searchsorted(gaps.last_label - gaps.limit) :]
         if len(later) and later[0] <= gaps.last_label:
             gaps.silent_since = gaps.last_label
         else:
             gaps.silent_since = int(later[0]) + gaps.delay if len(later) else NEVER
+        quiet = self.state.quiet.setdefault(key, QuietTime(int(so_far[0])))
+        quiet.at_last_label, quiet.since = int(so_far[-1]), NO_TIME
+        quiet.add(gaps, self._unlabeled, self.state.unlabeled)
         for kind, (feed, newest) in enumerate(zip(self.state.kinds, self._by_kind, strict=True)):
             if len(own := times.take(at := np.flatnonzero(predicted == kind))):
                 feed.gaps = feed.gaps or FeedGaps(int(own[0]), int(own[0]), NEVER)
@@ -192,7 +225,8 @@ class LearnedSilenceEvaluator(SilenceEvaluator[LearnedSilenceState]):
     def _silences(self, segment: int) -> Silences:
         if not (gaps := self.state.gaps.get((ALL_CLASSES, segment))):
             return {None: Silence(NO_TIME, NEVER, _LEAST_LIMIT)}
-        found: Silences = {None: Silence(gaps.last_label, gaps.counts_from, gaps.limit)}
+        since = max(gaps.counts_from, self.state.quiet[ALL_CLASSES, segment].since)
+        found: Silences = {None: Silence(gaps.last_label, since, gaps.limit)}
         for kind, feed in zip(KINDS, self.state.kinds, strict=False):
             if (own := feed.gaps) and own.labels < gaps.labels:
                 is_steady = own.history > 2 * own.limit  # unlike an audit now and then

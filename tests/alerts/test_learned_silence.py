@@ -101,6 +101,20 @@ def test_batching_and_restarts_change_nothing():
     assert changes(payments.commands(time_of(np.arange(1, 33) * 2.5)), restarting=True) == whole
 
 
+@pytest.mark.parametrize(("a_day", "expected"), [(200, [20.1]), (4, [22.25]), (1, [])])
+def test_it_waits_until_the_predictions_should_have_brought_ten_labels(a_day, expected):
+    """From day 20 to day 23 there are no labels, and so many predictions a day."""
+    quiet = np.arange(20, 23, 1 / a_day) + 1e-3
+    made = np.sort([*MADE[(MADE < 20) | ((MADE > 23) & (MADE < 30))], *quiet])
+    made = made[(made % 1 < 0.2) | np.isin(made, quiet)] if a_day < 200 else made
+    payments = feed(np.where(np.isin(made, quiet), np.inf, made), made)
+    whole = changes(payments.commands(time_of([29.2])))
+    assert [day_of(c.time) for c in whole if c.state == "firing"] == pytest.approx(
+        expected, abs=0.1
+    )
+    assert changes(payments.commands(time_of(np.linspace(0.4, 29.2, 25))), restarting=True) == whole
+
+
 def test_a_feed_that_never_had_a_label_has_no_data():
     monitor = Watched(AUTO)
     monitor.send({"id": 1, "score": 0.9})
