@@ -310,15 +310,17 @@ class AgeComparison:
         expected = self.cases[-1, age:] @ self.expected[-1, age:]
         return bool(self.misses[age:].sum() < _HARDLY_MORE * expected)
 
-    def recoveries(self) -> Bools:
+    def time_per_miss(self, period: int) -> float:
+        """At the healthy rate, since the last start."""
+        cases, _, baselines = self.totals
+        return float(self.since[-1].sum() * period / max(cases[-1] * baselines[-1], _TINY))
+
+    def recoveries(self, period: int) -> Bools:
         """By age: whether the periods since then favour health, as in `stats.spike`. It reads
         the last start."""
         # At an age by which no catch was ever labeled, a few early ones would look like health.
         latest = (self.log_ratios() * (self.expected < 1))[:, -1].cumsum(axis=1)
-        mild, moderate = -latest[:2]
-        severe = latest[2, -1] - latest[0, -1] + 2 * moderate > spike.SEVERE_RECOVERY_CUSUM
-        is_over = severe & (moderate >= spike.SEVERE_RECOVERY_CUSUM)
-        return np.asarray((mild >= spike.MILD_RECOVERY_CUSUM) | is_over)
+        return spike.is_over(-latest, latest[:, -1:], self.time_per_miss(period))
 
 
 def shares_by_lag(rate: float, table: AgeTable) -> Floats | None:

@@ -39,16 +39,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.stats.arrays import Floats, Ints
+from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.stats.baseline import Baseline
 from monitor.stats.improvement import CaseCounts
+from monitor.times import HOUR
 
 RISES = np.array([1.5, 2.25, 4.0, 9.0])  # of the odds of a miss
 
 # An alarm also needs a CUSUM this high: a large credit alone could raise one without any miss.
 MIN_ALARM_CUSUM = math.log(20)
 MILD_RECOVERY_CUSUM = math.log(200)
-SEVERE_RECOVERY_CUSUM = math.log(1000)
+_SEVERE_RECOVERY_CUSUM = math.log(1000)
+_RARE_MISSES = 8 * HOUR  # the least time between two, on average
 _MAX_BLOCKS_PER_PASS = 3072  # those after an alarm are computed again in the next pass
 _LOG_NEGLIGIBLE, _LOG_CLIP = -60, 600  # of a likelihood ratio; the second keeps sums finite
 
@@ -85,6 +87,29 @@ def _cusum(start: list[float], log_ratios: Floats) -> Floats:
     return np.asarray(log_ratios - np.minimum(np.minimum.accumulate(log_ratios, axis=1), 0))
 
 
+def is_over(recovery: Floats, incident: Floats, time_per_miss: Floats | float) -> Bools:
+    """Whether an incident has ended.
+
+    Evidence against a larger rise grows sooner, but also grows during a smaller one. So it only
+    ends an incident that, before the recovery, fitted the next larger rise better than the next
+    smaller. Rare misses would take weeks to rule out x2.25, so for them x4 will do.
+
+    Args:
+        recovery: The log likelihood ratio of the baseline against each rise, in the latest cases.
+        incident: That of each rise against the baseline, in all the cases of the incident.
+        time_per_miss: At the baseline.
+    """
+    mild, moderate, large = recovery[:3]
+    was_severe = incident[2] - incident[0] + 2 * moderate > _SEVERE_RECOVERY_CUSUM
+    was_extreme = (incident[3] - incident[1] + 3 * large > 0) & (time_per_miss > _RARE_MISSES)
+    return np.asarray(
+        (mild >= MILD_RECOVERY_CUSUM)
+        | (incident.max(axis=0) < 0)  # the alarm was chance
+        | (was_severe & (moderate >= _SEVERE_RECOVERY_CUSUM))
+        | (was_extreme & (large >= _SEVERE_RECOVERY_CUSUM))
+    )
+
+
 @dataclass
 class SpikeTest:
     """The test's state for one stream of cases. `baseline` is the healthy miss rate."""
@@ -93,7 +118,7 @@ class SpikeTest:
     rises: list[Rise] = field(default_factory=lambda: [Rise() for _ in RISES])
     firing: bool = False
     incident: CaseCounts = field(default_factory=CaseCounts)  # the present one, or the last
-    recovery: list[float] = field(default_factory=lambda: [0.0, 0.0])  # against the first two rises
+    recovery: list[float] = field(default_factory=lambda: [0.0] * len(RISES))  # a CUSUM for each
 
     @property
     def best_rise(self) -> int:
@@ -107,9 +132,7 @@ class SpikeTest:
             part = blocks.part(done, done + _MAX_BLOCKS_PER_PASS)
             sums = np.zeros((2, len(part.credit) + 1))  # column n: of the first n blocks
             np.add.accumulate(part.counts, axis=1, out=sums[:, 1:])
-            done += (
-                self._test_for_recovery(sums) if self.firing else self._test_for_rise(sums, part)
-            )
+            done += (self._test_for_recovery if self.firing else self._test_for_rise)(sums, part)
         return done
 
     def expect_change(self, credit: float) -> None:
@@ -151,10 +174,8 @@ class SpikeTest:
             self._update_statistics(log_ratios[:, : taken + 1], blocks.credit[:taken])
             self._update_cusums(log_ratios[:, : taken + 1], sums, blocks.times)
         if self.firing:
-            self.incident, self.recovery = (
-                replace(self.rises[self.best_rise].since_zero),
-                [0.0, 0.0],
-            )
+            self.incident = replace(self.rises[self.best_rise].since_zero)
+            self.recovery = [0.0] * len(RISES)
             baseline.interrupt()
         else:
             baseline.advance(int(sums[0, taken]), blocks.times.item(taken - 1))
@@ -204,19 +225,17 @@ class SpikeTest:
             rise.since_zero.cases += int(sums.item(0, end) - sums.item(0, start))
             rise.since_zero.misses += int(sums.item(1, end) - sums.item(1, start))
 
-    def _test_for_recovery(self, sums: Floats) -> int:
+    def _test_for_recovery(self, sums: Floats, blocks: Blocks) -> int:
         rate, incident = self.baseline.null_rate, self.incident
         assert rate is not None
-        log_ratios = _log_ratio_terms(rate) @ sums
-        mild, moderate = _cusum(self.recovery, -log_ratios[:2])
-        # The CUSUM against odds x2.25 grows sooner, but also grows during a mild rise. So it only
-        # ends a severe incident: one that, before the recovery, fits odds x4 better than x1.5.
-        so_far = log_ratios + _log_ratio_terms(rate) @ [[incident.cases], [incident.misses]]
-        severe = so_far[2] - so_far[0] + 2 * moderate > SEVERE_RECOVERY_CUSUM
-        over = (mild >= MILD_RECOVERY_CUSUM) | (severe & (moderate >= SEVERE_RECOVERY_CUSUM))
-        ends = np.flatnonzero(over[1:]) + 1
-        taken = int(ends[0]) if len(ends) else len(over) - 1
-        self.recovery = [mild.item(taken), moderate.item(taken)]
+        terms = _log_ratio_terms(rate)
+        recovery = _cusum(self.recovery, -terms @ sums)
+        so_far = sums[:, 1:] + [[incident.cases], [incident.misses]]
+        lasted = blocks.times - (incident.began or blocks.times)
+        over = is_over(recovery[:, 1:], terms @ so_far, lasted / (rate * so_far[0]))
+        ends = np.flatnonzero(over) + 1
+        taken = int(ends[0]) if len(ends) else len(over)
+        self.recovery = recovery[:, taken].tolist()
         incident.cases += int(sums[0, taken])
         incident.misses += int(sums[1, taken])
         if len(ends):

@@ -69,3 +69,43 @@ def test_a_return_from_a_trade_that_was_accepted_pages():
 def test_batches_change_nothing(offset):
     payments = traffic({10.3: offset, 20.3: -offset / 2}, 24)
     assert spikes(payments, np.arange(1, 97) / 4) == spikes(payments, [24])
+
+
+def rare_misses(seed, rates, days, delay):
+    """Of 50 positives a day, 1% are missed; from each day of `rates` on, that share."""
+    chance = np.random.default_rng(seed)
+    day = np.sort(chance.random(50 * days) * days)
+    missed = (
+        chance.random(len(day)) < np.array([0.01, *rates.values()])[np.searchsorted([*rates], day)]
+    )
+    times, delays = time_of(day), chance.exponential(delay * missed + 1).astype(int)
+    return Payments(times, times + delays, day > 0, np.where(missed, 0.1, 0.9), 0 * delays)
+
+
+@pytest.mark.parametrize("delay", [0, 3 * DAY])
+def test_rare_misses_resolve_within_days_of_a_repair_and_not_before(delay):
+    """To rule out odds of x2.25 takes 16 healthy misses, which is a month here."""
+    found = spikes(rare_misses(3, {60: 0.12, 74: 0.01}, 90, delay), [90])
+    (_, _, fired), (_, _, resolved) = (change for change in found if change[0] == MISSES)
+    assert 60 < fired < 66 and 74 < resolved < 74 + 12
+
+
+def resolved_by_the_hour(payments):
+    """The day on which its last alert of misses ends, in the test that a daily cycle leads to."""
+    engine = Engine(config_of({}).monitoring)
+    first, rest = payments.commands(time_of([20, 100]))
+    engine.apply(first)
+    engine.checkpoint().models["default"].rules[MISSES].modes[1].by_period = True
+    *_, last = (c for c in engine.apply(rest).transitions if c.subject.name == MISSES)
+    assert last.state == "resolved"
+    return day_of(last.time)
+
+
+def test_an_incident_ends_although_128_hours_hold_only_three_misses():
+    assert 55 < resolved_by_the_hour(rare_misses(2, {40: 0.12, 55: 0.01}, 100, 0)) < 67
+
+
+def test_a_chance_run_of_misses_ends_although_the_baseline_is_somewhat_too_low():
+    payments = rare_misses(0, {40: 0.017}, 100, 0)
+    payments.score[2050:2055] = 0.1
+    assert 41 < resolved_by_the_hour(payments) < 50

@@ -59,7 +59,7 @@ class OpenIncident:
         rises, spread = angle(rates) - angle(baselines), np.sqrt(usual.over(spans)[0])
         error = _errors(usual, spans, cases)
         peak = angle(with_odds(baselines, self.told)) - angle(baselines)
-        is_back = comparison.recoveries()[starts] & (
+        is_back = comparison.recoveries(self.period)[starts] & (
             (spread == 0) | (rises < peak - _BACK_BY * spread)
         )
         is_back |= (spread > error / 2) & (rises < spread) & (rises < peak - _BACK_BY * error)

@@ -116,6 +116,7 @@ def _warning(cause: Plain, span: int) -> Plain:
 def _series(old: Plain) -> Plain:
     new = renamed(old, step="open_step", ids="missed_ids")
     test = {name: new.pop(name) for name in ("baseline", "rises", "firing", "incident", "recovery")}
+    test["recovery"] = [*test["recovery"], 0.0, 0.0]
     counts, stage = (block | {"began": None} for block in old["present"])
     return new | {
         "by_segment": [rise.pop("by_segment") for rise in test["rises"]],
