@@ -100,8 +100,9 @@ def is_over(recovery: Floats, incident: Floats, time_per_miss: Floats | float) -
         time_per_miss: At the baseline.
     """
     mild, moderate, large = recovery[:3]
-    was_severe = incident[2] - incident[0] + 2 * moderate > _SEVERE_RECOVERY_CUSUM
-    was_extreme = (incident[3] - incident[1] + 3 * large > 0) & (time_per_miss > _RARE_MISSES)
+    before = incident + recovery
+    was_severe = before[2] - before[0] > _SEVERE_RECOVERY_CUSUM
+    was_extreme = (before[3] > before[1]) & (time_per_miss > _RARE_MISSES)
     return np.asarray(
         (mild >= MILD_RECOVERY_CUSUM)
         | (incident.max(axis=0) < 0)  # the alarm was chance
