@@ -27,11 +27,11 @@ class Release:
     successor: str | None = None
     is_rolled_back: bool = False
     spikes: list[str] = field(default_factory=list)  # the metrics for which an alert named it
-    shadow: tuple[int, int] | None = None  # the times of the predictions that it made as one
+    shared: tuple[int, int] | None = None  # when an older version scored its cases too
 
     @property
-    def as_shadow(self) -> Period | None:
-        return self.shadow and Period(self.shadow[0], min(self.shadow[1], self.until + 1))
+    def overlap(self) -> Period | None:
+        return self.shared and Period(self.shared[0], min(self.shared[1], self.until + 1))
 
     @property
     def kind(self) -> str:

@@ -1,33 +1,44 @@
-"""A delay triangle without the cases of shadow versions.
+"""When each version was a shadow, and a delay triangle without those cases.
 
 They would count a case twice, and look like a rise where labels follow the version that serves.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from monitor.alerts.evaluator import RuleContext
+from monitor.alerts.releases import Release
 from monitor.config.models import VERSION
+from monitor.counts.calendar import Period
 from monitor.counts.delays import GrowingTriangle
-from monitor.counts.triangle import KEPT, Triangle
-from monitor.times import DAY, HOUR
+from monitor.counts.model import CountedModel
+from monitor.counts.serving import roles
+from monitor.counts.triangle import Triangle
 
 
 class Shadow(NamedTuple):
-    """A version's segment, and the times of the predictions that it made as a shadow."""
+    """A version, and the times of the predictions that it made as a shadow."""
 
+    name: str
     segment: int
-    since: int
-    until: int
+    span: Period
 
 
-def shadows_of(context: RuleContext) -> list[Shadow]:
-    names = versions.names if (versions := context.counts.segments.get(VERSION)) else []
-    return [
-        Shadow(names.index(release.name), *span)
-        for release in context.releases
-        if (span := release.as_shadow) and release.name in names
-    ]
+def shadows_of(releases: list[Release], counts: CountedModel, time: int) -> list[Shadow]:
+    """By the labels that came before this time."""
+    if not (versions := counts.segments.get(VERSION)):
+        return []
+    found, by_version = [], counts.delays.triangles.get(VERSION)
+    known = [release for release in releases if release.name in versions.names]
+    for newer, span in ((release, release.overlap) for release in known if release.overlap):
+        others = (r.name for r in known if r.name != newer.name and r.until > span.since)
+        names = [newer.name, *others][:2]
+        segments, parts = [*map(versions.names.index, names)], [(False, span)]
+        if by_version and len(names) == len(counts.settings.class_names) == 2:
+            rows = (by_version.of_span(time, segment, span) for segment in segments)
+            parts = [*roles(next(rows), next(rows), span, time)]
+        found += [Shadow(names[serves], segments[serves], part) for serves, part in parts]
+    return found
 
 
 @dataclass(kw_only=True)
@@ -35,18 +46,15 @@ class WithoutShadows(GrowingTriangle):
     """It gives the shadows' rows again, with the opposite sign."""
 
     by_version: GrowingTriangle
-    shadows: list[Shadow]
+    shadows: Callable[[int], list[Shadow]]  # as of a time
     field: str | None  # by which its own rows go: the version, or none
 
     def as_of(self, time: int, segment: int | None, since: int, came_from: int) -> list[Triangle]:
         found = super().as_of(time, segment, since, came_from)
-        for version, start, end in self.shadows:
-            unit = HOUR if time - end < KEPT[HOUR] * HOUR - DAY else DAY  # that it tells apart
-            for rows in self.by_version.as_of(
-                time, version, max(since, start // DAY * DAY), came_from
-            ):
-                rows = rows.where(rows.period // unit * unit < end)
-                found.append(
-                    replace(rows, segment=rows.segment * bool(self.field), counts=-rows.counts)
-                )
+        for _, version, span in (s for s in self.shadows(time) if s.span.until > since):
+            rows = self.by_version.of_span(time, version, span, came_from)
+            rows = rows.where(rows.period >= since)
+            found.append(
+                replace(rows, segment=rows.segment * bool(self.field), counts=-rows.counts)
+            )
         return found

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.counts.audit_share import AuditShare
+from monitor.counts.calendar import Period
 from monitor.counts.triangle import (
     AGES,
     ASSUMED,
@@ -15,6 +16,7 @@ from monitor.counts.triangle import (
     PREDICTED,
     Triangle,
     delay_cells,
+    period_starts,
 )
 from monitor.events.outcomes import Outcomes
 from monitor.stats.arrays import Ints
@@ -119,6 +121,12 @@ class GrowingTriangle:
         small = [rows for rows in found if len(rows) <= _MOST_NEW_ROWS]
         large = [rows for rows in found if len(rows) > _MOST_NEW_ROWS]  # too costly to copy
         return [Triangle.joined(small or [Triangle.empty()]), *large]
+
+    def of_span(self, time: int, segment: int, span: Period, came_from: int = NO_TIME) -> Triangle:
+        """As `as_of`: one segment's rows of the periods that meet the span."""
+        since = int(period_starts(np.array([span.since]), time)[0])
+        rows = Triangle.joined(self.as_of(time, segment, since, came_from))
+        return rows.where(period_starts(rows.period, time) < span.until)
 
     def settle(self, now: int) -> None:
         """Merges the rows that came up to `now`. It is not read as of an earlier time again."""

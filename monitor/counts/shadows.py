@@ -1,4 +1,4 @@
-"""Finds when a version is a shadow: the labels of its cases also go to an older version."""
+"""Finds when two versions score the same cases: the labels of one also go to an older one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

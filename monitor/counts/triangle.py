@@ -56,6 +56,11 @@ def period_lengths(times: Ints, now: int, fine_from: int = NEVER) -> Ints:
     return _WIDTHS[::-1].take(_starts_of_widths(now, fine_from).searchsorted(times, "right"))
 
 
+def period_starts(times: Ints, now: int) -> Ints:
+    """Of the periods that a triangle tells apart at `now`, whenever it was last merged."""
+    return times - times % period_lengths(times, now, fine_from=0)
+
+
 @dataclass(frozen=True)
 class Triangle(Table):
     """Once merged, its rows are in the order of segment and period."""

@@ -12,6 +12,7 @@ from monitor.alerts.alert import AlertTransition
 from monitor.alerts.evaluator import IncomingOutcomes, Point, RuleContext
 from monitor.alerts.kinds import AnyRuleState, Evaluator, evaluators_for, kind_of
 from monitor.alerts.releases import Release
+from monitor.alerts.shadows import shadows_of
 from monitor.config.models import CROSSED_VALUES, VERSION, ModelSettings
 from monitor.config.rules import Rule
 from monitor.config.values import Span
@@ -416,7 +417,7 @@ class Model:
             if (alike := model.tags.get(tag) if tag else model) and alike is not self
         }
         timed, releases = self.context.timed, self._whole_model.state.releases
-        shadows = {release.name: span for release in releases if (span := release.as_shadow)}
+        shadows = [(s.name, s.span) for s in shadows_of(releases, self.counts, self.now + 1)]
         return estimator_of(self.counts, fields, self.now, timed, earlier, whole, others, shadows)
 
     def window(self, field: str | None, span: Span, with_estimates: bool = True) -> WindowView:

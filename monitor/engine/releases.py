@@ -51,13 +51,13 @@ def changes_in_shadows(model: Model, outcomes: Outcomes) -> list[tuple[str, Shad
 
 
 def take_shadow_change(model: Model, name: str, change: ShadowChange) -> None:
-    """Of two versions that came together, the newer is the shadow."""
+    """The newer of the two versions keeps the time, also if they came together."""
     model.advance(change.time)
     for release in [r for r in model.state.releases if r.name == name and not r.is_model][-1:]:
         if change.is_shadow and release.sole_since == NEVER:
-            release.shadow = max(change.made, release.since), NEVER
-        elif release.shadow and not change.is_shadow:
-            release.shadow = release.shadow[0], min(release.shadow[1], change.made)
+            release.shared = max(change.made, release.since), NEVER
+        elif release.shared and not change.is_shadow:
+            release.shared = release.shared[0], min(release.shared[1], change.made)
 
 
 def _version_name(model: Model, given: str) -> str:

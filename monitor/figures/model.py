@@ -28,7 +28,7 @@ def estimator_of(
     predecessors: Sequence[CountedModel] = (),
     whole: CountedModel | None = None,
     others: Mapping[str, CountedModel] = {},
-    shadows: Mapping[str, Period] = {},
+    shadows: Sequence[tuple[str, Period]] = (),
 ) -> Estimator:
     """Makes a model's estimator. For a tag, `whole` is the model that it belongs to.
 
@@ -54,10 +54,15 @@ def estimator_of(
     return Estimator(counts.settings, development, references, sampling)
 
 
-def _overlaps(spans: Mapping[str, Period], history: Period, made: Period) -> dict[str, float]:
-    since, until = max(made.since, history.since), min(made.until, history.until)
-    lengths = {name: min(of.until, until) - max(of.since, since) for name, of in spans.items()}
-    return {name: length / (until - since) for name, length in lengths.items() if length > 0}
+def _overlaps(
+    spans: Sequence[tuple[str, Period]], history: Period, made: Period
+) -> dict[str, float]:
+    made, shares = made.within(history), dict[str, float]()
+    for name, span in spans:
+        since, until = span.within(made)
+        if since < until:
+            shares[name] = shares.get(name, 0) + (until - since) / (made.until - made.since)
+    return shares
 
 
 def window_view(

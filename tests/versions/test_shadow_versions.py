@@ -11,13 +11,17 @@ from monitor.config.loading import config_of
 from monitor.counts.shadows import SharedLabels
 from monitor.figures.selection import Selection
 from monitor.outputs.versions import versions_of
+from monitor.times import NEVER
 
 CAME, CHANGED, END = 15, 22, 30
 RULE = {"name": "Spike", "spike": "false_negatives"}
 
 
-def replayed(folder, labels, broken=None, promoted=False):
-    """Two equal versions. From `CHANGED` on, one loses most of its flags or `v2` serves alone."""
+def replayed(folder, labels, broken=None, promoted=NEVER, stays=False):
+    """Two equal versions. From `CHANGED` on, one loses most of its flags.
+
+    From the day `promoted` on, `v2` serves, and `v1` may stay as its shadow.
+    """
     random = np.random.default_rng(0)
     day = np.sort(random.uniform(0, END, 1500 * END))
     label, lost, audited = random.random((3, len(day))) < [[0.1], [0.7], [0.05]]
@@ -25,18 +29,21 @@ def replayed(folder, labels, broken=None, promoted=False):
     scores = dict(zip(["v1", "v2"], expit(2 * (noise + 2 * label) - 4.2), strict=True))
     if broken:
         scores[broken] *= np.where(lost & (day > CHANGED), 0.5, 1)
-    is_new = promoted & (day > CHANGED)
+    is_new = day > promoted
     flagged, waits = (
         np.where(is_new, *[*scores.values()][::-1]) >= 0.5,
         random.exponential(size=len(day)),
     )
-    waits *= np.where((labels == "late") & label & ~flagged, 4, 0.2)
+    waits *= np.where({"late": label, "reviews first": True}.get(labels, False) & ~flagged, 4, 0.2)
     cases = pl.DataFrame({"timestamp": time_of(day) / 1e6}).with_row_index("id")
     pl.concat(
         cases.with_columns(score=score, model_version=pl.lit(name)).filter(is_logged)
-        for (name, score), is_logged in zip(scores.items(), [~is_new, day > CAME], strict=True)
+        for (name, score), is_logged in zip(
+            scores.items(), [~is_new | stays, day > CAME], strict=True
+        )
     ).write_parquet(folder / "predictions.parquet")
-    has_label = (flagged | audited | (labels != "reviews")) & (day + waits < END)
+    is_chosen = {"reviews": flagged, "reports": label}.get(labels, True)
+    has_label = (is_chosen | audited) & (day + waits < END)
     cases = cases.with_columns(label=label * 1, timestamp=time_of(day + waits) / 1e6)
     cases.filter(has_label).write_parquet(folder / "labels.parquet")
     files = [str(folder / f"{name}.parquet") for name in ("predictions", "labels")]
@@ -48,10 +55,37 @@ def pages(*given, **more):
     return [change for change in found if change.state == "firing" and not change.is_update]
 
 
-@pytest.mark.parametrize("promoted", [False, True])
+@pytest.mark.parametrize("promoted", [NEVER, CHANGED])
 @pytest.mark.parametrize("labels", ["reviews", "late", "all"])
 def test_an_equal_shadow_pages_nobody(tmp_path, labels, promoted):
     assert pages(tmp_path, labels, promoted=promoted) == []
+
+
+@pytest.mark.parametrize("labels", ["reviews", "reviews first"])
+def test_two_versions_that_change_roles_page_nobody(tmp_path, labels):
+    assert pages(tmp_path, labels, promoted=CHANGED, stays=True) == []
+
+
+@pytest.mark.parametrize(("broken", "expected"), [("v1", 0), ("v2", 1)])
+def test_an_older_version_that_stays_as_the_shadow_is_not_the_one_watched(
+    tmp_path, broken, expected
+):
+    found = pages(tmp_path, "reviews", broken=broken, promoted=CAME, stays=True)
+    assert [CHANGED < day_of(page.time) < CHANGED + 4 for page in found] == [True] * expected
+
+
+def test_an_older_version_that_stays_as_the_shadow_has_no_recall(tmp_path):
+    (model,) = replayed(tmp_path, "reviews", promoted=CAME, stays=True).models.values()
+    old, new = versions_of(model)
+    assert old["recall"] is None and old["reason"].startswith("two versions score the same cases")
+    assert new["recall"] == pytest.approx(0.46, abs=0.05)
+
+
+def test_positives_that_report_themselves_do_not_make_the_better_version_the_one_that_serves(
+    tmp_path,
+):
+    (page,) = pages(tmp_path, "reports", broken="v1")
+    assert CHANGED < day_of(page.time) < CHANGED + 4
 
 
 @pytest.mark.parametrize("labels", ["reviews", "late"])
@@ -63,12 +97,12 @@ def test_the_version_that_serves_is_still_watched(tmp_path, labels):
 
 @pytest.mark.parametrize("labels", ["reviews", "late"])
 def test_a_shadow_is_watched_once_it_serves(tmp_path, labels):
-    (page,) = pages(tmp_path, labels, broken="v2", promoted=True)
+    (page,) = pages(tmp_path, labels, broken="v2", promoted=CHANGED)
     assert CHANGED < day_of(page.time) < CHANGED + 4
 
 
 def test_a_promoted_shadow_has_no_recall_where_it_would_rest_on_the_others_reviews(tmp_path):
-    (model,) = replayed(tmp_path, "reviews", promoted=True).models.values()
+    (model,) = replayed(tmp_path, "reviews", promoted=CHANGED).models.values()
     old, new = versions_of(model)
     assert old["recall"] == pytest.approx(0.46, abs=0.05)
     assert new["recall"] is None and new["reason"].startswith("two versions score the same cases")

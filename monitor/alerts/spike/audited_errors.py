@@ -15,7 +15,6 @@ from monitor.alerts.spike.comparing import Review, Verdict, compare, verdict_of
 from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.incident_log import IncidentLog
 from monitor.alerts.spike.mode import Mode
-from monitor.alerts.spike.shadows import shadows_of
 from monitor.alerts.spike.state import SpikeState
 from monitor.config.rules import SpikeRule
 from monitor.counts.triangle import LAGS
@@ -68,7 +67,7 @@ class AuditedErrors:
         if not series.incident:
             found = self._state.logs.get((labels.class_id, 0), IncidentLog()).incidents
             spans = [(incident.began, incident.resolved) for incident in found]
-            spans += [(shadow.since, shadow.until) for shadow in shadows_of(self._context)]
+            spans += [(*span,) for release in self._context.releases if (span := release.overlap)]
             if not has_news or any(end >= review.now for _, end in spans):
                 return None
             series.left_out += [span for span in spans if span not in series.left_out]

@@ -1,7 +1,7 @@
 """When a spike rule's classes go over to the test by period, and when each is reviewed."""
 
 from collections.abc import Callable, Hashable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from monitor.alerts.evaluator import (
     Point,
     RuleContext,
 )
+from monitor.alerts.shadows import WithoutShadows, shadows_of
 from monitor.alerts.spike import evidence as words
 from monitor.alerts.spike.audited_errors import ONLY_AUDITED, SHARE_OF_THE_BUDGET, AuditedErrors
 from monitor.alerts.spike.comparing import Review, Verdict, odds_ratio, with_odds
@@ -22,7 +23,6 @@ from monitor.alerts.spike.labels import ClassLabels
 from monitor.alerts.spike.mode import Mode
 from monitor.alerts.spike.period_counts import PeriodCounts
 from monitor.alerts.spike.series import LONGEST_ID, SHOWN_IDS, SpikeCases
-from monitor.alerts.spike.shadows import Shadow, WithoutShadows, shadows_of
 from monitor.alerts.spike.stand_in import needs_stand_in
 from monitor.alerts.spike.state import SpikeState
 from monitor.alerts.spike.usual import Usual, period_for
@@ -138,8 +138,9 @@ class Reviews:
             mode.uses_given = False
 
     @property
-    def _shadows(self) -> list[Shadow]:
-        return [] if self.rule.per else shadows_of(self._context)
+    def _shadows(self) -> list[Period]:
+        """When two versions scored the same cases."""
+        return [] if self.rule.per else [r.overlap for r in self._context.releases if r.overlap]
 
     def starts_to_ignore_shadows(self, class_id: int, time: int) -> bool:
         """Before a version is called worse. Where labels favour neither, a shadow may be so too."""
@@ -153,7 +154,8 @@ class Reviews:
     def labels_of(self, class_id: int, field: str | None) -> ClassLabels:
         counts, mode = self._context.counts, self.state.modes[class_id]
         triangle = self._context.triangle(field, self.state.only_trusted)
-        if shadows := self._shadows * (not field or mode.ignores_shadows):
+        if has_shadows := bool(self._shadows) and (not field or mode.ignores_shadows):
+            shadows = cache(partial(shadows_of, self._context.releases, counts))
             by_version = self._context.triangle(VERSION, self.state.only_trusted)
             triangle = WithoutShadows(
                 triangle.parts, triangle.new, by_version=by_version, shadows=shadows, field=field
@@ -163,7 +165,7 @@ class Reviews:
             *(len(counts.settings.class_names), class_id),
             *(self._of_positives, counts.settings.assumes_negative(0)),
             *(counts.has_unlabeled, mode.is_late),
-            last_read=self._last_read if self.incoming and not shadows else {},
+            last_read=self._last_read if self.incoming and not has_shadows else {},
             has_stand_in=mode.has_stand_in,
         )
 
