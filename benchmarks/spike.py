@@ -94,10 +94,10 @@ def healthy_streams(random):
     times = np.sort(random.integers(0, days * DAY, CASES))
     nightly = times // DAY * DAY
     yield "`25d`, 2,000 a day at random times", count(monthly(), times=times), days // 25
-    yield "`25d`, one shuffled lump a day", count(monthly(), times=nightly), days // 25
+    yield "`25d`, one shuffled batch a day", count(monthly(), times=nightly), days // 25
     missed = misses(random, (CASES, BASELINE))
-    in_lumps = missed[np.lexsort((missed, nightly))]
-    stepped = Rig(monthly(step="1d")).feed(in_lumps, times)
+    in_batches = missed[np.lexsort((missed, nightly))]
+    stepped = Rig(monthly(step="1d")).feed(in_batches, times)
     yield "`25d`, `step: 1d`, each day's misses last", len(stepped.alarms), days // 25
 
 

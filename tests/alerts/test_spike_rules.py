@@ -148,10 +148,10 @@ def test_a_bad_step_pages_when_it_ends_and_a_good_one_resolves():
     ]
 
 
-@pytest.mark.parametrize(("rule", "lump"), [(GIVEN, [FN] * 50), ("severity: page", [TP] * 5000)])
-def test_the_step_in_which_labels_began_is_neither_judged_nor_learned(rule, lump):
+@pytest.mark.parametrize(("rule", "batch"), [(GIVEN, [FN] * 50), ("severity: page", [TP] * 5000)])
+def test_the_step_in_which_labels_began_is_neither_judged_nor_learned(rule, batch):
     monitor = Watched(spike(rule + ", step: 1d"), seconds=MIDNIGHT - 3600)
-    monitor.send(*lump)
+    monitor.send(*batch)
     monitor.wait(3600)
     for _ in range(3):
         live_a_day(monitor, 50)

@@ -27,7 +27,7 @@ def test_the_budget_is_used_and_not_overspent(random, rate, sizes):
 
 
 @pytest.mark.parametrize("grain", [1, DAY])
-def test_a_budget_in_time_holds_whether_labels_trickle_or_come_in_lumps(random, grain):
+def test_a_budget_in_time_holds_whether_labels_trickle_or_come_in_batches(random, grain):
     times = np.sort(random.integers(0, 1000 * DAY, CASES)) // grain * grain
     rig = Rig(monitoring_with(baseline=0.1, false_alarm_every="10d"))
     assert 20 < len(rig.feed(misses(random, (CASES, 0.1)), times).alarms) <= 100
@@ -65,7 +65,7 @@ def test_a_slow_creep_is_not_learned_as_it_goes(random):
     assert rig.changes[-1].state == "firing"
 
 
-def test_a_rise_deep_inside_one_huge_lump_is_seen_under_a_budget_in_time(random):
+def test_a_rise_deep_inside_one_huge_batch_is_seen_under_a_budget_in_time(random):
     missed = misses(random, (CASES, 0.1), (1000, 0.3))
     rig = Rig(monitoring_with(baseline=0.1, false_alarm_every="30d"))
     (alarm,) = rig.feed(missed, np.full(len(missed), DAY)).alarms

@@ -36,7 +36,7 @@ def test_the_estimate_sees_an_attack_that_the_labels_understate():
 @pytest.mark.parametrize(
     "title", ["Misses in a nightly file, just after it", "The misses' feed has stopped for a week"]
 )
-def test_labels_in_lumps_or_a_feed_that_stops_bias_nothing(title):
+def test_labels_in_batches_or_a_feed_that_stops_bias_nothing(title):
     world, day = estimates.BROKEN_ASSUMPTIONS[title]
     assert abs(judged(recalls(replace(world, legitimate=100), day), 0.8)[1]) < 0.012
 

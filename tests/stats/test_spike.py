@@ -71,14 +71,14 @@ def test_enormous_blocks_stay_within_the_floats():
 
 
 @given(st.lists(st.tuples(st.integers(0, 60 * DAY), st.integers(1, 6000)), min_size=1, max_size=9))
-def test_time_credit_is_never_paid_before_it_accrues(lumps):
-    waits, sizes = zip(*lumps, strict=True)
+def test_time_credit_is_never_paid_before_it_accrues(batches):
+    waits, sizes = zip(*batches, strict=True)
     times = np.repeat(np.cumsum(waits), sizes)
     paid = TimeCredit(30 * DAY).pay(times)
     assert (paid > 0).all()
     assert (paid.cumsum() <= INITIAL_CREDIT + (times - times[0]) / (30 * DAY)).all()
     in_pieces = TimeCredit(30 * DAY)
-    pieces = [in_pieces.pay(lump) for lump in np.split(times, np.cumsum(sizes)[:-1])]
+    pieces = [in_pieces.pay(batch) for batch in np.split(times, np.cumsum(sizes)[:-1])]
     np.testing.assert_allclose(np.concatenate(pieces), paid, rtol=1e-9)
 
 
