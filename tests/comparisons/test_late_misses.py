@@ -89,9 +89,16 @@ def test_pairs_that_are_no_fair_sample_give_no_figures(tmp_path, choice):
     assert "no figures" in window["note"] and window["worse_segments"] == []
 
 
-@pytest.mark.parametrize(("skill", "verdict"), [(1.5, "undecided"), (0.3, "worse")])
+@pytest.mark.parametrize(
+    ("skill", "verdict", "tag"),
+    [
+        (1.5, "undecided", None),
+        (0.3, "worse", None),
+        pytest.param(1.5, "undecided", "spam", marks=pytest.mark.long),
+    ],
+)
 def test_late_pairs_that_cannot_be_estimated_give_a_verdict_and_no_figures(
-    tmp_path, skill, verdict
+    tmp_path, skill, verdict, tag
 ):
     """The shadow scores only the hard cases, on which the champion's skill is 1.5."""
     random = np.random.default_rng(0)
@@ -108,11 +115,17 @@ def test_late_pairs_that_cannot_be_estimated_give_a_verdict_and_no_figures(
         "labels": labels.filter(day + delay < 75),
     }
     for name, table in tables.items():
+        if tag:
+            column = "label" if name == "labels" else "score"
+            table = table.with_columns(**{f"{column}_{t}": column for t in (tag, "other")})
+            table = table.drop(column)
         table.write_parquet(tmp_path / f"{name}.parquet")
     (tmp_path / "monitor.yaml").write_text("{alerts: [{name: W, worse: recall}], segments: [hard]}")
     given = *tmp_path.glob("*.parquet"), "--compare", "a,b", "--config", tmp_path / "monitor.yaml"
+    given += ("--tags", f"{tag},other") if tag else ()
     found, text = report_json(*given), report(*given)
-    recall = found["comparisons"][0]["windows"]["all"]["recall"]
+    window = found["comparisons"][0]["windows"]["all"]
+    recall = (window["classes"][tag] if tag else window)["recall"]
     assert (recall["difference"], recall["p_value"], recall["verdict"]) == (None, None, verdict)
     assert bool(found["alerts"]) == (verdict == "worse")
     assert "There are no figures" in text and "nan" not in text.split() and "+nan" not in text

@@ -221,8 +221,8 @@ class ComparedWindow:
         if len(awaited) < 2 or not awaited[0].any():
             return 1
         if (sides := timed.unpaired) and isinstance(table := tables[0][0], EstimatedTable):
-            shared = sides.by_period[None].shared_time(sides.segments, sides.until)
-            if shared.is_a_part and not self.champion.model.tags:
+            shared = sides.by_period[self._tag(class_name)].shared_time(sides.segments, sides.until)
+            if shared.is_a_part:
                 # Its cases may hold more of the late kinds, so only the delays are a guide.
                 labeling, version = table.labeling, timed._own_champion.place.version
                 shares = labeling.development().shares(shared.of_champion, labeling.until, version)

@@ -59,7 +59,8 @@ function comparisonCard(found) {
     ...[of.champion, of.challenger].map(title === "ROC AUC" ? decimal : percent),
   ]);
   const { only_champion_right: lost, only_challenger_right: won } = found.accuracy;
-  const worse = found.worse_segments.slice(0, 5).map((worst) => `${worst.field} = ${worst.segment} (${present([worst.metric, worst.class]).join(" of ")} ${percent(worst.challenger)} against ${percent(worst.champion)})`);
+  const figures = (worst) => (worst.challenger == null ? "" : ` ${percent(worst.challenger)} against ${percent(worst.champion)}`);
+  const worse = found.worse_segments.slice(0, 5).map((worst) => `${worst.field} = ${worst.segment} (${present([worst.metric, worst.class]).join(" of ")}${figures(worst)})`);
   const span = found.window === "all" ? "all time" : "in this range";
   return el("section.card",
     heading(`Is ${challenger} better than ${champion}?`, `${counted(found.cases, found.paired ? "pair" : "labeled case")}, ${span}`, found.basis === "estimated" ? "estimated" : !found.paired && "unpaired"),
