@@ -15,12 +15,11 @@ from monitor.alerts.spike.comparing import Review, Verdict, compare, verdict_of
 from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.incident_log import IncidentLog
 from monitor.alerts.spike.mode import Mode
-from monitor.alerts.spike.state import SpikeState
+from monitor.alerts.spike.state import ONLY_AUDITED, SpikeState
 from monitor.config.rules import SpikeRule
 from monitor.counts.triangle import LAGS
 from monitor.times import DAY, WEEK
 
-ONLY_AUDITED = -2  # in place of a segment, in the key of this test
 SHARE_OF_THE_BUDGET = 0.5
 
 

@@ -1,6 +1,6 @@
 """A test for each class and segment: in the order of arrival (`stats.spike`), or by period."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -19,7 +19,6 @@ from monitor.alerts.evaluator import (
 )
 from monitor.alerts.spike import evidence as words
 from monitor.alerts.spike import releases
-from monitor.alerts.spike.audited_errors import ONLY_AUDITED
 from monitor.alerts.spike.backfills import OLD, lateness_of
 from monitor.alerts.spike.budget import Budget
 from monitor.alerts.spike.evidence import Evidence, Wording
@@ -29,7 +28,7 @@ from monitor.alerts.spike.mode import Mode
 from monitor.alerts.spike.reviews import Reviews
 from monitor.alerts.spike.sensitivity import Sensitivity, smallest_rise, time_to_see_doubling
 from monitor.alerts.spike.series import Series, SpikeCases
-from monitor.alerts.spike.state import SpikeState
+from monitor.alerts.spike.state import FURTHER_TESTS, ONLY_AUDITED, SpikeState
 from monitor.alerts.spike.trusted import are_new_labels, choose_labels
 from monitor.alerts.spike.usual import Usual
 from monitor.alerts.unseen_errors import unseen_catches, unseen_errors
@@ -125,7 +124,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         """Adds what a link needs to find its cases."""
         if transition.state == "firing":
             metric = "false_negative_rate" if self._of_positives else "false_positive_rate"
-            by_prediction = key[1] < 0 or self._is_by_period(key[0])
+            by_prediction = key[1] in FURTHER_TESTS or self._is_by_period(key[0])
             more = {"metric": metric, "by_prediction": by_prediction}
             transition = replace(transition, evidence=transition.evidence | more)
         super()._emit(key, transition)
@@ -279,7 +278,7 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         ]
         if (mode := self.state.modes.get(class_id)) and mode.by_period:
             self._reviews.catch_up(class_id, point.time)
-            for segment in (key[1] for key in self._firing if key[0] == class_id and key[1] >= 0):
+            for segment in _segments_of(class_id, self._firing):
                 self._reviews.schedule(
                     mode, segment, mode.next_review(point.time, bool(self._step))
                 )
@@ -453,7 +452,9 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
         span = now - state.began if self._context.timed and state.began is not None else 0
         for class_id, budget in state.budgets.items():
             tests = state.periods if self._is_by_period(class_id) else state.series
-            seen = {k: s.seen.cases for k, s in tests.items() if k[0] == class_id and k[1] >= 0}
+            seen = {
+                (class_id, s): tests[class_id, s].seen.cases for s in _segments_of(class_id, tests)
+            }
             key = max(sorted(seen), key=seen.__getitem__, default=(class_id, 0))
             caveat = self._caveat(class_id, now)
             if seen and self._is_by_period(class_id):
@@ -479,6 +480,10 @@ class SpikeEvaluator(RuleEvaluator[SpikeRule, SpikeState]):
             return ""
         side = better_labeled(self._reviews.labels_of(class_id, None), now, self._began(mode))
         return Wording(self.rule.spike, mode.has_stand_in, side).caveat
+
+
+def _segments_of(class_id: int, keys: Iterable[Key]) -> list[int]:
+    return [segment for of, segment in keys if of == class_id and segment not in FURTHER_TESTS]
 
 
 def _is_in_a_batch(mode: Mode, cases: SpikeCases, evidence: Evidence) -> bool:

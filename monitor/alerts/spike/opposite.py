@@ -10,10 +10,10 @@ from itertools import zip_longest
 
 from monitor.alerts.evaluator import IncomingOutcomes, Key, Point
 from monitor.alerts.spike import evidence as words
-from monitor.alerts.spike.audited_errors import ONLY_AUDITED
 from monitor.alerts.spike.evaluator import SpikeEvaluator
 from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.incident_log import IncidentLog
+from monitor.alerts.spike.state import ONLY_AUDITED
 from monitor.stats.arrays import run_starts
 from monitor.times import DAY
 

@@ -13,7 +13,7 @@ from monitor.alerts.evaluator import (
 )
 from monitor.alerts.shadows import WithoutShadows, shadows_of
 from monitor.alerts.spike import evidence as words
-from monitor.alerts.spike.audited_errors import ONLY_AUDITED, SHARE_OF_THE_BUDGET, AuditedErrors
+from monitor.alerts.spike.audited_errors import SHARE_OF_THE_BUDGET, AuditedErrors
 from monitor.alerts.spike.comparing import Review, Verdict, odds_ratio, with_odds
 from monitor.alerts.spike.cycles import usual_odds
 from monitor.alerts.spike.evidence import Evidence
@@ -24,7 +24,7 @@ from monitor.alerts.spike.mode import Mode
 from monitor.alerts.spike.period_counts import PeriodCounts
 from monitor.alerts.spike.series import LONGEST_ID, SHOWN_IDS, SpikeCases
 from monitor.alerts.spike.stand_in import needs_stand_in
-from monitor.alerts.spike.state import SpikeState
+from monitor.alerts.spike.state import ONLY_AUDITED, SpikeState
 from monitor.alerts.spike.usual import Usual, period_for
 from monitor.alerts.spike.wider_reviews import Widening, widening
 from monitor.config.models import VERSION

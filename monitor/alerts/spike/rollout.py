@@ -17,8 +17,6 @@ from monitor.stats.improvement import CaseCounts
 from monitor.stats.side_by_side import SideBySide
 from monitor.times import NEVER
 
-BESIDE = -1  # in place of a segment, in the key of this test's alerts
-
 _PERIODS = 32
 _FEWEST_OUTCOMES, _MOST_OUTCOMES, _GROWTH = 32, 16_384, 16  # between two reviews
 _NEARLY_ALL, _LIKELY = 0.9, math.log(3)

@@ -15,6 +15,9 @@ from monitor.alerts.spike.series import Series
 from monitor.alerts.spike.usual import Usual
 from monitor.events.records import Record
 
+# A whole model has two further tests. Their keys have one of these in place of a segment.
+FURTHER_TESTS = BESIDE, ONLY_AUDITED = -1, -2  # of `rollout` and of `audited_errors`
+
 
 class RolloutState(Record):
     """When a version is next judged against those beside it, counted in outcomes."""

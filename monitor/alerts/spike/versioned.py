@@ -13,11 +13,10 @@ from monitor.alerts.evaluator import (
 from monitor.alerts.releases import LONGEST_ROLLOUT, Release, release_at
 from monitor.alerts.spike import evidence as words
 from monitor.alerts.spike import releases
-from monitor.alerts.spike.audited_errors import ONLY_AUDITED
 from monitor.alerts.spike.evidence import Evidence
 from monitor.alerts.spike.opposite import OppositeSpikeEvaluator
-from monitor.alerts.spike.rollout import BESIDE, Rollout
-from monitor.alerts.spike.state import SpikeState
+from monitor.alerts.spike.rollout import Rollout
+from monitor.alerts.spike.state import BESIDE, FURTHER_TESTS, ONLY_AUDITED, SpikeState
 from monitor.config.models import VERSION
 from monitor.config.rules import SpikeRule
 from monitor.events.outcomes import Outcomes
@@ -137,7 +136,7 @@ class VersionedSpikeEvaluator(OppositeSpikeEvaluator):
 
     def _other_cause(self, key: Key) -> AlertTransition | None:
         """All tests of a class in the whole model share one alert."""
-        tests = () if self.rule.per else (0, BESIDE, ONLY_AUDITED)
+        tests = () if self.rule.per else (0, *FURTHER_TESTS)
         return next(
             filter(None, (self._firing.get((key[0], t)) for t in tests if t != key[1])), None
         )
