@@ -36,7 +36,7 @@ class Basis(NamedTuple):
     withheld: str | None = None  # why no threshold advice can be given
     # The labels mislead and there is no whole estimate: a rate is estimated, or else undefined.
     lacks_estimate: bool = False
-    has_tags: bool = False  # what is unknown of one tag leaves the others only their precision
+    only_precision: bool = False  # what is unknown of one tag's misses casts doubt on all tags'
     is_approximate: bool = False  # it has labels that trusted ones correct, or would
 
     @property
@@ -64,7 +64,9 @@ class Basis(NamedTuple):
 
     def table(self, view: WindowView) -> MetricTable:
         if self.lacks_estimate:
-            return view.with_estimated_precision if self.has_tags else view.with_estimated_rates
+            return (
+                view.with_estimated_precision if self.only_precision else view.with_estimated_rates
+            )
         return view.estimate if self.is_estimated and view.estimate else view.table
 
 
@@ -109,7 +111,8 @@ def choose_basis(
     if misleads and not missing:
         return Basis("estimated", difference, is_approximate=is_approximate)
     reason = missing if misleads else reason
-    lacking = misleads, len(views) > 1, is_approximate
+    are_known = bool(estimates) and not any(of.is_unknown[segment, 0] for of in estimates.values())
+    lacking = misleads, len(views) > 1 and not are_known, is_approximate
     if settings.fields.weight:
         return Basis("weighted", difference, reason, None, *lacking)
     withheld = uneven and missing and f"{coverage_text(uneven, settings)}, and {missing}"

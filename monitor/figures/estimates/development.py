@@ -285,7 +285,8 @@ class Development(LabelCounts):
                 continue  # negatives need no label
             if counts.any():
                 unknown |= predicted & (feed not in {*ended, *fading} and longest[feed] > plausible)
-            elif feed not in feed_of(seen, classes):  # none of its kind has come: all may be late
+            elif feed not in [*feed_of(seen, classes), *self._of_other_tags]:
+                # None of its kind has come, so all may be late. A rare tag's come with the others'.
                 has_none = (self._unlabeled == self._predictions).all(axis=0)
                 has_none[seen % classes] = False
                 unknown |= predicted & is_overdue & (has_none | any(longest.values()))

@@ -38,6 +38,7 @@ class LabelCounts:
         """A tag is given the arrivals of its whole model, by cell."""
         clean, tagged = [feed.labels for feed in of_all_tags[::2]] or (0, 0)  # of passed rows
         self.labels_only_tagged_rows = not clean and tagged >= _TELLING
+        self._of_other_tags = [at for at, feed in enumerate(of_all_tags) if feed.labels]
         self._delays, self._settings, self._now, self._timed = delays, settings, now, timed
         self._classes = classes = len(settings.class_names)
         self.is_audited = delays.is_audited  # trusted labelers check enough of the others' labels

@@ -138,7 +138,7 @@ class EstimatedTable(MetricTable):
         imputed_scales = self._imputed_scales(totals) * scales
         upper = self._by_outcome(self._imputed.upper_variance)
         upper_scales = upper / np.maximum(totals, 1e-9) * scales * [0, 1, 1, 0]
-        unknown = self._is_unknown
+        unknown = self.is_unknown
         others_unknown = unknown.sum(axis=1, keepdims=True) > unknown
         totals[np.stack([unknown, unknown, others_unknown, others_unknown], axis=2)] = np.nan
         reported = list(self._settings.reported_classes.values())
@@ -185,7 +185,7 @@ class EstimatedTable(MetricTable):
             cohort.labeled.weighting,
             (segment[order], labeled.weight[rows], self._imputed.factor[rows], per_trusted),
         )
-        return bins.where(~np.any(self._is_unknown[bins.segment], axis=1))
+        return bins.where(~np.any(self.is_unknown[bins.segment], axis=1))
 
     def by_band(self) -> Counts:
         """The labeled rows, each with the weight of all the predictions that it stands for."""
@@ -299,7 +299,8 @@ class EstimatedTable(MetricTable):
         return found
 
     @cached_property
-    def _is_unknown(self) -> Bools:
+    def is_unknown(self) -> Bools:
+        """By segment and predicted class."""
         return np.asarray(np.logical_or.reduce(list(self._reasons.values())))
 
     def _weight_scales(self, seen: Floats) -> Floats:
