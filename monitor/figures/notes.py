@@ -86,7 +86,7 @@ def _on_basis(selection: Selection) -> Iterator[str]:
             yield "No miss has been labeled, but few would have been: go by recall's interval."
     elif basis.lacks_estimate:
         misleading = "The labels alone would mislead, so some rates are undefined."
-        yield f"{misleading} There is no estimate: {basis.reason}."
+        yield f"{misleading} There is no estimate of those: {basis.reason}."
     elif basis.reason:
         yield f"These figures are of the labeled cases only. There is no estimate: {basis.reason}."
     elif unchecked and not selection.field:

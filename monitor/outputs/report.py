@@ -103,7 +103,7 @@ def notes_on_labels(model: ModelView, report: Report) -> Iterator[str]:
     if model.range:  # the feed's counts are of the whole input
         yield from notes_on_ids(feed, model.settings)
         return
-    if feed.never_labeled and not Selection(model, "all").basis.is_estimated:
+    if feed.never_labeled and Selection(model, "all").basis.has_labeled_rates:
         total = sum(feed.count("predictions", name) for name in model.settings.class_names)
         assumed = feed.count("assumed_negative") - feed.count("labeled_after_wait")
         left_out = feed.never_labeled - assumed

@@ -49,7 +49,7 @@ def test_the_sentence_names_the_class_that_the_labels_misjudge_most(read):
 
 def test_with_no_audit_there_is_a_reason_and_no_advice(read):
     prose, rows = read([TP] * 30 + [FP] * 10 + [PASSED] * 500)
-    assert "There is no estimate: no label has come yet for passed cases." in prose
+    assert "There is no estimate of those: no label has come yet for passed cases." in prose
     assert "Metrics (estimated)" in prose and "Confusion matrix (labeled only)" in prose
     assert ["Recall", "n/a", "1.0000"] in rows
     assert ["1", "0.7500", "n/a", "n/a", "n/a"] in rows, "30 labeled positives are no support"

@@ -138,9 +138,12 @@ class EstimatedTable(MetricTable):
         imputed_scales = self._imputed_scales(totals) * scales
         upper = self._by_outcome(self._imputed.upper_variance)
         upper_scales = upper / np.maximum(totals, 1e-9) * scales * [0, 1, 1, 0]
-        unknown = self.is_unknown
-        others_unknown = unknown.sum(axis=1, keepdims=True) > unknown
-        totals[np.stack([unknown, unknown, others_unknown, others_unknown], axis=2)] = np.nan
+        unknown, (hide_misses, are_few) = (
+            self.is_unknown,
+            self._effects(totals, scales + imputed_scales),
+        )
+        known = totals * ~(unknown[:, :, None] & np.array([True, True, False, False]))
+        totals[np.stack([unknown, unknown, hide_misses, hide_misses], axis=2)] = np.nan
         reported = list(self._settings.reported_classes.values())
         in_the_end = self._as_labeled
         keys = self._cell_keys(in_the_end.group, in_the_end.label)
@@ -159,7 +162,25 @@ class EstimatedTable(MetricTable):
             rows=ModelCounts(rows),
             estimate=(predictions, np.where(predictions > 0, completeness, np.nan)),
             late_misses=self._late_misses(),
+            without_few_unknown=np.where(are_few[:, None, None], known, totals),
         )
+
+    def _effects(self, totals: Floats, scales: Floats) -> tuple[Bools, Bools]:
+        """Where the predictions without an estimate hide a class's misses, and leave the accuracy.
+
+        Of many classes, some rare ones always lack a label. They hide no count of errors whose
+        interval has a wider margin than they have predictions.
+        """
+        unknown = self.is_unknown
+        if self.classes == 2:
+            return unknown[:, ::-1], np.zeros(self.segments, bool)
+        variances = (totals + scales) * scales * ~unknown[:, :, None]
+        rows = Counts.joined([self._labeled, self._unlabeled])
+        made = sums_at(
+            rows.group // self.classes, rows.weight * unknown.ravel()[rows.group], self.segments
+        )
+        are_few = made**2 <= Z_95**2 * variances[:, :, 1].sum(axis=1)
+        return made[:, None] ** 2 > Z_95**2 * variances[:, :, 2], are_few
 
     def histograms(self, class_id: int, feature: str | None = None) -> Histograms:
         name, cohort, labeled = histogram_name(class_id), self._input, self._labeled
@@ -185,7 +206,7 @@ class EstimatedTable(MetricTable):
             cohort.labeled.weighting,
             (segment[order], labeled.weight[rows], self._imputed.factor[rows], per_trusted),
         )
-        return bins.where(~np.any(self.is_unknown[bins.segment], axis=1))
+        return bins.where(~np.isnan(self.model_counts.by_class[bins.segment, class_id].sum(axis=1)))
 
     def by_band(self) -> Counts:
         """The labeled rows, each with the weight of all the predictions that it stands for."""

@@ -150,7 +150,7 @@ def windows(
     title, is_estimated = titled(title, mark), mark == "estimated"
     reasons = {name: figures["reason"] for name, figures in by_window.items() if figures["reason"]}
     footnote = " ".join(
-        f"No estimate for {', '.join(name for name in reasons if reasons[name] == why)}: {why}."
+        f"No full estimate for {', '.join(n for n in reasons if reasons[n] == why)}: {why}."
         for why in dict.fromkeys(reasons.values())
     )
     if is_brief:

@@ -93,18 +93,24 @@ class ModelCounts:
     rows: ModelCounts | None = None
     estimate: tuple[Floats, Floats] | None = None  # by segment: predictions, and completeness
     late_misses: list[LateMisses] | None = None  # by class
+    without_few_unknown: Floats | None = None  # leaves out predictions too few to matter in a sum
+
+    @property
+    def summands(self) -> Floats:
+        """The counts, as they go into sums over the classes."""
+        return self.by_class if self.without_few_unknown is None else self.without_few_unknown
 
     @property
     def correct(self) -> Floats:
-        return self.by_class[:, :, 0]
+        return self.summands[:, :, 0]
 
     @cached_property
     def labeled(self) -> Floats:
-        return self.correct + self.by_class[:, :, 2]
+        return self.correct + self.summands[:, :, 2]
 
     @cached_property
     def predicted(self) -> Floats:
-        return self.correct + self.by_class[:, :, 1]
+        return self.correct + self.summands[:, :, 1]
 
     @cached_property
     def total(self) -> Floats:
@@ -117,7 +123,7 @@ class ModelCounts:
 
     def right_and_wrong(self) -> ClassCounts:
         """As the tp and fp of one class."""
-        by_outcome = self.by_class.swapaxes(1, 2)
+        by_outcome = self.summands.swapaxes(1, 2)
         scales = self._scales(lambda scale: _pooled(by_outcome, scale.swapaxes(1, 2))[1])
         return ClassCounts(by_outcome.sum(axis=2), **scales)
 

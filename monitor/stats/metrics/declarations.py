@@ -132,18 +132,20 @@ def _kappa(counts: ModelCounts) -> Floats:
 
 
 def _mean(name: str, weighted: bool) -> Callable[[ModelCounts], Floats]:
-    """The mean over the classes in which the metric is defined."""
+    """The mean over the classes in which the metric is defined; NaN if it is unknown in one."""
 
     def formula(counts: ModelCounts) -> Floats:
-        values = CLASS_METRICS[name].formula(ClassCounts(counts.by_class))
+        metric, by_class = CLASS_METRICS[name], ClassCounts(counts.by_class)
+        values = metric.formula(by_class)
         weights = ~np.isnan(values) * (counts.labeled if weighted else 1.0)
+        weights[np.isnan(metric.cases(by_class))] = np.nan
         return np.asarray(np.nansum(values * weights, axis=1) / weights.sum(axis=1))
 
     return formula
 
 
 def _pooled(name: str) -> Callable[[ModelCounts], Floats]:
-    return lambda counts: CLASS_METRICS[name].formula(ClassCounts(counts.by_class.sum(axis=1)))
+    return lambda counts: CLASS_METRICS[name].formula(ClassCounts(counts.summands.sum(axis=1)))
 
 
 def _averages(name: str) -> list[Metric[ModelCounts]]:
