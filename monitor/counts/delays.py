@@ -16,6 +16,7 @@ from monitor.counts.triangle import (
     PREDICTED,
     Triangle,
     delay_cells,
+    first_overturned_cell,
     period_starts,
 )
 from monitor.events.outcomes import Outcomes
@@ -240,6 +241,8 @@ class LabelDelays:
             which = None if is_held.all() else np.flatnonzero(is_held)
         table = Triangle(age, made, labeled, age, cells, rows.sign)
         self._add_table(self.triangles, rows, table, segments, which)
+        if not self.audit and rows.replaced.any():
+            self._add_overturned(rows, table, segments, which)
         if self.audit:
             # Here a check is as late as it came.
             labeled = np.where(rows.are_checked, counted_at, labeled)
@@ -251,6 +254,19 @@ class LabelDelays:
             which = trusted if which is None else np.intersect1d(trusted, which)
             self._add_table(self.trusted, rows, table, segments, which)
 
+    def _add_overturned(
+        self, rows: Outcomes, table: Triangle, segments: SegmentIds, which: Ints | None
+    ) -> None:
+        """`table` has each retraction at the age of its label."""
+        old = np.flatnonzero(rows.replaced & (table.age < PREDICTED))
+        old = old if which is None else np.intersect1d(old, which)
+        ended = table.labeled + (rows.processed_at - rows.first_counted_at).clip(0)
+        age = _age_bins(ended - table.period).astype(np.int16)
+        for part in replace(table, counts=-table.counts), replace(table, labeled=ended, age=age):
+            self._add_table(
+                self.triangles, rows, part, segments, old, first_overturned_cell(self.classes)
+            )
+
     def _add_table(
         self,
         triangles: _ByField,
@@ -258,7 +274,9 @@ class LabelDelays:
         table: Triangle,
         segments: SegmentIds,
         which: Ints | None,
+        first_cell: int = 0,
     ) -> None:
+        table = replace(table, cell=table.cell + first_cell) if first_cell else table
         if which is None:
             self._add(triangles, rows.processed_at, table, segments, slice(None))
         elif len(which):
@@ -266,7 +284,9 @@ class LabelDelays:
         if self.classes > MOST_CLASSES_APART:
             wrong = np.flatnonzero(rows.label != rows.predicted)
             wrong = wrong if which is None else np.intersect1d(wrong, which)
-            by_label = replace(table[wrong], cell=rows.label[wrong] + np.int64(self.classes**2))
+            by_label = replace(
+                table[wrong], cell=rows.label[wrong] + np.int64(first_cell + self.classes**2)
+            )
             if len(wrong):
                 self._add(triangles, rows.processed_at[wrong], by_label, segments, wrong)
 

@@ -26,6 +26,7 @@ def roles(
     Args:
         newer, older: Each version's rows of that span.
     """
+    newer, older = (rows.where(rows.cell < 4) for rows in (newer, older))  # the labels that stand
     both = Triangle.joined([newer, older])
     times, newer_serves = np.array([span.since]), [False]
     if weight := _weight_of_a_flag(both, early := _are_early(both)):

@@ -45,6 +45,11 @@ def delay_cells(label: Ints, predicted: Ints, classes: int) -> Ints:
     return np.asarray(label * classes + predicted)
 
 
+def first_overturned_cell(classes: int) -> int:
+    """The cells from here on repeat those before, for labels that a correction has replaced."""
+    return classes**2 + classes
+
+
 def _starts_of_widths(now: int, fine_from: int) -> Ints:
     """From when on periods have each width, the widest first, and without the very widest."""
     kept = np.maximum(_PERIODS_IN_AN_AGE * _WIDTHS[1:], _KEPT_FOR * (_WIDTHS[:-1] >= fine_from))
@@ -70,7 +75,8 @@ class Triangle(Table):
     labeled: Ints  # the start of the label's period
     age: Ints  # the bin of the delay, or PREDICTED, ASSUMED or EARLY
     # As `delay_cells`; of a prediction, its class. With many classes a wrong label has a second
-    # row, under `classes**2 + label`.
+    # row, under `classes**2 + label`. A label that is corrected leaves its row. Under
+    # `first_overturned_cell` more, it is added again, and taken back at the correction's age.
     cell: Ints
     counts: Ints
 

@@ -34,6 +34,8 @@ def difference_of(
     tag: str | None,
 ) -> str | None:
     cause = _missing_labels(table, segment, settings, tag)
+    if not cause and table.has_unsettled_labels:
+        cause = "Some of the newest labels are likely to be corrected, as earlier ones were"
     if table.is_corrected:
         cause = f"{cause}, and trusted" if cause else "Trusted"
         cause += " labelers do not bear out all of the others' labels"

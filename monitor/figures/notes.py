@@ -76,7 +76,7 @@ def disagreement_of(whole: Selection) -> str | None:
 def _on_basis(selection: Selection) -> Iterator[str]:
     unchecked, _ = ApproximateLabels.of(selection.view().table, selection.settings)
     if (basis := selection.basis).is_estimated:
-        cause = "Some labels are approximate" if unchecked else "Labels are missing"
+        cause = "Some labels are approximate" if unchecked else "Labels are missing or may change"
         yield basis.difference or f"{cause}, so these figures are estimated."
         has_misses = any(
             selection.view(name).table.outcomes(class_id, selection.segment_id)[2]

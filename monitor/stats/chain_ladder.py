@@ -42,13 +42,15 @@ class Tail(NamedTuple):
     variance: float = 0  # relative
 
 
-def development(counts: Ints | Floats, reached: Bools, enough: float = ENOUGH_LABELS) -> Ladder:
+def development(
+    counts: Ints | Floats, reached: Bools, enough: float = ENOUGH_LABELS, may_shrink: bool = False
+) -> Ladder:
     """Rows are periods, oldest first, and columns ages. `reached` marks the complete entries."""
     so_far = np.cumsum(counts, axis=1) * reached
     in_younger_periods = np.cumsum(so_far[::-1], axis=0)[::-1] - so_far
     used = reached & (in_younger_periods < enough)
     total, new = (so_far * used).sum(axis=0), (counts * used).sum(axis=0)
-    new_share = np.clip(new / np.maximum(total, 1), 0, 1)
+    new_share = np.clip(new / np.maximum(total, 1), -np.inf if may_shrink else 0, 1)
     shares = np.append(np.cumprod(1 - new_share[:0:-1])[::-1], 1.0)
     return Ladder(shares, new_share / np.maximum(total - new, 1))
 

@@ -157,9 +157,8 @@ def _squared_weights(
 def _strata(checked: Counts, unchecked: Counts, groups: int) -> tuple[Ints, Ints]:
     """Of each checked and each unchecked row."""
     one, no = np.ones((1, 1)), np.zeros(1, bool)
-    return strata_of(checked, unchecked, Knowledge(one, 0 * one, 0 * one, no, no, one < 0), groups)[
-        :2
-    ]
+    known = Knowledge(one, 0 * one, 0 * one, 0 * one, no, no, one < 0)
+    return strata_of(checked, unchecked, known, groups)[:2]
 
 
 def _stand_for(checked: Counts, unchecked: Counts, *divisions: tuple[Ints, Ints]) -> Floats:

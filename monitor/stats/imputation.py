@@ -11,7 +11,7 @@ Of 300 passed predictions, 100 were checked, and 10 of those were positive:
 >>> labeled = Counts(zero, np.array([0, 1]), zero, zero, np.array([90, 10]), np.array([90.0, 10]))
 >>> unlabeled = Counts(*[zero[:1]] * 4, np.array([200]), np.array([200.0]))
 >>> no = np.zeros((2, 2), bool)
->>> known = Knowledge(np.ones((2, 2)), *np.zeros((2, 2, 2)), no[0], no[0], no)
+>>> known = Knowledge(np.ones((2, 2)), *np.zeros((3, 2, 2)), no[0], no[0], no)
 >>> impute(labeled, unlabeled, known, groups=2).total.round().tolist()
 [270.0, 30.0]
 
@@ -31,6 +31,7 @@ TIER = 1 << 11  # a band has its tier's number times this added to it
 
 _LABELS_IN_A_STRATUM = 20
 _HELD_UP = 2  # times the labels that are due
+_OVERTURNED_ERROR = 0.2  # relative, since how many labels are corrected varies with time
 _TINY = 1e-6
 
 
@@ -62,6 +63,7 @@ class Knowledge(NamedTuple):
     share: Floats  # by label and predicted class: how much of the labels on their way has come
     share_variance: Floats  # relative
     upper_variance: Floats  # the same, but only toward more labels
+    overturned: Floats  # the share of the labels so far that corrections will take back
     labels_all: Bools  # by predicted class: every prediction gets a label in the end
     rest_is_negative: Bools  # by predicted class
     are_corrections: Bools  # by label and predicted class: late labels that replace an earlier one
@@ -104,8 +106,10 @@ def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) ->
     def in_stratum(values: Floats) -> Floats:
         return sums_at(its_stratum, values, len(group))
 
-    seen = sums_at(entry, labeled.weight, len(keys))
-    left = sums_at(unlabeled_stratum, unlabeled.weight, len(group))
+    # A case whose label will be overturned is as good as unlabeled.
+    given = sums_at(entry, labeled.weight, len(keys))
+    seen = given * (1 - in_cells(known.overturned, group[its_stratum], label))
+    left = sums_at(unlabeled_stratum, unlabeled.weight, len(group)) + in_stratum(given - seen)
     size, share = (
         in_stratum(seen) + left,
         np.maximum(in_cells(known.share, group[its_stratum], label), _TINY),
@@ -134,10 +138,11 @@ def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) ->
         slope = np.where(by_delays, added, added * (1 - chance)).clip(0)
         others = np.where(by_delays, np.inf, in_stratum(seen)[its_stratum] - seen)
         variance = slope + np.where(slope > 0, slope**2 * (1 / seen + 1 / others), 0)
+        variance += (given - seen) * seen / given.clip(_TINY)  # which of them will be
         variance = np.maximum(variance, in_stratum(variance * corrects)[its_stratum] * (added < 0))
         audit_factor = sums_at(group, np.where(audited > 0, left / audited, left), groups)
         audit_factor = np.fmax(audit_factor / sums_at(group, left, groups), 1)
-        factor = np.nan_to_num((seen + added) / seen)[entry]
+        factor = np.nan_to_num((seen + added) / given)[entry]
 
     rest = np.flatnonzero(assumed[group % classes])
     cells, cell = np.unique(
@@ -159,7 +164,7 @@ def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) ->
     if classes == 2:  # what one label gains, the other loses
         from_share = sums_at(cell_group, from_share, groups)[cell_group]
     total = in_cell(seen + added, (left - in_stratum(added))[rest])
-    variances += from_share
+    variances += from_share + (_OVERTURNED_ERROR * in_cell(given - seen)) ** 2
     return Imputed(cell_group, cell_label, total, variances, upper, factor, audit_factor, overdue)
 
 

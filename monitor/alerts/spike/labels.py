@@ -17,6 +17,7 @@ from monitor.counts.triangle import (
     MOST_CLASSES_APART,
     PREDICTED,
     Triangle,
+    first_overturned_cell,
 )
 from monitor.stats.arrays import Floats, Ints, sums_at
 from monitor.stats.label_ages import AUDITABLE, MISS, AgeTable
@@ -230,8 +231,11 @@ def _segments_in(parts: list[Triangle]) -> int:
 
 @lru_cache(64)
 def _roles(classes: int, class_id: int, has_unlabeled: bool, is_late: bool) -> Ints:
-    """By cell: that of a label, and then of a row that is PREDICTED, ASSUMED or EARLY."""
-    label, predicted = np.divmod(np.arange(classes**2 + classes), classes)
+    """By cell: that of a label, and then of a row that is PREDICTED, ASSUMED or EARLY.
+
+    Labels that were overturned count while they stood, as the newest ones do.
+    """
+    label, predicted = np.divmod(np.tile(np.arange(first_overturned_cell(classes)), 2), classes)
     is_passed = predicted != class_id
     roles = (label != class_id) + 2 * is_passed
     if classes > MOST_CLASSES_APART:

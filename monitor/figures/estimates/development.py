@@ -44,6 +44,7 @@ class Shares(NamedTuple):
     share: Floats
     variance: Floats  # relative to the square of the share
     upper_variance: Floats  # what errors add to that, only toward there being more of them
+    overturned: Floats  # the share of the labels so far that corrections will take back
 
 
 class _Window(NamedTuple):
@@ -84,7 +85,8 @@ class Development(LabelCounts):
             to_come = np.maximum((1 - own) / max(1 - periods.share, _NEARLY_NONE), 1)
             times[:, :, labels, predicted] = np.array([own / periods.share, to_come**2])[..., None]
         share = np.minimum(shares.share * times[0], np.maximum(shares.share, 1))
-        return Shares(share, shares.variance * times[1], shares.upper_variance * times[1])
+        variances = shares.variance * times[1], shares.upper_variance * times[1]
+        return Shares(share, *variances, shares.overturned * np.ones_like(share))
 
     def _traffic(self, field: str) -> SegmentTraffic:
         parts, names = self._delays.predictions.get(field, ((), []))
@@ -106,7 +108,7 @@ class Development(LabelCounts):
 
     def _pooled(self, predictions: Floats, until: int, version: str | None) -> _Window:
         shape, late = (self._classes, self._classes), []
-        found = Shares(np.ones(shape), np.zeros(shape), np.zeros(shape))
+        found = Shares(np.ones(shape), *np.zeros((3, *shape)))
         if version is not None and not (predictions.any() and len(self._oldest)):
             return _Window(found, self._predictions, [])
         length = np.maximum(self._oldest - self._youngest, 1)
@@ -125,7 +127,7 @@ class Development(LabelCounts):
                     pooled = pattern.pooled(settled[predicted], *periods)
                 else:
                     pooled = pooled_without_times(shares, settled[predicted], held[:, predicted])
-                for table, value in zip(found, pooled[:3], strict=True):
+                for table, value in zip(found, pooled[:4], strict=True):
                     table[labels, predicted] = value
                 if pooled.periods and 0 < pooled.periods.share < 1 - _NEARLY_NONE:
                     late.append((labels, predicted, pooled.periods))
@@ -321,6 +323,7 @@ class Development(LabelCounts):
                 feed,
                 periods,
                 counts,
+                self._overturned_counts(_is_of_pattern(self._overturned, number, self._classes)),
                 partial(_labels_of_pattern, self._delays, number, self._classes),
                 progress,
                 is_one_cell=number >= 0,

@@ -9,12 +9,21 @@ import numpy as np
 from monitor.config.models import ModelSettings
 from monitor.config.values import Span
 from monitor.counts.delays import Arrivals, DelaysView, feed_of
-from monitor.counts.triangle import AGES, EARLY, PREDICTED, Triangle, period_lengths
+from monitor.counts.triangle import (
+    AGES,
+    EARLY,
+    KEPT,
+    PREDICTED,
+    Triangle,
+    first_overturned_cell,
+    period_lengths,
+)
 from monitor.figures.estimates.coverage import Coverage
 from monitor.figures.estimates.label_feeds import late_start
+from monitor.figures.estimates.overturned import steadiness
 from monitor.figures.estimates.pattern import FeedTiming, feed_timing
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
-from monitor.times import NEVER, NO_TIME
+from monitor.times import DAY, NEVER, NO_TIME
 
 _GROWN = 1.1
 _MOST_OF_A_GAP, _FAR_STEADIER, _ABOUT_AS_LONG = 0.9, 4, 0.8
@@ -46,6 +55,8 @@ class LabelCounts:
         self.labels_began = late_start(triangle) if timed else NO_TIME
         self._feed_age = NEVER if self.labels_began == NO_TIME else now - self.labels_began
         self._early = triangle.where((triangle.age == EARLY) & (triangle.cell < classes**2))
+        overturned = replace(triangle, cell=triangle.cell - first_overturned_cell(classes))
+        self._overturned = overturned.where(overturned.cell >= 0)
         triangle = triangle.where((triangle.age <= PREDICTED) & (triangle.cell < classes**2))
         triangle = replace(triangle, labeled=triangle.period).merged(now, fine_from=NEVER)
         starts, self._period = np.unique(triangle.period, return_inverse=True)
@@ -141,6 +152,18 @@ class LabelCounts:
 
     def _counts(self, rows: Bools) -> Floats:
         return self._by_period(rows & self._is_label, self._triangle.age, len(AGES))
+
+    def _overturned_counts(self, is_kept: Bools) -> Floats | None:
+        """As `_counts`, for some rows of `_overturned`, as far as that happens steadily."""
+        if not len(rows := self._overturned.where(is_kept)):
+            return None
+        rows = rows.merged(self._now)  # so that it does not matter when they were last merged
+        since = self._now - min(self.history, KEPT[DAY] * DAY)
+        period = (self._now - self._oldest).searchsorted(rows.period, "right").clip(1) - 1
+        sums = sums_at(period * len(AGES) + rows.age, rows.counts, len(self._oldest) * len(AGES))
+        return sums.reshape(-1, len(AGES)) * steadiness(
+            rows.where(rows.period >= since), since, self._now
+        )
 
     def _by_period(self, rows: Bools, columns: Ints, width: int) -> Floats:
         slots = self._period[rows] * width + columns[rows]

@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.counts.delays import GAP_UNIT, Arrivals, DelaysView
 from monitor.counts.triangle import AGES, KEPT, Triangle
+from monitor.figures.estimates.overturned import seen_per_final
 from monitor.stats import chain_ladder, pooling
 from monitor.stats.arrays import Floats, Ints, sums_at
 from monitor.stats.daily_ladder import DailyLadder, daily_ladder
@@ -105,11 +106,12 @@ def feed_progress(
 
 
 class Pooled(NamedTuple):
-    """The share of a window's labels that has come, and its two variances as in `Shares`."""
+    """The share of a window's labels that has come, and the rest as in `Shares`."""
 
     share: float
     variance: float = 0
     upper_variance: float = 0
+    overturned: float = 0
     periods: pooling.PooledPeriods | None = None  # unless all have the same share
 
 
@@ -117,7 +119,7 @@ def pooled_without_times(shares: Floats, settled: float, held: Floats) -> Pooled
     """As `DelayPattern.pooled`, from shares that rest on the usual rate of such labels."""
     made = np.append(settled, held)
     periods = pooling.PooledPeriods(np.append(1, shares), made, np.nan * made)
-    return Pooled(periods.share, ((1 - periods.share) / 2) ** 2, 0, periods)  # none may be to come
+    return Pooled(periods.share, ((1 - periods.share) / 2) ** 2, 0, 0, periods)  # none may come
 
 
 class _Days(NamedTuple):
@@ -136,14 +138,18 @@ class DelayPattern:
     feed: int
     periods: PeriodAges
     counts: InitVar[Floats]  # its labels, by period and delay; too large to keep
+    overturned: InitVar[Floats | None]  # the same, of those that stood for a time
     labels: Callable[[], Triangle]  # the same, with the times at which they came
     progress: FeedProgress
     is_one_cell: bool  # otherwise each cell has too few labels to show a change
     has_tail: bool  # labels may come later than the history is long
 
-    def __post_init__(self, counts: Floats) -> None:
+    def __post_init__(self, counts: Floats, overturned: Floats | None) -> None:
         self.seen: Floats = counts.sum(axis=1)
         self.at_once: Floats = counts[:, 0].copy()  # or dated like their predictions
+        self._ratios = np.ones(len(AGES))
+        if overturned is not None:
+            self._ratios = seen_per_final(counts, overturned, self.reached[:, None] >= AGES)
         if self.progress.skips_days:
             is_due = self._ages[:, None] >= AGES
             counts = chain_ladder.when_ready(counts, is_due, AGES, self.progress.interval)
@@ -179,10 +185,11 @@ class DelayPattern:
             held: Those of them that are in the window.
             before: Those that are before it.
         """
-        if self.is_instant and not self._lost.any():
+        if self.is_instant and not self._lost.any() and self._ratios.max() == 1:
             return Pooled(1)
         shares, tail = self.shares(predictions), self.tail or chain_ladder.Tail()
-        seen = self.seen if self.is_one_cell else np.nan
+        ratios = np.interp(self._ages, AGES, self._ratios)
+        seen = self.seen / ratios if self.is_one_cell else np.nan
         dispersion = self._days.ladder.dispersion if self._days else 1
 
         def window_of(exposure: Floats, settled: float) -> pooling.PooledPeriods:
@@ -206,7 +213,8 @@ class DelayPattern:
             pooling.variance_of_a_young_rise(window, variance),
             pooling.variance_of_longer_delays(plain, window.share, earlier, slower),
         )
-        return Pooled(window.share * tail.share, variance, upper, window)
+        overturned = expected[1:] @ (ratios - 1) / max(expected @ np.append(1, ratios), _TINY)
+        return Pooled(window.share * tail.share, variance, upper, float(overturned), window)
 
     @cached_property
     def _ages(self) -> Floats:

@@ -26,13 +26,11 @@ class EstimatedPoints(EstimatedTable):
 
     @cached_property
     def _by_segment(self) -> Knowledge:
-        share, variance, upper = self._shares.swapaxes(0, 1)
-        return self.labeling.knowledge._replace(
-            share=share, share_variance=variance, upper_variance=upper
-        )
+        of_points = zip(Knowledge._fields, self._shares.swapaxes(0, 1), strict=False)
+        return self.labeling.knowledge._replace(**dict(of_points))
 
 
 def shares_of_steps(window: EstimatedTable, predictions: Floats, ends: Ints) -> Floats:
-    """By step, the three tables of `Shares`. `predictions` are the whole model's, by class."""
+    """By step, the tables of `Shares`. `predictions` are the whole model's, by class."""
     shares = window.labeling.development().shares
     return np.array([shares(*step) for step in zip(predictions, ends.tolist(), strict=True)])

@@ -37,7 +37,7 @@ from monitor.stats.late_misses import LateMisses
 from monitor.stats.metrics.counts import ModelCounts, against_rest
 
 _PRIOR_LABELS = 0.5  # added to each cell, since one without a label is uncertain too
-_FEW_BESIDE_MISSES = 0.05
+_FEW_BESIDE_MISSES = _FEW_OVERTURNED = 0.05
 
 
 class EstimatedTable(MetricTable):
@@ -76,12 +76,20 @@ class EstimatedTable(MetricTable):
         return float(self._by_segment.share.min())
 
     @property
+    def has_unsettled_labels(self) -> bool:
+        """Whether corrections will take back a good part of a cell, beyond its standard error."""
+        cells = self._as_labeled
+        share = in_cells(self._by_segment.overturned, cells.group, cells.label)
+        return bool(((share > _FEW_OVERTURNED) & (share**2 * cells.total > 1)).any())
+
+    @property
     def is_in_doubt(self) -> bool:
-        """Whether labels are lacking that the labeled figures' intervals do not allow for."""
+        """Whether labels are lacking or wrong, beyond what the labeled intervals allow for."""
         if self.labeling.development().without_times.any() and self.share_arrived < NEARLY_ALL:
             return True
         imputed = self._as_labeled
-        return bool((imputed.overdue**2 > Z_95**2 * (imputed.total + imputed.variance)).any())
+        are_overdue = imputed.overdue**2 > Z_95**2 * (imputed.total + imputed.variance)
+        return bool(are_overdue.any()) or self.has_unsettled_labels
 
     @property
     def is_corrected(self) -> bool:
@@ -152,7 +160,7 @@ class EstimatedTable(MetricTable):
         with np.errstate(invalid="ignore", divide="ignore"):
             # With no miss labeled: the share that would have been.
             by_chance = 1 / (1 + (imputed_scales / scales)[:, reported, 2].mean(axis=1))
-            completeness = np.where(expected == 0, by_chance, misses / expected)
+            completeness = np.where(expected == 0, by_chance, np.minimum(misses / expected, 1))
         predictions = self.predictions.sum(axis=1)
         return ModelCounts(
             totals,
@@ -252,7 +260,7 @@ class EstimatedTable(MetricTable):
         if self._field is None:
             return self.labeling.knowledge
         shares = self.labeling.shares_of(self._field, self._names, self.predictions)
-        return Knowledge(*shares, *self.labeling.knowledge[3:])
+        return Knowledge(*shares, *self.labeling.knowledge[4:])
 
     @cached_property
     def _as_labeled(self) -> Imputed:

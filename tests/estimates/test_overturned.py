@@ -1,0 +1,38 @@
+"""Some labels are wrong at first, and corrected days later, so the newest have too many errors."""
+
+import pytest
+
+from benchmarks import overturned as worlds
+from benchmarks import real
+from monitor.figures.selection import Selection
+
+
+@pytest.mark.parametrize("labels", [worlds.disputes, worlds.all_cases])
+def test_recall_allows_for_the_labels_that_will_be_overturned(labels):
+    snapshot, truth = worlds.replayed(worlds.simulated, labels, seed=0)
+    recall, low, high = worlds.recall_of(snapshot, "30d")
+    assert low < truth["30d"] < high and recall == pytest.approx(truth["30d"], abs=0.02)
+    window = Selection(snapshot.models["default"], "7d")
+    assert window.basis.is_estimated and window.value("completeness") <= 1
+    assert worlds.pages(snapshot) == []
+
+
+def test_a_mistake_that_was_mended_is_not_expected_again():
+    snapshot, _ = worlds.replayed(worlds.simulated, worlds.one_mistake, seed=0)
+    estimate = Selection(snapshot.models["default"], "7d").view("1").estimate
+    assert not estimate.labeling.knowledge.overturned.any()
+
+
+@pytest.mark.long
+def test_a_break_pages_among_disputes():
+    snapshot, _ = worlds.replayed(worlds.simulated, worlds.disputes, seed=0, is_broken=True)
+    (day,) = worlds.pages(snapshot)
+    assert worlds.BREAK < day < worlds.BREAK + 10
+
+
+@pytest.mark.long
+@pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
+def test_disputed_flights_have_their_recall():
+    snapshot, truth = worlds.replayed(worlds.flights, worlds.disputes, seed=0)
+    assert worlds.recall_of(snapshot, "30d")[0] == pytest.approx(truth["30d"], abs=0.02)
+    assert len(worlds.pages(snapshot)) <= 120 // 90
