@@ -1,10 +1,13 @@
 """Some labels are wrong at first, and corrected days later, so the newest have too many errors."""
 
+import numpy as np
+import polars as pl
 import pytest
 
 from benchmarks import overturned as worlds
 from benchmarks import real
 from monitor.figures.selection import Selection
+from tests.support.reports import report_json
 
 
 @pytest.mark.parametrize("labels", [worlds.disputes, worlds.all_cases])
@@ -15,6 +18,28 @@ def test_recall_allows_for_the_labels_that_will_be_overturned(labels):
     window = Selection(snapshot.models["default"], "7d")
     assert window.basis.is_estimated and window.value("completeness") <= 1
     assert worlds.pages(snapshot) == []
+
+
+def test_the_wrong_labels_of_many_classes_are_judged_together(tmp_path):
+    random, cases, classes = np.random.default_rng(0), 20_000, np.array([*"abcdefghijkl"])
+    label, guess, mistake = random.integers(12, size=(3, cases))
+    predicted = np.where(random.random(cases) < 0.93, label, guess)
+    first = np.where(random.random(cases) < 0.1, mistake, label)
+    day, files = np.sort(random.uniform(0, 40, cases)), []
+    corrected = np.where(first != label, day + random.exponential(3, cases) + 0.1, np.inf)
+    for days, name, of in (
+        (day, "prediction", predicted),
+        (day + 0.1, "label", first),
+        (corrected, "label", label),
+    ):
+        rows = pl.DataFrame({"timestamp": 1.7e9 + days * 86400, name: classes[of]})
+        files.append(tmp_path / f"{len(files)}.parquet")
+        rows.with_row_index("id").filter(days < 40).write_parquet(files[-1])
+    found = report_json(*files, "--classes", ",".join(classes))["models"]["default"]["windows"][
+        "all"
+    ]
+    assert found["labeled"]["accuracy"] < np.mean(label == predicted) - 0.005
+    assert found["accuracy"] == pytest.approx(np.mean(label == predicted), abs=0.002)
 
 
 def test_a_mistake_that_was_mended_is_not_expected_again():

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from monitor.counts.delays import feed_of
 from monitor.counts.summaries.bands import NO_SCORE
 from monitor.counts.summaries.scores import histogram_name
 from monitor.figures.estimates.checks import checks_of
@@ -77,10 +78,12 @@ class EstimatedTable(MetricTable):
 
     @property
     def has_unsettled_labels(self) -> bool:
-        """Whether corrections will take back a good part of a cell, beyond its standard error."""
-        cells = self._as_labeled
+        """Whether corrections will take back a good part of a kind of label, beyond chance."""
+        cells, classes = self._as_labeled, self.classes
+        feed = feed_of(cells.label * classes + cells.group % classes, classes)
         share = in_cells(self._by_segment.overturned, cells.group, cells.label)
-        return bool(((share > _FEW_OVERTURNED) & (share**2 * cells.total > 1)).any())
+        taken, total = (sums_at(feed, cells.total * part) for part in (share, 1))
+        return bool((taken > np.maximum(_FEW_OVERTURNED * total, np.sqrt(total.clip(0)))).any())
 
     @property
     def is_in_doubt(self) -> bool:
