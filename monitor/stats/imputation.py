@@ -163,6 +163,12 @@ def impute(labeled: Counts, unlabeled: Counts, known: Knowledge, groups: int) ->
     variances = in_cell(variance, in_stratum(variance)[rest])
     if classes == 2:  # what one label gains, the other loses
         from_share = sums_at(cell_group, from_share, groups)[cell_group]
+    # However wrong the delays are, a cell gains no more cases than can still change.
+    is_corrected = known.are_corrections[:, group % classes].any(axis=0)
+    can_change = sums_at(group, np.where(is_corrected, size, left), groups)[cell_group]
+    gained = in_cell(added).clip(0, can_change)
+    from_share = np.minimum(from_share, (np.maximum(gained, can_change - gained) / Z_95) ** 2)
+    upper = np.minimum(upper, ((can_change - gained) / Z_95) ** 2)
     total = in_cell(seen + added, (left - in_stratum(added))[rest])
     variances += from_share + (_OVERTURNED_ERROR * in_cell(given - seen)) ** 2
     return Imputed(cell_group, cell_label, total, variances, upper, factor, audit_factor, overdue)

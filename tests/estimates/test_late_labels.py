@@ -8,7 +8,7 @@ from pytest import approx
 
 from benchmarks import estimates
 from benchmarks.estimates import BROKEN_ASSUMPTIONS, LATE, judged, readings, views
-from benchmarks.fraud_world import ATTACK, HOURS, WEEKS, Constant, World, day_of, time_of
+from benchmarks.fraud_world import ATTACK, HOURS, WEEKS, Constant, Payments, World, day_of, time_of
 from monitor.figures.selection import Selection
 from monitor.outputs.window import estimate_of
 from tests.support.reading import report
@@ -103,3 +103,16 @@ def test_between_nightly_batches_the_estimate_does_not_drift():
     models = views(replace(world, legitimate=300), 0, np.array([150.15, 151.0]), LATE)
     early, late = (readings(model, "14d")[1] for model in models)
     assert late == pytest.approx(early, abs=0.008)
+
+
+def test_a_backlog_of_reviews_widens_an_interval_only_by_the_cases_that_wait():
+    """Every flag gets a label within hours, until each day from day 94 adds half a day to that."""
+    random = np.random.default_rng(0)
+    day, fraud = np.sort(random.uniform(0, 100, 20_000)), random.random(20_000) < 0.5
+    comes = day + random.exponential(0.08, len(day)) + (day - 94).clip(0) / 2
+    ones = np.ones(len(day), int)
+    flags = Payments(time_of(day), time_of(comes), fraud, 0.9 * ones, 0 * ones)
+    (model,) = estimates.played(flags, np.array([100]), LATE)
+    least = np.mean((fraud & (comes < 100))[day > 70])
+    low, high = Selection(model, "30d").view("1").estimate.column("precision", 1).intervals[0]
+    assert least - 0.03 < low < fraud[day > 70].mean() < high
