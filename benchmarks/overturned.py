@@ -55,7 +55,7 @@ def one_mistake(random, day, label, flagged):
     return first, (day > 90) & (day < 93) & (random.random(len(day)) < 1 / 3), 5
 
 
-def replayed(world, labels, seed, is_broken=False):
+def replayed(world, labels, seed, is_broken=False, is_retracted=False):
     """Gives the snapshot, and the recall of each window's predictions once all are labeled."""
     random = np.random.default_rng(seed)
     day, label, score = world(random)
@@ -71,7 +71,7 @@ def replayed(world, labels, seed, is_broken=False):
     tables = (
         table(day, score=score),
         table(first, label=label ^ is_wrong),
-        table(second, label=label),
+        table(second, **{"retract": is_wrong} if is_retracted else {"label": label}),
     )
     with tempfile.TemporaryDirectory() as folder:
         files = [str(Path(folder) / f"{number}.parquet") for number in range(len(tables))]

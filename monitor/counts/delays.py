@@ -241,7 +241,7 @@ class LabelDelays:
             which = None if is_held.all() else np.flatnonzero(is_held)
         table = Triangle(age, made, labeled, age, cells, rows.sign)
         self._add_table(self.triangles, rows, table, segments, which)
-        if not self.audit and rows.replaced.any():
+        if not self.audit and (rows.sign < 0).any():
             self._add_overturned(rows, table, segments, which)
         if self.audit:
             # Here a check is as late as it came.
@@ -258,7 +258,7 @@ class LabelDelays:
         self, rows: Outcomes, table: Triangle, segments: SegmentIds, which: Ints | None
     ) -> None:
         """`table` has each retraction at the age of its label."""
-        old = np.flatnonzero(rows.replaced & (table.age < PREDICTED))
+        old = np.flatnonzero((rows.sign < 0) & (table.age < PREDICTED))
         old = old if which is None else np.intersect1d(old, which)
         ended = table.labeled + (rows.processed_at - rows.first_counted_at).clip(0)
         age = _age_bins(ended - table.period).astype(np.int16)

@@ -46,7 +46,7 @@ def delay_cells(label: Ints, predicted: Ints, classes: int) -> Ints:
 
 
 def first_overturned_cell(classes: int) -> int:
-    """The cells from here on repeat those before, for labels that a correction has replaced."""
+    """The cells from here on repeat those before, for labels that were corrected or retracted."""
     return classes**2 + classes
 
 
@@ -75,8 +75,8 @@ class Triangle(Table):
     labeled: Ints  # the start of the label's period
     age: Ints  # the bin of the delay, or PREDICTED, ASSUMED or EARLY
     # As `delay_cells`; of a prediction, its class. With many classes a wrong label has a second
-    # row, under `classes**2 + label`. A label that is corrected leaves its row. Under
-    # `first_overturned_cell` more, it is added again, and taken back at the correction's age.
+    # row, under `classes**2 + label`. A label that is overturned leaves its row. Under
+    # `first_overturned_cell` more, it is added again, and taken back at the age when it fell.
     cell: Ints
     counts: Ints
 

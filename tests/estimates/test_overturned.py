@@ -10,9 +10,12 @@ from monitor.figures.selection import Selection
 from tests.support.reports import report_json
 
 
-@pytest.mark.parametrize("labels", [worlds.disputes, worlds.all_cases])
-def test_recall_allows_for_the_labels_that_will_be_overturned(labels):
-    snapshot, truth = worlds.replayed(worlds.simulated, labels, seed=0)
+@pytest.mark.parametrize(
+    ("labels", "is_retracted"),
+    [(worlds.disputes, False), (worlds.disputes, True), (worlds.all_cases, False)],
+)
+def test_recall_allows_for_the_labels_that_will_be_overturned(labels, is_retracted):
+    snapshot, truth = worlds.replayed(worlds.simulated, labels, 0, is_retracted=is_retracted)
     recall, low, high = worlds.recall_of(snapshot, "30d")
     assert low < truth["30d"] < high and recall == pytest.approx(truth["30d"], abs=0.02)
     window = Selection(snapshot.models["default"], "7d")
