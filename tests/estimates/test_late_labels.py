@@ -106,10 +106,10 @@ def test_between_nightly_batches_the_estimate_does_not_drift():
 
 
 def test_a_backlog_of_reviews_widens_an_interval_only_by_the_cases_that_wait():
-    """Every flag gets a label within hours, until each day from day 94 adds half a day to that."""
+    """Every flag gets a label within hours, until each day from day 90 adds half a day to that."""
     random = np.random.default_rng(0)
-    day, fraud = np.sort(random.uniform(0, 100, 20_000)), random.random(20_000) < 0.5
-    comes = day + random.exponential(0.08, len(day)) + (day - 94).clip(0) / 2
+    day, fraud = np.sort(random.uniform(0, 100, 5000)), random.random(5000) < 0.5
+    comes = day + random.exponential(0.08, len(day)) + (day - 90).clip(0) / 2
     ones = np.ones(len(day), int)
     flags = Payments(time_of(day), time_of(comes), fraud, 0.9 * ones, 0 * ones)
     (model,) = estimates.played(flags, np.array([100]), LATE)
