@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 from scipy.special import expit
 
+from tests.estimates.test_rare_classes import window_with
 from tests.page.looking import drawn
 from tests.support.outside import program
 from tests.support.reports import files_of, report, report_json
@@ -249,6 +250,15 @@ def test_with_dates_only_a_day_is_one_point_and_a_fault_one_incident(page, dated
     expect(page.locator("#notes")).to_contain_text("The timestamps are dates")
     recall = drawn(page, "trend", "chart.data.at(-1).y")
     assert recall == pytest.approx([1] * 3 + [110 / 150] * 7)
+
+
+def test_classes_that_are_partly_estimated_show_no_shares_of_the_labels_alone(page, tmp_path):
+    window_with(tmp_path, 20)
+    files = sorted(tmp_path.glob("*.parquet"))
+    report(*files, "--classes", "a,b,c,rare", "--format", "html", "--output", tmp_path / "r.html")
+    page.goto((tmp_path / "r.html").as_uri())
+    expect(page.locator("#classes .tag")).to_have_text("partly estimated")
+    expect(page.locator("#classes")).not_to_contain_text("taken for")
 
 
 def test_a_class_without_an_estimate_has_no_support(page, tmp_path):

@@ -74,10 +74,11 @@ function showClasses({ figures, model, className, selection, cases, wanted }) {
   const [by, sign] = Object.hasOwn(CLASS_COLUMNS, asked) ? [asked, wanted.sort === asked ? 1 : -1] : ["recall", 1];
   const isFirst = (of) => !asked && of.name === figures.weakest_class;
   const compare = (a, b) => (a == null) - (b == null) || sign * (by === "name" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
-  const support = (of) => (figures.basis === figures.counts_basis ? of.tp + of.fn : null);
+  const hasCounts = figures.basis === figures.counts_basis; // else they are of the labels alone
+  const support = (of) => (hasCounts ? of.tp + of.fn : null);
   const sorted = figures.classes.map((of, at) => ({ ...of, name: model.classes[at], support: support(of) })).sort((a, b) => isFirst(b) - isFirst(a) || compare(a[by], b[by]));
   const [shown, more] = abridged("classes", steady("classes", JSON.stringify([selection, by, sign]), sorted, (row) => row.name), 10, wanted);
-  const confusions = figures.confusion ? confusionsOf(figures.confusion) : [];
+  const confusions = figures.confusion && hasCounts ? confusionsOf(figures.confusion) : [];
   const rows = shown.map((of) => {
     const commonest = confusions.find((cell) => cell.actual === of.name);
     return [

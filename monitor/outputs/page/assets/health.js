@@ -2,7 +2,10 @@
 
 const NOTES_SHOWN = 2;
 
-const markOf = (figures) => (figures.reason ? "no estimate" : figures.basis);
+function markOf(figures) {
+  if (!figures.reason) return figures.basis;
+  return figures.basis === "estimated" && figures.classes?.some((of) => of.recall != null) ? "partly estimated" : "no estimate";
+}
 
 function typicalDelay(buckets) {
   const labels = buckets?.at(-1).labels;
