@@ -161,9 +161,8 @@ class LabelCounts:
         since = self._now - min(self.history, KEPT[DAY] * DAY)
         period = (self._now - self._oldest).searchsorted(rows.period, "right").clip(1) - 1
         sums = sums_at(period * len(AGES) + rows.age, rows.counts, len(self._oldest) * len(AGES))
-        return sums.reshape(-1, len(AGES)) * steadiness(
-            rows.where(rows.period >= since), since, self._now
-        )
+        weight = steadiness(rows.where(rows.period >= since), since, self._now)
+        return weight * sums.reshape(-1, len(AGES))
 
     def _by_period(self, rows: Bools, columns: Ints, width: int) -> Floats:
         slots = self._period[rows] * width + columns[rows]

@@ -149,10 +149,8 @@ class EstimatedTable(MetricTable):
         imputed_scales = self._imputed_scales(totals) * scales
         upper = self._by_outcome(self._imputed.upper_variance)
         upper_scales = upper / np.maximum(totals, 1e-9) * scales * [0, 1, 1, 0]
-        unknown, (hide_misses, are_few) = (
-            self.is_unknown,
-            self._effects(totals, scales + imputed_scales),
-        )
+        unknown = self.is_unknown
+        hide_misses, are_few = self._effects_of_unknown(totals, scales + imputed_scales)
         known = totals * ~(unknown[:, :, None] & np.array([True, True, False, False]))
         totals[np.stack([unknown, unknown, hide_misses, hide_misses], axis=2)] = np.nan
         reported = list(self._settings.reported_classes.values())
@@ -176,7 +174,7 @@ class EstimatedTable(MetricTable):
             without_few_unknown=np.where(are_few[:, None, None], known, totals),
         )
 
-    def _effects(self, totals: Floats, scales: Floats) -> tuple[Bools, Bools]:
+    def _effects_of_unknown(self, totals: Floats, scales: Floats) -> tuple[Bools, Bools]:
         """Where the predictions without an estimate hide a class's misses, and leave the accuracy.
 
         Of many classes, some rare ones always lack a label. They hide no count of errors whose
