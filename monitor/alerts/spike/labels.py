@@ -201,7 +201,8 @@ class ClassLabels:
     def _roles(self, rows: Triangle) -> Ints:
         table = _roles(self.classes, self.class_id, self.has_unlabeled, self.is_late)
         places: Ints = np.maximum(rows.age - (PREDICTED - 1), 0) + rows.cell * np.int32(4)
-        return table.take(places)
+        # Overturned labels wrap to their own cell. They count while they stood, as the newest do.
+        return table.take(places, mode="wrap")
 
     @property
     def audits_find_misses(self) -> bool:
@@ -231,11 +232,8 @@ def _segments_in(parts: list[Triangle]) -> int:
 
 @lru_cache(64)
 def _roles(classes: int, class_id: int, has_unlabeled: bool, is_late: bool) -> Ints:
-    """By cell: that of a label, and then of a row that is PREDICTED, ASSUMED or EARLY.
-
-    Labels that were overturned count while they stood, as the newest ones do.
-    """
-    label, predicted = np.divmod(np.tile(np.arange(first_overturned_cell(classes)), 2), classes)
+    """By cell: that of a label, and then of a row that is PREDICTED, ASSUMED or EARLY."""
+    label, predicted = np.divmod(np.arange(first_overturned_cell(classes)), classes)
     is_passed = predicted != class_id
     roles = (label != class_id) + 2 * is_passed
     if classes > MOST_CLASSES_APART:
