@@ -11,6 +11,13 @@ from monitor.stats.arrays import Bools, Ints
 from monitor.text import fold
 
 
+def has_value(column: pl.Series) -> Bools:
+    """Which rows are not null. Most columns are full or empty, and need no query."""
+    if (given := column.count()) in (0, len(column)):
+        return np.full(len(column), given > 0)
+    return column.is_not_null().to_numpy(writable=True)
+
+
 @dataclass
 class Rows:
     """Holds decoded columns that are not validated yet, with the line of each row."""

@@ -2,6 +2,7 @@
 
 import random
 
+import polars as pl
 import pytest
 
 from monitor.events.columns.factor import Factor
@@ -27,6 +28,7 @@ def decoded(block):
 def assert_agree(blocks, monkeypatch):
     quickly = list(map(decoded, blocks))
     monkeypatch.setattr(jsonl, "_without_absent", lambda spellings, _: spellings)
+    monkeypatch.setattr(jsonl, "_read", lambda block, schema: pl.read_ndjson(block, schema=schema))
     for block, result in zip(blocks, quickly, strict=True):
         assert result == decoded(block), block[-200:]
 
@@ -40,6 +42,18 @@ def test_short_blocks(monkeypatch):
         return "{" + ",".join(f'"{k}": {v}' for k, v in zip(keys, values, strict=True)) + "}\n"
 
     blocks = ["".join(line() for _ in range(chance.randint(1, 3))).encode() for _ in range(400)]
+    assert_agree(blocks, monkeypatch)
+
+
+def test_no_row_is_made_of_two_short_lines(monkeypatch):
+    blocks = [
+        b'{"id": "a}\n{", "label": 1}\n',
+        b'{"other": [{}\n{}]}, {"label": 1}\n',
+        b'{"other": [{}\n{}], "label": 1}\n',
+        b'null, {"id": "a}\n{"}\n',
+        b'{"label": 1}\n{"label": 0\n',
+        b'{"score": 1}\n{"scor\\u0065": true}\n',
+    ]
     assert_agree(blocks, monkeypatch)
 
 

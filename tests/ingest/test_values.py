@@ -2,9 +2,12 @@
 
 from datetime import UTC, datetime
 
+import polars as pl
 import pytest
 
 from monitor.events.batch import ABSENT
+from monitor.inputs.fields.timestamps import read_times
+from monitor.inputs.inferred import InferredFormat
 from tests.support.processes import json_lines
 from tests.support.reading import read, read_in_pieces
 
@@ -201,3 +204,20 @@ def test_score_that_turns_to_text_far_in():
 def test_type_may_change_between_pieces():
     data = json_lines({"label": label, "score": 1} for label in (1, "1", True, 1.0, "TRUE"))
     assert read_in_pieces(data, 20).column("label") == [1] * 5
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        *("2030-01-05T09:00:00Z", "2030-01-05 09:00:00", "2030-01-05T09:00:00.25+00:00"),
+        *("2030-01-05T09:00:00.123456789Z", "2030-01-05T09:00:00+01:00", "2030-02-30T09:00:00Z"),
+        *("2030-01-05T24:00:00Z", "2030-01-05T09:00:60Z", "0000-01-05T09:00:00Z", "", None),
+    ],
+)
+def test_a_few_times_are_read_as_many_are(second):
+    written = ["2030-01-05T08:00:00Z", second]
+    few, many = (
+        read_times(pl.Series(written * count), None, InferredFormat(), "Europe/Paris")
+        for count in (1, 1000)
+    )
+    assert [column.tolist() for column in few] == [column[:2].tolist() for column in many]

@@ -12,6 +12,7 @@ from monitor.events.ids import joined_id
 from monitor.inputs.fields.checked import CheckedRows
 from monitor.inputs.fields.models import ROW_ID
 from monitor.inputs.limits import LONGEST_ID
+from monitor.inputs.rows import has_value
 from monitor.stats.arrays import Bools
 from monitor.text import quoted
 
@@ -28,9 +29,9 @@ def read_ids(rows: CheckedRows, no_label: Bools, no_output: Bools) -> tuple[pl.S
     needs_id = no_label | no_output | rows.mapping.retracts
     remembers = rows.settings.repeated_ids != "separate"
     ids, is_rounded = _first_id(rows, is_compared=remembers or bool(needs_id.any()))
-    has_id = ids.is_not_null()
+    has_id = has_value(ids)
     if (made_up := rows.columns.get(ROW_ID)) is not None:
-        ids = ids.zip_with(has_id | pl.Series(no_label), made_up)
+        ids = ids.zip_with(pl.Series(has_id | no_label), made_up)
     if not (needs_id.any() or (remembers and has_id.any())):
         return ids, needs_id
     length = ids.str.len_bytes().fill_null(0).to_numpy()
@@ -45,7 +46,7 @@ def read_ids(rows: CheckedRows, no_label: Bools, no_output: Bools) -> tuple[pl.S
     if len(long := np.flatnonzero(too_long)):
         short = [f"{id_[:_START]}#{sha256(id_.encode()).hexdigest()}" for id_ in ids[long]]
         ids = ids.clone().scatter(long, short)
-    return ids, has_id.to_numpy() & ~is_rounded & (needs_id | remembers)
+    return ids, has_id & ~is_rounded & (needs_id | remembers)
 
 
 def _reject_incomplete(rows: CheckedRows, no_label: Bools, no_output: Bools, no_id: Bools) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from monitor.inputs.inferred import InferredFormat
+from monitor.inputs.rows import has_value
 from monitor.stats.arrays import Bools, Floats
 
 AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[,.]\d{3}$"
@@ -39,7 +40,7 @@ def read_numbers(column: pl.Series, decimal: str | None, inferred: InferredForma
         if is_text and written.null_count() < len(written):
             written = written.str.strip_chars().replace("", None)
             values[doubtful] = _parse_formatted(written, decimal, inferred)
-        bad[doubtful] = ~np.isfinite(values[doubtful]) & written.is_not_null().to_numpy()
+        bad[doubtful] = ~np.isfinite(values[doubtful]) & has_value(written)
         values[bad] = np.nan
     return Numbers(values, bad)
 

@@ -1,6 +1,7 @@
 """Parses times as people write them. A time with no zone is in the configured one."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,14 @@ import polars as pl
 
 from monitor.inputs.fields.dates import COMPACT, read_dates
 from monitor.inputs.inferred import InferredFormat
+from monitor.inputs.rows import has_value
 from monitor.stats.arrays import Bools, Floats, Ints
 from monitor.times import DAY, HOUR, NO_TIME, SECOND
 
 _YEAR_1, _YEAR_10000 = -62_135_596_800 * SECOND, 253_402_300_800 * SECOND
 _YEAR_1000 = -30_610_224_000 * SECOND
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d")
+_IN_UTC = re.compile(r"(?a)(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?)(?:Z|\+00:00)?")
 _SPREADSHEET_DAYS = range(32_874, 54_789)  # 1990 to 2049, as Excel numbers them
 _SPREADSHEET_DAY_0 = -25_569 * DAY
 # A year, a month or a minute in digits alone, such as 202602.
@@ -23,7 +26,7 @@ _DIGITS = (
 )
 _UNSTATED = "no year", "01", "01", "00", "00"
 _ENDS_IN_A_ZONE = r"(?i)(?:z|utc|gmt|(?::\d\d|\d{6})[\d.,\sa-z]*[-+][\d:]+)\s*$"
-_WORTH_RUNS, _SAMPLED = 5000, 100  # rows
+_WORTH_RUNS, _SAMPLED, _FEW = 5000, 100, 200  # rows
 
 
 class ParsedTimes(NamedTuple):
@@ -39,7 +42,7 @@ def read_times(
 ) -> ParsedTimes:
     """`date_order` is the user's setting. What the column shows goes into `inferred`."""
     ambiguous, is_epoch = np.zeros((2, len(column)), bool)
-    is_written = column.is_not_null().to_numpy(writable=True)
+    is_written = has_value(column)
     if column.dtype in (pl.Date, pl.Datetime):
         values = _typed(column)
     else:
@@ -53,7 +56,7 @@ def read_times(
             values[left], ambiguous[left], is_epoch[left] = _numbers_and_dates(
                 text, date_order, inferred
             )
-            is_written[left] = text.is_not_null().to_numpy()
+            is_written[left] = has_value(text)
     bad = is_written & ((values < _YEAR_1) | (values >= _YEAR_10000))
     values[bad] = NO_TIME
     if zone != "UTC" and not getattr(column.dtype, "time_zone", None):
@@ -92,8 +95,8 @@ def _iso_by_runs(text: pl.Series) -> Ints:
     """A busy log has each second many times in a row, which is then read once."""
     if len(text) < _WORTH_RUNS or text.head(_SAMPLED).n_unique() > _SAMPLED // 3:
         return _iso(text)
-    starts = np.flatnonzero(text.ne_missing(text.shift()).scatter(0, True).to_numpy())
-    return np.repeat(_iso(text[starts]), np.diff(starts, append=len(text)))
+    lengths, distinct = text.rle().struct.unnest()
+    return np.repeat(_iso(distinct), lengths.to_numpy())
 
 
 def _iso(text: pl.Series) -> Ints:
@@ -101,6 +104,11 @@ def _iso(text: pl.Series) -> Ints:
     first = text.first(ignore_nulls=True)
     if not (isinstance(first, str) and (start := _ISO.match(first))):
         return np.full(len(text), NO_TIME)
+    if len(text) <= _FEW and not text.has_nulls():  # for speed, as in `jsonl._read`
+        found = [match[1] for match in map(_IN_UTC.fullmatch, text.to_list()) if match]
+        with suppress(ValueError):  # there is no such day or hour
+            if len(found) == len(text):
+                return np.array(found, "datetime64[us]").view(np.int64)
 
     def parsed(column: pl.Series, rest: str) -> pl.Series:
         form = f"%Y-%m-%d{start[1]}%H:%M:%S{rest}"

@@ -6,6 +6,7 @@ that it refuses are gone through line by line.
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import chain, pairwise
@@ -210,7 +211,7 @@ def _frame(block: bytes, spellings: Spellings, types: Types) -> pl.DataFrame:
     schema = {key: types.get(key, pl.String) for key in chain(*spellings.values())}
     digits = [key for key, type_ in schema.items() if type_ == pl.Int8]
     schema |= dict.fromkeys(digits, pl.Float64)  # as integers, polars would cut off a fraction
-    frame = pl.read_ndjson(block, schema=schema) if block else pl.DataFrame(schema=schema)
+    frame = _read(block, schema) if block else pl.DataFrame(schema=schema)
     for key in digits:
         whole = frame[key].cast(pl.Int8, strict=False)
         if not whole.cast(pl.Float64).equals(frame[key]):
@@ -222,6 +223,20 @@ def _frame(block: bytes, spellings: Spellings, types: Types) -> pl.DataFrame:
     follow = reach_through_text if b'"{' in block or b'"[' in block else reach
     text = pl.read_lines(block) if block else pl.DataFrame(schema={"line": pl.String})
     return frame.hstack(text.select(**{k: follow(pl.col("line"), v) for k, v in paths.items()}))
+
+
+def _read(block: bytes, schema: Types) -> pl.DataFrame:
+    """A short block is read as one array, which wakes none of polars' threads.
+
+    With the like in `timestamps`, requests of one event each take 12% less CPU.
+    """
+    # An array takes `true` for a number, which `_number_types` sees unless its key has escapes.
+    is_short = len(block) <= SAMPLED_BYTES and b"\\" not in block
+    # If every closing brace ends a line, no row can be made of parts of two.
+    if is_short and (block + b"{").count(b"}\n{") == block.count(b"}") and block[:1] == b"{":
+        with suppress(pl.exceptions.PolarsError):  # it reads no list as text
+            return pl.read_json(b"[%b]" % block.replace(b"}\n{", b"},{"), schema=schema)
+    return pl.read_ndjson(block, schema=schema)
 
 
 def _decode_piece(
