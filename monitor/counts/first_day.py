@@ -25,6 +25,13 @@ def _no_sums() -> Floats:
     return np.zeros((3, 2, _PERIODS))
 
 
+def _sums_of(predicted: Ints, scores: Floats) -> Floats:
+    """By power and group."""
+    scores = np.arcsinh(np.where(np.isnan(scores), 0, scores))  # so that no square overflows
+    groups = scores.compress(predicted <= 0), scores.compress(predicted > 0)
+    return np.array([[len(group), group.sum(), (group**2).sum()] for group in groups]).T
+
+
 @dataclass
 class TrafficLeap:
     """Waits for an hour with more than so many predictions."""
@@ -92,24 +99,23 @@ class FirstDay:
 
     def _count(self, start: int, times: Ints, predicted: Ints, scores: Floats) -> None:
         assert self.sums is not None
-        edges = np.append(times.searchsorted(start + np.arange(_PERIODS + 1) * _PERIOD), len(times))
-        starts = edges[periods := np.flatnonzero(np.diff(edges))]
-        scores = np.arcsinh(np.nan_to_num(scores))  # so that no square overflows
-        more = np.zeros((3, 2, _PERIODS + 1))
-        for group, is_in_group in enumerate((predicted <= 0, predicted > 0)):
-            term = is_in_group.astype(float)
-            for power in range(3):
-                more[power, group, periods] = np.add.reduceat(term, starts)
-                term *= scores
-        first_new = self.sums[0].nonzero()[1].max(initial=0) + 1
-        self.sums = sums = self.sums + more[..., :_PERIODS]
-        for period, time in zip(periods, times[starts].tolist(), strict=True):
-            if period >= first_new:
-                self._look(PeriodSums(*sums[..., :period]), time)
-        if periods[-1] == _PERIODS:
-            by_hour, self.sums = sums[0].sum(axis=0).reshape(24, -1).sum(axis=1), None
-            if by_hour.sum() < _PILOT and self.pilot_ended == self.jump_at == NEVER:
-                self.leap = TrafficLeap(_LEAP * int(by_hour.max()) + _FEWEST_IN_A_LEAP)
+        self.sums = sums = self.sums.copy()  # a stored array never changes
+        first = int(times.searchsorted(start))
+        while first < len(times):
+            period = min((int(times[first]) - start) // _PERIOD, _PERIODS)
+            if period and not sums[0, :, period:].any():
+                self._look(PeriodSums(*sums[..., :period]), int(times[first]))
+            if period == _PERIODS:
+                self._end_day(sums)
+                return
+            end = int(times.searchsorted(start + (period + 1) * _PERIOD))
+            sums[..., period] += _sums_of(predicted[first:end], scores[first:end])
+            first = end
+
+    def _end_day(self, sums: Floats) -> None:
+        by_hour, self.sums = sums[0].sum(axis=0).reshape(24, -1).sum(axis=1), None
+        if by_hour.sum() < _PILOT and self.pilot_ended == self.jump_at == NEVER:
+            self.leap = TrafficLeap(_LEAP * int(by_hour.max()) + _FEWEST_IN_A_LEAP)
 
     def _look(self, ended: PeriodSums, now: int) -> None:
         if self.jump_at == NEVER and ended.has_jumped():

@@ -57,7 +57,8 @@ class Observations:
         """Counts a value, and says whether it is new."""
         if not count:
             return False
-        values = self.by_model.setdefault(model, {}).setdefault((kind, group), Counter())
+        groups = self.by_model.setdefault(model, {})
+        values = groups.get((kind, group)) or groups.setdefault((kind, group), Counter())
         if value not in values and len(values) >= MOST_VALUES and kind not in ("field", "score"):
             value = OTHER_VALUES
         values[value] += count
