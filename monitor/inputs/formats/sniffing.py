@@ -1,5 +1,6 @@
 """Tells the format of a text from its first lines."""
 
+import io
 import re
 from copy import copy
 from typing import Literal, NamedTuple
@@ -73,9 +74,8 @@ def _json(
     if stated == "sagemaker" or (stated != "json" and sagemaker.is_record(text)):
         return DetectedFormat("sagemaker", text, flattener)
     start = text[: 2 * LONGEST_LINE]
-    first, ended, _ = (
-        (copy(flattener).feed(start) if flattener else start).lstrip().partition(b"\n")
-    )
+    line = io.BytesIO((copy(flattener).feed(start) if flattener else start).lstrip()).readline()
+    first, ended, _ = line.partition(b"\n")  # without a copy of all that follows
     if len(first) > LONGEST_LINE:
         is_document = bool(_STARTS_WITH_ROWS.match(first))
     elif ended or final or len(text) > len(start):
