@@ -45,9 +45,10 @@ def estimated_bins(
     has_negatives = others - imputed > 1e-9 * others  # or what rounding leaves would be ranked
     negatives = (bins.negatives + seen - estimated) * has_negatives[bins.segment]
     seen_squares = bins.sums.get("positive squares", seen)
+    overturned = (seen - estimated).clip(0)
     squares = {
         "positive squares": seen_squares * estimated * uncertain / np.where(seen > 0, seen, 1) ** 2,
-        "negative squares": bins.sums.get("negative squares", bins.negatives.astype(float)),
+        "negative squares": bins.sums.get("negative squares", bins.negatives) + overturned,
     }
     return replace(bins, positives=estimated, negatives=negatives, sums={**bins.sums, **squares})
 
