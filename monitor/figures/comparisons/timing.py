@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.counts.triangle import PREDICTED, Triangle, period_lengths
+from monitor.counts.triangle import PREDICTED, Triangle, period_starts
 from monitor.stats.arrays import Bools, Floats, Ints, sums_at
 from monitor.stats.variation import daily_excess
 from monitor.times import DAY
@@ -61,8 +61,7 @@ class LabeledByPeriod:
     def _joined(self, is_kept: Callable[[Triangle], Bools]) -> Triangle:
         parts = [replace(t, segment=t.segment + n) for n, ts in enumerate(self._parts) for t in ts]
         rows = Triangle.joined([t.where(is_kept(t)) for t in parts] or [Triangle.empty()])
-        lengths = period_lengths(rows.period, self._now, fine_from=0)
-        return replace(rows, period=rows.period // lengths * lengths)
+        return replace(rows, period=period_starts(rows.period, self._now))
 
     def shared_time(self, segments: Sequence[int], until: int) -> SharedTime:
         rows = self._predictions

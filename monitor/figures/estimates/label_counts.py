@@ -55,8 +55,8 @@ class LabelCounts:
         self.labels_began = late_start(triangle) if timed else NO_TIME
         self._feed_age = NEVER if self.labels_began == NO_TIME else now - self.labels_began
         self._early = triangle.where((triangle.age == EARLY) & (triangle.cell < classes**2))
-        overturned = replace(triangle, cell=triangle.cell - first_overturned_cell(classes))
-        self._overturned = overturned.where(overturned.cell >= 0)
+        overturned = triangle.where(triangle.cell >= (first := first_overturned_cell(classes)))
+        self._overturned = replace(overturned, cell=overturned.cell - first)
         triangle = triangle.where((triangle.age <= PREDICTED) & (triangle.cell < classes**2))
         triangle = replace(triangle, labeled=triangle.period).merged(now, fine_from=NEVER)
         starts, self._period = np.unique(triangle.period, return_inverse=True)

@@ -80,7 +80,7 @@ def _first_id(rows: CheckedRows, is_compared: bool) -> _Ids:
             found.append((joined_id([*texts]), reduce(or_, are_rounded)))
     (ids, is_rounded), *others = found or [(no_ids(len(rows)), np.False_)]
     for other, is_other_rounded in others:
-        is_rounded = np.where(ids.is_null().to_numpy(), is_other_rounded, is_rounded)
+        is_rounded = np.where(has_value(ids), is_rounded, is_other_rounded)
         ids = ids.fill_null(other)
     return ids, is_rounded
 

@@ -14,6 +14,7 @@ from monitor.inputs.fields import scores
 from monitor.inputs.fields.checked import CheckedRows
 from monitor.inputs.fields.numbers import AMBIGUOUS, Numbers
 from monitor.inputs.mapping import OUTPUT
+from monitor.inputs.rows import has_value
 from monitor.stats.arrays import Floats, Ints
 from monitor.text import listed, quoted
 
@@ -124,7 +125,7 @@ def _predicted(rows: CheckedRows, by_class: list[Floats], stated: Ints | None) -
         key = "tags" if settings.tags else "classes"
         form = f"a list of {len(by_class)} in the order of `{key}`, or an object keyed by class"
         rows.reject(
-            (predicted == ABSENT) & score.is_not_null().to_numpy(),
+            (predicted == ABSENT) & has_value(score),
             "bad_score",
             lambda row: f"score {quoted(str(score[row]))} is not {form}",
         )

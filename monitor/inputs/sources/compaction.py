@@ -21,6 +21,7 @@ from monitor.events.batch import ANY_MODEL, Batch
 from monitor.events.columns.factor import Factor
 from monitor.events.observations import Observations
 from monitor.events.records import Record
+from monitor.inputs.rows import has_value
 from monitor.inputs.sources.base import stored_under
 from monitor.stats.arrays import Bools, Ints
 from monitor.times import MINUTE, NO_TIME
@@ -315,7 +316,7 @@ def _digests(batch: Batch) -> tuple[Digests, Bools, Ints]:
         columns = [events.time, events.label, events.predicted, *events.values, events.ids, *texts]
         table = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
         digests.append(table.hash_rows(zlib.crc32(events.model.encode())).to_numpy())
-        is_dated, has_id = events.time != NO_TIME, events.ids.is_not_null().to_numpy()
+        is_dated, has_id = events.time != NO_TIME, has_value(events.ids)
         is_told_apart = has_id & (is_dated | ~np.isnan(events.values[0]))
         are_unique.append(is_told_apart | (is_dated & (events.time % (15 * MINUTE) != 0)))
         lines.append(events.line)
