@@ -80,6 +80,12 @@ def parts_of_one_rate(seen: Floats, due: Floats) -> Ints:
     return part
 
 
+def rise_over(window: PooledPeriods, earlier: PooledPeriods) -> float:
+    """The window's rate of labels over the `earlier` one; at least 1."""
+    expected = earlier.counted.sum() / max(earlier.due.sum(), _TINY) * window.due.sum()
+    return float(max(window.counted.sum() / expected, 1)) if expected else 1.0
+
+
 def variance_of_a_young_rise(window: PooledPeriods, variance: float) -> float:
     """What must be added to the total's relative `variance` to reach its upper bound.
 

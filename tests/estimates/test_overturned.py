@@ -59,6 +59,13 @@ def test_a_break_pages_among_disputes():
 
 
 @pytest.mark.long
+def test_the_misses_of_a_break_are_not_expected_to_be_refuted():
+    runs = (worlds.replayed(worlds.simulated, worlds.disputes, seed, True) for seed in range(8))
+    errors = [worlds.recall_of(snapshot, "30d")[0] - truth["30d"] for snapshot, truth in runs]
+    assert abs(np.mean(errors)) < 0.015
+
+
+@pytest.mark.long
 @pytest.mark.skipif(not real.DATA.exists(), reason="needs the real data")
 def test_disputed_flights_have_their_recall():
     snapshot, truth = worlds.replayed(worlds.flights, worlds.disputes, seed=0)

@@ -214,6 +214,8 @@ class DelayPattern:
             pooling.variance_of_longer_delays(plain, window.share, earlier, slower),
         )
         overturned = expected[1:] @ (ratios - 1) / max(expected @ np.append(1, ratios), _TINY)
+        # Labels beyond the usual rate may be a break, so they are expected to stand.
+        overturned /= pooling.rise_over(plain, earlier)
         return Pooled(window.share * tail.share, variance, upper, float(overturned), window)
 
     @cached_property
