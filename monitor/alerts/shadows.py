@@ -22,6 +22,7 @@ class Shadow(NamedTuple):
     name: str
     segment: int
     span: Period
+    or_else: str | None = None  # the other version, if the labels do not tell which one served
 
 
 def shadows_of(releases: list[Release], counts: CountedModel, time: int) -> list[Shadow]:
@@ -33,11 +34,13 @@ def shadows_of(releases: list[Release], counts: CountedModel, time: int) -> list
     for newer, span in ((release, release.overlap) for release in known if release.overlap):
         others = (r.name for r in known if r.name != newer.name and r.until > span.since)
         names = [newer.name, *others][:2]
-        segments, parts = [*map(versions.names.index, names)], [(False, span)]
+        segments, parts = [*map(versions.names.index, names)], []
         if by_version and len(names) == len(counts.settings.class_names) == 2:
             rows = (by_version.of_span(time, segment, span) for segment in segments)
-            parts = [*roles(next(rows), next(rows), span, time)]
+            parts = roles(next(rows), next(rows), span, time)
         found += [Shadow(names[serves], segments[serves], part) for serves, part in parts]
+        if not parts:
+            found.append(Shadow(newer.name, segments[0], span, *names[1:]))
     return found
 
 
@@ -51,7 +54,7 @@ class WithoutShadows(GrowingTriangle):
 
     def as_of(self, time: int, segment: int | None, since: int, came_from: int) -> list[Triangle]:
         found = super().as_of(time, segment, since, came_from)
-        for _, version, span in (s for s in self.shadows(time) if s.span.until > since):
+        for _, version, span, _ in (s for s in self.shadows(time) if s.span.until > since):
             rows = self.by_version.of_span(time, version, span, came_from)
             rows = rows.where(rows.period >= since)
             found.append(

@@ -1,9 +1,8 @@
 """Finds which of two versions serves, where both score the same cases.
 
-It is the one whose flags the reviews follow. Where labels do not show that, it is the older.
+It is the one whose flags the reviews follow. Labels may not show that.
 """
 
-from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
 
@@ -18,25 +17,25 @@ _REVIEWED = 2  # times as likely to get a negative label, for a flagged case as 
 _CHANGE = 7  # the log likelihood ratio that shows a change of roles
 
 
-def roles(
-    newer: Triangle, older: Triangle, span: Period, now: int
-) -> Iterator[tuple[bool, Period]]:
+def roles(newer: Triangle, older: Triangle, span: Period, now: int) -> list[tuple[bool, Period]]:
     """Cuts the span, and says for each part whether the newer version served. It needs two classes.
+
+    It gives no parts if the labels do not tell.
 
     Args:
         newer, older: Each version's rows of that span.
     """
     newer, older = (rows.where(rows.cell < 4) for rows in (newer, older))  # the labels that stand
     both = Triangle.joined([newer, older])
-    times, newer_serves = np.array([span.since]), [False]
-    if weight := _weight_of_a_flag(both, early := _are_early(both)):
-        times, period = np.unique(period_starts(both.period, now), return_inverse=True)
-        logs = [_log_likelihoods(newer, weight, now), -_log_likelihoods(older, weight, now)]
-        newer_serves = _likeliest_roles(sums_at(period, np.concatenate(logs) * early))
+    if not (weight := _weight_of_a_flag(both, early := _are_early(both))):
+        return []
+    times, period = np.unique(period_starts(both.period, now), return_inverse=True)
+    logs = [_log_likelihoods(newer, weight, now), -_log_likelihoods(older, weight, now)]
+    newer_serves = _likeliest_roles(sums_at(period, np.concatenate(logs) * early))
     parts = [next(run) for _, run in groupby(zip(newer_serves, times, strict=True), itemgetter(0))]
     starts = [span.since, *(int(time) for _, time in parts[1:])]
-    for (serves, _), since, until in zip(parts, starts, [*starts[1:], span.until], strict=True):
-        yield serves, Period(since, until)
+    spans = map(Period, starts, [*starts[1:], span.until])
+    return [(serves, part) for (serves, _), part in zip(parts, spans, strict=True)]
 
 
 def _are_early(rows: Triangle) -> Bools:

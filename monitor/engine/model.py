@@ -417,7 +417,8 @@ class Model:
             if (alike := model.tags.get(tag) if tag else model) and alike is not self
         }
         timed, releases = self.context.timed, self._whole_model.state.releases
-        shadows = [(s.name, s.span) for s in shadows_of(releases, self.counts, self.now + 1)]
+        found = shadows_of(releases, self.counts, self.now + 1) if self.counts.has_unlabeled else []
+        shadows = [(name, of.span) for of in found for name in (of.name, of.or_else) if name]
         return estimator_of(self.counts, fields, self.now, timed, earlier, whole, others, shadows)
 
     def window(self, field: str | None, span: Span, with_estimates: bool = True) -> WindowView:

@@ -42,7 +42,10 @@ def replayed(folder, labels, broken=None, promoted=NEVER, stays=False):
             scores.items(), [~is_new | stays, day > CAME], strict=True
         )
     ).write_parquet(folder / "predictions.parquet")
-    is_chosen = {"reviews": flagged, "reports": label}.get(labels, True)
+    served = np.where(is_new, scores["v2"], scores["v1"])
+    is_chosen = {"reviews": flagged, "reports": label, "band": abs(served - 0.5) < 0.3}.get(
+        labels, True
+    )
     has_label = (is_chosen | audited) & (day + waits < END)
     cases = cases.with_columns(label=label * 1, timestamp=time_of(day + waits) / 1e6)
     cases.filter(has_label).write_parquet(folder / "labels.parquet")
@@ -108,6 +111,12 @@ def test_a_promoted_shadow_has_no_recall_where_it_would_rest_on_the_others_revie
     assert new["recall"] is None and new["reason"].startswith("two versions score the same cases")
     assert Selection(model, "all").value("recall", "1") is None
     assert Selection(model, "3d").value("recall", "1") == pytest.approx(0.46, abs=0.15)
+
+
+def test_an_older_shadow_has_no_recall_where_reviews_go_by_a_band_of_scores(tmp_path):
+    (model,) = replayed(tmp_path, "band", promoted=CAME, stays=True).models.values()
+    old = versions_of(model)[0]
+    assert old["recall"] is None and old["reason"].startswith("two versions score the same cases")
 
 
 def test_labels_that_favour_neither_show_a_broken_shadow(tmp_path):
